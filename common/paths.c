@@ -1,0 +1,26 @@
+#include "common/paths.h"
+
+#include <glib.h>
+#include <unistd.h>
+
+char *paths_default_socket(void)
+{
+    if (geteuid() == 0)
+        return g_strdup(SYSTEM_SOCKET_PATH);
+    return g_build_filename(g_get_user_runtime_dir(), "hutch", "hutch.sock", NULL);
+}
+
+char *paths_default_state_dir(void)
+{
+    if (geteuid() == 0)
+        return g_strdup("/var/lib/hutch");
+    return g_build_filename(g_get_user_state_dir(), "hutch", NULL);
+}
+
+char *paths_beside_program(const char *name)
+{
+    g_autofree char *program = g_file_read_link("/proc/self/exe", NULL);
+    g_autofree char *directory = g_path_get_dirname(program ?: ".");
+
+    return g_build_filename(directory, name, NULL);
+}

@@ -1,0 +1,38 @@
+project('hutch', 'c',
+  version: '0.1.0',
+  license: 'Apache-2.0',
+  meson_version: '>= 1.0',
+  default_options: ['c_std=gnu17', 'warning_level=3', 'buildtype=debugoptimized', 'b_pie=true'],
+)
+
+cc = meson.get_compiler('c')
+
+add_project_arguments(
+  '-D_GNU_SOURCE',
+  '-DHUTCH_VERSION="@0@"'.format(meson.project_version()),
+  '-DHUTCH_DATA_DIR="@0@"'.format(get_option('prefix') / get_option('datadir') / 'hutch'),
+  # The code is GNU C on purpose: cleanup attributes, `?:` and statement expressions.
+  '-Wno-pedantic',
+  '-Wformat=2', '-Wstrict-prototypes', '-Wmissing-prototypes', '-Wvla',
+  '-fstack-protector-strong', '-fstack-clash-protection',
+  language: 'c',
+)
+if get_option('optimization') != '0' and get_option('b_sanitize') == 'none'
+  add_project_arguments('-D_FORTIFY_SOURCE=2', language: 'c')
+endif
+if get_option('fuzz')
+  add_project_arguments('-fsanitize=fuzzer-no-link', language: 'c')
+endif
+add_project_link_arguments('-Wl,-z,relro,-z,now', language: 'c')
+
+# Headers are included by their path from here: "proto/link.h".
+top = include_directories('.')
+
+threads = dependency('threads')
+json_c = dependency('json-c')
+glib = dependency('glib-2.0', version: '>= 2.74')
+
+subdir('proto')
+subdir('common')
+
+subdir('tests')

@@ -1,0 +1,117 @@
+/*
+ * The link between the host and a guest: one byte stream that carries many streams.
+ * proto/README.md is the specification.
+ *
+ * Functions that return int give 0 or a negative errno:
+ *
+ *   -ETIMEDOUT    the deadline passed
+ *   -EPIPE        the other side closed the stream
+ *   -ECONNRESET   the link is gone
+ *   -EPROTO       the link is gone because the other side broke the protocol
+ *   -ECANCELED    stream_cancel() was called
+ */
+#pragma once
+
+#include "proto/deadline.h"
+#include "proto/message.h"
+#include "proto/scope.h"
+
+#include <stddef.h>
+
+enum {
+    LINK_VERSION = 1,
+    LINK_VSOCK_PORT = 1024,
+    LINK_MAX_STREAMS = 256,
+    LINK_MAX_DATA = 64 * 1024,
+    LINK_MAX_MESSAGE = 256 * 1024,
+};
+
+#define LINK_SERIAL_PORT_NAME "hutch.link"
+
+typedef struct Link Link;
+typedef struct Stream Stream;
+
+/* Called on the link's reading thread, so none may block or send. Each may be NULL. */
+typedef struct {
+    /* A link is up. Take a reference to keep it. */
+    void (*connected)(Link *link, void *context);
+    /* The other side opened STREAM. Hand it to a thread, which must close it. Without this
+     * handler, opening a stream breaks the protocol. */
+    void (*accept)(Stream *stream, void *context);
+    /* The link is gone, with -ECONNRESET or -EPROTO. Not called after link_shutdown(). */
+    void (*lost)(int cause, void *context);
+    void *context;
+} LinkHandlers;
+
+/* The host's side. Takes FD, greets the guest, and starts a thread that reads the link. */
+int link_dial(int fd, const LinkHandlers *handlers, Deadline deadline, Link **link);
+
+/* The guest's side. Reads FD on the calling thread, and starts a new link at each greeting.
+ * Returns when the host hangs up. FD stays the caller's, and is made non-blocking. */
+int link_serve(int fd, const LinkHandlers *handlers);
+
+/* For a dialled link: fails all its streams and waits for its reading thread. Call it once. */
+void link_shutdown(Link *link);
+
+/* Any thread may call the rest. */
+Link *link_ref(Link *link);
+void link_unref(Link *link);
+unsigned link_peer_version(const Link *link);
+
+/* Opens a stream and sends REQUEST on it. Fails with -EMFILE at LINK_MAX_STREAMS, and with
+ * -EMSGSIZE past LINK_MAX_MESSAGE. */
+int link_open_stream(Link *link, json_object *request, Stream **stream);
+
+typedef enum {
+    CHANNEL_MAIN,
+    CHANNEL_STDERR,
+} Channel;
+
+typedef enum {
+    RECORD_MESSAGE,
+    RECORD_DATA,
+    RECORD_END,
+} RecordKind;
+
+/* What a stream delivers. Start from `Record record = {0}`; record_clear() frees its contents. */
+typedef struct {
+    RecordKind kind;
+    json_object *message; /* RECORD_MESSAGE */
+    Channel channel;      /* RECORD_DATA: 1 to LINK_MAX_DATA bytes */
+    char *data;
+    size_t length;
+} Record;
+
+void record_clear(Record *record);
+#define auto_record __attribute__((cleanup(record_clear)))
+
+/*
+ * On one stream, one thread may send while another receives. Sending waits while the other side
+ * has a full window unread. Data of any length is split as needed.
+ */
+int stream_send_message(Stream *stream, json_object *message, Deadline deadline);
+int stream_send_data(Stream *stream, Channel channel, const void *data, size_t length,
+                     Deadline deadline);
+int stream_send_end(Stream *stream, Deadline deadline);
+
+/* Clears RECORD and fills it with the next one. What arrived before the other side closed the
+ * stream, or before the link was lost, is delivered first. */
+int stream_receive(Stream *stream, Record *record, Deadline deadline);
+
+/* A descriptor for poll(), readable while stream_receive() would not wait. It stays the stream's.
+ */
+int stream_poll_fd(Stream *stream);
+
+/* Fails all present and later calls on STREAM. Any thread may call it before the stream is closed.
+ */
+void stream_cancel(Stream *stream);
+
+/* Tells the other side, and frees STREAM, which may be NULL. */
+void stream_close(Stream *stream);
+
+static inline void stream_close_at(Stream **stream)
+{
+    stream_close(*stream);
+}
+
+#define auto_stream __attribute__((cleanup(stream_close_at)))

@@ -1,0 +1,35 @@
+/*
+ * File trees as tar archives, for the agent and for `hutch cp`. Modes, times, symlinks, hard links
+ * and any bytes in a name are kept.
+ *
+ * Both functions return 0 or a negative errno, and then describe the failure in the TreeError.
+ */
+#pragma once
+
+#include <stddef.h>
+#include <sys/types.h>
+
+typedef struct {
+    char message[512];
+} TreeError;
+
+/* Takes all LENGTH bytes. Returns 0 or a negative errno. */
+typedef int (*TreeSink)(const void *data, size_t length, void *context);
+
+/* Points DATA at the next bytes, valid until the next call. Returns their count, 0 at the end, or a
+ * negative errno. */
+typedef ssize_t (*TreeSource)(const void **data, void *context);
+
+/* Archives the file or directory PATH under the name NAME, which may be "." for a directory. PATH
+ * itself may be a symlink to follow; no symlink beneath it is. */
+int tree_pack(const char *path, const char *name, TreeSink sink, void *context, TreeError *error);
+
+/*
+ * Unpacks an archive beneath the directory DIRECTORY_FD. The archive is hostile: nothing outside
+ * that directory is written, linked to or changed, whatever names and links it holds. Devices are
+ * refused, set-id bits are dropped, and files belong to the caller.
+ *
+ * If ONLY is not NULL, every entry must be ONLY or lie beneath it.
+ */
+int tree_unpack(int directory_fd, const char *only, TreeSource source, void *context,
+                TreeError *error);

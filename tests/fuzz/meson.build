@@ -1,0 +1,13 @@
+# NAME is built from fuzz-NAME.c with these dependencies.
+fuzz_targets = {
+}
+
+# With -Dfuzz=true (clang) they are libFuzzer programs. Otherwise they are only compiled.
+foreach name, dependencies : fuzz_targets
+  build_target('fuzz-' + name, 'fuzz-' + name + '.c',
+    target_type: get_option('fuzz') ? 'executable' : 'static_library',
+    include_directories: top,
+    dependencies: [json_c, dependencies],
+    link_args: get_option('fuzz') ? ['-fsanitize=fuzzer'] : [],
+  )
+endforeach

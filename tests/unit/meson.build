@@ -1,0 +1,16 @@
+check = dependency('check')
+
+# NAME is built from test-NAME.c, which defines test_suite(), with these dependencies.
+unit_tests = {
+}
+
+foreach name, dependencies : unit_tests
+  test(name,
+    executable('test-' + name, 'test-' + name + '.c', 'main.c',
+      include_directories: top,
+      dependencies: [check, glib, json_c, dependencies],
+    ),
+    suite: 'unit',
+    timeout: 300,
+  )
+endforeach
