@@ -30,6 +30,7 @@ top = include_directories('.')
 
 threads = dependency('threads')
 json_c = dependency('json-c')
+libarchive = dependency('libarchive')
 glib = dependency('glib-2.0', version: '>= 2.74')
 
 subdir('proto')

@@ -8,3 +8,11 @@ proto = declare_dependency(
   include_directories: top,
   dependencies: threads,
 )
+
+# Users add libarchive itself, shared or static.
+tree_library = static_library('tree',
+  'tree.c',
+  include_directories: top,
+  dependencies: libarchive.partial_dependency(compile_args: true, includes: true),
+)
+tree = declare_dependency(link_with: tree_library, include_directories: top, dependencies: libarchive)

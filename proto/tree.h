@@ -21,13 +21,14 @@ typedef int (*TreeSink)(const void *data, size_t length, void *context);
 typedef ssize_t (*TreeSource)(const void **data, void *context);
 
 /* Archives the file or directory PATH under the name NAME, which may be "." for a directory. PATH
- * itself may be a symlink to follow; no symlink beneath it is. */
+ * itself may be a symlink to follow; no symlink beneath it is. Sockets and devices are left out. */
 int tree_pack(const char *path, const char *name, TreeSink sink, void *context, TreeError *error);
 
 /*
  * Unpacks an archive beneath the directory DIRECTORY_FD. The archive is hostile: nothing outside
  * that directory is written, linked to or changed, whatever names and links it holds. Devices are
- * refused, set-id bits are dropped, and files belong to the caller.
+ * refused, set-id bits are dropped, and files belong to the caller. The directory keeps its own
+ * mode. An archive that is damaged, truncated or refused gives -EINVAL. SOURCE is read to its end.
  *
  * If ONLY is not NULL, every entry must be ONLY or lie beneath it.
  */
