@@ -1,7 +1,9 @@
 common = declare_dependency(
   link_with: static_library('common',
+    'assignments.c',
     'errors.c',
     'paths.c',
+    'quantity.c',
     include_directories: top,
     dependencies: [glib, json_c],
   ),

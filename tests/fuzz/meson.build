@@ -1,5 +1,7 @@
 # NAME is built from fuzz-NAME.c with these dependencies.
 fuzz_targets = {
+  'assignments': common,
+  'quantity': common,
 }
 
 # With -Dfuzz=true (clang) they are libFuzzer programs. Otherwise they are only compiled.
