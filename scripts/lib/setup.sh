@@ -1,0 +1,123 @@
+# shellcheck shell=bash
+# Brings a Debian 12 machine to where hutch builds, runs and is tested. Each step
+# looks before it acts, so it needs root and the network only if something is missing.
+
+top=$(realpath "$(dirname "${BASH_SOURCE[0]}")/../..")
+# shellcheck source=scripts/lib/cache.sh
+. "$top/scripts/lib/cache.sh"
+# shellcheck source=scripts/lib/lists.sh
+. "$top/scripts/lib/lists.sh"
+
+package_lists=$top/scripts/packages
+python_tools=$cache_dir/tools
+
+# Debian leaves these off an ordinary user's PATH.
+PATH=$PATH:/usr/sbin:/sbin
+
+die() {
+    echo "${0##*/}: $*" >&2
+    exit 1
+}
+
+as_root() {
+    if [ "$EUID" = 0 ]; then
+        "$@"
+    else
+        command -v sudo >/dev/null || die "'$*' needs root: run this as root, or install sudo"
+        sudo --preserve-env=HUTCH_CACHE_DIR,JOBS,http_proxy,https_proxy "$@"
+    fi
+}
+
+apt_get() {
+    as_root env DEBIAN_FRONTEND=noninteractive apt-get -q -y -o DPkg::Lock::Timeout=300 "$@"
+}
+
+# missing_packages LIST: the names of those entries, NAME or NAME>=VERSION, that are not met.
+missing_packages() {
+    local entry name least state version
+
+    for entry in $(list_entries "$package_lists/$1.list"); do
+        IFS='>' read -r name least <<<"$entry"
+        read -r state version < <(dpkg-query -W -f '${db:Status-Status} ${Version}\n' \
+            "$name" 2>/dev/null) || true
+        [ "$state" = installed ] && dpkg --compare-versions "$version" ge "${least#=}" ||
+            echo "$name"
+    done
+}
+
+# debian_mirror CODENAME LABEL: where this machine's apt gets that release, if it does.
+debian_mirror() {
+    # shellcheck disable=SC2016 # apt expands it
+    apt-get indextargets --format '$(REPO_URI)' "Codename: $1" 'Identifier: Packages' \
+        "Label: $2" | awk '!/^cdrom:/ && !found++'
+}
+
+enable_backports() {
+    local list=/etc/apt/sources.list.d/hutch-backports.list mirror
+
+    [ -z "$(debian_mirror bookworm-backports 'Debian Backports')" ] || return 0
+    mirror=$(debian_mirror bookworm Debian)
+    [ -n "$mirror" ] || die "apt has no mirror of Debian 12: add one to /etc/apt/sources.list"
+    echo "Enabling Debian's backports in $list, for a newer QEMU and libvirt."
+    echo "deb $mirror bookworm-backports main" | as_root tee "$list" >/dev/null
+    apt_get update
+}
+
+# install_packages LIST [APT-OPTION...]
+install_packages() {
+    local missing
+
+    mapfile -t missing < <(missing_packages "$1")
+    [ "${#missing[@]}" = 0 ] || apt_get install --no-install-recommends "${@:2}" "${missing[@]}"
+}
+
+# setup_packages LIST...: the packages of those lists, and the backports.
+setup_packages() {
+    local list
+
+    [ -n "$(for list in "$@" backports; do missing_packages "$list"; done)" ] || return 0
+    apt_get update
+    [ -z "$(missing_packages backports)" ] || enable_backports
+    for list; do
+        install_packages "$list"
+    done
+    install_packages backports --target-release bookworm-backports
+}
+
+# The environment is on Debian's Python, since the one on PATH may be any version.
+setup_python_tools() {
+    local requirements=$package_lists/requirements.txt
+
+    cmp -s "$requirements" "$python_tools/requirements.txt" && return
+    echo "Installing the Python tools into $python_tools."
+    (
+        umask 022
+        as_root /usr/bin/python3 -m venv "$python_tools"
+        as_root "$python_tools/bin/pip" install --quiet --requirement "$requirements"
+        as_root install -m 644 "$requirements" "$python_tools"
+    )
+}
+
+setup_guests() {
+    as_root "$top/kernel-config/build"
+    as_root "$top/rootfs/build"
+}
+
+setup_for_tests() {
+    setup_packages build test
+    setup_python_tools
+    setup_guests
+}
+
+# configure DIR [MESON-OPTION...]: makes DIR a build directory with these options.
+configure() {
+    if [ -f "$top/$1/build.ninja" ]; then
+        [ $# = 1 ] || meson configure "$top/$1" "${@:2}"
+    else
+        meson setup "$top/$1" "$top" "${@:2}"
+    fi
+}
+
+build_programs() {
+    configure build && ninja -C "$top/build"
+}
