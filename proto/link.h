@@ -31,7 +31,7 @@ enum {
 typedef struct Link Link;
 typedef struct Stream Stream;
 
-/* Called on the link's reading thread, so none may block or send. Each may be NULL. */
+/* Called while the link is not being read, so none may block or send. Each may be NULL. */
 typedef struct {
     /* A link is up. Take a reference to keep it. */
     void (*connected)(Link *link, void *context);
@@ -44,7 +44,7 @@ typedef struct {
 } LinkHandlers;
 
 /* The host's side. Takes FD, greets the guest, and starts a thread that reads the link. */
-int link_dial(int fd, const LinkHandlers *handlers, Deadline deadline, Link **link);
+int link_dial(int fd, const LinkHandlers *handlers, Deadline deadline, Link **dialled);
 
 /* The guest's side. Reads FD on the calling thread, and starts a new link at each greeting.
  * Returns when the host hangs up. FD stays the caller's, and is made non-blocking. */
@@ -60,7 +60,7 @@ unsigned link_peer_version(const Link *link);
 
 /* Opens a stream and sends REQUEST on it. Fails with -EMFILE at LINK_MAX_STREAMS, and with
  * -EMSGSIZE past LINK_MAX_MESSAGE. */
-int link_open_stream(Link *link, json_object *request, Stream **stream);
+int link_open_stream(Link *link, json_object *request, Deadline deadline, Stream **opened);
 
 typedef enum {
     CHANNEL_MAIN,

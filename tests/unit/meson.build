@@ -2,6 +2,8 @@ check = dependency('check')
 
 # NAME is built from test-NAME.c, which defines test_suite(), with these dependencies.
 unit_tests = {
+  'frame': [proto],
+  'link': [proto],
   'assignments': common,
   'quantity': common,
 }

@@ -1,0 +1,283 @@
+/* A link's life: the greeting, the reading loop, and the turns that writers take. */
+#include "proto/link-private.h"
+
+#include <string.h>
+#include <sys/random.h>
+
+enum {
+    /* Stale bytes before the guest's greeting: far more than any transport buffers. */
+    MAX_NOISE = 4 * 1024 * 1024,
+    READER_STACK_SIZE = 256 * 1024,
+};
+
+static Link *link_new(Wire wire, const LinkHandlers *handlers, unsigned peer_version, bool is_host)
+{
+    Link *link = malloc(sizeof *link);
+
+    if (link)
+        *link = (Link){
+            .references = 1,
+            .wire = wire,
+            .handlers = *handlers,
+            .peer_version = peer_version,
+            .is_host = is_host,
+            .lock = PTHREAD_MUTEX_INITIALIZER,
+            .turn_free = PTHREAD_COND_INITIALIZER,
+            .last_id = is_host ? UINT32_MAX : 0,
+        };
+    return link;
+}
+
+Link *link_ref(Link *link)
+{
+    link->references++;
+    return link;
+}
+
+void link_unref(Link *link)
+{
+    if (!link || --link->references > 0)
+        return;
+    pthread_mutex_destroy(&link->lock);
+    pthread_cond_destroy(&link->turn_free);
+    free(link);
+}
+
+unsigned link_peer_version(const Link *link)
+{
+    return link->peer_version;
+}
+
+int link_wait(Link *link, pthread_cond_t *condition, Deadline deadline)
+{
+    if (deadline == DEADLINE_NEVER)
+        return -pthread_cond_wait(condition, &link->lock);
+
+    struct timespec until = {.tv_sec = deadline / 1000, .tv_nsec = deadline % 1000 * 1000000};
+    return -pthread_cond_clockwait(condition, &link->lock, CLOCK_MONOTONIC, &until);
+}
+
+void link_fail(Link *link, int cause)
+{
+    if (link->failure)
+        return;
+    link->failure = cause;
+    wire_hang_up(link->wire);
+    pthread_cond_broadcast(&link->turn_free);
+    streams_abandon(link);
+}
+
+int link_await_turn(Link *link, Deadline deadline)
+{
+    int status = 0;
+
+    while (link->writing && !link->failure && status == 0)
+        status = link_wait(link, &link->turn_free, deadline);
+    return link->failure ?: link->writing ? status : 0;
+}
+
+/* Returns 0 or an error, and in either case counts what went out in *WRITTEN. */
+static int write_all(Wire wire, const void *data, size_t size, Deadline deadline, size_t *written)
+{
+    for (*written = 0; *written < size;) {
+        ssize_t count = wire_write(wire, (const char *)data + *written, size - *written, deadline);
+        if (count < 0)
+            return count;
+        *written += count;
+    }
+    return 0;
+}
+
+int link_write_frame(Link *link, const FrameHeader *header, const void *payload, Deadline deadline)
+{
+    size_t size, written = 0;
+
+    link->writing = true;
+    pthread_mutex_unlock(&link->lock);
+    auto_free uint8_t *bytes = frame_encode(header, payload, &size);
+    int status = bytes ? write_all(link->wire, bytes, size, deadline, &written) : -ENOMEM;
+    pthread_mutex_lock(&link->lock);
+    link->writing = false;
+    pthread_cond_broadcast(&link->turn_free);
+
+    /* Nothing can follow half a frame. */
+    if (status == -ECONNRESET || (status < 0 && written > 0))
+        link_fail(link, -ECONNRESET);
+    return status == -ECONNRESET ? link->failure : status;
+}
+
+static int greet(Wire wire, const Greeting *greeting, Deadline deadline)
+{
+    size_t written;
+
+    return write_all(wire, greeting, sizeof *greeting, deadline, &written);
+}
+
+/* Reads once. Returns what the decoder made of it, or a negative errno. */
+static int read_more(Wire wire, FrameDecoder *decoder, bool is_guest, Deadline deadline)
+{
+    size_t length;
+    void *space = frame_decoder_space(decoder, &length);
+    ssize_t count = wire_read(wire, space, length, deadline);
+
+    return count < 0 ? (int)count : (int)frame_decoder_advance(decoder, count, is_guest);
+}
+
+static int dispatch(Link *link, FrameDecoder *decoder)
+{
+    Stream *opened = NULL;
+
+    pthread_mutex_lock(&link->lock);
+    int status =
+        link->failure ?: streams_deliver(link, &decoder->header, &decoder->payload, &opened);
+    pthread_mutex_unlock(&link->lock);
+    if (opened)
+        link->handlers.accept(opened, link->handlers.context);
+    return status;
+}
+
+/* Ends the link from its reading thread. Afterwards no thread touches the wire. */
+static void retire(Link *link, int cause)
+{
+    pthread_mutex_lock(&link->lock);
+    link_fail(link, cause);
+    while (link->writing)
+        link_wait(link, &link->turn_free, DEADLINE_NEVER);
+    bool report = link->handlers.lost && !link->shut_down;
+    pthread_mutex_unlock(&link->lock);
+    if (report)
+        link->handlers.lost(link->failure, link->handlers.context);
+}
+
+static void *read_as_host(void *argument)
+{
+    Link *link = argument;
+    FrameDecoder decoder = {.state = DECODING_HEADER};
+    int status;
+
+    do {
+        status = read_more(link->wire, &decoder, false, DEADLINE_NEVER);
+        if (status == DECODED_FRAME)
+            status = dispatch(link, &decoder);
+        else if (status == DECODED_GARBAGE)
+            status = -EPROTO;
+    } while (status >= 0);
+
+    frame_decoder_reset(&decoder);
+    retire(link, status == -EPROTO ? -EPROTO : -ECONNRESET);
+    close(link->wire.fd);
+    return NULL;
+}
+
+/* Returns the guest's version. A guest opens no stream until the host has, so nothing follows its
+ * answer yet. */
+static int await_answer(Wire wire, const Greeting *sent, Deadline deadline)
+{
+    FrameDecoder decoder = FRAME_DECODER_INIT;
+
+    for (size_t noise = 0; noise < MAX_NOISE;) {
+        size_t length;
+        void *space = frame_decoder_space(&decoder, &length);
+        ssize_t count = wire_read(wire, space, length, deadline);
+
+        if (count < 0)
+            return count;
+        if (frame_decoder_advance(&decoder, count, false) == DECODED_GREETING &&
+            memcmp(decoder.tail.nonce, sent->nonce, sizeof sent->nonce) == 0)
+            return decoder.tail.version;
+        frame_decoder_reset(&decoder);
+        noise += count;
+    }
+    return -EPROTO;
+}
+
+static int start_reader(Link *link)
+{
+    pthread_attr_t attributes;
+
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, READER_STACK_SIZE);
+    int status = -pthread_create(&link->reader, &attributes, read_as_host, link);
+    pthread_attr_destroy(&attributes);
+    return status;
+}
+
+int link_dial(int fd, const LinkHandlers *handlers, Deadline deadline, Link **dialled)
+{
+    auto_fd int owned = fd;
+    Wire wire = wire_of(fd);
+    uint8_t nonce[GREETING_NONCE_SIZE];
+
+    if (getrandom(nonce, sizeof nonce, 0) < 0)
+        return -errno;
+
+    Greeting greeting = greeting_make(nonce);
+    int version = greet(wire, &greeting, deadline) ?: await_answer(wire, &greeting, deadline);
+    if (version < 0)
+        return version;
+
+    Link *link = link_new(wire, handlers, version, true);
+    if (!link)
+        return -ENOMEM;
+    int status = start_reader(link);
+    if (status < 0) {
+        link_unref(link);
+        return status;
+    }
+    steal_fd(&owned);
+    if (handlers->connected)
+        handlers->connected(link, handlers->context);
+    *dialled = link;
+    return 0;
+}
+
+void link_shutdown(Link *link)
+{
+    pthread_mutex_lock(&link->lock);
+    link->shut_down = true;
+    link_fail(link, -ECONNRESET);
+    pthread_mutex_unlock(&link->lock);
+    pthread_join(link->reader, NULL);
+}
+
+static void drop(Link **link, int cause)
+{
+    if (*link)
+        retire(*link, cause);
+    link_unref(steal(link));
+}
+
+static Link *answer(Wire wire, const Greeting *greeting, const LinkHandlers *handlers)
+{
+    Greeting reply = greeting_make(greeting->nonce);
+
+    if (greet(wire, &reply, DEADLINE_NEVER) < 0)
+        return NULL;
+
+    Link *link = link_new(wire, handlers, greeting->version, false);
+    if (link && handlers->connected)
+        handlers->connected(link, handlers->context);
+    return link;
+}
+
+int link_serve(int fd, const LinkHandlers *handlers)
+{
+    Wire wire = wire_of(fd);
+    FrameDecoder decoder = FRAME_DECODER_INIT;
+    Link *link = NULL;
+    int decoded;
+
+    while ((decoded = read_more(wire, &decoder, true, DEADLINE_NEVER)) >= 0) {
+        if (decoded == DECODED_GREETING) {
+            drop(&link, -ECONNRESET);
+            link = answer(wire, &decoder.tail, handlers);
+        } else if (decoded == DECODED_GARBAGE ||
+                   (decoded == DECODED_FRAME && link && dispatch(link, &decoder) < 0)) {
+            /* The host never sends garbage, so this is a frame that was cut. */
+            drop(&link, -ECONNRESET);
+        }
+    }
+    drop(&link, -ECONNRESET);
+    frame_decoder_reset(&decoder);
+    return 0;
+}

@@ -1,0 +1,83 @@
+#include "proto/wire.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum {
+    HANGUP_SETTLE_MS = 500,
+    HANGUP_RECHECK_US = 2000,
+};
+
+Wire wire_of(int fd)
+{
+    struct stat status;
+
+    fcntl(fd, F_SETFL, fcntl(fd, F_GETFL) | O_NONBLOCK);
+    return (Wire){.fd = fd, .is_socket = fstat(fd, &status) == 0 && S_ISSOCK(status.st_mode)};
+}
+
+/*
+ * A port learns that a host came or went on a queue of its own, so it can report the last host's
+ * hang-up after the next host's first bytes. Only a hang-up that lasts is believed.
+ */
+static int wait_for(Wire wire, short event, Deadline deadline)
+{
+    Deadline settled = DEADLINE_NEVER;
+
+    for (;;) {
+        struct pollfd watched = {.fd = wire.fd, .events = event};
+        int ready = poll(&watched, 1, deadline_remaining(deadline));
+
+        if (ready == 0)
+            return -ETIMEDOUT;
+        if (ready < 0 || (watched.revents & event))
+            return 0;
+        if (settled == DEADLINE_NEVER)
+            settled = deadline_after(HANGUP_SETTLE_MS);
+        if (wire.is_socket || deadline_remaining(settled) == 0)
+            return -ECONNRESET;
+        usleep(HANGUP_RECHECK_US);
+    }
+}
+
+static bool is_final(Wire wire, ssize_t count)
+{
+    return count == 0 ? wire.is_socket : errno != EAGAIN && errno != EINTR;
+}
+
+ssize_t wire_read(Wire wire, void *buffer, size_t length, Deadline deadline)
+{
+    for (;;) {
+        ssize_t count = read(wire.fd, buffer, length);
+        if (count > 0)
+            return count;
+
+        int status = is_final(wire, count) ? -ECONNRESET : wait_for(wire, POLLIN, deadline);
+        if (status < 0)
+            return status;
+    }
+}
+
+ssize_t wire_write(Wire wire, const void *data, size_t length, Deadline deadline)
+{
+    for (;;) {
+        ssize_t count = wire.is_socket ? send(wire.fd, data, length, MSG_NOSIGNAL)
+                                       : write(wire.fd, data, length);
+        if (count > 0)
+            return count;
+
+        int status = is_final(wire, count) ? -ECONNRESET : wait_for(wire, POLLOUT, deadline);
+        if (status < 0)
+            return status;
+    }
+}
+
+void wire_hang_up(Wire wire)
+{
+    if (wire.is_socket)
+        shutdown(wire.fd, SHUT_RDWR);
+}
