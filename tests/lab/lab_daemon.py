@@ -1,0 +1,54 @@
+"""A hutchd inside the lab, and the client that talks to it."""
+
+import json
+import shlex
+
+from outer_vm import CACHE, HERE
+
+BUILD = HERE.parents[1] / "build"
+LOGS = "/srv/lab/logs"
+
+# One small shape for every sandbox, since each new shape costs a nested boot.
+SHAPE = ("-t", "tiny", "--cpus", "1", "--memory", "128M", "--disk", "64M", "--timeout", "1h")
+
+
+class Daemon:
+    def __init__(self, lab, name, *flags):
+        self.lab = lab
+        self.log = f"{LOGS}/hutchd-{name}"
+        self.state_dir = f"/srv/lab/{name}"
+        self.socket = f"/run/{name}.sock"
+        self.argv = [
+            *(f"{BUILD}/hutchd", "--state-dir", self.state_dir, "--socket", self.socket),
+            *("--cache-dir", str(CACHE), "--pool-size", "0", "--guest-timeout", "2m", *flags),
+        ]
+
+    def start(self):
+        self.pid = self.lab.run(f"{shlex.join(self.argv)} &>>{self.log} & echo $!")
+        self.lab.wait_until(f"{self.command('status')} || ! test -d /proc/{self.pid}")
+        self.hutch("status")
+
+    def stop(self, signal="TERM"):
+        self.lab.run(f"kill -{signal} {self.pid}")
+        self.lab.wait_until(f"! test -d /proc/{self.pid}")
+
+    def command(self, *words):
+        return shlex.join(["env", f"HUTCH_SOCKET={self.socket}", f"{BUILD}/hutch", *words])
+
+    def hutch(self, *words):
+        return self.lab.run(self.command(*words))
+
+    def json(self, *words):
+        return json.loads(self.hutch(*words))
+
+    def create(self):
+        return self.hutch("create", *SHAPE)
+
+    def shell(self, sandbox, script):
+        return self.hutch("exec", sandbox, "--", "sh", "-c", script)
+
+    def machine(self, sandbox):
+        return self.json("inspect", sandbox)["machine"]
+
+    def qemu_arguments(self, sandbox):
+        return self.lab.run(f"tr '\\0' ' ' </proc/{self.machine(sandbox)['pid']}/cmdline")

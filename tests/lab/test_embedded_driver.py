@@ -1,0 +1,141 @@
+"""hutchd as users run it. Nothing tells it which accelerator or transport to take."""
+
+import re
+
+import pytest
+from lab_daemon import Daemon
+
+MB = 1024 * 1024
+
+
+@pytest.fixture(scope="module")
+def daemon(lab):
+    daemon = Daemon(lab, "embedded")
+    daemon.start()
+    yield daemon
+    daemon.stop()
+
+
+@pytest.fixture(scope="module")
+def sandbox(daemon):
+    """Shared, to keep the lab short. Every test leaves it running."""
+    sandbox = daemon.create()
+    yield sandbox
+    daemon.hutch("rm", sandbox)
+
+
+@pytest.fixture(scope="module")
+def process(daemon, sandbox):
+    """A process that only the sandbox's memory holds."""
+    return daemon.shell(sandbox, "sleep 12345 >/dev/null 2>&1 & echo $!")
+
+
+def runs_on(daemon, sandbox, process):
+    return daemon.shell(sandbox, f"xargs -0 </proc/{process}/cmdline") == "sleep 12345"
+
+
+def cgroup_of(lab, pid):
+    return "/sys/fs/cgroup" + lab.run(f"cut -d: -f3 /proc/{pid}/cgroup")
+
+
+def test_the_daemon_picks_kvm_and_vsock_unaided(daemon):
+    status = daemon.json("status", "--json")
+    assert (status["accelerator"], status["transport"]) == ("kvm", "vsock")
+
+
+def test_a_command_runs_in_a_guest(daemon, sandbox):
+    assert daemon.shell(sandbox, "echo $((6 * 7)) $(id -un)") == "42 user"
+
+
+def test_qemu_holds_a_kvm_machine_and_a_vsock_device(lab, daemon, sandbox):
+    descriptors = lab.run(f"readlink /proc/{daemon.machine(sandbox)['pid']}/fd/*").split()
+    assert {"anon_inode:kvm-vm", "/dev/vhost-vsock"} <= set(descriptors)
+
+
+def test_a_guest_is_restored_from_the_template_snapshot(lab, daemon, sandbox):
+    maps = lab.run(f"cat /proc/{daemon.machine(sandbox)['pid']}/maps")
+    assert "-incoming" in daemon.qemu_arguments(sandbox)
+    assert re.search(rf" rw-p .* {daemon.state_dir}/", maps), "no private map of a memory file"
+
+
+def test_a_cgroup_caps_cpu_memory_and_tasks(lab, daemon, sandbox):
+    cgroup = cgroup_of(lab, daemon.machine(sandbox)["pid"])
+    assert re.fullmatch(r"/sys/fs/cgroup/hutch/[^/]+", cgroup)
+
+    limits = lab.run(f"cd {cgroup}; cat cpu.max memory.max pids.max")
+    quota, period, memory, tasks = map(int, limits.split())
+    assert 1 <= quota / period <= 2
+    assert 128 * MB < memory <= 512 * MB
+    assert 0 < tasks <= 1024
+
+
+def test_qemu_has_its_own_uid_no_capabilities_and_seccomp(lab, daemon, sandbox):
+    machine = daemon.machine(sandbox)
+    lines = lab.run(f"cat /proc/{machine['pid']}/status").splitlines()
+    status = {name: values for name, *values in map(str.split, lines)}
+    assert machine["uid"] != 0
+    assert status["Uid:"] == [str(machine["uid"])] * 4
+    assert int(status["CapPrm:"][0], 16) == 0
+    assert status["Seccomp:"] == ["2"]
+
+
+def test_doctor_is_content(daemon):
+    checks = daemon.json("doctor", "--json")
+    assert checks
+    assert [check for check in checks if check["status"] != "ok"] == []
+
+
+def test_binary_data_crosses_vsock_unchanged(lab, daemon, sandbox):
+    cat = daemon.command("exec", sandbox, "--", "cat")
+    lab.run(f"cd /srv/lab; head -c 2M /dev/urandom >sent; {cat} <sent >received")
+    assert lab.run("cd /srv/lab; cmp sent received && wc -c <received") == str(2 * MB)
+
+
+def test_pause_frees_the_machine_and_resume_brings_all_back(lab, daemon, sandbox, process):
+    daemon.shell(sandbox, "echo kept >before-pause")
+    pid = daemon.machine(sandbox)["pid"]
+    cgroup = cgroup_of(lab, pid)
+
+    daemon.hutch("pause", sandbox)
+    assert daemon.json("inspect", sandbox)["state"] == "paused"
+    lab.wait_until(f"! test -d /proc/{pid} && ! test -d {cgroup}")
+
+    daemon.hutch("resume", sandbox)
+    assert runs_on(daemon, sandbox, process)
+    assert daemon.shell(sandbox, "cat before-pause") == "kept"
+
+
+def test_a_resumed_guest_has_the_time_of_the_host(lab, daemon, sandbox):
+    date = daemon.command("exec", sandbox, "--", "date", "+%s")
+    before, guest, after = map(int, lab.run(f"date +%s; {date}; date +%s").split())
+    assert before - 1 <= guest <= after + 1
+
+
+def test_a_fork_is_a_live_and_independent_copy(daemon, sandbox, process):
+    daemon.shell(sandbox, "echo parent >owner")
+    fork = daemon.hutch("fork", sandbox)
+
+    assert runs_on(daemon, fork, process)
+    assert daemon.shell(fork, "cat owner; echo fork >owner") == "parent"
+    assert daemon.shell(sandbox, "cat owner") == "parent"
+    assert daemon.machine(fork)["uid"] != daemon.machine(sandbox)["uid"]
+    daemon.hutch("rm", fork)
+
+
+def test_a_new_daemon_adopts_the_guests_of_a_killed_one(daemon, sandbox, process):
+    machine = daemon.machine(sandbox)
+    daemon.stop("KILL")
+    daemon.start()
+
+    assert daemon.machine(sandbox) == machine
+    assert runs_on(daemon, sandbox, process)
+
+
+def test_a_removed_sandbox_leaves_no_process_or_cgroup(lab, daemon):
+    sandbox = daemon.create()
+    pid = daemon.machine(sandbox)["pid"]
+    cgroup = cgroup_of(lab, pid)
+
+    daemon.hutch("rm", sandbox)
+    lab.wait_until(f"! test -d /proc/{pid} && ! test -d {cgroup}")
+    assert daemon.json("inspect", sandbox)["reason"] == "removed"

@@ -1,0 +1,24 @@
+"""hutchd as a client of the host's own libvirtd."""
+
+import pytest
+from lab_daemon import LOGS, Daemon
+
+
+@pytest.fixture(scope="module")
+def daemon(lab):
+    lab.run(f"virtlogd &>{LOGS}/virtlogd & libvirtd &>{LOGS}/libvirtd &")
+    lab.wait_until("test -S /run/libvirt/virtlogd-sock && test -S /run/libvirt/libvirt-sock")
+    daemon = Daemon(lab, "system", "--libvirt-uri", "qemu:///system")
+    daemon.start()
+    yield daemon
+    daemon.stop()
+
+
+def test_a_sandbox_runs_under_the_system_libvirtd(lab, daemon):
+    sandbox = daemon.create()
+    assert daemon.shell(sandbox, "echo $((6 * 7))") == "42"
+
+    pid = daemon.machine(sandbox)["pid"]
+    assert lab.run("cat /run/libvirt/qemu/*.pid") == str(pid)
+    assert "-accel kvm" in daemon.qemu_arguments(sandbox)
+    daemon.hutch("rm", sandbox)
