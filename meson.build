@@ -35,5 +35,23 @@ glib = dependency('glib-2.0', version: '>= 2.74')
 
 subdir('proto')
 subdir('common')
+subdir('guest-agent')
+
+# The agent runs in any image, so it is static, which no sanitizer's runtime can be.
+if get_option('b_sanitize') == 'none' and not get_option('fuzz')
+  agent = executable('hutch-agent', agent_sources,
+    dependencies: agent_dependencies,
+    link_args: ['-static', '-Wl,--gc-sections'],
+    pie: false,
+    override_options: ['b_pie=false'],
+  )
+  custom_target('initramfs',
+    input: agent,
+    output: 'initramfs.cpio',
+    command: [pack_initramfs, '@INPUT@', '@OUTPUT@'],
+    install: true,
+    install_dir: get_option('datadir') / 'hutch',
+  )
+endif
 
 subdir('tests')

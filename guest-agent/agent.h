@@ -1,0 +1,13 @@
+#pragma once
+
+#include "guest-agent/boot.h"
+#include "guest-agent/cgroup.h"
+#include "guest-agent/process-table.h"
+
+/* What main() builds, and every request may use. */
+typedef struct {
+    Layers layers;
+    int random; /* /dev/urandom, opened before a command could remove it */
+    Cgroups *cgroups;
+    ProcessTable *processes;
+} Agent;

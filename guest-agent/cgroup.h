@@ -1,0 +1,30 @@
+/*
+ * Each command has a cgroup of its own, beneath one parent. The parent's limits leave room for the
+ * agent, which stays outside, and a command's limits leave room for the next command.
+ */
+#pragma once
+
+#include <stdbool.h>
+
+typedef struct Cgroups Cgroups;
+
+typedef struct {
+    int fd;     /* its directory, or -1 when there is no cgroup */
+    int events; /* polls with POLLPRI when cgroup_is_populated() may give another answer */
+    char path[64];
+} Cgroup;
+
+#define CGROUP_NONE ((Cgroup){.fd = -1, .events = -1})
+
+/* Sets up the parent. Lasts for ever. NULL and errno on failure. */
+Cgroups *cgroups_new(void);
+
+/* Any thread may call it. Returns 0 or a negative errno; either way, remove CGROUP after use. */
+int cgroup_create(Cgroups *cgroups, Cgroup *cgroup);
+
+/* Also removes the cgroups that the command made beneath its own. */
+void cgroup_remove(Cgroup *cgroup);
+
+bool cgroup_is_populated(const Cgroup *cgroup);
+bool cgroup_ran_out_of_memory(const Cgroup *cgroup);
+void cgroup_kill(const Cgroup *cgroup);

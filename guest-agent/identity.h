@@ -1,0 +1,16 @@
+/*
+ * What tells one guest from its siblings. The files are written as far as the disk allows, since a
+ * guest that has filled it must still be able to resume.
+ */
+#pragma once
+
+#include "guest-agent/boot.h"
+
+#include <sys/stat.h>
+
+/* Returns 0 or a negative errno. */
+int identity_set_hostname(const Layers *layers, const char *hostname);
+void identity_set_machine_id(const char *machine_id);
+
+/* Whether the file at PATH holds nothing but the image's contents and what was set here. */
+bool identity_owns(const char *path, const struct stat *status);

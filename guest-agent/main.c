@@ -1,0 +1,65 @@
+/* hutch-agent: a guest's PID 1. It boots the system, then does what the host asks over the link. */
+#include "guest-agent/agent.h"
+#include "guest-agent/dispatch.h"
+#include "guest-agent/transport.h"
+
+#include <err.h>
+#include <fcntl.h>
+#include <malloc.h>
+#include <signal.h>
+#include <sys/wait.h>
+
+/*
+ * The kernel hands orphans to the main thread. A command is the child of the thread that
+ * supervises it, and __WNOTHREAD leaves its status to that thread.
+ */
+static _Noreturn void reap_orphans(void)
+{
+    sigset_t child_ended;
+
+    sigemptyset(&child_ended);
+    sigaddset(&child_ended, SIGCHLD);
+    for (;;) {
+        sigwaitinfo(&child_ended, NULL);
+        while (waitpid(-1, NULL, WNOHANG | __WALL | __WNOTHREAD) > 0)
+            continue;
+    }
+}
+
+/* Signals sent to PID 1 are dropped, or stay pending. No handler ever runs, here or in a child. */
+static void block_signals(void)
+{
+    sigset_t signals;
+
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGCHLD);
+    sigaddset(&signals, SIGPIPE);
+    sigprocmask(SIG_BLOCK, &signals, NULL);
+}
+
+int main(void)
+{
+    program_invocation_short_name = "hutch-agent";
+    if (getpid() != 1)
+        errx(EXIT_FAILURE, "this program is the init of a hutch guest, and runs only as PID 1");
+
+    /* Memory is scarce: one heap for all threads, and large blocks go back to the kernel. */
+    mallopt(M_ARENA_MAX, 1);
+    mallopt(M_MMAP_THRESHOLD, 512 * 1024);
+    mallopt(M_TRIM_THRESHOLD, 1024 * 1024);
+    block_signals();
+
+    Agent agent = {.layers = boot()};
+    if ((agent.random = open("/dev/urandom", O_WRONLY | O_CLOEXEC)) < 0)
+        err(EXIT_FAILURE, "cannot open /dev/urandom");
+    if (!(agent.cgroups = cgroups_new()))
+        err(EXIT_FAILURE, "cannot set up cgroups");
+    if (!(agent.processes = process_table_new()))
+        err(EXIT_FAILURE, "cannot make the process table");
+
+    LinkHandlers handlers = {.accept = dispatch, .context = dispatcher_new(&agent)};
+    if (!handlers.context)
+        err(EXIT_FAILURE, "cannot start the dispatcher");
+    transport_start(&handlers);
+    reap_orphans();
+}

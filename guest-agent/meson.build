@@ -1,0 +1,41 @@
+# The part that needs no guest, for its unit tests.
+agent_output = declare_dependency(sources: files('output.c'), include_directories: top)
+
+agent_sources = files(
+  'account.c',
+  'boot.c',
+  'cgroup.c',
+  'changes.c',
+  'command.c',
+  'dispatch.c',
+  'entry.c',
+  'failure.c',
+  'files.c',
+  'guest.c',
+  'identity.c',
+  'knob.c',
+  'main.c',
+  'output.c',
+  'path.c',
+  'process-table.c',
+  'process.c',
+  'processes.c',
+  'request.c',
+  'spawn.c',
+  'supervisor.c',
+  'thread.c',
+  'transport.c',
+  'trees.c',
+  'watch.c',
+)
+
+# Only libarchive's tar code is linked, which needs none of its compression libraries.
+agent_dependencies = [
+  proto,
+  declare_dependency(link_with: tree_library),
+  json_c.partial_dependency(compile_args: true, includes: true),
+  cc.find_library('json-c', static: true),
+  cc.find_library('archive', static: true),
+]
+
+pack_initramfs = find_program('pack-initramfs')

@@ -1,0 +1,66 @@
+/*
+ * A command's output: the last bytes of two channels, addressed by one offset, and its readers.
+ * It has no lock, clock or descriptor of its own.
+ *
+ * The writer may run OUTPUT_LEAD ahead of the fastest reader. The rest of the log is history: what
+ * a reader has taken can still be lost on its way to the host, which then asks for it again.
+ */
+#pragma once
+
+#include "proto/link.h"
+
+#include <sys/queue.h>
+
+enum {
+    OUTPUT_KEPT = 2 * 1024 * 1024,
+    OUTPUT_LEAD = 512 * 1024,
+    OUTPUT_GRACE_MS = 30 * 1000,
+};
+
+typedef struct Output Output;
+
+typedef struct OutputReader {
+    LIST_ENTRY(OutputReader) siblings;
+    uint64_t offset; /* of the next byte to take */
+    uint64_t limit;  /* where it stops: OUTPUT_NO_LIMIT to follow the command */
+} OutputReader;
+
+#define OUTPUT_NO_LIMIT UINT64_MAX
+
+/* What a reader takes: bytes of one channel, or a gap, or nothing. */
+typedef struct {
+    uint64_t gap;
+    size_t length;
+    Channel channel;
+} OutputPiece;
+
+/* NULL without memory. */
+Output *output_new(void);
+void output_free(Output *output);
+
+/* The offset after the last byte, and how many bytes before it are kept. */
+uint64_t output_end(const Output *output);
+size_t output_size(const Output *output);
+
+/* How many bytes may be appended at the time NOW. */
+size_t output_room(const Output *output, Deadline now);
+
+/* When the room grows unprompted, as a lost reader's grace runs out: after NOW, or DEADLINE_NEVER.
+ */
+Deadline output_grace_end(const Output *output, Deadline now);
+
+void output_append(Output *output, Channel channel, const char *data, size_t length);
+
+/* Frees the bytes of a finished log, unless a reader is there or may come back. */
+void output_discard(Output *output, Deadline now);
+
+/* READER, whose offset is not past the end, stays the caller's. */
+void output_attach(Output *output, OutputReader *reader);
+void output_detach(OutputReader *reader);
+
+/* Detaches a reader whose link was lost. If it was following, its place is held for the grace
+ * period, or until another follower attaches. */
+void output_lose(Output *output, OutputReader *reader, Deadline now);
+
+/* Moves READER past the next piece, whose bytes are copied to BUFFER. */
+OutputPiece output_take(const Output *output, OutputReader *reader, char *buffer, size_t size);

@@ -1,0 +1,243 @@
+#include "guest-agent/process-private.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <poll.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/eventfd.h>
+#include <sys/wait.h>
+#include <termios.h>
+
+Process *process_new(const char *description)
+{
+    auto_process Process *process = malloc(sizeof *process);
+
+    if (!process)
+        return NULL;
+    *process = (Process){
+        .references = 1,
+        .description = strdup(description),
+        .lock = PTHREAD_MUTEX_INITIALIZER,
+        .cgroup = CGROUP_NONE,
+        .child = CHILD_NONE,
+        .output = output_new(),
+        .wake = -1,
+    };
+    return process->description && process->output ? steal(&process) : NULL;
+}
+
+Process *process_ref(Process *process)
+{
+    process->references++;
+    return process;
+}
+
+void process_unref(Process *process)
+{
+    if (--process->references > 0)
+        return;
+    output_free(process->output);
+    free(process->description);
+    free(process);
+}
+
+pid_t process_pid(const Process *process)
+{
+    return process->child.pid;
+}
+
+json_object *process_describe_exit(Process *process)
+{
+    LOCK_SCOPE(&process->lock);
+    if (!process->exited)
+        return NULL;
+
+    json_object *exit = json_object_new_object();
+    if (WIFSIGNALED(process->status))
+        message_set_int(exit, "signal", WTERMSIG(process->status));
+    else
+        message_set_int(exit, "code", WEXITSTATUS(process->status));
+    message_set_string(exit, "cause", process->cause);
+    return exit;
+}
+
+json_object *process_describe(Process *process)
+{
+    json_object *item = message_parse(process->description, strlen(process->description), NULL)
+                            ?: json_object_new_object();
+    json_object *exit = process_describe_exit(process);
+
+    message_set_int(item, "pid", process_pid(process));
+    if (exit)
+        json_object_object_add(item, "exit", exit);
+    return item;
+}
+
+static int has_ended(const Process *process, Failure *failure)
+{
+    return fail(failure, "conflict", "process %d has ended", process_pid(process));
+}
+
+/* The command is also killed by its pid, as root may have moved it out of its cgroup. */
+void process_kill_tree(Process *process)
+{
+    cgroup_kill(&process->cgroup);
+    if (!process->exited)
+        kill(process_pid(process), SIGKILL);
+}
+
+int process_signal(Process *process, int signal, Failure *failure)
+{
+    LOCK_SCOPE(&process->lock);
+    if (process->exited && (signal != SIGKILL || !cgroup_is_populated(&process->cgroup)))
+        return has_ended(process, failure);
+    if (signal == SIGKILL) {
+        process->killed = true;
+        process_kill_tree(process);
+    } else if (kill(-process_pid(process), signal) < 0) {
+        return fail_with(failure, -errno, "cannot signal process %d", process_pid(process));
+    }
+    return 0;
+}
+
+int process_resize(Process *process, const struct winsize *window, Failure *failure)
+{
+    LOCK_SCOPE(&process->lock);
+    if (!process->has_pty)
+        return fail(failure, "invalid", "process %d has no terminal", process_pid(process));
+    if (process->exited)
+        return has_ended(process, failure);
+    if (ioctl(process->child.input, TIOCSWINSZ, window) < 0)
+        return fail_with(failure, -errno, "cannot resize process %d", process_pid(process));
+    return 0;
+}
+
+static int input_is_closed(const Process *process, Failure *failure)
+{
+    return fail(failure, "conflict", "the input of process %d is closed", process_pid(process));
+}
+
+/* Copies the descriptors that a writer waits on, since the supervisor may close its own. */
+static int borrow_input(Process *process, int *input, int *pidfd, Failure *failure)
+{
+    LOCK_SCOPE(&process->lock);
+    if (process->exited)
+        return has_ended(process, failure);
+    if (process->child.input < 0)
+        return input_is_closed(process, failure);
+    if ((*input = fcntl(process->child.input, F_DUPFD_CLOEXEC, 0)) < 0 ||
+        (*pidfd = fcntl(process->child.pidfd, F_DUPFD_CLOEXEC, 0)) < 0)
+        return fail_with(failure, -errno, "cannot write to process %d", process_pid(process));
+    return 0;
+}
+
+int process_write(Process *process, const char *data, size_t length, Failure *failure)
+{
+    auto_fd int input = -1;
+    auto_fd int pidfd = -1;
+    int result = borrow_input(process, &input, &pidfd, failure);
+
+    while (result == 0 && length > 0) {
+        struct pollfd waits[] = {{input, POLLOUT, 0}, {pidfd, POLLIN, 0}};
+        ssize_t count = write(input, data, length);
+
+        if (count >= 0) {
+            data += count;
+            length -= count;
+        } else if (errno != EAGAIN) {
+            result = input_is_closed(process, failure);
+        } else if (poll(waits, 2, -1) > 0 && waits[1].revents) {
+            result = has_ended(process, failure);
+        }
+    }
+    return result;
+}
+
+static char end_of_file_character(Process *process)
+{
+    struct termios settings;
+
+    LOCK_SCOPE(&process->lock);
+    return tcgetattr(process->child.input, &settings) == 0 ? settings.c_cc[VEOF] : CEOF;
+}
+
+int process_close_input(Process *process, Failure *failure)
+{
+    if (process->has_pty)
+        return process_write(process, &(char){end_of_file_character(process)}, 1, failure);
+
+    LOCK_SCOPE(&process->lock);
+    close_fd_at(&process->child.input);
+    return 0;
+}
+
+void process_wake_readers(Process *process)
+{
+    const ProcessReader *reader;
+
+    LIST_FOREACH (reader, &process->readers, siblings)
+        eventfd_write(reader->wake, 1);
+}
+
+static void wake_supervisor(Process *process)
+{
+    if (process->stalled)
+        eventfd_write(process->wake, 1);
+    process->stalled = false;
+}
+
+int process_attach(Process *process, ProcessReader *reader, int64_t offset, bool follow,
+                   Failure *failure)
+{
+    LOCK_SCOPE(&process->lock);
+    int64_t end = output_end(process->output);
+    if (offset < -1 || offset > end)
+        return fail(failure, "invalid",
+                    "offset %" PRId64 " is outside the %" PRId64 " bytes that process %d wrote",
+                    offset, end, process_pid(process));
+    if ((reader->wake = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) < 0)
+        return fail_with(failure, -errno, "cannot attach to process %d", process_pid(process));
+
+    reader->place.offset = offset < 0 ? end : offset;
+    /* Past the exit, the last of the output is already written and worth the short wait. */
+    reader->place.limit = follow || process->exited ? OUTPUT_NO_LIMIT : (uint64_t)end;
+    output_attach(process->output, &reader->place);
+    LIST_INSERT_HEAD(&process->readers, reader, siblings);
+    wake_supervisor(process);
+    return 0;
+}
+
+void process_detach(Process *process, ProcessReader *reader, bool lost)
+{
+    LOCK_SCOPE(&process->lock);
+    if (lost)
+        output_lose(process->output, &reader->place, deadline_after(0));
+    else
+        output_detach(&reader->place);
+    LIST_REMOVE(reader, siblings);
+    close(reader->wake);
+    wake_supervisor(process);
+}
+
+Progress process_take(Process *process, ProcessReader *reader, char *buffer, size_t size,
+                      OutputPiece *piece)
+{
+    LOCK_SCOPE(&process->lock);
+    *piece = output_take(process->output, &reader->place, buffer, size);
+    if (piece->gap || piece->length) {
+        wake_supervisor(process);
+        return PROGRESS_MORE;
+    }
+    if (reader->place.limit != OUTPUT_NO_LIMIT)
+        return PROGRESS_STOPPED;
+    return process->complete ? PROGRESS_ENDED : PROGRESS_MORE;
+}
+
+size_t process_trim(Process *process, size_t budget)
+{
+    LOCK_SCOPE(&process->lock);
+    if (output_size(process->output) > budget)
+        output_discard(process->output, deadline_after(0));
+    return output_size(process->output);
+}

@@ -1,0 +1,74 @@
+/*
+ * A command from its start until it is forgotten. A thread of its own supervises it for as long as
+ * any descendant lives. Any thread that holds a reference may call these functions.
+ */
+#pragma once
+
+#include "guest-agent/cgroup.h"
+#include "guest-agent/command.h"
+#include "guest-agent/output.h"
+
+typedef struct Process Process;
+
+/* One attachment to a process's output. */
+typedef struct ProcessReader {
+    LIST_ENTRY(ProcessReader) siblings;
+    OutputReader place;
+    int wake; /* readable when process_take() may have more to give */
+} ProcessReader;
+
+typedef enum {
+    PROGRESS_MORE,    /* there is a piece, or there will be */
+    PROGRESS_STOPPED, /* the reader has reached its limit, and the command goes on */
+    PROGRESS_ENDED,   /* the command has exited, and the reader has all that it asked for */
+} Progress;
+
+/* Called on the supervising thread, with no lock held. */
+typedef struct {
+    void (*started)(Process *process, void *context); /* before process_start() returns */
+    void (*ended)(Process *process, void *context);   /* once the output is complete */
+    void *context;
+} ProcessObserver;
+
+/* A process that is yet to start, so a reader can be there for its first byte. DESCRIPTION is the
+ * JSON text that process_describe() adds to. NULL without memory. */
+Process *process_new(const char *description);
+int process_start(Process *process, const Command *command, Cgroups *cgroups,
+                  const ProcessObserver *observer, Failure *failure);
+
+Process *process_ref(Process *process);
+void process_unref(Process *process);
+
+static inline void process_unref_at(Process **process)
+{
+    if (*process)
+        process_unref(*process);
+}
+
+#define auto_process __attribute__((cleanup(process_unref_at)))
+
+pid_t process_pid(const Process *process);
+
+/* New objects: an item of `process.list`, and the EXIT, which is NULL until there is one. */
+json_object *process_describe(Process *process);
+json_object *process_describe_exit(Process *process);
+
+int process_signal(Process *process, int signal, Failure *failure);
+int process_resize(Process *process, const struct winsize *window, Failure *failure);
+
+/* Waits until the command has taken all of DATA, or has ended. */
+int process_write(Process *process, const char *data, size_t length, Failure *failure);
+int process_close_input(Process *process, Failure *failure);
+
+/* An OFFSET of -1 is the present end. Detach READER after a success. LOST says that its link is
+ * gone. */
+int process_attach(Process *process, ProcessReader *reader, int64_t offset, bool follow,
+                   Failure *failure);
+void process_detach(Process *process, ProcessReader *reader, bool lost);
+
+/* Never waits: PIECE may be empty. */
+Progress process_take(Process *process, ProcessReader *reader, char *buffer, size_t size,
+                      OutputPiece *piece);
+
+/* Discards the output if it is larger than BUDGET. Returns how much of it is still kept. */
+size_t process_trim(Process *process, size_t budget);

@@ -1,0 +1,21 @@
+#include "guest-agent/thread.h"
+
+enum {
+    /* Enough to recurse through a tree as deep as PATH_MAX allows. Only touched pages cost. */
+    STACK_SIZE = 1024 * 1024,
+};
+
+int thread_start(void *(*function)(void *), void *argument, pthread_t *joinable)
+{
+    pthread_attr_t attributes;
+    pthread_t detached;
+
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, STACK_SIZE);
+    if (!joinable)
+        pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
+
+    int cause = pthread_create(joinable ?: &detached, &attributes, function, argument);
+    pthread_attr_destroy(&attributes);
+    return -cause;
+}
