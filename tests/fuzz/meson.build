@@ -1,5 +1,6 @@
 # NAME is built from fuzz-NAME.c with these dependencies.
 fuzz_targets = {
+  'tree': [tree],
   'link': [proto],
   'assignments': common,
   'quantity': common,

@@ -2,6 +2,8 @@ check = dependency('check')
 
 # NAME is built from test-NAME.c, which defines test_suite(), with these dependencies.
 unit_tests = {
+  'output': [agent_output],
+  'tree': [tree],
   'frame': [proto],
   'link': [proto],
   'assignments': common,
