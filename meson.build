@@ -35,6 +35,7 @@ glib = dependency('glib-2.0', version: '>= 2.74')
 
 subdir('proto')
 subdir('common')
+subdir('cli')
 subdir('guest-agent')
 
 # The agent runs in any image, so it is static, which no sanitizer's runtime can be.
@@ -53,5 +54,7 @@ if get_option('b_sanitize') == 'none' and not get_option('fuzz')
     install_dir: get_option('datadir') / 'hutch',
   )
 endif
+
+executable('hutch', 'cli/main.c', dependencies: cli, install: true)
 
 subdir('tests')

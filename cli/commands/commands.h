@@ -1,0 +1,18 @@
+/* The tables that the files here define. catalog.c puts each into a group. */
+#pragma once
+
+#include "cli/command.h"
+
+extern const Command change_commands[];
+extern const Command copy_commands[];
+extern const Command host_commands[];
+extern const Command process_commands[];
+extern const Command run_commands[];
+extern const Command sandbox_commands[];
+extern const Command snapshot_commands[];
+extern const Command state_commands[];
+extern const Command template_commands[];
+
+/* Options that `create` shares with the commands that run code. */
+extern const Option machine_options[];
+extern const Option environment_options[];

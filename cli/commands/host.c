@@ -1,0 +1,103 @@
+/* How the daemon and its host are doing. */
+#include "cli/commands/commands.h"
+#include "cli/display.h"
+
+#include <stdlib.h>
+
+/* The text of a string or a number. */
+static const char *text_of(json_object *object, const char *member)
+{
+    return json_object_get_string(json_object_object_get(object, member)) ?: "-";
+}
+
+static void print_load(json_object *status)
+{
+    json_object *sandboxes = json_object_object_get(status, "sandboxes");
+    json_object *capacity = json_object_object_get(status, "capacity");
+    g_autofree char *reserved = cell_megabytes(capacity, "memory_reserved_mb");
+    g_autofree char *memory = cell_megabytes(capacity, "memory_mb");
+
+    display_line("sandboxes  %s running (at most %s), %s paused", text_of(sandboxes, "running"),
+                 text_of(capacity, "sandboxes"), text_of(sandboxes, "paused"));
+    display_line("memory     %s reserved of %s", reserved ?: "-", memory ?: "-");
+}
+
+static void print_pool(json_object *pool)
+{
+    g_autofree char *memory = cell_megabytes(pool, "memory_mb");
+
+    display_line("pool       %s of %s ready: %s, %s vCPUs, %s", text_of(pool, "ready"),
+                 text_of(pool, "size"), text_of(pool, "template"), text_of(pool, "cpus"),
+                 memory ?: "-");
+}
+
+static bool show_status(Invocation *invocation, GError **error)
+{
+    Request request = {.route = {"status"}, .doing = "waiting for hutchd"};
+
+    if (command_flag(invocation, "json"))
+        return command_show(invocation, &request, error);
+
+    auto_json json_object *status = client_ask(invocation->client, &request, error);
+    if (!status)
+        return false;
+
+    json_object *pools = json_object_object_get(status, "pools");
+    json_object *warnings = json_object_object_get(status, "warnings");
+    display_line("hutchd     %s, pid %s", text_of(status, "version"), text_of(status, "pid"));
+    display_line("state      %s", text_of(status, "state_dir"));
+    display_line("machines   QEMU %s, %s, %s", text_of(status, "qemu_version"),
+                 text_of(status, "accelerator"), text_of(status, "transport"));
+    print_load(status);
+    for (size_t i = 0; i < list_length(pools); i++)
+        print_pool(json_object_array_get_idx(pools, i));
+    for (size_t i = 0; i < list_length(warnings); i++)
+        display_line("warning    %s",
+                     json_object_get_string(json_object_array_get_idx(warnings, i)) ?: "-");
+    return true;
+}
+
+static void print_check(json_object *check)
+{
+    display_line("%-8s %s: %s", text_of(check, "status"), text_of(check, "check"),
+                 text_of(check, "detail"));
+    if (message_string(check, "fix", NULL))
+        display_line("%-8s fix: %s", "", text_of(check, "fix"));
+}
+
+static bool doctor(Invocation *invocation, GError **error)
+{
+    auto_json json_object *checks =
+        client_ask(invocation->client, &(Request){.route = {"doctor"}, .doing = "checking"}, error);
+
+    if (!checks)
+        return false;
+    if (command_flag(invocation, "json"))
+        display_json(checks);
+    for (size_t i = 0; i < list_length(checks); i++) {
+        json_object *check = json_object_array_get_idx(checks, i);
+
+        if (!command_flag(invocation, "json"))
+            print_check(check);
+        if (g_str_equal(text_of(check, "status"), "failed"))
+            invocation->exit_status = EXIT_FAILURE;
+    }
+    return true;
+}
+
+const Command host_commands[] = {
+    {
+        .name = "status",
+        .summary = "show the daemon, its load and its warm pools",
+        .options = {listing_options},
+        .run = show_status,
+    },
+    {
+        .name = "doctor",
+        .summary = "check the host and say how to fix what is wrong",
+        .details = "The exit status is 1 if a check failed. Warnings do not count.",
+        .options = {listing_options},
+        .run = doctor,
+    },
+    {0},
+};

@@ -1,0 +1,189 @@
+/* Starting commands: in a fresh sandbox, in an existing one, and as a shell. */
+#include "cli/commands/commands.h"
+#include "cli/display.h"
+#include "cli/foreground.h"
+#include "cli/source.h"
+#include "cli/terminal.h"
+#include "common/errors.h"
+
+#include <unistd.h>
+
+static const Option identity_options[] = {
+    {"user", 'u', "USER", read_text, "user", "run as USER (default: the template's)"},
+    {"workdir", 'w', "DIR", read_text, "cwd", "start in DIR (default: the user's home)"},
+    {0},
+};
+
+static const Option tty_options[] = {
+    {"tty", 0, NULL, read_flag, "tty", "give the command a terminal"},
+    {0},
+};
+
+static const Option exec_options[] = {
+    {"timeout", 0, "DUR", read_duration, "timeout_ms", "kill the command after this long"},
+    {"detach", 'd', NULL, read_flag, "detach", "print its pid and leave it running"},
+    {0},
+};
+
+static void append_words(json_object *command, char *const *words)
+{
+    json_object *argv =
+        message_member(command, "argv", json_type_array) ?: message_add_array(command, "argv");
+
+    for (; *words; words++)
+        json_object_array_add(argv, json_object_new_string(*words));
+}
+
+static json_object *new_command(const Invocation *invocation)
+{
+    json_object *command = json_object_new_object();
+
+    options_copy(identity_options, invocation->options, command);
+    options_copy(environment_options, invocation->options, command);
+    return command;
+}
+
+static RelayMode mode_asked_for(const Invocation *invocation)
+{
+    return command_flag(invocation, "tty") ? RELAY_PTY : RELAY_PIPES;
+}
+
+static json_object *create_for_run(Invocation *invocation, Relay *relay, GError **error)
+{
+    auto_json json_object *body = json_object_new_object();
+    Request request = {
+        .method = "POST", .route = {"sandboxes"}, .json = body, .doing = "starting a sandbox"};
+
+    options_copy(machine_options, invocation->options, body);
+    relay_expect_sandbox(relay);
+    json_object *sandbox = client_ask(invocation->client, &request, error);
+    relay_own_sandbox(relay, message_string(sandbox, "id", NULL));
+    return sandbox;
+}
+
+static bool run_inside(Invocation *invocation, Relay *relay, json_object *sandbox,
+                       const Source *source, GError **error)
+{
+    Foreground foreground = {invocation->client, relay, message_string(sandbox, "id", ""),
+                             mode_asked_for(invocation)};
+    auto_json json_object *command = new_command(invocation);
+
+    if (source && !source_install(source, invocation->client, sandbox, command, error))
+        return false;
+    append_words(command, invocation->arguments + (source != NULL));
+    message_set_string(command, "on_disconnect", "remove");
+    return foreground_run(&foreground, command, &invocation->exit_status, error);
+}
+
+/* A failure here does not change the command's status: the sandbox still ends at its time-out. */
+static void remove_after_run(Client *client, const char *id)
+{
+    g_autoptr(GError) error = NULL;
+
+    if (!client_tell(client, &(Request){.method = "DELETE", .route = {"sandboxes", id}}, &error))
+        display_notice("could not remove sandbox %s: %s", id, error->message);
+}
+
+static bool run(Invocation *invocation, GError **error)
+{
+    g_autoptr(Source) source = NULL;
+
+    if (!invocation->after_dashes && !(source = source_open(invocation->arguments[0], error)))
+        return false;
+
+    g_autoptr(Relay) relay = relay_start(invocation->client, error);
+    auto_json json_object *sandbox = relay ? create_for_run(invocation, relay, error) : NULL;
+    if (!sandbox)
+        return false;
+
+    bool ran = run_inside(invocation, relay, sandbox, source, error);
+    remove_after_run(invocation->client, message_string(sandbox, "id", ""));
+    return ran;
+}
+
+static bool exec_in_foreground(Invocation *invocation, json_object *command, RelayMode mode,
+                               GError **error)
+{
+    g_autoptr(Relay) relay = relay_start(invocation->client, error);
+    Foreground foreground = {invocation->client, relay, invocation->arguments[0], mode};
+
+    message_set_string(command, "on_disconnect", "kill");
+    return relay && foreground_run(&foreground, command, &invocation->exit_status, error);
+}
+
+static bool exec_detached(Invocation *invocation, json_object *command, GError **error)
+{
+    Request request = {.method = "POST",
+                       .route = {"sandboxes", invocation->arguments[0], "processes"},
+                       .json = command};
+
+    if (command_flag(invocation, "tty"))
+        json_object_object_add(command, "pty", terminal_size());
+    return command_print(invocation, &request, "pid", error);
+}
+
+static bool exec(Invocation *invocation, GError **error)
+{
+    auto_json json_object *command = new_command(invocation);
+    int64_t timeout_ms = message_int(invocation->options, "timeout_ms", -1);
+
+    append_words(command, invocation->arguments + 1);
+    if (timeout_ms >= 0)
+        message_set_int(command, "timeout_ms", timeout_ms);
+    if (command_flag(invocation, "detach"))
+        return exec_detached(invocation, command, error);
+    return exec_in_foreground(invocation, command, mode_asked_for(invocation), error);
+}
+
+static bool shell(Invocation *invocation, GError **error)
+{
+    static char *const best_shell[] = {"/bin/sh", "-c",
+                                       "command -v bash >/dev/null && exec bash; exec sh", NULL};
+    auto_json json_object *command = new_command(invocation);
+
+    append_words(command, best_shell);
+    return exec_in_foreground(invocation, command, isatty(STDIN_FILENO) ? RELAY_SHELL : RELAY_PIPES,
+                              error);
+}
+
+#define EXIT_STATUSES                                                              \
+    "The exit status is the command's own, or: 124 timed out, 125 hutch failed,\n" \
+    "126 not runnable, 127 not found, 128 + N ended by signal N."
+
+const Command run_commands[] = {
+    {
+        .name = "run",
+        .usage = "[OPTIONS] -- COMMAND...\n[OPTIONS] FILE [ARG...]",
+        .summary = "run a command or a source file in a fresh sandbox",
+        .details =
+            "The sandbox is removed afterwards. FILE is copied in and run by its extension:\n"
+            "`hutch template ls` shows which are known.\n\n" EXIT_STATUSES,
+        .options = {machine_options, environment_options, identity_options, tty_options},
+        .min_arguments = 1,
+        .max_arguments = ANY_NUMBER,
+        .last_own_argument = 1,
+        .run = run,
+    },
+    {
+        .name = "exec",
+        .usage = "[OPTIONS] ID -- COMMAND...",
+        .summary = "run a command in a sandbox",
+        .details = EXIT_STATUSES,
+        .options = {exec_options, environment_options, identity_options, tty_options},
+        .min_arguments = 2,
+        .max_arguments = ANY_NUMBER,
+        .last_own_argument = 2,
+        .run = exec,
+    },
+    {
+        .name = "shell",
+        .usage = "[OPTIONS] ID",
+        .summary = "open a shell in a sandbox",
+        .details = "It is bash if the sandbox has it, else sh. Piped input is run as a script.",
+        .options = {environment_options, identity_options},
+        .min_arguments = 1,
+        .max_arguments = 1,
+        .run = shell,
+    },
+    {0},
+};

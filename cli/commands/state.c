@@ -1,0 +1,98 @@
+/* Putting a sandbox's state away, copying it, and going back to it. */
+#include "cli/commands/commands.h"
+
+static const Option resume_options[] = {
+    {"cold", 0, NULL, read_flag, "cold", "boot from its disk alone; processes are lost"},
+    {"timeout", 0, "DUR", read_duration, "timeout_ms", "its lifetime from now on"},
+    {0},
+};
+
+static const Option fork_options[] = {
+    {"count", 'n', "N", read_count, "count", "how many, up to 64 (default 1)"},
+    {"timeout", 0, "DUR", read_duration, "timeout_ms", "their lifetime"},
+    {0},
+};
+
+static Request action(const Invocation *invocation, const char *name, json_object *body,
+                      const char *doing)
+{
+    return (Request){
+        .method = "POST",
+        .route = {"sandboxes", invocation->arguments[0], name},
+        .json = body,
+        .doing = doing,
+    };
+}
+
+static bool pause_sandbox(Invocation *invocation, GError **error)
+{
+    Request request = action(invocation, "pause", NULL, "pausing");
+
+    return client_tell(invocation->client, &request, error);
+}
+
+static bool resume_sandbox(Invocation *invocation, GError **error)
+{
+    auto_json json_object *body = json_object_new_object();
+    Request request = action(invocation, "resume", body, "resuming");
+
+    options_copy(resume_options, invocation->options, body);
+    return client_tell(invocation->client, &request, error);
+}
+
+static bool fork_sandbox(Invocation *invocation, GError **error)
+{
+    auto_json json_object *body = json_object_new_object();
+    Request request = action(invocation, "fork", body, "forking");
+
+    options_copy(fork_options, invocation->options, body);
+    return command_print(invocation, &request, "id", error);
+}
+
+static bool roll_back(Invocation *invocation, GError **error)
+{
+    auto_json json_object *body = json_object_new_object();
+    Request request = action(invocation, "rollback", body, "rolling back");
+
+    message_set_string(body, "snapshot", invocation->arguments[1]);
+    return client_tell(invocation->client, &request, error);
+}
+
+const Command state_commands[] = {
+    {
+        .name = "pause",
+        .usage = "ID",
+        .summary = "write a sandbox to storage and free its memory",
+        .details = "A paused sandbox does not expire: it is kept until `hutch rm`.",
+        .min_arguments = 1,
+        .max_arguments = 1,
+        .run = pause_sandbox,
+    },
+    {
+        .name = "resume",
+        .usage = "[OPTIONS] ID",
+        .summary = "bring a paused sandbox back with all its processes",
+        .options = {resume_options},
+        .min_arguments = 1,
+        .max_arguments = 1,
+        .run = resume_sandbox,
+    },
+    {
+        .name = "fork",
+        .usage = "[-n N] ID",
+        .summary = "make live copies of a sandbox and print their ids",
+        .options = {fork_options},
+        .min_arguments = 1,
+        .max_arguments = 1,
+        .run = fork_sandbox,
+    },
+    {
+        .name = "rollback",
+        .usage = "ID SNAPSHOT",
+        .summary = "return a sandbox to a snapshot, under the same id",
+        .min_arguments = 2,
+        .max_arguments = 2,
+        .run = roll_back,
+    },
+    {0},
+};

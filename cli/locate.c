@@ -1,0 +1,150 @@
+#include "cli/locate.h"
+
+#include "cli/display.h"
+#include "cli/progress.h"
+#include "common/errors.h"
+#include "common/paths.h"
+#include "proto/deadline.h"
+#include "proto/scope.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/wait.h>
+
+enum {
+    START_TIMEOUT_MS = 120 * 1000,
+    /* A daemon that exits at once may have lost the state directory to one that is still starting.
+     */
+    RIVAL_TIMEOUT_MS = 2000,
+    PING_INTERVAL_US = 20 * 1000,
+    PING_TIMEOUT_MS = 10 * 1000,
+    LOG_END_SIZE = 2048,
+};
+
+static const char *variable(const char *name)
+{
+    const char *value = g_getenv(name);
+
+    return value && *value ? value : NULL;
+}
+
+/* A daemon that refuses the caller still answers, and the next request will say why. */
+static bool answers(Client *client)
+{
+    g_autoptr(GError) error = NULL;
+
+    return client_tell(client, &(Request){.route = {"ping"}, .timeout_ms = PING_TIMEOUT_MS},
+                       &error) ||
+           error->domain != CONNECTION_ERROR;
+}
+
+static void leave_session(G_GNUC_UNUSED void *unused)
+{
+    setsid();
+}
+
+/* GLib closes every descriptor but the three given, so no pipe of the caller's stays open. */
+static bool spawn_daemon(int log, GPid *pid, GError **error)
+{
+    g_autofree char *beside = paths_beside_program("hutchd");
+    g_autofree char *in_path = g_find_program_in_path("hutchd");
+    char *argv[] = {access(beside, X_OK) == 0 ? beside : in_path, NULL};
+
+    if (!argv[0])
+        return fail(error, ERROR_NOT_FOUND,
+                    "no daemon is running, and hutchd is neither beside hutch nor in PATH: "
+                    "install it, or set HUTCH_SOCKET or HUTCH_URL");
+    return g_spawn_async_with_fds("/", argv, NULL,
+                                  G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_STDIN_FROM_DEV_NULL,
+                                  leave_session, NULL, pid, -1, log, log, error);
+}
+
+static bool await_daemon(Client *client, GPid pid, GError **error)
+{
+    g_autoptr(Progress) progress G_GNUC_UNUSED = progress_start("starting hutchd");
+    Deadline deadline = deadline_after(START_TIMEOUT_MS);
+    bool exited = false;
+
+    while (!answers(client)) {
+        if (!exited && waitpid(pid, NULL, WNOHANG) != 0) {
+            exited = true;
+            deadline = deadline_after(RIVAL_TIMEOUT_MS);
+        }
+        if (deadline_remaining(deadline) == 0)
+            return fail(error, ERROR_FAILED, exited ? "hutchd exited" : "hutchd does not answer");
+        g_usleep(PING_INTERVAL_US);
+    }
+    return true;
+}
+
+static void show_log_end(int log, off_t since)
+{
+    char text[LOG_END_SIZE + 1] = "";
+    off_t end = lseek(log, 0, SEEK_END);
+
+    if (pread(log, text, LOG_END_SIZE, MAX(since, end - LOG_END_SIZE)) <= 0)
+        return;
+
+    g_auto(GStrv) lines = g_strsplit(g_strchomp(text), "\n", -1);
+    for (char **line = lines; *line; line++)
+        display_notice("| %s", *line);
+}
+
+static bool start_daemon(Client *client, GError **error)
+{
+    g_autofree char *directory = paths_default_state_dir();
+    g_autofree char *path = g_build_filename(directory, "hutchd.log", NULL);
+    GPid pid = 0;
+
+    if (g_mkdir_with_parents(directory, 0711) < 0)
+        return fail_errno(error, "cannot start hutchd: cannot make %s", directory);
+
+    /* Clients take turns. The lock has a descriptor of its own, which the daemon does not get. */
+    auto_fd int log = open(path, O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
+    auto_fd int lock = log < 0 ? -1 : open(path, O_RDONLY | O_CLOEXEC);
+    if (lock < 0 || flock(lock, LOCK_EX) < 0)
+        return fail_errno(error, "cannot start hutchd: cannot open %s", path);
+    if (answers(client))
+        return true;
+
+    off_t since = lseek(log, 0, SEEK_END);
+    if (!spawn_daemon(log, &pid, error))
+        return false;
+    display_notice("started hutchd (pid %d), which logs to %s", pid, path);
+    if (await_daemon(client, pid, error))
+        return true;
+    show_log_end(log, since);
+    return false;
+}
+
+static Client *default_daemon(GError **error)
+{
+    g_autoptr(Client) system = client_for_socket(SYSTEM_SOCKET_PATH);
+    if (answers(system))
+        return g_steal_pointer(&system);
+
+    g_autofree char *path = paths_default_socket();
+    g_autoptr(Client) own = client_for_socket(path);
+    return answers(own) || start_daemon(own, error) ? g_steal_pointer(&own) : NULL;
+}
+
+static Client *remote_daemon(GError **error)
+{
+    g_autofree char *url = g_strstrip(g_strdup(variable("HUTCH_URL")));
+    g_autofree char *key = g_strstrip(g_strdup(variable("HUTCH_API_KEY") ?: ""));
+
+    if (strpbrk(key, "\r\n")) {
+        fail(error, ERROR_INVALID, "HUTCH_API_KEY holds a line break: set it to the key alone");
+        return NULL;
+    }
+    return client_for_url(url, *key ? key : NULL);
+}
+
+Client *locate_daemon(const char *socket_path, GError **error)
+{
+    socket_path = socket_path ?: variable("HUTCH_SOCKET");
+    if (socket_path)
+        return client_for_socket(socket_path);
+    return variable("HUTCH_URL") ? remote_daemon(error) : default_daemon(error);
+}

@@ -1,0 +1,7 @@
+/* Finding the daemon, and starting one where the user has none. */
+#pragma once
+
+#include "cli/client.h"
+
+/* SOCKET_PATH is what --socket gave, or NULL. Only a daemon at the default socket is started. */
+Client *locate_daemon(const char *socket_path, GError **error);

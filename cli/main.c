@@ -1,0 +1,60 @@
+#include "cli/arguments.h"
+#include "cli/display.h"
+#include "cli/help.h"
+#include "cli/locate.h"
+#include "common/errors.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <unistd.h>
+
+/* Were one of them closed, the next socket would take its number and be used in its place. */
+static void fill_standard_descriptors(void)
+{
+    int fd;
+
+    do
+        fd = open("/dev/null", O_RDWR);
+    while (fd >= 0 && fd <= STDERR_FILENO);
+    close(fd);
+}
+
+static bool perform(Invocation *invocation, GError **error)
+{
+    if (command_flag(invocation, "version")) {
+        puts("hutch " HUTCH_VERSION);
+        return true;
+    }
+    if (command_flag(invocation, "help") || !invocation->command) {
+        help_print(invocation->command);
+        return true;
+    }
+    invocation->client = locate_daemon(message_string(invocation->options, "socket", NULL), error);
+    return invocation->client && invocation->command->run(invocation, error);
+}
+
+static bool flush_output(GError **error)
+{
+    return (fflush(stdout) == 0 && !ferror(stdout)) ||
+           fail_errno(error, "cannot write standard output");
+}
+
+static int run(char **words)
+{
+    g_auto(Invocation) invocation = {0};
+    g_autoptr(GError) error = NULL;
+
+    if (arguments_parse(words, &invocation, &error) && perform(&invocation, &error) &&
+        flush_output(&error))
+        return invocation.exit_status;
+    fflush(stdout);
+    display_error(error);
+    return error_exit_status(error);
+}
+
+int main(int argc, char **argv)
+{
+    fill_standard_descriptors();
+    /* exit() would tear libraries down under the thread that may still be feeding input. */
+    _exit(run(argv + (argc > 0)));
+}

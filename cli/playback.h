@@ -1,0 +1,34 @@
+/* A command's output, played onto the client's own as it comes, and across restarts of the daemon.
+ */
+#pragma once
+
+#include "cli/client.h"
+
+enum {
+    /* As long as a guest holds a command's output back for a reader who has lost the link. */
+    RECONNECT_TIMEOUT_MS = 30 * 1000,
+    RECONNECT_INTERVAL_US = 100 * 1000,
+};
+
+typedef struct {
+    const char *sandbox;
+    bool follow;
+    bool allow_gaps; /* lost output is a notice, not an error */
+
+    /* Each may be NULL. `writing` is called before and after every write, which may block. */
+    void (*started)(const char *pid, void *context);
+    void (*writing)(bool begins, void *context);
+    void *context;
+
+    /* Filled in on the way. */
+    char pid[24];
+    int64_t offset;
+    json_object *exit;  /* once the guest has sent it; the caller's to release */
+    bool output_closed; /* the failure was that nobody reads the client's output any more */
+} Playback;
+
+/* Starts COMMAND, a COMMAND of the API, and plays it to its end. */
+bool playback_exec(Client *client, Playback *playback, json_object *command, GError **error);
+
+/* Plays the command whose pid is in PLAYBACK. */
+bool playback_attach(Client *client, Playback *playback, GError **error);

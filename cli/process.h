@@ -1,0 +1,10 @@
+/* A command that runs in a sandbox, and the short requests that act on it. */
+#pragma once
+
+#include "cli/client.h"
+
+bool process_signal(Client *client, const char *sandbox, const char *pid, int signal,
+                    GError **error);
+
+/* Gives the command's pty the size of the caller's terminal. */
+bool process_resize(Client *client, const char *sandbox, const char *pid, GError **error);

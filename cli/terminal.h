@@ -1,0 +1,22 @@
+/* The caller's terminal, lent to a command on a pty. */
+#pragma once
+
+#include "proto/message.h"
+
+#include <termios.h>
+
+/* Starts out as zeros. */
+typedef struct {
+    bool raw;
+    struct termios before;
+} Terminal;
+
+/* Hands every key to the reader of standard input, Ctrl-C too. Does nothing without a terminal. */
+void terminal_make_raw(Terminal *terminal);
+void terminal_restore(Terminal *terminal);
+
+/* A new object with `rows` and `cols`, which are 24 and 80 without a terminal. */
+json_object *terminal_size(void);
+
+/* Whether FD is a terminal on which another job is in the foreground. */
+bool terminal_is_anothers(int fd);
