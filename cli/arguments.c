@@ -188,7 +188,8 @@ bool arguments_parse(char **words, Invocation *invocation, GError **error)
 
 void invocation_clear(Invocation *invocation)
 {
-    g_clear_pointer(&invocation->client, client_free);
+    if (invocation->client)
+        client_free(invocation->client);
     g_free(invocation->arguments);
     json_object_put(invocation->options);
 }

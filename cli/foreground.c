@@ -18,7 +18,8 @@ typedef struct {
 
 static void job_clear(Job *job)
 {
-    g_clear_pointer(&job->feeder, feeder_release);
+    if (job->feeder)
+        feeder_release(job->feeder);
     json_object_put(job->playback.exit);
 }
 

@@ -2,8 +2,10 @@
 fuzz_targets = {
   'tree': [tree],
   'link': [proto],
+  'arguments': cli,
   'assignments': common,
   'quantity': common,
+  'records': cli,
 }
 
 # With -Dfuzz=true (clang) they are libFuzzer programs. Otherwise they are only compiled.

@@ -6,8 +6,10 @@ unit_tests = {
   'tree': [tree],
   'frame': [proto],
   'link': [proto],
+  'arguments': cli,
   'assignments': common,
   'quantity': common,
+  'records': cli,
 }
 
 foreach name, dependencies : unit_tests
