@@ -1,0 +1,187 @@
+"""One hutchd, with a state directory and a socket of its own."""
+
+import os
+import re
+import shutil
+import signal
+import subprocess
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from . import process
+from .api import Api, Json
+from .cli import Cli
+from .paths import CACHE, HUTCHD
+from .sandbox import Sandbox
+from .wait import PATIENCE, wait_until
+
+# A pool costs a boot and keeps the host busy, so those who want one ask for it.
+DEFAULT_SETTINGS = {"cache_dir": CACHE, "pool_size": 0, "pool_templates": "tiny"}
+
+
+class Daemon:
+    """`settings` become flags at each start: `pool_size=2` is `--pool-size 2`.
+
+    A setting of None is left out.
+    """
+
+    def __init__(self, directory: Path, **settings: object) -> None:
+        self.directory = directory
+        self.log_path = directory / "hutchd.log"
+        self.socket = directory / "hutch.sock"
+        self.settings = {
+            **DEFAULT_SETTINGS,
+            "state_dir": directory / "state",
+            "socket": self.socket,
+            **settings,
+        }
+        self.api = Api(self.socket)
+        self.cli = Cli(self.socket)
+        self.run_dir = directory / "never-started"
+        self._process: subprocess.Popen[bytes] | None = None
+
+    @property
+    def state_dir(self) -> Path:
+        return Path(str(self.settings["state_dir"]))
+
+    @property
+    def log(self) -> str:
+        return self.log_path.read_text(errors="replace")
+
+    @property
+    def pid(self) -> int:
+        assert self._process is not None
+        return self._process.pid
+
+    @property
+    def running(self) -> bool:
+        return self._process is not None and self._process.poll() is None
+
+    def command(self, **overrides: object) -> list[str]:
+        words = [str(HUTCHD)]
+        for key, value in {**self.settings, **overrides}.items():
+            if value is not None:
+                words += ["--" + key.replace("_", "-"), str(value)]
+        return words
+
+    # The process
+
+    def start(self, wrapper: Sequence[str] = ()) -> None:
+        """Returns once the daemon answers. A `wrapper` must exec the command that follows it."""
+        assert not self.running
+        with self.log_path.open("ab") as log:
+            self._process = subprocess.Popen(
+                [*wrapper, *self.command()], stdin=subprocess.DEVNULL, stdout=log, stderr=log
+            )
+        wait_until(self._answers, "hutchd answers")
+        # libvirt's driver holds a lock file there.
+        for target in process.descriptors(self.pid).values():
+            if found := re.match(r"/run/hutch/\w+(?=/)", target):
+                self.run_dir = Path(found[0])
+
+    def _answers(self) -> bool:
+        assert self.running, f"hutchd has exited:\n{self.log[-2000:]}"
+        try:
+            return bool(self.api.get("/ping"))
+        except OSError:
+            return False
+
+    def stop(self, number: int = signal.SIGTERM) -> int:
+        """Returns the exit status. Sandboxes go on running."""
+        assert self._process is not None
+        self._process.send_signal(number)
+        try:
+            return self._process.wait(PATIENCE)
+        finally:
+            self._process.kill()
+
+    def kill(self) -> None:
+        self.stop(signal.SIGKILL)
+
+    def restart(self, **settings: object) -> None:
+        if self.running:
+            self.stop()
+        self.settings.update(settings)
+        self.start()
+
+    def close(self) -> None:
+        """Leaves no daemon and no guest, whatever state they are in."""
+        try:
+            if not self.running and self.qemu_pids():
+                self.start()
+            if self.running:
+                for sandbox in self.sandboxes():
+                    sandbox.remove()
+                assert self.stop() == 0, f"hutchd did not stop cleanly:\n{self.log[-2000:]}"
+        finally:
+            if self.running:
+                self.kill()
+            for pid in self.qemu_pids():
+                with suppress(ProcessLookupError):
+                    os.kill(pid, signal.SIGKILL)
+            shutil.rmtree(self.run_dir, ignore_errors=True)
+
+    # What it manages
+
+    def create(self, **options: Json) -> Sandbox:
+        """A `tiny` sandbox, unless the options say otherwise."""
+        if "from" not in options:
+            options.setdefault("template", "tiny")
+        return self.sandbox(self.api.post("/sandboxes", options)["id"])
+
+    def create_from(self, snapshot: str, **options: Json) -> Sandbox:
+        return self.create(**{"from": snapshot}, **options)
+
+    def sandbox(self, sandbox_id: str) -> Sandbox:
+        return Sandbox(self.api, sandbox_id)
+
+    def sandboxes(self) -> list[Sandbox]:
+        return [self.sandbox(entry["id"]) for entry in self.api.get("/sandboxes")]
+
+    def wait_for_pools(self) -> None:
+        def full() -> bool:
+            pools = self.api.get("/status")["pools"]
+            return bool(pools) and all(pool["ready"] == pool["size"] for pool in pools)
+
+        wait_until(full, "the pools are full")
+
+    # What it holds on the host
+
+    def qemu_pids(self) -> set[int]:
+        """Found by their command lines, even if the daemon has lost track of them."""
+        return {
+            pid
+            for pid, argv in process.command_lines()
+            if Path(argv[0]).name.startswith("qemu-system-")
+            and any(f"{self.run_dir}/" in word for word in argv)
+        }
+
+    def machine_dirs(self) -> list[Path]:
+        return sorted(self.state_dir.glob("machines/*"))
+
+    def snapshot_dirs(self) -> list[Path]:
+        """Those of snapshots and paused sandboxes, not of templates."""
+        found = self.state_dir.glob("snapshots/*")
+        return sorted(path for path in found if not path.name.startswith("template-"))
+
+    def wait_for_machines(self, count: int) -> None:
+        """Machines are removed in the background."""
+        wait_until(
+            lambda: len(self.machine_dirs()) == len(self.qemu_pids()) == count,
+            f"there are exactly {count} machine directories and QEMU processes",
+        )
+
+
+@contextmanager
+def temporary_daemon(*, start: bool = True, **settings: object) -> Iterator[Daemon]:
+    # /var/tmp is on disk even where /tmp is not, and its path is short enough for a socket.
+    with tempfile.TemporaryDirectory(prefix="hutch-", dir="/var/tmp") as directory:
+        daemon = Daemon(Path(directory), **settings)
+        try:
+            if start:
+                daemon.start()
+            yield daemon
+        finally:
+            daemon.close()

@@ -1,0 +1,66 @@
+"""Host processes, as /proc shows them."""
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+
+def fields(pid: int, file: str = "status") -> dict[str, str]:
+    lines = Path(f"/proc/{pid}/{file}").read_text().splitlines()
+    return {key: value.strip() for key, _, value in (line.partition(":") for line in lines)}
+
+
+def memory(pid: int, *names: str, file: str = "status") -> int:
+    """The sum, in bytes, of fields such as VmRSS."""
+    values = fields(pid, file)
+    return sum(int(values[name].split()[0]) * 1024 for name in names)
+
+
+def private_memory(pid: int) -> int:
+    """The bytes that ending the process would free, apart from cached files."""
+    return memory(pid, "Anonymous", "Swap", file="smaps_rollup")
+
+
+def reset_peak_memory(pid: int) -> None:
+    """Makes VmHWM count from now."""
+    Path(f"/proc/{pid}/clear_refs").write_text("5")
+
+
+def is_alive(pid: int) -> bool:
+    """A zombie is not: how soon an orphan is reaped is up to the host's init."""
+    try:
+        return fields(pid)["State"][0] not in "ZX"
+    except (FileNotFoundError, ProcessLookupError):
+        return False
+
+
+def descriptors(pid: int) -> dict[int, str]:
+    """What each open descriptor refers to."""
+    targets = {}
+    for link in Path(f"/proc/{pid}/fd").iterdir():
+        with suppress(FileNotFoundError):
+            targets[int(link.name)] = os.readlink(link)
+    return targets
+
+
+def command_lines() -> Iterator[tuple[int, list[str]]]:
+    for entry in Path("/proc").glob("[0-9]*"):
+        with suppress(FileNotFoundError, ProcessLookupError):
+            yield int(entry.name), os.fsdecode((entry / "cmdline").read_bytes()).split("\0")
+
+
+def children(pid: int) -> set[int]:
+    """Zombies included."""
+    found = set()
+    for other, _ in command_lines():
+        with suppress(FileNotFoundError, ProcessLookupError):
+            if int(fields(other)["PPid"]) == pid:
+                found.add(other)
+    return found
+
+
+def cpu_ticks(pid: int) -> int:
+    """User and system time."""
+    after_name = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    return int(after_name[11]) + int(after_name[12])
