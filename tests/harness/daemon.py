@@ -161,6 +161,11 @@ class Daemon:
     def machine_dirs(self) -> list[Path]:
         return sorted(self.state_dir.glob("machines/*"))
 
+    def machine_dir(self, sandbox: Sandbox) -> Path:
+        command_line = Path(f"/proc/{sandbox.qemu_pid}/cmdline").read_text()
+        (found,) = [path for path in self.machine_dirs() if f"hutch-{path.name}" in command_line]
+        return found
+
     def snapshot_dirs(self) -> list[Path]:
         """Those of snapshots and paused sandboxes, not of templates."""
         found = self.state_dir.glob("snapshots/*")

@@ -1,0 +1,112 @@
+"""Daemons and sandboxes for the tests.
+
+A new daemon boots each template afresh, so tests share one unless they stop it, count what it
+holds, or need other settings.
+"""
+
+from contextlib import ExitStack
+
+import pytest
+
+from harness import Daemon, temporary_daemon
+
+HOUR_MS = 3_600_000
+
+
+@pytest.fixture(scope="session")
+def shared_daemon():
+    with temporary_daemon(pool_size=2) as daemon:
+        yield daemon
+
+
+@pytest.fixture
+def daemon(shared_daemon):
+    """The shared daemon. What the test makes in it is removed afterwards."""
+    api = shared_daemon.api
+
+    def routes():
+        kinds = ("sandboxes", "snapshots")
+        return {f"/{kind}/{entry['id']}" for kind in kinds for entry in api.get(f"/{kind}")}
+
+    before = routes()
+    yield shared_daemon
+    for route in routes() - before:
+        api.delete(route)
+
+
+@pytest.fixture
+def api(daemon):
+    return daemon.api
+
+
+@pytest.fixture
+def hutch(daemon):
+    return daemon.cli
+
+
+@pytest.fixture
+def fresh(daemon):
+    """A `tiny` sandbox that the test may ruin."""
+    return daemon.create()
+
+
+@pytest.fixture(scope="module")
+def box(shared_daemon):
+    """A `tiny` sandbox that a module's tests share."""
+    sandbox = shared_daemon.create(timeout_ms=HOUR_MS)
+    yield sandbox
+    sandbox.remove()
+
+
+@pytest.fixture(scope="module")
+def base_box(shared_daemon):
+    """A `base` sandbox that a module's tests share."""
+    sandbox = shared_daemon.create(template="base", timeout_ms=HOUR_MS)
+    yield sandbox
+    sandbox.remove()
+
+
+@pytest.fixture(scope="session")
+def spare_daemon():
+    with temporary_daemon(start=False) as daemon:
+        yield daemon
+
+
+@pytest.fixture
+def sole_daemon(spare_daemon):
+    """An empty daemon without a pool, which the test may kill, or restart with other settings."""
+    settings = dict(spare_daemon.settings)
+    spare_daemon.start()
+    yield spare_daemon
+    try:
+        spare_daemon.settings = settings
+        if not spare_daemon.running:
+            spare_daemon.start()
+        for snapshot in spare_daemon.api.get("/snapshots"):
+            spare_daemon.api.delete(f"/snapshots/{snapshot['id']}")
+    finally:
+        spare_daemon.close()
+
+
+@pytest.fixture
+def cleanup():
+    with ExitStack() as stack:
+        yield stack
+
+
+@pytest.fixture
+def new_daemon(cleanup):
+    """Makes daemons with empty state directories."""
+    return lambda **settings: cleanup.enter_context(temporary_daemon(**settings))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    """Shows the end of each daemon's log beside a failure."""
+    report = yield
+    if report.failed:
+        values = getattr(item, "funcargs", {}).values()
+        for daemon in {value for value in values if isinstance(value, Daemon)}:
+            if daemon.log_path.exists():
+                report.sections.append(("hutchd", "\n".join(daemon.log.splitlines()[-20:])))
+    return report

@@ -1,0 +1,60 @@
+"""The file system under the state directory."""
+
+import subprocess
+
+from guest import MB, RAM, SMALL, checksum, fill, mark, marks
+
+from harness import refused, wait_until
+from harness.filesystem import loop_mount
+
+
+def test_a_full_host_disk_fails_the_pause_and_leaves_the_sandbox_running(cleanup, new_daemon):
+    disk = cleanup.enter_context(loop_mount("ext4", 400))
+    daemon = new_daemon(state_dir=disk / "state", min_free_disk=0)
+    sandbox = daemon.create(**SMALL)
+    mark(sandbox, "before")
+    total = fill(sandbox, f"{RAM}/data", 16)
+    pid = sandbox.qemu_pid
+    filler = disk / "filler"
+
+    for room in (8 * MB, 0):
+        with filler.open("wb") as file:
+            subprocess.run(["fallocate", "-l", "400M", filler], capture_output=True)
+            file.truncate(max(filler.stat().st_size - room, 0))
+        for operation in (sandbox.pause, sandbox.snapshot, sandbox.fork):
+            with refused(507, "host_disk_full", "space|full"):
+                operation()
+        assert sandbox.qemu_pid == pid
+        assert checksum(sandbox, f"{RAM}/data") == total
+        wait_until(lambda: not daemon.snapshot_dirs(), "the partial snapshots are gone")
+
+    filler.unlink()
+    mark(sandbox, "after")
+    sandbox.pause()
+    sandbox.resume()
+    assert marks(sandbox) == ["before", "after"]
+    assert checksum(sandbox, f"{RAM}/data") == total
+
+
+def test_a_forks_memory_file_shares_blocks_where_there_are_reflinks(cleanup, new_daemon):
+    disk = cleanup.enter_context(loop_mount("xfs", 2048))
+    daemon = new_daemon(state_dir=disk / "state", min_free_disk=0)
+    parent = daemon.create()
+    total = fill(parent, f"{RAM}/data", 64)
+    (fork,) = parent.fork()
+    assert checksum(fork, f"{RAM}/data") == total
+    old, new = (daemon.machine_dir(sandbox) / "memory" for sandbox in (parent, fork))
+    assert not new.samefile(old)
+    assert "shared" in subprocess.check_output(["filefrag", "-v", new], text=True)
+
+
+def test_the_state_directory_may_have_an_awkward_path_and_a_private_parent(new_daemon):
+    daemon = new_daemon(start=False)
+    parent = daemon.directory / 'it\'s <a>, "b" & ü=1' / ("long" * 30)
+    parent.mkdir(mode=0o700, parents=True)
+    daemon.restart(state_dir=parent / "state")
+    sandbox = daemon.create(**SMALL)
+    mark(sandbox, "kept")
+    sandbox.pause()
+    sandbox.resume()
+    assert marks(sandbox) == ["kept"]
