@@ -1,6 +1,6 @@
 # shellcheck shell=bash
 # Brings a Debian 12 machine to where hutch builds, runs and is tested. Each step
-# looks before it acts, so it needs root and the network only if something is missing.
+# looks before it acts, so it needs the network only if something is missing.
 
 top=$(realpath "$(dirname "${BASH_SOURCE[0]}")/../..")
 # shellcheck source=scripts/lib/cache.sh
