@@ -165,14 +165,15 @@ int op_process_attach(Request *request)
 static int relay_input(Request *request, Process *process)
 {
     auto_record Record record = {0};
-    const void *data;
-    ssize_t length;
+    const void *data = NULL;
+    ssize_t length = 0;
 
-    while ((length = request_receive(request, &record, &data)) > 0) {
+    /* The first write is empty, so a closed input is reported even when no data follows. */
+    do {
         int result = process_write(process, data, length, &request->failure);
         if (result < 0)
             return result;
-    }
+    } while ((length = request_receive(request, &record, &data)) > 0);
     return length;
 }
 
