@@ -100,6 +100,8 @@ int op_file_write(Request *request)
     /* Last, as a write would clear the set-id bits. */
     if ((has_mode && fchmod(fd, mode) < 0) || fstat(fd, &status) < 0)
         return cannot(request, "set the mode of", -errno);
+    /* Before the answer, since a program cannot be executed while it is open for writing. */
+    close_fd_at(&fd);
     return reply_entry(request, request->path, &status);
 }
 
