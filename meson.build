@@ -36,6 +36,7 @@ glib = dependency('glib-2.0', version: '>= 2.74')
 subdir('proto')
 subdir('common')
 subdir('cli')
+subdir('daemon')
 subdir('guest-agent')
 
 # The agent runs in any image, so it is static, which no sanitizer's runtime can be.
@@ -56,5 +57,6 @@ if get_option('b_sanitize') == 'none' and not get_option('fuzz')
 endif
 
 executable('hutch', 'cli/main.c', dependencies: cli, install: true)
+executable('hutchd', 'daemon/main.c', dependencies: daemon, install: true)
 
 subdir('tests')

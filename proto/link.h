@@ -79,7 +79,7 @@ typedef struct {
     json_object *message; /* RECORD_MESSAGE */
     Channel channel;      /* RECORD_DATA: 1 to LINK_MAX_DATA bytes */
     char *data;
-    size_t length;
+    size_t length; /* of the data, or of the message's text */
 } Record;
 
 void record_clear(Record *record);
@@ -93,6 +93,9 @@ int stream_send_message(Stream *stream, json_object *message, Deadline deadline)
 int stream_send_data(Stream *stream, Channel channel, const void *data, size_t length,
                      Deadline deadline);
 int stream_send_end(Stream *stream, Deadline deadline);
+
+/* Waits until LINK_MAX_DATA bytes could be sent at once, or sending would fail. */
+int stream_await_room(Stream *stream, Deadline deadline);
 
 /* Clears RECORD and fills it with the next one. What arrived before the other side closed the
  * stream, or before the link was lost, is delivered first. */

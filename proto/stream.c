@@ -187,16 +187,28 @@ int streams_deliver(Link *link, const FrameHeader *header, char **payload, Strea
     return deliver_record(stream, header, payload);
 }
 
+static int await_window(Stream *stream, uint32_t cost, Deadline deadline)
+{
+    int status = 0;
+
+    while (stream->send_window < cost && !obstacle(stream) && status == 0)
+        status = link_wait(stream->link, &stream->changed, deadline);
+    return obstacle(stream) ?: status;
+}
+
+int stream_await_room(Stream *stream, Deadline deadline)
+{
+    LOCK_SCOPE(&stream->link->lock);
+    return await_window(stream, 2 * LINK_MAX_DATA, deadline);
+}
+
 static int send_record(Stream *stream, FrameHeader header, const void *payload, Deadline deadline)
 {
     Link *link = stream->link;
     uint32_t cost = header.length + FRAME_COST;
-    int status = 0;
 
     LOCK_SCOPE(&link->lock);
-    while (stream->send_window < cost && !obstacle(stream) && status == 0)
-        status = link_wait(link, &stream->changed, deadline);
-    status = obstacle(stream) ?: status ?: link_await_turn(link, deadline);
+    int status = await_window(stream, cost, deadline) ?: link_await_turn(link, deadline);
     if (status < 0)
         return status;
     stream->send_window -= cost;
@@ -346,10 +358,13 @@ int stream_receive(Stream *stream, Record *record, Deadline deadline)
 
     auto_free char *payload = arrival->payload;
     const FrameHeader *header = &arrival->header;
+    record->length = header->length;
     if (header->type == FRAME_END) {
         record->kind = RECORD_END;
     } else if (header->type == FRAME_DATA) {
-        *record = (Record){RECORD_DATA, NULL, header->channel, steal(&payload), header->length};
+        record->kind = RECORD_DATA;
+        record->channel = header->channel;
+        record->data = steal(&payload);
     } else if (!(record->message = message_parse(payload, header->length, NULL))) {
         LOCK_SCOPE(&stream->link->lock);
         link_fail(stream->link, -EPROTO);

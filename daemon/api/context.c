@@ -1,0 +1,58 @@
+#include "daemon/api/routes.h"
+
+static const Field no_fields[] = {{0}};
+
+bool context_read_body(Context *context, const Field *fields, void *target, GError **error)
+{
+    json_object *body = request_json(context->request, error);
+
+    return body && fields_read(body, fields ?: no_fields, target, error);
+}
+
+bool context_read_query(Context *context, const Field *fields, void *target, GError **error)
+{
+    return fields_read_query(request_query(context->request), fields ?: no_fields, target, error);
+}
+
+bool context_visit(Context *context, GError **error)
+{
+    context->visit = visit_begin(context->sandbox, request_socket(context->request), error);
+    return context->visit != NULL;
+}
+
+bool context_upload(Context *context, Call *call, GError **error)
+{
+    const void *data;
+    gssize length;
+
+    while ((length = request_read(context->request, &data, error)) > 0)
+        if (!call_write(call, data, length, error))
+            return false;
+    return length == 0 && call_finish(call, error);
+}
+
+bool context_download(Context *context, Call *call, const char *type, GError **error)
+{
+    const void *data;
+    gssize length = call_read(call, &data, error);
+
+    if (length < 0)
+        return false;
+    request_begin_stream(context->request, 200, type);
+    for (; length > 0; length = call_read(call, &data, error))
+        if (!request_write(context->request, data, length, error))
+            return false;
+    return length == 0 && request_end_stream(context->request);
+}
+
+bool context_reply_list(Context *context, unsigned status, const GPtrArray *items,
+                        Describe describe)
+{
+    if (!items)
+        return false;
+
+    json_object *list = json_object_new_array();
+    for (guint i = 0; i < items->len; i++)
+        json_object_array_add(list, describe(context, items->pdata[i]));
+    return request_reply_json(context->request, status, list);
+}

@@ -1,0 +1,122 @@
+/* Routes about the host itself and its templates. */
+#include "daemon/api/routes.h"
+#include "daemon/vm/doctor.h"
+
+bool get_ping(Context *context, GError **error G_GNUC_UNUSED)
+{
+    json_object *reply = json_object_new_object();
+
+    message_set_string(reply, "version", HUTCH_VERSION);
+    return request_reply_json(context->request, 200, reply);
+}
+
+static void add_pools(json_object *reply, const GArray *shelves)
+{
+    json_object *pools = message_add_array(reply, "pools");
+
+    for (guint i = 0; i < shelves->len; i++) {
+        const ShelfStatus *shelf = &g_array_index(shelves, ShelfStatus, i);
+        json_object *pool = json_object_new_object();
+
+        message_set_string(pool, "template", shelf->template->name);
+        message_set_int(pool, "cpus", shelf->shape.cpus);
+        message_set_int(pool, "memory_mb", shelf->shape.memory_mb);
+        message_set_int(pool, "disk_mb", shelf->shape.disk_mb);
+        message_set_int(pool, "ready", shelf->ready);
+        message_set_int(pool, "size", shelf->size);
+        json_object_array_add(pools, pool);
+    }
+}
+
+static void add_warnings(json_object *reply, const Sandboxes *sandboxes)
+{
+    g_autoptr(GArray) findings = sandboxes_examine(sandboxes);
+    json_object *warnings = message_add_array(reply, "warnings");
+
+    for (guint i = 0; i < findings->len; i++) {
+        const Finding *finding = &g_array_index(findings, Finding, i);
+
+        if (finding->status != FINDING_OK)
+            json_object_array_add(warnings, json_object_new_string(finding->detail));
+    }
+}
+
+bool get_status(Context *context, GError **error G_GNUC_UNUSED)
+{
+    const Api *api = context->api;
+    SandboxesStatus status = sandboxes_status(api->sandboxes);
+    g_autoptr(GArray) shelves = status.shelves;
+    g_autofree char *qemu_version = host_format_version(api->host->qemu_version);
+    json_object *reply = json_object_new_object();
+
+    message_set_string(reply, "version", HUTCH_VERSION);
+    message_set_int(reply, "pid", getpid());
+    message_set_string(reply, "state_dir", status.limits->state_dir);
+    message_set_string(reply, "accelerator", api->host->accelerator);
+    message_set_string(reply, "transport", api->host->transport);
+    message_set_string(reply, "qemu_version", qemu_version);
+
+    json_object *counts = message_add_object(reply, "sandboxes");
+    message_set_int(counts, "running", status.running);
+    message_set_int(counts, "paused", status.paused);
+
+    json_object *capacity = message_add_object(reply, "capacity");
+    message_set_int(capacity, "sandboxes", status.limits->max_sandboxes);
+    message_set_int(capacity, "memory_mb", status.limits->max_memory >> 20);
+    message_set_int(capacity, "memory_reserved_mb", status.memory_reserved_mb);
+
+    add_pools(reply, shelves);
+    add_warnings(reply, api->sandboxes);
+    return request_reply_json(context->request, 200, reply);
+}
+
+bool get_doctor(Context *context, GError **error G_GNUC_UNUSED)
+{
+    static const char *const statuses[] = {
+        [FINDING_OK] = "ok", [FINDING_WARNING] = "warning", [FINDING_FAILED] = "failed"};
+    g_autoptr(GArray) findings = sandboxes_examine(context->api->sandboxes);
+    json_object *list = json_object_new_array();
+
+    for (guint i = 0; i < findings->len; i++) {
+        const Finding *finding = &g_array_index(findings, Finding, i);
+        json_object *item = json_object_new_object();
+
+        message_set_string(item, "check", finding->check);
+        message_set_string(item, "status", statuses[finding->status]);
+        message_set_string(item, "detail", finding->detail);
+        message_set_string(item, "fix", finding->fix);
+        json_object_array_add(list, item);
+    }
+    return request_reply_json(context->request, 200, list);
+}
+
+static json_object *describe_template(Context *context G_GNUC_UNUSED, void *item)
+{
+    static const char *const shown[] = {"description", "user", "env", "files"};
+    const Template *template = item;
+    auto_json json_object *description = template_describe(template);
+    json_object *reply = json_object_new_object();
+
+    message_set_string(reply, "name", template->name);
+    for (size_t i = 0; i < G_N_ELEMENTS(shown); i++) {
+        json_object *member = json_object_object_get(description, shown[i]);
+
+        if (member)
+            json_object_object_add(reply, shown[i], json_object_get(member));
+    }
+    return reply;
+}
+
+bool get_templates(Context *context, GError **error G_GNUC_UNUSED)
+{
+    return context_reply_list(context, 200, templates_list(context->api->templates),
+                              describe_template);
+}
+
+bool get_template(Context *context, GError **error)
+{
+    const Template *template = templates_find(context->api->templates, context->segments[0], error);
+
+    return template &&
+           request_reply_json(context->request, 200, describe_template(context, (void *)template));
+}

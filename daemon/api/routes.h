@@ -1,0 +1,50 @@
+/* The handlers, and what they share. A handler replies and returns true, or sets an error. */
+#pragma once
+
+#include "daemon/api/api.h"
+#include "daemon/guest/call.h"
+#include "daemon/http/fields.h"
+#include "daemon/sandbox/visit.h"
+
+typedef struct Context Context;
+
+struct Context {
+    const Api *api;
+    Request *request;
+    GStrv segments;   /* what the route's stars matched */
+    Sandbox *sandbox; /* the first of those, on routes beneath /v1/sandboxes/ID */
+    Visit *visit;     /* after context_visit() */
+
+    /* Set by a handler whose streamed reply has a way to carry an error. */
+    bool (*write_event)(Context *context, json_object *event, GError **error);
+};
+
+typedef bool Handler(Context *context, GError **error);
+
+/* Read the body or the query into TARGET. With no FIELDS, they check that it is empty. */
+bool context_read_body(Context *context, const Field *fields, void *target, GError **error);
+bool context_read_query(Context *context, const Field *fields, void *target, GError **error);
+
+/* Enters the sandbox, once the request is known to be well-formed. */
+bool context_visit(Context *context, GError **error);
+
+/* Passes the request's body to CALL and finishes that, or replies with what CALL yields. */
+bool context_upload(Context *context, Call *call, GError **error);
+bool context_download(Context *context, Call *call, const char *type, GError **error);
+
+/* Replies with an array that has DESCRIBE(context, item) for each item. NULL ITEMS fail. */
+typedef json_object *(*Describe)(Context *context, void *item);
+bool context_reply_list(Context *context, unsigned status, const GPtrArray *items,
+                        Describe describe);
+
+Handler get_ping, get_status, get_doctor, get_templates, get_template;
+
+Handler post_sandbox, get_sandboxes, get_sandbox, delete_sandbox, post_timeout, post_pause,
+    post_resume, post_fork, post_rollback;
+
+Handler post_exec, post_process, get_processes, get_output, post_input, post_signal, post_resize;
+
+Handler get_file, put_file, delete_file, get_stat, get_directory, post_directory, post_move,
+    get_tree, put_tree, get_watch, get_changes;
+
+Handler post_snapshot, get_snapshots, get_snapshot, delete_snapshot, get_export, post_import;

@@ -1,0 +1,185 @@
+/* Routes for the life of a sandbox. */
+#include "daemon/api/routes.h"
+#include "daemon/http/timestamp.h"
+
+#define TIMEOUT_RANGE .least = 1, .most = MAX_TIMEOUT_MS
+
+static const char *const timeout_actions[] = {"end", "pause", NULL};
+
+static void set_if_any(json_object *object, const char *key, int64_t value)
+{
+    if (value)
+        message_set_int(object, key, value);
+}
+
+static void add_options(json_object *reply, const SandboxRow *row)
+{
+    message_set_string(reply, "template", row->template);
+    message_set_string(reply, "from", row->origin);
+    message_set_int(reply, "cpus", row->cpus);
+    message_set_int(reply, "memory_mb", row->memory_mb);
+    message_set_int(reply, "disk_mb", row->disk_mb);
+    message_set_int(reply, "timeout_ms", row->timeout_ms);
+    set_if_any(reply, "cpu_time_ms", row->cpu_time_ms);
+    message_set_string(reply, "on_timeout", timeout_actions[row->pause_on_timeout]);
+    set_if_any(reply, "idle_pause_ms", row->idle_pause_ms);
+    message_set_bool(reply, "wake", row->wake);
+    json_object_object_add(reply, "metadata", json_tokener_parse(row->metadata));
+}
+
+static json_object *describe(Context *context G_GNUC_UNUSED, void *sandbox)
+{
+    g_auto(SandboxInfo) info = sandbox_inspect(sandbox);
+    const SandboxRow *row = info.row;
+    json_object *reply = json_object_new_object();
+
+    message_set_string(reply, "id", row->id);
+    message_set_string(reply, "name", row->name);
+    message_set_string(reply, "state", row->state);
+    message_set_string(reply, "reason", row->reason);
+    message_set_string(reply, "detail", row->detail);
+    add_options(reply, row);
+    timestamp_set(reply, "created_at", row->created_at);
+    timestamp_set(reply, "expires_at", row->expires_at);
+    timestamp_set(reply, "ended_at", row->ended_at);
+    message_set_int(reply, "cpu_used_ms", info.cpu_used_ms);
+    if (row->saved)
+        message_set_int(reply, "stored_bytes", info.stored_bytes);
+    if (info.pid) {
+        json_object *machine = message_add_object(reply, "machine");
+
+        message_set_int(machine, "pid", info.pid);
+        message_set_int(machine, "uid", info.uid);
+    }
+    return reply;
+}
+
+typedef struct {
+    SandboxSpec spec;
+    int on_timeout;
+} Creation;
+
+static const Field creation_fields[] = {
+    {FIELD("template", TEXT, Creation, spec.template)},
+    {FIELD("from", TEXT, Creation, spec.from)},
+    {FIELD("cold", BOOL, Creation, spec.cold)},
+    {FIELD("name", TEXT, Creation, spec.name)},
+    {FIELD("cpus", INT, Creation, spec.shape.cpus), .least = 1, .most = MAX_CPUS},
+    {FIELD("memory_mb", INT, Creation, spec.shape.memory_mb), .least = MIN_MEMORY_MB,
+     .most = MAX_MEMORY_MB},
+    {FIELD("disk_mb", INT, Creation, spec.shape.disk_mb), .least = MIN_DISK_MB,
+     .most = MAX_DISK_MB},
+    {FIELD("timeout_ms", INT, Creation, spec.timeout_ms), TIMEOUT_RANGE},
+    {FIELD("cpu_time_ms", INT, Creation, spec.cpu_time_ms), .least = 1,
+     .most = MAX_CPUS * MAX_TIMEOUT_MS},
+    {FIELD("env", VARIABLES, Creation, spec.env)},
+    {FIELD("metadata", TEXT_MAP, Creation, spec.metadata)},
+    {FIELD("on_timeout", CHOICE, Creation, on_timeout), .choices = timeout_actions},
+    {FIELD("idle_pause_ms", INT, Creation, spec.idle_pause_ms), TIMEOUT_RANGE},
+    {FIELD("wake", BOOL, Creation, spec.wake)},
+    {0},
+};
+
+bool post_sandbox(Context *context, GError **error)
+{
+    Creation creation = {0};
+    bool existed;
+
+    if (!context_read_body(context, creation_fields, &creation, error))
+        return false;
+    creation.spec.pause_on_timeout = creation.on_timeout;
+    context->sandbox = sandboxes_create(context->api->sandboxes, &creation.spec, &existed, error);
+    return context->sandbox && request_reply_json(context->request, existed ? 200 : 201,
+                                                  describe(context, context->sandbox));
+}
+
+/* The parameters of the other routes. */
+typedef struct {
+    bool all, cold;
+    int64_t timeout_ms, count;
+    const char *snapshot;
+} Parameters;
+
+bool get_sandboxes(Context *context, GError **error)
+{
+    static const Field fields[] = {{FIELD("all", BOOL, Parameters, all)}, {0}};
+    Parameters asked = {0};
+
+    if (!context_read_query(context, fields, &asked, error))
+        return false;
+
+    g_autoptr(GPtrArray) list = sandboxes_list(context->api->sandboxes, asked.all, error);
+    return context_reply_list(context, 200, list, describe);
+}
+
+bool get_sandbox(Context *context, GError **error G_GNUC_UNUSED)
+{
+    return request_reply_json(context->request, 200, describe(context, context->sandbox));
+}
+
+bool delete_sandbox(Context *context, GError **error G_GNUC_UNUSED)
+{
+    sandbox_remove(context->sandbox);
+    return request_reply_empty(context->request, 204);
+}
+
+bool post_timeout(Context *context, GError **error)
+{
+    static const Field fields[] = {
+        {FIELD("timeout_ms", INT, Parameters, timeout_ms), TIMEOUT_RANGE, .required = true},
+        {0},
+    };
+    Parameters asked = {0};
+
+    return context_read_body(context, fields, &asked, error) &&
+           sandbox_set_timeout(context->sandbox, asked.timeout_ms, error) &&
+           get_sandbox(context, error);
+}
+
+bool post_pause(Context *context, GError **error)
+{
+    return sandbox_pause(context->sandbox, error) && get_sandbox(context, error);
+}
+
+bool post_resume(Context *context, GError **error)
+{
+    static const Field fields[] = {
+        {FIELD("timeout_ms", INT, Parameters, timeout_ms), TIMEOUT_RANGE},
+        {FIELD("cold", BOOL, Parameters, cold)},
+        {0},
+    };
+    Parameters asked = {0};
+
+    return context_read_body(context, fields, &asked, error) &&
+           sandbox_resume(context->sandbox, asked.timeout_ms, asked.cold, error) &&
+           get_sandbox(context, error);
+}
+
+bool post_fork(Context *context, GError **error)
+{
+    static const Field fields[] = {
+        {FIELD("count", INT, Parameters, count), .least = 1, .most = MAX_FORKS},
+        {FIELD("timeout_ms", INT, Parameters, timeout_ms), TIMEOUT_RANGE},
+        {0},
+    };
+    Parameters asked = {.count = 1};
+
+    if (!context_read_body(context, fields, &asked, error))
+        return false;
+
+    g_autoptr(GPtrArray) forks =
+        sandbox_fork(context->sandbox, asked.count, asked.timeout_ms, error);
+    return context_reply_list(context, 201, forks, describe);
+}
+
+bool post_rollback(Context *context, GError **error)
+{
+    static const Field fields[] = {
+        {FIELD("snapshot", TEXT, Parameters, snapshot), .required = true},
+        {0},
+    };
+    Parameters asked = {0};
+
+    return context_read_body(context, fields, &asked, error) &&
+           sandbox_rollback(context->sandbox, asked.snapshot, error) && get_sandbox(context, error);
+}

@@ -1,0 +1,166 @@
+#include "daemon/guest/guest.h"
+
+#include "daemon/guest/call.h"
+
+#include <stdatomic.h>
+
+enum {
+    SYNC_TIMEOUT_MS = 5000,
+    HOSTNAME_LENGTH = 12,
+};
+
+struct Guest {
+    Link *link;
+    int64_t patience_ms;
+    _Atomic GuestCondition condition;
+};
+
+bool guest_fail(int status, GError **error)
+{
+    switch (-status) {
+    case ETIMEDOUT:
+        return fail(error, ERROR_GUEST_SILENT, "the guest does not answer");
+    case ECONNRESET:
+        return fail(error, ERROR_GUEST_LOST, "the link to the guest was cut");
+    case EPROTO:
+        return fail(error, ERROR_GUEST_LOST, "the guest broke the link's protocol");
+    case EPIPE:
+        return fail(error, ERROR_GUEST_FAILED, "the guest dropped the request without an answer");
+    case EMFILE:
+        return fail(error, ERROR_GUEST_FULL, "the sandbox has %d requests open already",
+                    LINK_MAX_STREAMS);
+    case EMSGSIZE:
+        return fail(error, ERROR_TOO_LARGE,
+                    "the request is larger than the %d KiB that a guest takes: send large data as "
+                    "a file or as input",
+                    LINK_MAX_MESSAGE / 1024);
+    default:
+        return fail(error, ERROR_FAILED, "cannot use the link: %s", g_strerror(-status));
+    }
+}
+
+static void on_lost(int cause, void *context)
+{
+    Guest *guest = context;
+
+    guest->condition = cause == -EPROTO ? GUEST_BROKE_PROTOCOL : GUEST_DISCONNECTED;
+}
+
+Guest *guest_dial(int fd, Deadline deadline, int64_t patience_ms, GError **error)
+{
+    g_autoptr(Guest) guest = g_atomic_rc_box_new0(Guest);
+    LinkHandlers handlers = {.lost = on_lost, .context = guest};
+
+    guest->patience_ms = patience_ms;
+    int status = link_dial(fd, &handlers, deadline, &guest->link);
+    return status == 0 || guest_fail(status, error) ? g_steal_pointer(&guest) : NULL;
+}
+
+static void guest_clear(void *guest)
+{
+    link_unref(((Guest *)guest)->link);
+}
+
+Guest *guest_ref(Guest *guest)
+{
+    return g_atomic_rc_box_acquire(guest);
+}
+
+void guest_unref(Guest *guest)
+{
+    g_atomic_rc_box_release_full(guest, guest_clear);
+}
+
+void guest_hang_up(Guest *guest)
+{
+    link_shutdown(guest->link);
+    guest_unref(guest);
+}
+
+GuestCondition guest_condition(Guest *guest)
+{
+    return guest->condition;
+}
+
+Link *guest_link(const Guest *guest)
+{
+    return guest->link;
+}
+
+int64_t guest_patience(const Guest *guest)
+{
+    return guest->patience_ms;
+}
+
+bool guest_ping(Guest *guest, GError **error)
+{
+    auto_json json_object *request = call_request("guest.ping");
+
+    return call_once((Caller){guest, -1}, request, error);
+}
+
+static json_object *renew_request(void)
+{
+    json_object *request = call_request("guest.renew");
+
+    message_set_int(request, "time_ns", g_get_real_time() * 1000);
+    return request;
+}
+
+bool guest_set_clock(Guest *guest, GError **error)
+{
+    auto_json json_object *request = renew_request();
+
+    return call_once((Caller){guest, -1}, request, error);
+}
+
+bool guest_renew(Guest *guest, const char *id, GError **error)
+{
+    auto_json json_object *request = renew_request();
+    g_autofree char *hostname = g_strndup(id, HOSTNAME_LENGTH);
+    guchar seed[32];
+
+    if (getentropy(seed, sizeof seed) < 0)
+        return fail_errno(error, "cannot get random bytes");
+
+    g_autofree char *entropy = g_base64_encode(seed, sizeof seed);
+    message_set_string(request, "entropy", entropy);
+    message_set_string(request, "hostname", hostname);
+
+    message_set_string(request, "machine_id", id);
+
+    /* The first request after a restore is slow, and would leave the clock behind. */
+    return call_once((Caller){guest, -1}, request, error) && guest_set_clock(guest, error);
+}
+
+void guest_sync(Guest *guest)
+{
+    auto_json json_object *request = call_request("guest.sync");
+    auto_stream Stream *stream = NULL;
+    auto_record Record answer = {0};
+    Deadline deadline = deadline_after(MIN(SYNC_TIMEOUT_MS, guest->patience_ms));
+
+    if (link_open_stream(guest->link, request, deadline, &stream) == 0)
+        stream_receive(stream, &answer, deadline);
+}
+
+bool guest_usage(Caller caller, GuestUsage *usage, GError **error)
+{
+    auto_json json_object *request = call_request("guest.usage");
+    g_autoptr(Call) call = call_ask(caller, request, error);
+
+    if (!call)
+        return false;
+
+    json_object *answer = call_last_message(call);
+    *usage = (GuestUsage){
+        .cpu_busy_ms = message_int(answer, "cpu_busy_ms", 0),
+        .cpu_total_ms = message_int(answer, "cpu_total_ms", 0),
+        .memory_used = message_int(answer, "memory_used", 0),
+        .memory_cached = message_int(answer, "memory_cached", 0),
+        .memory_total = message_int(answer, "memory_total", 0),
+        .disk_used = message_int(answer, "disk_used", 0),
+        .disk_total = message_int(answer, "disk_total", 0),
+    };
+    return true;
+}

@@ -1,0 +1,58 @@
+/*
+ * The host's end of the link to one guest. Any thread may call.
+ *
+ * All that comes from a guest is hostile. Besides the guest's own errors, a call can fail with
+ * ERROR_GUEST_LOST if the link is gone, or ERROR_GUEST_SILENT if the guest stops answering.
+ */
+#pragma once
+
+#include "common/errors.h"
+#include "proto/deadline.h"
+
+typedef struct Guest Guest;
+
+/* Takes FD, and waits until DEADLINE for the agent. Later it has PATIENCE_MS for each answer. */
+Guest *guest_dial(int fd, Deadline deadline, int64_t patience_ms, GError **error);
+
+Guest *guest_ref(Guest *guest);
+void guest_unref(Guest *guest);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Guest, guest_unref)
+
+/* Ends the link, so that all calls fail, and drops the reference that guest_dial() returned. */
+void guest_hang_up(Guest *guest);
+
+typedef enum {
+    GUEST_CONNECTED,
+    GUEST_DISCONNECTED,
+    GUEST_BROKE_PROTOCOL,
+} GuestCondition;
+
+GuestCondition guest_condition(Guest *guest);
+
+/*
+ * Someone's use of a guest. A call made for a caller waits for as long as the guest answers pings
+ * and the caller is there: it fails with ERROR_CANCELLED once the socket CANCEL_FD is hung up.
+ * With a CANCEL_FD of -1 there is nobody to give up, so the guest gets its patience and no more.
+ */
+typedef struct {
+    Guest *guest;
+    int cancel_fd;
+} Caller;
+
+bool guest_set_clock(Guest *guest, GError **error);
+
+/* Sets the clock, reseeds the generators and, unless ID is NULL, gives the guest that identity. */
+bool guest_renew(Guest *guest, const char *id, GError **error);
+
+/* Asks the guest to write out its disk, and waits a few seconds at most. */
+void guest_sync(Guest *guest);
+
+typedef struct {
+    int64_t cpu_busy_ms, cpu_total_ms;
+    int64_t memory_used, memory_cached, memory_total;
+    int64_t disk_used, disk_total;
+} GuestUsage;
+
+/* As the guest tells it. */
+bool guest_usage(Caller caller, GuestUsage *usage, GError **error);

@@ -1,0 +1,62 @@
+/*
+ * The meeting point of a request's two threads.
+ *
+ * libmicrohttpd calls back on the connection's thread, pushing the body in and pulling the reply
+ * out. The handler, on a thread of its own, wants to pull and push. So each side offers a buffer
+ * and waits until the other has used it, and nothing piles up in between.
+ */
+#pragma once
+
+#include "daemon/http/request.h"
+
+#include <microhttpd.h>
+
+typedef struct {
+    const char *data;
+    size_t length;
+} Offer;
+
+struct Request {
+    struct MHD_Connection *connection;
+    const char *method, *path;
+    int socket;
+    size_t header_bytes;
+
+    /* The handler's alone. */
+    json_object *query, *body;
+    GPtrArray *headers; /* names and values in turn */
+
+    GMutex lock;
+    GCond changed;
+
+    Offer incoming;
+    bool reading;        /* the handler has asked for the body */
+    bool incoming_taken; /* and is using the present offer */
+    bool body_complete;
+    bool is_bounded; /* the body is a small one, which a client has no reason to send slowly */
+    size_t dropped;
+
+    struct MHD_Response *response;
+    unsigned status;
+    bool streaming;
+    Offer outgoing;
+    bool stream_complete;
+
+    bool handled;   /* the handler has returned */
+    bool abandoned; /* the connection is done with the request */
+};
+
+Request *request_new(struct MHD_Connection *connection, const char *method, const char *path);
+void request_free(Request *request);
+
+/* The connection's side. Each takes the lock. */
+void exchange_await_interest(Request *request);
+void exchange_offer_body(Request *request, const char *data, size_t length);
+void exchange_await_reply(Request *request);
+void exchange_abandon(Request *request);
+
+/* For the handler's thread, once the handler has returned. It must not touch REQUEST afterwards. */
+void exchange_finish(Request *request);
+
+/* Hands RESPONSE over to the connection. */
+void exchange_respond(Request *request, unsigned status, struct MHD_Response *response);

@@ -1,0 +1,39 @@
+/* Reads the members of a JSON body, or a query's parameters, into a struct, by a table. */
+#pragma once
+
+#include "common/errors.h"
+#include "proto/message.h"
+
+#include <stddef.h>
+
+typedef enum {
+    FIELD_INT,       /* int64_t, from `least` to `most` */
+    FIELD_BOOL,      /* bool */
+    FIELD_TEXT,      /* const char *, not empty */
+    FIELD_CHOICE,    /* int: the index in `choices` */
+    FIELD_TEXTS,     /* json_object *: an array of one or more strings */
+    FIELD_TEXT_MAP,  /* json_object *: an object of strings */
+    FIELD_VARIABLES, /* the same, with names that an environment can hold */
+    FIELD_OBJECT,    /* a struct, read by `members` */
+} FieldType;
+
+/* A table ends with an empty Field. */
+typedef struct Field {
+    const char *name;
+    size_t offset;
+    FieldType type;
+    bool required;
+    int64_t least, most;
+    const char *const *choices;
+    const struct Field *members;
+} Field;
+
+#define FIELD(key, type_, struct_, member) \
+    .name = (key), .type = FIELD_##type_, .offset = offsetof(struct_, member)
+
+/* What is absent or null leaves its member of TARGET alone, and what the table lacks is an error.
+ * The texts and objects are borrowed from the source. */
+bool fields_read(json_object *body, const Field *fields, void *target, GError **error);
+
+/* The same for a query, in which every value is a string. */
+bool fields_read_query(json_object *query, const Field *fields, void *target, GError **error);

@@ -1,0 +1,68 @@
+#include "daemon/http/listener.h"
+
+#include "proto/scope.h"
+
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/un.h>
+
+static bool make_way(const struct sockaddr_un *address, GError **error)
+{
+    const char *path = address->sun_path;
+    g_autofree char *directory = g_path_get_dirname(path);
+    auto_fd int probe = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    struct stat status;
+
+    if (lstat(path, &status) < 0)
+        return g_mkdir_with_parents(directory, 0755) == 0 ||
+               fail_errno(error, "cannot create %s", directory);
+    if (!S_ISSOCK(status.st_mode))
+        return fail(error, ERROR_CONFLICT, "%s exists, and is not a socket", path);
+    if (connect(probe, (const struct sockaddr *)address, sizeof *address) == 0)
+        return fail(error, ERROR_CONFLICT, "another daemon is listening at %s", path);
+    return unlink(path) == 0 || fail_errno(error, "cannot replace %s", path);
+}
+
+int listener_open_unix(const char *path, gid_t group, GError **error)
+{
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    auto_fd int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+
+    if (g_strlcpy(address.sun_path, path, sizeof address.sun_path) >= sizeof address.sun_path) {
+        fail(error, ERROR_INVALID, "the socket's path %s is too long: the limit is %zu bytes", path,
+             sizeof address.sun_path - 1);
+        return -1;
+    }
+    if (!make_way(&address, error))
+        return -1;
+    if (bind(fd, (struct sockaddr *)&address, sizeof address) < 0 || chmod(path, 0660) < 0 ||
+        chown(path, -1, group) < 0 || listen(fd, SOMAXCONN) < 0) {
+        fail_errno(error, "cannot listen at %s", path);
+        return -1;
+    }
+    return steal_fd(&fd);
+}
+
+static bool peer_is_in_group(int fd, gid_t group)
+{
+    g_autofree gid_t *groups = g_new(gid_t, NGROUPS_MAX);
+    socklen_t size = NGROUPS_MAX * sizeof *groups;
+
+    if (getsockopt(fd, SOL_SOCKET, SO_PEERGROUPS, groups, &size) < 0)
+        return false;
+    for (size_t i = 0; i < size / sizeof *groups; i++)
+        if (groups[i] == group)
+            return true;
+    return false;
+}
+
+bool listener_trusts_peer(int fd, gid_t group)
+{
+    struct ucred peer;
+    socklen_t size = sizeof peer;
+
+    if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) < 0)
+        return false;
+    return peer.uid == 0 || peer.uid == geteuid() ||
+           (group != (gid_t)-1 && (peer.gid == group || peer_is_in_group(fd, group)));
+}

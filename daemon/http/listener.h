@@ -1,0 +1,12 @@
+/* Listening sockets. Each function returns a descriptor, or -1. */
+#pragma once
+
+#include "common/errors.h"
+
+#include <sys/types.h>
+
+/* A socket with mode 0660 that belongs to GROUP, unless that is -1. It replaces a dead one. */
+int listener_open_unix(const char *path, gid_t group, GError **error);
+
+/* Whether the process at the other end of FD is root, this user, or a member of GROUP. */
+bool listener_trusts_peer(int fd, gid_t group);

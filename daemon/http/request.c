@@ -1,0 +1,170 @@
+#include "daemon/http/exchange.h"
+#include "daemon/http/server.h"
+
+Request *request_new(struct MHD_Connection *connection, const char *method, const char *path)
+{
+    Request *request = g_new0(Request, 1);
+
+    request->connection = connection;
+    request->method = method;
+    request->path = path;
+    request->socket =
+        MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+    request->header_bytes =
+        MHD_get_connection_info(connection, MHD_CONNECTION_INFO_REQUEST_HEADER_SIZE)->header_size;
+    request->headers = g_ptr_array_new_with_free_func(g_free);
+    g_mutex_init(&request->lock);
+    g_cond_init(&request->changed);
+    return request;
+}
+
+void request_free(Request *request)
+{
+    if (request->response)
+        MHD_destroy_response(request->response);
+    json_object_put(request->query);
+    json_object_put(request->body);
+    g_ptr_array_unref(request->headers);
+    g_mutex_clear(&request->lock);
+    g_cond_clear(&request->changed);
+    g_free(request);
+}
+
+const char *request_method(const Request *request)
+{
+    return request->method;
+}
+
+const char *request_path(const Request *request)
+{
+    return request->path;
+}
+
+const char *request_header(const Request *request, const char *name)
+{
+    return MHD_lookup_connection_value(request->connection, MHD_HEADER_KIND, name);
+}
+
+static enum MHD_Result add_parameter(void *query, enum MHD_ValueKind kind G_GNUC_UNUSED,
+                                     const char *name, size_t name_length G_GNUC_UNUSED,
+                                     const char *value, size_t length)
+{
+    if (*name)
+        json_object_object_add(query, name, json_object_new_string_len(value ?: "", length));
+    return MHD_YES;
+}
+
+json_object *request_query(Request *request)
+{
+    if (!request->query) {
+        request->query = json_object_new_object();
+        MHD_get_connection_values_n(request->connection, MHD_GET_ARGUMENT_KIND, add_parameter,
+                                    request->query);
+    }
+    return request->query;
+}
+
+int request_socket(const Request *request)
+{
+    return request->socket;
+}
+
+bool request_check_size(const Request *request, GError **error)
+{
+    return request->header_bytes <= HTTP_MAX_HEADER_BYTES ||
+           fail(error, ERROR_TOO_LARGE, "the request line and headers are larger than %d KiB",
+                HTTP_MAX_HEADER_BYTES / 1024);
+}
+
+static bool check_body_size(uint64_t size, GError **error)
+{
+    return size <= HTTP_MAX_JSON_BYTES ||
+           fail(error, ERROR_TOO_LARGE, "the request's body is larger than %d MiB",
+                HTTP_MAX_JSON_BYTES >> 20);
+}
+
+static bool read_small_body(Request *request, GString *body, GError **error)
+{
+    const char *announced = request_header(request, MHD_HTTP_HEADER_CONTENT_LENGTH);
+    const void *data;
+    gssize length;
+
+    request->is_bounded = true;
+    if (announced && !check_body_size(g_ascii_strtoull(announced, NULL, 10), error))
+        return false;
+    while ((length = request_read(request, &data, error)) > 0) {
+        if (!check_body_size(body->len + length, error))
+            return false;
+        g_string_append_len(body, data, length);
+    }
+    return length == 0;
+}
+
+json_object *request_json(Request *request, GError **error)
+{
+    g_autoptr(GString) text = g_string_new(NULL);
+    const char *why;
+
+    if (request->body || !read_small_body(request, text, error))
+        return request->body;
+    request->body =
+        text->len ? message_parse(text->str, text->len, &why) : json_object_new_object();
+    if (!request->body)
+        fail(error, ERROR_INVALID, "the request's body is not a JSON object: %s", why);
+    return request->body;
+}
+
+void request_add_header(Request *request, const char *name, const char *value)
+{
+    g_ptr_array_add(request->headers, g_strdup(name));
+    g_ptr_array_add(request->headers, g_strdup(value));
+}
+
+bool request_reply(Request *request, unsigned status, const char *type, const void *body,
+                   size_t length)
+{
+    if (type)
+        request_add_header(request, MHD_HTTP_HEADER_CONTENT_TYPE, type);
+    exchange_respond(request, status,
+                     MHD_create_response_from_buffer(length, (void *)body, MHD_RESPMEM_MUST_COPY));
+    return true;
+}
+
+bool request_reply_empty(Request *request, unsigned status)
+{
+    return request_reply(request, status, NULL, "", 0);
+}
+
+char *json_to_valid_text(json_object *value)
+{
+    char *text = g_utf8_make_valid(message_text(value, NULL), -1);
+
+    json_object_put(value);
+    return text;
+}
+
+bool request_reply_json(Request *request, unsigned status, json_object *body)
+{
+    g_autofree char *text = json_to_valid_text(body);
+    size_t length = strlen(text);
+
+    text[length] = '\n';
+    return request_reply(request, status, "application/json", text, length + 1);
+}
+
+bool request_is_streaming(const Request *request)
+{
+    return request->streaming;
+}
+
+bool request_write_record(Request *request, uint8_t kind, const void *data, size_t length,
+                          GError **error)
+{
+    g_autoptr(GByteArray) record = g_byte_array_sized_new(5 + length);
+    uint32_t size = GUINT32_TO_BE(length);
+
+    g_byte_array_append(record, &kind, 1);
+    g_byte_array_append(record, (const uint8_t *)&size, sizeof size);
+    g_byte_array_append(record, data, length);
+    return request_write(request, record->data, record->len, error);
+}

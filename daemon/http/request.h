@@ -1,0 +1,55 @@
+/* One HTTP request and its reply, for the thread that handles it. Its strings last as long as it.
+ */
+#pragma once
+
+#include "common/errors.h"
+#include "proto/message.h"
+
+enum {
+    HTTP_MAX_JSON_BYTES = 1024 * 1024
+};
+
+typedef struct Request Request;
+
+const char *request_method(const Request *request);
+const char *request_path(const Request *request);
+const char *request_header(const Request *request, const char *name);
+
+/* The query, as an object of strings. */
+json_object *request_query(Request *request);
+
+/* The client's socket: for its credentials, and to see it hang up. Never read or write it. */
+int request_socket(const Request *request);
+
+/* Checks the request line and headers against the server's limit. */
+bool request_check_size(const Request *request, GError **error);
+
+/* Points DATA at the body's next bytes, valid until the next call or the reply. Returns their
+ * count, 0 at the end, or -1. */
+gssize request_read(Request *request, const void **data, GError **error);
+
+/* The body as a JSON object. An empty body counts as {}. */
+json_object *request_json(Request *request, GError **error);
+
+/* Adds a header to the reply that follows. */
+void request_add_header(Request *request, const char *name, const char *value);
+
+/* The replies. What is left of the request's body is dropped. They return true, so that a handler
+ * can end with one. request_reply_json() takes BODY. */
+bool request_reply(Request *request, unsigned status, const char *type, const void *body,
+                   size_t length);
+bool request_reply_empty(Request *request, unsigned status);
+bool request_reply_json(Request *request, unsigned status, json_object *body);
+
+/* A reply of any length. request_write() waits until the client has taken the data. */
+void request_begin_stream(Request *request, unsigned status, const char *type);
+bool request_write(Request *request, const void *data, size_t length, GError **error);
+bool request_end_stream(Request *request);
+bool request_is_streaming(const Request *request);
+
+/* Writes one record: a byte for its kind, a big-endian 32-bit length, and the data. */
+bool request_write_record(Request *request, uint8_t kind, const void *data, size_t length,
+                          GError **error);
+
+/* The text of VALUE, with U+FFFD for what is not UTF-8. Takes VALUE; the caller frees the text. */
+char *json_to_valid_text(json_object *value);

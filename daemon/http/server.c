@@ -1,0 +1,122 @@
+#include "daemon/http/server.h"
+
+#include "daemon/http/exchange.h"
+
+enum {
+    /* For a request's headers and the buffers of its bodies. */
+    CONNECTION_MEMORY = 160 * 1024,
+    /* A reply cannot be sent in the middle of a body, so the rest is read and dropped. One that
+     * should have been small gets this much before the connection is closed. */
+    MAX_DROPPED_BYTES = 16 * 1024 * 1024,
+};
+
+typedef struct {
+    RequestHandler handler;
+    void *context;
+    GThreadPool *threads;
+} Server;
+
+static void run_handler(void *request, void *argument)
+{
+    Server *server = argument;
+
+    server->handler(request, server->context);
+    exchange_finish(request);
+}
+
+static void set_idle_timeout(struct MHD_Connection *connection, unsigned seconds)
+{
+    MHD_set_connection_option(connection, MHD_CONNECTION_OPTION_TIMEOUT, seconds);
+}
+
+static enum MHD_Result send_reply(Request *request)
+{
+    if (!request->response)
+        return MHD_NO;
+
+    /* Starts the idle time afresh. A stream is quiet for as long as its command is. */
+    set_idle_timeout(request->connection, 0);
+    if (!request->streaming)
+        set_idle_timeout(request->connection, HTTP_IDLE_SECONDS);
+    return MHD_queue_response(request->connection, request->status, request->response);
+}
+
+static bool has_body(const Request *request)
+{
+    const char *length = request_header(request, MHD_HTTP_HEADER_CONTENT_LENGTH);
+
+    return request_header(request, MHD_HTTP_HEADER_TRANSFER_ENCODING) ||
+           (length && !g_str_equal(length, "0"));
+}
+
+/* A reply before the body closes the connection, so only a client that is waiting to be asked for
+ * its body gets one. Any other would see a reset in place of the reason. */
+static enum MHD_Result begin(Server *server, Request *request)
+{
+    g_thread_pool_push(server->threads, request, NULL);
+    if (!has_body(request))
+        return MHD_YES;
+
+    exchange_await_interest(request);
+    set_idle_timeout(request->connection, 0);
+    if (!request->reading &&
+        (request->is_bounded || request_header(request, MHD_HTTP_HEADER_EXPECT)))
+        return send_reply(request);
+    if (!request->reading || request->is_bounded)
+        set_idle_timeout(request->connection, HTTP_IDLE_SECONDS);
+    return MHD_YES;
+}
+
+static enum MHD_Result on_progress(void *server, struct MHD_Connection *connection,
+                                   const char *path, const char *method,
+                                   const char *version G_GNUC_UNUSED, const char *data,
+                                   size_t *length, void **slot)
+{
+    Request *request = *slot;
+
+    if (!request)
+        return begin(server, *slot = request_new(connection, method, path));
+    if (*length > 0) {
+        exchange_offer_body(request, data, *length);
+        *length = 0;
+        return request->dropped > MAX_DROPPED_BYTES && (request->is_bounded || !request->reading)
+                   ? MHD_NO
+                   : MHD_YES;
+    }
+    exchange_await_reply(request);
+    return send_reply(request);
+}
+
+static void on_completed(void *server G_GNUC_UNUSED, struct MHD_Connection *connection, void **slot,
+                         enum MHD_RequestTerminationCode how G_GNUC_UNUSED)
+{
+    Request *request = g_steal_pointer(slot);
+
+    if (!request)
+        return;
+    exchange_abandon(request);
+    request_free(request);
+    set_idle_timeout(connection, HTTP_IDLE_SECONDS);
+}
+
+bool server_start(int listener, RequestHandler handler, void *context, GError **error)
+{
+    Server *server = g_new(Server, 1);
+
+    *server = (Server){handler, context, g_thread_pool_new(run_handler, server, -1, FALSE, NULL)};
+
+    struct MHD_OptionItem options[] = {
+        {MHD_OPTION_LISTEN_SOCKET, listener, NULL},
+        {MHD_OPTION_CONNECTION_LIMIT, HTTP_MAX_CONNECTIONS, NULL},
+        {MHD_OPTION_CONNECTION_MEMORY_LIMIT, CONNECTION_MEMORY, NULL},
+        {MHD_OPTION_CONNECTION_TIMEOUT, HTTP_IDLE_SECONDS, NULL},
+        {MHD_OPTION_NOTIFY_COMPLETED, (intptr_t)on_completed, server},
+        {MHD_OPTION_END, 0, NULL},
+    };
+    unsigned flags = MHD_USE_INTERNAL_POLLING_THREAD | MHD_USE_THREAD_PER_CONNECTION |
+                     MHD_USE_POLL | MHD_USE_ITC;
+
+    return MHD_start_daemon(flags, 0, NULL, NULL, on_progress, server, MHD_OPTION_ARRAY, options,
+                            MHD_OPTION_END) ||
+           fail_errno(error, "cannot start the HTTP server");
+}

@@ -1,0 +1,193 @@
+/*
+ * hutchd.
+ *
+ * It must survive being killed at any moment, so stopping is the same thing done politely: the
+ * parts are built once, are never taken down, and sandboxes go on running without it.
+ */
+#include "common/paths.h"
+#include "daemon/api/api.h"
+#include "daemon/http/listener.h"
+#include "daemon/http/server.h"
+#include "daemon/log.h"
+#include "daemon/settings.h"
+#include "daemon/store/files.h"
+#include "daemon/store/state-dir.h"
+#include "daemon/vm/doctor.h"
+
+#include <grp.h>
+#include <malloc.h>
+#include <semaphore.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+typedef struct {
+    Settings settings;
+    Store *store;
+    Hypervisor *hypervisor;
+    Api api;
+    sem_t stop_asked;
+} Daemon;
+
+static bool find_group(const char *name, gid_t *gid, GError **error)
+{
+    const struct group *group = *name ? getgrnam(name) : NULL;
+
+    *gid = group ? group->gr_gid : (gid_t)-1;
+    return group || !*name || fail(error, ERROR_INVALID, "group: there is no group '%s'", name);
+}
+
+/* The agent belongs to this build of the daemon: beside it in the build tree, else installed. */
+static char *find_initramfs(void)
+{
+    g_autofree char *beside = paths_beside_program(FILE_INITRAMFS);
+
+    return g_strdup(g_file_test(beside, G_FILE_TEST_EXISTS) ? beside
+                                                            : HUTCH_DATA_DIR "/" FILE_INITRAMFS);
+}
+
+static bool open_hypervisor(Daemon *daemon, GError **error)
+{
+    const Settings *settings = &daemon->settings;
+    g_autofree char *kernel = files_path(settings->cache_dir, "kernel/" FILE_KERNEL);
+    g_autofree char *initramfs = find_initramfs();
+    HypervisorOptions options = {
+        .state_dir = settings->state_dir,
+        .libvirt_uri = settings->libvirt_uri,
+        .accelerator = settings->accelerator,
+        .transport = settings->transport,
+        .kernel = kernel,
+        .initramfs = initramfs,
+    };
+
+    return (daemon->hypervisor = hypervisor_open(&options, error));
+}
+
+static bool open_sandboxes(Daemon *daemon, GError **error)
+{
+    const Settings *settings = &daemon->settings;
+    g_autofree char *templates_dir = files_path(settings->cache_dir, "templates");
+    Api *api = &daemon->api;
+    SandboxesOptions options = {
+        .limits = {settings->max_sandboxes, settings->max_memory, settings->min_free_memory,
+                   settings->min_free_disk, settings->state_dir},
+        .pool_size = settings->pool_size,
+        .pool_templates = settings->pool_templates,
+        .guest_timeout_ms = settings->guest_timeout,
+        .keep_ended_ms = settings->keep_ended,
+    };
+
+    api->host = &daemon->hypervisor->host;
+    return (api->templates = templates_load(templates_dir, daemon->hypervisor, error)) &&
+           (api->sandboxes =
+                sandboxes_open(daemon->store, daemon->hypervisor, api->templates, &options, error));
+}
+
+static void announce(const Daemon *daemon)
+{
+    g_autoptr(GArray) findings = sandboxes_examine(daemon->api.sandboxes);
+
+    for (guint i = 0; i < findings->len; i++)
+        if (g_array_index(findings, Finding, i).status != FINDING_OK)
+            g_warning("%s", g_array_index(findings, Finding, i).detail);
+    g_message("hutchd " HUTCH_VERSION " is ready at %s (%s, %s)", daemon->settings.socket,
+              daemon->api.host->accelerator, daemon->api.host->transport);
+}
+
+/* The socket comes early, so that clients wait for the start in its queue. */
+static bool start(Daemon *daemon, GError **error)
+{
+    const Settings *settings = &daemon->settings;
+
+    if (!find_group(settings->group, &daemon->api.group, error) ||
+        !state_dir_claim(settings->state_dir, error) ||
+        !(daemon->store = store_open(settings->state_dir, error)))
+        return false;
+
+    int listener = listener_open_unix(settings->socket, daemon->api.group, error);
+    if (listener < 0)
+        return false;
+    if (open_hypervisor(daemon, error) && open_sandboxes(daemon, error) &&
+        server_start(listener, api_serve_socket, &daemon->api, error))
+        return true;
+    unlink(settings->socket);
+    return false;
+}
+
+static void *run(void *argument)
+{
+    Daemon *daemon = argument;
+    g_autoptr(GError) error = NULL;
+    bool started = start(daemon, &error);
+
+    if (started) {
+        announce(daemon);
+        while (sem_wait(&daemon->stop_asked) < 0)
+            continue;
+        unlink(daemon->settings.socket);
+        sandboxes_close(daemon->api.sandboxes);
+        g_message("hutchd has stopped");
+    } else {
+        g_critical("%s", error->message);
+    }
+    if (daemon->hypervisor)
+        hypervisor_close(daemon->hypervisor);
+    _exit(started ? EXIT_SUCCESS : EXIT_FAILURE);
+}
+
+static void prepare_process(void)
+{
+    struct rlimit descriptors;
+
+    /* A jailed QEMU must be able to read what is linked into its directory. */
+    umask(022);
+    getrlimit(RLIMIT_NOFILE, &descriptors);
+    descriptors.rlim_cur = MIN(descriptors.rlim_max, 65536);
+    setrlimit(RLIMIT_NOFILE, &descriptors);
+
+    /* Threads are many and mostly asleep. An arena for each would only hold on to memory. */
+    mallopt(M_ARENA_MAX, 2);
+
+    /* libvirt warns twice about every machine that has QEMU options of its own. */
+    setenv("LIBVIRT_DEBUG", "4", 0);
+    signal(SIGPIPE, SIG_IGN);
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+}
+
+/*
+ * libvirt daemonises each QEMU, and then waits for someone to reap it. Orphans become children of
+ * the first thread, which therefore starts none of its own, and reaps only its own.
+ */
+int main(int argc G_GNUC_UNUSED, char **argv)
+{
+    Daemon daemon = {0};
+    g_autoptr(GError) error = NULL;
+    sigset_t signals;
+
+    if (!settings_load(&daemon.settings, argv, &error)) {
+        g_printerr("hutchd: %s\n", error->message);
+        settings_clear(&daemon.settings);
+        return EXIT_FAILURE;
+    }
+    log_start();
+    prepare_process();
+    sem_init(&daemon.stop_asked, 0, 0);
+
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGCHLD);
+    sigaddset(&signals, SIGINT);
+    sigaddset(&signals, SIGTERM);
+    pthread_sigmask(SIG_BLOCK, &signals, NULL);
+    g_thread_new("daemon", run, &daemon);
+
+    for (;;) {
+        int received = sigwaitinfo(&signals, NULL);
+
+        if (received == SIGINT || received == SIGTERM)
+            sem_post(&daemon.stop_asked);
+        while (waitpid(-1, NULL, WNOHANG | __WNOTHREAD) > 0)
+            continue;
+    }
+}

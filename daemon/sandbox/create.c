@@ -1,0 +1,232 @@
+/* New sandboxes: from a template, from a snapshot, and as forks of another. */
+#include "daemon/sandbox/environment.h"
+#include "daemon/sandbox/private.h"
+#include "daemon/sandbox/snapshots.h"
+#include "daemon/vm/snapshot.h"
+
+static char *merged_text(const char *base, json_object *over)
+{
+    auto_json json_object *merged = environment_merge(base, over);
+
+    return g_strdup(message_text(merged, NULL));
+}
+
+/* What the spec says by itself. */
+static SandboxRow *row_of_spec(const SandboxSpec *spec)
+{
+    SandboxRow row = {
+        .name = g_strdup(spec->name),
+        .state = g_strdup(STATE_RUNNING),
+        .metadata = merged_text("{}", spec->metadata),
+        .timeout_ms = spec->timeout_ms ?: DEFAULT_TIMEOUT_MS,
+        .cpu_time_ms = spec->cpu_time_ms,
+        .pause_on_timeout = spec->pause_on_timeout,
+        .idle_pause_ms = spec->idle_pause_ms,
+        .wake = spec->wake,
+    };
+
+    return g_memdup2(&row, sizeof row);
+}
+
+static bool plan_from_template(Sandboxes *sandboxes, const SandboxSpec *spec, SandboxRow *row,
+                               GError **error)
+{
+    const Template *template =
+        templates_find(sandboxes->templates, spec->template ?: DEFAULT_TEMPLATE, error);
+
+    if (!template)
+        return false;
+    if (spec->cold)
+        return fail(error, ERROR_INVALID, "'cold' needs a snapshot to start from");
+
+    auto_json json_object *description = template_describe(template);
+    row->template = g_strdup(template->name);
+    row->user = g_strdup(message_string(description, "user", "root"));
+    row->env =
+        merged_text(message_text(json_object_object_get(description, "env"), NULL), spec->env);
+    row->cpus = spec->shape.cpus ?: DEFAULT_CPUS;
+    row->memory_mb = spec->shape.memory_mb ?: DEFAULT_MEMORY_MB;
+    row->disk_mb = spec->shape.disk_mb ?: DEFAULT_DISK_MB;
+    return true;
+}
+
+static bool agrees(int64_t asked, int64_t fixed)
+{
+    return asked == 0 || asked == fixed;
+}
+
+static bool plan_from_snapshot(Sandboxes *sandboxes, const SandboxSpec *spec, SandboxRow *row,
+                               GError **error)
+{
+    g_autoptr(SnapshotRow) snapshot = snapshots_find(sandboxes, spec->from, error);
+
+    if (!snapshot)
+        return false;
+    if ((spec->template && !g_str_equal(spec->template, snapshot->template)) ||
+        !agrees(spec->shape.cpus, snapshot->cpus) ||
+        !agrees(spec->shape.memory_mb, snapshot->memory_mb) ||
+        !agrees(spec->shape.disk_mb, snapshot->disk_mb))
+        return fail(error, ERROR_INVALID,
+                    "the snapshot fixes the template (%s), cpus (%ld), memory (%ld MB) and disk "
+                    "(%ld MB): leave those options out",
+                    snapshot->template, snapshot->cpus, snapshot->memory_mb, snapshot->disk_mb);
+
+    row->origin = g_strdup(snapshot->id);
+    row->template = g_strdup(snapshot->template);
+    row->user = g_strdup(snapshot->user);
+    row->env = merged_text(snapshot->env, spec->env);
+    row->cpus = snapshot->cpus;
+    row->memory_mb = snapshot->memory_mb;
+    row->disk_mb = snapshot->disk_mb;
+    return true;
+}
+
+/* Also gives the row its id. */
+static bool start(Sandboxes *sandboxes, SandboxRow *row, bool cold, Instance *instance,
+                  GError **error)
+{
+    if (row->origin) {
+        row->id = id_new();
+        snapshot_join(sandboxes->hypervisor, row->origin);
+        return sandboxes_start_from(sandboxes, row->origin, cold, row->template, row->id, instance,
+                                    error);
+    }
+
+    const Template *template = templates_find(sandboxes->templates, row->template, NULL);
+    Shape shape = {row->cpus, row->memory_mb, row->disk_mb};
+    return (row->id = pool_claim(sandboxes->pool, template, &shape, instance, error));
+}
+
+static void mark_born(SandboxRow *row, const Sandboxes *sandboxes, const Instance *instance)
+{
+    row_set_running(row, sandboxes, instance->machine);
+    row->created_at = row->expires_at - row->timeout_ms;
+}
+
+static Sandbox *create(Sandboxes *sandboxes, const SandboxSpec *spec, GError **error)
+{
+    g_autoptr(Change) change = change_begin(sandboxes);
+    g_autoptr(SandboxRow) row = row_of_spec(spec);
+    g_auto(Instance) instance = {0};
+
+    if (!(spec->from ? plan_from_snapshot : plan_from_template)(sandboxes, spec, row, error) ||
+        !admission_reserve(sandboxes->admission, 1, row->memory_mb, error))
+        return NULL;
+    if (start(sandboxes, row, spec->cold, &instance, error)) {
+        mark_born(row, sandboxes, &instance);
+        if (store_put_sandboxes(sandboxes->store, &row, 1, error)) {
+            g_message("sandbox %s created from %s", row->id, row->origin ?: row->template);
+            return sandboxes_add(sandboxes, g_steal_pointer(&row), &instance);
+        }
+    }
+    admission_adjust(sandboxes->admission, -1, row->memory_mb);
+    return NULL;
+}
+
+Sandbox *sandboxes_create(Sandboxes *sandboxes, const SandboxSpec *spec, bool *existed,
+                          GError **error)
+{
+    if (spec->name && !id_check_name("sandbox", spec->name, error))
+        return NULL;
+
+    Sandbox *sandbox = spec->name ? sandboxes_hold_name(sandboxes, spec->name) : NULL;
+    *existed = sandbox != NULL;
+    if (!sandbox && !(sandbox = create(sandboxes, spec, error)) && spec->name)
+        sandboxes_release_name(sandboxes, spec->name);
+    return sandbox;
+}
+
+/* The forks of one request, while they are being started. */
+typedef struct {
+    Sandboxes *sandboxes;
+    char *snapshot;
+    int64_t count;
+    SandboxRow *rows[MAX_FORKS];
+    Instance instances[MAX_FORKS];
+    GError *errors[MAX_FORKS];
+} Litter;
+
+static void litter_clear(Litter *litter)
+{
+    for (int64_t i = 0; i < litter->count; i++) {
+        sandbox_row_free(litter->rows[i]);
+        instance_clear(&litter->instances[i]);
+        g_clear_error(&litter->errors[i]);
+    }
+    snapshot_remove(litter->sandboxes->hypervisor, litter->snapshot);
+    g_free(litter->snapshot);
+}
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Litter, litter_clear)
+
+static bool conceive(Sandbox *parent, Litter *litter, int64_t timeout_ms, GError **error)
+{
+    g_autoptr(Turn) turn = turn_take(parent, error);
+
+    if (!turn || !sandbox_freeze(parent, litter->snapshot, error))
+        return false;
+    for (int64_t i = 0; i < litter->count; i++) {
+        SandboxRow *row = litter->rows[i] = sandbox_next_row(parent, STATE_RUNNING);
+
+        g_free(row->id);
+        row->id = id_new();
+        g_clear_pointer(&row->name, g_free);
+        row->cpu_used_ms = 0;
+        row->timeout_ms = timeout_ms ?: row->timeout_ms;
+    }
+    return true;
+}
+
+static void start_fork(void *slot, void *context)
+{
+    Litter *litter = context;
+    size_t i = (Instance *)slot - litter->instances;
+
+    sandboxes_start_from(litter->sandboxes, litter->snapshot, false, litter->rows[i]->template,
+                         litter->rows[i]->id, slot, &litter->errors[i]);
+}
+
+static bool deliver(Litter *litter, GError **error)
+{
+    g_autoptr(Change) change = change_begin(litter->sandboxes);
+    GThreadPool *starters =
+        g_thread_pool_new(start_fork, litter, g_get_num_processors() + 1, FALSE, NULL);
+
+    snapshot_join(litter->sandboxes->hypervisor, litter->snapshot);
+    for (int64_t i = 0; i < litter->count; i++)
+        g_thread_pool_push(starters, &litter->instances[i], NULL);
+    g_thread_pool_free(starters, FALSE, TRUE);
+
+    for (int64_t i = 0; i < litter->count; i++) {
+        if (litter->errors[i]) {
+            g_propagate_error(error, g_steal_pointer(&litter->errors[i]));
+            return false;
+        }
+        mark_born(litter->rows[i], litter->sandboxes, &litter->instances[i]);
+    }
+    return store_put_sandboxes(litter->sandboxes->store, litter->rows, litter->count, error);
+}
+
+GPtrArray *sandbox_fork(Sandbox *sandbox, int64_t count, int64_t timeout_ms, GError **error)
+{
+    Sandboxes *sandboxes = sandbox->owner;
+    g_auto(SandboxInfo) parent = sandbox_inspect(sandbox);
+    g_auto(Litter) litter = {.sandboxes = sandboxes, .snapshot = id_new(), .count = count};
+
+    g_assert(count <= MAX_FORKS);
+    if (!admission_reserve(sandboxes->admission, count, parent.row->memory_mb, error))
+        return NULL;
+    if (!conceive(sandbox, &litter, timeout_ms, error) || !deliver(&litter, error)) {
+        admission_adjust(sandboxes->admission, -count, parent.row->memory_mb);
+        fail_within(error, "cannot fork");
+        return NULL;
+    }
+
+    GPtrArray *forks = g_ptr_array_new_with_free_func((GDestroyNotify)sandbox_unref);
+    for (int64_t i = 0; i < count; i++) {
+        g_message("sandbox %s forked from %s", litter.rows[i]->id, sandbox->id);
+        g_ptr_array_add(forks, sandboxes_add(sandboxes, g_steal_pointer(&litter.rows[i]),
+                                             &litter.instances[i]));
+    }
+    return forks;
+}

@@ -1,0 +1,22 @@
+/* A machine together with the link to its guest: what a running sandbox is made of. */
+#pragma once
+
+#include "daemon/guest/guest.h"
+#include "daemon/vm/machine.h"
+
+typedef struct {
+    Machine *machine;
+    Guest *guest; /* NULL while there is no link */
+} Instance;
+
+/*
+ * Starts the vCPUs of the instance's machine, dials the guest and renews it. Unless ID is NULL,
+ * the guest takes on that identity. No tenant's request may reach a guest before this.
+ */
+bool instance_start(Instance *instance, const char *id, int64_t patience_ms, GError **error);
+
+/* Ends the machine and the link, if there are any. */
+void instance_clear(Instance *instance);
+Instance instance_steal(Instance *instance);
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Instance, instance_clear)

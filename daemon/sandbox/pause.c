@@ -1,0 +1,196 @@
+/* Putting a sandbox away and bringing it back: pause, resume and rollback. */
+#include "daemon/sandbox/private.h"
+#include "daemon/sandbox/snapshots.h"
+#include "daemon/vm/snapshot.h"
+
+enum {
+    EXIT_TIMEOUT_MS = 60 * 1000
+};
+
+/* The disk is synced first so that it could be booted alone. */
+static bool capture(Sandbox *sandbox, const char *snapshot, bool frozen, GError **error)
+{
+    Instance *instance = &sandbox->instance;
+
+    if (instance->guest)
+        guest_sync(instance->guest);
+
+    bool captured = machine_capture(instance->machine, snapshot, frozen, error);
+    if (instance->guest && (frozen || !captured))
+        guest_set_clock(instance->guest, NULL);
+    return captured;
+}
+
+bool sandbox_freeze(Sandbox *sandbox, const char *snapshot, GError **error)
+{
+    if (sandbox->row->saved)
+        return snapshot_copy(sandbox->owner->hypervisor, sandbox->row->saved, snapshot, error);
+    return capture(sandbox, snapshot, true, error);
+}
+
+bool sandbox_pause_in_turn(Sandbox *sandbox, GError **error)
+{
+    Sandboxes *owner = sandbox->owner;
+    g_autofree char *saved = id_new();
+    g_auto(Instance) instance = {0};
+
+    if (!capture(sandbox, saved, false, error))
+        return fail_within(error, "cannot pause the sandbox");
+
+    g_autoptr(SandboxRow) row = sandbox_next_row(sandbox, STATE_PAUSED);
+    row->saved = g_strdup(saved);
+    if (!sandbox_commit(sandbox, &row, &instance, error)) {
+        snapshot_remove(owner->hypervisor, saved);
+        machine_start_cpus(sandbox->instance.machine, NULL);
+        return fail_within(error, "cannot pause the sandbox");
+    }
+
+    /* Its memory is free, and its hold on the disk is gone, only once QEMU has exited. */
+    machine_kill(instance.machine);
+    machine_await_exit(instance.machine, deadline_after(EXIT_TIMEOUT_MS));
+    admission_adjust(owner->admission, -1, sandbox->row->memory_mb);
+    hypervisor_defer(owner->hypervisor, snapshot_join_if_large, saved);
+    g_message("sandbox %s paused", sandbox->id);
+    return true;
+}
+
+bool sandbox_pause(Sandbox *sandbox, GError **error)
+{
+    g_autoptr(Turn) turn = turn_take(sandbox, error);
+
+    return turn && (sandbox->row->saved || sandbox_pause_in_turn(sandbox, error));
+}
+
+static Machine *restore(Sandboxes *sandboxes, const char *snapshot, GError **error)
+{
+    g_autoptr(GError) cause = NULL;
+    Machine *machine = machine_restore(sandboxes->hypervisor, snapshot, &cause);
+
+    if (error_is(cause, ERROR_INCOMPATIBLE))
+        fail(error, ERROR_INCOMPATIBLE,
+             "this host cannot restore the saved memory: %s. The data is kept; a cold boot "
+             "(--cold) starts from the disk alone",
+             cause->message);
+    else if (cause)
+        g_propagate_error(error, g_steal_pointer(&cause));
+    return machine;
+}
+
+bool sandboxes_start_from(Sandboxes *sandboxes, const char *snapshot, bool cold,
+                          const char *template, const char *id, Instance *instance, GError **error)
+{
+    const Template *spare = templates_find(sandboxes->templates, template, NULL);
+
+    instance->machine = cold ? machine_boot_disk(sandboxes->hypervisor, snapshot,
+                                                 spare ? spare->image : NULL, error)
+                             : restore(sandboxes, snapshot, error);
+    return instance->machine &&
+           instance_start(instance, id, sandboxes->options.guest_timeout_ms, error);
+}
+
+/* Commits the sandbox to INSTANCE, and gives up what held it before. */
+static bool move_into(Sandbox *sandbox, SandboxRow **row, Instance *instance, GError **error)
+{
+    g_autofree char *saved = g_strdup(sandbox->row->saved);
+
+    if (!sandbox_commit(sandbox, row, instance, error))
+        return false;
+    if (saved)
+        hypervisor_defer(sandbox->owner->hypervisor, snapshot_remove, saved);
+    return true;
+}
+
+static void begin_generation(Sandbox *sandbox)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&sandbox->lock);
+
+    sandbox->generation++;
+}
+
+/* The restored machine writes to the snapshot's own disk, so it may run only after the commit. */
+static bool load(Sandbox *sandbox, int64_t timeout_ms, bool cold, GError **error)
+{
+    Sandboxes *owner = sandbox->owner;
+    const SandboxRow *paused = sandbox->row;
+    g_auto(Instance) instance = {0};
+
+    if (cold ? !sandboxes_start_from(owner, paused->saved, true, paused->template, sandbox->id,
+                                     &instance, error)
+             : !(instance.machine = restore(owner, paused->saved, error)))
+        return false;
+
+    g_autoptr(SandboxRow) row = sandbox_next_row(sandbox, STATE_RUNNING);
+    row->timeout_ms = timeout_ms ?: row->timeout_ms;
+    row_set_running(row, owner, instance.machine);
+    return move_into(sandbox, &row, &instance, error);
+}
+
+bool sandbox_resume(Sandbox *sandbox, int64_t timeout_ms, bool cold, GError **error)
+{
+    Admission *admission = sandbox->owner->admission;
+    g_autoptr(Turn) turn = turn_take(sandbox, error);
+
+    if (!turn || !sandbox->row->saved)
+        return turn != NULL;
+    if (!admission_reserve(admission, 1, sandbox->row->memory_mb, error))
+        return false;
+    if (!load(sandbox, timeout_ms, cold, error)) {
+        admission_adjust(admission, -1, sandbox->row->memory_mb);
+        return fail_within(error, "cannot resume the sandbox");
+    }
+    if (cold) {
+        begin_generation(sandbox);
+    } else if (!sandbox_reconnect(sandbox, error)) {
+        /* Put away again, so that its lifetime does not run out and a cold boot stays possible. */
+        sandbox_pause_in_turn(sandbox, NULL);
+        return fail_within(error, "cannot resume the sandbox");
+    }
+    g_message("sandbox %s resumed", sandbox->id);
+    return true;
+}
+
+static bool roll_back(Sandbox *sandbox, const SnapshotRow *snapshot, GError **error)
+{
+    Sandboxes *owner = sandbox->owner;
+    g_auto(Instance) instance = {0};
+
+    snapshot_join(owner->hypervisor, snapshot->id);
+    if (!sandboxes_start_from(owner, snapshot->id, false, snapshot->template, sandbox->id,
+                              &instance, error))
+        return false;
+
+    g_autoptr(SandboxRow) row = sandbox_next_row(sandbox, STATE_RUNNING);
+    row_set_running(row, owner, instance.machine);
+    row->expires_at = sandbox->row->expires_at ?: row->expires_at;
+    if (!move_into(sandbox, &row, &instance, error))
+        return false;
+    begin_generation(sandbox);
+    g_message("sandbox %s rolled back to %s", sandbox->id, snapshot->id);
+    return true;
+}
+
+bool sandbox_rollback(Sandbox *sandbox, const char *reference, GError **error)
+{
+    Admission *admission = sandbox->owner->admission;
+    g_autoptr(SnapshotRow) snapshot = snapshots_find(sandbox->owner, reference, error);
+    g_autoptr(Turn) turn = snapshot ? turn_take(sandbox, error) : NULL;
+
+    if (!turn)
+        return false;
+
+    const SandboxRow *row = sandbox->row;
+    if (!g_str_equal(row->template, snapshot->template) || row->cpus != snapshot->cpus ||
+        row->memory_mb != snapshot->memory_mb || row->disk_mb != snapshot->disk_mb)
+        return fail(error, ERROR_CONFLICT,
+                    "the snapshot has another template or size than the sandbox: create a new "
+                    "sandbox from it");
+
+    bool paused = row->saved;
+    if (paused && !admission_reserve(admission, 1, snapshot->memory_mb, error))
+        return false;
+    if (roll_back(sandbox, snapshot, error))
+        return true;
+    if (paused)
+        admission_adjust(admission, -1, snapshot->memory_mb);
+    return fail_within(error, "cannot roll back");
+}

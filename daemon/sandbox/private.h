@@ -1,0 +1,129 @@
+/*
+ * What the files in this directory share.
+ *
+ * A sandbox's lock guards its members, and is never held across I/O. To change a sandbox, a thread
+ * takes its turn, which may last as long as the change does. Only the turn's holder writes the row
+ * and the instance, so it may read them without the lock.
+ *
+ * Every change has the same order, so that a crash leaves the old state or the new: make the new
+ * files or machine, commit the row, and only then give up the old ones.
+ */
+#pragma once
+
+#include "daemon/sandbox/sandboxes.h"
+
+struct Sandboxes {
+    SandboxesOptions options;
+    Store *store;
+    Hypervisor *hypervisor;
+    const Templates *templates;
+    Admission *admission;
+    Seeds *seeds;
+    Pool *pool;
+    GThreadPool *duties;
+
+    GMutex lock; /* never taken while a sandbox's is held */
+    GCond changed;
+    GHashTable *by_id;   /* the live sandboxes, with a reference to each */
+    GHashTable *by_name; /* the same; NULL for a name whose sandbox is being created */
+    unsigned changes;    /* under way */
+    bool closing;
+};
+
+struct Sandbox {
+    Sandboxes *owner;
+    char *id;
+    int64_t created_at;
+
+    GMutex lock;
+    GCond changed;
+    SandboxRow *row;
+    Instance instance;
+    bool turn_taken;
+    bool removing;
+
+    /* Counts the times that its processes were replaced, by a rollback or a cold boot. */
+    unsigned generation;
+
+    unsigned visitors;
+    int64_t last_visit;
+    int64_t pause_retry_at;
+};
+
+#define REASON_REMOVED "removed"
+#define REASON_TIMEOUT "timeout"
+#define REASON_CPU_TIME "cpu-time"
+#define REASON_CRASHED "crashed"
+#define REASON_SHUTDOWN "shutdown"
+#define REASON_GUEST_FAULT "guest-fault"
+#define REASON_HOST_REBOOT "host-reboot"
+
+static inline int64_t now_ms(void)
+{
+    return g_get_real_time() / 1000;
+}
+
+/* sandboxes.c */
+
+/* Makes a live sandbox of a stored row. Takes ROW and INSTANCE, and returns a reference. */
+Sandbox *sandboxes_add(Sandboxes *sandboxes, SandboxRow *row, Instance *instance);
+void sandboxes_drop(Sandboxes *sandboxes, Sandbox *sandbox);
+GPtrArray *sandboxes_live(Sandboxes *sandboxes);
+
+/* Returns the live sandbox of that name, or else NULL with the name held until it is released. */
+Sandbox *sandboxes_hold_name(Sandboxes *sandboxes, const char *name);
+void sandboxes_release_name(Sandboxes *sandboxes, const char *name);
+
+/* Keeps the daemon from stopping. Once it is stopping, this waits for the process to exit. */
+typedef Sandboxes Change;
+Change *change_begin(Sandboxes *sandboxes);
+void change_end(Change *change);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Change, change_end)
+
+/* sandbox.c */
+
+Sandbox *sandbox_new(Sandboxes *owner, SandboxRow *row);
+
+/* Waits for the turn. Fails if the sandbox has ended. */
+typedef Sandbox Turn;
+Turn *turn_take(Sandbox *sandbox, GError **error);
+void turn_end(Turn *turn);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Turn, turn_end)
+
+/* These two need the lock or the turn. */
+bool sandbox_fail_ended(const Sandbox *sandbox, GError **error);
+int64_t sandbox_cpu_used(const Sandbox *sandbox);
+
+/* The rest need the turn. */
+
+/* Stores ROW and takes it. Unless INSTANCE is NULL, it is swapped with the sandbox's. */
+bool sandbox_commit(Sandbox *sandbox, SandboxRow **row, Instance *instance, GError **error);
+
+/* A copy of the row for the next state: with the CPU time so far, and no machine or snapshot. */
+SandboxRow *sandbox_next_row(const Sandbox *sandbox, const char *state);
+
+/* Notes in a row that it runs on MACHINE from now on. */
+void row_set_running(SandboxRow *row, const Sandboxes *owner, Machine *machine);
+
+/* Replaces the link by a new one. */
+bool sandbox_reconnect(Sandbox *sandbox, GError **error);
+void sandbox_end(Sandbox *sandbox, const char *reason, const char *detail);
+
+/* pause.c */
+
+bool sandbox_pause_in_turn(Sandbox *sandbox, GError **error);
+
+/* Saves the sandbox, running or paused, as a frozen snapshot. It goes on as it was. */
+bool sandbox_freeze(Sandbox *sandbox, const char *snapshot, GError **error);
+
+/* Starts a guest with the identity ID from a snapshot that stays as it is. If COLD, it boots from
+ * the disk, on the present image of TEMPLATE should the snapshot's own be gone. */
+bool sandboxes_start_from(Sandboxes *sandboxes, const char *snapshot, bool cold,
+                          const char *template, const char *id, Instance *instance, GError **error);
+
+/* recovery.c and supervisor.c */
+
+bool sandboxes_recover(Sandboxes *sandboxes, GError **error);
+void sandboxes_supervise(Sandboxes *sandboxes);

@@ -1,0 +1,226 @@
+/* One sandbox's turns, its stored state, and its end. */
+#include "daemon/sandbox/private.h"
+#include "daemon/vm/snapshot.h"
+
+enum {
+    /* How long a removal waits for another change before it cuts that short. */
+    REMOVAL_PATIENCE_MS = 3000
+};
+
+Sandbox *sandbox_new(Sandboxes *owner, SandboxRow *row)
+{
+    Sandbox *sandbox = g_atomic_rc_box_new0(Sandbox);
+
+    sandbox->owner = owner;
+    sandbox->id = g_strdup(row->id);
+    sandbox->created_at = row->created_at;
+    sandbox->row = row;
+    sandbox->last_visit = now_ms();
+    g_mutex_init(&sandbox->lock);
+    g_cond_init(&sandbox->changed);
+    return sandbox;
+}
+
+static void sandbox_clear(void *argument)
+{
+    Sandbox *sandbox = argument;
+
+    g_mutex_clear(&sandbox->lock);
+    g_cond_clear(&sandbox->changed);
+    sandbox_row_free(sandbox->row);
+    g_free(sandbox->id);
+}
+
+Sandbox *sandbox_ref(Sandbox *sandbox)
+{
+    return g_atomic_rc_box_acquire(sandbox);
+}
+
+void sandbox_unref(Sandbox *sandbox)
+{
+    g_atomic_rc_box_release_full(sandbox, sandbox_clear);
+}
+
+bool sandbox_fail_ended(const Sandbox *sandbox, GError **error)
+{
+    const SandboxRow *row = sandbox->row;
+    bool expired =
+        g_str_equal(row->reason, REASON_TIMEOUT) || g_str_equal(row->reason, REASON_CPU_TIME);
+
+    return fail(error, expired ? ERROR_SANDBOX_EXPIRED : ERROR_SANDBOX_ENDED,
+                "the sandbox has ended (%s): %s", row->reason, row->detail);
+}
+
+Turn *turn_take(Sandbox *sandbox, GError **error)
+{
+    g_autoptr(Change) change = change_begin(sandbox->owner);
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&sandbox->lock);
+
+    while (sandbox->turn_taken)
+        g_cond_wait(&sandbox->changed, &sandbox->lock);
+    if (sandbox_row_is(sandbox->row, STATE_ENDED)) {
+        sandbox_fail_ended(sandbox, error);
+        return NULL;
+    }
+    sandbox->turn_taken = true;
+    g_steal_pointer(&change);
+    return sandbox;
+}
+
+void turn_end(Turn *turn)
+{
+    g_mutex_lock(&turn->lock);
+    turn->turn_taken = false;
+    g_cond_broadcast(&turn->changed);
+    g_mutex_unlock(&turn->lock);
+    change_end(turn->owner);
+}
+
+int64_t sandbox_cpu_used(const Sandbox *sandbox)
+{
+    Machine *machine = sandbox->instance.machine;
+
+    return sandbox->row->cpu_used_ms +
+           (machine ? MAX(0, machine_cpu_ms(machine) - sandbox->row->machine_cpu_ms) : 0);
+}
+
+SandboxInfo sandbox_inspect(Sandbox *sandbox)
+{
+    g_mutex_lock(&sandbox->lock);
+    Machine *machine = sandbox->instance.machine;
+    SandboxInfo info = {
+        .row = sandbox_row_copy(sandbox->row),
+        .cpu_used_ms = sandbox_cpu_used(sandbox),
+        .pid = machine ? machine_pid(machine) : 0,
+        .uid = machine ? machine_uid(machine) : 0,
+    };
+    g_mutex_unlock(&sandbox->lock);
+
+    if (info.row->saved)
+        info.stored_bytes = snapshot_size(sandbox->owner->hypervisor, info.row->saved).own;
+    return info;
+}
+
+void sandbox_info_clear(SandboxInfo *info)
+{
+    sandbox_row_free(info->row);
+}
+
+SandboxRow *sandbox_next_row(const Sandbox *sandbox, const char *state)
+{
+    SandboxRow row = *sandbox->row;
+
+    row.state = (char *)state;
+    row.cpu_used_ms = sandbox_cpu_used(sandbox);
+    row.machine = row.boot_id = row.saved = NULL;
+    row.machine_cpu_ms = row.expires_at = 0;
+    return sandbox_row_copy(&row);
+}
+
+void row_set_running(SandboxRow *row, const Sandboxes *owner, Machine *machine)
+{
+    row->machine = g_strdup(machine_id(machine));
+    row->machine_cpu_ms = machine_cpu_ms(machine);
+    row->boot_id = g_strdup(owner->hypervisor->host.boot_id);
+    row->expires_at = now_ms() + row->timeout_ms;
+}
+
+/* Makes a change visible. */
+static void install(Sandbox *sandbox, SandboxRow **row, Instance *instance)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&sandbox->lock);
+
+    if (row) {
+        sandbox_row_free(sandbox->row);
+        sandbox->row = g_steal_pointer(row);
+    }
+    if (instance) {
+        Instance old = sandbox->instance;
+
+        sandbox->instance = *instance;
+        *instance = old;
+    }
+    sandbox->last_visit = now_ms();
+    g_cond_broadcast(&sandbox->changed);
+}
+
+bool sandbox_commit(Sandbox *sandbox, SandboxRow **row, Instance *instance, GError **error)
+{
+    if (!store_put_sandboxes(sandbox->owner->store, row, 1, error))
+        return false;
+    install(sandbox, row, instance);
+    return true;
+}
+
+bool sandbox_reconnect(Sandbox *sandbox, GError **error)
+{
+    Instance instance = {sandbox->instance.machine, NULL};
+
+    install(sandbox, NULL, &instance);
+    g_clear_pointer(&instance.guest, guest_hang_up);
+    if (!instance_start(&instance, NULL, sandbox->owner->options.guest_timeout_ms, error))
+        return false;
+    install(sandbox, NULL, &instance);
+    return true;
+}
+
+void sandbox_end(Sandbox *sandbox, const char *reason, const char *detail)
+{
+    Sandboxes *owner = sandbox->owner;
+    g_autoptr(SandboxRow) row = sandbox_next_row(sandbox, STATE_ENDED);
+    g_autofree char *saved = g_strdup(sandbox->row->saved);
+    g_autoptr(GError) error = NULL;
+    Instance instance = {0};
+
+    row->reason = g_strdup(reason);
+    row->detail = g_strdup(detail);
+    row->ended_at = now_ms();
+    if (sandbox_row_is(sandbox->row, STATE_RUNNING))
+        admission_adjust(owner->admission, -1, row->memory_mb);
+
+    /* On a full disk the end goes ahead all the same, since it is what makes room. */
+    bool stored = store_put_sandboxes(owner->store, &row, 1, NULL);
+    sandboxes_drop(owner, sandbox);
+    install(sandbox, &row, &instance);
+    instance_clear(&instance);
+    if (saved)
+        snapshot_remove(owner->hypervisor, saved);
+    if (!stored && !store_put_sandboxes(owner->store, &sandbox->row, 1, &error))
+        g_warning("sandbox %s: cannot store its end: %s", sandbox->id, error->message);
+    g_message("sandbox %s ended (%s): %s", sandbox->id, reason, detail);
+}
+
+static void hurry_turn(Sandbox *sandbox)
+{
+    int64_t until = deadline_after(REMOVAL_PATIENCE_MS) * 1000;
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&sandbox->lock);
+
+    sandbox->removing = true;
+    while (sandbox->turn_taken && g_cond_wait_until(&sandbox->changed, &sandbox->lock, until))
+        continue;
+    if (sandbox->turn_taken && sandbox->instance.machine)
+        machine_kill(sandbox->instance.machine);
+}
+
+bool sandbox_remove(Sandbox *sandbox)
+{
+    hurry_turn(sandbox);
+
+    g_autoptr(Turn) turn = turn_take(sandbox, NULL);
+    if (turn)
+        sandbox_end(sandbox, REASON_REMOVED, "it was removed");
+    return turn != NULL;
+}
+
+bool sandbox_set_timeout(Sandbox *sandbox, int64_t timeout_ms, GError **error)
+{
+    g_autoptr(Turn) turn = turn_take(sandbox, error);
+    if (!turn)
+        return false;
+
+    g_autoptr(SandboxRow) row = sandbox_row_copy(sandbox->row);
+    row->timeout_ms = timeout_ms;
+    if (sandbox_row_is(row, STATE_RUNNING))
+        row->expires_at = now_ms() + timeout_ms;
+    return sandbox_commit(sandbox, &row, NULL, error);
+}

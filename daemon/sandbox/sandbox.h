@@ -1,0 +1,53 @@
+/*
+ * One sandbox and its life:
+ *
+ *   running <--> paused
+ *       \        /
+ *         ended
+ *
+ * Any thread may call. Changes to a sandbox take turns, and each is stored before it is reported.
+ */
+#pragma once
+
+#include "daemon/store/sandbox-rows.h"
+
+#include <sys/types.h>
+
+typedef struct Sandboxes Sandboxes;
+typedef struct Sandbox Sandbox;
+
+Sandbox *sandbox_ref(Sandbox *sandbox);
+void sandbox_unref(Sandbox *sandbox);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Sandbox, sandbox_unref)
+
+/* A sandbox as it was at one moment. */
+typedef struct {
+    SandboxRow *row;
+    int64_t cpu_used_ms;
+    pid_t pid; /* of its machine, or 0 */
+    uid_t uid;
+    int64_t stored_bytes; /* while paused */
+} SandboxInfo;
+
+SandboxInfo sandbox_inspect(Sandbox *sandbox);
+void sandbox_info_clear(SandboxInfo *info);
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(SandboxInfo, sandbox_info_clear)
+
+/* Ends it, whatever its guest is doing. Returns false if it had ended already. */
+bool sandbox_remove(Sandbox *sandbox);
+
+/* Its lifetime now ends TIMEOUT_MS from now or, while it is paused, from its resume. */
+bool sandbox_set_timeout(Sandbox *sandbox, int64_t timeout_ms, GError **error);
+
+/* Both succeed if the sandbox is in that state already. A TIMEOUT_MS of 0 grants the lifetime that
+ * was last set. COLD gives up the memory, and boots from the disk. */
+bool sandbox_pause(Sandbox *sandbox, GError **error);
+bool sandbox_resume(Sandbox *sandbox, int64_t timeout_ms, bool cold, GError **error);
+
+/* Makes COUNT running copies, or none. Returns an array that holds a reference to each. */
+GPtrArray *sandbox_fork(Sandbox *sandbox, int64_t count, int64_t timeout_ms, GError **error);
+
+/* Replaces its memory and disk by the snapshot's, and leaves it running. */
+bool sandbox_rollback(Sandbox *sandbox, const char *snapshot, GError **error);

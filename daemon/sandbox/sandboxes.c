@@ -1,0 +1,250 @@
+/* The register of sandboxes: live ones in memory, ended ones in the database alone. */
+#include "daemon/sandbox/private.h"
+#include "daemon/vm/doctor.h"
+
+static void stock_pool(Sandboxes *sandboxes)
+{
+    g_auto(GStrv) names = g_strsplit_set(sandboxes->options.pool_templates, ", ", -1);
+    Shape shape = {DEFAULT_CPUS, DEFAULT_MEMORY_MB, DEFAULT_DISK_MB};
+
+    for (char **name = names; *name; name++) {
+        g_autoptr(GError) error = NULL;
+        const Template *template = templates_find(sandboxes->templates, *name, &error);
+
+        if (template)
+            pool_stock(sandboxes->pool, template, &shape);
+        else if (**name)
+            g_warning("pool-templates: %s", error->message);
+    }
+}
+
+Sandboxes *sandboxes_open(Store *store, Hypervisor *hypervisor, const Templates *templates,
+                          const SandboxesOptions *options, GError **error)
+{
+    Sandboxes *sandboxes = g_new(Sandboxes, 1);
+
+    *sandboxes = (Sandboxes){
+        .options = *options,
+        .store = store,
+        .hypervisor = hypervisor,
+        .templates = templates,
+        .admission = admission_new(&options->limits),
+        .seeds = seeds_new(hypervisor, options->guest_timeout_ms, error),
+        .by_id =
+            g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)sandbox_unref),
+        .by_name = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+    };
+    if (!sandboxes->seeds || !sandboxes_recover(sandboxes, error))
+        return NULL;
+    sandboxes_supervise(sandboxes);
+    sandboxes->pool = pool_new(sandboxes->seeds, sandboxes->admission, options->pool_size);
+    stock_pool(sandboxes);
+    return sandboxes;
+}
+
+Change *change_begin(Sandboxes *sandboxes)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&sandboxes->lock);
+
+    while (sandboxes->closing)
+        g_cond_wait(&sandboxes->changed, &sandboxes->lock);
+    sandboxes->changes++;
+    return sandboxes;
+}
+
+void change_end(Change *change)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&change->lock);
+
+    change->changes--;
+    g_cond_broadcast(&change->changed);
+}
+
+void sandboxes_close(Sandboxes *sandboxes)
+{
+    /* Stopping is no worse than a crash, so a change that drags on is left behind. */
+    int64_t give_up_at = g_get_monotonic_time() + 20 * G_TIME_SPAN_SECOND;
+
+    g_mutex_lock(&sandboxes->lock);
+    sandboxes->closing = true;
+    while (sandboxes->changes > 0 &&
+           g_cond_wait_until(&sandboxes->changed, &sandboxes->lock, give_up_at))
+        continue;
+    g_mutex_unlock(&sandboxes->lock);
+    pool_close(sandboxes->pool);
+}
+
+Sandbox *sandboxes_add(Sandboxes *sandboxes, SandboxRow *row, Instance *instance)
+{
+    Sandbox *sandbox = sandbox_new(sandboxes, row);
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&sandboxes->lock);
+
+    sandbox->instance = instance_steal(instance);
+    g_hash_table_insert(sandboxes->by_id, sandbox->id, sandbox_ref(sandbox));
+    if (row->name)
+        g_hash_table_insert(sandboxes->by_name, g_strdup(row->name), sandbox);
+    g_cond_broadcast(&sandboxes->changed);
+    return sandbox;
+}
+
+void sandboxes_drop(Sandboxes *sandboxes, Sandbox *sandbox)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&sandboxes->lock);
+
+    if (sandbox->row->name)
+        g_hash_table_remove(sandboxes->by_name, sandbox->row->name);
+    g_hash_table_remove(sandboxes->by_id, sandbox->id);
+}
+
+Sandbox *sandboxes_hold_name(Sandboxes *sandboxes, const char *name)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&sandboxes->lock);
+
+    for (void *holder; g_hash_table_lookup_extended(sandboxes->by_name, name, NULL, &holder);) {
+        if (holder)
+            return sandbox_ref(holder);
+        g_cond_wait(&sandboxes->changed, &sandboxes->lock);
+    }
+    g_hash_table_insert(sandboxes->by_name, g_strdup(name), NULL);
+    return NULL;
+}
+
+void sandboxes_release_name(Sandboxes *sandboxes, const char *name)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&sandboxes->lock);
+
+    g_hash_table_remove(sandboxes->by_name, name);
+    g_cond_broadcast(&sandboxes->changed);
+}
+
+GPtrArray *sandboxes_live(Sandboxes *sandboxes)
+{
+    GPtrArray *live = g_ptr_array_new_with_free_func((GDestroyNotify)sandbox_unref);
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&sandboxes->lock);
+    GHashTableIter next;
+
+    g_hash_table_iter_init(&next, sandboxes->by_id);
+    for (void *sandbox; g_hash_table_iter_next(&next, NULL, &sandbox);)
+        g_ptr_array_add(live, sandbox_ref(sandbox));
+    return live;
+}
+
+/* Takes ROWS, which is NULL after a failed query, and appends a Sandbox for each. */
+static bool append_ended(Sandboxes *sandboxes, GPtrArray *list, GPtrArray *rows)
+{
+    if (!rows)
+        return false;
+    for (guint i = 0; i < rows->len; i++)
+        g_ptr_array_add(list, sandbox_new(sandboxes, sandbox_row_copy(rows->pdata[i])));
+    g_ptr_array_unref(rows);
+    return true;
+}
+
+static Sandbox *find_exactly(Sandboxes *sandboxes, const char *reference)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&sandboxes->lock);
+    Sandbox *sandbox = g_hash_table_lookup(sandboxes->by_id, reference)
+                           ?: g_hash_table_lookup(sandboxes->by_name, reference);
+
+    return sandbox ? sandbox_ref(sandbox) : NULL;
+}
+
+/* A name that has ended comes before a live prefix: `rm cafe`, twice, must not hit cafe01. */
+static GPtrArray *find_candidates(Sandboxes *sandboxes, const char *reference, GError **error)
+{
+    Store *store = sandboxes->store;
+    g_autoptr(GPtrArray) live = sandboxes_live(sandboxes);
+    g_autoptr(GPtrArray) found = g_ptr_array_new_with_free_func((GDestroyNotify)sandbox_unref);
+
+    if (!append_ended(sandboxes, found, store_last_ended_sandbox_named(store, reference, error)))
+        return NULL;
+    if (found->len > 0 || !*reference)
+        return g_steal_pointer(&found);
+
+    for (guint i = 0; i < live->len; i++)
+        if (g_str_has_prefix(((Sandbox *)live->pdata[i])->id, reference))
+            g_ptr_array_add(found, sandbox_ref(live->pdata[i]));
+    if (found->len == 0 &&
+        !append_ended(sandboxes, found, store_ended_sandboxes_with_prefix(store, reference, error)))
+        return NULL;
+    return g_steal_pointer(&found);
+}
+
+Sandbox *sandboxes_find(Sandboxes *sandboxes, const char *reference, GError **error)
+{
+    Sandbox *exact = find_exactly(sandboxes, reference);
+    g_autoptr(GPtrArray) found = exact ? NULL : find_candidates(sandboxes, reference, error);
+
+    if (!found)
+        return exact;
+    if (found->len == 1)
+        return sandbox_ref(found->pdata[0]);
+    if (found->len == 0)
+        fail(error, ERROR_SANDBOX_NOT_FOUND, "there is no sandbox '%.80s'", reference);
+    else
+        fail(error, ERROR_INVALID, "'%s' is ambiguous: more than one sandbox's id starts so",
+             reference);
+    return NULL;
+}
+
+static int compare_ages(const void *a, const void *b)
+{
+    const Sandbox *first = *(Sandbox *const *)a, *second = *(Sandbox *const *)b;
+
+    if (first->created_at != second->created_at)
+        return first->created_at < second->created_at ? -1 : 1;
+    return strcmp(first->id, second->id);
+}
+
+GPtrArray *sandboxes_list(Sandboxes *sandboxes, bool include_ended, GError **error)
+{
+    g_autoptr(GPtrArray) list = sandboxes_live(sandboxes);
+
+    if (include_ended &&
+        !append_ended(sandboxes, list, store_ended_sandboxes(sandboxes->store, error)))
+        return NULL;
+    g_ptr_array_sort(list, compare_ages);
+
+    /* One that ended between the two looks is there twice. */
+    for (guint i = list->len; i-- > 1;)
+        if (compare_ages(&list->pdata[i - 1], &list->pdata[i]) == 0)
+            g_ptr_array_remove_index(list, i);
+    return g_steal_pointer(&list);
+}
+
+SandboxesStatus sandboxes_status(Sandboxes *sandboxes)
+{
+    g_autoptr(GPtrArray) live = sandboxes_live(sandboxes);
+    SandboxesStatus status = {
+        .memory_reserved_mb = admission_reserved_mb(sandboxes->admission),
+        .limits = &sandboxes->options.limits,
+        .shelves = pool_status(sandboxes->pool),
+    };
+
+    for (guint i = 0; i < live->len; i++) {
+        Sandbox *sandbox = live->pdata[i];
+        g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&sandbox->lock);
+
+        status.running += sandbox_row_is(sandbox->row, STATE_RUNNING);
+        status.paused += sandbox_row_is(sandbox->row, STATE_PAUSED);
+    }
+    return status;
+}
+
+GArray *sandboxes_examine(const Sandboxes *sandboxes)
+{
+    GArray *findings = doctor_examine(sandboxes->hypervisor);
+    guint templates = templates_list(sandboxes->templates)->len;
+    g_autoptr(GError) full = NULL;
+
+    doctor_add(findings, "templates", templates ? FINDING_OK : FINDING_FAILED,
+               "run scripts/quickstart, or set cache-dir, and restart hutchd", "%u installed",
+               templates);
+    if (admission_check_host(sandboxes->admission, &full))
+        doctor_add(findings, "room", FINDING_OK, NULL,
+                   "memory and disk are free for new sandboxes");
+    else
+        doctor_add(findings, "room", FINDING_FAILED, "remove sandboxes or snapshots", "%s",
+                   full->message);
+    return findings;
+}

@@ -1,0 +1,72 @@
+/* All the sandboxes of this host. Any thread may call. */
+#pragma once
+
+#include "daemon/sandbox/pool.h"
+#include "daemon/sandbox/sandbox.h"
+
+typedef struct {
+    AdmissionLimits limits;
+    int64_t pool_size;
+    const char *pool_templates; /* names between commas */
+    int64_t guest_timeout_ms;
+    int64_t keep_ended_ms;
+} SandboxesOptions;
+
+/* Adopts the sandboxes that are still running, ends those that are not, and removes whatever no
+ * row owns. */
+Sandboxes *sandboxes_open(Store *store, Hypervisor *hypervisor, const Templates *templates,
+                          const SandboxesOptions *options, GError **error);
+
+/* Waits for the changes under way, allows no more, and empties the pool. Sandboxes go on running.
+ */
+void sandboxes_close(Sandboxes *sandboxes);
+
+enum {
+    DEFAULT_CPUS = 2,
+    MAX_CPUS = 8,
+    MIN_MEMORY_MB = 128,
+    DEFAULT_MEMORY_MB = 512,
+    MAX_MEMORY_MB = 8 * 1024,
+    MIN_DISK_MB = 64,
+    DEFAULT_DISK_MB = 4 * 1024,
+    MAX_DISK_MB = 256 * 1024,
+    DEFAULT_TIMEOUT_MS = 5 * 60 * 1000,
+    MAX_TIMEOUT_MS = 24 * 60 * 60 * 1000,
+    MAX_FORKS = 64,
+};
+
+#define DEFAULT_TEMPLATE "base"
+
+/* Borrows all that it points to. What is 0 or NULL takes its default. */
+typedef struct {
+    const char *name;
+    const char *template;
+    const char *from; /* a snapshot */
+    bool cold;
+    Shape shape;
+    int64_t timeout_ms, cpu_time_ms, idle_pause_ms;
+    bool pause_on_timeout, wake;
+    json_object *env, *metadata; /* objects of strings */
+} SandboxSpec;
+
+/* If the name is taken, sets *EXISTED and returns that sandbox, however many clients race. */
+Sandbox *sandboxes_create(Sandboxes *sandboxes, const SandboxSpec *spec, bool *existed,
+                          GError **error);
+
+/* REFERENCE is an id, a name or a unique prefix of an id. Live sandboxes come before ended ones. */
+Sandbox *sandboxes_find(Sandboxes *sandboxes, const char *reference, GError **error);
+
+/* An array that holds a reference to each Sandbox, oldest first. */
+GPtrArray *sandboxes_list(Sandboxes *sandboxes, bool include_ended, GError **error);
+
+typedef struct {
+    int64_t running, paused;
+    int64_t memory_reserved_mb;
+    const AdmissionLimits *limits;
+    GArray *shelves; /* of ShelfStatus; the caller frees it */
+} SandboxesStatus;
+
+SandboxesStatus sandboxes_status(Sandboxes *sandboxes);
+
+/* What `hutch doctor` reports: an array of Findings. */
+GArray *sandboxes_examine(const Sandboxes *sandboxes);

@@ -1,0 +1,147 @@
+#include "daemon/sandbox/snapshots.h"
+
+#include "daemon/sandbox/private.h"
+
+static bool fail_taken(const char *name, GError **error)
+{
+    return fail(error, ERROR_EXISTS,
+                "a snapshot named '%s' exists: remove it, or choose another name", name);
+}
+
+/* Only to fail early: the database decides a race. */
+static bool check_name(Sandboxes *sandboxes, const char *name, GError **error)
+{
+    if (!name)
+        return true;
+    if (!id_check_name("snapshot", name, error))
+        return false;
+
+    g_autoptr(GPtrArray) holders = store_snapshots_named(sandboxes->store, name, error);
+    return holders && (holders->len == 0 || fail_taken(name, error));
+}
+
+/* Commits a snapshot whose files are in place, or else removes them. */
+static SnapshotRow *record(Sandboxes *sandboxes, const SnapshotRow *row, GError **error)
+{
+    g_autoptr(GError) cause = NULL;
+
+    if (store_put_snapshot(sandboxes->store, row, &cause)) {
+        hypervisor_defer(sandboxes->hypervisor, snapshot_join, row->id);
+        return snapshot_row_copy(row);
+    }
+    snapshot_remove(sandboxes->hypervisor, row->id);
+    if (error_is(cause, ERROR_EXISTS))
+        fail_taken(row->name, error);
+    else
+        g_propagate_error(error, g_steal_pointer(&cause));
+    return NULL;
+}
+
+SnapshotRow *snapshots_take(Sandbox *sandbox, const char *name, GError **error)
+{
+    g_autofree char *id = id_new();
+    g_autoptr(Turn) turn =
+        check_name(sandbox->owner, name, error) ? turn_take(sandbox, error) : NULL;
+
+    if (!turn || !sandbox_freeze(sandbox, id, error))
+        return NULL;
+
+    const SandboxRow *source = sandbox->row;
+    SnapshotRow row = {
+        .id = id,
+        .name = (char *)name,
+        .sandbox = source->id,
+        .template = source->template,
+        .user = source->user,
+        .env = source->env,
+        .cpus = source->cpus,
+        .memory_mb = source->memory_mb,
+        .disk_mb = source->disk_mb,
+        .created_at = now_ms(),
+    };
+    return record(sandbox->owner, &row, error);
+}
+
+SnapshotRow *snapshots_find(Sandboxes *sandboxes, const char *reference, GError **error)
+{
+    g_autoptr(GPtrArray) found = store_snapshots_named(sandboxes->store, reference, error);
+
+    if (found && found->len == 0 && *reference) {
+        g_ptr_array_unref(found);
+        found = store_snapshots_with_prefix(sandboxes->store, reference, error);
+    }
+    if (!found)
+        return NULL;
+    if (found->len == 1)
+        return g_ptr_array_steal_index(found, 0);
+    if (found->len == 0)
+        fail(error, ERROR_NOT_FOUND, "there is no snapshot '%.80s'", reference);
+    else
+        fail(error, ERROR_INVALID, "'%s' is ambiguous: more than one snapshot's id starts so",
+             reference);
+    return NULL;
+}
+
+GPtrArray *snapshots_list(Sandboxes *sandboxes, GError **error)
+{
+    return store_snapshots(sandboxes->store, error);
+}
+
+SnapshotSize snapshots_size(Sandboxes *sandboxes, const SnapshotRow *snapshot)
+{
+    return snapshot_size(sandboxes->hypervisor, snapshot->id);
+}
+
+bool snapshots_check(Sandboxes *sandboxes, const SnapshotRow *snapshot, GError **error)
+{
+    return snapshot_check(sandboxes->hypervisor, snapshot->id, error);
+}
+
+bool snapshots_remove(Sandboxes *sandboxes, const SnapshotRow *snapshot, GError **error)
+{
+    if (!store_delete_snapshot(sandboxes->store, snapshot->id, error))
+        return false;
+    snapshot_remove(sandboxes->hypervisor, snapshot->id);
+    return true;
+}
+
+bool snapshots_export(Sandboxes *sandboxes, const SnapshotRow *snapshot, ByteSink sink,
+                      void *context, GError **error)
+{
+    auto_json json_object *label = json_object_new_object();
+
+    message_set_string(label, "sandbox", snapshot->sandbox);
+    message_set_string(label, "template", snapshot->template);
+    message_set_string(label, "user", snapshot->user);
+    message_set_string(label, "env", snapshot->env);
+    return snapshot_export(sandboxes->hypervisor, snapshot->id, label, sink, context, error);
+}
+
+SnapshotRow *snapshots_import(Sandboxes *sandboxes, const char *name, ByteSource source,
+                              void *context, GError **error)
+{
+    g_autofree char *id = id_new();
+    Shape shape;
+
+    if (!check_name(sandboxes, name, error))
+        return NULL;
+
+    auto_json json_object *label =
+        snapshot_import(sandboxes->hypervisor, id, source, context, &shape, error);
+    if (!label)
+        return NULL;
+
+    SnapshotRow row = {
+        .id = id,
+        .name = (char *)name,
+        .sandbox = (char *)message_string(label, "sandbox", NULL),
+        .template = (char *)message_string(label, "template", DEFAULT_TEMPLATE),
+        .user = (char *)message_string(label, "user", "root"),
+        .env = (char *)message_string(label, "env", "{}"),
+        .cpus = shape.cpus,
+        .memory_mb = shape.memory_mb,
+        .disk_mb = shape.disk_mb,
+        .created_at = now_ms(),
+    };
+    return record(sandboxes, &row, error);
+}

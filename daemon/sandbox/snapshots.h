@@ -1,0 +1,31 @@
+/* The snapshots that users make and keep. Any thread may call. */
+#pragma once
+
+#include "daemon/sandbox/sandbox.h"
+#include "daemon/store/snapshot-rows.h"
+#include "daemon/vm/export.h"
+#include "daemon/vm/snapshot.h"
+
+/* Captures a running or paused sandbox, which goes on as it was. NAME may be NULL. */
+SnapshotRow *snapshots_take(Sandbox *sandbox, const char *name, GError **error);
+
+/* REFERENCE is an id, a name or a unique prefix of an id. */
+SnapshotRow *snapshots_find(Sandboxes *sandboxes, const char *reference, GError **error);
+
+/* An array that owns its SnapshotRows, oldest first. */
+GPtrArray *snapshots_list(Sandboxes *sandboxes, GError **error);
+
+SnapshotSize snapshots_size(Sandboxes *sandboxes, const SnapshotRow *snapshot);
+
+/* Whether this host could restore its memory. */
+bool snapshots_check(Sandboxes *sandboxes, const SnapshotRow *snapshot, GError **error);
+
+/* What was made from it keeps the files that it needs. */
+bool snapshots_remove(Sandboxes *sandboxes, const SnapshotRow *snapshot, GError **error);
+
+bool snapshots_export(Sandboxes *sandboxes, const SnapshotRow *snapshot, ByteSink sink,
+                      void *context, GError **error);
+
+/* For operators only: see snapshot_import(). NAME may be NULL. */
+SnapshotRow *snapshots_import(Sandboxes *sandboxes, const char *name, ByteSource source,
+                              void *context, GError **error);

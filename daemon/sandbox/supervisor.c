@@ -1,0 +1,178 @@
+/*
+ * What happens to a running sandbox without anyone asking: deadlines, idleness, a lost link and a
+ * dead machine. One thread looks at every sandbox several times a second, and hands each that has
+ * something due, together with its turn, to a worker.
+ */
+#include "common/quantity.h"
+#include "daemon/sandbox/private.h"
+
+enum {
+    TICK_MS = 100,
+    PAUSE_RETRY_MS = 10 * 1000,
+    FORGET_EVERY_TICKS = 100,
+    EXIT_GRACE_MS = 50,
+};
+
+static bool has_broken_protocol(const Sandbox *sandbox)
+{
+    return sandbox->instance.guest &&
+           guest_condition(sandbox->instance.guest) == GUEST_BROKE_PROTOCOL;
+}
+
+static void end_for_fault(Sandbox *sandbox)
+{
+    sandbox_end(sandbox, REASON_GUEST_FAULT, "its guest broke the link's protocol");
+}
+
+static bool has_no_link(const Sandbox *sandbox)
+{
+    return !sandbox->instance.guest || guest_condition(sandbox->instance.guest) != GUEST_CONNECTED;
+}
+
+static bool has_exited(const Sandbox *sandbox)
+{
+    return has_no_link(sandbox) && machine_await_exit(sandbox->instance.machine, 0);
+}
+
+static void end_for_exit(Sandbox *sandbox)
+{
+    Machine *machine = sandbox->instance.machine;
+
+    if (machine_was_shut_down(machine)) {
+        sandbox_end(sandbox, REASON_SHUTDOWN, "its guest powered off, rebooted or panicked");
+        return;
+    }
+
+    g_autofree char *words = machine_last_words(machine);
+    g_autofree char *detail =
+        g_strconcat("its QEMU process died", *words ? ": " : NULL, words, NULL);
+    sandbox_end(sandbox, REASON_CRASHED, detail);
+}
+
+static bool is_out_of_cpu_time(const Sandbox *sandbox)
+{
+    return sandbox->row->cpu_time_ms && sandbox_cpu_used(sandbox) >= sandbox->row->cpu_time_ms;
+}
+
+static void end_for_limit(Sandbox *sandbox, const char *reason, const char *what, int64_t limit_ms)
+{
+    g_autofree char *limit = quantity_format_duration(limit_ms);
+    g_autofree char *detail = g_strdup_printf("it used up its %s of %s", what, limit);
+
+    sandbox_end(sandbox, reason, detail);
+}
+
+static void end_for_cpu_time(Sandbox *sandbox)
+{
+    end_for_limit(sandbox, REASON_CPU_TIME, "CPU time", sandbox->row->cpu_time_ms);
+}
+
+static bool has_expired(const Sandbox *sandbox)
+{
+    return !sandbox->row->pause_on_timeout && now_ms() >= sandbox->row->expires_at;
+}
+
+static void end_for_timeout(Sandbox *sandbox)
+{
+    end_for_limit(sandbox, REASON_TIMEOUT, "lifetime", sandbox->row->timeout_ms);
+}
+
+static bool wants_pause(const Sandbox *sandbox)
+{
+    const SandboxRow *row = sandbox->row;
+    int64_t now = now_ms();
+    bool idle = row->idle_pause_ms && sandbox->visitors == 0 &&
+                now >= sandbox->last_visit + row->idle_pause_ms;
+
+    return (idle || now >= row->expires_at) && now >= sandbox->pause_retry_at;
+}
+
+/* If that fails, it runs on: its owner asked for its state to be kept. */
+static void pause_unasked(Sandbox *sandbox)
+{
+    g_autoptr(GError) error = NULL;
+
+    if (sandbox_pause_in_turn(sandbox, &error))
+        return;
+    g_warning("sandbox %s: %s", sandbox->id, error->message);
+    sandbox->pause_retry_at = now_ms() + PAUSE_RETRY_MS;
+}
+
+/* A link is usually lost because QEMU is exiting, which the next tick then finds. */
+static void reconnect(Sandbox *sandbox)
+{
+    g_autoptr(GError) error = NULL;
+    Machine *machine = sandbox->instance.machine;
+
+    if (sandbox->instance.guest && machine_await_exit(machine, deadline_after(EXIT_GRACE_MS)))
+        return;
+    if (!sandbox_reconnect(sandbox, &error) && !machine_await_exit(machine, 0))
+        g_warning("sandbox %s has no link: %s", sandbox->id, error->message);
+}
+
+/* The first that is due is done. `is_due` runs under the lock, and `perform` with the turn. */
+typedef struct {
+    bool (*is_due)(const Sandbox *sandbox);
+    void (*perform)(Sandbox *sandbox);
+} Duty;
+
+static const Duty duties[] = {
+    {has_broken_protocol, end_for_fault},   {has_exited, end_for_exit},
+    {is_out_of_cpu_time, end_for_cpu_time}, {has_expired, end_for_timeout},
+    {wants_pause, pause_unasked},           {has_no_link, reconnect},
+};
+
+typedef struct {
+    Sandbox *sandbox;
+    const Duty *duty;
+} Task;
+
+static void perform(void *argument, void *sandboxes)
+{
+    g_autofree Task *task = argument;
+    g_autoptr(Sandbox) sandbox = task->sandbox;
+
+    change_begin(sandboxes);
+    task->duty->perform(sandbox);
+    turn_end(sandbox);
+}
+
+static void look_at(Sandbox *sandbox)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&sandbox->lock);
+
+    if (sandbox->turn_taken || sandbox->removing || !sandbox_row_is(sandbox->row, STATE_RUNNING))
+        return;
+    for (const Duty *duty = duties; duty < duties + G_N_ELEMENTS(duties); duty++) {
+        if (duty->is_due(sandbox)) {
+            Task task = {sandbox_ref(sandbox), duty};
+
+            sandbox->turn_taken = true;
+            g_thread_pool_push(sandbox->owner->duties, g_memdup2(&task, sizeof task), NULL);
+            return;
+        }
+    }
+}
+
+static void *supervise(void *argument)
+{
+    Sandboxes *sandboxes = argument;
+
+    for (uint64_t tick = 0;; tick++) {
+        g_autoptr(GPtrArray) live = sandboxes_live(sandboxes);
+
+        for (guint i = 0; i < live->len; i++)
+            look_at(live->pdata[i]);
+        if (tick % FORGET_EVERY_TICKS == 0)
+            store_forget_sandboxes_ended_before(sandboxes->store,
+                                                now_ms() - sandboxes->options.keep_ended_ms, NULL);
+        g_usleep(TICK_MS * 1000);
+    }
+    return NULL;
+}
+
+void sandboxes_supervise(Sandboxes *sandboxes)
+{
+    sandboxes->duties = g_thread_pool_new(perform, sandboxes, -1, FALSE, NULL);
+    g_thread_unref(g_thread_new("supervisor", supervise, sandboxes));
+}

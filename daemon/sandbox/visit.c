@@ -1,0 +1,137 @@
+#include "daemon/sandbox/visit.h"
+
+#include "daemon/sandbox/private.h"
+
+#include <poll.h>
+
+enum {
+    CANCEL_CHECK_MS = 200
+};
+
+static bool is_linked(const Sandbox *sandbox)
+{
+    return sandbox->instance.guest && guest_condition(sandbox->instance.guest) == GUEST_CONNECTED;
+}
+
+/*
+ * Waits, with the lock held, until the sandbox is at rest: ended, paused (unless THROUGH_PAUSE), or
+ * running with a link other than the visit's own.
+ */
+static bool await_rest(Visit *visit, bool through_pause, GError **error)
+{
+    Sandbox *sandbox = visit->sandbox;
+    int64_t patience = sandbox->owner->options.guest_timeout_ms;
+    struct pollfd caller = {.fd = visit->caller.cancel_fd, .events = POLLRDHUP};
+
+    for (Deadline silent_at = deadline_after(patience);;) {
+        bool running = sandbox_row_is(sandbox->row, STATE_RUNNING);
+        bool reachable = is_linked(sandbox) && sandbox->instance.guest != visit->caller.guest;
+
+        if (sandbox_row_is(sandbox->row, STATE_ENDED))
+            return sandbox_fail_ended(sandbox, error);
+        if (!sandbox->turn_taken && (running ? reachable : !through_pause))
+            return true;
+        if (!running || reachable)
+            silent_at = deadline_after(patience);
+        else if (deadline_remaining(silent_at) == 0)
+            return fail(error, ERROR_GUEST_SILENT, "the guest does not answer");
+        if (poll(&caller, 1, 0) > 0)
+            return fail(error, ERROR_CANCELLED, "the caller went away");
+        g_cond_wait_until(&sandbox->changed, &sandbox->lock,
+                          deadline_after(CANCEL_CHECK_MS) * 1000);
+    }
+}
+
+static bool fail_paused(GError **error)
+{
+    return fail(error, ERROR_SANDBOX_PAUSED, "the sandbox is paused");
+}
+
+static bool wake(Sandbox *sandbox, GError **error)
+{
+    g_mutex_unlock(&sandbox->lock);
+    bool resumed = sandbox_resume(sandbox, 0, false, error);
+    g_mutex_lock(&sandbox->lock);
+    return resumed;
+}
+
+static bool enter(Visit *visit, GError **error)
+{
+    Sandbox *sandbox = visit->sandbox;
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&sandbox->lock);
+
+    sandbox->visitors++;
+    while (await_rest(visit, false, error)) {
+        if (sandbox_row_is(sandbox->row, STATE_RUNNING)) {
+            visit->caller.guest = guest_ref(sandbox->instance.guest);
+            visit->generation = sandbox->generation;
+            visit->user = g_strdup(sandbox->row->user);
+            visit->env = g_strdup(sandbox->row->env);
+            return true;
+        }
+        if (!(sandbox->row->wake ? wake(sandbox, error) : fail_paused(error)))
+            break;
+    }
+    return false;
+}
+
+Visit *visit_begin(Sandbox *sandbox, int cancel_fd, GError **error)
+{
+    g_autoptr(Visit) visit = g_new0(Visit, 1);
+
+    visit->sandbox = sandbox_ref(sandbox);
+    visit->caller.cancel_fd = cancel_fd;
+    return enter(visit, error) ? g_steal_pointer(&visit) : NULL;
+}
+
+void visit_end(Visit *visit)
+{
+    Sandbox *sandbox = visit->sandbox;
+
+    g_mutex_lock(&sandbox->lock);
+    sandbox->visitors--;
+    sandbox->last_visit = now_ms();
+    g_mutex_unlock(&sandbox->lock);
+
+    g_clear_pointer(&visit->caller.guest, guest_unref);
+    sandbox_unref(sandbox);
+    g_free(visit->user);
+    g_free(visit->env);
+    g_free(visit);
+}
+
+static bool check_generation(const Visit *visit, GError **error)
+{
+    return visit->generation == visit->sandbox->generation ||
+           fail(error, ERROR_GUEST_LOST, "the sandbox was rolled back or booted afresh");
+}
+
+void visit_explain(Visit *visit, GError **error)
+{
+    Sandbox *sandbox = visit->sandbox;
+    GError *cause = NULL;
+
+    if (!error_is(*error, ERROR_GUEST_LOST))
+        return;
+
+    /* Never ERROR_SANDBOX_PAUSED, which promises that the request had no effect. */
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&sandbox->lock);
+    if (await_rest(visit, false, &cause) && check_generation(visit, &cause) && sandbox->row->saved)
+        fail(&cause, ERROR_GUEST_LOST, "the sandbox was paused in the middle of the request");
+    if (cause) {
+        g_error_free(*error);
+        *error = cause;
+    }
+}
+
+bool visit_renew(Visit *visit, GError **error)
+{
+    Sandbox *sandbox = visit->sandbox;
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&sandbox->lock);
+
+    if (!await_rest(visit, true, error) || !check_generation(visit, error))
+        return false;
+    guest_unref(visit->caller.guest);
+    visit->caller.guest = guest_ref(sandbox->instance.guest);
+    return true;
+}

@@ -1,0 +1,27 @@
+/* A request's use of a running sandbox. It belongs to one thread, and keeps the sandbox from
+ * counting as idle. */
+#pragma once
+
+#include "daemon/guest/guest.h"
+#include "daemon/sandbox/sandbox.h"
+
+typedef struct {
+    Sandbox *sandbox;
+    Caller caller; /* for the functions in guest/ */
+    char *user;    /* the sandbox's default user and environment */
+    char *env;
+    unsigned generation;
+} Visit;
+
+/* Waits for a change that is under way, and wakes a paused sandbox that allows it. See Caller for
+ * CANCEL_FD. */
+Visit *visit_begin(Sandbox *sandbox, int cancel_fd, GError **error);
+void visit_end(Visit *visit);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Visit, visit_end)
+
+/* If *ERROR says only that the link was lost, replaces it with what happened to the sandbox. */
+void visit_explain(Visit *visit, GError **error);
+
+/* After a lost link: waits, through a pause if need be, until the same processes can be reached. */
+bool visit_renew(Visit *visit, GError **error);

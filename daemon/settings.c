@@ -1,0 +1,227 @@
+#include "daemon/settings.h"
+
+#include "common/assignments.h"
+#include "common/paths.h"
+#include "common/quantity.h"
+#include "daemon/vm/host.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+#define SYSTEM_SETTINGS_FILE "/etc/hutch/hutchd.conf"
+
+typedef struct Setting Setting;
+
+typedef struct {
+    const char *placeholder;
+    bool is_text;
+    bool (*parse)(const Setting *setting, const char *text, void *member, GError **error);
+} Kind;
+
+struct Setting {
+    const char *name;
+    size_t offset;
+    const Kind *kind;
+    const char *fallback; /* NULL: see set_defaults() */
+    const char *help;
+    const char *choices; /* between bars */
+};
+
+static bool store_text(char **member, char *text)
+{
+    g_free(*member);
+    *member = text;
+    return true;
+}
+
+static bool parse_text(const Setting *setting, const char *text, void *member, GError **error)
+{
+    if (!setting->choices)
+        return store_text(member, g_strdup(text));
+
+    g_auto(GStrv) choices = g_strsplit(setting->choices, "|", -1);
+    for (char **choice = choices; *choice; choice++)
+        if (g_ascii_strcasecmp(*choice, text) == 0)
+            return store_text(member, g_strdup(*choice));
+    return fail(error, ERROR_INVALID, "'%s' is not one of %s", text, setting->choices);
+}
+
+static bool parse_path(const Setting *setting G_GNUC_UNUSED, const char *text, void *member,
+                       GError **error)
+{
+    if (!*text)
+        return fail(error, ERROR_INVALID, "the path is empty");
+    return store_text(member, g_canonicalize_filename(text, NULL));
+}
+
+static bool parse_count(const Setting *setting G_GNUC_UNUSED, const char *text, void *member,
+                        GError **error)
+{
+    return g_ascii_string_to_signed(text, 10, 0, 1000 * 1000, member, NULL) ||
+           fail(error, ERROR_INVALID, "'%s' is not a whole number from 0 to 1000000", text);
+}
+
+static bool parse_size(const Setting *setting G_GNUC_UNUSED, const char *text, void *member,
+                       GError **error)
+{
+    return quantity_parse_size(text, member, error);
+}
+
+static bool parse_duration(const Setting *setting G_GNUC_UNUSED, const char *text, void *member,
+                           GError **error)
+{
+    return quantity_parse_duration(text, member, error) &&
+           (*(int64_t *)member > 0 || fail(error, ERROR_INVALID, "it must be more than 0"));
+}
+
+static const Kind text = {"TEXT", true, parse_text};
+static const Kind path = {"PATH", true, parse_path};
+static const Kind count = {"N", false, parse_count};
+static const Kind size = {"SIZE", false, parse_size};
+static const Kind duration = {"DUR", false, parse_duration};
+
+#define AT(member) offsetof(Settings, member)
+
+static const Setting table[] = {
+    {"state-dir", AT(state_dir), &path, .help = "Where sandboxes and snapshots are stored"},
+    {"socket", AT(socket), &path, .help = "The management socket"},
+    {"group", AT(group), &text, "", .help = "The group whose members may use the socket"},
+    {"cache-dir", AT(cache_dir), &path, .help = "Where the kernel and the templates are"},
+    {"libvirt-uri", AT(libvirt_uri), &text, "embedded", .help = "Or qemu:///system"},
+    {"accelerator", AT(accelerator), &text, "auto", "What runs the guests", "auto|kvm|tcg"},
+    {"transport", AT(transport), &text, "auto", "What carries the link", "auto|vsock|serial"},
+    {"pool-size", AT(pool_size), &count, "2", .help = "Warm guests for each template and shape"},
+    {"pool-templates", AT(pool_templates), &text, "base", .help = "Templates that are always warm"},
+    {"max-sandboxes", AT(max_sandboxes), &count, "1000", .help = "Most running sandboxes"},
+    {"max-memory", AT(max_memory), &size, .help = "Most memory promised to running sandboxes"},
+    {"min-free-memory", AT(min_free_memory), &size, "256M", .help = "Admit nothing below this"},
+    {"min-free-disk", AT(min_free_disk), &size, "1G", .help = "Admit nothing below this"},
+    {"guest-timeout", AT(guest_timeout), &duration, "30s",
+     .help = "How long a guest may be silent"},
+    {"keep-ended", AT(keep_ended), &duration, "7d", .help = "How long an end is remembered"},
+};
+
+enum {
+    SETTING_COUNT = G_N_ELEMENTS(table)
+};
+
+static bool set(Settings *settings, const Setting *setting, const char *value, GError **error)
+{
+    return setting->kind->parse(setting, value, (char *)settings + setting->offset, error);
+}
+
+static void set_defaults(Settings *settings)
+{
+    *settings = (Settings){
+        .state_dir = paths_default_state_dir(),
+        .socket = paths_default_socket(),
+        .cache_dir = g_strdup(g_getenv("HUTCH_CACHE_DIR") ?: "/var/cache/hutch"),
+        /* Guests share what they have not written, and seldom write all that they may. */
+        .max_memory = 2 * host_memory("MemTotal"),
+    };
+    for (size_t i = 0; i < SETTING_COUNT; i++)
+        if (table[i].fallback)
+            set(settings, &table[i], table[i].fallback, NULL);
+}
+
+static const Setting *find(const char *key)
+{
+    g_autofree char *name = g_strdelimit(g_ascii_strdown(key, -1), "_", '-');
+
+    for (size_t i = 0; i < SETTING_COUNT; i++)
+        if (g_str_equal(table[i].name, name))
+            return &table[i];
+    return NULL;
+}
+
+static bool read_file(Settings *settings, const char *file, GError **error)
+{
+    g_autoptr(GPtrArray) lines = assignments_load(file, error);
+
+    for (guint i = 0; lines && i < lines->len; i++) {
+        const Assignment *line = lines->pdata[i];
+        const Setting *setting = find(line->key);
+
+        if (!setting)
+            return fail(error, ERROR_INVALID,
+                        "%s: line %u: there is no setting '%s' (hutchd --help lists them)", file,
+                        line->line, line->key);
+        if (!set(settings, setting, line->value, error))
+            return fail_within(error, "%s: line %u: %s", file, line->line, setting->name);
+    }
+    return lines != NULL;
+}
+
+typedef struct {
+    char *values[SETTING_COUNT];
+    char *file;
+    gboolean version;
+} Flags;
+
+static void flags_clear(Flags *flags)
+{
+    for (size_t i = 0; i < SETTING_COUNT; i++)
+        g_free(flags->values[i]);
+    g_free(flags->file);
+}
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Flags, flags_clear)
+
+static bool read_flags(Flags *flags, char **argv, GError **error)
+{
+    g_autoptr(GOptionContext) context = g_option_context_new("- the hutch daemon");
+    g_autoptr(GPtrArray) helps = g_ptr_array_new_with_free_func(g_free);
+    g_auto(GStrv) rest = g_strdupv(argv);
+    GOptionEntry entries[2 + SETTING_COUNT + 1] = {
+        {"config", 0, 0, G_OPTION_ARG_FILENAME, &flags->file, "A file of NAME = VALUE lines",
+         "FILE"},
+        {"version", 0, 0, G_OPTION_ARG_NONE, &flags->version, "Print the version", NULL},
+    };
+
+    for (size_t i = 0; i < SETTING_COUNT; i++) {
+        const Setting *setting = &table[i];
+        bool shown = setting->fallback && *setting->fallback;
+        char *help = g_strconcat(setting->help, shown ? " [" : NULL, setting->fallback, "]", NULL);
+
+        g_ptr_array_add(helps, help);
+        entries[2 + i] = (GOptionEntry){setting->name,
+                                        0,
+                                        0,
+                                        G_OPTION_ARG_FILENAME,
+                                        &flags->values[i],
+                                        help,
+                                        setting->choices ?: setting->kind->placeholder};
+    }
+    g_option_context_add_main_entries(context, entries, NULL);
+    return g_option_context_parse_strv(context, &rest, error) &&
+           (!rest[1] || fail(error, ERROR_INVALID, "unexpected argument '%s'", rest[1]));
+}
+
+bool settings_load(Settings *settings, char **argv, GError **error)
+{
+    g_auto(Flags) flags = {0};
+
+    set_defaults(settings);
+    if (!read_flags(&flags, argv, error))
+        return false;
+    if (flags.version) {
+        g_print("hutchd " HUTCH_VERSION "\n");
+        exit(EXIT_SUCCESS);
+    }
+
+    bool has_system_file = geteuid() == 0 && g_file_test(SYSTEM_SETTINGS_FILE, G_FILE_TEST_EXISTS);
+    if ((flags.file || has_system_file) &&
+        !read_file(settings, flags.file ?: SYSTEM_SETTINGS_FILE, error))
+        return false;
+    for (size_t i = 0; i < SETTING_COUNT; i++)
+        if (flags.values[i] && !set(settings, &table[i], flags.values[i], error))
+            return fail_within(error, "--%s", table[i].name);
+    return true;
+}
+
+void settings_clear(Settings *settings)
+{
+    for (size_t i = 0; i < SETTING_COUNT; i++)
+        if (table[i].kind->is_text)
+            g_free(G_STRUCT_MEMBER(char *, settings, table[i].offset));
+}

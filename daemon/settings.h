@@ -1,0 +1,23 @@
+/* The daemon's settings. Each is a line in the settings file, and a flag that overrides that. */
+#pragma once
+
+#include "common/errors.h"
+
+#include <stdint.h>
+
+/* Sizes are in bytes, and durations in milliseconds. */
+typedef struct {
+    char *state_dir, *socket, *cache_dir;
+    char *group;
+    char *libvirt_uri, *accelerator, *transport;
+    int64_t pool_size;
+    char *pool_templates;
+    int64_t max_sandboxes, max_memory, min_free_memory, min_free_disk;
+    int64_t guest_timeout, keep_ended;
+} Settings;
+
+/* Reads the command line, and the file that it names. --help and --version print and exit. */
+bool settings_load(Settings *settings, char **argv, GError **error);
+void settings_clear(Settings *settings);
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Settings, settings_clear)

@@ -1,0 +1,74 @@
+#include "daemon/store/sandbox-rows.h"
+
+#include "daemon/store/table.h"
+
+static const Column columns[] = {
+    TEXT_COLUMN(SandboxRow, id),           TEXT_COLUMN(SandboxRow, name),
+    TEXT_COLUMN(SandboxRow, state),        TEXT_COLUMN(SandboxRow, reason),
+    TEXT_COLUMN(SandboxRow, detail),       TEXT_COLUMN(SandboxRow, template),
+    TEXT_COLUMN(SandboxRow, origin),       TEXT_COLUMN(SandboxRow, user),
+    TEXT_COLUMN(SandboxRow, env),          TEXT_COLUMN(SandboxRow, metadata),
+    INT_COLUMN(SandboxRow, cpus),          INT_COLUMN(SandboxRow, memory_mb),
+    INT_COLUMN(SandboxRow, disk_mb),       INT_COLUMN(SandboxRow, created_at),
+    INT_COLUMN(SandboxRow, expires_at),    INT_COLUMN(SandboxRow, ended_at),
+    INT_COLUMN(SandboxRow, timeout_ms),    INT_COLUMN(SandboxRow, cpu_time_ms),
+    INT_COLUMN(SandboxRow, cpu_used_ms),   INT_COLUMN(SandboxRow, pause_on_timeout),
+    INT_COLUMN(SandboxRow, idle_pause_ms), INT_COLUMN(SandboxRow, wake),
+    TEXT_COLUMN(SandboxRow, machine),      INT_COLUMN(SandboxRow, machine_cpu_ms),
+    TEXT_COLUMN(SandboxRow, boot_id),      TEXT_COLUMN(SandboxRow, saved),
+};
+
+static const Table table = {"sandboxes", columns, G_N_ELEMENTS(columns), sizeof(SandboxRow),
+                            (GDestroyNotify)sandbox_row_free};
+
+SandboxRow *sandbox_row_copy(const SandboxRow *row)
+{
+    return table_copy_row(&table, row);
+}
+
+void sandbox_row_free(SandboxRow *row)
+{
+    table_free_row(&table, row);
+}
+
+bool sandbox_row_is(const SandboxRow *row, const char *state)
+{
+    return g_str_equal(row->state, state);
+}
+
+bool store_put_sandboxes(Store *store, SandboxRow *const *rows, size_t count, GError **error)
+{
+    return table_put(store, &table, (const void *const *)rows, count, error);
+}
+
+GPtrArray *store_live_sandboxes(Store *store, GError **error)
+{
+    return table_select(store, &table, "WHERE state != 'ended'", NULL, error);
+}
+
+GPtrArray *store_ended_sandboxes(Store *store, GError **error)
+{
+    return table_select(store, &table, "WHERE state = 'ended'", NULL, error);
+}
+
+GPtrArray *store_last_ended_sandbox_named(Store *store, const char *name, GError **error)
+{
+    return table_select(store, &table,
+                        "WHERE name = ?1 AND +state = 'ended' ORDER BY ended_at DESC LIMIT 1", name,
+                        error);
+}
+
+GPtrArray *store_ended_sandboxes_with_prefix(Store *store, const char *prefix, GError **error)
+{
+    return table_select(store, &table,
+                        "WHERE id BETWEEN ?1 AND ?1 || 'g' AND +state = 'ended' LIMIT 16", prefix,
+                        error);
+}
+
+bool store_forget_sandboxes_ended_before(Store *store, int64_t time, GError **error)
+{
+    g_autofree char *text = g_strdup_printf("%" G_GINT64_FORMAT, time);
+
+    return table_delete(store, &table, "WHERE state = 'ended' AND ended_at < CAST(?1 AS INTEGER)",
+                        text, error);
+}

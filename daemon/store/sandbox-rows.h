@@ -1,0 +1,54 @@
+/* What is stored of a sandbox. Times are milliseconds since 1970; 0 and NULL mean "none". */
+#pragma once
+
+#include "daemon/store/store.h"
+
+#include <stdint.h>
+
+#define STATE_RUNNING "running"
+#define STATE_PAUSED "paused"
+#define STATE_ENDED "ended"
+
+typedef struct {
+    char *id;
+    char *name;
+    char *state;
+    char *reason, *detail; /* why it ended */
+
+    char *template;
+    char *origin; /* the snapshot that it was created from */
+    char *user;
+    char *env, *metadata; /* JSON objects of strings */
+    int64_t cpus, memory_mb, disk_mb;
+
+    int64_t created_at, expires_at, ended_at;
+    int64_t timeout_ms; /* the lifetime that a resume grants again */
+    int64_t cpu_time_ms;
+    int64_t cpu_used_ms; /* by machines before the present one */
+    int64_t pause_on_timeout, idle_pause_ms, wake;
+
+    /* While running: its machine, the CPU time that took to start, and the host's boot. */
+    char *machine;
+    int64_t machine_cpu_ms;
+    char *boot_id;
+
+    /* While paused: the snapshot that holds it. */
+    char *saved;
+} SandboxRow;
+
+SandboxRow *sandbox_row_copy(const SandboxRow *row);
+void sandbox_row_free(SandboxRow *row);
+bool sandbox_row_is(const SandboxRow *row, const char *state);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(SandboxRow, sandbox_row_free)
+
+/* Stores all the rows, or none. */
+bool store_put_sandboxes(Store *store, SandboxRow *const *rows, size_t count, GError **error);
+
+/* These return arrays that own their rows. */
+GPtrArray *store_live_sandboxes(Store *store, GError **error);
+GPtrArray *store_ended_sandboxes(Store *store, GError **error);
+GPtrArray *store_last_ended_sandbox_named(Store *store, const char *name, GError **error);
+GPtrArray *store_ended_sandboxes_with_prefix(Store *store, const char *prefix, GError **error);
+
+bool store_forget_sandboxes_ended_before(Store *store, int64_t time, GError **error);

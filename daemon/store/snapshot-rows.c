@@ -1,0 +1,49 @@
+#include "daemon/store/snapshot-rows.h"
+
+#include "daemon/store/table.h"
+
+static const Column columns[] = {
+    TEXT_COLUMN(SnapshotRow, id),      TEXT_COLUMN(SnapshotRow, name),
+    TEXT_COLUMN(SnapshotRow, sandbox), TEXT_COLUMN(SnapshotRow, template),
+    TEXT_COLUMN(SnapshotRow, user),    TEXT_COLUMN(SnapshotRow, env),
+    INT_COLUMN(SnapshotRow, cpus),     INT_COLUMN(SnapshotRow, memory_mb),
+    INT_COLUMN(SnapshotRow, disk_mb),  INT_COLUMN(SnapshotRow, created_at),
+};
+
+static const Table table = {"snapshots", columns, G_N_ELEMENTS(columns), sizeof(SnapshotRow),
+                            (GDestroyNotify)snapshot_row_free};
+
+SnapshotRow *snapshot_row_copy(const SnapshotRow *row)
+{
+    return table_copy_row(&table, row);
+}
+
+void snapshot_row_free(SnapshotRow *row)
+{
+    table_free_row(&table, row);
+}
+
+bool store_put_snapshot(Store *store, const SnapshotRow *row, GError **error)
+{
+    return table_put(store, &table, (const void *[]){row}, 1, error);
+}
+
+bool store_delete_snapshot(Store *store, const char *id, GError **error)
+{
+    return table_delete(store, &table, "WHERE id = ?1", id, error);
+}
+
+GPtrArray *store_snapshots(Store *store, GError **error)
+{
+    return table_select(store, &table, "ORDER BY created_at, rowid", NULL, error);
+}
+
+GPtrArray *store_snapshots_named(Store *store, const char *name, GError **error)
+{
+    return table_select(store, &table, "WHERE name = ?1", name, error);
+}
+
+GPtrArray *store_snapshots_with_prefix(Store *store, const char *prefix, GError **error)
+{
+    return table_select(store, &table, "WHERE id BETWEEN ?1 AND ?1 || 'g' LIMIT 16", prefix, error);
+}

@@ -1,0 +1,45 @@
+/* Maps a struct to a table's rows, for the files in this directory. The first column is the key. */
+#pragma once
+
+#include "daemon/store/store.h"
+
+#include <stddef.h>
+
+typedef struct {
+    const char *name;
+    size_t offset;
+    enum {
+        COLUMN_TEXT, /* char *, which may be NULL */
+        COLUMN_INT,  /* int64_t */
+    } type;
+} Column;
+
+#define TEXT_COLUMN(type, member)                    \
+    {                                                \
+        #member, offsetof(type, member), COLUMN_TEXT \
+    }
+#define INT_COLUMN(type, member)                    \
+    {                                               \
+        #member, offsetof(type, member), COLUMN_INT \
+    }
+
+typedef struct {
+    const char *name;
+    const Column *columns;
+    size_t column_count;
+    size_t row_size;
+    GDestroyNotify free_row;
+} Table;
+
+void *table_copy_row(const Table *table, const void *row);
+void table_free_row(const Table *table, void *row);
+
+/* Inserts or updates all COUNT rows, or none. A clash with a unique column is ERROR_EXISTS. */
+bool table_put(Store *store, const Table *table, const void *const *rows, size_t count,
+               GError **error);
+
+/* CLAUSE is constant SQL that follows the table's name. PARAMETER, if any, is bound to its ?1. */
+GPtrArray *table_select(Store *store, const Table *table, const char *clause, const char *parameter,
+                        GError **error);
+bool table_delete(Store *store, const Table *table, const char *clause, const char *parameter,
+                  GError **error);

@@ -1,0 +1,99 @@
+#include "daemon/vm/doctor.h"
+
+#include "daemon/vm/jail.h"
+
+#include <sys/stat.h>
+
+static void finding_clear(void *finding)
+{
+    g_free(((Finding *)finding)->detail);
+}
+
+void doctor_add(GArray *findings, const char *check, int status, const char *fix,
+                const char *format, ...)
+{
+    va_list args;
+
+    va_start(args, format);
+    Finding finding = {check, status, g_strdup_vprintf(format, args),
+                       status == FINDING_OK ? NULL : fix};
+    va_end(args);
+    g_array_append_val(findings, finding);
+}
+
+/* A jailed QEMU opens /dev/kvm as a member of the device's group. */
+static bool jail_can_open_kvm(void)
+{
+    struct stat kvm;
+
+    return stat("/dev/kvm", &kvm) == 0 &&
+           ((kvm.st_mode & 0006) == 0006 || (kvm.st_gid != 0 && (kvm.st_mode & 0060) == 0060));
+}
+
+static void examine_accelerator(GArray *findings, const Host *host)
+{
+    g_autoptr(GError) error = NULL;
+
+    if (host_is_emulating(host))
+        doctor_add(findings, "accelerator", FINDING_WARNING,
+                   "for untrusted code, use a host with hardware virtualisation and /dev/kvm",
+                   "guests are emulated, which is slow and is no security boundary: %s",
+                   host_check_kvm(host, &error) ? "the accelerator is set to tcg" : error->message);
+    else if (jail_is_available() && !jail_can_open_kvm())
+        doctor_add(findings, "accelerator", FINDING_FAILED,
+                   "run: chgrp kvm /dev/kvm && chmod 660 /dev/kvm",
+                   "only root may open /dev/kvm, and QEMU does not run as root");
+    else
+        doctor_add(findings, "accelerator", FINDING_OK, NULL, "KVM");
+}
+
+static void examine_transport(GArray *findings, const Host *host)
+{
+    g_autoptr(GError) error = NULL;
+
+    if (g_str_equal(host->transport, TRANSPORT_VSOCK))
+        doctor_add(findings, "transport", FINDING_OK, NULL, "vsock");
+    else if (host_check_vsock(&error))
+        doctor_add(findings, "transport", FINDING_OK, NULL, "virtio-serial, as set");
+    else
+        doctor_add(findings, "transport", FINDING_WARNING, "run: modprobe vhost_vsock",
+                   "the link uses virtio-serial in place of vsock: %s", error->message);
+}
+
+static void examine_jail(GArray *findings, const Hypervisor *hypervisor)
+{
+    bool embedded = launcher_is_embedded(hypervisor->launcher);
+
+    if (!jail_is_available())
+        doctor_add(findings, "jail", FINDING_WARNING, "run hutchd as root",
+                   "QEMU runs as this user, with its files and network in reach");
+    else if (!embedded)
+        doctor_add(findings, "jail", FINDING_WARNING, "set libvirt-uri to embedded",
+                   "each QEMU has its own uid, but shares the host's network namespace, and the "
+                   "libvirt daemon's settings decide on seccomp and the limit on tasks");
+    else
+        doctor_add(findings, "jail", FINDING_OK, NULL,
+                   "each QEMU has its own uid, seccomp, no capabilities and no network");
+
+    if (hypervisor->cgroup_problem)
+        doctor_add(findings, "cgroups", FINDING_WARNING,
+                   "run hutchd as root, on a host that mounts cgroup v2 at /sys/fs/cgroup",
+                   "no cgroup caps a QEMU's CPU and memory: %s", hypervisor->cgroup_problem);
+    else
+        doctor_add(findings, "cgroups", FINDING_OK, NULL, "%s",
+                   embedded ? "a cgroup caps each QEMU's CPU, memory and tasks"
+                            : "libvirt caps each QEMU's CPU and memory");
+}
+
+GArray *doctor_examine(const Hypervisor *hypervisor)
+{
+    GArray *findings = g_array_new(FALSE, FALSE, sizeof(Finding));
+    g_autofree char *version = host_format_version(hypervisor->host.qemu_version);
+
+    g_array_set_clear_func(findings, finding_clear);
+    doctor_add(findings, "qemu", FINDING_OK, NULL, "version %s", version);
+    examine_accelerator(findings, &hypervisor->host);
+    examine_transport(findings, &hypervisor->host);
+    examine_jail(findings, hypervisor);
+    return findings;
+}

@@ -1,0 +1,40 @@
+/* What this host offers to machines, found once at start. */
+#pragma once
+
+#include "common/errors.h"
+
+#include <stdint.h>
+#include <sys/types.h>
+
+#define ACCELERATOR_KVM "kvm"
+#define ACCELERATOR_TCG "tcg"
+#define TRANSPORT_VSOCK "vsock"
+#define TRANSPORT_SERIAL "serial"
+
+typedef struct {
+    const char *accelerator;
+    const char *transport;
+    char *cpu_vendor, *cpu_model;
+    GStrv cpu_flags;
+    unsigned tsc_khz;
+    char *boot_id;
+
+    /* Filled in once the launcher is open: major * 1000000 + minor * 1000 + micro. */
+    unsigned long qemu_version;
+} Host;
+
+/* ACCELERATOR and TRANSPORT are a name above, or "auto". */
+bool host_probe(Host *host, const char *accelerator, const char *transport, GError **error);
+
+bool host_is_emulating(const Host *host);
+
+/* Whether the host has these, and if not, why. */
+bool host_check_kvm(const Host *host, GError **error);
+bool host_check_vsock(GError **error);
+
+/* "10.0.2". The caller frees it. */
+char *host_format_version(unsigned long version);
+
+/* In bytes. KEY names a line of /proc/meminfo. */
+int64_t host_memory(const char *key);
+int64_t host_free_disk(const char *path);

@@ -1,0 +1,175 @@
+#include "daemon/vm/hypervisor.h"
+
+#include "common/paths.h"
+#include "daemon/store/files.h"
+#include "daemon/vm/jail.h"
+#include "proto/scope.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
+enum {
+    CHORE_THREADS = 4,
+    EROFS_SUPERBLOCK_OFFSET = 1024,
+    EROFS_UUID_OFFSET = 48,
+};
+
+#define EROFS_MAGIC "\xe2\xe1\xf5\xe0"
+
+typedef struct {
+    Chore chore;
+    char *id;
+} Deferred;
+
+static void run_chore(void *argument, void *hypervisor)
+{
+    g_autofree Deferred *deferred = argument;
+    g_autofree char *id = deferred->id;
+
+    deferred->chore(hypervisor, id);
+}
+
+void hypervisor_defer(Hypervisor *hypervisor, Chore chore, const char *id)
+{
+    Deferred deferred = {chore, g_strdup(id)};
+
+    g_thread_pool_push(hypervisor->chores, g_memdup2(&deferred, sizeof deferred), NULL);
+}
+
+/* Not in the state directory, because a socket's path ends at 108 bytes. */
+static char *runtime_dir_of(const char *state_dir)
+{
+    g_autofree char *socket = paths_default_socket();
+    g_autofree char *parent = g_path_get_dirname(socket);
+    g_autofree char *hash = g_compute_checksum_for_string(G_CHECKSUM_SHA256, state_dir, -1);
+
+    return files_path(parent, "%.12s", hash);
+}
+
+static bool make_directories(Hypervisor *hypervisor, GError **error)
+{
+    g_autofree char *links = files_path(hypervisor->runtime_dir, "links");
+
+    return files_make_directory(hypervisor->runtime_dir, 0711, error) &&
+           files_make_directory(links, 0700, error) &&
+           files_make_directory(hypervisor->images_dir, 0700, error) &&
+           files_make_directory(hypervisor->machines_dir, 0711, error) &&
+           files_make_directory(hypervisor->snapshots_dir, 0700, error);
+}
+
+Hypervisor *hypervisor_open(const HypervisorOptions *options, GError **error)
+{
+    Hypervisor *hypervisor = g_new(Hypervisor, 1);
+    g_autoptr(GError) no_cgroups = NULL;
+
+    *hypervisor = (Hypervisor){
+        .runtime_dir = runtime_dir_of(options->state_dir),
+        .images_dir = files_path(options->state_dir, "images"),
+        .machines_dir = files_path(options->state_dir, "machines"),
+        .snapshots_dir = files_path(options->state_dir, "snapshots"),
+        .kernel = g_strdup(options->kernel),
+        .initramfs = g_strdup(options->initramfs),
+        .chores = g_thread_pool_new(run_chore, hypervisor, CHORE_THREADS, FALSE, NULL),
+    };
+    if (!host_probe(&hypervisor->host, options->accelerator, options->transport, error) ||
+        !make_directories(hypervisor, error) ||
+        !(hypervisor->launcher = launcher_open(options->libvirt_uri, hypervisor->runtime_dir,
+                                               &hypervisor->host, error)))
+        return NULL;
+    if (launcher_is_embedded(hypervisor->launcher) && !jail_prepare_cgroups(&no_cgroups))
+        hypervisor->cgroup_problem = g_strdup(no_cgroups->message);
+    return hypervisor;
+}
+
+void hypervisor_close(Hypervisor *hypervisor)
+{
+    while (g_thread_pool_get_num_threads(hypervisor->chores) > 0 ||
+           g_thread_pool_unprocessed(hypervisor->chores) > 0)
+        g_usleep(5 * 1000);
+
+    g_auto(GStrv) machines = files_list(hypervisor->machines_dir);
+    if (!machines[0])
+        files_remove(hypervisor->runtime_dir);
+}
+
+/* mkfs.erofs gives each image a random UUID, so that stands for its contents. */
+static char *read_image_id(const char *path, GError **error)
+{
+    auto_fd int fd = files_open(path, O_RDONLY, error);
+    unsigned char superblock[128];
+
+    if (fd < 0)
+        return NULL;
+    if (pread(fd, superblock, sizeof superblock, EROFS_SUPERBLOCK_OFFSET) != sizeof superblock ||
+        memcmp(superblock, EROFS_MAGIC, 4) != 0) {
+        fail(error, ERROR_DAMAGED, "%s is not an erofs image", path);
+        return NULL;
+    }
+    return id_of_uuid(superblock + EROFS_UUID_OFFSET);
+}
+
+char *hypervisor_image_path(const Hypervisor *hypervisor, const char *image)
+{
+    return files_path(hypervisor->images_dir, "%s.erofs", image);
+}
+
+static bool copy_image(const char *from, const char *to, GError **error)
+{
+    g_autofree char *partial = g_strconcat(to, ".partial", NULL);
+
+    unlink(partial);
+    if (files_copy(from, partial, error) && files_sync(partial, error) &&
+        (rename(partial, to) == 0 || fail_errno(error, "cannot rename %s", partial)))
+        return true;
+    unlink(partial);
+    return false;
+}
+
+char *hypervisor_add_image(Hypervisor *hypervisor, const char *path, GError **error)
+{
+    g_autofree char *image = read_image_id(path, error);
+    if (!image)
+        return NULL;
+
+    g_autofree char *own = hypervisor_image_path(hypervisor, image);
+    if (!g_file_test(own, G_FILE_TEST_EXISTS) && !files_link(path, own, NULL) &&
+        !copy_image(path, own, error))
+        return NULL;
+    return g_steal_pointer(&image);
+}
+
+void hypervisor_sweep_images(Hypervisor *hypervisor, GHashTable *keep)
+{
+    g_auto(GStrv) names = files_list(hypervisor->images_dir);
+
+    for (char **name = names; *name; name++) {
+        g_autofree char *image = g_strndup(*name, ID_LENGTH);
+        g_autofree char *path = files_path(hypervisor->images_dir, "%s", *name);
+        struct stat status;
+
+        if (!g_hash_table_contains(keep, image) && stat(path, &status) == 0 && status.st_nlink == 1)
+            unlink(path);
+    }
+}
+
+char *hypervisor_boot_key(const Hypervisor *hypervisor, GError **error)
+{
+    const Host *host = &hypervisor->host;
+    const char *paths[] = {hypervisor->kernel, hypervisor->initramfs};
+    g_autoptr(GString) facts = g_string_new(NULL);
+
+    g_string_printf(facts, "%d %s %s %lu %s", BLUEPRINT_LAYOUT, host->accelerator, host->transport,
+                    host->qemu_version, host->cpu_model);
+    for (size_t i = 0; i < G_N_ELEMENTS(paths); i++) {
+        struct stat status;
+
+        if (stat(paths[i], &status) < 0) {
+            fail_errno(error, "cannot find %s (scripts/quickstart builds it)", paths[i]);
+            return NULL;
+        }
+        g_string_append_printf(facts, " %ld %ld.%ld", status.st_size, status.st_mtim.tv_sec,
+                               status.st_mtim.tv_nsec);
+    }
+    return g_compute_checksum_for_string(G_CHECKSUM_SHA256, facts->str, -1);
+}

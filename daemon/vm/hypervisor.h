@@ -1,0 +1,48 @@
+/*
+ * The home of all machines and snapshots. In the state directory:
+ *
+ *   images/ID.erofs    the templates' images
+ *   machines/ID/       one for each QEMU
+ *   snapshots/ID/      one for each snapshot
+ *
+ * A machine or a snapshot has a hard link of its own to every file that it reads. So the file
+ * system counts the references, and a shared file goes when its last user does.
+ */
+#pragma once
+
+#include "daemon/vm/launcher.h"
+
+typedef struct {
+    const char *state_dir;
+    const char *libvirt_uri, *accelerator, *transport;
+    const char *kernel, *initramfs;
+} HypervisorOptions;
+
+/* Read-only once open. Code outside this directory reads `host` alone. */
+typedef struct {
+    Host host;
+    Launcher *launcher;
+    char *runtime_dir, *images_dir, *machines_dir, *snapshots_dir;
+    char *kernel, *initramfs;
+    char *cgroup_problem; /* why machines get no cgroup, or NULL */
+    GThreadPool *chores;
+} Hypervisor;
+
+Hypervisor *hypervisor_open(const HypervisorOptions *options, GError **error);
+
+/* Finishes the chores. If no machine is left, also removes the runtime directory. */
+void hypervisor_close(Hypervisor *hypervisor);
+
+/* Takes the erofs image at PATH into the state directory, and returns its id. */
+char *hypervisor_add_image(Hypervisor *hypervisor, const char *path, GError **error);
+char *hypervisor_image_path(const Hypervisor *hypervisor, const char *image);
+
+/* Removes the images that are not in KEEP and that nothing uses. */
+void hypervisor_sweep_images(Hypervisor *hypervisor, GHashTable *keep);
+
+/* A hash of all that a booted guest depends on besides its image and shape. */
+char *hypervisor_boot_key(const Hypervisor *hypervisor, GError **error);
+
+/* Runs CHORE(hypervisor, id) off the request path. */
+typedef void (*Chore)(Hypervisor *hypervisor, const char *id);
+void hypervisor_defer(Hypervisor *hypervisor, Chore chore, const char *id);

@@ -1,0 +1,37 @@
+/*
+ * The walls around one QEMU that hutch builds itself: a uid of its own, a directory that only that
+ * uid can enter, an empty network, and a cgroup. libvirt adds seccomp and drops capabilities.
+ */
+#pragma once
+
+#include "daemon/vm/blueprint.h"
+
+/* Changing uids and making namespaces take root. */
+bool jail_is_available(void);
+
+/* A random uid from a range that systemd and shadow leave unused. It doubles as the machine's vsock
+ * address, so that an address is not handed to the next guest as soon as one ends. */
+uid_t jail_draw_uid(void);
+
+/* Lets UID into DIRECTORY, and lets it write the file DISK there. */
+bool jail_admit(uid_t uid, const char *directory, const char *disk, GError **error);
+
+/*
+ * Moves the calling thread, and so the QEMU that it starts, into new network and mount namespaces.
+ * DIRECTORY appears at VIEW, wherever the state directory is. LOG_DIRECTORY becomes a small file
+ * system of its own, since a guest can make QEMU log without end.
+ */
+bool jail_enter(const char *directory, const char *view, const char *log_directory, GError **error);
+
+/* The memory that a machine may use on the host, QEMU's own included. */
+int64_t jail_memory_limit_mb(const Shape *shape);
+
+enum {
+    JAIL_MAX_TASKS = 256,
+    JAIL_CPU_PERIOD_US = 100 * 1000,
+};
+
+/* Makes the parent of all machines' cgroups, or says why this host cannot. */
+bool jail_prepare_cgroups(GError **error);
+bool jail_join_cgroup(const char *machine, const Shape *shape, pid_t pid, GError **error);
+void jail_remove_cgroup(const char *machine);

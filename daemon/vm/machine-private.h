@@ -1,0 +1,28 @@
+/* What machine.c, machine-start.c and qmp.c share. */
+#pragma once
+
+#include "daemon/vm/machine.h"
+
+#include <stdatomic.h>
+
+#define FILE_MACHINE "machine.json"
+
+struct Machine {
+    Hypervisor *hypervisor;
+    char *id;
+    char *directory;
+    Blueprint blueprint;
+    uid_t uid;
+    pid_t pid;
+    int pidfd;
+    int log_fd;
+    _Atomic int64_t cpu_ms; /* at the last look, which is all there is after an exit */
+};
+
+Machine *machine_new(Hypervisor *hypervisor, const char *id);
+
+bool qmp_stop_cpus(Machine *machine, GError **error);
+
+/* Save and load the state of the devices of a stopped machine. */
+bool qmp_save_devices(Machine *machine, const char *path, GError **error);
+bool qmp_load_devices(Machine *machine, const char *path, GError **error);

@@ -1,0 +1,235 @@
+#include "daemon/store/files.h"
+#include "daemon/vm/disk.h"
+#include "daemon/vm/jail.h"
+#include "daemon/vm/machine-private.h"
+#include "daemon/vm/memory.h"
+#include "daemon/vm/snapshot-files.h"
+#include "proto/link.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/pidfd.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+
+#include <linux/vm_sockets.h>
+
+enum {
+    EXIT_TIMEOUT_MS = 60 * 1000,
+    LAST_WORDS = 600,
+};
+
+Machine *machine_new(Hypervisor *hypervisor, const char *id)
+{
+    Machine *machine = g_atomic_rc_box_new0(Machine);
+
+    machine->hypervisor = hypervisor;
+    machine->id = g_strdup(id);
+    machine->directory = files_path(hypervisor->machines_dir, "%s", id);
+    machine->pidfd = machine->log_fd = -1;
+    return machine;
+}
+
+static void machine_clear(void *argument)
+{
+    Machine *machine = argument;
+
+    close_fd_at(&machine->pidfd);
+    close_fd_at(&machine->log_fd);
+    g_free(machine->id);
+    g_free(machine->directory);
+}
+
+Machine *machine_ref(Machine *machine)
+{
+    return g_atomic_rc_box_acquire(machine);
+}
+
+void machine_unref(Machine *machine)
+{
+    g_atomic_rc_box_release_full(machine, machine_clear);
+}
+
+static Machine *find(Hypervisor *hypervisor, const char *id)
+{
+    Machine *machine = machine_new(hypervisor, id);
+
+    machine->pidfd = launcher_find(hypervisor->launcher, id, &machine->pid);
+    return machine;
+}
+
+Machine *machine_adopt(Hypervisor *hypervisor, const char *id)
+{
+    g_autoptr(Machine) machine = find(hypervisor, id);
+    g_autofree char *path = files_path(machine->directory, FILE_MACHINE);
+    auto_json json_object *description = files_read_json(path, NULL);
+
+    if (machine->pidfd < 0 || !blueprint_from_json(&machine->blueprint, description, NULL))
+        return NULL;
+    machine->uid = message_int(description, "uid", 0);
+    return g_steal_pointer(&machine);
+}
+
+/* The directory goes last: while it is there, the next hutchd knows to finish the job. */
+static void remove_machine(Hypervisor *hypervisor, const char *id)
+{
+    g_autoptr(Machine) machine = find(hypervisor, id);
+
+    machine_kill(machine);
+    machine_await_exit(machine, deadline_after(EXIT_TIMEOUT_MS));
+    launcher_forget(hypervisor->launcher, id);
+    jail_remove_cgroup(id);
+    files_remove(machine->directory);
+}
+
+void machines_sweep(Hypervisor *hypervisor, GHashTable *keep)
+{
+    g_auto(GStrv) ids = files_list(hypervisor->machines_dir);
+
+    for (char **id = ids; *id; id++) {
+        if (g_hash_table_contains(keep, *id))
+            continue;
+
+        /* It may still have the disk of a sandbox that is about to resume. */
+        Machine *machine = find(hypervisor, *id);
+        machine_kill(machine);
+        machine_await_exit(machine, deadline_after(EXIT_TIMEOUT_MS));
+        machine_discard(machine);
+    }
+}
+
+void machine_discard(Machine *machine)
+{
+    machine_kill(machine);
+    hypervisor_defer(machine->hypervisor, remove_machine, machine->id);
+    machine_unref(machine);
+}
+
+void machine_kill(Machine *machine)
+{
+    if (machine->pidfd >= 0)
+        pidfd_send_signal(machine->pidfd, SIGKILL, NULL, 0);
+}
+
+bool machine_await_exit(Machine *machine, Deadline deadline)
+{
+    struct pollfd exited = {.fd = machine->pidfd, .events = POLLIN};
+
+    return machine->pidfd < 0 || poll(&exited, 1, deadline_remaining(deadline)) > 0;
+}
+
+bool machine_was_shut_down(Machine *machine)
+{
+    return launcher_saw_shutdown(machine->hypervisor->launcher, machine->id);
+}
+
+const char *machine_id(const Machine *machine)
+{
+    return machine->id;
+}
+
+pid_t machine_pid(const Machine *machine)
+{
+    return machine->pid;
+}
+
+uid_t machine_uid(const Machine *machine)
+{
+    return jail_is_available() ? machine->uid : geteuid();
+}
+
+int64_t machine_cpu_ms(Machine *machine)
+{
+    clockid_t clock;
+    struct timespec used;
+
+    if (clock_getcpuclockid(machine->pid, &clock) == 0 && clock_gettime(clock, &used) == 0 &&
+        !machine_await_exit(machine, 0))
+        machine->cpu_ms = used.tv_sec * 1000 + used.tv_nsec / 1000000;
+    return machine->cpu_ms;
+}
+
+static bool save(Machine *machine, Draft *draft, bool frozen, GError **error)
+{
+    Blueprint *blueprint = &machine->blueprint;
+    const char *from = machine->directory, *to = draft->directory;
+    g_autofree char *devices = files_path(to, FILE_DEVICES);
+
+    return qmp_stop_cpus(machine, error) && qmp_save_devices(machine, devices, error) &&
+           memory_save_difference(machine->pid, blueprint_memory_bytes(blueprint), to, error) &&
+           snapshot_share(from, to, FILE_MEMORY, error) &&
+           snapshot_share(from, to, FILE_IMAGE, error) &&
+           disk_hand_over(from, to, frozen ? DISK_COPY : DISK_MOVE, blueprint, error) &&
+           draft_describe(draft, blueprint, &machine->hypervisor->host, frozen, error);
+}
+
+bool machine_capture(Machine *machine, const char *id, bool frozen, GError **error)
+{
+    g_auto(Draft) draft = {0};
+
+    /* A machine that goes on need not wait for the disk. */
+    if (draft_begin(&draft, machine->hypervisor, id, error) &&
+        save(machine, &draft, frozen, error) && (!frozen || machine_start_cpus(machine, error)) &&
+        draft_publish(&draft, error))
+        return true;
+    machine_start_cpus(machine, NULL);
+    return false;
+}
+
+static int connect_vsock(const Machine *machine)
+{
+    auto_fd int fd = socket(AF_VSOCK, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    struct sockaddr_vm address = {
+        .svm_family = AF_VSOCK, .svm_cid = machine->uid, .svm_port = LINK_VSOCK_PORT};
+
+    /* A guest that has not yet learnt its address does not even refuse. */
+    struct timeval patience = {.tv_usec = 500 * 1000};
+    if (fd < 0 ||
+        setsockopt(fd, AF_VSOCK, SO_VM_SOCKETS_CONNECT_TIMEOUT, &patience, sizeof patience) < 0 ||
+        connect(fd, (struct sockaddr *)&address, sizeof address) < 0)
+        return -1;
+    return steal_fd(&fd);
+}
+
+static int connect_serial(const Machine *machine)
+{
+    g_autofree char *path = launcher_link_socket(machine->hypervisor->launcher, machine->id);
+    auto_fd int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+
+    g_strlcpy(address.sun_path, path, sizeof address.sun_path);
+    if (fd < 0 || connect(fd, (struct sockaddr *)&address, sizeof address) < 0)
+        return -1;
+    return steal_fd(&fd);
+}
+
+int machine_connect(Machine *machine, GError **error)
+{
+    int fd = machine->blueprint.vsock ? connect_vsock(machine) : connect_serial(machine);
+
+    if (fd < 0)
+        fail(error, ERROR_GUEST_LOST, "cannot connect to the guest: %s", g_strerror(errno));
+    return fd;
+}
+
+static void append_tail(GString *words, int fd, off_t earliest)
+{
+    char tail[LAST_WORDS];
+    off_t start = MAX(earliest, lseek(fd, 0, SEEK_END) - LAST_WORDS);
+    ssize_t length = pread(fd, tail, sizeof tail, start);
+
+    if (length > 0)
+        g_string_append_len(words, tail, length);
+}
+
+char *machine_last_words(Machine *machine)
+{
+    g_autofree char *path = files_path(machine->directory, FILE_CONSOLE);
+    auto_fd int console = files_open(path, O_RDONLY, NULL);
+    GString *words = g_string_new(NULL);
+
+    append_tail(words, console, 0);
+    append_tail(words, machine->log_fd, lseek(machine->log_fd, 0, SEEK_CUR));
+    return g_strstrip(g_strdelimit(g_string_free(words, FALSE), "\r\n", ' '));
+}

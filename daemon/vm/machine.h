@@ -1,0 +1,63 @@
+/*
+ * One QEMU process and its directory. It outlives hutchd.
+ *
+ * One thread at a time may control a machine. Any thread that holds a reference may ask about it,
+ * or kill it.
+ */
+#pragma once
+
+#include "daemon/vm/hypervisor.h"
+#include "proto/deadline.h"
+
+typedef struct Machine Machine;
+
+/* These three return a machine whose vCPUs are stopped. */
+
+/* Boots IMAGE with an empty disk. */
+Machine *machine_boot(Hypervisor *hypervisor, const char *image, const Shape *shape,
+                      GError **error);
+
+/* Boots from the disk in SNAPSHOT, leaving its memory. If the snapshot's image is not on this host,
+ * SPARE_IMAGE, which may be NULL, stands in. */
+Machine *machine_boot_disk(Hypervisor *hypervisor, const char *snapshot, const char *spare_image,
+                           GError **error);
+
+/* Continues where SNAPSHOT stopped. The snapshot is untouched until the vCPUs start. */
+Machine *machine_restore(Hypervisor *hypervisor, const char *snapshot, GError **error);
+
+/* The machine that an earlier hutchd started, or NULL if its QEMU is gone. */
+Machine *machine_adopt(Hypervisor *hypervisor, const char *id);
+
+/* Ends and removes every machine whose id is not in KEEP. */
+void machines_sweep(Hypervisor *hypervisor, GHashTable *keep);
+
+Machine *machine_ref(Machine *machine);
+void machine_unref(Machine *machine);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Machine, machine_unref)
+
+/* Kills the machine, removes its files in the background, and drops a reference. */
+void machine_discard(Machine *machine);
+
+const char *machine_id(const Machine *machine);
+pid_t machine_pid(const Machine *machine);
+uid_t machine_uid(const Machine *machine);
+int64_t machine_cpu_ms(Machine *machine);
+
+bool machine_start_cpus(Machine *machine, GError **error);
+
+/* Saves the machine as the snapshot ID. After a FROZEN one, or a failure, the machine goes on.
+ * Otherwise it stays stopped and the snapshot has its disk: one of the two must then go. */
+bool machine_capture(Machine *machine, const char *id, bool frozen, GError **error);
+
+/* A socket to the guest's agent, or -1. While the guest is starting, try again. */
+int machine_connect(Machine *machine, GError **error);
+
+void machine_kill(Machine *machine);
+bool machine_await_exit(Machine *machine, Deadline deadline);
+
+/* After an exit: whether the guest asked for it. */
+bool machine_was_shut_down(Machine *machine);
+
+/* The last things that QEMU and the guest's console said, on one line. The caller frees it. */
+char *machine_last_words(Machine *machine);

@@ -1,0 +1,130 @@
+#include "daemon/vm/snapshot.h"
+
+#include "daemon/store/files.h"
+#include "daemon/vm/disk.h"
+#include "daemon/vm/memory.h"
+#include "daemon/vm/snapshot-files.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* Writing this much into a new QEMU takes a tenth of the time that starting it does. */
+#define LARGE_DIFFERENCE (48 << 20)
+
+bool snapshot_check(Hypervisor *hypervisor, const char *id, GError **error)
+{
+    g_autoptr(Snapshot) snapshot = snapshot_open(hypervisor, id, LOCK_SH, error);
+
+    return snapshot && snapshot_check_restorable(snapshot, error);
+}
+
+static bool drop_difference(Snapshot *snapshot, GError **error)
+{
+    json_object *files = message_member(snapshot->manifest, "files", json_type_object);
+    g_autofree char *manifest = files_path(snapshot->directory, FILE_MANIFEST);
+    g_autofree char *diff = files_path(snapshot->directory, FILE_MEMORY_DIFF);
+    g_autofree char *pages = files_path(snapshot->directory, FILE_MEMORY_PAGES);
+
+    json_object_object_del(files, FILE_MEMORY_DIFF);
+    json_object_object_del(files, FILE_MEMORY_PAGES);
+    if (!files_replace_json(manifest, snapshot->manifest, error))
+        return false;
+    unlink(diff);
+    unlink(pages);
+    return true;
+}
+
+static bool needs_join(const Snapshot *snapshot, int64_t least)
+{
+    return snapshot && snapshot->has_difference &&
+           memory_difference_size(snapshot->directory) >= least;
+}
+
+static void join(Hypervisor *hypervisor, const char *id, int64_t least)
+{
+    g_autoptr(Snapshot) snapshot = snapshot_open(hypervisor, id, LOCK_SH, NULL);
+    g_autoptr(GError) error = NULL;
+
+    /* Most calls find nothing to do, and should not wait for other readers to find that out. */
+    if (!needs_join(snapshot, least))
+        return;
+    snapshot_close(snapshot);
+    snapshot = snapshot_open(hypervisor, id, LOCK_EX, NULL);
+    if (!needs_join(snapshot, least) || !snapshot_check_files(snapshot, NULL))
+        return;
+    if (!memory_join(snapshot->directory, blueprint_memory_bytes(&snapshot->blueprint), &error) ||
+        !drop_difference(snapshot, &error))
+        g_warning("snapshot %s will be slower to restore: %s", id, error->message);
+}
+
+void snapshot_join(Hypervisor *hypervisor, const char *id)
+{
+    join(hypervisor, id, 0);
+}
+
+void snapshot_join_if_large(Hypervisor *hypervisor, const char *id)
+{
+    join(hypervisor, id, LARGE_DIFFERENCE);
+}
+
+bool snapshot_copy(Hypervisor *hypervisor, const char *from, const char *to, GError **error)
+{
+    g_autoptr(Snapshot) source = snapshot_open(hypervisor, from, LOCK_SH, error);
+    g_auto(Draft) draft = {0};
+
+    if (!source || !snapshot_check_files(source, error) ||
+        !draft_begin(&draft, hypervisor, to, error) ||
+        !disk_hand_over(source->directory, draft.directory, DISK_COPY, &source->blueprint, error) ||
+        !snapshot_share(source->directory, draft.directory, FILE_IMAGE, error))
+        return false;
+
+    g_auto(GStrv) names = snapshot_file_names(source);
+    for (char **name = names + source->blueprint.layers; *name; name++)
+        if (!snapshot_share(source->directory, draft.directory, *name, error))
+            return false;
+
+    g_autofree char *manifest = files_path(draft.directory, FILE_MANIFEST);
+    message_set_bool(source->manifest, "frozen", true);
+    return files_write_json(manifest, source->manifest, error) && draft_publish(&draft, error);
+}
+
+SnapshotSize snapshot_size(Hypervisor *hypervisor, const char *id)
+{
+    g_autofree char *directory = files_path(hypervisor->snapshots_dir, "%s", id);
+    g_auto(GStrv) names = files_list(directory);
+    SnapshotSize size = {0};
+
+    for (char **name = names; *name; name++) {
+        g_autofree char *path = files_path(directory, "%s", *name);
+        struct stat status;
+
+        if (g_str_equal(*name, FILE_IMAGE) || stat(path, &status) < 0)
+            continue;
+        size.total += status.st_blocks * 512;
+        size.own += status.st_nlink == 1 ? status.st_blocks * 512 : 0;
+    }
+    return size;
+}
+
+int64_t snapshot_last_used(Hypervisor *hypervisor, const char *id)
+{
+    /* Linking a file into a machine's directory sets its change time. */
+    g_autofree char *path = files_path(hypervisor->snapshots_dir, "%s/" FILE_MEMORY, id);
+    struct stat status;
+
+    return stat(path, &status) == 0 ? status.st_ctime : 0;
+}
+
+GStrv snapshot_list(Hypervisor *hypervisor)
+{
+    return files_list(hypervisor->snapshots_dir);
+}
+
+void snapshot_remove(Hypervisor *hypervisor, const char *id)
+{
+    /* Opened only to wait for its readers; a damaged one has none. */
+    G_GNUC_UNUSED g_autoptr(Snapshot) snapshot = snapshot_open(hypervisor, id, LOCK_EX, NULL);
+    g_autofree char *directory = files_path(hypervisor->snapshots_dir, "%s", id);
+
+    files_remove(directory);
+}
