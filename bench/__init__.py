@@ -1,0 +1,1 @@
+"""Measures hutch beside baselines that are taken in the same run."""

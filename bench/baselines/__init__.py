@@ -1,0 +1,1 @@
+"""The same guest without hutch: on bare QEMU, and under libvirt alone."""

@@ -1,0 +1,14 @@
+"""One module for each group of figures."""
+
+from collections.abc import Callable, Iterator
+
+from ..figure import Figure
+from ..rig import Rig
+from . import memory, pause, resume, start
+
+GROUPS: dict[str, Callable[[Rig], Iterator[Figure]]] = {
+    "start": start.measure,
+    "pause": pause.measure,
+    "resume": resume.measure,
+    "memory": memory.measure,
+}
