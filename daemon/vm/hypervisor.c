@@ -70,13 +70,13 @@ Hypervisor *hypervisor_open(const HypervisorOptions *options, GError **error)
         .snapshots_dir = files_path(options->state_dir, "snapshots"),
         .kernel = g_strdup(options->kernel),
         .initramfs = g_strdup(options->initramfs),
-        .chores = g_thread_pool_new(run_chore, hypervisor, CHORE_THREADS, FALSE, NULL),
     };
     if (!host_probe(&hypervisor->host, options->accelerator, options->transport, error) ||
         !make_directories(hypervisor, error) ||
         !(hypervisor->launcher = launcher_open(options->libvirt_uri, hypervisor->runtime_dir,
                                                &hypervisor->host, error)))
         return NULL;
+    hypervisor->chores = g_thread_pool_new(run_chore, hypervisor, CHORE_THREADS, FALSE, NULL);
     if (launcher_is_embedded(hypervisor->launcher) && !jail_prepare_cgroups(&no_cgroups))
         hypervisor->cgroup_problem = g_strdup(no_cgroups->message);
     return hypervisor;

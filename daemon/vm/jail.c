@@ -48,10 +48,23 @@ bool jail_admit(uid_t uid, const char *directory, const char *disk, GError **err
     return !jail_is_available() || admit_to_directory(uid, directory, error);
 }
 
+static bool own_mounts(void)
+{
+    return unshare(CLONE_NEWNS) == 0 && mount(NULL, "/", NULL, MS_REC | MS_SLAVE, NULL) == 0;
+}
+
+bool jail_hide_kvm(const char *cover, GError **error)
+{
+    if (!g_file_test("/dev/kvm", G_FILE_TEST_EXISTS))
+        return true;
+    return g_file_set_contents_full(cover, "", 0, G_FILE_SET_CONTENTS_NONE, 0600, error) &&
+           ((own_mounts() && mount(cover, "/dev/kvm", NULL, MS_BIND, NULL) == 0) ||
+            fail_errno(error, "cannot hide /dev/kvm from the emulator"));
+}
+
 bool jail_enter(const char *directory, const char *view, const char *log_directory, GError **error)
 {
-    if (unshare(CLONE_NEWNS | CLONE_NEWNET) < 0 ||
-        mount(NULL, "/", NULL, MS_REC | MS_SLAVE, NULL) < 0 ||
+    if (!own_mounts() || unshare(CLONE_NEWNET) < 0 ||
         mount(directory, view, NULL, MS_BIND, NULL) < 0 ||
         mount("log", log_directory, "tmpfs", MS_NOSUID | MS_NODEV, "size=64k,mode=0700") < 0)
         return fail_errno(error, "cannot make the jail's namespaces");

@@ -23,6 +23,9 @@ bool jail_admit(uid_t uid, const char *directory, const char *disk, GError **err
  */
 bool jail_enter(const char *directory, const char *view, const char *log_directory, GError **error);
 
+/* Covers /dev/kvm, for the calling thread and all that it starts, with the empty file COVER. */
+bool jail_hide_kvm(const char *cover, GError **error);
+
 /* The memory that a machine may use on the host, QEMU's own included. */
 int64_t jail_memory_limit_mb(const Shape *shape);
 

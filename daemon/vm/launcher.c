@@ -149,6 +149,13 @@ Launcher *launcher_open(const char *uri, const char *runtime_dir, Host *host, GE
     if (!address)
         return NULL;
 
+    /* libvirt probes KVM even for emulated machines. If root may open the device and libvirt's own
+     * user may not, it then distrusts the result, and probes again at every step of every start. */
+    g_autofree char *cover = files_path(runtime_dir, "no-kvm");
+    if (launcher->embedded && jail_is_available() && host_is_emulating(host) &&
+        !jail_hide_kvm(cover, error))
+        return NULL;
+
     virSetErrorFunc(NULL, ignore_error);
     if (virInitialize() < 0 || virEventRegisterDefaultImpl() < 0) {
         fail_libvirt(error, "cannot start libvirt");

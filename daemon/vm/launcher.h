@@ -11,7 +11,8 @@
 typedef struct Launcher Launcher;
 
 /* URI is LAUNCHER_EMBEDDED or that of a local libvirt daemon. RUNTIME_DIR must be short: it holds
- * sockets. Fills in the host's QEMU version, and refuses one that is too old. */
+ * sockets. Fills in the host's QEMU version, and refuses one that is too old. Call it before
+ * starting the threads that will use it. */
 Launcher *launcher_open(const char *uri, const char *runtime_dir, Host *host, GError **error);
 
 /* Whether machines get the jail's namespaces and cgroup. A libvirt daemon arranges its own. */
