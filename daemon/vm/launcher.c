@@ -65,7 +65,7 @@ static int note_shutdown(virConnectPtr connection G_GNUC_UNUSED, virDomainPtr do
     return 0;
 }
 
-static char *embedded_settings(void)
+static char *embedded_settings(const Host *host)
 {
     GString *settings = g_string_new("stdio_handler = \"file\"\n"
                                      "security_driver = \"none\"\n"
@@ -74,6 +74,10 @@ static char *embedded_settings(void)
                                      "cgroup_controllers = []\n"
                                      "dynamic_ownership = 0\n"
                                      "remember_owner = 0\n");
+
+    /* Despite its name, this is also the list of the nodes in QEMU's own /dev. */
+    g_string_append_printf(settings, "cgroup_device_acl = [\"/dev/null\", \"/dev/urandom\"%s]\n",
+                           host_is_emulating(host) ? "" : ", \"/dev/kvm\"");
 
     /* The limit counts a uid's tasks, so it suits only a machine with a uid of its own. */
     if (jail_is_available())
@@ -94,12 +98,12 @@ static bool share_capabilities(const char *root, GError **error)
 }
 
 /* Returns the URI. */
-static char *prepare_embedded(Launcher *launcher, GError **error)
+static char *prepare_embedded(Launcher *launcher, const Host *host, GError **error)
 {
     g_autofree char *root = files_path(launcher->runtime_dir, "virt");
     g_autofree char *etc = files_path(root, "etc");
     g_autofree char *path = files_path(etc, "qemu.conf");
-    g_autofree char *settings = embedded_settings();
+    g_autofree char *settings = embedded_settings(host);
     g_autofree char *escaped = g_uri_escape_string(root, "/", FALSE);
 
     launcher->view = files_path(launcher->runtime_dir, "machine");
@@ -144,8 +148,8 @@ Launcher *launcher_open(const char *uri, const char *runtime_dir, Host *host, GE
     pthread_mutex_init(&launcher->lock, NULL);
     sem_init(&launcher->start_slots, 0, g_get_num_processors() + 1);
 
-    g_autofree char *address =
-        launcher->embedded ? prepare_embedded(launcher, error) : prepare_system(launcher, uri);
+    g_autofree char *address = launcher->embedded ? prepare_embedded(launcher, host, error)
+                                                  : prepare_system(launcher, uri);
     if (!address)
         return NULL;
 
