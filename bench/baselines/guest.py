@@ -32,8 +32,8 @@ class Guest:
     def kernel_arguments(self) -> str:
         """Those of daemon/vm/domain.c. The link is serial, which needs nothing of the host."""
         arguments = (
-            "console=ttyS0 quiet panic=-1 reboot=t mitigations=off no5lvl tsc=reliable "
-            "no_timer_check rcupdate.rcu_expedited=1 hutch.link=serial"
+            "console=ttyS0 quiet panic=-1 reboot=t mitigations=off no5lvl pci=off tsc=reliable "
+            "no_timer_check rcupdate.rcu_expedited=1 dummy.numdummies=0 hutch.link=serial"
         )
         if self.accelerator == "tcg":
             arguments += f" tsc_early_khz={self.tsc_khz}"

@@ -37,7 +37,7 @@ static char *kernel_arguments(const Launch *launch)
 {
     GString *arguments =
         g_string_new("console=ttyS0 quiet panic=-1 reboot=t mitigations=off no5lvl pci=off "
-                     "tsc=reliable no_timer_check rcupdate.rcu_expedited=1");
+                     "tsc=reliable no_timer_check rcupdate.rcu_expedited=1 dummy.numdummies=0");
 
     if (host_is_emulating(launch->host))
         g_string_append_printf(arguments, " tsc_early_khz=%u", launch->host->tsc_khz);
