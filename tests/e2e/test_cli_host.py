@@ -21,20 +21,18 @@ def test_status_names_the_accelerator_and_warns_of_emulation(daemon, hutch, box)
 
 def test_doctor_passes_and_offers_a_fix_for_each_warning(hutch):
     checks = hutch.json("doctor", "--json")
+    report = hutch.ok("doctor")
     assert checks
     for check in checks:
-        assert check["check"] in hutch.ok("doctor")
+        assert check["check"] in report
         assert ("fix" in check) == (check["status"] != "ok")
 
 
-def test_doctor_fails_and_creates_say_why_when_nothing_is_built(sole_daemon, tmp_path):
-    sole_daemon.restart(cache_dir=tmp_path)
+def test_doctor_fails_on_a_host_that_can_start_no_sandbox(sole_daemon):
+    sole_daemon.restart(min_free_disk="1000T")
     doctor = sole_daemon.cli("doctor")
     assert doctor.status == 1
-    assert "kernel" in doctor.text
-    create = sole_daemon.cli("create")
-    assert create.status == 125
-    assert "base" in create.stderr
+    assert re.search(r"failed .*disk", doctor.text)
 
 
 def test_templates_are_listed(hutch):

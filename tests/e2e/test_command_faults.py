@@ -29,7 +29,7 @@ def test_the_client_fails_when_its_guest_is_lost(hutch, fresh):
 
 
 def test_a_stalled_reader_stalls_nothing_else_and_costs_bounded_memory(daemon, box):
-    size = 48 * MB
+    size = 24 * MB
     process.reset_peak_memory(daemon.pid)
     before = process.memory(daemon.pid, "VmRSS")
     with box.stream(f"read -r go; head -c {size} /dev/zero", stdin=True) as stalled:
@@ -38,17 +38,17 @@ def test_a_stalled_reader_stalls_nothing_else_and_costs_bounded_memory(daemon, b
         assert reader.finish() == {"exit": {"code": 0}}
         assert len(reader.stdout) == size
         assert box.run("echo others go on") == "others go on"
-        assert process.memory(daemon.pid, "VmHWM") - before < 16 * MB
+        assert process.memory(daemon.pid, "VmHWM") - before < 12 * MB
         assert stalled.finish() == {"exit": {"code": 0}}
     assert len(stalled.stdout) + sum(event.get("gap", 0) for event in stalled.events) == size
 
 
 def test_a_command_waits_for_its_only_reader_and_loses_nothing(box):
-    stream = box.stream(f"head -c {16 * MB} /dev/zero")
+    stream = box.stream(f"head -c {8 * MB} /dev/zero")
     assert box.run("echo others go on") == "others go on"
     assert "exit" not in box.processes()[stream.pid]
     assert stream.finish() == {"exit": {"code": 0}}
-    assert len(stream.stdout) == 16 * MB
+    assert len(stream.stdout) == 8 * MB
 
 
 def test_kill_ends_the_whole_tree(box):

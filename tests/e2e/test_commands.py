@@ -39,7 +39,7 @@ def test_a_command_that_cannot_start_is_refused_with_the_cause(box):
         box.exec(["/etc/passwd"])
     with refused(400, "invalid", "mallory"):
         box.exec(["true"], user="mallory")
-    with refused(404, "not_found", "/no/such/directory"):
+    with refused(400, "invalid", "/no/such/directory"):
         box.exec(["true"], cwd="/no/such/directory")
 
 

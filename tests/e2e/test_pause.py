@@ -1,7 +1,10 @@
 """Pause and resume."""
 
 import hashlib
+import itertools
 import random
+import signal
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -22,7 +25,7 @@ def test_a_pause_frees_the_qemu_and_refuses_work_until_the_resume(fresh):
     assert paused["stored_bytes"] > 0
     assert not {"machine", "expires_at"} & paused.keys()
     wait_until(lambda: not process.is_alive(pid), "its QEMU has exited")
-    with refused(409, "sandbox_paused", "resume"):
+    with refused(409, "sandbox_paused", "is paused"):
         fresh.exec(["true"])
     assert fresh.resume()["machine"] == fresh.resume()["machine"]
     assert fresh.run("echo awake") == "awake"
@@ -75,27 +78,44 @@ def test_output_that_flows_through_pauses_arrives_exactly_once(fresh):
     assert lines == [b"%d" % n for n in range(1, len(lines) + 1)]
 
 
+def _pause_in_mid_upload(sandbox, cut):
+    """The upload goes on until the pause is over, which begins after about `cut` bytes."""
+    under_way, over = threading.Event(), threading.Event()
+
+    def chunks():
+        for sent in itertools.count(0, 4099):
+            if sent > cut:
+                under_way.set()
+            if over.is_set():
+                return
+            yield bytes(4099)
+
+    with ThreadPoolExecutor(1) as thread:
+        upload = thread.submit(sandbox.write, "sink", chunks())
+        try:
+            wait_until(under_way.is_set, "the upload is under way")
+            sandbox.pause()
+        finally:
+            over.set()
+    assert upload.exception(), "an upload that was cut must not be acknowledged"
+
+
 @pytest.mark.parametrize("rounds", [4, pytest.param(60, marks=pytest.mark.slow)])
 def test_the_link_comes_back_wherever_a_pause_cuts_a_transfer(fresh, rounds):
     generator = random.Random(rounds)
-    block = generator.randbytes(MB)
-    fresh.write("block", block)
     for _ in range(rounds):
-        with ThreadPoolExecutor(2) as threads, fresh.stream("cat /dev/zero") as download:
-            sent, cut = [0], generator.randrange(MB, 3 * MB)
-
-            def endless(sent=sent):
-                while True:
-                    sent[0] += 4099
-                    yield block[:4099]
-
-            upload = threads.submit(fresh.write, "/dev/null", endless())
-            threads.submit(download.finish)
-            wait_until(lambda sent=sent, cut=cut: sent[0] > cut, "the upload is under way")
-            _cycle(fresh)
-            fresh.signal(download.pid, 9)
-            assert upload.exception(), "an upload that was cut must not be acknowledged"
-        assert checksum(fresh, "block") == hashlib.md5(block).hexdigest()
+        download = fresh.stream(["cat", "/dev/zero"])
+        with ThreadPoolExecutor(1) as thread:
+            reader = thread.submit(download.finish)
+            try:
+                _pause_in_mid_upload(fresh, cut=generator.randrange(MB, 3 * MB))
+            finally:
+                fresh.resume()
+                fresh.signal(download.pid, signal.SIGKILL)
+        assert reader.result() == {"exit": {"signal": signal.SIGKILL}}
+        data = generator.randbytes(MB)
+        fresh.write("data", data)
+        assert fresh.read("data") == data
 
 
 def test_twenty_rounds_keep_every_write_and_a_short_disk_chain(sole_daemon):

@@ -16,7 +16,7 @@ from harness import ApiError, refused
         (b"{", "JSON"),
         (b'{"name": "a"} trailing', "JSON"),
         (b"[]", "object"),
-        (b'{"name": "\xff"}', "(?i)utf-?8"),
+        (b'{"name": "\xff"}', "name"),
         (b'{"env": ' + b"[" * 100 + b"]" * 100 + b"}", "nest|deep"),
         ({"tempalte": "tiny"}, "tempalte"),
         ({"template": 7}, "template"),

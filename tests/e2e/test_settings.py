@@ -65,6 +65,12 @@ def test_a_bad_flag_is_named(unstarted, arguments, cause):
     assert cause in _refusal(unstarted, *arguments)
 
 
+def test_a_missing_kernel_is_named_with_the_way_to_build_it(unstarted, tmp_path):
+    message = _refusal(unstarted, cache_dir=tmp_path)
+    assert str(tmp_path / "kernel") in message
+    assert "quickstart" in message
+
+
 def test_a_socket_path_that_is_too_long_is_refused(unstarted):
     assert "long" in _refusal(unstarted, socket=unstarted.directory / ("s" * 120))
 

@@ -55,7 +55,7 @@ def test_a_snapshot_is_listed_with_the_size_that_it_takes_on_disk(daemon, api, f
 
 
 def test_a_snapshot_fixes_the_shape(daemon, fresh):
-    with refused(400, "invalid", "memory_mb"):
+    with refused(400, "invalid", "memory.*512"):
         daemon.create_from(fresh.snapshot()["id"], memory_mb=1024)
 
 
