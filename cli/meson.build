@@ -31,6 +31,7 @@ cli = declare_dependency(
     'commands/snapshot.c',
     'commands/state.c',
     'commands/template.c',
+    'commands/tenant.c',
     dependencies: cli_dependencies,
   ),
   dependencies: cli_dependencies,

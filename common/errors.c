@@ -9,6 +9,7 @@ static const struct {
 } kinds[] = {
     [ERROR_FAILED] = {"failed", 500, EXIT_HUTCH_FAILED},
     [ERROR_INVALID] = {"invalid", 400, EXIT_HUTCH_FAILED},
+    [ERROR_UNAUTHORIZED] = {"unauthorized", 401, EXIT_HUTCH_FAILED},
     [ERROR_DENIED] = {"denied", 403, EXIT_HUTCH_FAILED},
     [ERROR_NO_ROUTE] = {"no_route", 404, EXIT_HUTCH_FAILED},
     [ERROR_METHOD] = {"method_not_allowed", 405, EXIT_HUTCH_FAILED},
@@ -27,6 +28,8 @@ static const struct {
     [ERROR_GUEST_FAILED] = {"guest_failed", 502, EXIT_HUTCH_FAILED},
     [ERROR_GUEST_LOST] = {"guest_lost", 502, EXIT_HUTCH_FAILED},
     [ERROR_GUEST_SILENT] = {"guest_silent", 504, EXIT_HUTCH_FAILED},
+    [ERROR_RATE_LIMITED] = {"rate_limited", 429, EXIT_HUTCH_FAILED},
+    [ERROR_QUOTA] = {"quota_exceeded", 429, EXIT_HUTCH_FAILED},
     [ERROR_HOST_FULL] = {"host_full", 503, EXIT_HUTCH_FAILED},
     [ERROR_HOST_DISK_FULL] = {"host_disk_full", 507, EXIT_HUTCH_FAILED},
     [ERROR_DAMAGED] = {"damaged", 422, EXIT_HUTCH_FAILED},

@@ -6,6 +6,7 @@
  */
 #include "common/paths.h"
 #include "daemon/api/api.h"
+#include "daemon/e2b/e2b.h"
 #include "daemon/http/listener.h"
 #include "daemon/http/server.h"
 #include "daemon/log.h"
@@ -13,6 +14,7 @@
 #include "daemon/store/files.h"
 #include "daemon/store/state-dir.h"
 #include "daemon/vm/doctor.h"
+#include "proto/scope.h"
 
 #include <grp.h>
 #include <malloc.h>
@@ -28,6 +30,7 @@ typedef struct {
     Store *store;
     Hypervisor *hypervisor;
     Api api;
+    E2b e2b;
     sem_t stop_asked;
 } Daemon;
 
@@ -80,9 +83,56 @@ static bool open_sandboxes(Daemon *daemon, GError **error)
     };
 
     api->host = &daemon->hypervisor->host;
-    return (api->templates = templates_load(templates_dir, daemon->hypervisor, error)) &&
-           (api->sandboxes =
-                sandboxes_open(daemon->store, daemon->hypervisor, api->templates, &options, error));
+    return (api->tenants = tenants_open(daemon->store, error)) &&
+           (api->templates = templates_load(templates_dir, daemon->hypervisor, error)) &&
+           (api->sandboxes = sandboxes_open(daemon->store, daemon->hypervisor, api->templates,
+                                            api->tenants, &options, error));
+}
+
+static void serve_network(Request *request, void *context)
+{
+    const Daemon *daemon = context;
+
+    if (g_str_has_prefix(request_path(request), "/v1/"))
+        api_serve_tenant(request, &daemon->api);
+    else
+        e2b_serve(request, &daemon->e2b);
+}
+
+static int open_network_listener(Daemon *daemon, GError **error)
+{
+    const Settings *settings = &daemon->settings;
+    auto_fd int listener = listener_open_tcp(settings->listen, &daemon->api.listen, error);
+
+    if (listener < 0 || listener_is_loopback(listener))
+        return steal_fd(&listener);
+    if (host_is_emulating(&daemon->hypervisor->host) &&
+        g_str_equal(settings->expose_emulation, "no")) {
+        fail(error, ERROR_DENIED,
+             "will not listen at %s: guests are emulated, which is no security boundary. Listen on "
+             "loopback, or set expose-emulation to yes",
+             settings->listen);
+        return -1;
+    }
+    if (!settings->tls_key)
+        g_warning("keys will cross the network in the clear: set tls-certificate and tls-key");
+    return steal_fd(&listener);
+}
+
+/* NETWORK is -1 if there is no such listener. */
+static bool serve(Daemon *daemon, int management, int network, GError **error)
+{
+    const Settings *settings = &daemon->settings;
+    Api *api = &daemon->api;
+    ServerOptions plain = {.max_connections = settings->max_connections,
+                           .idle_seconds = CLAMP(settings->idle_timeout / 1000, 1, 24 * 60 * 60)};
+    ServerOptions public = plain;
+
+    public.tls_certificate = settings->tls_certificate;
+    public.tls_key = settings->tls_key;
+    daemon->e2b = (E2b){api->sandboxes, api->templates, api->tenants, settings->domain};
+    return (network < 0 || server_start(network, &public, serve_network, daemon, error)) &&
+           server_start(management, &plain, api_serve_socket, api, error);
 }
 
 static void announce(const Daemon *daemon)
@@ -92,6 +142,9 @@ static void announce(const Daemon *daemon)
     for (guint i = 0; i < findings->len; i++)
         if (g_array_index(findings, Finding, i).status != FINDING_OK)
             g_warning("%s", g_array_index(findings, Finding, i).detail);
+    if (daemon->api.listen)
+        g_message("serving holders of a key at %s://%s",
+                  daemon->settings.tls_key ? "https" : "http", daemon->api.listen);
     g_message("hutchd " HUTCH_VERSION " is ready at %s (%s, %s)", daemon->settings.socket,
               daemon->api.host->accelerator, daemon->api.host->transport);
 }
@@ -106,11 +159,12 @@ static bool start(Daemon *daemon, GError **error)
         !(daemon->store = store_open(settings->state_dir, error)))
         return false;
 
-    int listener = listener_open_unix(settings->socket, daemon->api.group, error);
-    if (listener < 0)
+    int management = listener_open_unix(settings->socket, daemon->api.group, error), network = -1;
+    if (management < 0)
         return false;
-    if (open_hypervisor(daemon, error) && open_sandboxes(daemon, error) &&
-        server_start(listener, api_serve_socket, &daemon->api, error))
+    if (open_hypervisor(daemon, error) &&
+        (!*settings->listen || (network = open_network_listener(daemon, error)) >= 0) &&
+        open_sandboxes(daemon, error) && serve(daemon, management, network, error))
         return true;
     unlink(settings->socket);
     return false;
@@ -127,11 +181,12 @@ static void *run(void *argument)
         while (sem_wait(&daemon->stop_asked) < 0)
             continue;
         unlink(daemon->settings.socket);
-        sandboxes_close(daemon->api.sandboxes);
-        g_message("hutchd has stopped");
+        g_message("hutchd is stopping");
     } else {
         g_critical("%s", error->message);
     }
+    if (daemon->api.sandboxes)
+        sandboxes_close(daemon->api.sandboxes);
     if (daemon->hypervisor)
         hypervisor_close(daemon->hypervisor);
     _exit(started ? EXIT_SUCCESS : EXIT_FAILURE);

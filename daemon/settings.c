@@ -22,7 +22,7 @@ struct Setting {
     const char *name;
     size_t offset;
     const Kind *kind;
-    const char *fallback; /* NULL: see set_defaults() */
+    const char *fallback; /* NULL: none, or see set_defaults() */
     const char *help;
     const char *choices; /* between bars */
 };
@@ -86,6 +86,16 @@ static const Setting table[] = {
     {"state-dir", AT(state_dir), &path, .help = "Where sandboxes and snapshots are stored"},
     {"socket", AT(socket), &path, .help = "The management socket"},
     {"group", AT(group), &text, "", .help = "The group whose members may use the socket"},
+    {"listen", AT(listen), &text, "", .help = "ADDRESS:PORT to serve holders of a key at"},
+    {"domain", AT(domain), &text, "localhost", .help = "Sandboxes are named PORT-ID.DOMAIN"},
+    {"tls-certificate", AT(tls_certificate), &path, .help = "Serve TLS with this PEM chain"},
+    {"tls-key", AT(tls_key), &path, .help = "The certificate's private key"},
+    {"expose-emulation", AT(expose_emulation), &text, "no", "Listen beyond loopback without KVM",
+     "no|yes"},
+    {"max-connections", AT(max_connections), &count, "1024",
+     .help = "Most connections at each listener"},
+    {"idle-timeout", AT(idle_timeout), &duration, "2m",
+     .help = "How long a connection may be idle"},
     {"cache-dir", AT(cache_dir), &path, .help = "Where the kernel and the templates are"},
     {"libvirt-uri", AT(libvirt_uri), &text, "embedded", .help = "Or qemu:///system"},
     {"accelerator", AT(accelerator), &text, "auto", "What runs the guests", "auto|kvm|tcg"},
@@ -197,6 +207,14 @@ static bool read_flags(Flags *flags, char **argv, GError **error)
            (!rest[1] || fail(error, ERROR_INVALID, "unexpected argument '%s'", rest[1]));
 }
 
+static bool check_together(const Settings *settings, GError **error)
+{
+    if (!settings->tls_certificate != !settings->tls_key)
+        return fail(error, ERROR_INVALID, "tls-certificate and tls-key go together");
+    return settings->max_connections > 0 ||
+           fail(error, ERROR_INVALID, "max-connections cannot be 0");
+}
+
 bool settings_load(Settings *settings, char **argv, GError **error)
 {
     g_auto(Flags) flags = {0};
@@ -216,7 +234,7 @@ bool settings_load(Settings *settings, char **argv, GError **error)
     for (size_t i = 0; i < SETTING_COUNT; i++)
         if (flags.values[i] && !set(settings, &table[i], flags.values[i], error))
             return fail_within(error, "--%s", table[i].name);
-    return true;
+    return check_together(settings, error);
 }
 
 void settings_clear(Settings *settings)

@@ -9,6 +9,8 @@
 typedef struct {
     char *state_dir, *socket, *cache_dir;
     char *group;
+    char *listen, *domain, *tls_certificate, *tls_key, *expose_emulation;
+    int64_t max_connections, idle_timeout;
     char *libvirt_uri, *accelerator, *transport;
     int64_t pool_size;
     char *pool_templates;

@@ -12,6 +12,7 @@ extern const Command sandbox_commands[];
 extern const Command snapshot_commands[];
 extern const Command state_commands[];
 extern const Command template_commands[];
+extern const Command tenant_commands[];
 
 /* Options that `create` shares with the commands that run code. */
 extern const Option machine_options[];

@@ -10,6 +10,12 @@ static const char *text_of(json_object *object, const char *member)
     return json_object_get_string(json_object_object_get(object, member)) ?: "-";
 }
 
+static void print_machines(json_object *status)
+{
+    display_line("machines   QEMU %s, %s, %s", text_of(status, "qemu_version"),
+                 text_of(status, "accelerator"), text_of(status, "transport"));
+}
+
 static void print_load(json_object *status)
 {
     json_object *sandboxes = json_object_object_get(status, "sandboxes");
@@ -31,6 +37,35 @@ static void print_pool(json_object *pool)
                  memory ?: "-");
 }
 
+static void print_host(json_object *status)
+{
+    json_object *pools = json_object_object_get(status, "pools");
+    json_object *warnings = json_object_object_get(status, "warnings");
+
+    display_line("hutchd     %s, pid %s", text_of(status, "version"), text_of(status, "pid"));
+    display_line("state      %s", text_of(status, "state_dir"));
+    if (message_string(status, "listen", NULL))
+        display_line("listens    %s", text_of(status, "listen"));
+    print_machines(status);
+    print_load(status);
+    for (size_t i = 0; i < list_length(pools); i++)
+        print_pool(json_object_array_get_idx(pools, i));
+    for (size_t i = 0; i < list_length(warnings); i++)
+        display_line("warning    %s",
+                     json_object_get_string(json_object_array_get_idx(warnings, i)) ?: "-");
+}
+
+static void print_tenants_share(json_object *status)
+{
+    json_object *sandboxes = json_object_object_get(status, "sandboxes");
+
+    display_line("hutchd     %s", text_of(status, "version"));
+    display_line("tenant     %s", text_of(status, "tenant"));
+    print_machines(status);
+    display_line("sandboxes  %s running, %s paused", text_of(sandboxes, "running"),
+                 text_of(sandboxes, "paused"));
+}
+
 static bool show_status(Invocation *invocation, GError **error)
 {
     Request request = {.route = {"status"}, .doing = "waiting for hutchd"};
@@ -39,22 +74,9 @@ static bool show_status(Invocation *invocation, GError **error)
         return command_show(invocation, &request, error);
 
     auto_json json_object *status = client_ask(invocation->client, &request, error);
-    if (!status)
-        return false;
-
-    json_object *pools = json_object_object_get(status, "pools");
-    json_object *warnings = json_object_object_get(status, "warnings");
-    display_line("hutchd     %s, pid %s", text_of(status, "version"), text_of(status, "pid"));
-    display_line("state      %s", text_of(status, "state_dir"));
-    display_line("machines   QEMU %s, %s, %s", text_of(status, "qemu_version"),
-                 text_of(status, "accelerator"), text_of(status, "transport"));
-    print_load(status);
-    for (size_t i = 0; i < list_length(pools); i++)
-        print_pool(json_object_array_get_idx(pools, i));
-    for (size_t i = 0; i < list_length(warnings); i++)
-        display_line("warning    %s",
-                     json_object_get_string(json_object_array_get_idx(warnings, i)) ?: "-");
-    return true;
+    if (status)
+        (message_string(status, "tenant", NULL) ? print_tenants_share : print_host)(status);
+    return status != NULL;
 }
 
 static void print_check(json_object *check)

@@ -14,62 +14,79 @@ typedef struct {
         BODY,
         QUERY, /* and perhaps a raw body */
     } input;
+    enum {
+        ANYONE,
+        OPERATOR,
+    } caller;
 } Route;
 
 static const Route routes[] = {
-    {{"GET", "/v1/ping"}, get_ping, NOTHING},
-    {{"GET", "/v1/status"}, get_status, NOTHING},
-    {{"GET", "/v1/doctor"}, get_doctor, NOTHING},
-    {{"GET", "/v1/templates"}, get_templates, NOTHING},
-    {{"GET", "/v1/templates/*"}, get_template, NOTHING},
+    {{"GET", "/v1/ping"}, get_ping, NOTHING, ANYONE},
+    {{"GET", "/v1/status"}, get_status, NOTHING, ANYONE},
+    {{"GET", "/v1/doctor"}, get_doctor, NOTHING, OPERATOR},
+    {{"GET", "/v1/templates"}, get_templates, NOTHING, ANYONE},
+    {{"GET", "/v1/templates/*"}, get_template, NOTHING, ANYONE},
 
-    {{"POST", "/v1/sandboxes"}, post_sandbox, BODY},
-    {{"GET", "/v1/sandboxes"}, get_sandboxes, QUERY},
-    {{"GET", SANDBOX}, get_sandbox, NOTHING},
-    {{"DELETE", SANDBOX}, delete_sandbox, NOTHING},
-    {{"POST", SANDBOX "/timeout"}, post_timeout, BODY},
-    {{"POST", SANDBOX "/pause"}, post_pause, NOTHING},
-    {{"POST", SANDBOX "/resume"}, post_resume, BODY},
-    {{"POST", SANDBOX "/fork"}, post_fork, BODY},
-    {{"POST", SANDBOX "/rollback"}, post_rollback, BODY},
+    {{"POST", "/v1/sandboxes"}, post_sandbox, BODY, ANYONE},
+    {{"GET", "/v1/sandboxes"}, get_sandboxes, QUERY, ANYONE},
+    {{"GET", SANDBOX}, get_sandbox, NOTHING, ANYONE},
+    {{"DELETE", SANDBOX}, delete_sandbox, NOTHING, ANYONE},
+    {{"POST", SANDBOX "/timeout"}, post_timeout, BODY, ANYONE},
+    {{"POST", SANDBOX "/pause"}, post_pause, NOTHING, ANYONE},
+    {{"POST", SANDBOX "/resume"}, post_resume, BODY, ANYONE},
+    {{"POST", SANDBOX "/fork"}, post_fork, BODY, ANYONE},
+    {{"POST", SANDBOX "/rollback"}, post_rollback, BODY, ANYONE},
 
-    {{"POST", SANDBOX "/exec"}, post_exec, BODY},
-    {{"POST", SANDBOX "/processes"}, post_process, BODY},
-    {{"GET", SANDBOX "/processes"}, get_processes, NOTHING},
-    {{"GET", PROCESS "/output"}, get_output, QUERY},
-    {{"POST", PROCESS "/input"}, post_input, QUERY},
-    {{"POST", PROCESS "/signal"}, post_signal, BODY},
-    {{"POST", PROCESS "/resize"}, post_resize, BODY},
+    {{"POST", SANDBOX "/exec"}, post_exec, BODY, ANYONE},
+    {{"POST", SANDBOX "/processes"}, post_process, BODY, ANYONE},
+    {{"GET", SANDBOX "/processes"}, get_processes, NOTHING, ANYONE},
+    {{"GET", PROCESS "/output"}, get_output, QUERY, ANYONE},
+    {{"POST", PROCESS "/input"}, post_input, QUERY, ANYONE},
+    {{"POST", PROCESS "/signal"}, post_signal, BODY, ANYONE},
+    {{"POST", PROCESS "/resize"}, post_resize, BODY, ANYONE},
 
-    {{"GET", SANDBOX "/file"}, get_file, QUERY},
-    {{"PUT", SANDBOX "/file"}, put_file, QUERY},
-    {{"DELETE", SANDBOX "/file"}, delete_file, QUERY},
-    {{"GET", SANDBOX "/stat"}, get_stat, QUERY},
-    {{"GET", SANDBOX "/directory"}, get_directory, QUERY},
-    {{"POST", SANDBOX "/directory"}, post_directory, QUERY},
-    {{"POST", SANDBOX "/move"}, post_move, QUERY},
-    {{"GET", SANDBOX "/tree"}, get_tree, QUERY},
-    {{"PUT", SANDBOX "/tree"}, put_tree, QUERY},
-    {{"GET", SANDBOX "/watch"}, get_watch, QUERY},
-    {{"GET", SANDBOX "/changes"}, get_changes, NOTHING},
+    {{"GET", SANDBOX "/file"}, get_file, QUERY, ANYONE},
+    {{"PUT", SANDBOX "/file"}, put_file, QUERY, ANYONE},
+    {{"DELETE", SANDBOX "/file"}, delete_file, QUERY, ANYONE},
+    {{"GET", SANDBOX "/stat"}, get_stat, QUERY, ANYONE},
+    {{"GET", SANDBOX "/directory"}, get_directory, QUERY, ANYONE},
+    {{"POST", SANDBOX "/directory"}, post_directory, QUERY, ANYONE},
+    {{"POST", SANDBOX "/move"}, post_move, QUERY, ANYONE},
+    {{"GET", SANDBOX "/tree"}, get_tree, QUERY, ANYONE},
+    {{"PUT", SANDBOX "/tree"}, put_tree, QUERY, ANYONE},
+    {{"GET", SANDBOX "/watch"}, get_watch, QUERY, ANYONE},
+    {{"GET", SANDBOX "/changes"}, get_changes, NOTHING, ANYONE},
 
-    {{"POST", SANDBOX "/snapshots"}, post_snapshot, BODY},
-    {{"GET", "/v1/snapshots"}, get_snapshots, NOTHING},
-    {{"POST", "/v1/snapshots/import"}, post_import, QUERY},
-    {{"GET", "/v1/snapshots/*"}, get_snapshot, NOTHING},
-    {{"DELETE", "/v1/snapshots/*"}, delete_snapshot, NOTHING},
-    {{"GET", "/v1/snapshots/*/export"}, get_export, NOTHING},
+    {{"POST", SANDBOX "/snapshots"}, post_snapshot, BODY, ANYONE},
+    {{"GET", "/v1/snapshots"}, get_snapshots, NOTHING, ANYONE},
+    {{"POST", "/v1/snapshots/import"}, post_import, QUERY, OPERATOR},
+    {{"GET", "/v1/snapshots/*"}, get_snapshot, NOTHING, ANYONE},
+    {{"DELETE", "/v1/snapshots/*"}, delete_snapshot, NOTHING, ANYONE},
+    {{"GET", "/v1/snapshots/*/export"}, get_export, NOTHING, ANYONE},
+
+    {{"GET", "/v1/tenants"}, get_tenants, NOTHING, OPERATOR},
+    {{"GET", "/v1/tenants/*"}, get_tenant, NOTHING, OPERATOR},
+    {{"PUT", "/v1/tenants/*"}, put_tenant, BODY, OPERATOR},
+    {{"DELETE", "/v1/tenants/*"}, delete_tenant, NOTHING, OPERATOR},
+    {{"POST", "/v1/keys"}, post_key, BODY, OPERATOR},
+    {{"GET", "/v1/keys"}, get_keys, NOTHING, OPERATOR},
+    {{"DELETE", "/v1/keys/*"}, delete_key, NOTHING, OPERATOR},
 };
 
 static bool dispatch(Context *context, GError **error)
 {
     const Route *route = ROUTER_FIND(context->request, routes, &context->segments, error);
 
-    if (!route || (route->input != QUERY && !context_read_query(context, NULL, NULL, error)) ||
+    if (!route)
+        return false;
+    if (route->caller == OPERATOR && context->scope)
+        return fail(error, ERROR_DENIED, "only the operator may do that, at the management socket");
+    if ((route->input != QUERY && !context_read_query(context, NULL, NULL, error)) ||
         (route->input == NOTHING && !context_read_body(context, NULL, NULL, error)))
         return false;
     if (g_str_has_prefix(route->key.pattern, SANDBOX) &&
-        !(context->sandbox = sandboxes_find(context->api->sandboxes, context->segments[0], error)))
+        !(context->sandbox =
+              sandboxes_find(context->api->sandboxes, context->scope, context->segments[0], error)))
         return false;
     return route->handler(context, error);
 }
@@ -85,8 +102,7 @@ static void report(Context *context, const GError *error)
     message_set_string(body, "message", error->message);
 
     if (!request_is_streaming(request)) {
-        if (error_is(error, ERROR_HOST_FULL))
-            request_add_header(request, "Retry-After", "1");
+        request_add_error_headers(request, error);
         request_reply_json(request, error_http_status(error), body);
     } else if (context->write_event) {
         json_object *event = json_object_new_object();
@@ -99,21 +115,12 @@ static void report(Context *context, const GError *error)
     }
 }
 
-static bool check_peer(const Context *context, GError **error)
+/* Takes REFUSAL, the reason why the caller is not served, which may be NULL. */
+static void serve(Context context, GError *refusal)
 {
-    return listener_trusts_peer(request_socket(context->request), context->api->group) ||
-           fail(error, ERROR_DENIED,
-                "this socket serves only root, the daemon's user, and the members of the group in "
-                "its `group` setting");
-}
+    g_autoptr(GError) error = refusal;
 
-void api_serve_socket(Request *request, void *api)
-{
-    Context context = {.api = api, .request = request};
-    g_autoptr(GError) error = NULL;
-
-    if (!check_peer(&context, &error) || !request_check_size(request, &error) ||
-        !dispatch(&context, &error)) {
+    if (error || !request_check_size(context.request, &error) || !dispatch(&context, &error)) {
         if (context.visit)
             visit_explain(context.visit, &error);
         report(&context, error);
@@ -121,4 +128,25 @@ void api_serve_socket(Request *request, void *api)
     g_clear_pointer(&context.visit, visit_end);
     g_clear_pointer(&context.sandbox, sandbox_unref);
     g_strfreev(context.segments);
+}
+
+void api_serve_socket(Request *request, void *context)
+{
+    const Api *api = context;
+    GError *refusal = NULL;
+
+    if (!listener_trusts_peer(request_socket(request), api->group))
+        fail(&refusal, ERROR_DENIED,
+             "this socket serves only root, the daemon's user, and the members of the group in its "
+             "`group` setting");
+    serve((Context){.api = api, .request = request}, refusal);
+}
+
+void api_serve_tenant(Request *request, const Api *api)
+{
+    GError *refusal = NULL;
+    g_autoptr(Pass) pass = tenants_admit_key(api->tenants, request_api_key(request), &refusal);
+
+    serve((Context){.api = api, .request = request, .scope = pass ? pass_tenant(pass) : ""},
+          refusal);
 }

@@ -7,9 +7,14 @@
 typedef struct {
     Sandboxes *sandboxes;
     const Templates *templates;
+    Tenants *tenants;
     const Host *host;
-    gid_t group; /* whose members may use the management socket, or -1 */
+    char *listen; /* the network listener's address, or NULL */
+    gid_t group;  /* whose members may use the management socket, or -1 */
 } Api;
 
 /* The RequestHandler of the management socket. CONTEXT is an Api. */
 void api_serve_socket(Request *request, void *context);
+
+/* Serves a request from the network, for the tenant whose key it bears. */
+void api_serve_tenant(Request *request, const Api *api);

@@ -41,32 +41,41 @@ static void add_warnings(json_object *reply, const Sandboxes *sandboxes)
     }
 }
 
+static void add_operators_view(json_object *reply, const Api *api, const Usage *usage)
+{
+    const AdmissionLimits *limits = sandboxes_limits(api->sandboxes);
+    g_autoptr(GArray) shelves = sandboxes_pools(api->sandboxes);
+
+    message_set_int(reply, "pid", getpid());
+    message_set_string(reply, "state_dir", limits->state_dir);
+    message_set_string(reply, "listen", api->listen);
+
+    json_object *capacity = message_add_object(reply, "capacity");
+    message_set_int(capacity, "sandboxes", limits->max_sandboxes);
+    message_set_int(capacity, "memory_mb", limits->max_memory >> 20);
+    message_set_int(capacity, "memory_reserved_mb", usage->running.memory_mb);
+    add_pools(reply, shelves);
+    add_warnings(reply, api->sandboxes);
+}
+
 bool get_status(Context *context, GError **error G_GNUC_UNUSED)
 {
     const Api *api = context->api;
-    SandboxesStatus status = sandboxes_status(api->sandboxes);
-    g_autoptr(GArray) shelves = status.shelves;
+    Usage usage = sandboxes_usage(api->sandboxes, context->scope);
     g_autofree char *qemu_version = host_format_version(api->host->qemu_version);
     json_object *reply = json_object_new_object();
 
     message_set_string(reply, "version", HUTCH_VERSION);
-    message_set_int(reply, "pid", getpid());
-    message_set_string(reply, "state_dir", status.limits->state_dir);
+    message_set_string(reply, "tenant", context->scope);
     message_set_string(reply, "accelerator", api->host->accelerator);
     message_set_string(reply, "transport", api->host->transport);
     message_set_string(reply, "qemu_version", qemu_version);
 
     json_object *counts = message_add_object(reply, "sandboxes");
-    message_set_int(counts, "running", status.running);
-    message_set_int(counts, "paused", status.paused);
-
-    json_object *capacity = message_add_object(reply, "capacity");
-    message_set_int(capacity, "sandboxes", status.limits->max_sandboxes);
-    message_set_int(capacity, "memory_mb", status.limits->max_memory >> 20);
-    message_set_int(capacity, "memory_reserved_mb", status.memory_reserved_mb);
-
-    add_pools(reply, shelves);
-    add_warnings(reply, api->sandboxes);
+    message_set_int(counts, "running", usage.running.sandboxes);
+    message_set_int(counts, "paused", usage.paused);
+    if (!context->scope)
+        add_operators_view(reply, api, &usage);
     return request_reply_json(context->request, 200, reply);
 }
 

@@ -11,9 +11,10 @@ typedef struct Context Context;
 struct Context {
     const Api *api;
     Request *request;
-    GStrv segments;   /* what the route's stars matched */
-    Sandbox *sandbox; /* the first of those, on routes beneath /v1/sandboxes/ID */
-    Visit *visit;     /* after context_visit() */
+    const char *scope; /* the calling tenant, or NULL for the operator */
+    GStrv segments;    /* what the route's stars matched */
+    Sandbox *sandbox;  /* the first of those, on routes beneath /v1/sandboxes/ID */
+    Visit *visit;      /* after context_visit() */
 
     /* Set by a handler whose streamed reply has a way to carry an error. */
     bool (*write_event)(Context *context, json_object *event, GError **error);
@@ -46,5 +47,7 @@ Handler post_exec, post_process, get_processes, get_output, post_input, post_sig
 
 Handler get_file, put_file, delete_file, get_stat, get_directory, post_directory, post_move,
     get_tree, put_tree, get_watch, get_changes;
+
+Handler get_tenants, get_tenant, put_tenant, delete_tenant, post_key, get_keys, delete_key;
 
 Handler post_snapshot, get_snapshots, get_snapshot, delete_snapshot, get_export, post_import;

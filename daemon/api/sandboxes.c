@@ -27,13 +27,14 @@ static void add_options(json_object *reply, const SandboxRow *row)
     json_object_object_add(reply, "metadata", json_tokener_parse(row->metadata));
 }
 
-static json_object *describe(Context *context G_GNUC_UNUSED, void *sandbox)
+static json_object *describe(Context *context, void *sandbox)
 {
     g_auto(SandboxInfo) info = sandbox_inspect(sandbox);
     const SandboxRow *row = info.row;
     json_object *reply = json_object_new_object();
 
     message_set_string(reply, "id", row->id);
+    message_set_string(reply, "tenant", *row->tenant ? row->tenant : NULL);
     message_set_string(reply, "name", row->name);
     message_set_string(reply, "state", row->state);
     message_set_string(reply, "reason", row->reason);
@@ -45,7 +46,7 @@ static json_object *describe(Context *context G_GNUC_UNUSED, void *sandbox)
     message_set_int(reply, "cpu_used_ms", info.cpu_used_ms);
     if (row->saved)
         message_set_int(reply, "stored_bytes", info.stored_bytes);
-    if (info.pid) {
+    if (info.pid && !context->scope) {
         json_object *machine = message_add_object(reply, "machine");
 
         message_set_int(machine, "pid", info.pid);
@@ -82,7 +83,7 @@ static const Field creation_fields[] = {
 
 bool post_sandbox(Context *context, GError **error)
 {
-    Creation creation = {0};
+    Creation creation = {.spec.tenant = context->scope};
     bool existed;
 
     if (!context_read_body(context, creation_fields, &creation, error))
@@ -108,7 +109,8 @@ bool get_sandboxes(Context *context, GError **error)
     if (!context_read_query(context, fields, &asked, error))
         return false;
 
-    g_autoptr(GPtrArray) list = sandboxes_list(context->api->sandboxes, asked.all, error);
+    g_autoptr(GPtrArray) list =
+        sandboxes_list(context->api->sandboxes, context->scope, asked.all, error);
     return context_reply_list(context, 200, list, describe);
 }
 

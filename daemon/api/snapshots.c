@@ -18,6 +18,7 @@ static json_object *describe(Context *context, void *item)
     json_object *reply = json_object_new_object();
 
     message_set_string(reply, "id", row->id);
+    message_set_string(reply, "tenant", *row->tenant ? row->tenant : NULL);
     message_set_string(reply, "name", row->name);
     message_set_string(reply, "sandbox", row->sandbox);
     message_set_string(reply, "template", row->template);
@@ -44,7 +45,7 @@ static bool reply_snapshot(Context *context, unsigned status, SnapshotRow *row)
 
 static SnapshotRow *find(Context *context, GError **error)
 {
-    return snapshots_find(context->api->sandboxes, context->segments[0], error);
+    return snapshots_find(context->api->sandboxes, context->scope, context->segments[0], error);
 }
 
 bool post_snapshot(Context *context, GError **error)
@@ -57,7 +58,7 @@ bool post_snapshot(Context *context, GError **error)
 
 bool get_snapshots(Context *context, GError **error)
 {
-    g_autoptr(GPtrArray) list = snapshots_list(context->api->sandboxes, error);
+    g_autoptr(GPtrArray) list = snapshots_list(context->api->sandboxes, context->scope, error);
 
     return context_reply_list(context, 200, list, describe);
 }

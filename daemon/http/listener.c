@@ -2,6 +2,8 @@
 
 #include "proto/scope.h"
 
+#include <netdb.h>
+#include <netinet/in.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
@@ -41,6 +43,78 @@ int listener_open_unix(const char *path, gid_t group, GError **error)
         return -1;
     }
     return steal_fd(&fd);
+}
+
+typedef struct addrinfo AddressList;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(AddressList, freeaddrinfo)
+
+static AddressList *resolve(const char *address, GError **error)
+{
+    g_autofree char *url = g_strconcat("tcp://", address, NULL);
+    g_autofree char *host = NULL;
+    AddressList *list = NULL;
+    int port;
+
+    if (!g_uri_split_network(url, G_URI_FLAGS_NONE, NULL, &host, &port, NULL) || port < 0 ||
+        !*host || strchr(address, '/')) {
+        fail(error, ERROR_INVALID,
+             "cannot listen at '%s': write ADDRESS:PORT, as in 127.0.0.1:7070", address);
+        return NULL;
+    }
+
+    g_autofree char *service = g_strdup_printf("%d", port);
+    int status = getaddrinfo(host, service, &(AddressList){.ai_socktype = SOCK_STREAM}, &list);
+    if (status != 0)
+        fail(error, ERROR_INVALID, "cannot listen at '%s': %s", address, gai_strerror(status));
+    return list;
+}
+
+typedef union {
+    struct sockaddr any;
+    struct sockaddr_in v4;
+    struct sockaddr_in6 v6;
+} Address;
+
+static Address address_of(int fd)
+{
+    Address address = {0};
+
+    getsockname(fd, &address.any, &(socklen_t){sizeof address});
+    return address;
+}
+
+static char *describe(Address address)
+{
+    char host[NI_MAXHOST] = "", port[NI_MAXSERV] = "";
+
+    getnameinfo(&address.any, sizeof address, host, sizeof host, port, sizeof port,
+                NI_NUMERICHOST | NI_NUMERICSERV);
+    return g_strdup_printf(address.any.sa_family == AF_INET6 ? "[%s]:%s" : "%s:%s", host, port);
+}
+
+int listener_open_tcp(const char *address, char **bound, GError **error)
+{
+    g_autoptr(AddressList) list = resolve(address, error);
+    if (!list)
+        return -1;
+
+    auto_fd int fd = socket(list->ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) < 0 ||
+        bind(fd, list->ai_addr, list->ai_addrlen) < 0 || listen(fd, SOMAXCONN) < 0) {
+        fail_errno(error, "cannot listen at %s", address);
+        return -1;
+    }
+    *bound = describe(address_of(fd));
+    return steal_fd(&fd);
+}
+
+bool listener_is_loopback(int fd)
+{
+    Address address = address_of(fd);
+
+    return address.any.sa_family == AF_INET6
+               ? IN6_IS_ADDR_LOOPBACK(&address.v6.sin6_addr)
+               : ntohl(address.v4.sin_addr.s_addr) >> 24 == IN_LOOPBACKNET;
 }
 
 static bool peer_is_in_group(int fd, gid_t group)

@@ -8,5 +8,10 @@
 /* A socket with mode 0660 that belongs to GROUP, unless that is -1. It replaces a dead one. */
 int listener_open_unix(const char *path, gid_t group, GError **error);
 
+/* ADDRESS is HOST:PORT or [HOST]:PORT. *BOUND, which the caller frees, has numbers for both. */
+int listener_open_tcp(const char *address, char **bound, GError **error);
+
+bool listener_is_loopback(int fd);
+
 /* Whether the process at the other end of FD is root, this user, or a member of GROUP. */
 bool listener_trusts_peer(int fd, gid_t group);

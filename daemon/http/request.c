@@ -120,6 +120,22 @@ void request_add_header(Request *request, const char *name, const char *value)
     g_ptr_array_add(request->headers, g_strdup(value));
 }
 
+void request_add_error_headers(Request *request, const GError *error)
+{
+    if (error_is(error, ERROR_HOST_FULL) || error_is(error, ERROR_RATE_LIMITED))
+        request_add_header(request, MHD_HTTP_HEADER_RETRY_AFTER, "1");
+    if (error_is(error, ERROR_UNAUTHORIZED))
+        request_add_header(request, MHD_HTTP_HEADER_WWW_AUTHENTICATE, "Bearer");
+}
+
+const char *request_api_key(const Request *request)
+{
+    const char *authorization = request_header(request, MHD_HTTP_HEADER_AUTHORIZATION) ?: "";
+    bool is_bearer = g_ascii_strncasecmp(authorization, "Bearer ", 7) == 0;
+
+    return request_header(request, "X-API-Key") ?: is_bearer ? authorization + 7 : NULL;
+}
+
 bool request_reply(Request *request, unsigned status, const char *type, const void *body,
                    size_t length)
 {

@@ -15,6 +15,9 @@ const char *request_method(const Request *request);
 const char *request_path(const Request *request);
 const char *request_header(const Request *request, const char *name);
 
+/* From X-API-Key or a bearer token, or NULL. */
+const char *request_api_key(const Request *request);
+
 /* The query, as an object of strings. */
 json_object *request_query(Request *request);
 
@@ -33,6 +36,9 @@ json_object *request_json(Request *request, GError **error);
 
 /* Adds a header to the reply that follows. */
 void request_add_header(Request *request, const char *name, const char *value);
+
+/* Adds the headers that go with ERROR's status, such as Retry-After. */
+void request_add_error_headers(Request *request, const GError *error);
 
 /* The replies. What is left of the request's body is dropped. They return true, so that a handler
  * can end with one. request_reply_json() takes BODY. */

@@ -13,6 +13,7 @@ enum {
 typedef struct {
     RequestHandler handler;
     void *context;
+    unsigned idle_seconds;
     GThreadPool *threads;
 } Server;
 
@@ -29,7 +30,7 @@ static void set_idle_timeout(struct MHD_Connection *connection, unsigned seconds
     MHD_set_connection_option(connection, MHD_CONNECTION_OPTION_TIMEOUT, seconds);
 }
 
-static enum MHD_Result send_reply(Request *request)
+static enum MHD_Result send_reply(const Server *server, Request *request)
 {
     if (!request->response)
         return MHD_NO;
@@ -37,7 +38,7 @@ static enum MHD_Result send_reply(Request *request)
     /* Starts the idle time afresh. A stream is quiet for as long as its command is. */
     set_idle_timeout(request->connection, 0);
     if (!request->streaming)
-        set_idle_timeout(request->connection, HTTP_IDLE_SECONDS);
+        set_idle_timeout(request->connection, server->idle_seconds);
     return MHD_queue_response(request->connection, request->status, request->response);
 }
 
@@ -61,9 +62,9 @@ static enum MHD_Result begin(Server *server, Request *request)
     set_idle_timeout(request->connection, 0);
     if (!request->reading &&
         (request->is_bounded || request_header(request, MHD_HTTP_HEADER_EXPECT)))
-        return send_reply(request);
+        return send_reply(server, request);
     if (!request->reading || request->is_bounded)
-        set_idle_timeout(request->connection, HTTP_IDLE_SECONDS);
+        set_idle_timeout(request->connection, server->idle_seconds);
     return MHD_YES;
 }
 
@@ -84,39 +85,61 @@ static enum MHD_Result on_progress(void *server, struct MHD_Connection *connecti
                    : MHD_YES;
     }
     exchange_await_reply(request);
-    return send_reply(request);
+    return send_reply(server, request);
 }
 
-static void on_completed(void *server G_GNUC_UNUSED, struct MHD_Connection *connection, void **slot,
+static void on_completed(void *context, struct MHD_Connection *connection, void **slot,
                          enum MHD_RequestTerminationCode how G_GNUC_UNUSED)
 {
+    const Server *server = context;
     Request *request = g_steal_pointer(slot);
 
     if (!request)
         return;
     exchange_abandon(request);
     request_free(request);
-    set_idle_timeout(connection, HTTP_IDLE_SECONDS);
+    set_idle_timeout(connection, server->idle_seconds);
 }
 
-bool server_start(int listener, RequestHandler handler, void *context, GError **error)
+static bool read_pem(const char *path, char **text, GError **error)
 {
+    return !path || g_file_get_contents(path, text, NULL, error);
+}
+
+bool server_start(int listener, const ServerOptions *options, RequestHandler handler, void *context,
+                  GError **error)
+{
+    char *certificate = NULL, *key = NULL; /* the library keeps them */
+
+    if (!read_pem(options->tls_certificate, &certificate, error) ||
+        !read_pem(options->tls_key, &key, error))
+        return false;
+
     Server *server = g_new(Server, 1);
+    *server = (Server){handler, context, options->idle_seconds,
+                       g_thread_pool_new(run_handler, server, -1, FALSE, NULL)};
 
-    *server = (Server){handler, context, g_thread_pool_new(run_handler, server, -1, FALSE, NULL)};
-
-    struct MHD_OptionItem options[] = {
+    struct MHD_OptionItem items[] = {
         {MHD_OPTION_LISTEN_SOCKET, listener, NULL},
-        {MHD_OPTION_CONNECTION_LIMIT, HTTP_MAX_CONNECTIONS, NULL},
+        {MHD_OPTION_CONNECTION_LIMIT, options->max_connections, NULL},
+        {MHD_OPTION_PER_IP_CONNECTION_LIMIT, (options->max_connections + 1) / 2, NULL},
         {MHD_OPTION_CONNECTION_MEMORY_LIMIT, CONNECTION_MEMORY, NULL},
-        {MHD_OPTION_CONNECTION_TIMEOUT, HTTP_IDLE_SECONDS, NULL},
+        {MHD_OPTION_CONNECTION_TIMEOUT, options->idle_seconds, NULL},
         {MHD_OPTION_NOTIFY_COMPLETED, (intptr_t)on_completed, server},
+        {key ? MHD_OPTION_HTTPS_MEM_CERT : MHD_OPTION_END, 0, certificate},
+        {MHD_OPTION_HTTPS_MEM_KEY, 0, key},
+        {MHD_OPTION_HTTPS_PRIORITIES, 0, "NORMAL:-VERS-TLS1.0:-VERS-TLS1.1"},
         {MHD_OPTION_END, 0, NULL},
     };
     unsigned flags = MHD_USE_INTERNAL_POLLING_THREAD | MHD_USE_THREAD_PER_CONNECTION |
-                     MHD_USE_POLL | MHD_USE_ITC;
+                     MHD_USE_POLL | MHD_USE_ITC | (key ? MHD_USE_TLS : 0);
 
-    return MHD_start_daemon(flags, 0, NULL, NULL, on_progress, server, MHD_OPTION_ARRAY, options,
-                            MHD_OPTION_END) ||
-           fail_errno(error, "cannot start the HTTP server");
+    if (MHD_start_daemon(flags, 0, NULL, NULL, on_progress, server, MHD_OPTION_ARRAY, items,
+                         MHD_OPTION_END))
+        return true;
+    if (key)
+        return fail(error, ERROR_INVALID,
+                    "%s and %s are not a certificate and its key in PEM format",
+                    options->tls_certificate, options->tls_key);
+    return fail_errno(error, "cannot start the HTTP server");
 }

@@ -4,14 +4,22 @@
 #include "daemon/http/request.h"
 
 enum {
-    HTTP_MAX_CONNECTIONS = 1024,
-    HTTP_MAX_HEADER_BYTES = 32 * 1024,
-    HTTP_IDLE_SECONDS = 120,
+    HTTP_MAX_HEADER_BYTES = 32 * 1024
 };
+
+typedef struct {
+    /* Past this many, a connection is closed at once. One network address gets half of them. */
+    unsigned max_connections;
+    /* How long a client may keep the server waiting, unless it is sending or reading a stream. */
+    unsigned idle_seconds;
+    /* Files in PEM format, or NULL for plain HTTP. */
+    const char *tls_certificate, *tls_key;
+} ServerOptions;
 
 /* Must reply. One that returns after request_begin_stream() without request_end_stream() breaks
  * the connection. */
 typedef void (*RequestHandler)(Request *request, void *context);
 
 /* Takes a listening socket, and serves it until the process exits. */
-bool server_start(int listener, RequestHandler handler, void *context, GError **error);
+bool server_start(int listener, const ServerOptions *options, RequestHandler handler, void *context,
+                  GError **error);

@@ -4,15 +4,37 @@
 #include "daemon/vm/host.h"
 #include "proto/scope.h"
 
+typedef struct {
+    Load load;
+    unsigned starting;
+} Account;
+
 struct Admission {
     AdmissionLimits limits;
+    Tenants *tenants;
+
     pthread_mutex_t lock;
-    int64_t sandboxes, memory_mb;
+    pthread_cond_t start_ended;
+    Load total;
+    GHashTable *accounts; /* by tenant; one that is made stays */
 };
 
-Admission *admission_new(const AdmissionLimits *limits)
+struct Ticket {
+    Admission *admission;
+    Account *account;
+    Load load;
+    bool starting, kept;
+};
+
+Admission *admission_new(const AdmissionLimits *limits, Tenants *tenants)
 {
-    Admission admission = {.limits = *limits, .lock = PTHREAD_MUTEX_INITIALIZER};
+    Admission admission = {
+        .limits = *limits,
+        .tenants = tenants,
+        .lock = PTHREAD_MUTEX_INITIALIZER,
+        .start_ended = PTHREAD_COND_INITIALIZER,
+        .accounts = g_hash_table_new(g_str_hash, g_str_equal),
+    };
 
     return g_memdup2(&admission, sizeof admission);
 }
@@ -36,39 +58,122 @@ bool admission_check_host(const Admission *admission, GError **error)
            check_free("disk", host_free_disk(limits->state_dir), limits->min_free_disk, error);
 }
 
-bool admission_reserve(Admission *admission, int64_t count, int64_t memory_mb, GError **error)
+static Account *account_of(Admission *admission, const char *tenant)
+{
+    if (!g_hash_table_contains(admission->accounts, tenant))
+        g_hash_table_insert(admission->accounts, g_strdup(tenant), g_new0(Account, 1));
+    return g_hash_table_lookup(admission->accounts, tenant);
+}
+
+static Load load_of(const SandboxRow *row, int64_t count)
+{
+    return (Load){count, count * row->cpus, count * row->memory_mb};
+}
+
+static void charge(Admission *admission, Account *account, Load load, int sign)
+{
+    Load *sums[] = {&admission->total, &account->load};
+
+    for (size_t i = 0; i < G_N_ELEMENTS(sums); i++) {
+        sums[i]->sandboxes += sign * load.sandboxes;
+        sums[i]->cpus += sign * load.cpus;
+        sums[i]->memory_mb += sign * load.memory_mb;
+    }
+}
+
+static bool check_quota(const char *what, int64_t held, int64_t asked, int64_t quota,
+                        GError **error)
+{
+    return quota == 0 || held + asked <= quota ||
+           fail(error, ERROR_QUOTA,
+                "the tenant's quota is %ld %s: it has %ld, and asked for %ld more", quota, what,
+                held, asked);
+}
+
+static bool check_quotas(Load held, Load asked, const Quotas *quotas, GError **error)
+{
+    return check_quota("running sandboxes", held.sandboxes, asked.sandboxes, quotas->sandboxes,
+                       error) &&
+           check_quota("vCPUs", held.cpus, asked.cpus, quotas->cpus, error) &&
+           check_quota("MB of memory", held.memory_mb, asked.memory_mb, quotas->memory_mb, error);
+}
+
+/* The messages reach tenants, so they do not say what others hold. */
+static bool check_capacity(const Admission *admission, Load asked, GError **error)
 {
     const AdmissionLimits *limits = &admission->limits;
 
-    if (!admission_check_host(admission, error))
-        return false;
-
-    LOCK_SCOPE(&admission->lock);
-    if (admission->sandboxes + count > limits->max_sandboxes)
+    if (admission->total.sandboxes + asked.sandboxes > limits->max_sandboxes)
         return fail(error, ERROR_HOST_FULL,
-                    "the host is full: %ld sandboxes run, %ld more were asked for, and "
-                    "max-sandboxes is %ld",
-                    admission->sandboxes, count, limits->max_sandboxes);
-    if (admission->memory_mb + count * memory_mb > limits->max_memory >> 20)
-        return fail(
-            error, ERROR_HOST_FULL,
-            "the host is full: sandboxes hold %ld MB of memory, %ld MB more were asked for, "
-            "and max-memory is %ld MB",
-            admission->memory_mb, count * memory_mb, limits->max_memory >> 20);
-    admission->sandboxes += count;
-    admission->memory_mb += count * memory_mb;
+                    "the host is full: %ld more would pass its max-sandboxes of %ld",
+                    asked.sandboxes, limits->max_sandboxes);
+    if (admission->total.memory_mb + asked.memory_mb > limits->max_memory >> 20)
+        return fail(error, ERROR_HOST_FULL,
+                    "the host is full: %ld MB more would pass its max-memory of %ld MB",
+                    asked.memory_mb, limits->max_memory >> 20);
     return true;
 }
 
-void admission_adjust(Admission *admission, int64_t count, int64_t memory_mb)
+Ticket *admission_ask(Admission *admission, const SandboxRow *row, int64_t count, GError **error)
 {
+    Quotas quotas = tenants_quotas(admission->tenants, row->tenant);
+    Ticket ticket = {.admission = admission, .load = load_of(row, count)};
+
+    if (!admission_check_host(admission, error))
+        return NULL;
+
     LOCK_SCOPE(&admission->lock);
-    admission->sandboxes += count;
-    admission->memory_mb += count * memory_mb;
+    ticket.account = account_of(admission, row->tenant);
+    if (!check_quotas(ticket.account->load, ticket.load, &quotas, error) ||
+        !check_capacity(admission, ticket.load, error))
+        return NULL;
+    charge(admission, ticket.account, ticket.load, 1);
+    return g_memdup2(&ticket, sizeof ticket);
 }
 
-int64_t admission_reserved_mb(Admission *admission)
+void ticket_await_start(Ticket *ticket)
+{
+    Admission *admission = ticket->admission;
+    unsigned most = g_get_num_processors() + 1;
+
+    LOCK_SCOPE(&admission->lock);
+    while (ticket->account->starting >= most)
+        pthread_cond_wait(&admission->start_ended, &admission->lock);
+    ticket->account->starting++;
+    ticket->starting = true;
+}
+
+void ticket_keep(Ticket *ticket)
+{
+    ticket->kept = true;
+}
+
+void ticket_free(Ticket *ticket)
+{
+    Admission *admission = ticket->admission;
+
+    LOCK_SCOPE(&admission->lock);
+    if (!ticket->kept)
+        charge(admission, ticket->account, ticket->load, -1);
+    ticket->account->starting -= ticket->starting;
+    pthread_cond_broadcast(&admission->start_ended);
+    g_free(ticket);
+}
+
+void admission_adopt(Admission *admission, const SandboxRow *row)
 {
     LOCK_SCOPE(&admission->lock);
-    return admission->memory_mb;
+    charge(admission, account_of(admission, row->tenant), load_of(row, 1), 1);
+}
+
+void admission_release(Admission *admission, const SandboxRow *row)
+{
+    LOCK_SCOPE(&admission->lock);
+    charge(admission, account_of(admission, row->tenant), load_of(row, 1), -1);
+}
+
+Load admission_load(Admission *admission, const char *scope)
+{
+    LOCK_SCOPE(&admission->lock);
+    return scope ? account_of(admission, scope)->load : admission->total;
 }

@@ -1,9 +1,8 @@
-/* Decides whether the host has room for more running sandboxes. Any thread may call. */
+/* Decides whether the host, and a tenant's quotas, have room for more. Any thread may call. */
 #pragma once
 
-#include "common/errors.h"
-
-#include <stdint.h>
+#include "daemon/store/sandbox-rows.h"
+#include "daemon/tenant/tenants.h"
 
 typedef struct {
     int64_t max_sandboxes;
@@ -12,17 +11,35 @@ typedef struct {
     const char *state_dir;
 } AdmissionLimits;
 
+/* What running sandboxes hold. */
+typedef struct {
+    int64_t sandboxes, cpus, memory_mb;
+} Load;
+
 typedef struct Admission Admission;
 
-Admission *admission_new(const AdmissionLimits *limits);
+Admission *admission_new(const AdmissionLimits *limits, Tenants *tenants);
 
-/* Reserves room for COUNT sandboxes of MEMORY_MB each, or fails with ERROR_HOST_FULL. */
-bool admission_reserve(Admission *admission, int64_t count, int64_t memory_mb, GError **error);
+/* Room for sandboxes that are about to start. Unless it is kept, freeing it gives the room back. */
+typedef struct Ticket Ticket;
 
-/* Changes the reservation by COUNT sandboxes without asking: to release them, or to adopt them. */
-void admission_adjust(Admission *admission, int64_t count, int64_t memory_mb);
+/* For COUNT sandboxes like ROW. Fails with ERROR_HOST_FULL or ERROR_QUOTA. */
+Ticket *admission_ask(Admission *admission, const SandboxRow *row, int64_t count, GError **error);
+
+/* Waits until the tenant has only a few other starts under way, so that its burst queues behind
+ * itself and not before other tenants. Take no sandbox's turn after this. */
+void ticket_await_start(Ticket *ticket);
+void ticket_keep(Ticket *ticket);
+void ticket_free(Ticket *ticket);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Ticket, ticket_free)
+
+/* Counts a sandbox in or out without asking: one that is adopted, or one that stops running. */
+void admission_adopt(Admission *admission, const SandboxRow *row);
+void admission_release(Admission *admission, const SandboxRow *row);
 
 /* Whether the host's memory and disk, as they are now, have room for one more machine. */
 bool admission_check_host(const Admission *admission, GError **error);
 
-int64_t admission_reserved_mb(Admission *admission);
+/* Of one tenant or, for NULL, of the host. */
+Load admission_load(Admission *admission, const char *scope);

@@ -15,7 +15,9 @@ static char *merged_text(const char *base, json_object *over)
 static SandboxRow *row_of_spec(const SandboxSpec *spec)
 {
     SandboxRow row = {
+        .tenant = g_strdup(spec->tenant ?: ""),
         .name = g_strdup(spec->name),
+        .token = id_new(),
         .state = g_strdup(STATE_RUNNING),
         .metadata = merged_text("{}", spec->metadata),
         .timeout_ms = spec->timeout_ms ?: DEFAULT_TIMEOUT_MS,
@@ -58,7 +60,7 @@ static bool agrees(int64_t asked, int64_t fixed)
 static bool plan_from_snapshot(Sandboxes *sandboxes, const SandboxSpec *spec, SandboxRow *row,
                                GError **error)
 {
-    g_autoptr(SnapshotRow) snapshot = snapshots_find(sandboxes, spec->from, error);
+    g_autoptr(SnapshotRow) snapshot = snapshots_find(sandboxes, spec->tenant, spec->from, error);
 
     if (!snapshot)
         return false;
@@ -103,24 +105,33 @@ static void mark_born(SandboxRow *row, const Sandboxes *sandboxes, const Instanc
     row->created_at = row->expires_at - row->timeout_ms;
 }
 
+/* A sandbox may be paused unasked, so a tenant without room to store one gets no new ones. */
+static Ticket *admit(Sandboxes *sandboxes, const SandboxRow *row, int64_t count, GError **error)
+{
+    if (!sandboxes_check_storage(sandboxes, row->tenant, error))
+        return NULL;
+    return admission_ask(sandboxes->admission, row, count, error);
+}
+
 static Sandbox *create(Sandboxes *sandboxes, const SandboxSpec *spec, GError **error)
 {
     g_autoptr(Change) change = change_begin(sandboxes);
     g_autoptr(SandboxRow) row = row_of_spec(spec);
+    g_autoptr(Ticket) ticket = NULL;
     g_auto(Instance) instance = {0};
 
     if (!(spec->from ? plan_from_snapshot : plan_from_template)(sandboxes, spec, row, error) ||
-        !admission_reserve(sandboxes->admission, 1, row->memory_mb, error))
+        !(ticket = admit(sandboxes, row, 1, error)))
         return NULL;
-    if (start(sandboxes, row, spec->cold, &instance, error)) {
-        mark_born(row, sandboxes, &instance);
-        if (store_put_sandboxes(sandboxes->store, &row, 1, error)) {
-            g_message("sandbox %s created from %s", row->id, row->origin ?: row->template);
-            return sandboxes_add(sandboxes, g_steal_pointer(&row), &instance);
-        }
-    }
-    admission_adjust(sandboxes->admission, -1, row->memory_mb);
-    return NULL;
+    ticket_await_start(ticket);
+    if (!start(sandboxes, row, spec->cold, &instance, error))
+        return NULL;
+    mark_born(row, sandboxes, &instance);
+    if (!store_put_sandboxes(sandboxes->store, &row, 1, error))
+        return NULL;
+    ticket_keep(ticket);
+    g_message("sandbox %s created from %s", row->id, row->origin ?: row->template);
+    return sandboxes_add(sandboxes, g_steal_pointer(&row), &instance);
 }
 
 Sandbox *sandboxes_create(Sandboxes *sandboxes, const SandboxSpec *spec, bool *existed,
@@ -129,10 +140,11 @@ Sandbox *sandboxes_create(Sandboxes *sandboxes, const SandboxSpec *spec, bool *e
     if (spec->name && !id_check_name("sandbox", spec->name, error))
         return NULL;
 
-    Sandbox *sandbox = spec->name ? sandboxes_hold_name(sandboxes, spec->name) : NULL;
+    Sandbox *sandbox =
+        spec->name ? sandboxes_hold_name(sandboxes, spec->tenant ?: "", spec->name) : NULL;
     *existed = sandbox != NULL;
     if (!sandbox && !(sandbox = create(sandboxes, spec, error)) && spec->name)
-        sandboxes_release_name(sandboxes, spec->name);
+        sandboxes_release_name(sandboxes, spec->tenant ?: "", spec->name);
     return sandbox;
 }
 
@@ -170,6 +182,8 @@ static bool conceive(Sandbox *parent, Litter *litter, int64_t timeout_ms, GError
 
         g_free(row->id);
         row->id = id_new();
+        g_free(row->token);
+        row->token = id_new();
         g_clear_pointer(&row->name, g_free);
         row->cpu_used_ms = 0;
         row->timeout_ms = timeout_ms ?: row->timeout_ms;
@@ -186,12 +200,13 @@ static void start_fork(void *slot, void *context)
                          litter->rows[i]->id, slot, &litter->errors[i]);
 }
 
-static bool deliver(Litter *litter, GError **error)
+static bool deliver(Litter *litter, Ticket *ticket, GError **error)
 {
     g_autoptr(Change) change = change_begin(litter->sandboxes);
     GThreadPool *starters =
         g_thread_pool_new(start_fork, litter, g_get_num_processors() + 1, FALSE, NULL);
 
+    ticket_await_start(ticket);
     snapshot_join(litter->sandboxes->hypervisor, litter->snapshot);
     for (int64_t i = 0; i < litter->count; i++)
         g_thread_pool_push(starters, &litter->instances[i], NULL);
@@ -211,16 +226,17 @@ GPtrArray *sandbox_fork(Sandbox *sandbox, int64_t count, int64_t timeout_ms, GEr
 {
     Sandboxes *sandboxes = sandbox->owner;
     g_auto(SandboxInfo) parent = sandbox_inspect(sandbox);
+    g_autoptr(Ticket) ticket = admit(sandboxes, parent.row, count, error);
     g_auto(Litter) litter = {.sandboxes = sandboxes, .snapshot = id_new(), .count = count};
 
     g_assert(count <= MAX_FORKS);
-    if (!admission_reserve(sandboxes->admission, count, parent.row->memory_mb, error))
+    if (!ticket)
         return NULL;
-    if (!conceive(sandbox, &litter, timeout_ms, error) || !deliver(&litter, error)) {
-        admission_adjust(sandboxes->admission, -count, parent.row->memory_mb);
+    if (!conceive(sandbox, &litter, timeout_ms, error) || !deliver(&litter, ticket, error)) {
         fail_within(error, "cannot fork");
         return NULL;
     }
+    ticket_keep(ticket);
 
     GPtrArray *forks = g_ptr_array_new_with_free_func((GDestroyNotify)sandbox_unref);
     for (int64_t i = 0; i < count; i++) {

@@ -48,7 +48,7 @@ bool sandbox_pause_in_turn(Sandbox *sandbox, GError **error)
     /* Its memory is free, and its hold on the disk is gone, only once QEMU has exited. */
     machine_kill(instance.machine);
     machine_await_exit(instance.machine, deadline_after(EXIT_TIMEOUT_MS));
-    admission_adjust(owner->admission, -1, sandbox->row->memory_mb);
+    admission_release(owner->admission, sandbox->row);
     hypervisor_defer(owner->hypervisor, snapshot_join_if_large, saved);
     g_message("sandbox %s paused", sandbox->id);
     return true;
@@ -58,7 +58,10 @@ bool sandbox_pause(Sandbox *sandbox, GError **error)
 {
     g_autoptr(Turn) turn = turn_take(sandbox, error);
 
-    return turn && (sandbox->row->saved || sandbox_pause_in_turn(sandbox, error));
+    if (!turn || sandbox->row->saved)
+        return turn != NULL;
+    return sandboxes_check_storage(sandbox->owner, sandbox->tenant, error) &&
+           sandbox_pause_in_turn(sandbox, error);
 }
 
 static Machine *restore(Sandboxes *sandboxes, const char *snapshot, GError **error)
@@ -88,13 +91,26 @@ bool sandboxes_start_from(Sandboxes *sandboxes, const char *snapshot, bool cold,
            instance_start(instance, id, sandboxes->options.guest_timeout_ms, error);
 }
 
+/* A sandbox that is running has its room already, and only queues. */
+static Ticket *queue(Sandbox *sandbox, GError **error)
+{
+    Ticket *ticket =
+        admission_ask(sandbox->owner->admission, sandbox->row, sandbox->row->saved ? 1 : 0, error);
+
+    if (ticket)
+        ticket_await_start(ticket);
+    return ticket;
+}
+
 /* Commits the sandbox to INSTANCE, and gives up what held it before. */
-static bool move_into(Sandbox *sandbox, SandboxRow **row, Instance *instance, GError **error)
+static bool move_into(Sandbox *sandbox, Ticket *ticket, SandboxRow **row, Instance *instance,
+                      GError **error)
 {
     g_autofree char *saved = g_strdup(sandbox->row->saved);
 
     if (!sandbox_commit(sandbox, row, instance, error))
         return false;
+    ticket_keep(ticket);
     if (saved)
         hypervisor_defer(sandbox->owner->hypervisor, snapshot_remove, saved);
     return true;
@@ -112,7 +128,11 @@ static bool load(Sandbox *sandbox, int64_t timeout_ms, bool cold, GError **error
 {
     Sandboxes *owner = sandbox->owner;
     const SandboxRow *paused = sandbox->row;
+    g_autoptr(Ticket) ticket = queue(sandbox, error);
     g_auto(Instance) instance = {0};
+
+    if (!ticket)
+        return false;
 
     if (cold ? !sandboxes_start_from(owner, paused->saved, true, paused->template, sandbox->id,
                                      &instance, error)
@@ -122,22 +142,18 @@ static bool load(Sandbox *sandbox, int64_t timeout_ms, bool cold, GError **error
     g_autoptr(SandboxRow) row = sandbox_next_row(sandbox, STATE_RUNNING);
     row->timeout_ms = timeout_ms ?: row->timeout_ms;
     row_set_running(row, owner, instance.machine);
-    return move_into(sandbox, &row, &instance, error);
+    return move_into(sandbox, ticket, &row, &instance, error);
 }
 
 bool sandbox_resume(Sandbox *sandbox, int64_t timeout_ms, bool cold, GError **error)
 {
-    Admission *admission = sandbox->owner->admission;
+
     g_autoptr(Turn) turn = turn_take(sandbox, error);
 
     if (!turn || !sandbox->row->saved)
         return turn != NULL;
-    if (!admission_reserve(admission, 1, sandbox->row->memory_mb, error))
-        return false;
-    if (!load(sandbox, timeout_ms, cold, error)) {
-        admission_adjust(admission, -1, sandbox->row->memory_mb);
+    if (!load(sandbox, timeout_ms, cold, error))
         return fail_within(error, "cannot resume the sandbox");
-    }
     if (cold) {
         begin_generation(sandbox);
     } else if (!sandbox_reconnect(sandbox, error)) {
@@ -152,8 +168,11 @@ bool sandbox_resume(Sandbox *sandbox, int64_t timeout_ms, bool cold, GError **er
 static bool roll_back(Sandbox *sandbox, const SnapshotRow *snapshot, GError **error)
 {
     Sandboxes *owner = sandbox->owner;
+    g_autoptr(Ticket) ticket = queue(sandbox, error);
     g_auto(Instance) instance = {0};
 
+    if (!ticket)
+        return false;
     snapshot_join(owner->hypervisor, snapshot->id);
     if (!sandboxes_start_from(owner, snapshot->id, false, snapshot->template, sandbox->id,
                               &instance, error))
@@ -162,7 +181,7 @@ static bool roll_back(Sandbox *sandbox, const SnapshotRow *snapshot, GError **er
     g_autoptr(SandboxRow) row = sandbox_next_row(sandbox, STATE_RUNNING);
     row_set_running(row, owner, instance.machine);
     row->expires_at = sandbox->row->expires_at ?: row->expires_at;
-    if (!move_into(sandbox, &row, &instance, error))
+    if (!move_into(sandbox, ticket, &row, &instance, error))
         return false;
     begin_generation(sandbox);
     g_message("sandbox %s rolled back to %s", sandbox->id, snapshot->id);
@@ -171,8 +190,9 @@ static bool roll_back(Sandbox *sandbox, const SnapshotRow *snapshot, GError **er
 
 bool sandbox_rollback(Sandbox *sandbox, const char *reference, GError **error)
 {
-    Admission *admission = sandbox->owner->admission;
-    g_autoptr(SnapshotRow) snapshot = snapshots_find(sandbox->owner, reference, error);
+
+    const char *scope = *sandbox->tenant ? sandbox->tenant : NULL;
+    g_autoptr(SnapshotRow) snapshot = snapshots_find(sandbox->owner, scope, reference, error);
     g_autoptr(Turn) turn = snapshot ? turn_take(sandbox, error) : NULL;
 
     if (!turn)
@@ -184,13 +204,5 @@ bool sandbox_rollback(Sandbox *sandbox, const char *reference, GError **error)
         return fail(error, ERROR_CONFLICT,
                     "the snapshot has another template or size than the sandbox: create a new "
                     "sandbox from it");
-
-    bool paused = row->saved;
-    if (paused && !admission_reserve(admission, 1, snapshot->memory_mb, error))
-        return false;
-    if (roll_back(sandbox, snapshot, error))
-        return true;
-    if (paused)
-        admission_adjust(admission, -1, snapshot->memory_mb);
-    return fail_within(error, "cannot roll back");
+    return roll_back(sandbox, snapshot, error) || fail_within(error, "cannot roll back");
 }

@@ -17,6 +17,7 @@ struct Sandboxes {
     Store *store;
     Hypervisor *hypervisor;
     const Templates *templates;
+    Tenants *tenants;
     Admission *admission;
     Seeds *seeds;
     Pool *pool;
@@ -25,14 +26,14 @@ struct Sandboxes {
     GMutex lock; /* never taken while a sandbox's is held */
     GCond changed;
     GHashTable *by_id;   /* the live sandboxes, with a reference to each */
-    GHashTable *by_name; /* the same; NULL for a name whose sandbox is being created */
+    GHashTable *by_name; /* the same, by TENANT/NAME; NULL while one is being created */
     unsigned changes;    /* under way */
     bool closing;
 };
 
 struct Sandbox {
     Sandboxes *owner;
-    char *id;
+    char *id, *tenant;
     int64_t created_at;
 
     GMutex lock;
@@ -68,11 +69,11 @@ static inline int64_t now_ms(void)
 /* Makes a live sandbox of a stored row. Takes ROW and INSTANCE, and returns a reference. */
 Sandbox *sandboxes_add(Sandboxes *sandboxes, SandboxRow *row, Instance *instance);
 void sandboxes_drop(Sandboxes *sandboxes, Sandbox *sandbox);
-GPtrArray *sandboxes_live(Sandboxes *sandboxes);
+GPtrArray *sandboxes_live(Sandboxes *sandboxes, const char *scope);
 
 /* Returns the live sandbox of that name, or else NULL with the name held until it is released. */
-Sandbox *sandboxes_hold_name(Sandboxes *sandboxes, const char *name);
-void sandboxes_release_name(Sandboxes *sandboxes, const char *name);
+Sandbox *sandboxes_hold_name(Sandboxes *sandboxes, const char *tenant, const char *name);
+void sandboxes_release_name(Sandboxes *sandboxes, const char *tenant, const char *name);
 
 /* Keeps the daemon from stopping. Once it is stopping, this waits for the process to exit. */
 typedef Sandboxes Change;
@@ -122,6 +123,10 @@ bool sandbox_freeze(Sandbox *sandbox, const char *snapshot, GError **error);
  * the disk, on the present image of TEMPLATE should the snapshot's own be gone. */
 bool sandboxes_start_from(Sandboxes *sandboxes, const char *snapshot, bool cold,
                           const char *template, const char *id, Instance *instance, GError **error);
+
+/* usage.c: fails with ERROR_QUOTA once the tenant stores as much as it may. */
+
+bool sandboxes_check_storage(Sandboxes *sandboxes, const char *tenant, GError **error);
 
 /* recovery.c and supervisor.c */
 

@@ -13,7 +13,8 @@ static void recover(Sandboxes *sandboxes, const SandboxRow *row)
         instance.machine = machine_adopt(sandboxes->hypervisor, row->machine);
 
     g_autoptr(Sandbox) sandbox = sandboxes_add(sandboxes, sandbox_row_copy(row), &instance);
-    admission_adjust(sandboxes->admission, running, row->memory_mb);
+    if (running)
+        admission_adopt(sandboxes->admission, row);
     if (rebooted)
         sandbox_end(sandbox, REASON_HOST_REBOOT, "the host was restarted while it ran");
     else if (running && !sandbox->instance.machine)
@@ -24,8 +25,8 @@ static void recover(Sandboxes *sandboxes, const SandboxRow *row)
 
 static bool sweep(Sandboxes *sandboxes, GError **error)
 {
-    g_autoptr(GPtrArray) live = sandboxes_live(sandboxes);
-    g_autoptr(GPtrArray) snapshots = snapshots_list(sandboxes, error);
+    g_autoptr(GPtrArray) live = sandboxes_live(sandboxes, NULL);
+    g_autoptr(GPtrArray) snapshots = snapshots_list(sandboxes, NULL, error);
     g_autoptr(GHashTable) owned = g_hash_table_new(g_str_hash, g_str_equal);
 
     if (!snapshots)

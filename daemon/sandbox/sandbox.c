@@ -13,6 +13,7 @@ Sandbox *sandbox_new(Sandboxes *owner, SandboxRow *row)
 
     sandbox->owner = owner;
     sandbox->id = g_strdup(row->id);
+    sandbox->tenant = g_strdup(row->tenant);
     sandbox->created_at = row->created_at;
     sandbox->row = row;
     sandbox->last_visit = now_ms();
@@ -29,6 +30,7 @@ static void sandbox_clear(void *argument)
     g_cond_clear(&sandbox->changed);
     sandbox_row_free(sandbox->row);
     g_free(sandbox->id);
+    g_free(sandbox->tenant);
 }
 
 Sandbox *sandbox_ref(Sandbox *sandbox)
@@ -97,7 +99,7 @@ SandboxInfo sandbox_inspect(Sandbox *sandbox)
     g_mutex_unlock(&sandbox->lock);
 
     if (info.row->saved)
-        info.stored_bytes = snapshot_size(sandbox->owner->hypervisor, info.row->saved).own;
+        info.stored_bytes = snapshot_size(sandbox->owner->hypervisor, info.row->saved, NULL).own;
     return info;
 }
 
@@ -176,7 +178,7 @@ void sandbox_end(Sandbox *sandbox, const char *reason, const char *detail)
     row->detail = g_strdup(detail);
     row->ended_at = now_ms();
     if (sandbox_row_is(sandbox->row, STATE_RUNNING))
-        admission_adjust(owner->admission, -1, row->memory_mb);
+        admission_release(owner->admission, row);
 
     /* On a full disk the end goes ahead all the same, since it is what makes room. */
     bool stored = store_put_sandboxes(owner->store, &row, 1, NULL);

@@ -1,6 +1,5 @@
 /* The register of sandboxes: live ones in memory, ended ones in the database alone. */
 #include "daemon/sandbox/private.h"
-#include "daemon/vm/doctor.h"
 
 static void stock_pool(Sandboxes *sandboxes)
 {
@@ -19,7 +18,7 @@ static void stock_pool(Sandboxes *sandboxes)
 }
 
 Sandboxes *sandboxes_open(Store *store, Hypervisor *hypervisor, const Templates *templates,
-                          const SandboxesOptions *options, GError **error)
+                          Tenants *tenants, const SandboxesOptions *options, GError **error)
 {
     Sandboxes *sandboxes = g_new(Sandboxes, 1);
 
@@ -28,7 +27,8 @@ Sandboxes *sandboxes_open(Store *store, Hypervisor *hypervisor, const Templates 
         .store = store,
         .hypervisor = hypervisor,
         .templates = templates,
-        .admission = admission_new(&options->limits),
+        .tenants = tenants,
+        .admission = admission_new(&options->limits, tenants),
         .seeds = seeds_new(hypervisor, options->guest_timeout_ms, error),
         .by_id =
             g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)sandbox_unref),
@@ -74,6 +74,16 @@ void sandboxes_close(Sandboxes *sandboxes)
     pool_close(sandboxes->pool);
 }
 
+static char *name_key(const char *tenant, const char *name)
+{
+    return g_strconcat(tenant, "/", name, NULL);
+}
+
+static bool is_in_scope(const Sandbox *sandbox, const char *scope)
+{
+    return !scope || g_str_equal(sandbox->tenant, scope);
+}
+
 Sandbox *sandboxes_add(Sandboxes *sandboxes, SandboxRow *row, Instance *instance)
 {
     Sandbox *sandbox = sandbox_new(sandboxes, row);
@@ -82,7 +92,7 @@ Sandbox *sandboxes_add(Sandboxes *sandboxes, SandboxRow *row, Instance *instance
     sandbox->instance = instance_steal(instance);
     g_hash_table_insert(sandboxes->by_id, sandbox->id, sandbox_ref(sandbox));
     if (row->name)
-        g_hash_table_insert(sandboxes->by_name, g_strdup(row->name), sandbox);
+        g_hash_table_insert(sandboxes->by_name, name_key(row->tenant, row->name), sandbox);
     g_cond_broadcast(&sandboxes->changed);
     return sandbox;
 }
@@ -91,33 +101,38 @@ void sandboxes_drop(Sandboxes *sandboxes, Sandbox *sandbox)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&sandboxes->lock);
 
-    if (sandbox->row->name)
-        g_hash_table_remove(sandboxes->by_name, sandbox->row->name);
+    if (sandbox->row->name) {
+        g_autofree char *key = name_key(sandbox->tenant, sandbox->row->name);
+
+        g_hash_table_remove(sandboxes->by_name, key);
+    }
     g_hash_table_remove(sandboxes->by_id, sandbox->id);
 }
 
-Sandbox *sandboxes_hold_name(Sandboxes *sandboxes, const char *name)
+Sandbox *sandboxes_hold_name(Sandboxes *sandboxes, const char *tenant, const char *name)
 {
+    g_autofree char *key = name_key(tenant, name);
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&sandboxes->lock);
 
-    for (void *holder; g_hash_table_lookup_extended(sandboxes->by_name, name, NULL, &holder);) {
+    for (void *holder; g_hash_table_lookup_extended(sandboxes->by_name, key, NULL, &holder);) {
         if (holder)
             return sandbox_ref(holder);
         g_cond_wait(&sandboxes->changed, &sandboxes->lock);
     }
-    g_hash_table_insert(sandboxes->by_name, g_strdup(name), NULL);
+    g_hash_table_insert(sandboxes->by_name, g_steal_pointer(&key), NULL);
     return NULL;
 }
 
-void sandboxes_release_name(Sandboxes *sandboxes, const char *name)
+void sandboxes_release_name(Sandboxes *sandboxes, const char *tenant, const char *name)
 {
+    g_autofree char *key = name_key(tenant, name);
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&sandboxes->lock);
 
-    g_hash_table_remove(sandboxes->by_name, name);
+    g_hash_table_remove(sandboxes->by_name, key);
     g_cond_broadcast(&sandboxes->changed);
 }
 
-GPtrArray *sandboxes_live(Sandboxes *sandboxes)
+GPtrArray *sandboxes_live(Sandboxes *sandboxes, const char *scope)
 {
     GPtrArray *live = g_ptr_array_new_with_free_func((GDestroyNotify)sandbox_unref);
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&sandboxes->lock);
@@ -125,7 +140,8 @@ GPtrArray *sandboxes_live(Sandboxes *sandboxes)
 
     g_hash_table_iter_init(&next, sandboxes->by_id);
     for (void *sandbox; g_hash_table_iter_next(&next, NULL, &sandbox);)
-        g_ptr_array_add(live, sandbox_ref(sandbox));
+        if (is_in_scope(sandbox, scope))
+            g_ptr_array_add(live, sandbox_ref(sandbox));
     return live;
 }
 
@@ -140,23 +156,34 @@ static bool append_ended(Sandboxes *sandboxes, GPtrArray *list, GPtrArray *rows)
     return true;
 }
 
-static Sandbox *find_exactly(Sandboxes *sandboxes, const char *reference)
+Sandbox *sandboxes_get(Sandboxes *sandboxes, const char *id)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&sandboxes->lock);
-    Sandbox *sandbox = g_hash_table_lookup(sandboxes->by_id, reference)
-                           ?: g_hash_table_lookup(sandboxes->by_name, reference);
+    Sandbox *sandbox = g_hash_table_lookup(sandboxes->by_id, id);
 
     return sandbox ? sandbox_ref(sandbox) : NULL;
 }
 
+static Sandbox *find_exactly(Sandboxes *sandboxes, const char *scope, const char *reference)
+{
+    g_autofree char *key = name_key(scope ?: "", reference);
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&sandboxes->lock);
+    Sandbox *sandbox = g_hash_table_lookup(sandboxes->by_id, reference)
+                           ?: g_hash_table_lookup(sandboxes->by_name, key);
+
+    return sandbox && is_in_scope(sandbox, scope) ? sandbox_ref(sandbox) : NULL;
+}
+
 /* A name that has ended comes before a live prefix: `rm cafe`, twice, must not hit cafe01. */
-static GPtrArray *find_candidates(Sandboxes *sandboxes, const char *reference, GError **error)
+static GPtrArray *find_candidates(Sandboxes *sandboxes, const char *scope, const char *reference,
+                                  GError **error)
 {
     Store *store = sandboxes->store;
-    g_autoptr(GPtrArray) live = sandboxes_live(sandboxes);
+    g_autoptr(GPtrArray) live = sandboxes_live(sandboxes, scope);
     g_autoptr(GPtrArray) found = g_ptr_array_new_with_free_func((GDestroyNotify)sandbox_unref);
 
-    if (!append_ended(sandboxes, found, store_last_ended_sandbox_named(store, reference, error)))
+    if (!append_ended(sandboxes, found,
+                      store_last_ended_sandbox_named(store, scope ?: "", reference, error)))
         return NULL;
     if (found->len > 0 || !*reference)
         return g_steal_pointer(&found);
@@ -165,15 +192,17 @@ static GPtrArray *find_candidates(Sandboxes *sandboxes, const char *reference, G
         if (g_str_has_prefix(((Sandbox *)live->pdata[i])->id, reference))
             g_ptr_array_add(found, sandbox_ref(live->pdata[i]));
     if (found->len == 0 &&
-        !append_ended(sandboxes, found, store_ended_sandboxes_with_prefix(store, reference, error)))
+        !append_ended(sandboxes, found,
+                      store_ended_sandboxes_with_prefix(store, scope, reference, error)))
         return NULL;
     return g_steal_pointer(&found);
 }
 
-Sandbox *sandboxes_find(Sandboxes *sandboxes, const char *reference, GError **error)
+Sandbox *sandboxes_find(Sandboxes *sandboxes, const char *scope, const char *reference,
+                        GError **error)
 {
-    Sandbox *exact = find_exactly(sandboxes, reference);
-    g_autoptr(GPtrArray) found = exact ? NULL : find_candidates(sandboxes, reference, error);
+    Sandbox *exact = find_exactly(sandboxes, scope, reference);
+    g_autoptr(GPtrArray) found = exact ? NULL : find_candidates(sandboxes, scope, reference, error);
 
     if (!found)
         return exact;
@@ -196,12 +225,13 @@ static int compare_ages(const void *a, const void *b)
     return strcmp(first->id, second->id);
 }
 
-GPtrArray *sandboxes_list(Sandboxes *sandboxes, bool include_ended, GError **error)
+GPtrArray *sandboxes_list(Sandboxes *sandboxes, const char *scope, bool include_ended,
+                          GError **error)
 {
-    g_autoptr(GPtrArray) list = sandboxes_live(sandboxes);
+    g_autoptr(GPtrArray) list = sandboxes_live(sandboxes, scope);
 
     if (include_ended &&
-        !append_ended(sandboxes, list, store_ended_sandboxes(sandboxes->store, error)))
+        !append_ended(sandboxes, list, store_ended_sandboxes(sandboxes->store, scope, error)))
         return NULL;
     g_ptr_array_sort(list, compare_ages);
 
@@ -210,41 +240,4 @@ GPtrArray *sandboxes_list(Sandboxes *sandboxes, bool include_ended, GError **err
         if (compare_ages(&list->pdata[i - 1], &list->pdata[i]) == 0)
             g_ptr_array_remove_index(list, i);
     return g_steal_pointer(&list);
-}
-
-SandboxesStatus sandboxes_status(Sandboxes *sandboxes)
-{
-    g_autoptr(GPtrArray) live = sandboxes_live(sandboxes);
-    SandboxesStatus status = {
-        .memory_reserved_mb = admission_reserved_mb(sandboxes->admission),
-        .limits = &sandboxes->options.limits,
-        .shelves = pool_status(sandboxes->pool),
-    };
-
-    for (guint i = 0; i < live->len; i++) {
-        Sandbox *sandbox = live->pdata[i];
-        g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&sandbox->lock);
-
-        status.running += sandbox_row_is(sandbox->row, STATE_RUNNING);
-        status.paused += sandbox_row_is(sandbox->row, STATE_PAUSED);
-    }
-    return status;
-}
-
-GArray *sandboxes_examine(const Sandboxes *sandboxes)
-{
-    GArray *findings = doctor_examine(sandboxes->hypervisor);
-    guint templates = templates_list(sandboxes->templates)->len;
-    g_autoptr(GError) full = NULL;
-
-    doctor_add(findings, "templates", templates ? FINDING_OK : FINDING_FAILED,
-               "run scripts/quickstart, or set cache-dir, and restart hutchd", "%u installed",
-               templates);
-    if (admission_check_host(sandboxes->admission, &full))
-        doctor_add(findings, "room", FINDING_OK, NULL,
-                   "memory and disk are free for new sandboxes");
-    else
-        doctor_add(findings, "room", FINDING_FAILED, "remove sandboxes or snapshots", "%s",
-                   full->message);
-    return findings;
 }

@@ -15,7 +15,7 @@ typedef struct {
 /* Adopts the sandboxes that are still running, ends those that are not, and removes whatever no
  * row owns. */
 Sandboxes *sandboxes_open(Store *store, Hypervisor *hypervisor, const Templates *templates,
-                          const SandboxesOptions *options, GError **error);
+                          Tenants *tenants, const SandboxesOptions *options, GError **error);
 
 /* Waits for the changes under way, allows no more, and empties the pool. Sandboxes go on running.
  */
@@ -39,6 +39,7 @@ enum {
 
 /* Borrows all that it points to. What is 0 or NULL takes its default. */
 typedef struct {
+    const char *tenant;
     const char *name;
     const char *template;
     const char *from; /* a snapshot */
@@ -53,20 +54,35 @@ typedef struct {
 Sandbox *sandboxes_create(Sandboxes *sandboxes, const SandboxSpec *spec, bool *existed,
                           GError **error);
 
-/* REFERENCE is an id, a name or a unique prefix of an id. Live sandboxes come before ended ones. */
-Sandbox *sandboxes_find(Sandboxes *sandboxes, const char *reference, GError **error);
+/* REFERENCE is an id, a name or a unique prefix of an id. Live sandboxes come before ended ones.
+ * The operator's scope has every sandbox, but only the names of its own. */
+Sandbox *sandboxes_find(Sandboxes *sandboxes, const char *scope, const char *reference,
+                        GError **error);
+
+/* The live sandbox with that whole id, whoever owns it, or NULL. */
+Sandbox *sandboxes_get(Sandboxes *sandboxes, const char *id);
 
 /* An array that holds a reference to each Sandbox, oldest first. */
-GPtrArray *sandboxes_list(Sandboxes *sandboxes, bool include_ended, GError **error);
+GPtrArray *sandboxes_list(Sandboxes *sandboxes, const char *scope, bool include_ended,
+                          GError **error);
 
 typedef struct {
-    int64_t running, paused;
-    int64_t memory_reserved_mb;
-    const AdmissionLimits *limits;
-    GArray *shelves; /* of ShelfStatus; the caller frees it */
-} SandboxesStatus;
+    Load running;
+    int64_t paused;
+} Usage;
 
-SandboxesStatus sandboxes_status(Sandboxes *sandboxes);
+Usage sandboxes_usage(Sandboxes *sandboxes, const char *scope);
+
+/* The files of the tenant's snapshots and paused sandboxes: each once, and none of a template. */
+int64_t sandboxes_stored_bytes(Sandboxes *sandboxes, const char *tenant);
+
+/* An UnusedCheck, whose context is the Sandboxes. */
+bool sandboxes_check_tenant_unused(const char *tenant, void *sandboxes, GError **error);
+
+const AdmissionLimits *sandboxes_limits(const Sandboxes *sandboxes);
+
+/* An array of ShelfStatus. */
+GArray *sandboxes_pools(Sandboxes *sandboxes);
 
 /* What `hutch doctor` reports: an array of Findings. */
 GArray *sandboxes_examine(const Sandboxes *sandboxes);

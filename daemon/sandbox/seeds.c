@@ -46,7 +46,7 @@ static char *family_of(const Seeds *seeds, const Template *template)
     return g_strdup_printf(SEED_PREFIX "%.16s-", hash);
 }
 
-static bool is_finished_seed(const char *snapshot)
+bool seeds_include(const char *snapshot)
 {
     return g_str_has_prefix(snapshot, SEED_PREFIX) && !strchr(snapshot, '.');
 }
@@ -55,7 +55,7 @@ bool seeds_want(const Seeds *seeds, const Templates *templates, const char *snap
 {
     const GPtrArray *list = templates_list(templates);
 
-    for (guint i = 0; is_finished_seed(snapshot) && i < list->len; i++) {
+    for (guint i = 0; seeds_include(snapshot) && i < list->len; i++) {
         g_autofree char *family = family_of(seeds, list->pdata[i]);
 
         if (g_str_has_prefix(snapshot, family))
@@ -93,7 +93,7 @@ static void evict_oldest(Hypervisor *hypervisor)
     size_t count = 0;
 
     for (char **id = ids; *id; id++) {
-        if (!is_finished_seed(*id))
+        if (!seeds_include(*id))
             continue;
         if (count++ == 0 ||
             snapshot_last_used(hypervisor, *id) < snapshot_last_used(hypervisor, oldest))

@@ -16,5 +16,8 @@ Seeds *seeds_new(Hypervisor *hypervisor, int64_t patience_ms, GError **error);
 bool seeds_grow(Seeds *seeds, const Template *template, const Shape *shape, const char *id,
                 Instance *instance, GError **error);
 
+/* Whether SNAPSHOT is a seed. */
+bool seeds_include(const char *snapshot);
+
 /* Whether SNAPSHOT is a seed that one of the present templates would use. */
 bool seeds_want(const Seeds *seeds, const Templates *templates, const char *snapshot);

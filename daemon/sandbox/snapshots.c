@@ -9,14 +9,14 @@ static bool fail_taken(const char *name, GError **error)
 }
 
 /* Only to fail early: the database decides a race. */
-static bool check_name(Sandboxes *sandboxes, const char *name, GError **error)
+static bool check_name(Sandboxes *sandboxes, const char *tenant, const char *name, GError **error)
 {
     if (!name)
         return true;
     if (!id_check_name("snapshot", name, error))
         return false;
 
-    g_autoptr(GPtrArray) holders = store_snapshots_named(sandboxes->store, name, error);
+    g_autoptr(GPtrArray) holders = store_snapshots_named(sandboxes->store, tenant, name, error);
     return holders && (holders->len == 0 || fail_taken(name, error));
 }
 
@@ -40,15 +40,17 @@ static SnapshotRow *record(Sandboxes *sandboxes, const SnapshotRow *row, GError 
 SnapshotRow *snapshots_take(Sandbox *sandbox, const char *name, GError **error)
 {
     g_autofree char *id = id_new();
-    g_autoptr(Turn) turn =
-        check_name(sandbox->owner, name, error) ? turn_take(sandbox, error) : NULL;
+    g_autoptr(Turn) turn = turn_take(sandbox, error);
 
-    if (!turn || !sandbox_freeze(sandbox, id, error))
+    if (!turn || !check_name(sandbox->owner, sandbox->tenant, name, error) ||
+        !sandboxes_check_storage(sandbox->owner, sandbox->tenant, error) ||
+        !sandbox_freeze(sandbox, id, error))
         return NULL;
 
     const SandboxRow *source = sandbox->row;
     SnapshotRow row = {
         .id = id,
+        .tenant = source->tenant,
         .name = (char *)name,
         .sandbox = source->id,
         .template = source->template,
@@ -62,13 +64,15 @@ SnapshotRow *snapshots_take(Sandbox *sandbox, const char *name, GError **error)
     return record(sandbox->owner, &row, error);
 }
 
-SnapshotRow *snapshots_find(Sandboxes *sandboxes, const char *reference, GError **error)
+SnapshotRow *snapshots_find(Sandboxes *sandboxes, const char *scope, const char *reference,
+                            GError **error)
 {
-    g_autoptr(GPtrArray) found = store_snapshots_named(sandboxes->store, reference, error);
+    g_autoptr(GPtrArray) found =
+        store_snapshots_named(sandboxes->store, scope ?: "", reference, error);
 
     if (found && found->len == 0 && *reference) {
         g_ptr_array_unref(found);
-        found = store_snapshots_with_prefix(sandboxes->store, reference, error);
+        found = store_snapshots_with_prefix(sandboxes->store, scope, reference, error);
     }
     if (!found)
         return NULL;
@@ -82,14 +86,14 @@ SnapshotRow *snapshots_find(Sandboxes *sandboxes, const char *reference, GError 
     return NULL;
 }
 
-GPtrArray *snapshots_list(Sandboxes *sandboxes, GError **error)
+GPtrArray *snapshots_list(Sandboxes *sandboxes, const char *scope, GError **error)
 {
-    return store_snapshots(sandboxes->store, error);
+    return store_snapshots(sandboxes->store, scope, error);
 }
 
 SnapshotSize snapshots_size(Sandboxes *sandboxes, const SnapshotRow *snapshot)
 {
-    return snapshot_size(sandboxes->hypervisor, snapshot->id);
+    return snapshot_size(sandboxes->hypervisor, snapshot->id, NULL);
 }
 
 bool snapshots_check(Sandboxes *sandboxes, const SnapshotRow *snapshot, GError **error)
@@ -123,7 +127,7 @@ SnapshotRow *snapshots_import(Sandboxes *sandboxes, const char *name, ByteSource
     g_autofree char *id = id_new();
     Shape shape;
 
-    if (!check_name(sandboxes, name, error))
+    if (!check_name(sandboxes, "", name, error))
         return NULL;
 
     auto_json json_object *label =
@@ -133,6 +137,7 @@ SnapshotRow *snapshots_import(Sandboxes *sandboxes, const char *name, ByteSource
 
     SnapshotRow row = {
         .id = id,
+        .tenant = "",
         .name = (char *)name,
         .sandbox = (char *)message_string(label, "sandbox", NULL),
         .template = (char *)message_string(label, "template", DEFAULT_TEMPLATE),

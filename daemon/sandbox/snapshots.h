@@ -10,10 +10,11 @@
 SnapshotRow *snapshots_take(Sandbox *sandbox, const char *name, GError **error);
 
 /* REFERENCE is an id, a name or a unique prefix of an id. */
-SnapshotRow *snapshots_find(Sandboxes *sandboxes, const char *reference, GError **error);
+SnapshotRow *snapshots_find(Sandboxes *sandboxes, const char *scope, const char *reference,
+                            GError **error);
 
 /* An array that owns its SnapshotRows, oldest first. */
-GPtrArray *snapshots_list(Sandboxes *sandboxes, GError **error);
+GPtrArray *snapshots_list(Sandboxes *sandboxes, const char *scope, GError **error);
 
 SnapshotSize snapshots_size(Sandboxes *sandboxes, const SnapshotRow *snapshot);
 

@@ -159,7 +159,7 @@ static void *supervise(void *argument)
     Sandboxes *sandboxes = argument;
 
     for (uint64_t tick = 0;; tick++) {
-        g_autoptr(GPtrArray) live = sandboxes_live(sandboxes);
+        g_autoptr(GPtrArray) live = sandboxes_live(sandboxes, NULL);
 
         for (guint i = 0; i < live->len; i++)
             look_at(live->pdata[i]);

@@ -3,7 +3,8 @@
 #include "daemon/store/table.h"
 
 static const Column columns[] = {
-    TEXT_COLUMN(SandboxRow, id),           TEXT_COLUMN(SandboxRow, name),
+    TEXT_COLUMN(SandboxRow, id),           TEXT_COLUMN(SandboxRow, tenant),
+    TEXT_COLUMN(SandboxRow, name),         TEXT_COLUMN(SandboxRow, token),
     TEXT_COLUMN(SandboxRow, state),        TEXT_COLUMN(SandboxRow, reason),
     TEXT_COLUMN(SandboxRow, detail),       TEXT_COLUMN(SandboxRow, template),
     TEXT_COLUMN(SandboxRow, origin),       TEXT_COLUMN(SandboxRow, user),
@@ -43,32 +44,39 @@ bool store_put_sandboxes(Store *store, SandboxRow *const *rows, size_t count, GE
 
 GPtrArray *store_live_sandboxes(Store *store, GError **error)
 {
-    return table_select(store, &table, "WHERE state != 'ended'", NULL, error);
+    return table_select(store, &table, (Clause){"WHERE state != 'ended'", {0}}, error);
 }
 
-GPtrArray *store_ended_sandboxes(Store *store, GError **error)
+GPtrArray *store_ended_sandboxes(Store *store, const char *scope, GError **error)
 {
-    return table_select(store, &table, "WHERE state = 'ended'", NULL, error);
-}
-
-GPtrArray *store_last_ended_sandbox_named(Store *store, const char *name, GError **error)
-{
-    return table_select(store, &table,
-                        "WHERE name = ?1 AND +state = 'ended' ORDER BY ended_at DESC LIMIT 1", name,
+    return table_select(store, &table, (Clause){"WHERE state = 'ended' AND " IN_SCOPE, {scope}},
                         error);
 }
 
-GPtrArray *store_ended_sandboxes_with_prefix(Store *store, const char *prefix, GError **error)
+/* In these two, the plus keeps SQLite from choosing the index on the state. */
+GPtrArray *store_last_ended_sandbox_named(Store *store, const char *tenant, const char *name,
+                                          GError **error)
 {
-    return table_select(store, &table,
-                        "WHERE id BETWEEN ?1 AND ?1 || 'g' AND +state = 'ended' LIMIT 16", prefix,
-                        error);
+    Clause clause = {
+        "WHERE tenant = ?1 AND name = ?2 AND +state = 'ended' ORDER BY ended_at DESC LIMIT 1",
+        {tenant, name}};
+
+    return table_select(store, &table, clause, error);
+}
+
+GPtrArray *store_ended_sandboxes_with_prefix(Store *store, const char *scope, const char *prefix,
+                                             GError **error)
+{
+    Clause clause = {"WHERE " ID_STARTS_WITH " AND +state = 'ended' AND " IN_SCOPE " LIMIT 2",
+                     {scope, prefix}};
+
+    return table_select(store, &table, clause, error);
 }
 
 bool store_forget_sandboxes_ended_before(Store *store, int64_t time, GError **error)
 {
     g_autofree char *text = g_strdup_printf("%" G_GINT64_FORMAT, time);
+    Clause clause = {"WHERE state = 'ended' AND ended_at < CAST(?1 AS INTEGER)", {text}};
 
-    return table_delete(store, &table, "WHERE state = 'ended' AND ended_at < CAST(?1 AS INTEGER)",
-                        text, error);
+    return table_delete(store, &table, clause, error);
 }

@@ -11,7 +11,9 @@
 
 typedef struct {
     char *id;
-    char *name;
+    char *tenant; /* "" for the operator's own */
+    char *name;   /* unique among the tenant's live sandboxes */
+    char *token;  /* grants the use of this sandbox alone */
     char *state;
     char *reason, *detail; /* why it ended */
 
@@ -45,10 +47,12 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(SandboxRow, sandbox_row_free)
 /* Stores all the rows, or none. */
 bool store_put_sandboxes(Store *store, SandboxRow *const *rows, size_t count, GError **error);
 
-/* These return arrays that own their rows. */
+/* These return arrays that own their rows. A SCOPE is a tenant, or NULL for all. */
 GPtrArray *store_live_sandboxes(Store *store, GError **error);
-GPtrArray *store_ended_sandboxes(Store *store, GError **error);
-GPtrArray *store_last_ended_sandbox_named(Store *store, const char *name, GError **error);
-GPtrArray *store_ended_sandboxes_with_prefix(Store *store, const char *prefix, GError **error);
+GPtrArray *store_ended_sandboxes(Store *store, const char *scope, GError **error);
+GPtrArray *store_last_ended_sandbox_named(Store *store, const char *tenant, const char *name,
+                                          GError **error);
+GPtrArray *store_ended_sandboxes_with_prefix(Store *store, const char *scope, const char *prefix,
+                                             GError **error);
 
 bool store_forget_sandboxes_ended_before(Store *store, int64_t time, GError **error);

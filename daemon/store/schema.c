@@ -2,19 +2,33 @@
 
 const char *const schema_steps[] = {
     "CREATE TABLE sandboxes ("
-    "  id TEXT PRIMARY KEY, name TEXT, state TEXT NOT NULL, reason TEXT, detail TEXT,"
+    "  id TEXT PRIMARY KEY, tenant TEXT NOT NULL, name TEXT, token TEXT NOT NULL,"
+    "  state TEXT NOT NULL, reason TEXT, detail TEXT,"
     "  template TEXT NOT NULL, origin TEXT, user TEXT NOT NULL, env TEXT NOT NULL,"
     "  metadata TEXT NOT NULL, cpus INTEGER, memory_mb INTEGER, disk_mb INTEGER,"
     "  created_at INTEGER, expires_at INTEGER, ended_at INTEGER, timeout_ms INTEGER,"
     "  cpu_time_ms INTEGER, cpu_used_ms INTEGER, pause_on_timeout INTEGER,"
     "  idle_pause_ms INTEGER, wake INTEGER,"
     "  machine TEXT, machine_cpu_ms INTEGER, boot_id TEXT, saved TEXT);"
-    "CREATE INDEX sandboxes_by_name ON sandboxes (name);"
+    "CREATE INDEX sandboxes_by_name ON sandboxes (tenant, name);"
     "CREATE INDEX sandboxes_by_end ON sandboxes (state, ended_at);"
+
     "CREATE TABLE snapshots ("
-    "  id TEXT PRIMARY KEY, name TEXT UNIQUE, sandbox TEXT, template TEXT NOT NULL,"
-    "  user TEXT NOT NULL, env TEXT NOT NULL, cpus INTEGER, memory_mb INTEGER, disk_mb INTEGER,"
-    "  created_at INTEGER);",
+    "  id TEXT PRIMARY KEY, tenant TEXT NOT NULL, name TEXT, sandbox TEXT,"
+    "  template TEXT NOT NULL, user TEXT NOT NULL, env TEXT NOT NULL,"
+    "  cpus INTEGER, memory_mb INTEGER, disk_mb INTEGER, created_at INTEGER,"
+    "  UNIQUE (tenant, name));"
+
+    "CREATE TABLE tenants ("
+    "  name TEXT PRIMARY KEY, created_at INTEGER, max_sandboxes INTEGER, max_cpus INTEGER,"
+    "  max_memory_mb INTEGER, max_stored_mb INTEGER, max_requests_per_second INTEGER);"
+    "CREATE TABLE keys ("
+    "  id TEXT PRIMARY KEY, tenant TEXT NOT NULL, hash TEXT NOT NULL, label TEXT,"
+    "  created_at INTEGER);"
+    "CREATE TRIGGER tenant_removed AFTER DELETE ON tenants BEGIN"
+    "  DELETE FROM keys WHERE tenant = old.name;"
+    "  DELETE FROM sandboxes WHERE tenant = old.name AND state = 'ended';"
+    "END;",
 };
 
 const size_t schema_version = sizeof schema_steps / sizeof *schema_steps;

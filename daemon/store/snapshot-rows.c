@@ -3,11 +3,12 @@
 #include "daemon/store/table.h"
 
 static const Column columns[] = {
-    TEXT_COLUMN(SnapshotRow, id),      TEXT_COLUMN(SnapshotRow, name),
-    TEXT_COLUMN(SnapshotRow, sandbox), TEXT_COLUMN(SnapshotRow, template),
-    TEXT_COLUMN(SnapshotRow, user),    TEXT_COLUMN(SnapshotRow, env),
-    INT_COLUMN(SnapshotRow, cpus),     INT_COLUMN(SnapshotRow, memory_mb),
-    INT_COLUMN(SnapshotRow, disk_mb),  INT_COLUMN(SnapshotRow, created_at),
+    TEXT_COLUMN(SnapshotRow, id),        TEXT_COLUMN(SnapshotRow, tenant),
+    TEXT_COLUMN(SnapshotRow, name),      TEXT_COLUMN(SnapshotRow, sandbox),
+    TEXT_COLUMN(SnapshotRow, template),  TEXT_COLUMN(SnapshotRow, user),
+    TEXT_COLUMN(SnapshotRow, env),       INT_COLUMN(SnapshotRow, cpus),
+    INT_COLUMN(SnapshotRow, memory_mb),  INT_COLUMN(SnapshotRow, disk_mb),
+    INT_COLUMN(SnapshotRow, created_at),
 };
 
 static const Table table = {"snapshots", columns, G_N_ELEMENTS(columns), sizeof(SnapshotRow),
@@ -30,20 +31,27 @@ bool store_put_snapshot(Store *store, const SnapshotRow *row, GError **error)
 
 bool store_delete_snapshot(Store *store, const char *id, GError **error)
 {
-    return table_delete(store, &table, "WHERE id = ?1", id, error);
+    return table_delete(store, &table, (Clause){"WHERE id = ?1", {id}}, error);
 }
 
-GPtrArray *store_snapshots(Store *store, GError **error)
+GPtrArray *store_snapshots(Store *store, const char *scope, GError **error)
 {
-    return table_select(store, &table, "ORDER BY created_at, rowid", NULL, error);
+    Clause clause = {"WHERE " IN_SCOPE " ORDER BY created_at, rowid", {scope}};
+
+    return table_select(store, &table, clause, error);
 }
 
-GPtrArray *store_snapshots_named(Store *store, const char *name, GError **error)
+GPtrArray *store_snapshots_named(Store *store, const char *tenant, const char *name, GError **error)
 {
-    return table_select(store, &table, "WHERE name = ?1", name, error);
+    Clause clause = {"WHERE tenant = ?1 AND name = ?2", {tenant, name}};
+
+    return table_select(store, &table, clause, error);
 }
 
-GPtrArray *store_snapshots_with_prefix(Store *store, const char *prefix, GError **error)
+GPtrArray *store_snapshots_with_prefix(Store *store, const char *scope, const char *prefix,
+                                       GError **error)
 {
-    return table_select(store, &table, "WHERE id BETWEEN ?1 AND ?1 || 'g' LIMIT 16", prefix, error);
+    Clause clause = {"WHERE " ID_STARTS_WITH " AND " IN_SCOPE " LIMIT 2", {scope, prefix}};
+
+    return table_select(store, &table, clause, error);
 }

@@ -7,7 +7,8 @@
 
 typedef struct {
     char *id;
-    char *name;
+    char *tenant;
+    char *name; /* unique within the tenant */
     char *sandbox;
     char *template, *user, *env; /* as in that sandbox's row */
     int64_t cpus, memory_mb, disk_mb;
@@ -23,7 +24,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(SnapshotRow, snapshot_row_free)
 bool store_put_snapshot(Store *store, const SnapshotRow *row, GError **error);
 bool store_delete_snapshot(Store *store, const char *id, GError **error);
 
-/* These return arrays that own their rows. */
-GPtrArray *store_snapshots(Store *store, GError **error);
-GPtrArray *store_snapshots_named(Store *store, const char *name, GError **error);
-GPtrArray *store_snapshots_with_prefix(Store *store, const char *prefix, GError **error);
+/* These return arrays that own their rows. A SCOPE is a tenant, or NULL for all. */
+GPtrArray *store_snapshots(Store *store, const char *scope, GError **error);
+GPtrArray *store_snapshots_named(Store *store, const char *tenant, const char *name,
+                                 GError **error);
+GPtrArray *store_snapshots_with_prefix(Store *store, const char *scope, const char *prefix,
+                                       GError **error);

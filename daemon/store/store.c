@@ -29,14 +29,15 @@ static bool execute(Store *store, const char *sql, GError **error)
     return sqlite3_exec(store->db, sql, NULL, NULL, NULL) == SQLITE_OK || fail_sql(store, error);
 }
 
-static sqlite3_stmt *prepare(Store *store, const char *sql, const char *parameter, GError **error)
+static sqlite3_stmt *prepare(Store *store, const char *sql, const Clause *clause, GError **error)
 {
     sqlite3_stmt *statement = NULL;
 
     if (sqlite3_prepare_v2(store->db, sql, -1, &statement, NULL) != SQLITE_OK)
         fail_sql(store, error);
-    else if (parameter)
-        sqlite3_bind_text(statement, 1, parameter, -1, SQLITE_STATIC);
+    for (size_t i = 0; statement && clause && i < G_N_ELEMENTS(clause->values); i++)
+        if (clause->values[i])
+            sqlite3_bind_text(statement, i + 1, clause->values[i], -1, SQLITE_STATIC);
     return statement;
 }
 
@@ -180,16 +181,15 @@ static void *read_row(const Table *table, sqlite3_stmt *statement)
     return row;
 }
 
-GPtrArray *table_select(Store *store, const Table *table, const char *clause, const char *parameter,
-                        GError **error)
+GPtrArray *table_select(Store *store, const Table *table, Clause clause, GError **error)
 {
     g_autofree char *names = list_columns(table, "");
-    g_autofree char *sql = g_strdup_printf("SELECT %s FROM %s %s", names, table->name, clause);
+    g_autofree char *sql = g_strdup_printf("SELECT %s FROM %s %s", names, table->name, clause.sql);
     g_autoptr(GPtrArray) rows = g_ptr_array_new_with_free_func(table->free_row);
     int status;
 
     LOCK_SCOPE(&store->lock);
-    g_autoptr(sqlite3_stmt) statement = prepare(store, sql, parameter, error);
+    g_autoptr(sqlite3_stmt) statement = prepare(store, sql, &clause, error);
     if (!statement)
         return NULL;
     while ((status = sqlite3_step(statement)) == SQLITE_ROW)
@@ -197,12 +197,11 @@ GPtrArray *table_select(Store *store, const Table *table, const char *clause, co
     return status == SQLITE_DONE || fail_sql(store, error) ? g_steal_pointer(&rows) : NULL;
 }
 
-bool table_delete(Store *store, const Table *table, const char *clause, const char *parameter,
-                  GError **error)
+bool table_delete(Store *store, const Table *table, Clause clause, GError **error)
 {
-    g_autofree char *sql = g_strdup_printf("DELETE FROM %s %s", table->name, clause);
+    g_autofree char *sql = g_strdup_printf("DELETE FROM %s %s", table->name, clause.sql);
 
     LOCK_SCOPE(&store->lock);
-    g_autoptr(sqlite3_stmt) statement = prepare(store, sql, parameter, error);
+    g_autoptr(sqlite3_stmt) statement = prepare(store, sql, &clause, error);
     return statement && (sqlite3_step(statement) == SQLITE_DONE || fail_sql(store, error));
 }

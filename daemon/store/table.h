@@ -38,8 +38,15 @@ void table_free_row(const Table *table, void *row);
 bool table_put(Store *store, const Table *table, const void *const *rows, size_t count,
                GError **error);
 
-/* CLAUSE is constant SQL that follows the table's name. PARAMETER, if any, is bound to its ?1. */
-GPtrArray *table_select(Store *store, const Table *table, const char *clause, const char *parameter,
-                        GError **error);
-bool table_delete(Store *store, const Table *table, const char *clause, const char *parameter,
-                  GError **error);
+/* Constant SQL that follows the table's name, and the values of its ?1 and ?2. */
+typedef struct {
+    const char *sql;
+    const char *values[2];
+} Clause;
+
+/* For a clause whose ?1 is a scope (a tenant, or NULL for all), and whose ?2 is a prefix. */
+#define ID_STARTS_WITH "id BETWEEN ?2 AND ?2 || 'g'"
+#define IN_SCOPE "(?1 IS NULL OR tenant = ?1)"
+
+GPtrArray *table_select(Store *store, const Table *table, Clause clause, GError **error);
+bool table_delete(Store *store, const Table *table, Clause clause, GError **error);

@@ -88,7 +88,7 @@ bool snapshot_copy(Hypervisor *hypervisor, const char *from, const char *to, GEr
     return files_write_json(manifest, source->manifest, error) && draft_publish(&draft, error);
 }
 
-SnapshotSize snapshot_size(Hypervisor *hypervisor, const char *id)
+SnapshotSize snapshot_size(Hypervisor *hypervisor, const char *id, GHashTable *counted)
 {
     g_autofree char *directory = files_path(hypervisor->snapshots_dir, "%s", id);
     g_auto(GStrv) names = files_list(directory);
@@ -98,7 +98,8 @@ SnapshotSize snapshot_size(Hypervisor *hypervisor, const char *id)
         g_autofree char *path = files_path(directory, "%s", *name);
         struct stat status;
 
-        if (g_str_equal(*name, FILE_IMAGE) || stat(path, &status) < 0)
+        if (g_str_equal(*name, FILE_IMAGE) || stat(path, &status) < 0 ||
+            (counted && !g_hash_table_add(counted, GSIZE_TO_POINTER(status.st_ino))))
             continue;
         size.total += status.st_blocks * 512;
         size.own += status.st_nlink == 1 ? status.st_blocks * 512 : 0;

@@ -27,7 +27,9 @@ typedef struct {
     int64_t own;   /* of that, what nothing else shares */
 } SnapshotSize;
 
-SnapshotSize snapshot_size(Hypervisor *hypervisor, const char *id);
+/* COUNTED, unless it is NULL, is a set of inode numbers: files in it are left out, and the others
+ * added to it. */
+SnapshotSize snapshot_size(Hypervisor *hypervisor, const char *id, GHashTable *counted);
 
 /* When a machine last started from it, in seconds since 1970. */
 int64_t snapshot_last_used(Hypervisor *hypervisor, const char *id);

@@ -1,0 +1,125 @@
+/* Routes for tenants and their keys. */
+#include "daemon/api/routes.h"
+#include "daemon/http/timestamp.h"
+
+#define QUOTA(member)                                          \
+    {                                                          \
+        FIELD(#member, INT, Quotas, member), .most = INT32_MAX \
+    }
+
+static const Field quota_fields[] = {
+    QUOTA(sandboxes),           QUOTA(cpus), QUOTA(memory_mb), QUOTA(stored_mb),
+    QUOTA(requests_per_second), {0},
+};
+
+static json_object *describe_tenant(Context *context, void *item)
+{
+    const TenantRow *row = item;
+    Usage usage = sandboxes_usage(context->api->sandboxes, row->name);
+    json_object *reply = json_object_new_object();
+
+    message_set_string(reply, "name", row->name);
+    timestamp_set(reply, "created_at", row->created_at);
+
+    json_object *quotas = message_add_object(reply, "quotas");
+    for (const Field *field = quota_fields; field->name; field++) {
+        int64_t quota = G_STRUCT_MEMBER(int64_t, &row->quotas, field->offset);
+
+        if (quota)
+            message_set_int(quotas, field->name, quota);
+    }
+
+    json_object *used = message_add_object(reply, "usage");
+    message_set_int(used, "sandboxes", usage.running.sandboxes);
+    message_set_int(used, "paused", usage.paused);
+    message_set_int(used, "cpus", usage.running.cpus);
+    message_set_int(used, "memory_mb", usage.running.memory_mb);
+    message_set_int(used, "stored_mb",
+                    (sandboxes_stored_bytes(context->api->sandboxes, row->name) + (1 << 20) - 1) >>
+                        20);
+    return reply;
+}
+
+/* Takes ROW, which is NULL after a failure. */
+static bool reply_tenant(Context *context, TenantRow *row)
+{
+    g_autoptr(TenantRow) owned = row;
+
+    return row && request_reply_json(context->request, 200, describe_tenant(context, row));
+}
+
+bool get_tenants(Context *context, GError **error)
+{
+    g_autoptr(GPtrArray) list = tenants_list(context->api->tenants, error);
+
+    return context_reply_list(context, 200, list, describe_tenant);
+}
+
+bool get_tenant(Context *context, GError **error)
+{
+    return reply_tenant(context, tenants_find(context->api->tenants, context->segments[0], error));
+}
+
+bool put_tenant(Context *context, GError **error)
+{
+    Quotas changes = QUOTAS_UNCHANGED;
+
+    return context_read_body(context, quota_fields, &changes, error) &&
+           reply_tenant(context,
+                        tenants_put(context->api->tenants, context->segments[0], &changes, error));
+}
+
+bool delete_tenant(Context *context, GError **error)
+{
+    return tenants_remove(context->api->tenants, context->segments[0],
+                          sandboxes_check_tenant_unused, context->api->sandboxes, error) &&
+           request_reply_empty(context->request, 204);
+}
+
+static json_object *describe_key(Context *context G_GNUC_UNUSED, void *item)
+{
+    const KeyRow *row = item;
+    json_object *reply = json_object_new_object();
+
+    message_set_string(reply, "id", row->id);
+    message_set_string(reply, "tenant", row->tenant);
+    message_set_string(reply, "label", row->label);
+    timestamp_set(reply, "created_at", row->created_at);
+    return reply;
+}
+
+bool post_key(Context *context, GError **error)
+{
+    static const Field fields[] = {
+        {FIELD("tenant", TEXT, KeyRow, tenant), .required = true},
+        {FIELD("label", TEXT, KeyRow, label)},
+        {0},
+    };
+    KeyRow asked = {0};
+    g_autofree char *key = NULL;
+
+    if (!context_read_body(context, fields, &asked, error))
+        return false;
+
+    g_autoptr(KeyRow) row =
+        tenants_create_key(context->api->tenants, asked.tenant, asked.label, &key, error);
+    if (!row)
+        return false;
+
+    json_object *reply = describe_key(context, row);
+    message_set_string(reply, "key", key);
+    return request_reply_json(context->request, 201, reply);
+}
+
+bool get_keys(Context *context, GError **error)
+{
+    g_autoptr(GPtrArray) list = tenants_list_keys(context->api->tenants, error);
+
+    return context_reply_list(context, 200, list, describe_key);
+}
+
+bool delete_key(Context *context, GError **error)
+{
+    return tenants_revoke_key(context->api->tenants, context->segments[0], error) &&
+           request_reply_empty(context->request, 204);
+}

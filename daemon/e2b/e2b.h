@@ -1,0 +1,14 @@
+/* The API that E2B's SDKs speak. */
+#pragma once
+
+#include "daemon/http/request.h"
+#include "daemon/sandbox/sandboxes.h"
+
+typedef struct {
+    Sandboxes *sandboxes;
+    const Templates *templates;
+    Tenants *tenants;
+    const char *domain;
+} E2b;
+
+void e2b_serve(Request *request, const E2b *e2b);
