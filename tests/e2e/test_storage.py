@@ -2,20 +2,35 @@
 
 import subprocess
 
+import pytest
 from guest import MB, RAM, SMALL, checksum, fill, mark, marks
 
 from harness import refused, wait_until
 from harness.filesystem import loop_mount
+from harness.paths import CACHE
 
 
-def test_a_full_host_disk_fails_the_pause_and_leaves_the_sandbox_running(cleanup, new_daemon):
-    disk = cleanup.enter_context(loop_mount("ext4", 400))
-    daemon = new_daemon(state_dir=disk / "state", min_free_disk=0)
+@pytest.fixture
+def daemon_on(cleanup, new_daemon, tmp_path):
+    """Starts a daemon on a new file system. It is given `tiny` alone, as it copies each image."""
+    (tmp_path / "templates").mkdir()
+    for name in ("kernel", "templates/tiny"):
+        (tmp_path / name).symlink_to(CACHE / name)
+
+    def start(kind, megabytes):
+        disk = cleanup.enter_context(loop_mount(kind, megabytes))
+        return new_daemon(state_dir=disk / "state", cache_dir=tmp_path, min_free_disk=0)
+
+    return start
+
+
+def test_a_full_host_disk_fails_the_pause_and_leaves_the_sandbox_running(daemon_on):
+    daemon = daemon_on("ext4", 400)
     sandbox = daemon.create(**SMALL)
     mark(sandbox, "before")
     total = fill(sandbox, f"{RAM}/data", 16)
     pid = sandbox.qemu_pid
-    filler = disk / "filler"
+    filler = daemon.state_dir.with_name("filler")
 
     for room in (8 * MB, 0):
         with filler.open("wb") as file:
@@ -36,9 +51,8 @@ def test_a_full_host_disk_fails_the_pause_and_leaves_the_sandbox_running(cleanup
     assert checksum(sandbox, f"{RAM}/data") == total
 
 
-def test_a_forks_memory_file_shares_blocks_where_there_are_reflinks(cleanup, new_daemon):
-    disk = cleanup.enter_context(loop_mount("xfs", 2048))
-    daemon = new_daemon(state_dir=disk / "state", min_free_disk=0)
+def test_a_forks_memory_file_shares_blocks_where_there_are_reflinks(daemon_on):
+    daemon = daemon_on("xfs", 2048)
     parent = daemon.create()
     total = fill(parent, f"{RAM}/data", 64)
     (fork,) = parent.fork()
