@@ -148,7 +148,9 @@ static void set_body(Call *call, const Request *request)
         call->unsent_length = strlen(call->unsent);
     }
     add_header(call, "Content-Type", raw ? "application/octet-stream" : "application/json");
-    add_header(call, "Expect", "");
+    /* A long body waits to be asked for, so that a refusal comes at once and is not lost in it. */
+    add_header(call, "Expect", request->streamed ? "100-continue" : "");
+    curl_easy_setopt(call->easy, CURLOPT_EXPECT_100_TIMEOUT_MS, (long)CONNECT_TIMEOUT_MS);
     curl_easy_setopt(call->easy, CURLOPT_UPLOAD, 1L);
     curl_easy_setopt(call->easy, CURLOPT_INFILESIZE_LARGE,
                      request->streamed ? (curl_off_t)-1 : (curl_off_t)call->unsent_length);
