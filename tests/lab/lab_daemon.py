@@ -20,13 +20,16 @@ class Daemon:
         self.socket = f"/run/{name}.sock"
         self.argv = [
             *(f"{BUILD}/hutchd", "--state-dir", self.state_dir, "--socket", self.socket),
-            *("--cache-dir", str(CACHE), "--pool-size", "0", "--guest-timeout", "2m", *flags),
+            *("--cache-dir", str(CACHE), "--pool-size", "0", "--guest-timeout", "5m", *flags),
         ]
 
     def start(self):
+        self.lab.run(": >/run/started")
         self.pid = self.lab.run(f"{shlex.join(self.argv)} &>>{self.log} & echo $!")
+        # Polling with the client would take half of the lab's one CPU from the daemon.
+        self.lab.wait_until(f"test {self.socket} -nt /run/started || ! test -d /proc/{self.pid}")
         self.lab.wait_until(f"{self.command('status')} || ! test -d /proc/{self.pid}")
-        self.hutch("status")
+        self.lab.run(f"kill -0 {self.pid}")
 
     def stop(self, signal="TERM"):
         self.lab.run(f"kill -{signal} {self.pid}")
@@ -50,5 +53,5 @@ class Daemon:
     def machine(self, sandbox):
         return self.json("inspect", sandbox)["machine"]
 
-    def qemu_arguments(self, sandbox):
-        return self.lab.run(f"tr '\\0' ' ' </proc/{self.machine(sandbox)['pid']}/cmdline")
+    def qemu_arguments(self, pid):
+        return self.lab.run(f"xargs -0 </proc/{pid}/cmdline")

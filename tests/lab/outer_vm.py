@@ -8,7 +8,7 @@ from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
 CACHE = Path(os.environ.get("HUTCH_CACHE_DIR", "/var/cache/hutch"))
-PATIENCE = 180
+PATIENCE = 400
 
 
 def qemu_command(disk, console, channel):
@@ -73,4 +73,4 @@ class OuterVm:
         return answer["stdout"].strip()
 
     def wait_until(self, condition):
-        self.run(f"until {condition}; do sleep 0.5; done >/dev/null 2>&1")
+        self.run(f"until {condition}; do sleep 1; done >/dev/null 2>&1")

@@ -53,9 +53,13 @@ def test_qemu_holds_a_kvm_machine_and_a_vsock_device(lab, daemon, sandbox):
 
 
 def test_a_guest_is_restored_from_the_template_snapshot(lab, daemon, sandbox):
-    maps = lab.run(f"cat /proc/{daemon.machine(sandbox)['pid']}/maps")
-    assert "-incoming" in daemon.qemu_arguments(sandbox)
-    assert re.search(rf" rw-p .* {daemon.state_dir}/", maps), "no private map of a memory file"
+    pid = daemon.machine(sandbox)["pid"]
+    assert "-incoming" in daemon.qemu_arguments(pid)
+
+    # The jail gives the file another path, so it is known by its inode.
+    _, mode, _, _, inode, *_ = lab.run(f"grep '/memory[^/]*$' /proc/{pid}/maps").split()
+    assert mode == "rw-p"
+    assert "/snapshots/" in lab.run(f"find {daemon.state_dir} -inum {inode}")
 
 
 def test_a_cgroup_caps_cpu_memory_and_tasks(lab, daemon, sandbox):

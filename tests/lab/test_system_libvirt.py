@@ -20,5 +20,5 @@ def test_a_sandbox_runs_under_the_system_libvirtd(lab, daemon):
 
     pid = daemon.machine(sandbox)["pid"]
     assert lab.run("cat /run/libvirt/qemu/*.pid") == str(pid)
-    assert "-accel kvm" in daemon.qemu_arguments(sandbox)
+    assert "-accel kvm" in daemon.qemu_arguments(pid)
     daemon.hutch("rm", sandbox)
