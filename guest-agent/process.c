@@ -132,7 +132,8 @@ static int borrow_input(Process *process, int *input, int *pidfd, Failure *failu
     return 0;
 }
 
-int process_write(Process *process, const char *data, size_t length, Failure *failure)
+int process_write(Process *process, Stream *source, const char *data, size_t length,
+                  Failure *failure)
 {
     auto_fd int input = -1;
     auto_fd int pidfd = -1;
@@ -147,7 +148,9 @@ int process_write(Process *process, const char *data, size_t length, Failure *fa
             length -= count;
         } else if (errno != EAGAIN) {
             result = input_is_closed(process, failure);
-        } else if (poll(waits, 2, -1) > 0 && waits[1].revents) {
+        } else if (poll(waits, 2, 1000) == 0) {
+            result = stream_check(source);
+        } else if (waits[1].revents) {
             result = has_ended(process, failure);
         }
     }
@@ -162,10 +165,10 @@ static char end_of_file_character(Process *process)
     return tcgetattr(process->child.input, &settings) == 0 ? settings.c_cc[VEOF] : CEOF;
 }
 
-int process_close_input(Process *process, Failure *failure)
+int process_close_input(Process *process, Stream *source, Failure *failure)
 {
     if (process->has_pty)
-        return process_write(process, &(char){end_of_file_character(process)}, 1, failure);
+        return process_write(process, source, &(char){end_of_file_character(process)}, 1, failure);
 
     LOCK_SCOPE(&process->lock);
     close_fd_at(&process->child.input);

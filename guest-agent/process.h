@@ -56,9 +56,10 @@ json_object *process_describe_exit(Process *process);
 int process_signal(Process *process, int signal, Failure *failure);
 int process_resize(Process *process, const struct winsize *window, Failure *failure);
 
-/* Waits until the command has taken all of DATA, or has ended. */
-int process_write(Process *process, const char *data, size_t length, Failure *failure);
-int process_close_input(Process *process, Failure *failure);
+/* Waits until the command has taken all of DATA, or has ended, or the host has given up SOURCE. */
+int process_write(Process *process, Stream *source, const char *data, size_t length,
+                  Failure *failure);
+int process_close_input(Process *process, Stream *source, Failure *failure);
 
 /* An OFFSET of -1 is the present end. Detach READER after a success. LOST says that its link is
  * gone. */

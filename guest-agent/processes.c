@@ -170,7 +170,7 @@ static int relay_input(Request *request, Process *process)
 
     /* The first write is empty, so a closed input is reported even when no data follows. */
     do {
-        int result = process_write(process, data, length, &request->failure);
+        int result = process_write(process, request->stream, data, length, &request->failure);
         if (result < 0)
             return result;
     } while ((length = request_receive(request, &record, &data)) > 0);
@@ -183,7 +183,7 @@ int op_process_input(Request *request)
     int result = find_process(request, &process) ?: relay_input(request, process);
 
     if (result == 0 && message_bool(request->message, "close", false))
-        result = process_close_input(process, &request->failure);
+        result = process_close_input(process, request->stream, &request->failure);
     return result ?: reply_empty(request);
 }
 

@@ -105,6 +105,9 @@ int stream_receive(Stream *stream, Record *record, Deadline deadline);
  */
 int stream_poll_fd(Stream *stream);
 
+/* 0 while the stream is open on both sides, else the error that sending would give. */
+int stream_check(Stream *stream);
+
 /* Fails all present and later calls on STREAM. Any thread may call it before the stream is closed.
  */
 void stream_cancel(Stream *stream);

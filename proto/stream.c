@@ -384,6 +384,12 @@ int stream_poll_fd(Stream *stream)
     return stream->poll_fd;
 }
 
+int stream_check(Stream *stream)
+{
+    LOCK_SCOPE(&stream->link->lock);
+    return obstacle(stream);
+}
+
 void stream_cancel(Stream *stream)
 {
     LOCK_SCOPE(&stream->link->lock);
