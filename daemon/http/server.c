@@ -5,9 +5,10 @@
 enum {
     /* For a request's headers and the buffers of its bodies. */
     CONNECTION_MEMORY = 160 * 1024,
-    /* A reply cannot be sent in the middle of a body, so the rest is read and dropped. One that
-     * should have been small gets this much before the connection is closed. */
+    /* A reply cannot be sent in the middle of a body, so the rest is read and dropped, up to this
+     * much. Then the connection is closed. An upload that was welcome at first gets more. */
     MAX_DROPPED_BYTES = 16 * 1024 * 1024,
+    MAX_DROPPED_UPLOAD_BYTES = 1024 * 1024 * 1024,
 };
 
 typedef struct {
@@ -68,6 +69,13 @@ static enum MHD_Result begin(Server *server, Request *request)
     return MHD_YES;
 }
 
+/* Bytes are dropped only once the handler has replied, so its flags no longer change. */
+static bool may_drop_more(const Request *request)
+{
+    return request->dropped <= MAX_DROPPED_BYTES || (request->reading && !request->is_bounded &&
+                                                     request->dropped <= MAX_DROPPED_UPLOAD_BYTES);
+}
+
 static enum MHD_Result on_progress(void *server, struct MHD_Connection *connection,
                                    const char *path, const char *method,
                                    const char *version G_GNUC_UNUSED, const char *data,
@@ -80,9 +88,7 @@ static enum MHD_Result on_progress(void *server, struct MHD_Connection *connecti
     if (*length > 0) {
         exchange_offer_body(request, data, *length);
         *length = 0;
-        return request->dropped > MAX_DROPPED_BYTES && (request->is_bounded || !request->reading)
-                   ? MHD_NO
-                   : MHD_YES;
+        return may_drop_more(request) ? MHD_YES : MHD_NO;
     }
     exchange_await_reply(request);
     return send_reply(server, request);
