@@ -189,7 +189,7 @@ Call *call_new(Client *client, const Request *request)
         .received = g_string_new(""),
     };
     set_destination(call, request);
-    if (request->streamed || g_strcmp0(request->method, "POST") == 0)
+    if (request->streamed || request->json || g_strcmp0(request->method, "POST") == 0)
         set_body(call, request);
     add_header(call, "Accept", request->accept);
     add_header(call, "X-API-Key", client->api_key);

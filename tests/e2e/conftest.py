@@ -15,7 +15,7 @@ HOUR_MS = 3_600_000
 
 @pytest.fixture(scope="session")
 def shared_daemon():
-    with temporary_daemon(pool_size=2) as daemon:
+    with temporary_daemon(pool_size=2, listen="127.0.0.1:0") as daemon:
         yield daemon
 
 

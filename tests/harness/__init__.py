@@ -3,7 +3,7 @@
 It needs the standard library alone.
 """
 
-from .api import Api, ApiError, Json, refused
+from .api import Api, ApiError, Json, RemoteApi, refused
 from .cli import Cli
 from .daemon import Daemon, temporary_daemon
 from .sandbox import Sandbox
@@ -15,6 +15,7 @@ __all__ = [
     "Cli",
     "Daemon",
     "Json",
+    "RemoteApi",
     "Sandbox",
     "refused",
     "temporary_daemon",

@@ -1,4 +1,4 @@
-"""A client for the management socket."""
+"""A client for the /v1 API."""
 
 import json
 import re
@@ -45,6 +45,7 @@ class Api:
 
     def __init__(self, socket_path: Path) -> None:
         self.socket_path = socket_path
+        self.headers: dict[str, str] = {}
 
     def connect(self) -> socket.socket:
         connection = socket.socket(socket.AF_UNIX)
@@ -72,7 +73,9 @@ class Api:
         with connection.sock:
             # A refusal may come before the whole body is sent.
             with suppress(BrokenPipeError):
-                connection.request(method, _target(route, query), payload, headers or {})
+                connection.request(
+                    method, _target(route, query), payload, {**self.headers, **(headers or {})}
+                )
             response = connection.getresponse()
         if response.status >= 400:
             with response:
@@ -98,6 +101,19 @@ class Api:
     def download(self, route: str, /, **query: Json) -> bytes:
         with self.open("GET", route, **query) as response:
             return response.read()
+
+
+class RemoteApi(Api):
+    """The same at the network listener, with a tenant's key or none."""
+
+    def __init__(self, address: str, key: str | None) -> None:
+        self.address = address
+        self.key = key
+        self.headers = {"X-API-Key": key} if key else {}
+
+    def connect(self) -> socket.socket:
+        host, port = self.address.rsplit(":", 1)
+        return socket.create_connection((host, int(port)), TIMEOUT)
 
 
 def _target(route: str, query: Mapping[str, Json]) -> str:

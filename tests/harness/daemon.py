@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from . import process
-from .api import Api, Json
+from .api import Api, Json, RemoteApi
 from .cli import Cli
 from .paths import CACHE, HUTCHD
 from .sandbox import Sandbox
@@ -139,6 +139,12 @@ class Daemon:
 
     def sandboxes(self) -> list[Sandbox]:
         return [self.sandbox(entry["id"]) for entry in self.api.get("/sandboxes")]
+
+    def tenant(self, name: str, **quotas: int) -> RemoteApi:
+        """A new key for that tenant. The daemon needs the setting `listen`."""
+        self.api.put(f"/tenants/{name}", dict(quotas))
+        key = self.api.post("/keys", {"tenant": name})["key"]
+        return RemoteApi(self.api.get("/status")["listen"], key)
 
     def wait_for_pools(self) -> None:
         def full() -> bool:
