@@ -10,6 +10,7 @@ top=$(realpath "$(dirname "${BASH_SOURCE[0]}")/../..")
 
 package_lists=$top/scripts/packages
 python_tools=$cache_dir/tools
+node_tools=$cache_dir/node-tools
 
 # Debian leaves these off an ordinary user's PATH.
 PATH=$PATH:/usr/sbin:/sbin
@@ -98,6 +99,30 @@ setup_python_tools() {
     )
 }
 
+# The machine's own Node, or else Debian's, only runs npm. The tools have a pinned one.
+setup_node_tools() {
+    local lock=$package_lists/package-lock.json
+
+    cmp -s "$lock" "$node_tools/installed.json" && return
+    echo "Installing the JavaScript tools into $node_tools."
+    command -v npm >/dev/null || {
+        apt_get update
+        apt_get install --no-install-recommends npm
+    }
+    (
+        umask 022
+        as_root install -D -m 644 -t "$node_tools" "$package_lists/package.json" "$lock"
+        as_root env PATH="$PATH" npm ci --prefix "$node_tools" --ignore-scripts --omit=optional \
+            --no-audit --no-fund --no-update-notifier --loglevel=error
+        as_root install -m 644 "$lock" "$node_tools/installed.json"
+    )
+}
+
+# node_tool PROGRAM [ARGUMENT...]
+node_tool() {
+    PATH=$node_tools/node_modules/.bin:$PATH NODE_PATH=$node_tools/node_modules "$@"
+}
+
 setup_guests() {
     as_root "$top/kernel-config/build"
     as_root "$top/rootfs/build"
@@ -106,6 +131,7 @@ setup_guests() {
 setup_for_tests() {
     setup_packages build test
     setup_python_tools
+    setup_node_tools
     setup_guests
 }
 
