@@ -52,9 +52,9 @@ static const struct {
                                              "path", "tag", "to", "user", NULL}},
     {json_type_int, (const char *const[]){"cols", "depth", "mode", "offset", "pid", "rows",
                                           "signal", "time_ns", "timeout_ms", NULL}},
-    {json_type_boolean,
-     (const char *const[]){"attach", "close", "follow", "recursive", "stdin", NULL}},
-    {json_type_object, (const char *const[]){"env", "pty", NULL}},
+    {json_type_boolean, (const char *const[]){"attach", "close", "follow", "recursive",
+                                              "spare_orphans", "stdin", NULL}},
+    {json_type_object, (const char *const[]){"env", "metadata", "pty", NULL}},
     {json_type_array, (const char *const[]){"argv", NULL}},
     {0},
 };

@@ -1,6 +1,9 @@
 #include "guest-agent/entry.h"
 
+#include "guest-agent/metadata.h"
+
 #include <limits.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -32,6 +35,7 @@ static void add_target(json_object *entry, const char *path)
     message_set_string(entry, "target", target);
     if (stat(path, &status) == 0)
         message_set_string(entry, "target_type", type_name(status.st_mode));
+    message_set_string(entry, "target_path", realpath(path, target));
 }
 
 json_object *entry_describe(const char *path, const struct stat *status, OwnerCache *owners)
@@ -48,5 +52,6 @@ json_object *entry_describe(const char *path, const struct stat *status, OwnerCa
                     status->st_mtim.tv_sec * 1000 + status->st_mtim.tv_nsec / 1000000);
     if (S_ISLNK(status->st_mode))
         add_target(entry, path);
+    metadata_describe(entry, path);
     return entry;
 }

@@ -1,5 +1,6 @@
 /* The `file.*` operations on one path. Their thread has the rights of the request's user. */
 #include "guest-agent/entry.h"
+#include "guest-agent/metadata.h"
 #include "guest-agent/operations.h"
 #include "guest-agent/path.h"
 
@@ -87,16 +88,22 @@ int op_file_write(Request *request)
 {
     bool has_mode = message_member(request->message, "mode", json_type_int);
     int64_t mode = message_int(request->message, "mode", DEFFILEMODE);
+    json_object *metadata = message_member(request->message, "metadata", json_type_object);
     struct stat status;
 
     if (mode < 0 || mode > ALLPERMS)
         return fail(&request->failure, "invalid", "mode must be from 0 to 0%o", ALLPERMS);
 
-    auto_fd int fd =
-        open_regular(request, "write", O_WRONLY | O_CREAT | O_TRUNC, mode & ACCESSPERMS, &status);
-    int result = fd < 0 ? fd : receive_contents(request, fd);
+    int result = metadata ? metadata_check(metadata, &request->failure) : 0;
     if (result < 0)
         return result;
+
+    auto_fd int fd =
+        open_regular(request, "write", O_WRONLY | O_CREAT | O_TRUNC, mode & ACCESSPERMS, &status);
+    if ((result = fd < 0 ? fd : receive_contents(request, fd)) < 0)
+        return result;
+    if (metadata && (result = metadata_replace(fd, metadata)) < 0)
+        return cannot(request, "set the metadata of", result);
     /* Last, as a write would clear the set-id bits. */
     if ((has_mode && fchmod(fd, mode) < 0) || fstat(fd, &status) < 0)
         return cannot(request, "set the mode of", -errno);

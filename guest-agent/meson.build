@@ -15,6 +15,7 @@ agent_sources = files(
   'identity.c',
   'knob.c',
   'main.c',
+  'metadata.c',
   'output.c',
   'path.c',
   'process-table.c',

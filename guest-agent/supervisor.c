@@ -37,7 +37,7 @@ typedef struct {
 typedef struct {
     Process *process;
     Deadline timeout;
-    bool timed_out;
+    bool timed_out, spares_orphans;
     char *buffer; /* of LINK_MAX_DATA bytes */
 } Supervisor;
 
@@ -227,6 +227,7 @@ static int launch(Supervisor *supervisor, const Start *start)
     if (result < 0)
         return fail_with(start->failure, result, "cannot make a cgroup for %s", command->argv[0]);
     process->has_pty = command->has_pty;
+    supervisor->spares_orphans = command->spares_orphans;
     supervisor->timeout =
         command->timeout_ms ? deadline_after(command->timeout_ms) : DEADLINE_NEVER;
     return spawn(command, &process->cgroup, &process->child, start->failure);
@@ -247,6 +248,8 @@ static void *supervise(void *argument)
     if (result == 0) {
         run(&supervisor);
         reap(&supervisor);
+        if (supervisor.spares_orphans)
+            supervisor.timeout = DEADLINE_NEVER;
         drain(&supervisor);
         observer.ended(process, observer.context);
         linger(&supervisor);
