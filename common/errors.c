@@ -34,6 +34,7 @@ static const struct {
     [ERROR_HOST_DISK_FULL] = {"host_disk_full", 507, EXIT_HUTCH_FAILED},
     [ERROR_DAMAGED] = {"damaged", 422, EXIT_HUTCH_FAILED},
     [ERROR_INCOMPATIBLE] = {"incompatible", 422, EXIT_HUTCH_FAILED},
+    [ERROR_TIMED_OUT] = {"timed_out", 504, EXIT_TIMED_OUT},
     [ERROR_CANCELLED] = {"cancelled", 499, EXIT_HUTCH_FAILED},
 };
 

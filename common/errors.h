@@ -34,6 +34,7 @@ typedef enum {
     ERROR_HOST_DISK_FULL,
     ERROR_DAMAGED,
     ERROR_INCOMPATIBLE,
+    ERROR_TIMED_OUT,
     ERROR_CANCELLED,
 } ErrorKind;
 

@@ -31,20 +31,6 @@ bool context_upload(Context *context, Call *call, GError **error)
     return length == 0 && call_finish(call, error);
 }
 
-bool context_download(Context *context, Call *call, const char *type, GError **error)
-{
-    const void *data;
-    gssize length = call_read(call, &data, error);
-
-    if (length < 0)
-        return false;
-    request_begin_stream(context->request, 200, type);
-    for (; length > 0; length = call_read(call, &data, error))
-        if (!request_write(context->request, data, length, error))
-            return false;
-    return length == 0 && request_end_stream(context->request);
-}
-
 bool context_reply_list(Context *context, unsigned status, const GPtrArray *items,
                         Describe describe)
 {

@@ -3,6 +3,7 @@
 
 #include "daemon/api/routes.h"
 #include "daemon/http/timestamp.h"
+#include "daemon/transfer.h"
 
 enum {
     MAX_DEPTH = 1000
@@ -71,7 +72,7 @@ bool get_file(Context *context, GError **error)
         return false;
 
     g_autoptr(Call) call = guest_read_file(target.caller, target.file, error);
-    return call && context_download(context, call, "application/octet-stream", error);
+    return call && transfer_download(context->request, call, "application/octet-stream", error);
 }
 
 bool put_file(Context *context, GError **error)
@@ -84,7 +85,7 @@ bool put_file(Context *context, GError **error)
     if (target.mode && !g_ascii_string_to_signed(target.mode, 8, 0, 07777, &mode, NULL))
         return fail(error, ERROR_INVALID, "'mode' must be an octal number up to 7777");
 
-    g_autoptr(Call) call = guest_write_file(target.caller, target.file, mode, error);
+    g_autoptr(Call) call = guest_write_file(target.caller, target.file, mode, NULL, error);
     return call && context_upload(context, call, error) &&
            reply_entry(context, 200, guest_file_of(call));
 }
@@ -146,7 +147,7 @@ bool get_tree(Context *context, GError **error)
         return false;
 
     g_autoptr(Call) call = guest_read_tree(target.caller, target.file, target.name, error);
-    return call && context_download(context, call, "application/x-tar", error);
+    return call && transfer_download(context->request, call, "application/x-tar", error);
 }
 
 bool put_tree(Context *context, GError **error)

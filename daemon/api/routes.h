@@ -29,9 +29,8 @@ bool context_read_query(Context *context, const Field *fields, void *target, GEr
 /* Enters the sandbox, once the request is known to be well-formed. */
 bool context_visit(Context *context, GError **error);
 
-/* Passes the request's body to CALL and finishes that, or replies with what CALL yields. */
+/* Passes the request's body to CALL and finishes that. */
 bool context_upload(Context *context, Call *call, GError **error);
-bool context_download(Context *context, Call *call, const char *type, GError **error);
 
 /* Replies with an array that has DESCRIBE(context, item) for each item. NULL ITEMS fail. */
 typedef json_object *(*Describe)(Context *context, void *item);

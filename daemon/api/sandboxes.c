@@ -140,7 +140,7 @@ bool post_timeout(Context *context, GError **error)
 
 bool post_pause(Context *context, GError **error)
 {
-    return sandbox_pause(context->sandbox, error) && get_sandbox(context, error);
+    return sandbox_pause(context->sandbox, false, error) && get_sandbox(context, error);
 }
 
 bool post_resume(Context *context, GError **error)

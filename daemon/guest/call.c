@@ -46,6 +46,23 @@ void call_close(Call *call)
     g_free(call);
 }
 
+Caller *call_caller(Call *call)
+{
+    return &call->caller;
+}
+
+json_object *call_strings_of(json_object *told)
+{
+    json_object *strings = json_object_new_object();
+
+    if (told) {
+        json_object_object_foreach (told, key, value)
+            if (json_object_is_type(value, json_type_string))
+                json_object_object_add(strings, key, json_object_get(value));
+    }
+    return strings;
+}
+
 static bool fail_cancelled(GError **error)
 {
     return fail(error, ERROR_CANCELLED, "the caller went away");
@@ -64,19 +81,33 @@ static bool renew_patience(Call *call, GError **error)
     return false;
 }
 
-static bool await_record(Call *call, GError **error)
+static int poll_once(Call *call, Deadline deadline, GError **error)
 {
     struct pollfd watched[] = {
         {.fd = stream_poll_fd(call->stream), .events = POLLIN},
         {.fd = call->caller.cancel_fd, .events = POLLRDHUP},
     };
 
-    if (watched[0].fd < 0)
-        return guest_fail(watched[0].fd, error);
-    while (poll(watched, 2, deadline_remaining(patience_ends(call))) <= 0)
+    if (watched[0].fd < 0) {
+        guest_fail(watched[0].fd, error);
+        return -1;
+    }
+    if (poll(watched, 2, deadline_remaining(deadline)) <= 0)
+        return 0;
+    return !watched[1].revents || fail_cancelled(error) ? 1 : -1;
+}
+
+int call_await(Call *call, Deadline deadline, GError **error)
+{
+    for (;;) {
+        Deadline patience = patience_ends(call);
+        int ready = poll_once(call, MIN(deadline, patience), error);
+
+        if (ready != 0 || deadline <= patience)
+            return ready;
         if (!renew_patience(call, error))
-            return false;
-    return !watched[1].revents || fail_cancelled(error);
+            return -1;
+    }
 }
 
 /* A guest chooses among the errors that are about itself, never one about the host or sandbox. */
@@ -102,7 +133,7 @@ const Record *call_receive(Call *call, GError **error)
     int status;
 
     while ((status = stream_receive(call->stream, &call->record, 0)) == -ETIMEDOUT)
-        if (!await_record(call, error))
+        if (call_await(call, DEADLINE_NEVER, error) < 0)
             return NULL;
 
     json_object *told = message_member(call->record.message, "error", json_type_object);

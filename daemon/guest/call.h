@@ -17,10 +17,18 @@ bool call_write(Call *call, const void *data, size_t length, GError **error);
  * count, 0 once the guest has said that they are complete, or -1. */
 gssize call_read(Call *call, const void **data, GError **error);
 
+/* Waits for the guest's next word. Returns 1 once it is there, 0 at the deadline, or -1. */
+int call_await(Call *call, Deadline deadline, GError **error);
+
 /* Ends the data of call_write(), and waits until the guest has dealt with all of it. */
 bool call_finish(Call *call, GError **error);
 
 /* The rest is for the files in this directory. */
+
+Caller *call_caller(Call *call);
+
+/* A new object with those members of TOLD, which may be NULL, that are strings. */
+json_object *call_strings_of(json_object *told);
 
 json_object *call_request(const char *op);
 Call *call_open(Caller caller, json_object *request, GError **error);

@@ -19,6 +19,8 @@ static void *parse_entry(json_object *told)
         .group = g_strdup(message_string(told, "group", "")),
         .target = g_strdup(message_string(told, "target", NULL)),
         .target_type = g_strdup(message_string(told, "target_type", NULL)),
+        .target_path = g_strdup(message_string(told, "target_path", NULL)),
+        .metadata = call_strings_of(message_member(told, "metadata", json_type_object)),
         .size = MAX(message_int(told, "size", 0), 0),
         .mode = message_int(told, "mode", 0) & 07777,
         .modified_ms = message_int(told, "modified_ms", 0),
@@ -29,11 +31,12 @@ static void *parse_entry(json_object *told)
 
 void file_entry_free(FileEntry *entry)
 {
-    char *texts[] = {entry->name,  entry->path,   entry->type,       entry->owner,
-                     entry->group, entry->target, entry->target_type};
+    char *texts[] = {entry->name,  entry->path,   entry->type,        entry->owner,
+                     entry->group, entry->target, entry->target_type, entry->target_path};
 
     for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
         g_free(texts[i]);
+    json_object_put(entry->metadata);
     g_free(entry);
 }
 
@@ -102,12 +105,15 @@ Call *guest_read_tree(Caller caller, FileRef file, const char *name, GError **er
     return call_ask(caller, request, error);
 }
 
-Call *guest_write_file(Caller caller, FileRef file, int64_t mode, GError **error)
+Call *guest_write_file(Caller caller, FileRef file, int64_t mode, json_object *metadata,
+                       GError **error)
 {
     auto_json json_object *request = file_request("file.write", file);
 
     if (mode >= 0)
         message_set_int(request, "mode", mode);
+    if (metadata)
+        json_object_object_add(request, "metadata", json_object_get(metadata));
     return call_open(caller, request, error);
 }
 

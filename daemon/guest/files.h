@@ -11,7 +11,8 @@ typedef struct {
 
 typedef struct {
     char *name, *path, *type, *owner, *group;
-    char *target, *target_type; /* of a symlink, else NULL */
+    char *target, *target_type, *target_path; /* of a symlink, else NULL */
+    json_object *metadata;                    /* an object of strings */
     int64_t size, mode, modified_ms;
 } FileEntry;
 
@@ -31,8 +32,10 @@ GPtrArray *guest_list_directory(Caller caller, FileRef file, int64_t depth, GErr
 Call *guest_read_file(Caller caller, FileRef file, GError **error);
 Call *guest_read_tree(Caller caller, FileRef file, const char *name, GError **error);
 
-/* These return a call for call_write() and call_finish(). A MODE of -1 leaves it to the guest. */
-Call *guest_write_file(Caller caller, FileRef file, int64_t mode, GError **error);
+/* These return a call for call_write() and call_finish(). A MODE of -1 leaves it to the guest, and
+ * a NULL METADATA leaves the file's as it is. */
+Call *guest_write_file(Caller caller, FileRef file, int64_t mode, json_object *metadata,
+                       GError **error);
 Call *guest_write_tree(Caller caller, FileRef file, GError **error);
 
 /* The file, right after guest_read_file(), or after the call_finish() of guest_write_file(). */

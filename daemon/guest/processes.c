@@ -2,6 +2,16 @@
 
 #include <signal.h>
 
+char *exit_describe(const Exit *exit)
+{
+    if (!exit->signal)
+        return g_strdup_printf("exit status %d", exit->code);
+
+    g_autofree char *name = g_ascii_strdown(g_strsignal(exit->signal), -1);
+    return exit->cause ? g_strdup_printf("signal: %s (%s)", name, exit->cause)
+                       : g_strconcat("signal: ", name, NULL);
+}
+
 static void set_size(json_object *object, TerminalSize size)
 {
     message_set_int(object, "rows", size.rows);
@@ -19,6 +29,7 @@ static json_object *start_request(const Command *command, bool attach)
     message_set_string(request, "user", command->user);
     message_set_string(request, "tag", command->tag);
     message_set_bool(request, "stdin", command->keeps_input);
+    message_set_bool(request, "spare_orphans", command->spares_orphans);
     message_set_bool(request, "attach", attach);
     if (command->timeout_ms > 0)
         message_set_int(request, "timeout_ms", command->timeout_ms);
@@ -174,24 +185,12 @@ static json_object *strings_of_array(json_object *told)
     return strings;
 }
 
-static json_object *strings_of_object(json_object *told)
-{
-    json_object *strings = json_object_new_object();
-
-    if (told) {
-        json_object_object_foreach (told, key, value)
-            if (json_object_is_type(value, json_type_string))
-                json_object_object_add(strings, key, json_object_get(value));
-    }
-    return strings;
-}
-
 static void *parse_process(json_object *item)
 {
     ProcessEntry entry = {
         .pid = read_count(item, "pid"),
         .argv = strings_of_array(message_member(item, "argv", json_type_array)),
-        .env = strings_of_object(message_member(item, "env", json_type_object)),
+        .env = call_strings_of(message_member(item, "env", json_type_object)),
         .cwd = g_strdup(message_string(item, "cwd", NULL)),
         .user = g_strdup(message_string(item, "user", NULL)),
         .tag = g_strdup(message_string(item, "tag", NULL)),

@@ -16,6 +16,7 @@ typedef struct {
     json_object *env;  /* an object of strings */
     const char *cwd, *user, *tag;
     int64_t timeout_ms;
+    bool spares_orphans; /* the time-out lapses when the command exits */
     bool keeps_input;
     TerminalSize pty; /* no rows, no pty */
 } Command;
@@ -25,6 +26,9 @@ typedef struct {
     int signal;        /* or 0 */
     const char *cause; /* "timeout", "out_of_memory" or NULL */
 } Exit;
+
+/* Such as "exit status 1" or "signal: killed". The caller frees it. */
+char *exit_describe(const Exit *exit);
 
 typedef struct {
     enum {

@@ -24,6 +24,7 @@ struct Request {
 
     /* The handler's alone. */
     json_object *query, *body;
+    char *user;
     GPtrArray *headers; /* names and values in turn */
 
     GMutex lock;

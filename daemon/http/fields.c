@@ -89,6 +89,9 @@ static bool read_value(const Field *field, json_object *value, void *target, GEr
             return fail(error, ERROR_INVALID, "'%s' must be an object", field->name);
         return fields_read(value, field->members, target, error) ||
                fail_within(error, "in '%s'", field->name);
+    case FIELD_ANY:
+        *(json_object **)target = value;
+        return true;
     default:
         return read_map(field, value, target, error);
     }
@@ -111,6 +114,16 @@ static bool fail_unknown(const Field *fields, const char *name, GError **error)
                 known->len ? known->str : "nothing");
 }
 
+static bool is_absent(const Field *field, json_object *value)
+{
+    bool is_empty =
+        json_object_is_type(value, json_type_array)
+            ? json_object_array_length(value) == 0
+            : json_object_is_type(value, json_type_string) && !json_object_get_string_len(value);
+
+    return !value || (field->may_be_empty && is_empty);
+}
+
 bool fields_read(json_object *body, const Field *fields, void *target, GError **error)
 {
     json_object_object_foreach (body, name, value) {
@@ -118,7 +131,8 @@ bool fields_read(json_object *body, const Field *fields, void *target, GError **
 
         if (!field)
             return fail_unknown(fields, name, error);
-        if (value && !read_value(field, value, (char *)target + field->offset, error))
+        if (!is_absent(field, value) &&
+            !read_value(field, value, (char *)target + field->offset, error))
             return false;
     }
     for (const Field *field = fields; field->name; field++)

@@ -15,6 +15,7 @@ typedef enum {
     FIELD_TEXT_MAP,  /* json_object *: an object of strings */
     FIELD_VARIABLES, /* the same, with names that an environment can hold */
     FIELD_OBJECT,    /* a struct, read by `members` */
+    FIELD_ANY,       /* json_object * */
 } FieldType;
 
 /* A table ends with an empty Field. */
@@ -23,6 +24,7 @@ typedef struct Field {
     size_t offset;
     FieldType type;
     bool required;
+    bool may_be_empty; /* an empty string or array counts as absent */
     int64_t least, most;
     const char *const *choices;
     const struct Field *members;

@@ -24,6 +24,7 @@ void request_free(Request *request)
         MHD_destroy_response(request->response);
     json_object_put(request->query);
     json_object_put(request->body);
+    MHD_free(request->user);
     g_ptr_array_unref(request->headers);
     g_mutex_clear(&request->lock);
     g_cond_clear(&request->changed);
@@ -43,6 +44,41 @@ const char *request_path(const Request *request)
 const char *request_header(const Request *request, const char *name)
 {
     return MHD_lookup_connection_value(request->connection, MHD_HEADER_KIND, name);
+}
+
+const char *request_basic_user(Request *request)
+{
+    if (!request->user)
+        request->user = MHD_basic_auth_get_username_password(request->connection, NULL);
+    return request->user && *request->user ? request->user : NULL;
+}
+
+typedef struct {
+    const char *prefix;
+    json_object *found;
+} HeaderSearch;
+
+static enum MHD_Result add_header_beneath(void *context, enum MHD_ValueKind kind G_GNUC_UNUSED,
+                                          const char *name, const char *value)
+{
+    HeaderSearch *search = context;
+    size_t length = strlen(search->prefix);
+
+    if (g_ascii_strncasecmp(name, search->prefix, length) == 0) {
+        g_autofree char *rest = g_ascii_strdown(name + length, -1);
+
+        if (!json_object_object_get(search->found, rest))
+            message_set_string(search->found, rest, value);
+    }
+    return MHD_YES;
+}
+
+json_object *request_headers_beneath(const Request *request, const char *prefix)
+{
+    HeaderSearch search = {prefix, json_object_new_object()};
+
+    MHD_get_connection_values(request->connection, MHD_HEADER_KIND, add_header_beneath, &search);
+    return search.found;
 }
 
 static enum MHD_Result add_parameter(void *query, enum MHD_ValueKind kind G_GNUC_UNUSED,

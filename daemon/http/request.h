@@ -18,6 +18,13 @@ const char *request_header(const Request *request, const char *name);
 /* From X-API-Key or a bearer token, or NULL. */
 const char *request_api_key(const Request *request);
 
+/* The user's name in a Basic authorization, or NULL. */
+const char *request_basic_user(Request *request);
+
+/* A new object of the headers whose names start with PREFIX, by the rest of the name in lower case.
+ */
+json_object *request_headers_beneath(const Request *request, const char *prefix);
+
 /* The query, as an object of strings. */
 json_object *request_query(Request *request);
 

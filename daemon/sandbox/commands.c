@@ -1,6 +1,7 @@
 #include "daemon/sandbox/commands.h"
 
 #include "daemon/sandbox/environment.h"
+#include "daemon/sandbox/journal.h"
 
 #include <signal.h>
 
@@ -14,18 +15,38 @@ static Command complete(const Visit *visit, const Command *asked)
     return command;
 }
 
+static bool is_internal(const Command *command)
+{
+    return command->tag && g_str_has_prefix(command->tag, INTERNAL_TAG);
+}
+
+static void note_start(const Visit *visit, const Command *command, int64_t pid)
+{
+    if (!is_internal(command))
+        journal_note_process(visit->sandbox, pid, "started", message_text(command->argv, NULL));
+}
+
+static void note_exit(const Output *output, const Exit *exit)
+{
+    g_autofree char *status = exit_describe(exit);
+
+    journal_note_process(output->visit->sandbox, output->place.pid, "ended", status);
+}
+
 bool commands_start(Visit *visit, const Command *command, int64_t *pid, GError **error)
 {
     Command completed = complete(visit, command);
     bool started = guest_start(visit->caller, &completed, pid, error);
 
     json_object_put(completed.env);
+    if (started)
+        note_start(visit, command, *pid);
     return started;
 }
 
-static Output *output_new(Visit *visit, Call *call, OutputPlace place)
+static Output *output_new(Visit *visit, Call *call, OutputPlace place, bool notes_exit)
 {
-    return call ? g_memdup2(&(Output){visit, call, place}, sizeof(Output)) : NULL;
+    return call ? g_memdup2(&(Output){visit, call, place, notes_exit}, sizeof(Output)) : NULL;
 }
 
 Output *output_of_new_command(Visit *visit, const Command *command, GError **error)
@@ -35,14 +56,16 @@ Output *output_of_new_command(Visit *visit, const Command *command, GError **err
     Call *call = guest_start_attached(visit->caller, &completed, &place, error);
 
     json_object_put(completed.env);
-    return output_new(visit, call, place);
+    if (call)
+        note_start(visit, command, place.pid);
+    return output_new(visit, call, place, !is_internal(command));
 }
 
 Output *output_at(Visit *visit, OutputPlace place, GError **error)
 {
     Call *call = guest_attach(visit->caller, &place, error);
 
-    return output_new(visit, call, place);
+    return output_new(visit, call, place, false);
 }
 
 static bool read_event(Output *output, OutputEvent *event, GError **error)
@@ -54,6 +77,8 @@ static bool read_event(Output *output, OutputEvent *event, GError **error)
     if (!guest_next_output(output->call, event, error))
         return false;
     output->place.offset = MIN(output->place.offset + event->length, INT64_MAX / 2);
+    if (event->kind == OUTPUT_EXIT && output->notes_exit)
+        note_exit(output, &event->exit);
     return true;
 }
 
@@ -72,6 +97,11 @@ bool output_next(Output *output, OutputEvent *event, GError **error)
             return false;
     }
     return true;
+}
+
+int output_await(Output *output, Deadline deadline, GError **error)
+{
+    return output->call ? call_await(output->call, deadline, error) : 1;
 }
 
 void output_close(Output *output)

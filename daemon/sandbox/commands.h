@@ -11,11 +11,15 @@ typedef struct {
     Visit *visit;
     Call *call;
     OutputPlace place; /* of the next event */
+    bool notes_exit;   /* in the journal */
 } Output;
 
 Output *output_of_new_command(Visit *visit, const Command *command, GError **error);
 Output *output_at(Visit *visit, OutputPlace place, GError **error);
 bool output_next(Output *output, OutputEvent *event, GError **error);
+
+/* As call_await(), for the next event. */
+int output_await(Output *output, Deadline deadline, GError **error);
 void output_close(Output *output);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Output, output_close)

@@ -24,6 +24,7 @@ static SandboxRow *row_of_spec(const SandboxSpec *spec)
         .cpu_time_ms = spec->cpu_time_ms,
         .pause_on_timeout = spec->pause_on_timeout,
         .idle_pause_ms = spec->idle_pause_ms,
+        .pauses_cold = spec->pauses_cold,
         .wake = spec->wake,
     };
 

@@ -1,4 +1,5 @@
 /* Putting a sandbox away and bringing it back: pause, resume and rollback. */
+#include "daemon/sandbox/journal.h"
 #include "daemon/sandbox/private.h"
 #include "daemon/sandbox/snapshots.h"
 #include "daemon/vm/snapshot.h"
@@ -28,7 +29,7 @@ bool sandbox_freeze(Sandbox *sandbox, const char *snapshot, GError **error)
     return capture(sandbox, snapshot, true, error);
 }
 
-bool sandbox_pause_in_turn(Sandbox *sandbox, GError **error)
+bool sandbox_pause_in_turn(Sandbox *sandbox, bool cold, GError **error)
 {
     Sandboxes *owner = sandbox->owner;
     g_autofree char *saved = id_new();
@@ -39,6 +40,8 @@ bool sandbox_pause_in_turn(Sandbox *sandbox, GError **error)
 
     g_autoptr(SandboxRow) row = sandbox_next_row(sandbox, STATE_PAUSED);
     row->saved = g_strdup(saved);
+    row->paused_at = now_ms();
+    row->resumes_cold = cold;
     if (!sandbox_commit(sandbox, &row, &instance, error)) {
         snapshot_remove(owner->hypervisor, saved);
         machine_start_cpus(sandbox->instance.machine, NULL);
@@ -50,18 +53,18 @@ bool sandbox_pause_in_turn(Sandbox *sandbox, GError **error)
     machine_await_exit(instance.machine, deadline_after(EXIT_TIMEOUT_MS));
     admission_release(owner->admission, sandbox->row);
     hypervisor_defer(owner->hypervisor, snapshot_join_if_large, saved);
-    g_message("sandbox %s paused", sandbox->id);
+    journal_announce(sandbox, "paused");
     return true;
 }
 
-bool sandbox_pause(Sandbox *sandbox, GError **error)
+bool sandbox_pause(Sandbox *sandbox, bool cold, GError **error)
 {
     g_autoptr(Turn) turn = turn_take(sandbox, error);
 
     if (!turn || sandbox->row->saved)
         return turn != NULL;
     return sandboxes_check_storage(sandbox->owner, sandbox->tenant, error) &&
-           sandbox_pause_in_turn(sandbox, error);
+           sandbox_pause_in_turn(sandbox, cold, error);
 }
 
 static Machine *restore(Sandboxes *sandboxes, const char *snapshot, GError **error)
@@ -152,16 +155,17 @@ bool sandbox_resume(Sandbox *sandbox, int64_t timeout_ms, bool cold, GError **er
 
     if (!turn || !sandbox->row->saved)
         return turn != NULL;
+    cold |= sandbox->row->resumes_cold;
     if (!load(sandbox, timeout_ms, cold, error))
         return fail_within(error, "cannot resume the sandbox");
     if (cold) {
         begin_generation(sandbox);
     } else if (!sandbox_reconnect(sandbox, error)) {
         /* Put away again, so that its lifetime does not run out and a cold boot stays possible. */
-        sandbox_pause_in_turn(sandbox, NULL);
+        sandbox_pause_in_turn(sandbox, false, NULL);
         return fail_within(error, "cannot resume the sandbox");
     }
-    g_message("sandbox %s resumed", sandbox->id);
+    journal_announce(sandbox, "resumed");
     return true;
 }
 
@@ -184,7 +188,7 @@ static bool roll_back(Sandbox *sandbox, const SnapshotRow *snapshot, GError **er
     if (!move_into(sandbox, ticket, &row, &instance, error))
         return false;
     begin_generation(sandbox);
-    g_message("sandbox %s rolled back to %s", sandbox->id, snapshot->id);
+    journal_announce(sandbox, "rolled back to %s", snapshot->id);
     return true;
 }
 

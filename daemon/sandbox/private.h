@@ -11,6 +11,7 @@
 #pragma once
 
 #include "daemon/sandbox/sandboxes.h"
+#include "daemon/sandbox/watchers.h"
 
 struct Sandboxes {
     SandboxesOptions options;
@@ -21,7 +22,7 @@ struct Sandboxes {
     Admission *admission;
     Seeds *seeds;
     Pool *pool;
-    GThreadPool *duties;
+    GThreadPool *duties, *samplers;
 
     GMutex lock; /* never taken while a sandbox's is held */
     GCond changed;
@@ -49,6 +50,11 @@ struct Sandbox {
     unsigned visitors;
     int64_t last_visit;
     int64_t pause_retry_at;
+
+    GArray *journal, *samples;
+    Deadline next_sample;
+    bool sampling;
+    Watchers *watchers; /* which have their own lock */
 };
 
 #define REASON_REMOVED "removed"
@@ -114,7 +120,7 @@ void sandbox_end(Sandbox *sandbox, const char *reason, const char *detail);
 
 /* pause.c */
 
-bool sandbox_pause_in_turn(Sandbox *sandbox, GError **error);
+bool sandbox_pause_in_turn(Sandbox *sandbox, bool cold, GError **error);
 
 /* Saves the sandbox, running or paused, as a frozen snapshot. It goes on as it was. */
 bool sandbox_freeze(Sandbox *sandbox, const char *snapshot, GError **error);
@@ -127,6 +133,13 @@ bool sandboxes_start_from(Sandboxes *sandboxes, const char *snapshot, bool cold,
 /* usage.c: fails with ERROR_QUOTA once the tenant stores as much as it may. */
 
 bool sandboxes_check_storage(Sandboxes *sandboxes, const char *tenant, GError **error);
+
+/* samples.c */
+
+GThreadPool *samplers_new(void);
+
+/* Hands the sandbox to a sampler, if it is due. */
+void samplers_look_at(GThreadPool *samplers, Sandbox *sandbox);
 
 /* recovery.c and supervisor.c */
 

@@ -1,5 +1,7 @@
 /* One sandbox's turns, its stored state, and its end. */
+#include "daemon/sandbox/journal.h"
 #include "daemon/sandbox/private.h"
+#include "daemon/sandbox/samples.h"
 #include "daemon/vm/snapshot.h"
 
 enum {
@@ -17,6 +19,10 @@ Sandbox *sandbox_new(Sandboxes *owner, SandboxRow *row)
     sandbox->created_at = row->created_at;
     sandbox->row = row;
     sandbox->last_visit = now_ms();
+    sandbox->journal = g_array_new(FALSE, FALSE, sizeof(JournalEntry));
+    sandbox->samples = g_array_new(FALSE, FALSE, sizeof(Sample));
+    sandbox->next_sample = deadline_after(SAMPLE_EVERY_MS);
+    sandbox->watchers = watchers_new();
     g_mutex_init(&sandbox->lock);
     g_cond_init(&sandbox->changed);
     return sandbox;
@@ -26,6 +32,9 @@ static void sandbox_clear(void *argument)
 {
     Sandbox *sandbox = argument;
 
+    g_array_unref(sandbox->journal);
+    g_array_unref(sandbox->samples);
+    watchers_free(sandbox->watchers);
     g_mutex_clear(&sandbox->lock);
     g_cond_clear(&sandbox->changed);
     sandbox_row_free(sandbox->row);
@@ -86,6 +95,13 @@ int64_t sandbox_cpu_used(const Sandbox *sandbox)
            (machine ? MAX(0, machine_cpu_ms(machine) - sandbox->row->machine_cpu_ms) : 0);
 }
 
+SandboxRow *sandbox_copy_row(Sandbox *sandbox)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&sandbox->lock);
+
+    return sandbox_row_copy(sandbox->row);
+}
+
 SandboxInfo sandbox_inspect(Sandbox *sandbox)
 {
     g_mutex_lock(&sandbox->lock);
@@ -115,7 +131,7 @@ SandboxRow *sandbox_next_row(const Sandbox *sandbox, const char *state)
     row.state = (char *)state;
     row.cpu_used_ms = sandbox_cpu_used(sandbox);
     row.machine = row.boot_id = row.saved = NULL;
-    row.machine_cpu_ms = row.expires_at = 0;
+    row.machine_cpu_ms = row.expires_at = row.paused_at = row.resumes_cold = 0;
     return sandbox_row_copy(&row);
 }
 
@@ -214,15 +230,27 @@ bool sandbox_remove(Sandbox *sandbox)
     return turn != NULL;
 }
 
-bool sandbox_set_timeout(Sandbox *sandbox, int64_t timeout_ms, GError **error)
+static bool commit_timeout(Sandbox *sandbox, int64_t timeout_ms, GError **error)
 {
-    g_autoptr(Turn) turn = turn_take(sandbox, error);
-    if (!turn)
-        return false;
-
     g_autoptr(SandboxRow) row = sandbox_row_copy(sandbox->row);
+
     row->timeout_ms = timeout_ms;
     if (sandbox_row_is(row, STATE_RUNNING))
         row->expires_at = now_ms() + timeout_ms;
     return sandbox_commit(sandbox, &row, NULL, error);
+}
+
+bool sandbox_set_timeout(Sandbox *sandbox, int64_t timeout_ms, GError **error)
+{
+    g_autoptr(Turn) turn = turn_take(sandbox, error);
+
+    return turn && commit_timeout(sandbox, timeout_ms, error);
+}
+
+bool sandbox_extend(Sandbox *sandbox, int64_t timeout_ms, GError **error)
+{
+    g_autoptr(Turn) turn = turn_take(sandbox, error);
+
+    return turn && (sandbox->row->saved || sandbox->row->expires_at >= now_ms() + timeout_ms ||
+                    commit_timeout(sandbox, timeout_ms, error));
 }

@@ -21,6 +21,9 @@ void sandbox_unref(Sandbox *sandbox);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Sandbox, sandbox_unref)
 
+/* Its row as it is now. */
+SandboxRow *sandbox_copy_row(Sandbox *sandbox);
+
 /* A sandbox as it was at one moment. */
 typedef struct {
     SandboxRow *row;
@@ -41,9 +44,12 @@ bool sandbox_remove(Sandbox *sandbox);
 /* Its lifetime now ends TIMEOUT_MS from now or, while it is paused, from its resume. */
 bool sandbox_set_timeout(Sandbox *sandbox, int64_t timeout_ms, GError **error);
 
+/* The same for a running sandbox whose lifetime would end sooner. Any other stays as it is. */
+bool sandbox_extend(Sandbox *sandbox, int64_t timeout_ms, GError **error);
+
 /* Both succeed if the sandbox is in that state already. A TIMEOUT_MS of 0 grants the lifetime that
- * was last set. COLD gives up the memory, and boots from the disk. */
-bool sandbox_pause(Sandbox *sandbox, GError **error);
+ * was last set. COLD, in either, gives up the memory: the resume boots from the disk. */
+bool sandbox_pause(Sandbox *sandbox, bool cold, GError **error);
 bool sandbox_resume(Sandbox *sandbox, int64_t timeout_ms, bool cold, GError **error);
 
 /* Makes COUNT running copies, or none. Returns an array that holds a reference to each. */

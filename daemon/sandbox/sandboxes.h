@@ -46,7 +46,7 @@ typedef struct {
     bool cold;
     Shape shape;
     int64_t timeout_ms, cpu_time_ms, idle_pause_ms;
-    bool pause_on_timeout, wake;
+    bool pause_on_timeout, pauses_cold, wake;
     json_object *env, *metadata; /* objects of strings */
 } SandboxSpec;
 

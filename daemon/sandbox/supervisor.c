@@ -92,7 +92,7 @@ static void pause_unasked(Sandbox *sandbox)
 {
     g_autoptr(GError) error = NULL;
 
-    if (sandbox_pause_in_turn(sandbox, &error))
+    if (sandbox_pause_in_turn(sandbox, sandbox->row->pauses_cold, &error))
         return;
     g_warning("sandbox %s: %s", sandbox->id, error->message);
     sandbox->pause_retry_at = now_ms() + PAUSE_RETRY_MS;
@@ -161,8 +161,10 @@ static void *supervise(void *argument)
     for (uint64_t tick = 0;; tick++) {
         g_autoptr(GPtrArray) live = sandboxes_live(sandboxes, NULL);
 
-        for (guint i = 0; i < live->len; i++)
+        for (guint i = 0; i < live->len; i++) {
             look_at(live->pdata[i]);
+            samplers_look_at(sandboxes->samplers, live->pdata[i]);
+        }
         if (tick % FORGET_EVERY_TICKS == 0)
             store_forget_sandboxes_ended_before(sandboxes->store,
                                                 now_ms() - sandboxes->options.keep_ended_ms, NULL);
@@ -174,5 +176,6 @@ static void *supervise(void *argument)
 void sandboxes_supervise(Sandboxes *sandboxes)
 {
     sandboxes->duties = g_thread_pool_new(perform, sandboxes, -1, FALSE, NULL);
+    sandboxes->samplers = samplers_new();
     g_thread_unref(g_thread_new("supervisor", supervise, sandboxes));
 }

@@ -47,6 +47,12 @@ static bool fail_paused(GError **error)
     return fail(error, ERROR_SANDBOX_PAUSED, "the sandbox is paused");
 }
 
+/* Only a deliberate resume may boot a sandbox afresh. */
+static bool may_wake(const SandboxRow *row)
+{
+    return row->wake && !row->resumes_cold;
+}
+
 static bool wake(Sandbox *sandbox, GError **error)
 {
     g_mutex_unlock(&sandbox->lock);
@@ -69,7 +75,7 @@ static bool enter(Visit *visit, GError **error)
             visit->env = g_strdup(sandbox->row->env);
             return true;
         }
-        if (!(sandbox->row->wake ? wake(sandbox, error) : fail_paused(error)))
+        if (!(may_wake(sandbox->row) ? wake(sandbox, error) : fail_paused(error)))
             break;
     }
     return false;

@@ -17,6 +17,8 @@ static const Column columns[] = {
     INT_COLUMN(SandboxRow, idle_pause_ms), INT_COLUMN(SandboxRow, wake),
     TEXT_COLUMN(SandboxRow, machine),      INT_COLUMN(SandboxRow, machine_cpu_ms),
     TEXT_COLUMN(SandboxRow, boot_id),      TEXT_COLUMN(SandboxRow, saved),
+    INT_COLUMN(SandboxRow, pauses_cold),   INT_COLUMN(SandboxRow, paused_at),
+    INT_COLUMN(SandboxRow, resumes_cold),
 };
 
 static const Table table = {"sandboxes", columns, G_N_ELEMENTS(columns), sizeof(SandboxRow),

@@ -28,14 +28,16 @@ typedef struct {
     int64_t cpu_time_ms;
     int64_t cpu_used_ms; /* by machines before the present one */
     int64_t pause_on_timeout, idle_pause_ms, wake;
+    int64_t pauses_cold; /* when it pauses by itself */
 
     /* While running: its machine, the CPU time that took to start, and the host's boot. */
     char *machine;
     int64_t machine_cpu_ms;
     char *boot_id;
 
-    /* While paused: the snapshot that holds it. */
+    /* While paused: the snapshot that holds it, and whether its memory is given up. */
     char *saved;
+    int64_t paused_at, resumes_cold;
 } SandboxRow;
 
 SandboxRow *sandbox_row_copy(const SandboxRow *row);

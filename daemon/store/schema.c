@@ -8,8 +8,9 @@ const char *const schema_steps[] = {
     "  metadata TEXT NOT NULL, cpus INTEGER, memory_mb INTEGER, disk_mb INTEGER,"
     "  created_at INTEGER, expires_at INTEGER, ended_at INTEGER, timeout_ms INTEGER,"
     "  cpu_time_ms INTEGER, cpu_used_ms INTEGER, pause_on_timeout INTEGER,"
-    "  idle_pause_ms INTEGER, wake INTEGER,"
-    "  machine TEXT, machine_cpu_ms INTEGER, boot_id TEXT, saved TEXT);"
+    "  idle_pause_ms INTEGER, wake INTEGER, pauses_cold INTEGER,"
+    "  machine TEXT, machine_cpu_ms INTEGER, boot_id TEXT, saved TEXT,"
+    "  paused_at INTEGER, resumes_cold INTEGER);"
     "CREATE INDEX sandboxes_by_name ON sandboxes (tenant, name);"
     "CREATE INDEX sandboxes_by_end ON sandboxes (state, ended_at);"
 

@@ -1,0 +1,119 @@
+#include "daemon/e2b/access.h"
+
+#include "daemon/e2b/signature.h"
+#include "daemon/store/ids.h"
+
+/* Reads PORT-ID.DOMAIN, which may end in the listener's own port. */
+static Address address_of_host(const char *host, const char *domain)
+{
+    g_autofree char *name = g_ascii_strdown(host, strcspn(host, ":"));
+    g_auto(GStrv) labels = g_strsplit_set(name, "-.", 3);
+    int64_t port;
+
+    if (g_strv_length(labels) == 3 && g_ascii_strcasecmp(labels[2], domain) == 0 &&
+        strlen(labels[1]) == ID_LENGTH &&
+        g_ascii_string_to_signed(labels[0], 10, 1, UINT16_MAX, &port, NULL))
+        return (Address){g_strdup(labels[1]), port};
+    return (Address){0};
+}
+
+Address address_of(Request *request, const char *domain)
+{
+    const char *sandbox = request_header(request, "E2b-Sandbox-Id");
+    const char *port = request_header(request, "E2b-Sandbox-Port");
+
+    if (sandbox)
+        return (Address){g_strdup(sandbox),
+                         port ? g_ascii_strtoll(port, NULL, 10) ?: -1 : PORT_ENVD};
+
+    /* A signed URL may name no sandbox at all. */
+    Address address = address_of_host(request_header(request, "Host") ?: "", domain);
+    if (!address.port && g_str_equal(request_path(request), "/files"))
+        address.port = PORT_ENVD;
+    return address;
+}
+
+void address_clear(Address *address)
+{
+    g_free(address->sandbox);
+}
+
+char *access_traffic_token(const SandboxRow *row)
+{
+    return g_compute_hmac_for_string(G_CHECKSUM_SHA256, (const guchar *)row->token,
+                                     strlen(row->token), "traffic", -1);
+}
+
+static bool fail_unknown(GError **error)
+{
+    return fail(error, ERROR_SANDBOX_NOT_FOUND, "no such sandbox is running or paused");
+}
+
+/* Only by its whole id: E2B's clients know of no names or prefixes. */
+static bool find_in_path(E2bContext *context, Access access, GError **error)
+{
+    const char *id = context->segments[0];
+
+    e2b_set_sandbox(context,
+                    sandboxes_find(context->e2b->sandboxes, e2b_tenant(context), id, NULL));
+    return (context->row && g_str_equal(context->row->id, id) &&
+            (access == BY_KEY_ANY || !sandbox_row_is(context->row, STATE_ENDED))) ||
+           fail_unknown(error);
+}
+
+static bool check_key(E2bContext *context, Access access, GError **error)
+{
+    context->pass =
+        tenants_admit_key(context->e2b->tenants, request_api_key(context->request), error);
+    return context->pass && (access == BY_KEY || find_in_path(context, access, error));
+}
+
+static bool shows_traffic_token(const E2bContext *context)
+{
+    g_autofree char *token = access_traffic_token(context->row);
+
+    return secret_equal(token, request_header(context->request, "E2B-Traffic-Access-Token"));
+}
+
+static bool find_by_token(E2bContext *context, Access access, const char *id, GError **error)
+{
+    const char *token = request_header(context->request, "X-Access-Token");
+
+    e2b_set_sandbox(context, id ? sandboxes_get(context->e2b->sandboxes, id) : NULL);
+    return (context->row && *context->row->tenant &&
+            (secret_equal(context->row->token, token) ||
+             (access == BY_TRAFFIC_TOKEN && shows_traffic_token(context)))) ||
+           fail_unknown(error);
+}
+
+static bool find_by_signature(E2bContext *context, const char *id, GError **error)
+{
+    Signature signature;
+
+    if (!signature_read(context->request, &signature, error))
+        return false;
+
+    g_autoptr(GPtrArray) live = sandboxes_list(context->e2b->sandboxes, NULL, false, error);
+    for (guint i = 0; live && i < live->len; i++) {
+        g_autoptr(SandboxRow) row = sandbox_copy_row(live->pdata[i]);
+
+        if (*row->tenant && (!id || g_str_equal(id, row->id)) &&
+            signature_matches(&signature, row->token)) {
+            e2b_set_sandbox(context, sandbox_ref(live->pdata[i]));
+            return true;
+        }
+    }
+    return live && fail(error, ERROR_UNAUTHORIZED, "the signature is that of no sandbox");
+}
+
+bool access_check(E2bContext *context, Access access, const Address *address, GError **error)
+{
+    if (access < BY_TOKEN)
+        return check_key(context, access, error);
+
+    bool is_signed = access == BY_SIGNATURE && signature_is_present(context->request);
+    if (!(is_signed ? find_by_signature(context, address->sandbox, error)
+                    : find_by_token(context, access, address->sandbox, error)))
+        return false;
+    return (context->pass = tenants_admit(context->e2b->tenants, context->row->tenant, error));
+}

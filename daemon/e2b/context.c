@@ -1,0 +1,39 @@
+#include "daemon/e2b/routes.h"
+
+static const Field no_fields[] = {{0}};
+
+bool e2b_read_body(E2bContext *context, const Field *fields, void *target, GError **error)
+{
+    json_object *body = request_json(context->request, error);
+
+    return body && fields_read(body, fields ?: no_fields, target, error);
+}
+
+bool e2b_read_query(E2bContext *context, const Field *fields, void *target, GError **error)
+{
+    return fields_read_query(request_query(context->request), fields ?: no_fields, target, error);
+}
+
+bool e2b_visit(E2bContext *context, GError **error)
+{
+    context->visit = visit_begin(context->sandbox, request_socket(context->request), error);
+    return context->visit != NULL;
+}
+
+const char *e2b_tenant(const E2bContext *context)
+{
+    return pass_tenant(context->pass);
+}
+
+uint64_t e2b_upload_limit(const E2bContext *context)
+{
+    return (uint64_t)context->row->disk_mb << 20;
+}
+
+void e2b_set_sandbox(E2bContext *context, Sandbox *sandbox)
+{
+    g_clear_pointer(&context->sandbox, sandbox_unref);
+    g_clear_pointer(&context->row, sandbox_row_free);
+    context->sandbox = sandbox;
+    context->row = sandbox ? sandbox_copy_row(sandbox) : NULL;
+}

@@ -1,0 +1,135 @@
+/* Routes that make sandboxes. */
+#include "daemon/e2b/describe.h"
+#include "daemon/e2b/snapshots.h"
+
+typedef struct {
+    SandboxSpec spec;
+    const char *template;
+    int64_t seconds, count;
+    bool pause_keeps_memory;
+    bool moot;
+    json_object *refused;
+} Creation;
+
+static const Field auto_resume_fields[] = {{FIELD("enabled", BOOL, Creation, spec.wake)}, {0}};
+
+static const Field creation_fields[] = {
+    {FIELD("templateID", TEXT, Creation, template), .required = true},
+    {FIELD_SECONDS("timeout", Creation)},
+    {FIELD("envVars", VARIABLES, Creation, spec.env)},
+    {FIELD("metadata", TEXT_MAP, Creation, spec.metadata)},
+    {FIELD("autoPause", BOOL, Creation, spec.pause_on_timeout)},
+    {FIELD("autoPauseMemory", BOOL, Creation, pause_keeps_memory)},
+    {FIELD_GROUP("autoResume", auto_resume_fields)},
+    /* Clients send these two unasked. Every sandbox needs its token, and none has a network. */
+    {FIELD("secure", BOOL, Creation, moot)},
+    {FIELD("allow_internet_access", BOOL, Creation, moot)},
+    {FIELD("network", ANY, Creation, refused)},
+    {FIELD("volumeMounts", ANY, Creation, refused)},
+    {FIELD("iam", ANY, Creation, refused)},
+    {FIELD("mcp", ANY, Creation, refused)},
+    {0},
+};
+
+#define NO_NETWORK "hutch does not serve network rules: its sandboxes have no network"
+
+static const struct {
+    const char *option, *message;
+} refusals[] = {
+    {"network", NO_NETWORK},
+    {"volumeMounts", "hutch does not serve volumes"},
+    {"iam", "hutch does not serve workload identity (iam) tokens"},
+    /* Starts as the clients' own error does, which programs may look for. */
+    {"mcp", "Failed to start MCP gateway: hutch does not serve MCP"},
+};
+
+static bool asks_for_nothing(json_object *value)
+{
+    return !value ||
+           (json_object_is_type(value, json_type_object) && !json_object_object_length(value)) ||
+           (json_object_is_type(value, json_type_array) && !json_object_array_length(value));
+}
+
+static bool check_served(json_object *body, GError **error)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(refusals); i++)
+        if (!asks_for_nothing(json_object_object_get(body, refusals[i].option)))
+            return fail(error, ERROR_UNSUPPORTED, "%s", refusals[i].message);
+    return true;
+}
+
+bool e2b_set_network(E2bContext *context G_GNUC_UNUSED, GError **error)
+{
+    return fail(error, ERROR_UNSUPPORTED, NO_NETWORK);
+}
+
+static bool read_creation(E2bContext *context, Creation *creation, GError **error)
+{
+    *creation = (Creation){.spec.tenant = e2b_tenant(context), .pause_keeps_memory = true};
+    if (!e2b_read_body(context, creation_fields, creation, error) ||
+        !check_served(request_json(context->request, NULL), error))
+        return false;
+    creation->spec.timeout_ms = creation->seconds * 1000;
+    creation->spec.pauses_cold = !creation->pause_keeps_memory;
+    return !(creation->spec.wake && creation->spec.pauses_cold) ||
+           fail(error, ERROR_INVALID, "'autoResume' needs a pause that keeps the memory");
+}
+
+/* A request that is repeated with the same key finds the name taken, and gets that sandbox. */
+static char *name_for_retries(Request *request)
+{
+    const char *key = request_header(request, "Idempotency-Key");
+    g_autofree char *digest =
+        key ? g_compute_checksum_for_string(G_CHECKSUM_SHA256, key, -1) : NULL;
+
+    return key ? g_strdup_printf("e2b-%.32s", digest) : NULL;
+}
+
+bool e2b_create(E2bContext *context, GError **error)
+{
+    g_autofree char *name = name_for_retries(context->request);
+    Creation creation;
+    bool existed;
+
+    if (!read_creation(context, &creation, error))
+        return false;
+
+    /* To the clients, a snapshot is a kind of template. A built-in one has the first claim. */
+    bool is_built_in = templates_find(context->e2b->templates, creation.template, NULL);
+    g_autoptr(SnapshotRow) snapshot =
+        is_built_in ? NULL : e2b_find_snapshot(context, creation.template);
+    creation.spec.name = name;
+    creation.spec.from = snapshot ? snapshot->id : NULL;
+    creation.spec.template = snapshot ? NULL : creation.template;
+
+    g_autoptr(Sandbox) sandbox =
+        sandboxes_create(context->e2b->sandboxes, &creation.spec, &existed, error);
+    return sandbox && request_reply_json(context->request, 201, describe_in_full(context, sandbox));
+}
+
+bool e2b_fork(E2bContext *context, GError **error)
+{
+    static const Field fields[] = {
+        {FIELD_SECONDS("timeout", Creation)},
+        {FIELD("count", INT, Creation, count), .least = 1, .most = MAX_FORKS},
+        {0},
+    };
+    Creation asked = {.count = 1};
+
+    if (!e2b_read_body(context, fields, &asked, error))
+        return false;
+
+    g_autoptr(GPtrArray) forks =
+        sandbox_fork(context->sandbox, asked.count, asked.seconds * 1000, error);
+    if (!forks)
+        return false;
+
+    json_object *results = json_object_new_array();
+    for (guint i = 0; i < forks->len; i++) {
+        json_object *result = json_object_new_object();
+
+        json_object_object_add(result, "sandbox", describe_in_full(context, forks->pdata[i]));
+        json_object_array_add(results, result);
+    }
+    return request_reply_json(context->request, 201, results);
+}

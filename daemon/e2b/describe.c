@@ -1,0 +1,41 @@
+#include "daemon/e2b/describe.h"
+
+#include "daemon/e2b/access.h"
+#include "daemon/http/timestamp.h"
+
+json_object *describe_listed(const SandboxRow *row)
+{
+    json_object *reply = json_object_new_object();
+
+    message_set_string(reply, "sandboxID", row->id);
+    message_set_string(reply, "templateID", row->origin ?: row->template);
+    message_set_string(reply, "alias", row->origin ? NULL : row->template);
+    message_set_string(reply, "clientID", "hutch");
+    message_set_string(reply, "envdVersion", ENVD_VERSION);
+    message_set_string(reply, "state", row->state);
+    timestamp_set(reply, "startedAt", row->created_at);
+    /* The clients need a time even of a paused sandbox, which never expires. */
+    timestamp_set(reply, "endAt", row->expires_at ?: row->paused_at ?: row->created_at);
+    message_set_int(reply, "cpuCount", row->cpus);
+    message_set_int(reply, "memoryMB", row->memory_mb);
+    message_set_int(reply, "diskSizeMB", row->disk_mb);
+    json_object_object_add(reply, "metadata", json_tokener_parse(row->metadata));
+    message_add_array(reply, "volumeMounts");
+    return reply;
+}
+
+json_object *describe_in_full(const E2bContext *context, Sandbox *sandbox)
+{
+    g_autoptr(SandboxRow) row = sandbox_copy_row(sandbox);
+    g_autofree char *traffic_token = access_traffic_token(row);
+    json_object *reply = describe_listed(row);
+    json_object *lifecycle = message_add_object(reply, "lifecycle");
+
+    message_set_string(lifecycle, "onTimeout", row->pause_on_timeout ? "pause" : "kill");
+    message_set_bool(lifecycle, "autoResume", row->wake);
+    message_set_bool(reply, "allowInternetAccess", false);
+    message_set_string(reply, "domain", context->e2b->domain);
+    message_set_string(reply, "envdAccessToken", row->token);
+    message_set_string(reply, "trafficAccessToken", traffic_token);
+    return reply;
+}

@@ -1,0 +1,107 @@
+#include "daemon/sandbox/samples.h"
+
+#include "daemon/sandbox/private.h"
+
+enum {
+    /* What a first sample's share of the processors is measured over. */
+    FIRST_SPAN_MS = 100
+};
+
+/* A guest may claim any numbers. */
+static double cpu_percent(const GuestUsage *before, const GuestUsage *after)
+{
+    double busy = (double)after->cpu_busy_ms - (double)before->cpu_busy_ms;
+    double total = (double)after->cpu_total_ms - (double)before->cpu_total_ms;
+
+    return total > 0 ? (int)(CLAMP(busy / total, 0, 1) * 10000) / 100.0 : 0;
+}
+
+static bool find_baseline(Sandbox *sandbox, Caller caller, GuestUsage *before)
+{
+    g_mutex_lock(&sandbox->lock);
+    guint count = sandbox->samples->len;
+    if (count > 0)
+        *before = g_array_index(sandbox->samples, Sample, count - 1).usage;
+    g_mutex_unlock(&sandbox->lock);
+
+    if (count > 0)
+        return true;
+    if (!guest_usage(caller, before, NULL))
+        return false;
+    g_usleep(FIRST_SPAN_MS * 1000);
+    return true;
+}
+
+/* Returns the guest, unless it cannot be asked or another thread is asking it. */
+static Guest *begin_sampling(Sandbox *sandbox)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&sandbox->lock);
+
+    if (sandbox->sampling || sandbox->turn_taken || !sandbox->instance.guest)
+        return NULL;
+    sandbox->sampling = true;
+    return guest_ref(sandbox->instance.guest);
+}
+
+static void take_sample(Sandbox *sandbox)
+{
+    g_autoptr(Guest) guest = begin_sampling(sandbox);
+    Caller caller = {guest, -1};
+    GuestUsage before;
+    Sample sample;
+
+    if (!guest)
+        return;
+
+    bool answered =
+        find_baseline(sandbox, caller, &before) && guest_usage(caller, &sample.usage, NULL);
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&sandbox->lock);
+    sandbox->sampling = false;
+    if (!answered)
+        return;
+    sample.time = now_ms();
+    sample.cpu_percent = cpu_percent(&before, &sample.usage);
+    if (sandbox->samples->len == MAX_SAMPLES)
+        g_array_remove_index(sandbox->samples, 0);
+    g_array_append_val(sandbox->samples, sample);
+}
+
+static GArray *copy_samples(Sandbox *sandbox)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&sandbox->lock);
+
+    return g_array_copy(sandbox->samples);
+}
+
+GArray *samples_list(Sandbox *sandbox)
+{
+    g_autoptr(GArray) samples = copy_samples(sandbox);
+
+    if (samples->len > 0)
+        return g_steal_pointer(&samples);
+    take_sample(sandbox);
+    return copy_samples(sandbox);
+}
+
+static void sample_and_release(void *argument, void *unused G_GNUC_UNUSED)
+{
+    g_autoptr(Sandbox) sandbox = argument;
+
+    take_sample(sandbox);
+}
+
+GThreadPool *samplers_new(void)
+{
+    return g_thread_pool_new(sample_and_release, NULL, -1, FALSE, NULL);
+}
+
+void samplers_look_at(GThreadPool *samplers, Sandbox *sandbox)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&sandbox->lock);
+
+    if (!*sandbox->row->tenant || !sandbox->instance.guest ||
+        deadline_remaining(sandbox->next_sample) > 0)
+        return;
+    sandbox->next_sample = deadline_after(SAMPLE_EVERY_MS);
+    g_thread_pool_push(samplers, sandbox_ref(sandbox), NULL);
+}

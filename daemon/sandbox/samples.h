@@ -1,0 +1,22 @@
+/*
+ * What a running sandbox uses, as its guest tells it. Tenants' sandboxes are asked at intervals,
+ * which does not keep them from being idle. The history is kept in memory. Any thread may call.
+ */
+#pragma once
+
+#include "daemon/guest/guest.h"
+#include "daemon/sandbox/sandbox.h"
+
+enum {
+    SAMPLE_EVERY_MS = 5 * 1000,
+    MAX_SAMPLES = 720,
+};
+
+typedef struct {
+    int64_t time;
+    double cpu_percent; /* of all its processors, since the sample before */
+    GuestUsage usage;
+} Sample;
+
+/* An array of Samples, oldest first. A sandbox that has none yet is asked now. */
+GArray *samples_list(Sandbox *sandbox);
