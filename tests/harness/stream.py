@@ -30,7 +30,9 @@ class Stream:
         self._response.close()
 
     def read_until(self, text: bytes) -> None:
-        while text not in self.stdout:
+        start = 0
+        while self.stdout.find(text, start) < 0:
+            start = max(0, len(self.stdout) - len(text))
             if not self._read_record():
                 raise EOFError(f"no {text!r} in {self.stdout[-200:]!r}, then {self.events[-1]}")
 
