@@ -65,17 +65,15 @@ def test_output_and_exit_from_before_a_pause_can_be_read_after_it(fresh):
 
 
 def test_output_that_flows_through_pauses_arrives_exactly_once(fresh):
-    line = 0
-    stream = fresh.stream("seq 999999999")
-    for _ in range(3):
-        line += 50_000
-        stream.read_until(b"\n%d\n" % line)
+    data = random.Random(1).randbytes(6 * MB)
+    fresh.write("data", data)
+    stream = fresh.stream(["cat", "data"])
+    for offset in (1000, MB // 2, MB):
+        stream.read_until(data[offset : offset + 16])
+        assert "exit" not in fresh.processes()[stream.pid]
         _cycle(fresh)
-    # Past all that the host and the guest can have buffered before the last pause.
-    stream.read_until(b"\n1200000\n")
-    with stream:
-        lines = stream.stdout.split(b"\n")[:-1]
-    assert lines == [b"%d" % n for n in range(1, len(lines) + 1)]
+    assert stream.finish() == {"exit": {"code": 0}}
+    assert stream.stdout == data
 
 
 def _pause_in_mid_upload(sandbox, cut):
