@@ -4,8 +4,10 @@ check = dependency('check')
 unit_tests = {
   'output': [agent_output],
   'tree': [tree],
+  'fields': [daemon],
   'frame': [proto],
   'link': [proto],
+  'memory': [daemon],
   'arguments': cli,
   'assignments': common,
   'quantity': common,
