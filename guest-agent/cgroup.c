@@ -29,6 +29,9 @@ struct Cgroups {
     int64_t command_memory;
     int64_t command_tasks;
     atomic_ulong created;
+
+    pthread_mutex_t freezer_lock;
+    bool frozen;
 };
 
 static int make_parent(int64_t memory, int64_t tasks)
@@ -53,10 +56,19 @@ Cgroups *cgroups_new(void)
     int64_t unused = knob_field(meminfo, "MemFree:") * 1024;
     int64_t memory = unused - AGENT_MEMORY - unused / AGENT_MEMORY_SHARE;
     int64_t tasks = memory / MEMORY_PER_TASK;
+    pthread_mutex_init(&cgroups->freezer_lock, NULL);
     cgroups->command_memory = memory - NEXT_COMMAND_MEMORY;
     cgroups->command_tasks = tasks < MOST_TASKS ? tasks : MOST_TASKS;
     errno = -make_parent(memory, 4 * cgroups->command_tasks);
     return errno ? NULL : steal(&cgroups);
+}
+
+void cgroups_freeze(Cgroups *cgroups, bool frozen)
+{
+    LOCK_SCOPE(&cgroups->freezer_lock);
+    if (cgroups->frozen != frozen &&
+        knob_write_number(AT_FDCWD, PARENT "/cgroup.freeze", frozen) == 0)
+        cgroups->frozen = frozen;
 }
 
 int cgroup_create(Cgroups *cgroups, Cgroup *cgroup)

@@ -19,6 +19,9 @@ typedef struct {
 /* Sets up the parent. Lasts for ever. NULL and errno on failure. */
 Cgroups *cgroups_new(void);
 
+/* Stops or continues all commands. Cheap when nothing changes. */
+void cgroups_freeze(Cgroups *cgroups, bool frozen);
+
 /* Any thread may call it. Returns 0 or a negative errno; either way, remove CGROUP after use. */
 int cgroup_create(Cgroups *cgroups, Cgroup *cgroup);
 

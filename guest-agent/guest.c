@@ -90,12 +90,26 @@ static int renew_identity(Request *request)
 
 int op_guest_renew(Request *request)
 {
-    return renew_clock(request)
-               ?: renew_entropy(request) ?: renew_identity(request) ?: reply_empty(request);
+    int result = renew_clock(request) ?: renew_entropy(request) ?: renew_identity(request);
+
+    if (message_bool(request->message, "thaw", false))
+        cgroups_freeze(request->agent->cgroups, false);
+    return result ?: reply_empty(request);
+}
+
+/* A host that has given up on the request may already have sent the thaw that was meant to follow.
+ */
+static void freeze_commands(Request *request)
+{
+    cgroups_freeze(request->agent->cgroups, true);
+    if (stream_check(request->stream) < 0)
+        cgroups_freeze(request->agent->cgroups, false);
 }
 
 int op_guest_sync(Request *request)
 {
+    if (message_bool(request->message, "freeze", false))
+        freeze_commands(request);
     if (syncfs(request->agent->layers.upper) < 0)
         return fail_with(&request->failure, -errno, "cannot sync the disk");
     return reply_empty(request);

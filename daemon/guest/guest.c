@@ -107,9 +107,11 @@ static json_object *renew_request(void)
     return request;
 }
 
-bool guest_set_clock(Guest *guest, GError **error)
+bool guest_thaw(Guest *guest, GError **error)
 {
     auto_json json_object *request = renew_request();
+
+    message_set_bool(request, "thaw", true);
 
     return call_once((Caller){guest, -1}, request, error);
 }
@@ -130,16 +132,17 @@ bool guest_renew(Guest *guest, const char *id, GError **error)
     message_set_string(request, "machine_id", id);
 
     /* The first request after a restore is slow, and would leave the clock behind. */
-    return call_once((Caller){guest, -1}, request, error) && guest_set_clock(guest, error);
+    return call_once((Caller){guest, -1}, request, error) && guest_thaw(guest, error);
 }
 
-void guest_sync(Guest *guest)
+void guest_freeze(Guest *guest)
 {
     auto_json json_object *request = call_request("guest.sync");
     auto_stream Stream *stream = NULL;
     auto_record Record answer = {0};
     Deadline deadline = deadline_after(MIN(SYNC_TIMEOUT_MS, guest->patience_ms));
 
+    message_set_bool(request, "freeze", true);
     if (link_open_stream(guest->link, request, deadline, &stream) == 0)
         stream_receive(stream, &answer, deadline);
 }

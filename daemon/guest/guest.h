@@ -40,13 +40,17 @@ typedef struct {
     int cancel_fd;
 } Caller;
 
-bool guest_set_clock(Guest *guest, GError **error);
+/* Sets the clock, and then lets frozen commands go on. */
+bool guest_thaw(Guest *guest, GError **error);
 
-/* Sets the clock, reseeds the generators and, unless ID is NULL, gives the guest that identity. */
+/* Reseeds the kernel's generator, gives the guest the identity ID unless that is NULL, and thaws.
+ */
 bool guest_renew(Guest *guest, const char *id, GError **error);
 
-/* Asks the guest to write out its disk, and waits a few seconds at most. */
-void guest_sync(Guest *guest);
+/* Before a snapshot: stops the commands, so that none runs in a restored guest until that is
+ * renewed, and writes out the disk, so that it could be booted alone. Waits a few seconds at most.
+ */
+void guest_freeze(Guest *guest);
 
 typedef struct {
     int64_t cpu_busy_ms, cpu_total_ms;

@@ -176,7 +176,7 @@ static bool conceive(Sandbox *parent, Litter *litter, int64_t timeout_ms, GError
 {
     g_autoptr(Turn) turn = turn_take(parent, error);
 
-    if (!turn || !sandbox_freeze(parent, litter->snapshot, error))
+    if (!turn || !sandbox_copy_state(parent, litter->snapshot, error))
         return false;
     for (int64_t i = 0; i < litter->count; i++) {
         SandboxRow *row = litter->rows[i] = sandbox_next_row(parent, STATE_RUNNING);

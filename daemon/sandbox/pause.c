@@ -8,21 +8,26 @@ enum {
     EXIT_TIMEOUT_MS = 60 * 1000
 };
 
-/* The disk is synced first so that it could be booted alone. */
+static void thaw(Sandbox *sandbox)
+{
+    if (sandbox->instance.guest)
+        guest_thaw(sandbox->instance.guest, NULL);
+}
+
 static bool capture(Sandbox *sandbox, const char *snapshot, bool frozen, GError **error)
 {
     Instance *instance = &sandbox->instance;
 
     if (instance->guest)
-        guest_sync(instance->guest);
+        guest_freeze(instance->guest);
 
     bool captured = machine_capture(instance->machine, snapshot, frozen, error);
-    if (instance->guest && (frozen || !captured))
-        guest_set_clock(instance->guest, NULL);
+    if (frozen || !captured)
+        thaw(sandbox);
     return captured;
 }
 
-bool sandbox_freeze(Sandbox *sandbox, const char *snapshot, GError **error)
+bool sandbox_copy_state(Sandbox *sandbox, const char *snapshot, GError **error)
 {
     if (sandbox->row->saved)
         return snapshot_copy(sandbox->owner->hypervisor, sandbox->row->saved, snapshot, error);
@@ -45,6 +50,7 @@ bool sandbox_pause_in_turn(Sandbox *sandbox, bool cold, GError **error)
     if (!sandbox_commit(sandbox, &row, &instance, error)) {
         snapshot_remove(owner->hypervisor, saved);
         machine_start_cpus(sandbox->instance.machine, NULL);
+        thaw(sandbox);
         return fail_within(error, "cannot pause the sandbox");
     }
 

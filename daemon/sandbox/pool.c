@@ -196,8 +196,7 @@ char *pool_claim(Pool *pool, const Template *template, const Shape *shape, Insta
     g_autoptr(Waiting) waiting = NULL;
 
     /* Setting the clock also shows that the guest is still alive. */
-    while ((waiting = take(pool, template, shape)) &&
-           !guest_set_clock(waiting->instance.guest, NULL))
+    while ((waiting = take(pool, template, shape)) && !guest_thaw(waiting->instance.guest, NULL))
         waiting_free(waiting);
     if (!waiting && !(waiting = grow(pool, template, shape, error)))
         return NULL;

@@ -123,7 +123,7 @@ void sandbox_end(Sandbox *sandbox, const char *reason, const char *detail);
 bool sandbox_pause_in_turn(Sandbox *sandbox, bool cold, GError **error);
 
 /* Saves the sandbox, running or paused, as a frozen snapshot. It goes on as it was. */
-bool sandbox_freeze(Sandbox *sandbox, const char *snapshot, GError **error);
+bool sandbox_copy_state(Sandbox *sandbox, const char *snapshot, GError **error);
 
 /* Starts a guest with the identity ID from a snapshot that stays as it is. If COLD, it boots from
  * the disk, on the present image of TEMPLATE should the snapshot's own be gone. */

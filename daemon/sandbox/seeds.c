@@ -82,7 +82,7 @@ static bool warm(Guest *guest, const Template *template, GError **error)
         if (!guest_run((Caller){guest, -1}, &command, &exit, error))
             return fail_within(error, "cannot run %s", message_text(command.argv, NULL));
     }
-    guest_sync(guest);
+    guest_freeze(guest);
     return true;
 }
 

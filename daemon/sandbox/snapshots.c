@@ -44,7 +44,7 @@ SnapshotRow *snapshots_take(Sandbox *sandbox, const char *name, GError **error)
 
     if (!turn || !check_name(sandbox->owner, sandbox->tenant, name, error) ||
         !sandboxes_check_storage(sandbox->owner, sandbox->tenant, error) ||
-        !sandbox_freeze(sandbox, id, error))
+        !sandbox_copy_state(sandbox, id, error))
         return NULL;
 
     const SandboxRow *source = sandbox->row;

@@ -1,6 +1,10 @@
 """What every guest is given after a restore: the time, randomness and an identity."""
 
+from functools import partial
+
 from guest import assert_clock_is_right
+
+from harness import wait_until
 
 RANDOM = "head -c 16 /dev/urandom | xxd -p"
 SET_CLOCK_BACK = ["date", "-s", "2001-01-01 00:00"]
@@ -32,6 +36,24 @@ def test_clones_differ_in_random_numbers_and_identity(daemon):
     for script in (RANDOM, "hostname", "cat /etc/machine-id"):
         answers = {clone.run(script) for clone in clones}
         assert len(answers - {""}) == len(clones), script
+
+
+def test_a_running_process_goes_on_only_once_its_fork_has_been_renewed(fresh):
+    """Otherwise it would write more lines under the old name in one fork than in another."""
+    script = """
+        while :; do
+            read -r name < /proc/sys/kernel/hostname
+            echo "$name"
+        done >> /dev/shm/drawn
+    """
+    fresh.start(script)
+    wait_until(lambda: fresh.succeeds("test -s /dev/shm/drawn"), "the loop runs")
+    forks = fresh.fork(2)
+
+    for fork in forks:
+        drawing = f"grep -q {fork.id[:12]} /dev/shm/drawn"
+        wait_until(partial(fork.succeeds, drawing), "the loop goes on in the fork")
+    assert len({fork.run(f"grep -c {fresh.id[:12]} /dev/shm/drawn") for fork in forks}) == 1
 
 
 def test_a_rollback_does_not_replay_random_numbers(fresh):
