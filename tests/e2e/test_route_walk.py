@@ -1,0 +1,186 @@
+"""Every route of the listener, tried against one tenant's sandbox by everyone but that tenant.
+
+The routes are read from the daemon's own tables, so a new one is walked without being named here.
+"""
+
+import json
+import re
+from dataclasses import dataclass
+from http.client import HTTPConnection
+from pathlib import Path
+
+import pytest
+
+from harness import Sandbox
+
+SOURCE = Path(__file__).parents[2] / "daemon"
+PORTS = {"routes": None, "control_routes": None, "envd_routes": 49983, "interpreter_routes": 49999}
+NOBODY = "f" * 32
+SECRET = "the-victims-own-words"
+
+
+@dataclass(frozen=True)
+class Route:
+    method: str
+    pattern: str
+    port: int | None
+
+    @property
+    def names_a_target(self):
+        return bool(
+            self.port or re.search(r"/(sandboxes|snapshots)/\*|^/templates/\*", self.pattern)
+        )
+
+
+def read_routes(path):
+    text = path.read_text()
+    macros = dict(re.findall(r"#define (\w+) (.*)", text))
+
+    def expand(words):
+        parts = re.findall(r'"([^"]*)"|(\w+)', words)
+        return "".join(literal or expand(macros[name]) for literal, name in parts)
+
+    for table, rows in re.findall(r"const Route (\w+)\[\] = \{(.*?)\n\};", text, re.DOTALL):
+        for method, words in re.findall(r'\{\{"([A-Z]+)",\s*([^}]*)\}', rows):
+            yield Route(method, expand(words), PORTS[table])
+
+
+ROUTES = [*read_routes(SOURCE / "api/api.c"), *read_routes(SOURCE / "e2b/e2b.c")]
+
+
+@dataclass(frozen=True)
+class Party:
+    key: str
+    sandbox: Sandbox
+    snapshot: str
+    tokens: dict[str, str]
+
+
+def send(address, method, target, headers, body=None):
+    connection = HTTPConnection(address, timeout=120)
+    try:
+        connection.request(method, target, body, {"Content-Type": "application/json", **headers})
+        response = connection.getresponse()
+        return response.status, response.read().decode(errors="replace")
+    finally:
+        connection.close()
+
+
+def make_party(api, words):
+    body = json.dumps({"templateID": "tiny", "timeout": 3600, "metadata": {"words": words}})
+    made = json.loads(send(api.address, "POST", "/sandboxes", api.headers, body)[1])
+    sandbox = Sandbox(api, made["sandboxID"])
+    sandbox.write("file", words.encode())
+    sandbox.start(["sleep", "3600"], tag=words)
+    tokens = {
+        "X-Access-Token": made["envdAccessToken"],
+        "E2B-Traffic-Access-Token": made["trafficAccessToken"],
+    }
+    return Party(api.key, sandbox, sandbox.snapshot()["id"], tokens)
+
+
+@pytest.fixture(scope="module")
+def parties(shared_daemon):
+    victim = make_party(shared_daemon.tenant("victim"), SECRET)
+    neighbour = make_party(shared_daemon.tenant("neighbour"), "other words")
+    yield victim, neighbour
+    for party in (victim, neighbour):
+        shared_daemon.sandbox(party.sandbox.id).remove()
+        shared_daemon.api.delete(f"/snapshots/{party.snapshot}")
+
+
+def attempt(address, route, headers, sandbox, snapshot):
+    """The status and the body, less the ids that the request itself held."""
+    target = re.sub(r"(?<=/sandboxes/)\*", sandbox, route.pattern)
+    target = re.sub(r"(/v1/snapshots/|^/templates/)\*", rf"\g<1>{snapshot}", target)
+    target = target.replace("/tenants/*", "/tenants/victim").replace("*", "1")
+    if route.port:
+        headers = {**headers, "E2b-Sandbox-Id": sandbox, "E2b-Sandbox-Port": str(route.port)}
+    if re.search("/files?$", target):
+        target += "?path=file"
+    status, body = send(
+        address, route.method, target, headers, None if route.method == "GET" else "{}"
+    )
+    if route.names_a_target:
+        body = body.replace(sandbox, "ID").replace(snapshot, "ID")
+    return status, body
+
+
+def state_of(daemon, victim):
+    described = {**victim.sandbox.describe(), "cpu_used_ms": 0}
+    return (
+        described,
+        victim.sandbox.read("file"),
+        victim.sandbox.processes(),
+        [entry["id"] for entry in victim.sandbox.api.get("/sandboxes", all=True)],
+        [entry["id"] for entry in victim.sandbox.api.get("/snapshots")],
+        daemon.api.get("/keys"),
+        daemon.api.get("/tenants/victim")["quotas"],
+    )
+
+
+INTRUDERS = {
+    "no key": lambda victim, neighbour: {},
+    "a wrong key": lambda victim, neighbour: {"X-API-Key": victim.key[:12] + "0" * 32},
+    "another tenant's key": lambda victim, neighbour: {"X-API-Key": neighbour.key},
+    "another sandbox's tokens": lambda victim, neighbour: neighbour.tokens,
+    "both of those": lambda victim, neighbour: {"X-API-Key": neighbour.key, **neighbour.tokens},
+    "a token as a key": lambda victim, neighbour: {"X-API-Key": victim.tokens["X-Access-Token"]},
+}
+
+
+@pytest.mark.parametrize("intruder", INTRUDERS)
+def test_nothing_is_read_changed_or_shown_to_exist(daemon, parties, intruder):
+    victim, neighbour = parties
+    address = victim.sandbox.api.address
+    headers = INTRUDERS[intruder](victim, neighbour)
+    private = [
+        SECRET,
+        victim.sandbox.id,
+        victim.snapshot,
+        victim.key[4:12],
+        *victim.tokens.values(),
+    ]
+    before = state_of(daemon, victim)
+
+    for route in ROUTES:
+        status, body = attempt(address, route, headers, victim.sandbox.id, victim.snapshot)
+        assert not [text for text in private if text in body], route
+        if route.names_a_target or headers.get("X-API-Key") != neighbour.key:
+            assert status in (400, 401, 403, 404, 502), (route, status, body)
+        if route.names_a_target:
+            assert (status, body) == attempt(address, route, headers, NOBODY, NOBODY), route
+    assert state_of(daemon, victim) == before
+
+
+def test_the_walk_does_reach_the_sandbox_for_its_owner(parties):
+    """Or the refusals above would prove nothing."""
+    victim, _ = parties
+    address = victim.sandbox.api.address
+    headers = {"X-API-Key": victim.key, **victim.tokens}
+    reading = [
+        r for r in ROUTES if r.names_a_target and r.method == "GET" and "export" not in r.pattern
+    ]
+
+    assert {route.port for route in ROUTES} == set(PORTS.values())
+    for route in reading:
+        own = attempt(address, route, headers, victim.sandbox.id, victim.snapshot)
+        assert own != attempt(address, route, headers, NOBODY, NOBODY), route
+
+
+def test_a_tenant_cannot_start_from_or_roll_back_to_anothers_snapshot(parties):
+    victim, neighbour = parties
+    api = neighbour.sandbox.api
+
+    def answers(snapshot):
+        requests = [
+            ("/v1/sandboxes", {"from": snapshot}),
+            (f"/v1/sandboxes/{neighbour.sandbox.id}/rollback", {"snapshot": snapshot}),
+            ("/sandboxes", {"templateID": snapshot}),
+        ]
+        for target, body in requests:
+            status, text = send(api.address, "POST", target, api.headers, json.dumps(body))
+            yield status, text.replace(snapshot, "ID")
+
+    assert list(answers(victim.snapshot)) == list(answers(NOBODY))
+    assert {status for status, _ in answers(victim.snapshot)} == {404}
