@@ -209,6 +209,10 @@ static void prepare_process(void)
     setenv("LIBVIRT_DEBUG", "4", 0);
     signal(SIGPIPE, SIG_IGN);
     prctl(PR_SET_CHILD_SUBREAPER, 1);
+
+    /* QEMU inherits this. A guest's memory is a file, and gets no huge pages in any case; in the
+     * rest of QEMU they only round up what each machine costs. */
+    prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
 }
 
 /*
