@@ -131,6 +131,7 @@ static void furnish_root(void)
         if (symlink(symlinks[i].target, symlinks[i].path) < 0)
             err(EXIT_FAILURE, "cannot make %s", symlinks[i].path);
     make_directory("/run/lock", 01777);
+    make_directory("/run/hutch", 01777); /* for the interpreter, which runs as any user */
 }
 
 static void raise_limits(void)

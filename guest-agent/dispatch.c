@@ -40,6 +40,7 @@ static const Operation operations[] = {
     {"file.changes", op_file_changes, NEEDS_NOTHING},
     {"tree.read", op_tree_read, NEEDS_PATH},
     {"tree.write", op_tree_write, NEEDS_PATH},
+    {"socket.connect", op_socket_connect, NEEDS_PATH},
     {0},
 };
 

@@ -22,6 +22,7 @@ agent_sources = files(
   'process.c',
   'processes.c',
   'request.c',
+  'socket.c',
   'spawn.c',
   'supervisor.c',
   'thread.c',

@@ -34,3 +34,6 @@ int op_file_changes(Request *request);
 /* trees.c */
 int op_tree_read(Request *request);
 int op_tree_write(Request *request);
+
+/* socket.c */
+int op_socket_connect(Request *request);
