@@ -4,6 +4,7 @@
 #include "cli/command.h"
 
 extern const Command change_commands[];
+extern const Command code_commands[];
 extern const Command copy_commands[];
 extern const Command host_commands[];
 extern const Command process_commands[];

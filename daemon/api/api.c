@@ -45,6 +45,12 @@ static const Route routes[] = {
     {{"POST", PROCESS "/signal"}, post_signal, BODY, ANYONE},
     {{"POST", PROCESS "/resize"}, post_resize, BODY, ANYONE},
 
+    {{"POST", SANDBOX "/code"}, post_code, BODY, ANYONE},
+    {{"POST", SANDBOX "/contexts"}, post_context, BODY, ANYONE},
+    {{"GET", SANDBOX "/contexts"}, get_contexts, NOTHING, ANYONE},
+    {{"POST", SANDBOX "/contexts/*/restart"}, post_context_restart, NOTHING, ANYONE},
+    {{"DELETE", SANDBOX "/contexts/*"}, delete_context, NOTHING, ANYONE},
+
     {{"GET", SANDBOX "/file"}, get_file, QUERY, ANYONE},
     {{"PUT", SANDBOX "/file"}, put_file, QUERY, ANYONE},
     {{"DELETE", SANDBOX "/file"}, delete_file, QUERY, ANYONE},

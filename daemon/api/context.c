@@ -31,6 +31,20 @@ bool context_upload(Context *context, Call *call, GError **error)
     return length == 0 && call_finish(call, error);
 }
 
+static bool write_line(Context *context, json_object *event, GError **error)
+{
+    g_autofree char *text = json_to_valid_text(event);
+    g_autofree char *line = g_strconcat(text, "\n", NULL);
+
+    return request_write(context->request, line, strlen(line), error);
+}
+
+void context_begin_lines(Context *context)
+{
+    context->write_event = write_line;
+    request_begin_stream(context->request, 200, "application/x-ndjson");
+}
+
 bool context_reply_list(Context *context, unsigned status, const GPtrArray *items,
                         Describe describe)
 {

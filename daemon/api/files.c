@@ -162,14 +162,6 @@ bool put_tree(Context *context, GError **error)
            request_reply_empty(context->request, 204);
 }
 
-static bool write_line(Context *context, json_object *event, GError **error)
-{
-    g_autofree char *text = json_to_valid_text(event);
-    g_autofree char *line = g_strconcat(text, "\n", NULL);
-
-    return request_write(context->request, line, strlen(line), error);
-}
-
 static json_object *describe_as(const char *key, const FileChange *change)
 {
     json_object *reply = json_object_new_object();
@@ -193,9 +185,8 @@ bool get_watch(Context *context, GError **error)
 
     json_object *event = json_object_new_object();
     message_set_string(event, "watching", target.file.path);
-    context->write_event = write_line;
-    request_begin_stream(context->request, 200, "application/x-ndjson");
-    while (write_line(context, event, error)) {
+    context_begin_lines(context);
+    while (context->write_event(context, event, error)) {
         g_autoptr(FileChange) change = guest_next_change(call, error);
 
         if (!change)

@@ -32,6 +32,9 @@ bool context_visit(Context *context, GError **error);
 /* Passes the request's body to CALL and finishes that. */
 bool context_upload(Context *context, Call *call, GError **error);
 
+/* Begins a reply of JSON Lines, which write_event() writes. */
+void context_begin_lines(Context *context);
+
 /* Replies with an array that has DESCRIBE(context, item) for each item. NULL ITEMS fail. */
 typedef json_object *(*Describe)(Context *context, void *item);
 bool context_reply_list(Context *context, unsigned status, const GPtrArray *items,
@@ -43,6 +46,8 @@ Handler post_sandbox, get_sandboxes, get_sandbox, delete_sandbox, post_timeout, 
     post_resume, post_fork, post_rollback;
 
 Handler post_exec, post_process, get_processes, get_output, post_input, post_signal, post_resize;
+
+Handler post_code, post_context, get_contexts, post_context_restart, delete_context;
 
 Handler get_file, put_file, delete_file, get_stat, get_directory, post_directory, post_move,
     get_tree, put_tree, get_watch, get_changes;

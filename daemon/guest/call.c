@@ -110,8 +110,7 @@ int call_await(Call *call, Deadline deadline, GError **error)
     }
 }
 
-/* A guest chooses among the errors that are about itself, never one about the host or sandbox. */
-static bool fail_as_told(json_object *told, GError **error)
+bool call_fail_as_told(json_object *told, GError **error)
 {
     static const ErrorKind allowed[] = {
         ERROR_INVALID,      ERROR_NOT_FOUND,         ERROR_EXISTS,
@@ -140,7 +139,7 @@ const Record *call_receive(Call *call, GError **error)
     if (status < 0)
         guest_fail(status, error);
     else if (told)
-        fail_as_told(told, error);
+        call_fail_as_told(told, error);
     else if (call->record.kind == RECORD_END)
         guest_fail(-EPIPE, error);
     else

@@ -38,6 +38,9 @@ const Record *call_receive(Call *call, GError **error);
 json_object *call_receive_message(Call *call, GError **error);
 json_object *call_last_message(const Call *call);
 
+/* A guest chooses among the errors that are about itself, never one about the host or sandbox. */
+bool call_fail_as_told(json_object *told, GError **error);
+
 /* Opens a call, and returns it once its first message is there. */
 Call *call_ask(Caller caller, json_object *request, GError **error);
 

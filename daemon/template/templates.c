@@ -49,6 +49,17 @@ const GPtrArray *templates_list(const Templates *templates)
     return templates->list;
 }
 
+static bool has_alias(const Template *template, const char *name)
+{
+    auto_json json_object *description = template_describe(template);
+    json_object *aliases = message_member(description, "aliases", json_type_array);
+
+    for (size_t i = 0; aliases && i < json_object_array_length(aliases); i++)
+        if (g_strcmp0(json_object_get_string(json_object_array_get_idx(aliases, i)), name) == 0)
+            return true;
+    return false;
+}
+
 const Template *templates_find(const Templates *templates, const char *name, GError **error)
 {
     g_autoptr(GString) known = g_string_new(NULL);
@@ -60,6 +71,9 @@ const Template *templates_find(const Templates *templates, const char *name, GEr
             return template;
         g_string_append_printf(known, "%s%s", i ? ", " : "", template->name);
     }
+    for (guint i = 0; i < templates->list->len; i++)
+        if (has_alias(templates->list->pdata[i], name))
+            return templates->list->pdata[i];
     fail(error, ERROR_NOT_FOUND, "there is no template '%.80s'; this host has %s", name,
          known->len ? known->str : "none (scripts/quickstart builds them)");
     return NULL;

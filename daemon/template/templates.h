@@ -17,6 +17,8 @@ Templates *templates_load(const char *directory, Hypervisor *hypervisor, GError 
 
 /* By name. The array and its Templates stay the catalogue's. */
 const GPtrArray *templates_list(const Templates *templates);
+
+/* NAME may be one of its aliases. */
 const Template *templates_find(const Templates *templates, const char *name, GError **error);
 
 /* Its description, parsed afresh for the calling thread. */

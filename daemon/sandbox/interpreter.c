@@ -1,0 +1,238 @@
+#include "daemon/sandbox/interpreter.h"
+
+#include "daemon/sandbox/commands.h"
+#include "daemon/sandbox/environment.h"
+
+#define SERVER_SOCKET "/run/hutch/interpreter"
+#define SERVER_PROGRAM "/usr/local/bin/hutch-interpreter"
+
+enum {
+    MAX_COMPLAINT = 1000
+};
+
+/* A shape is a list of members, which ends in a zero. */
+typedef struct {
+    const char *name;
+    json_type type; /* json_type_null allows any */
+    bool required;
+} Member;
+
+#define REQUIRED(name)               \
+    {                                \
+        name, json_type_string, true \
+    }
+#define OPTIONAL(name, type)          \
+    {                                 \
+        name, json_type_##type, false \
+    }
+#define SHAPE(...) ((const Member[]){__VA_ARGS__, {0}})
+
+static const Member *const context_shape =
+    SHAPE(REQUIRED("id"), REQUIRED("language"), REQUIRED("cwd"));
+
+static const struct {
+    const char *type;
+    const Member *shape;
+} events[] = {
+    {"stdout", SHAPE(REQUIRED("text"))},
+    {"stderr", SHAPE(REQUIRED("text"))},
+    {"result",
+     SHAPE({"main", json_type_boolean, true}, OPTIONAL("text", string), OPTIONAL("html", string),
+           OPTIONAL("markdown", string), OPTIONAL("latex", string), OPTIONAL("svg", string),
+           OPTIONAL("png", string), OPTIONAL("jpeg", string), OPTIONAL("pdf", string),
+           OPTIONAL("javascript", string), OPTIONAL("json", null), OPTIONAL("data", object),
+           OPTIONAL("chart", object), OPTIONAL("extra", object))},
+    {"exception", SHAPE(REQUIRED("name"), REQUIRED("value"), REQUIRED("traceback"))},
+    {"done", SHAPE(REQUIRED("outcome"), OPTIONAL("execution_count", int))},
+};
+
+/* Copies into CHECKED the members of TOLD that SHAPE names. */
+static bool conform(json_object *told, const Member *shape, json_object *checked, GError **error)
+{
+    for (const Member *member = shape; member->name; member++) {
+        json_object *value = json_object_object_get(told, member->name);
+
+        if (!value && !member->required)
+            continue;
+        if (member->type != json_type_null && !json_object_is_type(value, member->type))
+            return fail(error, ERROR_GUEST_FAILED, "the interpreter's '%s' is not of type %s",
+                        member->name, json_type_to_name(member->type));
+        json_object_object_add(checked, member->name, json_object_get(value));
+    }
+    return true;
+}
+
+static bool await_server(Output *output, GError **error)
+{
+    g_autoptr(GString) complaint = g_string_new(NULL);
+    OutputEvent event = {0};
+
+    while (event.kind != OUTPUT_EXIT) {
+        if (!output_next(output, &event, error))
+            return false;
+        if (event.kind == OUTPUT_DATA)
+            g_string_append_len(complaint, event.data, event.length);
+        if (complaint->len > MAX_COMPLAINT)
+            g_string_erase(complaint, 0, complaint->len - MAX_COMPLAINT);
+    }
+    return (event.exit.code == 0 && event.exit.signal == 0) ||
+           fail(error, ERROR_GUEST_FAILED, "the interpreter did not start: %s",
+                complaint->len ? g_strchomp(complaint->str) : event.exit.cause ?: "no reason given");
+}
+
+/* The program does nothing if another request has just started the server. */
+static bool start_server(Visit *visit, GError **error)
+{
+    auto_json json_object *argv = json_object_new_array();
+    Command command = {.argv = argv, .tag = INTERNAL_TAG "interpreter"};
+
+    json_object_array_add(argv, json_object_new_string(SERVER_PROGRAM));
+    json_object_array_add(argv, json_object_new_string("start"));
+
+    g_autoptr(Output) output = output_of_new_command(visit, &command, error);
+    if (output || !error_is(*error, ERROR_COMMAND_NOT_FOUND))
+        return output && await_server(output, error);
+    g_clear_error(error);
+    return fail(
+        error, ERROR_UNSUPPORTED,
+        "this sandbox's template has no interpreter: `base` and `code-interpreter` have one");
+}
+
+static Conversation *reach_server(Visit *visit, GError **error)
+{
+    Conversation *conversation =
+        conversation_open(visit->caller, SERVER_SOCKET, visit->user, error);
+
+    if (conversation || !error_is(*error, ERROR_NOT_FOUND))
+        return conversation;
+    g_clear_error(error);
+    return start_server(visit, error)
+               ? conversation_open(visit->caller, SERVER_SOCKET, visit->user, error)
+               : NULL;
+}
+
+static json_object *hear(Conversation *conversation, GError **error)
+{
+    json_object *told = conversation_hear(conversation, error);
+
+    if (!told && error_is(*error, ERROR_GUEST_FAILED))
+        fail_within(error, "the interpreter's server failed");
+    return told;
+}
+
+/* Every request carries the sandbox's variables, since the server may be older than the sandbox.
+ * *ANSWER is the conversation's. */
+static Conversation *ask(Visit *visit, json_object *request, json_object **answer, GError **error)
+{
+    g_autoptr(Conversation) conversation = reach_server(visit, error);
+
+    json_object_object_add(request, "env", environment_merge(visit->env, NULL));
+    return conversation && conversation_say(conversation, request, error) &&
+                   (*answer = hear(conversation, error))
+               ? g_steal_pointer(&conversation)
+               : NULL;
+}
+
+static json_object *ask_once(Visit *visit, json_object *request, GError **error)
+{
+    json_object *answer = NULL;
+    g_autoptr(Conversation) conversation = ask(visit, request, &answer, error);
+
+    return conversation ? json_object_get(answer) : NULL;
+}
+
+Conversation *interpreter_run(Visit *visit, const Cell *cell, GError **error)
+{
+    auto_json json_object *request = call_request("run");
+    json_object *context;
+
+    if (cell->language && cell->context) {
+        fail(error, ERROR_INVALID, "name a language or a context, not both");
+        return NULL;
+    }
+    message_set_string(request, "code", cell->code);
+    message_set_string(request, "language", cell->language);
+    message_set_string(request, "context", cell->context);
+    if (cell->env)
+        json_object_object_add(request, "cell_env", json_object_get(cell->env));
+    if (cell->timeout_ms)
+        message_set_int(request, "timeout_ms", cell->timeout_ms);
+    return ask(visit, request, &context, error);
+}
+
+bool interpreter_event_is(json_object *event, const char *type)
+{
+    return g_str_equal(message_string(event, "type", ""), type);
+}
+
+json_object *interpreter_next_event(Conversation *run, GError **error)
+{
+    json_object *told = hear(run, error);
+
+    for (size_t i = 0; told && i < G_N_ELEMENTS(events); i++) {
+        if (!interpreter_event_is(told, events[i].type))
+            continue;
+
+        auto_json json_object *event = json_object_new_object();
+        message_set_string(event, "type", events[i].type);
+        return conform(told, events[i].shape, event, error) ? g_steal_pointer(&event) : NULL;
+    }
+    if (told)
+        fail(error, ERROR_GUEST_FAILED, "the interpreter sent an event of an unknown type");
+    return NULL;
+}
+
+static json_object *check_context(json_object *told, GError **error)
+{
+    auto_json json_object *context = json_object_new_object();
+
+    return conform(told, context_shape, context, error) ? g_steal_pointer(&context) : NULL;
+}
+
+json_object *interpreter_create_context(Visit *visit, const ContextSpec *spec, GError **error)
+{
+    auto_json json_object *request = call_request("create");
+
+    message_set_string(request, "language", spec->language);
+    message_set_string(request, "cwd", spec->cwd);
+
+    auto_json json_object *answer = ask_once(visit, request, error);
+    return answer ? check_context(answer, error) : NULL;
+}
+
+json_object *interpreter_list_contexts(Visit *visit, GError **error)
+{
+    auto_json json_object *request = call_request("list");
+    auto_json json_object *answer = ask_once(visit, request, error);
+    auto_json json_object *list = answer ? json_object_new_array() : NULL;
+    json_object *told = message_member(answer, "contexts", json_type_array);
+
+    for (size_t i = 0; told && i < json_object_array_length(told); i++) {
+        json_object *context = check_context(json_object_array_get_idx(told, i), error);
+
+        if (!context)
+            return NULL;
+        json_object_array_add(list, context);
+    }
+    return g_steal_pointer(&list);
+}
+
+static bool change_context(Visit *visit, const char *op, const char *id, GError **error)
+{
+    auto_json json_object *request = call_request(op);
+
+    message_set_string(request, "context", id);
+
+    auto_json json_object *answer = ask_once(visit, request, error);
+    return answer != NULL;
+}
+
+bool interpreter_restart_context(Visit *visit, const char *id, GError **error)
+{
+    return change_context(visit, "restart", id, error);
+}
+
+bool interpreter_remove_context(Visit *visit, const char *id, GError **error)
+{
+    return change_context(visit, "remove", id, error);
+}

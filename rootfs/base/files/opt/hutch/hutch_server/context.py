@@ -1,0 +1,77 @@
+"""A context: a language, a directory, and the driver that holds its variables."""
+
+import math
+import threading
+import time
+
+from .cell import Cell
+from .client import Client, Message, Refusal
+from .driver import Driver
+from .languages import Language
+
+HANG_UP_CHECK_SECONDS = 0.2
+
+
+class Context:
+    """Any thread may call. Cells take turns; a restart or a removal waits for none of them."""
+
+    def __init__(self, id: str, language: Language, cwd: str) -> None:
+        self.id = id
+        self._language = language
+        self._cwd = cwd
+        self._turn = threading.Lock()
+        self._lock = threading.Lock()  # for the two below
+        self._driver: Driver | None = None
+        self._closed = False
+
+    def describe(self) -> Message:
+        return {"id": self.id, "language": self._language.name, "cwd": self._cwd}
+
+    def run(self, request: Message, client: Client) -> None:
+        timeout = request.get("timeout_ms", math.inf) / 1000
+        if not self._await_turn(client, time.monotonic() + timeout):
+            client.send(type="done", outcome="timeout")
+            return
+        try:
+            driver = self._living_driver(request.get("env", {}), client)
+            with driver.attended:
+                Cell(driver, client, timeout).run(request)
+        finally:
+            self._turn.release()
+
+    def restart(self, env: dict[str, str]) -> None:
+        with self._lock:
+            self._stop("its context was restarted")
+            self._start(env)
+
+    def close(self) -> None:
+        with self._lock:
+            self._stop("its context was removed")
+            self._closed = True
+
+    def _await_turn(self, client: Client, deadline: float) -> bool:
+        while not self._turn.acquire(timeout=HANG_UP_CHECK_SECONDS):
+            if client.has_gone() or time.monotonic() > deadline:
+                return False
+        return True
+
+    def _living_driver(self, env: dict[str, str], client: Client) -> Driver:
+        with self._lock:
+            driver = self._driver
+            if driver and driver.is_alive():
+                return driver
+        if driver and not driver.mourned:
+            client.send(type="stderr", text=f"[{driver.obituary()}]\n")
+        with self._lock:
+            return self._driver if self._driver and self._driver is not driver else self._start(env)
+
+    def _start(self, env: dict[str, str]) -> Driver:
+        if self._closed:
+            raise Refusal("not_found", f"the context '{self.id}' was removed")
+        self._driver = Driver(self._language, self._cwd, env)
+        return self._driver
+
+    def _stop(self, reason: str) -> None:
+        if self._driver:
+            self._driver.kill(reason)
+            self._driver = None
