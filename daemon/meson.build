@@ -40,6 +40,7 @@ daemon = declare_dependency(
     'e2b/filter.c',
     'e2b/health.c',
     'e2b/input.c',
+    'e2b/interpreter.c',
     'e2b/lifecycle.c',
     'e2b/list.c',
     'e2b/logs.c',

@@ -5,14 +5,14 @@
 bool post_code(Context *context, GError **error)
 {
     static const Field fields[] = {
-        {FIELD("code", TEXT, Cell, code), .required = true},
+        {FIELD("code", TEXT, Cell, code), .required = true, .may_be_empty = true},
         {FIELD("language", TEXT, Cell, language)},
         {FIELD("context", TEXT, Cell, context)},
         {FIELD("env", VARIABLES, Cell, env)},
         {FIELD("timeout_ms", INT, Cell, timeout_ms), .least = 1, .most = MAX_TIMEOUT_MS},
         {0},
     };
-    Cell cell = {0};
+    Cell cell = {.code = ""};
 
     if (!context_read_body(context, fields, &cell, error) || !context_visit(context, error))
         return false;

@@ -65,6 +65,15 @@ static const Route envd_routes[] = {
     {{"POST", FILESYSTEM "RemoveWatcher"}, rpc_remove_watcher, BY_TOKEN, WIRE_UNARY},
 };
 
+/* On the routes of contexts, the clients send the traffic token alone. */
+static const Route interpreter_routes[] = {
+    {{"POST", "/execute"}, e2b_execute, BY_TOKEN, WIRE_REST},
+    {{"POST", "/contexts"}, e2b_create_context, BY_TRAFFIC_TOKEN, WIRE_REST},
+    {{"GET", "/contexts"}, e2b_list_contexts, BY_TRAFFIC_TOKEN, WIRE_REST},
+    {{"POST", "/contexts/*/restart"}, e2b_restart_context, BY_TRAFFIC_TOKEN, WIRE_REST},
+    {{"DELETE", "/contexts/*"}, e2b_remove_context, BY_TRAFFIC_TOKEN, WIRE_REST},
+};
+
 static const struct {
     int64_t port;
     const Route *routes;
@@ -72,6 +81,7 @@ static const struct {
 } services[] = {
     {0, control_routes, G_N_ELEMENTS(control_routes)},
     {PORT_ENVD, envd_routes, G_N_ELEMENTS(envd_routes)},
+    {PORT_INTERPRETER, interpreter_routes, G_N_ELEMENTS(interpreter_routes)},
 };
 
 static const Route *find_route(E2bContext *context, int64_t port)

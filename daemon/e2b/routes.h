@@ -88,3 +88,6 @@ E2bHandler rpc_stat, rpc_make_dir, rpc_move, rpc_list_dir, rpc_remove;
 E2bHandler rpc_watch_dir, rpc_create_watcher, rpc_get_watcher_events, rpc_remove_watcher;
 
 /* Port 49999 */
+
+E2bHandler e2b_execute, e2b_create_context, e2b_list_contexts, e2b_restart_context,
+    e2b_remove_context;

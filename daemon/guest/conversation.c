@@ -40,6 +40,11 @@ bool conversation_say(Conversation *conversation, json_object *message, GError *
     return call_write(conversation->call, line, strlen(line), error);
 }
 
+int conversation_await(Conversation *conversation, Deadline deadline, GError **error)
+{
+    return conversation->unread_length > 0 ? 1 : call_await(conversation->call, deadline, error);
+}
+
 static bool read_more(Conversation *conversation, GError **error)
 {
     const void *data = NULL;
