@@ -228,6 +228,15 @@ static void write_qemu_arguments(Xml xml, const Launch *launch, const DomainPlac
     end(xml);
 }
 
+/* With this capability, libvirt reads each of the CPU's several hundred properties by a QMP command
+ * of its own, which is most of a start. Without it, libvirt reads all the CPUID words at once. */
+static void write_capabilities(Xml xml)
+{
+    begin(xml, "qemu:capabilities");
+    empty(xml, "qemu:del", "capability", "cpu-unavailable-features");
+    end(xml);
+}
+
 char *domain_describe(const Launch *launch, const DomainPlace *place)
 {
     xmlBufferPtr buffer = xmlBufferCreate();
@@ -245,6 +254,7 @@ char *domain_describe(const Launch *launch, const DomainPlace *place)
     if (jail_is_available())
         write_identity(xml, launch);
     write_qemu_arguments(xml, launch, place);
+    write_capabilities(xml);
     end(xml);
     xmlFreeTextWriter(xml);
 

@@ -8,7 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* Writing this much into a new QEMU takes a tenth of the time that starting it does. */
+/* Writing this much into a new QEMU adds little to the time that starting it takes. */
 #define LARGE_DIFFERENCE (48 << 20)
 
 bool snapshot_check(Hypervisor *hypervisor, const char *id, GError **error)
