@@ -6,6 +6,8 @@ fuzz_targets = {
   'assignments': common,
   'quantity': common,
   'records': cli,
+  'envelope': daemon,
+  'filter': daemon,
 }
 
 # With -Dfuzz=true (clang) they are libFuzzer programs. Otherwise they are only compiled.

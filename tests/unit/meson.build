@@ -12,6 +12,8 @@ unit_tests = {
   'assignments': common,
   'quantity': common,
   'records': cli,
+  'envelope': daemon,
+  'filter': daemon,
 }
 
 foreach name, dependencies : unit_tests

@@ -1,0 +1,40 @@
+#include "daemon/e2b/envelope.h"
+#include "tests/fuzz/fuzz.h"
+
+typedef struct {
+    const uint8_t *data;
+    size_t left, step;
+} Pieces;
+
+static gssize next_piece(const void **data, void *context, G_GNUC_UNUSED GError **error)
+{
+    Pieces *pieces = context;
+    size_t length = MIN(pieces->step, pieces->left);
+
+    *data = pieces->data;
+    pieces->data += length;
+    pieces->left -= length;
+    return length;
+}
+
+/* How many messages come before the end or the first fault. */
+static size_t messages_in(Pieces pieces)
+{
+    EnvelopeReader reader = {.source = next_piece, .context = &pieces};
+    size_t count = 0;
+
+    for (json_object *message; envelope_read(&reader, &message, NULL) && message; count++) {
+        g_assert(json_object_is_type(message, json_type_object));
+        json_object_put(message);
+    }
+    return count;
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    size_t whole = messages_in((Pieces){data, size, size});
+    size_t piecewise = messages_in((Pieces){data, size, 3});
+
+    g_assert(whole == piecewise);
+    return 0;
+}
