@@ -68,6 +68,11 @@ static bool check_key(E2bContext *context, Access access, GError **error)
     return context->pass && (access == BY_KEY || find_in_path(context, access, error));
 }
 
+static bool is_a_tenants(const SandboxRow *row)
+{
+    return row && *row->tenant;
+}
+
 static bool shows_traffic_token(const E2bContext *context)
 {
     g_autofree char *token = access_traffic_token(context->row);
@@ -80,7 +85,7 @@ static bool find_by_token(E2bContext *context, Access access, const char *id, GE
     const char *token = request_header(context->request, "X-Access-Token");
 
     e2b_set_sandbox(context, id ? sandboxes_get(context->e2b->sandboxes, id) : NULL);
-    return (context->row && *context->row->tenant &&
+    return (is_a_tenants(context->row) &&
             (secret_equal(context->row->token, token) ||
              (access == BY_TRAFFIC_TOKEN && shows_traffic_token(context)))) ||
            fail_unknown(error);
@@ -88,21 +93,17 @@ static bool find_by_token(E2bContext *context, Access access, const char *id, GE
 
 static bool find_by_signature(E2bContext *context, const char *id, GError **error)
 {
-    Signature signature;
+    g_auto(Signature) signature = {0};
 
     if (!signature_read(context->request, &signature, error))
         return false;
 
     g_autoptr(GPtrArray) live = sandboxes_list(context->e2b->sandboxes, NULL, false, error);
-    for (guint i = 0; live && i < live->len; i++) {
-        g_autoptr(SandboxRow) row = sandbox_copy_row(live->pdata[i]);
-
-        if (*row->tenant && (!id || g_str_equal(id, row->id)) &&
-            signature_matches(&signature, row->token)) {
+    for (guint i = 0; live && i < live->len && !context->sandbox; i++)
+        if (signature_matches(&signature, sandbox_token(live->pdata[i])))
             e2b_set_sandbox(context, sandbox_ref(live->pdata[i]));
-            return true;
-        }
-    }
+    if (is_a_tenants(context->row) && (!id || g_str_equal(id, context->row->id)))
+        return true;
     return live && fail(error, ERROR_UNAUTHORIZED, "the signature is that of no sandbox");
 }
 

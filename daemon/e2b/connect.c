@@ -67,8 +67,9 @@ static json_object *read_enveloped(Body *body, GError **error)
 
 bool connect_read(E2bContext *context, const Field *fields, void *target, GError **error)
 {
-    g_autoptr(Body) body = connect_open_body(context, RPC_MAX_MESSAGE_BYTES, error);
+    request_expect_small_body(context->request);
 
+    g_autoptr(Body) body = connect_open_body(context, RPC_MAX_MESSAGE_BYTES, error);
     if (!body)
         return false;
     context->message = (context->wire == WIRE_STREAM ? read_enveloped : read_bare)(body, error);

@@ -28,8 +28,13 @@ static bool has_ended(const GError *error)
     return error_is(error, ERROR_SANDBOX_ENDED) || error_is(error, ERROR_SANDBOX_EXPIRED);
 }
 
-static bool is_gone(const GError *error)
+static bool is_gone(const E2bContext *context, const GError *error)
 {
+    if (error_is(error, ERROR_GUEST_LOST)) {
+        g_autoptr(SandboxRow) row = sandbox_copy_row(context->sandbox);
+
+        return !sandbox_row_is(row, STATE_RUNNING);
+    }
     return has_ended(error) || error_is(error, ERROR_SANDBOX_NOT_FOUND) ||
            error_is(error, ERROR_SANDBOX_PAUSED);
 }
@@ -37,7 +42,7 @@ static bool is_gone(const GError *error)
 /* To the clients, a 502 from a sandbox's port means that the sandbox does not run, and no more. */
 static unsigned status_of(const E2bContext *context, const GError *error)
 {
-    if (context->is_inside && is_gone(error))
+    if (context->is_inside && is_gone(context, error))
         return 502;
     if (has_ended(error))
         return 404;
@@ -66,7 +71,7 @@ void e2b_report(E2bContext *context, const GError *error)
     if (context->wire == WIRE_REST && request_is_streaming(request))
         return;
 
-    /* Until a request has been let in, it is refused as by a proxy in front of the service. */
+    /* A sandbox that is gone is reported as by a proxy in front of the service. */
     bool is_rpc = context->wire != WIRE_REST && (status != 502 || request_is_streaming(request));
     json_object *body = json_object_new_object();
     if (is_rpc)

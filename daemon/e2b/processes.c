@@ -59,6 +59,8 @@ static bool stream_output(E2bContext *context, Output *output, bool on_pty, GErr
     json_object *start = connect_wrap("pid", json_object_new_int64(output->place.pid));
     OutputEvent event;
 
+    /* An open stream would keep a program from exiting once it has paused its sandbox. */
+    context->visit->ends_at_pause = true;
     if (!send_event(context, "start", start, error))
         return false;
     while (next_event(context, output, &event, error)) {

@@ -7,15 +7,31 @@ bool signature_is_present(Request *request)
     return message_string(request_query(request), "signature", NULL) != NULL;
 }
 
+/* What is signed is PATH:OPERATION:USER:TOKEN, and :EXPIRATION if there is one. */
+static GChecksum *checksum_of_start(Request *request)
+{
+    json_object *query = request_query(request);
+    const char *operation = g_str_equal(request_method(request), "GET") ? "read" : "write";
+    g_autofree char *text = g_strjoin(":", message_string(query, "path", ""), operation,
+                                      message_string(query, "username", ""), "", NULL);
+    GChecksum *checksum = g_checksum_new(G_CHECKSUM_SHA256);
+
+    g_checksum_update(checksum, (const guchar *)text, -1);
+    return checksum;
+}
+
+void signature_clear(Signature *signature)
+{
+    g_checksum_free(signature->start);
+}
+
 bool signature_read(Request *request, Signature *signature, GError **error)
 {
     json_object *query = request_query(request);
     gint64 expires_at = INT64_MAX;
 
     *signature = (Signature){
-        .path = message_string(query, "path", ""),
-        .operation = g_str_equal(request_method(request), "GET") ? "read" : "write",
-        .user = message_string(query, "username", ""),
+        .start = checksum_of_start(request),
         .expiration = message_string(query, "signature_expiration", NULL),
         .digest = message_string(query, "signature", ""),
     };
@@ -28,9 +44,8 @@ bool signature_read(Request *request, Signature *signature, GError **error)
 
 bool signature_matches(const Signature *signature, const char *token)
 {
-    g_autofree char *text = g_strjoin(":", signature->path, signature->operation, signature->user,
-                                      token, signature->expiration, NULL);
-    g_autoptr(GChecksum) checksum = g_checksum_new(G_CHECKSUM_SHA256);
+    g_autofree char *text = g_strjoin(":", token, signature->expiration, NULL);
+    g_autoptr(GChecksum) checksum = g_checksum_copy(signature->start);
     guint8 digest[32];
     gsize length = sizeof digest;
 

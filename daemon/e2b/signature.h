@@ -5,10 +5,14 @@
 
 /* Borrows from the request. */
 typedef struct {
-    const char *path, *operation, *user;
+    GChecksum *start;       /* of what precedes the token, so that trying many tokens is cheap */
     const char *expiration; /* or NULL */
     const char *digest;
 } Signature;
+
+void signature_clear(Signature *signature);
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Signature, signature_clear)
 
 bool signature_is_present(Request *request);
 

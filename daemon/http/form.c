@@ -30,7 +30,12 @@ static bool begin_part(Form *form, const char *file_name)
         return true;
     g_free(form->file_name);
     form->file_name = g_strdup(file_name);
-    return form->handlers->begin_part(file_name, form->handlers->context, &form->error);
+
+    /* The library leaves a backslash as the sender has doubled it. */
+    g_autoptr(GString) name = g_string_new(file_name);
+    g_string_replace(name, "\\\\", "\\", 0);
+    return form->handlers->begin_part(name->len ? name->str : NULL, form->handlers->context,
+                                      &form->error);
 }
 
 static enum MHD_Result on_data(void *context, enum MHD_ValueKind kind G_GNUC_UNUSED,

@@ -112,6 +112,11 @@ bool request_check_size(const Request *request, GError **error)
                 HTTP_MAX_HEADER_BYTES / 1024);
 }
 
+void request_expect_small_body(Request *request)
+{
+    request->is_bounded = true;
+}
+
 static bool check_body_size(uint64_t size, GError **error)
 {
     return size <= HTTP_MAX_JSON_BYTES ||
@@ -125,7 +130,7 @@ static bool read_small_body(Request *request, GString *body, GError **error)
     const void *data;
     gssize length;
 
-    request->is_bounded = true;
+    request_expect_small_body(request);
     if (announced && !check_body_size(g_ascii_strtoull(announced, NULL, 10), error))
         return false;
     while ((length = request_read(request, &data, error)) > 0) {

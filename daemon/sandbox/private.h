@@ -34,7 +34,7 @@ struct Sandboxes {
 
 struct Sandbox {
     Sandboxes *owner;
-    char *id, *tenant;
+    char *id, *tenant, *token;
     int64_t created_at;
 
     GMutex lock;

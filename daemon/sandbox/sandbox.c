@@ -16,6 +16,7 @@ Sandbox *sandbox_new(Sandboxes *owner, SandboxRow *row)
     sandbox->owner = owner;
     sandbox->id = g_strdup(row->id);
     sandbox->tenant = g_strdup(row->tenant);
+    sandbox->token = g_strdup(row->token);
     sandbox->created_at = row->created_at;
     sandbox->row = row;
     sandbox->last_visit = now_ms();
@@ -39,6 +40,7 @@ static void sandbox_clear(void *argument)
     g_cond_clear(&sandbox->changed);
     sandbox_row_free(sandbox->row);
     g_free(sandbox->id);
+    g_free(sandbox->token);
     g_free(sandbox->tenant);
 }
 
@@ -93,6 +95,11 @@ int64_t sandbox_cpu_used(const Sandbox *sandbox)
 
     return sandbox->row->cpu_used_ms +
            (machine ? MAX(0, machine_cpu_ms(machine) - sandbox->row->machine_cpu_ms) : 0);
+}
+
+const char *sandbox_token(const Sandbox *sandbox)
+{
+    return sandbox->token;
 }
 
 SandboxRow *sandbox_copy_row(Sandbox *sandbox)

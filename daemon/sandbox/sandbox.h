@@ -21,6 +21,9 @@ void sandbox_unref(Sandbox *sandbox);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Sandbox, sandbox_unref)
 
+/* It never changes, and stays the sandbox's. */
+const char *sandbox_token(const Sandbox *sandbox);
+
 /* Its row as it is now. */
 SandboxRow *sandbox_copy_row(Sandbox *sandbox);
 

@@ -112,6 +112,13 @@ static bool check_generation(const Visit *visit, GError **error)
            fail(error, ERROR_GUEST_LOST, "the sandbox was rolled back or booted afresh");
 }
 
+/* Never ERROR_SANDBOX_PAUSED, which promises that the request had no effect. */
+static bool check_not_paused(const Sandbox *sandbox, GError **error)
+{
+    return !sandbox->row->saved ||
+           fail(error, ERROR_GUEST_LOST, "the sandbox was paused in the middle of the request");
+}
+
 void visit_explain(Visit *visit, GError **error)
 {
     Sandbox *sandbox = visit->sandbox;
@@ -120,10 +127,9 @@ void visit_explain(Visit *visit, GError **error)
     if (!error_is(*error, ERROR_GUEST_LOST))
         return;
 
-    /* Never ERROR_SANDBOX_PAUSED, which promises that the request had no effect. */
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&sandbox->lock);
-    if (await_rest(visit, false, &cause) && check_generation(visit, &cause) && sandbox->row->saved)
-        fail(&cause, ERROR_GUEST_LOST, "the sandbox was paused in the middle of the request");
+    if (await_rest(visit, false, &cause) && check_generation(visit, &cause))
+        check_not_paused(sandbox, &cause);
     if (cause) {
         g_error_free(*error);
         *error = cause;
@@ -135,7 +141,8 @@ bool visit_renew(Visit *visit, GError **error)
     Sandbox *sandbox = visit->sandbox;
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&sandbox->lock);
 
-    if (!await_rest(visit, true, error) || !check_generation(visit, error))
+    if (!await_rest(visit, !visit->ends_at_pause, error) || !check_generation(visit, error) ||
+        !check_not_paused(sandbox, error))
         return false;
     guest_unref(visit->caller.guest);
     visit->caller.guest = guest_ref(sandbox->instance.guest);

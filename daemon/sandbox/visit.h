@@ -11,6 +11,7 @@ typedef struct {
     char *user;    /* the sandbox's default user and environment */
     char *env;
     unsigned generation;
+    bool ends_at_pause; /* its owner may set this: see visit_renew() */
 } Visit;
 
 /* Waits for a change that is under way, and wakes a paused sandbox that allows it. See Caller for
@@ -23,5 +24,6 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Visit, visit_end)
 /* If *ERROR says only that the link was lost, replaces it with what happened to the sandbox. */
 void visit_explain(Visit *visit, GError **error);
 
-/* After a lost link: waits, through a pause if need be, until the same processes can be reached. */
+/* After a lost link: waits until the same processes can be reached, through a pause too unless the
+ * visit ends at one. */
 bool visit_renew(Visit *visit, GError **error);
