@@ -16,6 +16,9 @@ static const Field auto_resume_fields[] = {{FIELD("enabled", BOOL, Creation, spe
 static const Field creation_fields[] = {
     {FIELD("templateID", TEXT, Creation, template), .required = true},
     {FIELD_SECONDS("timeout", Creation)},
+    {FIELD("cpuCount", INT, Creation, spec.shape.cpus), .least = 1, .most = MAX_CPUS},
+    {FIELD("memoryMB", INT, Creation, spec.shape.memory_mb), .least = MIN_MEMORY_MB,
+     .most = MAX_MEMORY_MB},
     {FIELD("envVars", VARIABLES, Creation, spec.env)},
     {FIELD("metadata", TEXT_MAP, Creation, spec.metadata)},
     {FIELD("autoPause", BOOL, Creation, spec.pause_on_timeout)},
@@ -26,6 +29,7 @@ static const Field creation_fields[] = {
     {FIELD("allow_internet_access", BOOL, Creation, moot)},
     {FIELD("network", ANY, Creation, refused)},
     {FIELD("volumeMounts", ANY, Creation, refused)},
+    {FIELD("pausedRetentionSeconds", ANY, Creation, refused)},
     {FIELD("iam", ANY, Creation, refused)},
     {FIELD("mcp", ANY, Creation, refused)},
     {0},
@@ -38,6 +42,7 @@ static const struct {
 } refusals[] = {
     {"network", NO_NETWORK},
     {"volumeMounts", "hutch does not serve volumes"},
+    {"pausedRetentionSeconds", "hutch has no retention time: a paused sandbox stays until killed"},
     {"iam", "hutch does not serve workload identity (iam) tokens"},
     /* Starts as the clients' own error does, which programs may look for. */
     {"mcp", "Failed to start MCP gateway: hutch does not serve MCP"},

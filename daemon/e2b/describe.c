@@ -21,6 +21,9 @@ json_object *describe_listed(const SandboxRow *row)
     message_set_int(reply, "diskSizeMB", row->disk_mb);
     json_object_object_add(reply, "metadata", json_tokener_parse(row->metadata));
     message_add_array(reply, "volumeMounts");
+    /* A paused sandbox is kept until it is killed. Python's client needs to be told so. */
+    json_object_object_add(reply, "pausedRetentionSeconds", NULL);
+    json_object_object_add(reply, "expiresAt", NULL);
     return reply;
 }
 

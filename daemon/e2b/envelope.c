@@ -49,7 +49,7 @@ static bool read_header(const GByteArray *header, uint32_t *length, GError **err
 
 json_object *envelope_parse_message(const GByteArray *text, GError **error)
 {
-    const char *why;
+    const char *why = NULL;
     json_object *message = text->len ? message_parse((const char *)text->data, text->len, &why)
                                      : json_object_new_object();
 

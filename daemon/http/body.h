@@ -13,4 +13,4 @@ void body_close(Body *body);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Body, body_close)
 
 /* A ByteSource whose context is a Body. */
-gssize body_read(const void **data, void *body, GError **error);
+gssize body_read(const void **data, void *context, GError **error);

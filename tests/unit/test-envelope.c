@@ -75,8 +75,8 @@ START_TEST(a_stream_that_ends_inside_an_envelope_is_an_error)
 {
     g_autoptr(GRand) random = test_random();
     g_autoptr(GString) stream = g_string_new("");
-    auto_json json_object *sent = append_random_messages(random, stream, 1);
 
+    json_object_put(append_random_messages(random, stream, 1));
     for (size_t length = 1; length < stream->len; length++) {
         g_autoptr(GError) error = NULL;
         auto_json json_object *read = read_all((Pieces){stream->str, length, random}, &error);
