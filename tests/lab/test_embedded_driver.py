@@ -126,15 +126,6 @@ def test_a_fork_is_a_live_and_independent_copy(daemon, sandbox, process):
     daemon.hutch("rm", fork)
 
 
-def test_a_new_daemon_adopts_the_guests_of_a_killed_one(daemon, sandbox, process):
-    machine = daemon.machine(sandbox)
-    daemon.stop("KILL")
-    daemon.start()
-
-    assert daemon.machine(sandbox) == machine
-    assert runs_on(daemon, sandbox, process)
-
-
 def test_a_removed_sandbox_leaves_no_process_or_cgroup(lab, daemon):
     sandbox = daemon.create()
     pid = daemon.machine(sandbox)["pid"]
@@ -143,3 +134,13 @@ def test_a_removed_sandbox_leaves_no_process_or_cgroup(lab, daemon):
     daemon.hutch("rm", sandbox)
     lab.wait_until(f"! test -d /proc/{pid} && ! test -d {cgroup}")
     assert daemon.json("inspect", sandbox)["reason"] == "removed"
+
+
+# Last, since a create after the restart would boot the template again.
+def test_a_new_daemon_adopts_the_guests_of_a_killed_one(daemon, sandbox, process):
+    machine = daemon.machine(sandbox)
+    daemon.stop("KILL")
+    daemon.start()
+
+    assert daemon.machine(sandbox) == machine
+    assert runs_on(daemon, sandbox, process)

@@ -6,6 +6,8 @@ from lab_daemon import LOGS, Daemon
 
 @pytest.fixture(scope="module")
 def daemon(lab):
+    # The operator's part: Debian closes this directory to a QEMU that has a uid of its own.
+    lab.run("chmod o+x /var/lib/libvirt/qemu")
     lab.run(f"virtlogd &>{LOGS}/virtlogd & libvirtd &>{LOGS}/libvirtd &")
     lab.wait_until("test -S /run/libvirt/virtlogd-sock && test -S /run/libvirt/libvirt-sock")
     daemon = Daemon(lab, "system", "--libvirt-uri", "qemu:///system")
@@ -19,6 +21,6 @@ def test_a_sandbox_runs_under_the_system_libvirtd(lab, daemon):
     assert daemon.shell(sandbox, "echo $((6 * 7))") == "42"
 
     pid = daemon.machine(sandbox)["pid"]
-    assert lab.run("cat /run/libvirt/qemu/*.pid") == str(pid)
+    assert lab.run("cat /run/libvirt/qemu/hutch-*.pid") == str(pid)
     assert "-accel kvm" in daemon.qemu_arguments(pid)
     daemon.hutch("rm", sandbox)
