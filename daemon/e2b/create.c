@@ -48,9 +48,16 @@ static const struct {
     {"mcp", "Failed to start MCP gateway: hutch does not serve MCP"},
 };
 
+/* Every sandbox is closed to callers without its token. */
+static bool asks_only_for_privacy(json_object *value)
+{
+    return !message_bool(value, "allowPublicTraffic", true) &&
+           json_object_object_length(value) == 1;
+}
+
 static bool asks_for_nothing(json_object *value)
 {
-    return !value ||
+    return !value || asks_only_for_privacy(value) ||
            (json_object_is_type(value, json_type_object) && !json_object_object_length(value)) ||
            (json_object_is_type(value, json_type_array) && !json_object_array_length(value));
 }
