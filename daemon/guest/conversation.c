@@ -102,7 +102,7 @@ json_object *conversation_hear(Conversation *conversation, GError **error)
     g_autoptr(GString) line = g_string_new(NULL);
     const char *why = "too many values";
 
-    g_clear_pointer(&conversation->heard, json_object_put);
+    json_object_put(g_steal_pointer(&conversation->heard));
     if (!read_line(conversation, line, error))
         return NULL;
     if (weigh(line) <= MAX_WEIGHT)

@@ -40,6 +40,7 @@ class Converter:
 
     def __init__(self) -> None:
         self.weight = 0
+        self.lenient = True  # a value that has no JSON form becomes its text, not a TypeError
 
     def convert(self, value: Any, depth: int = 0) -> Any:
         self.weight += 1
@@ -57,7 +58,7 @@ class Converter:
         if isinstance(value, list | tuple):
             self.weight += 1
             return [self.convert(item, depth + 1) for item in value]
-        return self.convert(simplify(value), depth + 1)
+        return self.convert(simplify(value, self.lenient), depth + 1)
 
 
 def is_instance(value: object, module: str, name: str) -> bool:
@@ -65,7 +66,7 @@ def is_instance(value: object, module: str, name: str) -> bool:
     return isinstance(value, getattr(sys.modules.get(module), name, ()))
 
 
-def simplify(value: Any) -> object:
+def simplify(value: Any, lenient: bool) -> object:
     if (pandas := sys.modules.get("pandas")) and (value is pandas.NA or value is pandas.NaT):
         return None
     if isinstance(value, datetime.date | datetime.time):
@@ -80,7 +81,9 @@ def simplify(value: Any) -> object:
         if value.size > MAX_WEIGHT:
             raise TooLarge
         return {name: column.tolist() for name, column in value.items()}
-    return str(value)
+    if lenient:
+        return str(value)
+    raise TypeError
 
 
 def structured(value: object) -> Message:
@@ -103,9 +106,12 @@ def result(bundle: Message) -> Message:
     converter = Converter()
     for mime, value in bundle.items():
         weight = converter.weight
+        converter.lenient = mime != JSON
         try:
             converted = converter.convert(value)
-        except (TooLarge, ValueError):
+        except TypeError:
+            continue
+        except TooLarge:
             converter.weight = weight
             name = STRUCTURES.get(mime, mime)
             print(f"[left out: a result's {name}, which is too large]", file=sys.stderr)

@@ -20,6 +20,9 @@ from .languages import Language
 # Moves the channel from standard input to descriptor 3.
 LAUNCHER = ["/bin/sh", "-c", 'exec "$@" 3<&0 </dev/null', "hutch-interpreter"]
 
+# How long a driver may outlive its channel.
+EXIT_SECONDS = 10
+
 
 def identity() -> bytes:
     """Differs in every sandbox and fork."""
@@ -113,6 +116,8 @@ class Driver:
         lines: list[bytes] = []
         with suppress(BlockingIOError, ConnectionError):
             data = self._channel.recv(1 << 20, socket.MSG_DONTWAIT)
+            if not data:
+                self._await_exit()
             self._unfinished += data
             if b"\n" in data:
                 *lines, rest = bytes(self._unfinished).split(b"\n")
@@ -146,6 +151,12 @@ class Driver:
         else:
             how = f"exited with status {status}"
         return f"the {self._language.name} interpreter {how}; its variables are lost"
+
+    def _await_exit(self) -> None:
+        try:
+            self._process.wait(EXIT_SECONDS)
+        except subprocess.TimeoutExpired:
+            self.kill("it closed descriptor 3")
 
     def _signal(self, number: int) -> None:
         with suppress(ProcessLookupError, PermissionError):

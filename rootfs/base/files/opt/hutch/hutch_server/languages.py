@@ -34,4 +34,4 @@ def find(name: str) -> Language:
         if name.strip().lower() in (language.name, *language.aliases):
             return language
     known = ", ".join(language.name for language in languages)
-    raise Refusal("invalid", f"there is no language '{name:.80}'; this sandbox has {known}")
+    raise Refusal("not_found", f"there is no language '{name:.80}'; this sandbox has {known}")
