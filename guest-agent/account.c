@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <grp.h>
 #include <limits.h>
+#include <linux/capability.h>
 #include <pwd.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -181,6 +182,18 @@ static int set_ids(const Account *account, uid_t real_uid, gid_t real_gid)
 int account_assume(const Account *account)
 {
     return set_ids(account, NO_ID, NO_ID);
+}
+
+/* With root's real id, the thread has kept its permitted capabilities. */
+int account_override_permissions(void)
+{
+    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
+    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3];
+
+    if (syscall(SYS_capget, &header, sets) < 0)
+        return -errno;
+    sets[0].effective |= CAP_TO_MASK(CAP_DAC_OVERRIDE) | CAP_TO_MASK(CAP_FOWNER);
+    return syscall(SYS_capset, &header, sets) < 0 ? -errno : 0;
 }
 
 int account_become(const Account *account)

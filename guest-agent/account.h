@@ -27,6 +27,10 @@ void account_clear(Account *account);
  */
 int account_assume(const Account *account);
 
+/* After account_assume(): no file's permissions stop the thread. What it makes is still the
+ * account's. */
+int account_override_permissions(void);
+
 /* Makes the calling task the account, for good. Safe in a child that shares the agent's memory. */
 int account_become(const Account *account);
 

@@ -53,8 +53,8 @@ static const struct {
                                              "path", "tag", "to", "user", NULL}},
     {json_type_int, (const char *const[]){"cols", "depth", "mode", "offset", "pid", "rows",
                                           "signal", "time_ns", "timeout_ms", NULL}},
-    {json_type_boolean, (const char *const[]){"attach", "close", "follow", "freeze", "recursive",
-                                              "spare_orphans", "stdin", "thaw", NULL}},
+    {json_type_boolean, (const char *const[]){"attach", "close", "follow", "privileged", "freeze",
+                                              "recursive", "spare_orphans", "stdin", "thaw", NULL}},
     {json_type_object, (const char *const[]){"env", "metadata", "pty", NULL}},
     {json_type_array, (const char *const[]){"argv", NULL}},
     {0},
@@ -96,7 +96,10 @@ static int prepare(Request *request, Needs needs)
     int result = account_find(user, &request->account, &request->failure);
     if (result < 0 || needs == NEEDS_ACCOUNT)
         return result;
-    if ((result = account_assume(&request->account)) < 0)
+
+    bool privileged = message_bool(request->message, "privileged", false);
+    if ((result = account_assume(&request->account)) < 0 ||
+        (privileged && (result = account_override_permissions()) < 0))
         return fail_with(&request->failure, result, "cannot act as %s", user);
     return request_path(request, "path", &request->path);
 }

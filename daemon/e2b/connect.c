@@ -76,11 +76,6 @@ bool connect_read(E2bContext *context, const Field *fields, void *target, GError
     return context->message && fields_read(context->message, fields, target, error);
 }
 
-const char *connect_user(E2bContext *context)
-{
-    return request_basic_user(context->request) ?: context->visit->user;
-}
-
 json_object *connect_wrap(const char *key, json_object *value)
 {
     json_object *wrapper = json_object_new_object();

@@ -10,9 +10,6 @@ bool connect_read(E2bContext *context, const Field *fields, void *target, GError
 /* For a call that takes many messages: its body, for envelope_read(). */
 Body *connect_open_body(E2bContext *context, uint64_t limit, GError **error);
 
-/* The user that the call names, or else the sandbox's own. Needs the visit. */
-const char *connect_user(E2bContext *context);
-
 /* Each of these takes its JSON. A NULL MESSAGE is an empty one. */
 
 /* Answers with the call's one message. Returns true. */

@@ -25,6 +25,11 @@ const char *e2b_tenant(const E2bContext *context)
     return pass_tenant(context->pass);
 }
 
+FileRef e2b_file(const E2bContext *context, const char *path, const char *user)
+{
+    return (FileRef){path, user ?: context->visit->user, .privileged = true};
+}
+
 uint64_t e2b_upload_limit(const E2bContext *context)
 {
     return (uint64_t)context->row->disk_mb << 20;

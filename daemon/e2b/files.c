@@ -26,7 +26,7 @@ static bool reach(E2bContext *context, FileRef *file, GError **error)
 
     if (!e2b_read_query(context, fields, &target, error) || !e2b_visit(context, error))
         return false;
-    *file = (FileRef){target.file.path, target.file.user ?: context->visit->user};
+    *file = e2b_file(context, target.file.path, target.file.user);
     return true;
 }
 
@@ -94,9 +94,10 @@ static bool finish_file(Upload *upload, GError **error)
 static bool begin_file(const char *name, void *context, GError **error)
 {
     Upload *upload = context;
-    FileRef file = {upload->file.path ?: name, upload->file.user};
+    FileRef file = upload->file;
     bool follows_another = upload->call;
 
+    file.path = file.path ?: name;
     if (follows_another && !finish_file(upload, error))
         return false;
     if (follows_another && upload->file.path)

@@ -21,7 +21,7 @@ static bool reach(E2bContext *context, const Field *fields, Target *target, GErr
     if (!connect_read(context, fields, target, error) || !e2b_visit(context, error))
         return false;
     target->caller = context->visit->caller;
-    target->file.user = connect_user(context);
+    target->file = e2b_file(context, target->file.path, request_basic_user(context->request));
     return true;
 }
 

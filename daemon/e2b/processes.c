@@ -116,7 +116,7 @@ bool rpc_start(E2bContext *context, GError **error)
         return false;
     json_object_array_add(argv, json_object_new_string(start.program));
     start.command.argv = append_from(argv, start.arguments, 0);
-    start.command.user = connect_user(context);
+    start.command.user = request_basic_user(context->request);
     if (context->deadline != DEADLINE_NEVER)
         start.command.timeout_ms = deadline_remaining(context->deadline) ?: 1;
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "daemon/e2b/e2b.h"
+#include "daemon/guest/files.h"
 #include "daemon/http/fields.h"
 #include "daemon/sandbox/visit.h"
 
@@ -51,6 +52,10 @@ bool e2b_read_query(E2bContext *context, const Field *fields, void *target, GErr
 bool e2b_visit(E2bContext *context, GError **error);
 
 const char *e2b_tenant(const E2bContext *context);
+
+/* PATH for USER, or for the sandbox's own. As in E2B, the user gives a home and an owner, but no
+ * permissions stand in the way. Needs the visit. */
+FileRef e2b_file(const E2bContext *context, const char *path, const char *user);
 
 /* The most that a streamed body may hold: the size of the sandbox's disk. */
 uint64_t e2b_upload_limit(const E2bContext *context);

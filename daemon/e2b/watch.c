@@ -28,7 +28,8 @@ static Watch *open_watch(E2bContext *context, GError **error)
 
     if (!connect_read(context, watch_fields, &asked, error) || !e2b_visit(context, error))
         return NULL;
-    asked.spec.directory.user = connect_user(context);
+    asked.spec.directory =
+        e2b_file(context, asked.spec.directory.path, request_basic_user(context->request));
     return watch_open(context->visit->caller, &asked.spec, error);
 }
 

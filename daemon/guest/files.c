@@ -6,6 +6,7 @@ static json_object *file_request(const char *op, FileRef file)
 
     message_set_string(request, "path", file.path);
     message_set_string(request, "user", file.user);
+    message_set_bool(request, "privileged", file.privileged);
     return request;
 }
 

@@ -7,6 +7,7 @@
 typedef struct {
     const char *path;
     const char *user;
+    bool privileged; /* no permissions are checked */
 } FileRef;
 
 typedef struct {

@@ -3,7 +3,7 @@
 struct Watch {
     Call *call;
     char *path, *user;
-    bool with_entries;
+    bool privileged, with_entries;
 };
 
 Watch *watch_open(Caller caller, const WatchSpec *spec, GError **error)
@@ -14,7 +14,7 @@ Watch *watch_open(Caller caller, const WatchSpec *spec, GError **error)
         return NULL;
 
     Watch watch = {call, g_strdup(spec->directory.path), g_strdup(spec->directory.user),
-                   spec->with_entries};
+                   spec->directory.privileged, spec->with_entries};
     return g_memdup2(&watch, sizeof watch);
 }
 
@@ -37,7 +37,8 @@ static FileEntry *look_at(Watch *watch, const FileChange *change)
 
     if (g_str_equal(change->what, "remove") || g_str_equal(change->what, "rename"))
         return NULL;
-    return guest_stat(*call_caller(watch->call), (FileRef){path, watch->user}, NULL);
+    return guest_stat(*call_caller(watch->call), (FileRef){path, watch->user, watch->privileged},
+                      NULL);
 }
 
 bool watch_next(Watch *watch, Deadline deadline, WatchEvent *event, GError **error)
