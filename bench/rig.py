@@ -70,7 +70,7 @@ class Rig:
 @contextmanager
 def open_rig(template: str, rounds: int) -> Iterator[Rig]:
     load = os.getloadavg()[0]
-    with temporary_daemon(pool_size=None, pool_templates=template) as daemon:
+    with temporary_daemon(listen="127.0.0.1:0", pool_size=None, pool_templates=template) as daemon:
         daemon.wait_for_pools()
         # The template's snapshot records how hutchd runs guests on this host.
         (manifest,) = daemon.state_dir.glob("snapshots/template-*/snapshot.json")

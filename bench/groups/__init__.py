@@ -4,11 +4,12 @@ from collections.abc import Callable, Iterator
 
 from ..figure import Figure
 from ..rig import Rig
-from . import memory, pause, resume, start
+from . import e2b, memory, pause, resume, start
 
 GROUPS: dict[str, Callable[[Rig], Iterator[Figure]]] = {
     "start": start.measure,
     "pause": pause.measure,
     "resume": resume.measure,
     "memory": memory.measure,
+    "e2b": e2b.measure,
 }

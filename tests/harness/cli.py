@@ -3,7 +3,7 @@
 import json
 import os
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -28,6 +28,8 @@ class Result:
 class Cli:
     """The client is always given a socket, so it never starts a daemon of its own."""
 
+    program: Sequence[Path | str] = (HUTCH,)
+
     def __init__(self, socket_path: Path) -> None:
         self.env = {key: v for key, v in os.environ.items() if not key.startswith("HUTCH_")}
         self.env["HUTCH_SOCKET"] = str(socket_path)
@@ -41,7 +43,7 @@ class Cli:
     def ok(self, *args: object, **options: Any) -> str:
         """Returns the stripped standard output of a command that must succeed."""
         result = self(*args, **options)
-        assert result.status == 0, f"hutch {args} gave {result}"
+        assert result.status == 0, f"{args} gave {result}"
         return result.text
 
     def json(self, *args: object) -> Json:
@@ -51,7 +53,7 @@ class Cli:
     def spawn(self, *args: object, **options: Any) -> Iterator["subprocess.Popen[bytes]"]:
         """Takes Popen's options. A client that outlasts the block is killed."""
         options = {"stdin": DEVNULL, "stdout": PIPE, "stderr": PIPE, "env": self.env, **options}
-        with subprocess.Popen([str(HUTCH), *map(str, args)], **options) as process:
+        with subprocess.Popen([*self.program, *map(str, args)], **options) as process:
             try:
                 yield process
             finally:

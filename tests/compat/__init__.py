@@ -1,0 +1,1 @@
+"""E2B's published clients against a real hutchd."""
