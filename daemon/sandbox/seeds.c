@@ -7,7 +7,7 @@
 
 enum {
     MAX_SEEDS = 24,
-    WARM_TIMEOUT_MS = 180 * 1000,
+    WARM_TIMEOUT_MS = 360 * 1000, /* importing pandas on a busy, emulating host takes minutes */
 };
 
 struct Seeds {
