@@ -53,10 +53,13 @@ static bool may_wake(const SandboxRow *row)
     return row->wake && !row->resumes_cold;
 }
 
+/* A brief lifetime would end in the middle of the request that woke the sandbox. */
 static bool wake(Sandbox *sandbox, GError **error)
 {
+    int64_t timeout_ms = MAX(sandbox->row->timeout_ms, DEFAULT_TIMEOUT_MS);
+
     g_mutex_unlock(&sandbox->lock);
-    bool resumed = sandbox_resume(sandbox, 0, false, error);
+    bool resumed = sandbox_resume(sandbox, timeout_ms, false, error);
     g_mutex_lock(&sandbox->lock);
     return resumed;
 }

@@ -122,6 +122,7 @@ def test_a_sandbox_pauses_at_its_time_out_and_wakes_only_if_asked_to(auto_resume
         sandbox.connect()
     assert sandbox.files.read("/dev/shm/note") == "in memory"
     assert sandbox.get_info().state == SandboxState.RUNNING
+    assert seconds_left(sandbox) > 200
 
 
 def test_a_snapshot_is_a_template_until_it_is_deleted():
