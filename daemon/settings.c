@@ -102,7 +102,7 @@ static const Setting table[] = {
     {"transport", AT(transport), &text, "auto", "What carries the link", "auto|vsock|serial"},
     {"pool-size", AT(pool_size), &count, "2", .help = "Warm guests for each template and shape"},
     {"pool-templates", AT(pool_templates), &text, "base", .help = "Templates that are always warm"},
-    {"max-sandboxes", AT(max_sandboxes), &count, "1000", .help = "Most running sandboxes"},
+    {"max-sandboxes", AT(max_sandboxes), &count, "900", .help = "Most running sandboxes"},
     {"max-memory", AT(max_memory), &size, .help = "Most memory promised to running sandboxes"},
     {"min-free-memory", AT(min_free_memory), &size, "256M", .help = "Admit nothing below this"},
     {"min-free-disk", AT(min_free_disk), &size, "1G", .help = "Admit nothing below this"},

@@ -40,6 +40,7 @@ static int listen_on_vsock(void)
     return fd;
 }
 
+/* Every process on the host has the host's CID, other machines' QEMUs too. */
 static int accept_host(int listener)
 {
     for (;;) {
@@ -47,7 +48,7 @@ static int accept_host(int listener)
         socklen_t length = sizeof peer;
         auto_fd int fd = accept4(listener, (struct sockaddr *)&peer, &length, SOCK_CLOEXEC);
 
-        if (fd >= 0 && peer.svm_cid == VMADDR_CID_HOST)
+        if (fd >= 0 && peer.svm_cid == VMADDR_CID_HOST && peer.svm_port <= LINK_LAST_HOST_PORT)
             return steal_fd(&fd);
     }
 }

@@ -21,6 +21,7 @@
 enum {
     LINK_VERSION = 1,
     LINK_VSOCK_PORT = 1024,
+    LINK_LAST_HOST_PORT = 1023, /* binding one up to here takes CAP_NET_BIND_SERVICE */
     LINK_MAX_STREAMS = 256,
     LINK_MAX_DATA = 64 * 1024,
     LINK_MAX_MESSAGE = 256 * 1024,

@@ -4,6 +4,8 @@
 
 #include <sys/stat.h>
 
+#define SYSTEM_QEMU_DIR "/var/lib/libvirt/qemu"
+
 static void finding_clear(void *finding)
 {
     g_free(((Finding *)finding)->detail);
@@ -28,6 +30,13 @@ static bool jail_can_open_kvm(void)
 
     return stat("/dev/kvm", &kvm) == 0 &&
            ((kvm.st_mode & 0006) == 0006 || (kvm.st_gid != 0 && (kvm.st_mode & 0060) == 0060));
+}
+
+static bool jail_can_enter(const char *directory)
+{
+    struct stat status;
+
+    return stat(directory, &status) < 0 || (status.st_mode & S_IXOTH);
 }
 
 static void examine_accelerator(GArray *findings, const Host *host)
@@ -56,7 +65,8 @@ static void examine_transport(GArray *findings, const Host *host)
     else if (host_check_vsock(&error))
         doctor_add(findings, "transport", FINDING_OK, NULL, "virtio-serial, as set");
     else
-        doctor_add(findings, "transport", FINDING_WARNING, "run: modprobe vhost_vsock",
+        doctor_add(findings, "transport", FINDING_WARNING,
+                   "run modprobe vhost_vsock, and hutchd as root",
                    "the link uses virtio-serial in place of vsock: %s", error->message);
 }
 
@@ -67,6 +77,9 @@ static void examine_jail(GArray *findings, const Hypervisor *hypervisor)
     if (!jail_is_available())
         doctor_add(findings, "jail", FINDING_WARNING, "run hutchd as root",
                    "QEMU runs as this user, with its files and network in reach");
+    else if (!embedded && !jail_can_enter(SYSTEM_QEMU_DIR))
+        doctor_add(findings, "jail", FINDING_FAILED, "run: chmod o+x " SYSTEM_QEMU_DIR,
+                   "a QEMU with a uid of its own cannot reach its files in " SYSTEM_QEMU_DIR);
     else if (!embedded)
         doctor_add(findings, "jail", FINDING_WARNING, "set libvirt-uri to embedded",
                    "each QEMU has its own uid, but shares the host's network namespace, and the "

@@ -86,6 +86,8 @@ bool host_check_kvm(const Host *host, GError **error)
 
 bool host_check_vsock(GError **error)
 {
+    if (geteuid() != 0)
+        return fail(error, ERROR_FAILED, "only root can prove itself to a guest over vsock");
     return check_device("/dev/vhost-vsock", error);
 }
 

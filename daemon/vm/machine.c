@@ -177,6 +177,22 @@ bool machine_capture(Machine *machine, const char *id, bool frozen, GError **err
     return false;
 }
 
+/* The agent knows hutchd from the host's other processes by its privileged port. */
+static bool bind_privileged(int fd, unsigned first_try)
+{
+    for (unsigned i = 0; i < LINK_LAST_HOST_PORT; i++) {
+        struct sockaddr_vm address = {.svm_family = AF_VSOCK,
+                                      .svm_cid = VMADDR_CID_ANY,
+                                      .svm_port = 1 + (first_try + i) % LINK_LAST_HOST_PORT};
+
+        if (bind(fd, (struct sockaddr *)&address, sizeof address) == 0)
+            return true;
+        if (errno != EADDRINUSE)
+            break;
+    }
+    return false;
+}
+
 static int connect_vsock(const Machine *machine)
 {
     auto_fd int fd = socket(AF_VSOCK, SOCK_STREAM | SOCK_CLOEXEC, 0);
@@ -185,7 +201,7 @@ static int connect_vsock(const Machine *machine)
 
     /* A guest that has not yet learnt its address does not even refuse. */
     struct timeval patience = {.tv_usec = 500 * 1000};
-    if (fd < 0 ||
+    if (fd < 0 || !bind_privileged(fd, g_random_int_range(0, LINK_LAST_HOST_PORT)) ||
         setsockopt(fd, AF_VSOCK, SO_VM_SOCKETS_CONNECT_TIMEOUT, &patience, sizeof patience) < 0 ||
         connect(fd, (struct sockaddr *)&address, sizeof address) < 0)
         return -1;
