@@ -63,8 +63,18 @@ static Stream *stream_new(Link *link, uint32_t id)
     return stream;
 }
 
+static void drop_arrivals(Stream *stream)
+{
+    for (Arrival *arrival; (arrival = STAILQ_FIRST(&stream->arrivals));) {
+        STAILQ_REMOVE_HEAD(&stream->arrivals, next);
+        free(arrival->payload);
+        free(arrival);
+    }
+}
+
 static void stream_free(Stream *stream)
 {
+    drop_arrivals(stream);
     LIST_REMOVE(stream, siblings);
     stream->link->stream_count[stream->id % 2]--;
     pthread_cond_destroy(&stream->changed);
@@ -399,11 +409,7 @@ void stream_cancel(Stream *stream)
 
 static void release(Stream *stream)
 {
-    for (Arrival *arrival; (arrival = STAILQ_FIRST(&stream->arrivals));) {
-        STAILQ_REMOVE_HEAD(&stream->arrivals, next);
-        free(arrival->payload);
-        free(arrival);
-    }
+    drop_arrivals(stream);
     close_fd_at(&stream->poll_fd);
     stream->closed = true;
     if (stream->peer_closed || stream->link->failure)

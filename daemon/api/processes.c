@@ -106,6 +106,8 @@ static bool collect_output(Context *context, Output *output, GError **error)
 
         int64_t room = event.kind == OUTPUT_DATA ? MAX_COLLECTED - out->len - err->len : 0;
         truncated |= event.length > room;
+        if (!tab_charge(&context->visit->tab, MIN(event.length, room) * BUDGET_GROWTH, error))
+            return false;
         if (room > 0)
             g_string_append_len(event.channel == CHANNEL_STDERR ? err : out, event.data,
                                 MIN(event.length, room));

@@ -4,8 +4,9 @@
 
 enum {
     CANCEL_CHECK_MS = 200,
-    MAX_LIST_ITEMS = 200 * 1000,
-    MAX_LIST_BYTES = 64 * 1024 * 1024,
+    MAX_LIST_ITEMS = 100 * 1000,
+    MAX_LIST_BYTES = 24 * 1024 * 1024,
+    LIST_ITEM_COST = 2048, /* however short its text, once it is described in a reply */
     MAX_ERROR_TEXT = 1000,
 };
 
@@ -32,7 +33,8 @@ Call *call_open(Caller caller, json_object *request, GError **error)
 {
     g_autoptr(Call) call = g_new0(Call, 1);
 
-    call->caller = (Caller){guest_ref(caller.guest), caller.cancel_fd};
+    call->caller = caller;
+    guest_ref(caller.guest);
     int status =
         link_open_stream(guest_link(caller.guest), request, patience_ends(call), &call->stream);
     return status == 0 || guest_fail(status, error) ? g_steal_pointer(&call) : NULL;
@@ -248,6 +250,9 @@ GPtrArray *call_list(Caller caller, json_object *request, void *(*parse)(json_ob
                  MAX_LIST_ITEMS, MAX_LIST_BYTES >> 20);
             return NULL;
         }
+        if (!tab_charge(caller.tab, call->record.length * BUDGET_GROWTH + count * LIST_ITEM_COST,
+                        error))
+            return NULL;
         for (size_t i = 0; i < count; i++)
             g_ptr_array_add(list, parse(json_object_array_get_idx(items, i)));
         if (!message_bool(call->record.message, "more", false))

@@ -96,7 +96,7 @@ bool guest_ping(Guest *guest, GError **error)
 {
     auto_json json_object *request = call_request("guest.ping");
 
-    return call_once((Caller){guest, -1}, request, error);
+    return call_once(UNATTENDED(guest), request, error);
 }
 
 static json_object *renew_request(void)
@@ -113,7 +113,7 @@ bool guest_thaw(Guest *guest, GError **error)
 
     message_set_bool(request, "thaw", true);
 
-    return call_once((Caller){guest, -1}, request, error);
+    return call_once(UNATTENDED(guest), request, error);
 }
 
 bool guest_renew(Guest *guest, const char *id, GError **error)
@@ -132,7 +132,7 @@ bool guest_renew(Guest *guest, const char *id, GError **error)
     message_set_string(request, "machine_id", id);
 
     /* The first request after a restore is slow, and would leave the clock behind. */
-    return call_once((Caller){guest, -1}, request, error) && guest_thaw(guest, error);
+    return call_once(UNATTENDED(guest), request, error) && guest_thaw(guest, error);
 }
 
 void guest_freeze(Guest *guest)

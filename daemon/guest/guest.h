@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "common/errors.h"
+#include "daemon/guest/budget.h"
 #include "proto/deadline.h"
 
 typedef struct Guest Guest;
@@ -33,12 +33,16 @@ GuestCondition guest_condition(Guest *guest);
 /*
  * Someone's use of a guest. A call made for a caller waits for as long as the guest answers pings
  * and the caller is there: it fails with ERROR_CANCELLED once the socket CANCEL_FD is hung up.
- * With a CANCEL_FD of -1 there is nobody to give up, so the guest gets its patience and no more.
+ * For an UNATTENDED call there is nobody to give up, so the guest gets its patience and no more.
  */
 typedef struct {
     Guest *guest;
     int cancel_fd;
+    Tab *tab; /* for the answers that are collected */
 } Caller;
+
+/* hutch itself as the caller. */
+#define UNATTENDED(guest) ((Caller){(guest), -1, NULL})
 
 /* Sets the clock, and then lets frozen commands go on. */
 bool guest_thaw(Guest *guest, GError **error);

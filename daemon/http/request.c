@@ -206,7 +206,13 @@ bool request_reply_json(Request *request, unsigned status, json_object *body)
     size_t length = strlen(text);
 
     text[length] = '\n';
-    return request_reply(request, status, "application/json", text, length + 1);
+    if (length < HTTP_MAX_JSON_BYTES)
+        return request_reply(request, status, "application/json", text, length + 1);
+
+    /* The handler stays until the client has read it, and so does what the handler has reserved. */
+    request_begin_stream(request, status, "application/json");
+    request_write(request, text, length + 1, NULL);
+    return request_end_stream(request);
 }
 
 bool request_is_streaming(const Request *request)

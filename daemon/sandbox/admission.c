@@ -7,6 +7,7 @@
 typedef struct {
     Load load;
     unsigned starting;
+    Budget budget;
 } Account;
 
 struct Admission {
@@ -170,6 +171,12 @@ void admission_release(Admission *admission, const SandboxRow *row)
 {
     LOCK_SCOPE(&admission->lock);
     charge(admission, account_of(admission, row->tenant), load_of(row, 1), -1);
+}
+
+Budget *admission_budget(Admission *admission, const char *tenant)
+{
+    LOCK_SCOPE(&admission->lock);
+    return &account_of(admission, tenant)->budget;
 }
 
 Load admission_load(Admission *admission, const char *scope)

@@ -1,6 +1,7 @@
 /* Decides whether the host, and a tenant's quotas, have room for more. Any thread may call. */
 #pragma once
 
+#include "daemon/guest/budget.h"
 #include "daemon/store/sandbox-rows.h"
 #include "daemon/tenant/tenants.h"
 
@@ -40,6 +41,9 @@ void admission_release(Admission *admission, const SandboxRow *row);
 
 /* Whether the host's memory and disk, as they are now, have room for one more machine. */
 bool admission_check_host(const Admission *admission, GError **error);
+
+/* Lasts as long as the daemon. */
+Budget *admission_budget(Admission *admission, const char *tenant);
 
 /* Of one tenant or, for NULL, of the host. */
 Load admission_load(Admission *admission, const char *scope);

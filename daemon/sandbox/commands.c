@@ -112,5 +112,5 @@ void output_close(Output *output)
 
 void output_kill_command(Output *output)
 {
-    guest_signal((Caller){output->visit->caller.guest, -1}, output->place.pid, SIGKILL, NULL);
+    guest_signal(UNATTENDED(output->visit->caller.guest), output->place.pid, SIGKILL, NULL);
 }

@@ -97,7 +97,7 @@ static void rehearse(Guest *guest, const Template *template)
     Exit exit;
 
     json_object_array_add(argv, json_object_new_string("true"));
-    guest_run((Caller){guest, -1}, &command, &exit, NULL);
+    guest_run(UNATTENDED(guest), &command, &exit, NULL);
 }
 
 /* Drops the shelves that nobody wants any more, and picks the emptiest of those that lack guests.

@@ -46,7 +46,7 @@ static Guest *begin_sampling(Sandbox *sandbox)
 static void take_sample(Sandbox *sandbox)
 {
     g_autoptr(Guest) guest = begin_sampling(sandbox);
-    Caller caller = {guest, -1};
+    Caller caller = UNATTENDED(guest);
     GuestUsage before;
     Sample sample;
 

@@ -79,7 +79,7 @@ static bool warm(Guest *guest, const Template *template, GError **error)
         };
         Exit exit;
 
-        if (!guest_run((Caller){guest, -1}, &command, &exit, error))
+        if (!guest_run(UNATTENDED(guest), &command, &exit, error))
             return fail_within(error, "cannot run %s", message_text(command.argv, NULL));
     }
     guest_freeze(guest);

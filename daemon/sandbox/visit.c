@@ -89,7 +89,8 @@ Visit *visit_begin(Sandbox *sandbox, int cancel_fd, GError **error)
     g_autoptr(Visit) visit = g_new0(Visit, 1);
 
     visit->sandbox = sandbox_ref(sandbox);
-    visit->caller.cancel_fd = cancel_fd;
+    visit->tab.budget = admission_budget(sandbox->owner->admission, sandbox->tenant);
+    visit->caller = (Caller){NULL, cancel_fd, &visit->tab};
     return enter(visit, error) ? g_steal_pointer(&visit) : NULL;
 }
 
@@ -102,6 +103,7 @@ void visit_end(Visit *visit)
     sandbox->last_visit = now_ms();
     g_mutex_unlock(&sandbox->lock);
 
+    tab_settle(&visit->tab);
     g_clear_pointer(&visit->caller.guest, guest_unref);
     sandbox_unref(sandbox);
     g_free(visit->user);

@@ -11,6 +11,7 @@ typedef struct {
     char *user;    /* the sandbox's default user and environment */
     char *env;
     unsigned generation;
+    Tab tab;
     bool ends_at_pause; /* its owner may set this: see visit_renew() */
 } Visit;
 

@@ -96,13 +96,14 @@ static bool save_devices_to(Machine *machine, int fd, GError **error)
 /* By way of memory: QEMU must never hold a snapshot's file open for writing. */
 bool qmp_save_devices(Machine *machine, const char *path, GError **error)
 {
-    auto_fd int buffer = memfd_create("devices", MFD_CLOEXEC);
+    auto_fd int buffer = memfd_create("devices", MFD_CLOEXEC | MFD_ALLOW_SEALING);
     g_autofree char *buffer_path = files_path("/proc/self/fd", "%d", buffer);
     auto_fd int write_end = files_open(buffer_path, O_WRONLY, error);
 
     if (write_end < 0 || !save_devices_to(machine, write_end, error))
         return false;
-    if (lseek(buffer, 0, SEEK_END) > MAX_DEVICE_STATE)
+    if (fcntl(buffer, F_ADD_SEALS, F_SEAL_GROW) < 0 ||
+        lseek(buffer, 0, SEEK_END) > MAX_DEVICE_STATE)
         return fail(error, ERROR_FAILED, "QEMU saved a device state of implausible size");
     return files_copy(buffer_path, path, error);
 }
