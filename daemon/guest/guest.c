@@ -5,7 +5,7 @@
 #include <stdatomic.h>
 
 enum {
-    SYNC_TIMEOUT_MS = 5000,
+
     HOSTNAME_LENGTH = 12,
 };
 
@@ -46,14 +46,19 @@ static void on_lost(int cause, void *context)
     guest->condition = cause == -EPROTO ? GUEST_BROKE_PROTOCOL : GUEST_DISCONNECTED;
 }
 
-Guest *guest_dial(int fd, Deadline deadline, int64_t patience_ms, GError **error)
+Guest *guest_dial(int fd, Deadline deadline, GError **error)
 {
     g_autoptr(Guest) guest = g_atomic_rc_box_new0(Guest);
     LinkHandlers handlers = {.lost = on_lost, .context = guest};
 
-    guest->patience_ms = patience_ms;
     int status = link_dial(fd, &handlers, deadline, &guest->link);
+    guest->patience_ms = deadline_remaining(deadline);
     return status == 0 || guest_fail(status, error) ? g_steal_pointer(&guest) : NULL;
+}
+
+void guest_set_patience(Guest *guest, int64_t patience_ms)
+{
+    guest->patience_ms = patience_ms;
 }
 
 static void guest_clear(void *guest)
@@ -135,16 +140,17 @@ bool guest_renew(Guest *guest, const char *id, GError **error)
     return call_once(UNATTENDED(guest), request, error) && guest_thaw(guest, error);
 }
 
-void guest_freeze(Guest *guest)
+bool guest_freeze(Guest *guest, int64_t timeout_ms)
 {
     auto_json json_object *request = call_request("guest.sync");
     auto_stream Stream *stream = NULL;
     auto_record Record answer = {0};
-    Deadline deadline = deadline_after(MIN(SYNC_TIMEOUT_MS, guest->patience_ms));
+    Deadline deadline = deadline_after(timeout_ms);
 
     message_set_bool(request, "freeze", true);
-    if (link_open_stream(guest->link, request, deadline, &stream) == 0)
-        stream_receive(stream, &answer, deadline);
+    return link_open_stream(guest->link, request, deadline, &stream) == 0 &&
+           stream_receive(stream, &answer, deadline) == 0 && answer.message &&
+           !json_object_object_get(answer.message, "error");
 }
 
 bool guest_usage(Caller caller, GuestUsage *usage, GError **error)

@@ -11,8 +11,11 @@
 
 typedef struct Guest Guest;
 
-/* Takes FD, and waits until DEADLINE for the agent. Later it has PATIENCE_MS for each answer. */
-Guest *guest_dial(int fd, Deadline deadline, int64_t patience_ms, GError **error);
+/* Takes FD, and waits until DEADLINE for the agent. What is left of that time is its patience. */
+Guest *guest_dial(int fd, Deadline deadline, GError **error);
+
+/* How long the guest may take over an answer. Set it before another thread has the guest. */
+void guest_set_patience(Guest *guest, int64_t patience_ms);
 
 Guest *guest_ref(Guest *guest);
 void guest_unref(Guest *guest);
@@ -52,9 +55,9 @@ bool guest_thaw(Guest *guest, GError **error);
 bool guest_renew(Guest *guest, const char *id, GError **error);
 
 /* Before a snapshot: stops the commands, so that none runs in a restored guest until that is
- * renewed, and writes out the disk, so that it could be booted alone. Waits a few seconds at most.
- */
-void guest_freeze(Guest *guest);
+ * renewed, and writes out the disk, so that it could be booted alone. Returns whether the guest
+ * said so within TIMEOUT_MS. */
+bool guest_freeze(Guest *guest, int64_t timeout_ms);
 
 typedef struct {
     int64_t cpu_busy_ms, cpu_total_ms;

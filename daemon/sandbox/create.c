@@ -4,6 +4,11 @@
 #include "daemon/sandbox/snapshots.h"
 #include "daemon/vm/snapshot.h"
 
+enum {
+    MAX_ENV_BYTES = 128 * 1024,
+    MAX_METADATA_BYTES = 16 * 1024,
+};
+
 static char *merged_text(const char *base, json_object *over)
 {
     auto_json json_object *merged = environment_merge(base, over);
@@ -84,6 +89,13 @@ static bool plan_from_snapshot(Sandboxes *sandboxes, const SandboxSpec *spec, Sa
     return true;
 }
 
+static bool check_length(const char *what, const char *text, size_t most, GError **error)
+{
+    return strlen(text) <= most ||
+           fail(error, ERROR_TOO_LARGE, "the sandbox's %s is larger than %zu KiB", what,
+                most / 1024);
+}
+
 /* Also gives the row its id. */
 static bool start(Sandboxes *sandboxes, SandboxRow *row, bool cold, Instance *instance,
                   GError **error)
@@ -122,6 +134,8 @@ static Sandbox *create(Sandboxes *sandboxes, const SandboxSpec *spec, GError **e
     g_auto(Instance) instance = {0};
 
     if (!(spec->from ? plan_from_snapshot : plan_from_template)(sandboxes, spec, row, error) ||
+        !check_length("environment", row->env, MAX_ENV_BYTES, error) ||
+        !check_length("metadata", row->metadata, MAX_METADATA_BYTES, error) ||
         !(ticket = admit(sandboxes, row, 1, error)))
         return NULL;
     ticket_await_start(ticket);
@@ -197,17 +211,23 @@ static void start_fork(void *slot, void *context)
     Litter *litter = context;
     size_t i = (Instance *)slot - litter->instances;
 
+    /* The litter has its room already, but each fork queues. */
+    g_autoptr(Ticket) ticket =
+        admission_ask(litter->sandboxes->admission, litter->rows[i], 0, &litter->errors[i]);
+
+    if (!ticket)
+        return;
+    ticket_await_start(ticket);
     sandboxes_start_from(litter->sandboxes, litter->snapshot, false, litter->rows[i]->template,
                          litter->rows[i]->id, slot, &litter->errors[i]);
 }
 
-static bool deliver(Litter *litter, Ticket *ticket, GError **error)
+static bool deliver(Litter *litter, GError **error)
 {
     g_autoptr(Change) change = change_begin(litter->sandboxes);
     GThreadPool *starters =
         g_thread_pool_new(start_fork, litter, g_get_num_processors() + 1, FALSE, NULL);
 
-    ticket_await_start(ticket);
     snapshot_join(litter->sandboxes->hypervisor, litter->snapshot);
     for (int64_t i = 0; i < litter->count; i++)
         g_thread_pool_push(starters, &litter->instances[i], NULL);
@@ -233,7 +253,7 @@ GPtrArray *sandbox_fork(Sandbox *sandbox, int64_t count, int64_t timeout_ms, GEr
     g_assert(count <= MAX_FORKS);
     if (!ticket)
         return NULL;
-    if (!conceive(sandbox, &litter, timeout_ms, error) || !deliver(&litter, ticket, error)) {
+    if (!conceive(sandbox, &litter, timeout_ms, error) || !deliver(&litter, error)) {
         fail_within(error, "cannot fork");
         return NULL;
     }

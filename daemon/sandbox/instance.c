@@ -1,26 +1,24 @@
 #include "daemon/sandbox/instance.h"
 
 enum {
-    /* Time enough for a boot on a busy, emulating host. */
-    START_TIMEOUT_MS = 60 * 1000,
-    REDIAL_MS = 10,
+    REDIAL_MS = 10
 };
 
-static Guest *reach(Machine *machine, const char *id, Deadline deadline, int64_t patience_ms,
-                    GError **error)
+static Guest *reach(Machine *machine, const char *id, Deadline deadline, GError **error)
 {
     int fd = machine_connect(machine, error);
-    Guest *guest = fd < 0 ? NULL : guest_dial(fd, deadline, patience_ms, error);
+    Guest *guest = fd < 0 ? NULL : guest_dial(fd, deadline, error);
 
     if (guest && !guest_renew(guest, id, error))
         g_clear_pointer(&guest, guest_hang_up);
     return guest;
 }
 
-bool instance_start(Instance *instance, const char *id, int64_t patience_ms, GError **error)
+bool instance_start(Instance *instance, const char *id, int64_t timeout_ms, int64_t patience_ms,
+                    GError **error)
 {
     Machine *machine = instance->machine;
-    Deadline deadline = deadline_after(MAX(START_TIMEOUT_MS, patience_ms));
+    Deadline deadline = deadline_after(timeout_ms);
     g_autoptr(GError) cause = NULL;
 
     if (!machine_start_cpus(machine, error))
@@ -29,8 +27,10 @@ bool instance_start(Instance *instance, const char *id, int64_t patience_ms, GEr
     /* A guest that is still booting refuses vsock, and a restored one resets it once. */
     do {
         g_clear_error(&cause);
-        if ((instance->guest = reach(machine, id, deadline, patience_ms, &cause)))
+        if ((instance->guest = reach(machine, id, deadline, &cause))) {
+            guest_set_patience(instance->guest, patience_ms);
             return true;
+        }
     } while (deadline_remaining(deadline) > 0 &&
              !machine_await_exit(machine, deadline_after(REDIAL_MS)));
 

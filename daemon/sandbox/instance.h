@@ -4,6 +4,13 @@
 #include "daemon/guest/guest.h"
 #include "daemon/vm/machine.h"
 
+enum {
+    /* Time enough for a boot on a busy, emulating host. */
+    START_TIMEOUT_MS = 60 * 1000,
+    /* For a guest that has run before, and whose deadlines wait meanwhile. */
+    RECONNECT_TIMEOUT_MS = 10 * 1000,
+};
+
 typedef struct {
     Machine *machine;
     Guest *guest; /* NULL while there is no link */
@@ -13,7 +20,8 @@ typedef struct {
  * Starts the vCPUs of the instance's machine, dials the guest and renews it. Unless ID is NULL,
  * the guest takes on that identity. No tenant's request may reach a guest before this.
  */
-bool instance_start(Instance *instance, const char *id, int64_t patience_ms, GError **error);
+bool instance_start(Instance *instance, const char *id, int64_t timeout_ms, int64_t patience_ms,
+                    GError **error);
 
 /* Ends the machine and the link, if there are any. */
 void instance_clear(Instance *instance);

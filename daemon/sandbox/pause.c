@@ -5,7 +5,9 @@
 #include "daemon/vm/snapshot.h"
 
 enum {
-    EXIT_TIMEOUT_MS = 60 * 1000
+    EXIT_TIMEOUT_MS = 60 * 1000,
+    /* For a sync that matters only if the memory is lost. */
+    SYNC_TIMEOUT_MS = 5 * 1000,
 };
 
 static void thaw(Sandbox *sandbox)
@@ -14,14 +16,28 @@ static void thaw(Sandbox *sandbox)
         guest_thaw(sandbox->instance.guest, NULL);
 }
 
-static bool capture(Sandbox *sandbox, const char *snapshot, bool frozen, GError **error)
+/* Returns whether the disk could be booted alone. A guest that does not answer is saved as it is.
+ */
+static bool freeze(Sandbox *sandbox, bool needs_disk)
 {
-    Instance *instance = &sandbox->instance;
+    int64_t patience = sandbox->owner->options.guest_timeout_ms;
 
-    if (instance->guest)
-        guest_freeze(instance->guest);
+    if (!sandbox->instance.guest)
+        sandbox_reconnect(sandbox, RECONNECT_TIMEOUT_MS, NULL);
+    return sandbox->instance.guest &&
+           guest_freeze(sandbox->instance.guest,
+                        needs_disk ? patience : MIN(patience, SYNC_TIMEOUT_MS));
+}
 
-    bool captured = machine_capture(instance->machine, snapshot, frozen, error);
+/* Clears *COLD unless the disk alone would do. */
+static bool capture(Sandbox *sandbox, const char *snapshot, bool frozen, bool *cold, GError **error)
+{
+    /* On a full disk, the sync would only stop the machine. */
+    if (!hypervisor_check_room(sandbox->owner->hypervisor, 0, error))
+        return false;
+    *cold &= freeze(sandbox, *cold);
+
+    bool captured = machine_capture(sandbox->instance.machine, snapshot, frozen, error);
     if (frozen || !captured)
         thaw(sandbox);
     return captured;
@@ -31,7 +47,7 @@ bool sandbox_copy_state(Sandbox *sandbox, const char *snapshot, GError **error)
 {
     if (sandbox->row->saved)
         return snapshot_copy(sandbox->owner->hypervisor, sandbox->row->saved, snapshot, error);
-    return capture(sandbox, snapshot, true, error);
+    return capture(sandbox, snapshot, true, &(bool){false}, error);
 }
 
 bool sandbox_pause_in_turn(Sandbox *sandbox, bool cold, GError **error)
@@ -40,7 +56,7 @@ bool sandbox_pause_in_turn(Sandbox *sandbox, bool cold, GError **error)
     g_autofree char *saved = id_new();
     g_auto(Instance) instance = {0};
 
-    if (!capture(sandbox, saved, false, error))
+    if (!capture(sandbox, saved, false, &cold, error))
         return fail_within(error, "cannot pause the sandbox");
 
     g_autoptr(SandboxRow) row = sandbox_next_row(sandbox, STATE_PAUSED);
@@ -96,8 +112,8 @@ bool sandboxes_start_from(Sandboxes *sandboxes, const char *snapshot, bool cold,
     instance->machine = cold ? machine_boot_disk(sandboxes->hypervisor, snapshot,
                                                  spare ? spare->image : NULL, error)
                              : restore(sandboxes, snapshot, error);
-    return instance->machine &&
-           instance_start(instance, id, sandboxes->options.guest_timeout_ms, error);
+    return instance->machine && instance_start(instance, id, sandboxes_start_timeout(sandboxes),
+                                               sandboxes->options.guest_timeout_ms, error);
 }
 
 /* A sandbox that is running has its room already, and only queues. */
@@ -111,18 +127,10 @@ static Ticket *queue(Sandbox *sandbox, GError **error)
     return ticket;
 }
 
-/* Commits the sandbox to INSTANCE, and gives up what held it before. */
-static bool move_into(Sandbox *sandbox, Ticket *ticket, SandboxRow **row, Instance *instance,
-                      GError **error)
+static void drop_saved(Sandbox *sandbox, const SandboxRow *earlier)
 {
-    g_autofree char *saved = g_strdup(sandbox->row->saved);
-
-    if (!sandbox_commit(sandbox, row, instance, error))
-        return false;
-    ticket_keep(ticket);
-    if (saved)
-        hypervisor_defer(sandbox->owner->hypervisor, snapshot_remove, saved);
-    return true;
+    if (earlier->saved)
+        hypervisor_defer(sandbox->owner->hypervisor, snapshot_remove, earlier->saved);
 }
 
 static void begin_generation(Sandbox *sandbox)
@@ -151,26 +159,48 @@ static bool load(Sandbox *sandbox, int64_t timeout_ms, bool cold, GError **error
     g_autoptr(SandboxRow) row = sandbox_next_row(sandbox, STATE_RUNNING);
     row->timeout_ms = timeout_ms ?: row->timeout_ms;
     row_set_running(row, owner, instance.machine);
-    return move_into(sandbox, ticket, &row, &instance, error);
+    if (!sandbox_commit(sandbox, &row, &instance, error))
+        return false;
+    ticket_keep(ticket);
+    return true;
+}
+
+/* After a resume whose guest did not answer. Paused, its lifetime does not run out, and a cold boot
+ * stays possible. Returns whether the sandbox is back in the snapshot that it came from. */
+static bool put_back(Sandbox *sandbox, const SandboxRow *paused)
+{
+    g_autoptr(SandboxRow) row = sandbox_row_copy(paused);
+    g_auto(Instance) instance = {0};
+
+    if (sandbox_pause_in_turn(sandbox, false, NULL) ||
+        !machine_await_exit(sandbox->instance.machine, 0) ||
+        !snapshot_is_untouched(sandbox->owner->hypervisor, paused->saved) ||
+        !sandbox_commit(sandbox, &row, &instance, NULL))
+        return false;
+    admission_release(sandbox->owner->admission, paused);
+    return true;
 }
 
 bool sandbox_resume(Sandbox *sandbox, int64_t timeout_ms, bool cold, GError **error)
 {
-
     g_autoptr(Turn) turn = turn_take(sandbox, error);
 
     if (!turn || !sandbox->row->saved)
         return turn != NULL;
-    cold |= sandbox->row->resumes_cold;
+
+    g_autoptr(SandboxRow) paused = sandbox_row_copy(sandbox->row);
+    cold |= paused->resumes_cold;
     if (!load(sandbox, timeout_ms, cold, error))
         return fail_within(error, "cannot resume the sandbox");
-    if (cold) {
+    if (cold)
         begin_generation(sandbox);
-    } else if (!sandbox_reconnect(sandbox, error)) {
-        /* Put away again, so that its lifetime does not run out and a cold boot stays possible. */
-        sandbox_pause_in_turn(sandbox, false, NULL);
+
+    bool answers =
+        cold || sandbox_reconnect(sandbox, sandboxes_start_timeout(sandbox->owner), error);
+    if (answers || !put_back(sandbox, paused))
+        drop_saved(sandbox, paused);
+    if (!answers)
         return fail_within(error, "cannot resume the sandbox");
-    }
     journal_announce(sandbox, "resumed");
     return true;
 }
@@ -188,11 +218,14 @@ static bool roll_back(Sandbox *sandbox, const SnapshotRow *snapshot, GError **er
                               &instance, error))
         return false;
 
+    g_autoptr(SandboxRow) earlier = sandbox_row_copy(sandbox->row);
     g_autoptr(SandboxRow) row = sandbox_next_row(sandbox, STATE_RUNNING);
     row_set_running(row, owner, instance.machine);
-    row->expires_at = sandbox->row->expires_at ?: row->expires_at;
-    if (!move_into(sandbox, ticket, &row, &instance, error))
+    row->expires_at = earlier->expires_at ?: row->expires_at;
+    if (!sandbox_commit(sandbox, &row, &instance, error))
         return false;
+    ticket_keep(ticket);
+    drop_saved(sandbox, earlier);
     begin_generation(sandbox);
     journal_announce(sandbox, "rolled back to %s", snapshot->id);
     return true;
@@ -200,7 +233,6 @@ static bool roll_back(Sandbox *sandbox, const SnapshotRow *snapshot, GError **er
 
 bool sandbox_rollback(Sandbox *sandbox, const char *reference, GError **error)
 {
-
     const char *scope = *sandbox->tenant ? sandbox->tenant : NULL;
     g_autoptr(SnapshotRow) snapshot = snapshots_find(sandbox->owner, scope, reference, error);
     g_autoptr(Turn) turn = snapshot ? turn_take(sandbox, error) : NULL;

@@ -23,6 +23,7 @@ struct Sandboxes {
     Seeds *seeds;
     Pool *pool;
     GThreadPool *duties, *samplers;
+    GAsyncQueue *unstored_ends; /* of SandboxRow, until the disk has room for them */
 
     GMutex lock; /* never taken while a sandbox's is held */
     GCond changed;
@@ -81,6 +82,12 @@ GPtrArray *sandboxes_live(Sandboxes *sandboxes, const char *scope);
 Sandbox *sandboxes_hold_name(Sandboxes *sandboxes, const char *tenant, const char *name);
 void sandboxes_release_name(Sandboxes *sandboxes, const char *tenant, const char *name);
 
+/* How long a guest may take to start. */
+static inline int64_t sandboxes_start_timeout(const Sandboxes *sandboxes)
+{
+    return MAX(START_TIMEOUT_MS, sandboxes->options.guest_timeout_ms);
+}
+
 /* Keeps the daemon from stopping. Once it is stopping, this waits for the process to exit. */
 typedef Sandboxes Change;
 Change *change_begin(Sandboxes *sandboxes);
@@ -115,7 +122,7 @@ SandboxRow *sandbox_next_row(const Sandbox *sandbox, const char *state);
 void row_set_running(SandboxRow *row, const Sandboxes *owner, Machine *machine);
 
 /* Replaces the link by a new one. */
-bool sandbox_reconnect(Sandbox *sandbox, GError **error);
+bool sandbox_reconnect(Sandbox *sandbox, int64_t timeout_ms, GError **error);
 void sandbox_end(Sandbox *sandbox, const char *reason, const char *detail);
 
 /* pause.c */

@@ -177,13 +177,14 @@ bool sandbox_commit(Sandbox *sandbox, SandboxRow **row, Instance *instance, GErr
     return true;
 }
 
-bool sandbox_reconnect(Sandbox *sandbox, GError **error)
+bool sandbox_reconnect(Sandbox *sandbox, int64_t timeout_ms, GError **error)
 {
     Instance instance = {sandbox->instance.machine, NULL};
 
     install(sandbox, NULL, &instance);
     g_clear_pointer(&instance.guest, guest_hang_up);
-    if (!instance_start(&instance, NULL, sandbox->owner->options.guest_timeout_ms, error))
+    if (!instance_start(&instance, NULL, timeout_ms, sandbox->owner->options.guest_timeout_ms,
+                        error))
         return false;
     install(sandbox, NULL, &instance);
     return true;
@@ -200,18 +201,22 @@ void sandbox_end(Sandbox *sandbox, const char *reason, const char *detail)
     row->reason = g_strdup(reason);
     row->detail = g_strdup(detail);
     row->ended_at = now_ms();
+    g_free(row->env);
+    row->env = g_strdup("{}");
     if (sandbox_row_is(sandbox->row, STATE_RUNNING))
         admission_release(owner->admission, row);
 
     /* On a full disk the end goes ahead all the same, since it is what makes room. */
-    bool stored = store_put_sandboxes(owner->store, &row, 1, NULL);
+    bool stored = store_put_sandboxes(owner->store, &row, 1, &error);
     sandboxes_drop(owner, sandbox);
     install(sandbox, &row, &instance);
     instance_clear(&instance);
     if (saved)
         snapshot_remove(owner->hypervisor, saved);
-    if (!stored && !store_put_sandboxes(owner->store, &sandbox->row, 1, &error))
-        g_warning("sandbox %s: cannot store its end: %s", sandbox->id, error->message);
+    if (!stored) {
+        g_warning("sandbox %s: cannot store its end yet: %s", sandbox->id, error->message);
+        g_async_queue_push(owner->unstored_ends, sandbox_row_copy(sandbox->row));
+    }
     g_message("sandbox %s ended (%s): %s", sandbox->id, reason, detail);
 }
 

@@ -30,6 +30,7 @@ Sandboxes *sandboxes_open(Store *store, Hypervisor *hypervisor, const Templates 
         .tenants = tenants,
         .admission = admission_new(&options->limits, tenants),
         .seeds = seeds_new(hypervisor, options->guest_timeout_ms, error),
+        .unstored_ends = g_async_queue_new(),
         .by_id =
             g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)sandbox_unref),
         .by_name = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),

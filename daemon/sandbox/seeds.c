@@ -82,8 +82,8 @@ static bool warm(Guest *guest, const Template *template, GError **error)
         if (!guest_run(UNATTENDED(guest), &command, &exit, error))
             return fail_within(error, "cannot run %s", message_text(command.argv, NULL));
     }
-    guest_freeze(guest);
-    return true;
+    return guest_freeze(guest, WARM_TIMEOUT_MS) ||
+           fail(error, ERROR_GUEST_FAILED, "the guest did not write out its disk");
 }
 
 static void evict_oldest(Hypervisor *hypervisor)
@@ -114,7 +114,8 @@ static bool make(Seeds *seeds, const Template *template, const Shape *shape, con
     evict_oldest(hypervisor);
 
     g_auto(Instance) instance = {machine_boot(hypervisor, template->image, shape, error), NULL};
-    if (!instance.machine || !instance_start(&instance, NULL, WARM_TIMEOUT_MS, error) ||
+    if (!instance.machine ||
+        !instance_start(&instance, NULL, WARM_TIMEOUT_MS, WARM_TIMEOUT_MS, error) ||
         !warm(instance.guest, template, error) ||
         !machine_capture(instance.machine, seed, true, error))
         return fail_within(error, "cannot prepare the template %s", template->name);
@@ -149,5 +150,6 @@ bool seeds_grow(Seeds *seeds, const Template *template, const Shape *shape, cons
 
     return provide(seeds, template, shape, seed, error) &&
            (instance->machine = machine_restore(seeds->hypervisor, seed, error)) &&
-           instance_start(instance, id, seeds->patience_ms, error);
+           instance_start(instance, id, MAX(START_TIMEOUT_MS, seeds->patience_ms),
+                          seeds->patience_ms, error);
 }

@@ -2,6 +2,11 @@
 
 #include "daemon/sandbox/private.h"
 
+/* So that a short name that is gone is not taken for the start of another snapshot's id. */
+enum {
+    SHORTEST_PREFIX = 6
+};
+
 static bool fail_taken(const char *name, GError **error)
 {
     return fail(error, ERROR_EXISTS,
@@ -26,7 +31,11 @@ static SnapshotRow *record(Sandboxes *sandboxes, const SnapshotRow *row, GError 
     g_autoptr(GError) cause = NULL;
 
     if (store_put_snapshot(sandboxes->store, row, &cause)) {
-        hypervisor_defer(sandboxes->hypervisor, snapshot_join, row->id);
+        /* Joining makes it larger, which a quota must see before the next one is admitted. */
+        if (tenants_quotas(sandboxes->tenants, row->tenant).stored_mb)
+            snapshot_join(sandboxes->hypervisor, row->id);
+        else
+            hypervisor_defer(sandboxes->hypervisor, snapshot_join, row->id);
         return snapshot_row_copy(row);
     }
     snapshot_remove(sandboxes->hypervisor, row->id);
@@ -70,7 +79,7 @@ SnapshotRow *snapshots_find(Sandboxes *sandboxes, const char *scope, const char 
     g_autoptr(GPtrArray) found =
         store_snapshots_named(sandboxes->store, scope ?: "", reference, error);
 
-    if (found && found->len == 0 && *reference) {
+    if (found && found->len == 0 && strlen(reference) >= SHORTEST_PREFIX) {
         g_ptr_array_unref(found);
         found = store_snapshots_with_prefix(sandboxes->store, scope, reference, error);
     }
@@ -103,10 +112,12 @@ bool snapshots_check(Sandboxes *sandboxes, const SnapshotRow *snapshot, GError *
 
 bool snapshots_remove(Sandboxes *sandboxes, const SnapshotRow *snapshot, GError **error)
 {
-    if (!store_delete_snapshot(sandboxes->store, snapshot->id, error))
-        return false;
-    snapshot_remove(sandboxes->hypervisor, snapshot->id);
-    return true;
+    bool deleted = store_delete_snapshot(sandboxes->store, snapshot->id, NULL);
+
+    /* On a full disk, the files must go first. */
+    if (deleted || !hypervisor_check_room(sandboxes->hypervisor, 0, NULL))
+        snapshot_remove(sandboxes->hypervisor, snapshot->id);
+    return deleted || store_delete_snapshot(sandboxes->store, snapshot->id, error);
 }
 
 bool snapshots_export(Sandboxes *sandboxes, const SnapshotRow *snapshot, ByteSink sink,

@@ -10,6 +10,7 @@ enum {
     TICK_MS = 100,
     PAUSE_RETRY_MS = 10 * 1000,
     FORGET_EVERY_TICKS = 100,
+    TRIM_EVERY_TICKS = 6000,
     EXIT_GRACE_MS = 50,
 };
 
@@ -106,8 +107,20 @@ static void reconnect(Sandbox *sandbox)
 
     if (sandbox->instance.guest && machine_await_exit(machine, deadline_after(EXIT_GRACE_MS)))
         return;
-    if (!sandbox_reconnect(sandbox, &error) && !machine_await_exit(machine, 0))
+    if (!sandbox_reconnect(sandbox, RECONNECT_TIMEOUT_MS, &error) &&
+        !machine_await_exit(machine, 0))
         g_warning("sandbox %s has no link: %s", sandbox->id, error->message);
+}
+
+static bool can_leave_stall(const Sandbox *sandbox)
+{
+    return machine_can_leave_stall(sandbox->instance.machine);
+}
+
+static void leave_stall(Sandbox *sandbox)
+{
+    if (machine_start_cpus(sandbox->instance.machine, NULL) && sandbox->instance.guest)
+        guest_thaw(sandbox->instance.guest, NULL);
 }
 
 /* The first that is due is done. `is_due` runs under the lock, and `perform` with the turn. */
@@ -120,6 +133,7 @@ static const Duty duties[] = {
     {has_broken_protocol, end_for_fault},   {has_exited, end_for_exit},
     {is_out_of_cpu_time, end_for_cpu_time}, {has_expired, end_for_timeout},
     {wants_pause, pause_unasked},           {has_no_link, reconnect},
+    {can_leave_stall, leave_stall},
 };
 
 typedef struct {
@@ -154,6 +168,17 @@ static void look_at(Sandbox *sandbox)
     }
 }
 
+static void store_ends(Sandboxes *sandboxes)
+{
+    for (SandboxRow *row; (row = g_async_queue_try_pop(sandboxes->unstored_ends));) {
+        if (!store_put_sandboxes(sandboxes->store, &row, 1, NULL)) {
+            g_async_queue_push(sandboxes->unstored_ends, row);
+            return;
+        }
+        sandbox_row_free(row);
+    }
+}
+
 static void *supervise(void *argument)
 {
     Sandboxes *sandboxes = argument;
@@ -165,6 +190,9 @@ static void *supervise(void *argument)
             look_at(live->pdata[i]);
             samplers_look_at(sandboxes->samplers, live->pdata[i]);
         }
+        store_ends(sandboxes);
+        if (tick % TRIM_EVERY_TICKS == 0)
+            store_trim_ended_sandboxes(sandboxes->store, NULL);
         if (tick % FORGET_EVERY_TICKS == 0)
             store_forget_sandboxes_ended_before(sandboxes->store,
                                                 now_ms() - sandboxes->options.keep_ended_ms, NULL);

@@ -51,8 +51,10 @@ GPtrArray *store_live_sandboxes(Store *store, GError **error)
 
 GPtrArray *store_ended_sandboxes(Store *store, const char *scope, GError **error)
 {
-    return table_select(store, &table, (Clause){"WHERE state = 'ended' AND " IN_SCOPE, {scope}},
-                        error);
+    Clause clause = {"WHERE state = 'ended' AND " IN_SCOPE " ORDER BY ended_at DESC LIMIT 1000",
+                     {scope}};
+
+    return table_select(store, &table, clause, error);
 }
 
 /* In these two, the plus keeps SQLite from choosing the index on the state. */
@@ -73,6 +75,17 @@ GPtrArray *store_ended_sandboxes_with_prefix(Store *store, const char *scope, co
                      {scope, prefix}};
 
     return table_select(store, &table, clause, error);
+}
+
+bool store_trim_ended_sandboxes(Store *store, GError **error)
+{
+    Clause clause = {
+        "WHERE id IN (SELECT id FROM ("
+        "  SELECT id, row_number() OVER (PARTITION BY tenant ORDER BY ended_at DESC) AS age"
+        "  FROM sandboxes WHERE state = 'ended') WHERE age > 10000)",
+        {0}};
+
+    return table_delete(store, &table, clause, error);
 }
 
 bool store_forget_sandboxes_ended_before(Store *store, int64_t time, GError **error)

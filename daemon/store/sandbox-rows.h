@@ -51,10 +51,13 @@ bool store_put_sandboxes(Store *store, SandboxRow *const *rows, size_t count, GE
 
 /* These return arrays that own their rows. A SCOPE is a tenant, or NULL for all. */
 GPtrArray *store_live_sandboxes(Store *store, GError **error);
-GPtrArray *store_ended_sandboxes(Store *store, const char *scope, GError **error);
+GPtrArray *store_ended_sandboxes(Store *store, const char *scope,
+                                 GError **error); /* the last 1,000 */
 GPtrArray *store_last_ended_sandbox_named(Store *store, const char *tenant, const char *name,
                                           GError **error);
 GPtrArray *store_ended_sandboxes_with_prefix(Store *store, const char *scope, const char *prefix,
                                              GError **error);
 
+/* Keeps only each tenant's last 10,000. */
+bool store_trim_ended_sandboxes(Store *store, GError **error);
 bool store_forget_sandboxes_ended_before(Store *store, int64_t time, GError **error);

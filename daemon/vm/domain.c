@@ -119,7 +119,8 @@ static void end_virtio_device(Xml xml)
 }
 
 /* A running machine does not outlive its host, so the guest's flushes need not reach the disk. A
- * snapshot is synced as a whole. */
+ * snapshot is synced as a whole. When the host's disk is full the machine stops, since a guest that
+ * was told of the error would drop the data. */
 static void write_disks(Xml xml, const Launch *launch, const DomainPlace *place)
 {
     g_autofree char *image = files_path(place->view, FILE_IMAGE);
@@ -133,7 +134,7 @@ static void write_disks(Xml xml, const Launch *launch, const DomainPlace *place)
 
     begin(xml, "disk", "type", "file", "device", "disk");
     empty(xml, "driver", "name", "qemu", "type", "qcow2", "cache", "unsafe", "error_policy",
-          "report");
+          "enospace");
     write_layers(xml, place->view, launch->blueprint->layers);
     empty(xml, "target", "dev", "vdb", "bus", "virtio");
     end_virtio_device(xml);

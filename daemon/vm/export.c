@@ -91,11 +91,10 @@ static bool pack_range(Archive *tar, int fd, off_t start, off_t end, bool is_hol
     return true;
 }
 
-static bool pack_file(Archive *tar, const char *directory, const char *name)
+static bool pack_file(Archive *tar, int fd, const char *name)
 {
-    g_autofree char *path = files_path(directory, "%s", name);
     g_autofree char *buffer = g_malloc0(CHUNK);
-    auto_fd int fd = files_open(path, O_RDONLY, NULL);
+
     off_t size = lseek(fd, 0, SEEK_END), done = 0;
     g_autoptr(ArchiveEntry) entry = entry_new(name, size);
     g_autoptr(GArray) bounds = g_array_new(FALSE, FALSE, sizeof(off_t));
@@ -113,14 +112,31 @@ static bool pack_file(Archive *tar, const char *directory, const char *name)
     return true;
 }
 
+/* A client may read slowly, or not at all, so the snapshot is unlocked once its files are open. */
+static GArray *open_and_unlock(const Snapshot *snapshot, GStrv names)
+{
+    GArray *fds = g_array_new(FALSE, FALSE, sizeof(int));
+
+    g_array_set_clear_func(fds, (GDestroyNotify)close_fd_at);
+    for (char **name = names; *name; name++) {
+        g_autofree char *path = files_path(snapshot->directory, "%s", *name);
+        int fd = files_open(path, O_RDONLY, NULL);
+
+        g_array_append_val(fds, fd);
+    }
+    flock(snapshot->lock_fd, LOCK_UN);
+    return fds;
+}
+
 static bool pack(Archive *tar, const Snapshot *snapshot, json_object *label)
 {
     g_auto(GStrv) names = snapshot_file_names(snapshot);
+    g_autoptr(GArray) fds = open_and_unlock(snapshot, names);
 
     if (!pack_json(tar, FILE_MANIFEST, snapshot->manifest) || !pack_json(tar, FILE_LABEL, label))
         return false;
-    for (char **name = names; *name; name++)
-        if (!pack_file(tar, snapshot->directory, *name))
+    for (guint i = 0; i < fds->len; i++)
+        if (!pack_file(tar, g_array_index(fds, int, i), names[i]))
             return false;
     return archive_write_close(tar) == ARCHIVE_OK;
 }

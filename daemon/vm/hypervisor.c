@@ -11,6 +11,7 @@
 
 enum {
     CHORE_THREADS = 4,
+    SPARE_DISK_BYTES = 4 * 1024 * 1024,
     EROFS_SUPERBLOCK_OFFSET = 1024,
     EROFS_UUID_OFFSET = 48,
 };
@@ -91,6 +92,12 @@ void hypervisor_close(Hypervisor *hypervisor)
     g_auto(GStrv) machines = files_list(hypervisor->machines_dir);
     if (!machines[0])
         files_remove(hypervisor->runtime_dir);
+}
+
+bool hypervisor_check_room(const Hypervisor *hypervisor, int64_t bytes, GError **error)
+{
+    return host_free_disk(hypervisor->snapshots_dir) >= bytes + SPARE_DISK_BYTES ||
+           fail(error, ERROR_HOST_DISK_FULL, "the host's disk is full");
 }
 
 /* mkfs.erofs gives each image a random UUID, so that stands for its contents. */

@@ -43,6 +43,9 @@ void hypervisor_sweep_images(Hypervisor *hypervisor, GHashTable *keep);
 /* A hash of all that a booted guest depends on besides its image and shape. */
 char *hypervisor_boot_key(const Hypervisor *hypervisor, GError **error);
 
+/* Whether the disk has room for BYTES, and a little for the running machines besides. */
+bool hypervisor_check_room(const Hypervisor *hypervisor, int64_t bytes, GError **error);
+
 /* Runs CHORE(hypervisor, id) off the request path. */
 typedef void (*Chore)(Hypervisor *hypervisor, const char *id);
 void hypervisor_defer(Hypervisor *hypervisor, Chore chore, const char *id);

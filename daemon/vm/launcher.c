@@ -26,7 +26,7 @@ struct Launcher {
     sem_t start_slots;
 
     pthread_mutex_t lock;
-    GHashTable *shut_down; /* names of domains */
+    GHashTable *shut_down, *stalled; /* names of domains */
 };
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(virDomain, virDomainFree)
@@ -53,15 +53,19 @@ static void *run_event_loop(void *unused G_GNUC_UNUSED)
     return NULL;
 }
 
-static int note_shutdown(virConnectPtr connection G_GNUC_UNUSED, virDomainPtr domain, int event,
-                         int detail, void *context)
+static int note_event(virConnectPtr connection G_GNUC_UNUSED, virDomainPtr domain, int event,
+                      int detail, void *context)
 {
     Launcher *launcher = context;
+    const char *name = virDomainGetName(domain);
 
-    if (event == VIR_DOMAIN_EVENT_SHUTDOWN && detail == VIR_DOMAIN_EVENT_SHUTDOWN_GUEST) {
-        LOCK_SCOPE(&launcher->lock);
-        g_hash_table_add(launcher->shut_down, g_strdup(virDomainGetName(domain)));
-    }
+    LOCK_SCOPE(&launcher->lock);
+    if (event == VIR_DOMAIN_EVENT_SHUTDOWN && detail == VIR_DOMAIN_EVENT_SHUTDOWN_GUEST)
+        g_hash_table_add(launcher->shut_down, g_strdup(name));
+    if (event == VIR_DOMAIN_EVENT_SUSPENDED && detail == VIR_DOMAIN_EVENT_SUSPENDED_IOERROR)
+        g_hash_table_add(launcher->stalled, g_strdup(name));
+    if (event == VIR_DOMAIN_EVENT_RESUMED)
+        g_hash_table_remove(launcher->stalled, name);
     return 0;
 }
 
@@ -145,6 +149,7 @@ Launcher *launcher_open(const char *uri, const char *runtime_dir, Host *host, GE
     launcher->embedded = g_str_equal(uri, LAUNCHER_EMBEDDED);
     launcher->runtime_dir = g_strdup(runtime_dir);
     launcher->shut_down = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    launcher->stalled = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     pthread_mutex_init(&launcher->lock, NULL);
     sem_init(&launcher->start_slots, 0, g_get_num_processors() + 1);
 
@@ -168,7 +173,7 @@ Launcher *launcher_open(const char *uri, const char *runtime_dir, Host *host, GE
     g_thread_unref(g_thread_new("libvirt", run_event_loop, NULL));
     if (!(launcher->connection = virConnectOpen(address)) ||
         virConnectDomainEventRegisterAny(launcher->connection, NULL, VIR_DOMAIN_EVENT_ID_LIFECYCLE,
-                                         VIR_DOMAIN_EVENT_CALLBACK(note_shutdown), launcher,
+                                         VIR_DOMAIN_EVENT_CALLBACK(note_event), launcher,
                                          NULL) < 0) {
         fail_libvirt(error, address);
         return NULL;
@@ -269,12 +274,22 @@ json_object *launcher_qmp(Launcher *launcher, const char *id, json_object *comma
     return message_parse(text, strlen(text), NULL) ?: json_object_new_object();
 }
 
-bool launcher_saw_shutdown(Launcher *launcher, const char *id)
+static bool is_noted(Launcher *launcher, GHashTable *names, const char *id)
 {
     g_autofree char *name = domain_name(id);
 
     LOCK_SCOPE(&launcher->lock);
-    return g_hash_table_contains(launcher->shut_down, name);
+    return g_hash_table_contains(names, name);
+}
+
+bool launcher_saw_shutdown(Launcher *launcher, const char *id)
+{
+    return is_noted(launcher, launcher->shut_down, id);
+}
+
+bool launcher_saw_stall(Launcher *launcher, const char *id)
+{
+    return is_noted(launcher, launcher->stalled, id);
 }
 
 void launcher_forget(Launcher *launcher, const char *id)
@@ -294,4 +309,5 @@ void launcher_forget(Launcher *launcher, const char *id)
 
     LOCK_SCOPE(&launcher->lock);
     g_hash_table_remove(launcher->shut_down, name);
+    g_hash_table_remove(launcher->stalled, name);
 }

@@ -34,5 +34,8 @@ char *launcher_link_socket(const Launcher *launcher, const char *id);
 /* Whether the guest itself powered off, rebooted or panicked. */
 bool launcher_saw_shutdown(Launcher *launcher, const char *id);
 
+/* Whether the machine has stopped for lack of room on the host's disk, and not run since. */
+bool launcher_saw_stall(Launcher *launcher, const char *id);
+
 /* Removes all traces of a machine whose QEMU has exited. */
 void launcher_forget(Launcher *launcher, const char *id);

@@ -124,6 +124,12 @@ bool machine_was_shut_down(Machine *machine)
     return launcher_saw_shutdown(machine->hypervisor->launcher, machine->id);
 }
 
+bool machine_can_leave_stall(Machine *machine)
+{
+    return launcher_saw_stall(machine->hypervisor->launcher, machine->id) &&
+           hypervisor_check_room(machine->hypervisor, 0, NULL);
+}
+
 const char *machine_id(const Machine *machine)
 {
     return machine->id;

@@ -56,6 +56,9 @@ int machine_connect(Machine *machine, GError **error);
 void machine_kill(Machine *machine);
 bool machine_await_exit(Machine *machine, Deadline deadline);
 
+/* Whether it stopped because the host's disk was full, and could now go on. */
+bool machine_can_leave_stall(Machine *machine);
+
 /* After an exit: whether the guest asked for it. */
 bool machine_was_shut_down(Machine *machine);
 

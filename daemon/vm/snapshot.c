@@ -40,6 +40,15 @@ static bool needs_join(const Snapshot *snapshot, int64_t least)
            memory_difference_size(snapshot->directory) >= least;
 }
 
+/* The most that a join copies. */
+static int64_t parent_size(const Snapshot *snapshot)
+{
+    g_autofree char *path = files_path(snapshot->directory, FILE_MEMORY);
+    struct stat status;
+
+    return stat(path, &status) == 0 ? status.st_blocks * 512 : 0;
+}
+
 static void join(Hypervisor *hypervisor, const char *id, int64_t least)
 {
     g_autoptr(Snapshot) snapshot = snapshot_open(hypervisor, id, LOCK_SH, NULL);
@@ -52,7 +61,8 @@ static void join(Hypervisor *hypervisor, const char *id, int64_t least)
     snapshot = snapshot_open(hypervisor, id, LOCK_EX, NULL);
     if (!needs_join(snapshot, least) || !snapshot_check_files(snapshot, NULL))
         return;
-    if (!memory_join(snapshot->directory, blueprint_memory_bytes(&snapshot->blueprint), &error) ||
+    if (!hypervisor_check_room(hypervisor, parent_size(snapshot), &error) ||
+        !memory_join(snapshot->directory, blueprint_memory_bytes(&snapshot->blueprint), &error) ||
         !drop_difference(snapshot, &error))
         g_warning("snapshot %s will be slower to restore: %s", id, error->message);
 }
@@ -86,6 +96,27 @@ bool snapshot_copy(Hypervisor *hypervisor, const char *from, const char *to, GEr
     g_autofree char *manifest = files_path(draft.directory, FILE_MANIFEST);
     message_set_bool(source->manifest, "frozen", true);
     return files_write_json(manifest, source->manifest, error) && draft_publish(&draft, error);
+}
+
+static int64_t modified_ns(const char *path)
+{
+    struct stat status;
+
+    return stat(path, &status) == 0 ? status.st_mtim.tv_sec * 1000000000 + status.st_mtim.tv_nsec
+                                    : -1;
+}
+
+bool snapshot_is_untouched(Hypervisor *hypervisor, const char *id)
+{
+    g_autoptr(Snapshot) snapshot = snapshot_open(hypervisor, id, LOCK_SH, NULL);
+
+    if (!snapshot || !snapshot_check_files(snapshot, NULL))
+        return false;
+
+    g_autofree char *disk =
+        blueprint_layer_path(snapshot->directory, snapshot->blueprint.layers - 1);
+    g_autofree char *manifest = files_path(snapshot->directory, FILE_MANIFEST);
+    return modified_ns(disk) <= modified_ns(manifest);
 }
 
 SnapshotSize snapshot_size(Hypervisor *hypervisor, const char *id, GHashTable *counted)

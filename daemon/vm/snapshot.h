@@ -22,6 +22,9 @@ void snapshot_join_if_large(Hypervisor *hypervisor, const char *id);
 /* Makes the frozen snapshot TO, with the contents of FROM. */
 bool snapshot_copy(Hypervisor *hypervisor, const char *from, const char *to, GError **error);
 
+/* Whether the machine that took over its disk, and has exited, wrote nothing to it. */
+bool snapshot_is_untouched(Hypervisor *hypervisor, const char *id);
+
 typedef struct {
     int64_t total; /* all but the image */
     int64_t own;   /* of that, what nothing else shares */

@@ -1,5 +1,6 @@
 """The file system under the state directory."""
 
+import os
 import subprocess
 
 import pytest
@@ -49,6 +50,23 @@ def test_a_full_host_disk_fails_the_pause_and_leaves_the_sandbox_running(daemon_
     sandbox.resume()
     assert marks(sandbox) == ["before", "after"]
     assert checksum(sandbox, f"{RAM}/data") == total
+
+
+def test_a_guest_that_writes_to_a_full_host_disk_waits_for_room_and_loses_nothing(daemon_on):
+    daemon = daemon_on("ext4", 400)
+    sandbox = daemon.create(**SMALL)
+    total = fill(sandbox, f"{RAM}/data", 16)
+    filler = daemon.state_dir.with_name("filler")
+    subprocess.run(["fallocate", "-l", "400M", filler], capture_output=True)
+    os.truncate(filler, filler.stat().st_size - 2 * MB)
+
+    with sandbox.stream(f"cp {RAM}/data data && sync && echo written") as stream:
+        status = daemon.run_dir / f"virt/run/qemu/hutch-{daemon.machine_dir(sandbox).name}.xml"
+        wait_until(lambda: "reason='ioerror'" in status.read_text(), "the machine stands still")
+        filler.unlink()
+        stream.read_until(b"written")
+    sandbox.run("echo 3 > /proc/sys/vm/drop_caches", user="root")
+    assert checksum(sandbox, "data") == total
 
 
 def test_a_forks_memory_file_shares_blocks_where_there_are_reflinks(daemon_on):
