@@ -144,7 +144,7 @@ static bool read_small_body(Request *request, GString *body, GError **error)
 json_object *request_json(Request *request, GError **error)
 {
     g_autoptr(GString) text = g_string_new(NULL);
-    const char *why;
+    const char *why = "";
 
     if (request->body || !read_small_body(request, text, error))
         return request->body;
