@@ -2,6 +2,10 @@
 
 #include <limits.h>
 
+enum {
+    OBJECT_WEIGHT = 8
+};
+
 json_object *message_parse(const char *text, size_t length, const char **why)
 {
     const char *unused;
@@ -31,6 +35,25 @@ json_object *message_parse(const char *text, size_t length, const char **why)
         return message;
     json_object_put(message);
     return NULL;
+}
+
+/* json-c also knows single quotes, which would hide values from this count. */
+size_t message_weight(const char *text, size_t length)
+{
+    size_t weight = 0;
+    bool quoted = false;
+
+    for (size_t i = 0; i < length; i++) {
+        if (text[i] == '"')
+            quoted = !quoted;
+        else if (quoted)
+            i += text[i] == '\\';
+        else if (text[i] == '\'')
+            return SIZE_MAX;
+        else
+            weight += text[i] == '{' ? OBJECT_WEIGHT : text[i] == '[' || text[i] == ',';
+    }
+    return weight;
 }
 
 const char *message_text(json_object *message, size_t *length)

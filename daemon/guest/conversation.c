@@ -5,7 +5,6 @@
 enum {
     MAX_LINE = 16 * 1024 * 1024,
     MAX_WEIGHT = 500 * 1000,
-    OBJECT_WEIGHT = 8,
 };
 
 struct Conversation {
@@ -75,28 +74,6 @@ static bool read_line(Conversation *conversation, GString *line, GError **error)
     return true;
 }
 
-/*
- * Roughly what parsing TEXT would allocate, in hundreds of bytes: its length says little, as `{}`
- * takes most of a kilobyte. json-c also knows single quotes, which would hide values from this.
- */
-static size_t weigh(const GString *text)
-{
-    size_t weight = 0;
-    bool quoted = false;
-
-    for (const char *at = text->str; at < text->str + text->len; at++) {
-        if (*at == '"')
-            quoted = !quoted;
-        else if (quoted)
-            at += *at == '\\';
-        else if (*at == '\'')
-            return SIZE_MAX;
-        else
-            weight += *at == '{' ? OBJECT_WEIGHT : *at == '[' || *at == ',';
-    }
-    return weight;
-}
-
 json_object *conversation_hear(Conversation *conversation, GError **error)
 {
     g_autoptr(GString) line = g_string_new(NULL);
@@ -105,7 +82,7 @@ json_object *conversation_hear(Conversation *conversation, GError **error)
     json_object_put(g_steal_pointer(&conversation->heard));
     if (!read_line(conversation, line, error))
         return NULL;
-    if (weigh(line) <= MAX_WEIGHT)
+    if (message_weight(line->str, line->len) <= MAX_WEIGHT)
         conversation->heard = message_parse(line->str, line->len, &why);
 
     json_object *told = message_member(conversation->heard, "error", json_type_object);

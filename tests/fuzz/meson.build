@@ -2,6 +2,7 @@
 fuzz_targets = {
   'tree': [tree],
   'link': [proto],
+  'message': [proto],
   'arguments': cli,
   'assignments': common,
   'quantity': common,

@@ -7,6 +7,7 @@ unit_tests = {
   'fields': [daemon],
   'frame': [proto],
   'link': [proto],
+  'message': [proto],
   'memory': [daemon],
   'arguments': cli,
   'assignments': common,
