@@ -17,13 +17,13 @@ typedef struct Machine Machine;
 Machine *machine_boot(Hypervisor *hypervisor, const char *image, const Shape *shape,
                       GError **error);
 
-/* Boots from the disk in SNAPSHOT, leaving its memory. If the snapshot's image is not on this host,
- * SPARE_IMAGE, which may be NULL, stands in. */
-Machine *machine_boot_disk(Hypervisor *hypervisor, const char *snapshot, const char *spare_image,
+/* Boots from the disk in the snapshot ID, leaving its memory. If the snapshot's image is not on
+ * this host, SPARE_IMAGE, which may be NULL, stands in. */
+Machine *machine_boot_disk(Hypervisor *hypervisor, const char *id, const char *spare_image,
                            GError **error);
 
-/* Continues where SNAPSHOT stopped. The snapshot is untouched until the vCPUs start. */
-Machine *machine_restore(Hypervisor *hypervisor, const char *snapshot, GError **error);
+/* Continues where the snapshot ID stopped. That is untouched until the vCPUs start. */
+Machine *machine_restore(Hypervisor *hypervisor, const char *id, GError **error);
 
 /* The machine that an earlier hutchd started, or NULL if its QEMU is gone. */
 Machine *machine_adopt(Hypervisor *hypervisor, const char *id);
