@@ -1,8 +1,8 @@
 """pytest runs out here, at full speed, and sends each command into the lab."""
 
 import pytest
-from lab_daemon import LOGS
-from outer_vm import OuterVm
+from lab_daemon import LOGS, TINY_CACHE
+from outer_vm import CACHE, OuterVm
 
 
 @pytest.fixture(scope="session")
@@ -10,7 +10,10 @@ def lab(tmp_path_factory):
     vm = OuterVm(tmp_path_factory.mktemp("lab"))
     try:
         vm.wait_for_boot()
-        vm.run(f"mkdir {LOGS}")
+        vm.run(f"mkdir -p {LOGS} {TINY_CACHE}/templates")
+        # A daemon copies in the image of every template that it finds, which is slow over 9p.
+        for entry in ("kernel", "templates/tiny"):
+            vm.run(f"cp -rL {CACHE}/{entry} {TINY_CACHE}/{entry}")
         yield vm
     finally:
         vm.close()

@@ -3,10 +3,11 @@
 import json
 import shlex
 
-from outer_vm import CACHE, HERE
+from outer_vm import HERE
 
 BUILD = HERE.parents[1] / "build"
 LOGS = "/srv/lab/logs"
+TINY_CACHE = "/srv/lab/cache"
 
 # One small shape for every sandbox, since each new shape costs a nested boot.
 SHAPE = ("-t", "tiny", "--cpus", "1", "--memory", "128M", "--disk", "64M", "--timeout", "1h")
@@ -20,7 +21,7 @@ class Daemon:
         self.socket = f"/run/{name}.sock"
         self.argv = [
             *(f"{BUILD}/hutchd", "--state-dir", self.state_dir, "--socket", self.socket),
-            *("--cache-dir", str(CACHE), "--pool-size", "0", "--guest-timeout", "5m", *flags),
+            *("--cache-dir", TINY_CACHE, "--pool-size", "0", "--guest-timeout", "5m", *flags),
         ]
 
     def start(self):

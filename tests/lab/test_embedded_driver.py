@@ -1,6 +1,7 @@
 """hutchd as users run it. Nothing tells it which accelerator or transport to take."""
 
 import re
+import shlex
 
 import pytest
 from lab_daemon import Daemon
@@ -89,6 +90,24 @@ def test_doctor_is_content(daemon):
     assert [check for check in checks if check["status"] != "ok"] == []
 
 
+def test_an_unprivileged_process_on_the_host_gets_no_answer_from_a_guest(lab, daemon, sandbox):
+    """The machine's uid is its vsock address. As root, the same greeting is answered."""
+    script = f"""
+import socket, sys
+link = socket.socket(socket.AF_VSOCK)
+link.bind((socket.VMADDR_CID_ANY, int(sys.argv[1])))
+link.connect(({daemon.machine(sandbox)["uid"]}, 1024))
+try:
+    link.sendall(bytes.fromhex("f8e8f5f4e3c89db1") + bytes([1] * 16))
+    print(len(link.recv(24, socket.MSG_WAITALL)))
+except ConnectionError:
+    print(0)
+"""
+    dial = f"python3 -I -S -c {shlex.quote(script)}"
+    assert lab.run(f"setpriv --reuid=65534 {dial} 5000") == "0"
+    assert lab.run(f"{dial} 0") == "24"
+
+
 def test_binary_data_crosses_vsock_unchanged(lab, daemon, sandbox):
     cat = daemon.command("exec", sandbox, "--", "cat")
     lab.run(f"cd /srv/lab; head -c 2M /dev/urandom >sent; {cat} <sent >received")
@@ -134,6 +153,10 @@ def test_a_removed_sandbox_leaves_no_process_or_cgroup(lab, daemon):
     daemon.hutch("rm", sandbox)
     lab.wait_until(f"! test -d /proc/{pid} && ! test -d {cgroup}")
     assert daemon.json("inspect", sandbox)["reason"] == "removed"
+
+
+def test_the_template_was_booted_once(lab, daemon, sandbox):
+    assert lab.run(f"cat {daemon.log}").count("booting the template") == 1
 
 
 # Last, since a create after the restart would boot the template again.
