@@ -13,7 +13,7 @@ from .clients import HOUR, environment
 
 @pytest.fixture(scope="session")
 def daemon():
-    # The templates boot side by side, while the first tests run.
+    # The templates boot while the first tests run.
     templates = "base,tiny,code-interpreter"
     with temporary_daemon(listen="127.0.0.1:0", pool_size=1, pool_templates=templates) as daemon:
         yield daemon
@@ -62,8 +62,10 @@ def folder(box, request):
 
 
 @pytest.fixture(scope="session")
-def notebook(client_env):
+def notebook(daemon, client_env):
     """A `code-interpreter` sandbox that tests share."""
+    # On a busy host, the template's first boot outlasts the client's patience.
+    daemon.create(template="code-interpreter").remove()
     with e2b_code_interpreter.Sandbox.create(timeout=HOUR) as sandbox:
         yield sandbox
 

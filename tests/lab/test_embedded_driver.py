@@ -155,11 +155,6 @@ def test_a_removed_sandbox_leaves_no_process_or_cgroup(lab, daemon):
     assert daemon.json("inspect", sandbox)["reason"] == "removed"
 
 
-def test_the_template_was_booted_once(lab, daemon, sandbox):
-    assert lab.run(f"cat {daemon.log}").count("booting the template") == 1
-
-
-# Last, since a create after the restart would boot the template again.
 def test_a_new_daemon_adopts_the_guests_of_a_killed_one(daemon, sandbox, process):
     machine = daemon.machine(sandbox)
     daemon.stop("KILL")
@@ -167,3 +162,8 @@ def test_a_new_daemon_adopts_the_guests_of_a_killed_one(daemon, sandbox, process
 
     assert daemon.machine(sandbox) == machine
     assert runs_on(daemon, sandbox, process)
+
+
+def test_a_new_daemon_restores_from_the_snapshot_of_the_last(lab, daemon, sandbox):
+    daemon.hutch("rm", daemon.create())
+    assert lab.run(f"cat {daemon.log}").count("booting the template") == 1
