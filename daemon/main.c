@@ -27,6 +27,7 @@
 
 typedef struct {
     Settings settings;
+    int lock;
     Store *store;
     Hypervisor *hypervisor;
     Api api;
@@ -155,7 +156,7 @@ static bool start(Daemon *daemon, GError **error)
     const Settings *settings = &daemon->settings;
 
     if (!find_group(settings->group, &daemon->api.group, error) ||
-        !state_dir_claim(settings->state_dir, error) ||
+        (daemon->lock = state_dir_claim(settings->state_dir, error)) < 0 ||
         !(daemon->store = store_open(settings->state_dir, error)))
         return false;
 
@@ -180,6 +181,7 @@ static void *run(void *argument)
         announce(daemon);
         while (sem_wait(&daemon->stop_asked) < 0)
             continue;
+        state_dir_announce_leaving(daemon->lock);
         unlink(daemon->settings.socket);
         g_message("hutchd is stopping");
     } else {

@@ -10,24 +10,35 @@ enum {
     STATE_FORMAT = 1
 };
 
-/* A POSIX lock, because the children that libvirt forks do not inherit it. */
-static bool lock(const char *directory, GError **error)
-{
-    g_autofree char *path = files_path(directory, "lock");
-    auto_fd int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-    struct flock whole = {.l_type = F_WRLCK};
+/* The bytes of the lock file. The locks are POSIX's, which libvirt's forks do not inherit. */
+enum {
+    BYTE_SERVING,
+    BYTE_ALIVE,
+};
 
-    if (fd < 0)
-        return fail_errno(error, "cannot open %s", path);
-    if (fcntl(fd, F_SETLK, &whole) < 0) {
-        fcntl(fd, F_GETLK, &whole);
-        return fail(error, ERROR_CONFLICT,
-                    "the state directory %s is locked by another hutchd (pid %d): stop that one, "
-                    "or choose another --state-dir",
-                    directory, whole.l_pid);
-    }
-    steal_fd(&fd);
-    return true;
+static struct flock on_byte(off_t byte, short type)
+{
+    return (struct flock){.l_type = type, .l_start = byte, .l_len = 1};
+}
+
+static bool take_locks(int fd, const char *directory, GError **error)
+{
+    struct flock serving = on_byte(BYTE_SERVING, F_WRLCK), alive = on_byte(BYTE_ALIVE, F_WRLCK);
+
+    if (fcntl(fd, F_SETLK, &serving) == 0)
+        return fcntl(fd, F_SETLKW, &alive) == 0 || fail_errno(error, "cannot lock %s", directory);
+    fcntl(fd, F_GETLK, &serving);
+    return fail(error, ERROR_CONFLICT,
+                "the state directory %s is locked by another hutchd (pid %d): stop that one, or "
+                "choose another --state-dir",
+                directory, serving.l_pid);
+}
+
+void state_dir_announce_leaving(int lock)
+{
+    struct flock serving = on_byte(BYTE_SERVING, F_UNLCK);
+
+    fcntl(lock, F_SETLK, &serving);
 }
 
 static bool check_format(const char *directory, GError **error)
@@ -54,8 +65,17 @@ static bool check_format(const char *directory, GError **error)
     return true;
 }
 
-bool state_dir_claim(const char *path, GError **error)
+int state_dir_claim(const char *path, GError **error)
 {
-    return files_make_directory(path, 0711, error) && lock(path, error) &&
-           check_format(path, error);
+    g_autofree char *lock_path = files_path(path, "lock");
+
+    if (!files_make_directory(path, 0711, error))
+        return -1;
+
+    auto_fd int lock = open(lock_path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    if (lock < 0) {
+        fail_errno(error, "cannot open %s", lock_path);
+        return -1;
+    }
+    return take_locks(lock, path, error) && check_format(path, error) ? steal_fd(&lock) : -1;
 }

@@ -96,3 +96,14 @@ def test_after_a_host_reboot_saved_state_is_intact_and_the_rest_has_ended(sole_d
     assert marks(paused) == ["paused"]
     assert marks(sole_daemon.create_from(snapshot)) == ["snapshotted"]
     sole_daemon.wait_for_machines(2)
+
+
+def test_a_daemon_started_while_the_last_is_stopping_waits_for_it(new_daemon):
+    # The pool's first boot keeps the old daemon from exiting at once.
+    old = new_daemon(pool_size=1)
+    os.kill(old.pid, signal.SIGTERM)
+    wait_until(lambda: "is stopping" in old.log, "the old daemon is stopping")
+
+    new = new_daemon(state_dir=old.state_dir)
+    assert old.stop() == 0
+    assert new.create().run("echo served") == "served"
