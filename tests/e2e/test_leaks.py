@@ -1,5 +1,6 @@
 """Nothing is left of sandboxes that are gone."""
 
+import os
 import re
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
@@ -14,7 +15,13 @@ from harness import process, wait_until
 
 def _holdings(daemon):
     """Counts all that the daemon has on the host: files, descriptors, mounts and processes."""
-    files = [path for root in (daemon.state_dir, daemon.run_dir) for path in root.rglob("*")]
+    # The daemon may be removing them meanwhile. os.walk passes over what vanishes; rglob raises.
+    files = [
+        Path(directory, name)
+        for root in (daemon.state_dir, daemon.run_dir)
+        for directory, subdirectories, names in os.walk(root)
+        for name in subdirectories + names
+    ]
     mounts = Path(f"/proc/{daemon.pid}/mounts").read_text().splitlines()
     return Counter(
         [f"file {path}" for path in files]
