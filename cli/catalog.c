@@ -19,6 +19,8 @@ const CommandGroup command_groups[] = {
 
 const Option global_options[] = {
     {"socket", 0, "PATH", read_text, "socket", "the daemon's socket (or set HUTCH_SOCKET)"},
+    {"task", 0, "LABEL", read_text, "task", "what this work is part of (or set HUTCH_TASK)"},
+    {"step", 0, "LABEL", read_text, "step", "which step of it this is (or set HUTCH_STEP)"},
     {"help", 'h', NULL, read_flag, "help", "show help"},
     {"version", 0, NULL, read_flag, "version", "show the version"},
     {0},

@@ -22,6 +22,7 @@ struct Client {
     char *socket_path;
     char *url;
     char *api_key;
+    char *task, *step;
     CURLM *multi;
 };
 
@@ -56,7 +57,10 @@ static Client *client_new(const char *socket_path, const char *url, const char *
     Client *client = g_new(Client, 1);
 
     curl_global_init(CURL_GLOBAL_DEFAULT);
-    *client = (Client){g_strdup(socket_path), g_strdup(url), g_strdup(api_key), curl_multi_init()};
+    *client = (Client){.socket_path = g_strdup(socket_path),
+                       .url = g_strdup(url),
+                       .api_key = g_strdup(api_key),
+                       .multi = curl_multi_init()};
     return client;
 }
 
@@ -70,9 +74,21 @@ Client *client_for_url(const char *url, const char *api_key)
     return client_new(NULL, url, api_key);
 }
 
+bool client_label(Client *client, const char *task, const char *step, GError **error)
+{
+    if (strpbrk(task ?: "", "\r\n") || strpbrk(step ?: "", "\r\n"))
+        return fail(error, ERROR_INVALID, "a task or step label cannot hold a line break");
+    client->task = g_strdup(task);
+    client->step = g_strdup(step);
+    return true;
+}
+
 Client *client_copy(const Client *client)
 {
-    return client_new(client->socket_path, client->url, client->api_key);
+    Client *copy = client_new(client->socket_path, client->url, client->api_key);
+
+    client_label(copy, client->task, client->step, NULL);
+    return copy;
 }
 
 void client_free(Client *client)
@@ -81,6 +97,8 @@ void client_free(Client *client)
     g_free(client->socket_path);
     g_free(client->url);
     g_free(client->api_key);
+    g_free(client->task);
+    g_free(client->step);
     g_free(client);
 }
 
@@ -193,6 +211,8 @@ Call *call_new(Client *client, const Request *request)
         set_body(call, request);
     add_header(call, "Accept", request->accept);
     add_header(call, "X-API-Key", client->api_key);
+    add_header(call, "Hutch-Task", client->task);
+    add_header(call, "Hutch-Step", client->step);
     curl_easy_setopt(call->easy, CURLOPT_HTTPHEADER, call->headers);
     curl_easy_setopt(call->easy, CURLOPT_USERAGENT, "hutch/" HUTCH_VERSION);
     curl_easy_setopt(call->easy, CURLOPT_TIMEOUT_MS, request->timeout_ms);

@@ -46,6 +46,9 @@ typedef struct {
 Client *client_for_socket(const char *path);
 Client *client_for_url(const char *url, const char *api_key);
 
+/* Puts these labels, each of which may be NULL, on all its requests. Call it once at most. */
+bool client_label(Client *client, const char *task, const char *step, GError **error);
+
 /* A client of the same daemon, for another thread. */
 Client *client_copy(const Client *client);
 void client_free(Client *client);

@@ -19,6 +19,16 @@ static void fill_standard_descriptors(void)
     close(fd);
 }
 
+static bool connect_client(Invocation *invocation, GError **error)
+{
+    json_object *options = invocation->options;
+
+    invocation->client = locate_daemon(message_string(options, "socket", NULL), error);
+    return invocation->client &&
+           client_label(invocation->client, message_string(options, "task", g_getenv("HUTCH_TASK")),
+                        message_string(options, "step", g_getenv("HUTCH_STEP")), error);
+}
+
 static bool perform(Invocation *invocation, GError **error)
 {
     if (command_flag(invocation, "version")) {
@@ -29,8 +39,7 @@ static bool perform(Invocation *invocation, GError **error)
         help_print(invocation->command);
         return true;
     }
-    invocation->client = locate_daemon(message_string(invocation->options, "socket", NULL), error);
-    return invocation->client && invocation->command->run(invocation, error);
+    return connect_client(invocation, error) && invocation->command->run(invocation, error);
 }
 
 static bool flush_output(GError **error)

@@ -97,6 +97,7 @@ daemon = declare_dependency(
     'store/store.c',
     'store/tenant-rows.c',
     'template/templates.c',
+    'tenant/actor.c',
     'tenant/tenants.c',
     'transfer.c',
     'vm/blueprint.c',

@@ -87,7 +87,9 @@ static bool dispatch(Context *context, GError **error)
         return false;
     if (route->caller == OPERATOR && context->scope)
         return fail(error, ERROR_DENIED, "only the operator may do that, at the management socket");
-    if ((route->input != QUERY && !context_read_query(context, NULL, NULL, error)) ||
+    if (!actor_label(&context->actor, request_header(context->request, HEADER_TASK),
+                     request_header(context->request, HEADER_STEP), error) ||
+        (route->input != QUERY && !context_read_query(context, NULL, NULL, error)) ||
         (route->input == NOTHING && !context_read_body(context, NULL, NULL, error)))
         return false;
     if (g_str_has_prefix(route->key.pattern, SANDBOX) &&
@@ -153,6 +155,9 @@ void api_serve_tenant(Request *request, const Api *api)
     GError *refusal = NULL;
     g_autoptr(Pass) pass = tenants_admit_key(api->tenants, request_api_key(request), &refusal);
 
-    serve((Context){.api = api, .request = request, .scope = pass ? pass_tenant(pass) : ""},
-          refusal);
+    Context context = {.api = api, .request = request, .scope = pass ? pass_tenant(pass) : ""};
+
+    if (pass)
+        actor_identify(&context.actor, request_api_key(request));
+    serve(context, refusal);
 }

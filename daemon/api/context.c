@@ -16,7 +16,8 @@ bool context_read_query(Context *context, const Field *fields, void *target, GEr
 
 bool context_visit(Context *context, GError **error)
 {
-    context->visit = visit_begin(context->sandbox, request_socket(context->request), error);
+    context->visit =
+        visit_begin(context->sandbox, &context->actor, request_socket(context->request), error);
     return context->visit != NULL;
 }
 

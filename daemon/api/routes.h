@@ -12,9 +12,10 @@ struct Context {
     const Api *api;
     Request *request;
     const char *scope; /* the calling tenant, or NULL for the operator */
-    GStrv segments;    /* what the route's stars matched */
-    Sandbox *sandbox;  /* the first of those, on routes beneath /v1/sandboxes/ID */
-    Visit *visit;      /* after context_visit() */
+    Actor actor;
+    GStrv segments;   /* what the route's stars matched */
+    Sandbox *sandbox; /* the first of those, on routes beneath /v1/sandboxes/ID */
+    Visit *visit;     /* after context_visit() */
 
     /* Set by a handler whose streamed reply has a way to carry an error. */
     bool (*write_event)(Context *context, json_object *event, GError **error);

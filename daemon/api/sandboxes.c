@@ -36,6 +36,9 @@ static json_object *describe(Context *context, void *sandbox)
     message_set_string(reply, "id", row->id);
     message_set_string(reply, "tenant", *row->tenant ? row->tenant : NULL);
     message_set_string(reply, "name", row->name);
+    message_set_string(reply, "key", row->key);
+    message_set_string(reply, "task", row->task);
+    message_set_string(reply, "step", row->step);
     message_set_string(reply, "state", row->state);
     message_set_string(reply, "reason", row->reason);
     message_set_string(reply, "detail", row->detail);
@@ -83,7 +86,7 @@ static const Field creation_fields[] = {
 
 bool post_sandbox(Context *context, GError **error)
 {
-    Creation creation = {.spec.tenant = context->scope};
+    Creation creation = {.spec.tenant = context->scope, .spec.actor = context->actor};
     bool existed;
 
     if (!context_read_body(context, creation_fields, &creation, error))
@@ -170,7 +173,7 @@ bool post_fork(Context *context, GError **error)
         return false;
 
     g_autoptr(GPtrArray) forks =
-        sandbox_fork(context->sandbox, asked.count, asked.timeout_ms, error);
+        sandbox_fork(context->sandbox, &context->actor, asked.count, asked.timeout_ms, error);
     return context_reply_list(context, 201, forks, describe);
 }
 

@@ -16,7 +16,8 @@ bool e2b_read_query(E2bContext *context, const Field *fields, void *target, GErr
 
 bool e2b_visit(E2bContext *context, GError **error)
 {
-    context->visit = visit_begin(context->sandbox, request_socket(context->request), error);
+    context->visit =
+        visit_begin(context->sandbox, &context->actor, request_socket(context->request), error);
     return context->visit != NULL;
 }
 

@@ -110,6 +110,7 @@ bool e2b_create(E2bContext *context, GError **error)
     bool is_built_in = templates_find(context->e2b->templates, creation.template, NULL);
     g_autoptr(SnapshotRow) snapshot =
         is_built_in ? NULL : e2b_find_snapshot(context, creation.template);
+    creation.spec.actor = context->actor;
     creation.spec.name = name;
     creation.spec.from = snapshot ? snapshot->id : NULL;
     creation.spec.template = snapshot ? NULL : creation.template;
@@ -132,7 +133,7 @@ bool e2b_fork(E2bContext *context, GError **error)
         return false;
 
     g_autoptr(GPtrArray) forks =
-        sandbox_fork(context->sandbox, asked.count, asked.seconds * 1000, error);
+        sandbox_fork(context->sandbox, &context->actor, asked.count, asked.seconds * 1000, error);
     if (!forks)
         return false;
 

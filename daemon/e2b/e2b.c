@@ -110,6 +110,18 @@ static bool refuse(E2bContext *context, const Address *address, GError **error)
                 method, path);
 }
 
+static bool identify(E2bContext *context, Access access, GError **error)
+{
+    Request *request = context->request;
+
+    if (access < BY_TOKEN)
+        actor_identify(&context->actor, request_api_key(request));
+    else
+        actor_complete(&context->actor, context->row->key, NULL, NULL);
+    return actor_label(&context->actor, request_header(request, HEADER_TASK),
+                       request_header(request, HEADER_STEP), error);
+}
+
 static bool dispatch(E2bContext *context, GError **error)
 {
     g_auto(Address) address = address_of(context->request, context->e2b->domain);
@@ -119,7 +131,8 @@ static bool dispatch(E2bContext *context, GError **error)
     if (!route)
         return refuse(context, &address, error);
     context->wire = route->wire;
-    return access_check(context, route->access, &address, error) && route->handler(context, error);
+    return access_check(context, route->access, &address, error) &&
+           identify(context, route->access, error) && route->handler(context, error);
 }
 
 void e2b_serve(Request *request, const E2b *e2b)

@@ -22,6 +22,7 @@ typedef struct {
     Wire wire;
     GStrv segments; /* what the route's stars matched */
     Pass *pass;
+    Actor actor; /* with a sandbox's token, its key is the one that created the sandbox */
 
     /* The sandbox that the path or the headers name, and its row at the start of the request. */
     Sandbox *sandbox;

@@ -16,6 +16,22 @@ static char *merged_text(const char *base, json_object *over)
     return g_strdup(message_text(merged, NULL));
 }
 
+static void replace_text(char **member, const char *text)
+{
+    if (*text) {
+        g_free(*member);
+        *member = g_strdup(text);
+    }
+}
+
+/* A fork keeps of its parent's what the actor does not give. */
+static void mark_creator(SandboxRow *row, const Actor *actor)
+{
+    replace_text(&row->key, actor->key);
+    replace_text(&row->task, actor->task);
+    replace_text(&row->step, actor->step);
+}
+
 /* What the spec says by itself. */
 static SandboxRow *row_of_spec(const SandboxSpec *spec)
 {
@@ -33,6 +49,7 @@ static SandboxRow *row_of_spec(const SandboxSpec *spec)
         .wake = spec->wake,
     };
 
+    mark_creator(&row, &spec->actor);
     return g_memdup2(&row, sizeof row);
 }
 
@@ -166,6 +183,7 @@ Sandbox *sandboxes_create(Sandboxes *sandboxes, const SandboxSpec *spec, bool *e
 /* The forks of one request, while they are being started. */
 typedef struct {
     Sandboxes *sandboxes;
+    const Actor *actor;
     char *snapshot;
     int64_t count;
     SandboxRow *rows[MAX_FORKS];
@@ -200,6 +218,7 @@ static bool conceive(Sandbox *parent, Litter *litter, int64_t timeout_ms, GError
         g_free(row->token);
         row->token = id_new();
         g_clear_pointer(&row->name, g_free);
+        mark_creator(row, litter->actor);
         row->cpu_used_ms = 0;
         row->timeout_ms = timeout_ms ?: row->timeout_ms;
     }
@@ -243,12 +262,14 @@ static bool deliver(Litter *litter, GError **error)
     return store_put_sandboxes(litter->sandboxes->store, litter->rows, litter->count, error);
 }
 
-GPtrArray *sandbox_fork(Sandbox *sandbox, int64_t count, int64_t timeout_ms, GError **error)
+GPtrArray *sandbox_fork(Sandbox *sandbox, const Actor *actor, int64_t count, int64_t timeout_ms,
+                        GError **error)
 {
     Sandboxes *sandboxes = sandbox->owner;
     g_auto(SandboxInfo) parent = sandbox_inspect(sandbox);
     g_autoptr(Ticket) ticket = admit(sandboxes, parent.row, count, error);
-    g_auto(Litter) litter = {.sandboxes = sandboxes, .snapshot = id_new(), .count = count};
+    g_auto(Litter) litter = {
+        .sandboxes = sandboxes, .actor = actor, .snapshot = id_new(), .count = count};
 
     g_assert(count <= MAX_FORKS);
     if (!ticket)

@@ -10,6 +10,7 @@
 #pragma once
 
 #include "daemon/store/sandbox-rows.h"
+#include "daemon/tenant/actor.h"
 
 #include <sys/types.h>
 
@@ -56,7 +57,8 @@ bool sandbox_pause(Sandbox *sandbox, bool cold, GError **error);
 bool sandbox_resume(Sandbox *sandbox, int64_t timeout_ms, bool cold, GError **error);
 
 /* Makes COUNT running copies, or none. Returns an array that holds a reference to each. */
-GPtrArray *sandbox_fork(Sandbox *sandbox, int64_t count, int64_t timeout_ms, GError **error);
+GPtrArray *sandbox_fork(Sandbox *sandbox, const Actor *actor, int64_t count, int64_t timeout_ms,
+                        GError **error);
 
 /* Replaces its memory and disk by the snapshot's, and leaves it running. */
 bool sandbox_rollback(Sandbox *sandbox, const char *snapshot, GError **error);

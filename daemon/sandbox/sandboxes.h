@@ -40,6 +40,7 @@ enum {
 /* Borrows all that it points to. What is 0 or NULL takes its default. */
 typedef struct {
     const char *tenant;
+    Actor actor;
     const char *name;
     const char *template;
     const char *from; /* a snapshot */

@@ -70,6 +70,7 @@ static bool enter(Visit *visit, GError **error)
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&sandbox->lock);
 
     sandbox->visitors++;
+    actor_complete(&visit->actor, NULL, sandbox->row->task, sandbox->row->step);
     while (await_rest(visit, false, error)) {
         if (sandbox_row_is(sandbox->row, STATE_RUNNING)) {
             visit->caller.guest = guest_ref(sandbox->instance.guest);
@@ -84,11 +85,12 @@ static bool enter(Visit *visit, GError **error)
     return false;
 }
 
-Visit *visit_begin(Sandbox *sandbox, int cancel_fd, GError **error)
+Visit *visit_begin(Sandbox *sandbox, const Actor *actor, int cancel_fd, GError **error)
 {
     g_autoptr(Visit) visit = g_new0(Visit, 1);
 
     visit->sandbox = sandbox_ref(sandbox);
+    visit->actor = *actor;
     visit->tab.budget = admission_budget(sandbox->owner->admission, sandbox->tenant);
     visit->caller = (Caller){NULL, cancel_fd, &visit->tab};
     return enter(visit, error) ? g_steal_pointer(&visit) : NULL;

@@ -7,6 +7,7 @@
 
 typedef struct {
     Sandbox *sandbox;
+    Actor actor;   /* with the labels of the sandbox's creator, where the request has none */
     Caller caller; /* for the functions in guest/ */
     char *user;    /* the sandbox's default user and environment */
     char *env;
@@ -17,7 +18,7 @@ typedef struct {
 
 /* Waits for a change that is under way, and wakes a paused sandbox that allows it. See Caller for
  * CANCEL_FD. */
-Visit *visit_begin(Sandbox *sandbox, int cancel_fd, GError **error);
+Visit *visit_begin(Sandbox *sandbox, const Actor *actor, int cancel_fd, GError **error);
 void visit_end(Visit *visit);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Visit, visit_end)

@@ -11,9 +11,10 @@
 
 typedef struct {
     char *id;
-    char *tenant; /* "" for the operator's own */
-    char *name;   /* unique among the tenant's live sandboxes */
-    char *token;  /* grants the use of this sandbox alone */
+    char *tenant;            /* "" for the operator's own */
+    char *name;              /* unique among the tenant's live sandboxes */
+    char *token;             /* grants the use of this sandbox alone */
+    char *key, *task, *step; /* the Actor who created it */
     char *state;
     char *reason, *detail; /* why it ended */
 

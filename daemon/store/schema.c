@@ -30,6 +30,10 @@ const char *const schema_steps[] = {
     "  DELETE FROM keys WHERE tenant = old.name;"
     "  DELETE FROM sandboxes WHERE tenant = old.name AND state = 'ended';"
     "END;",
+
+    "ALTER TABLE sandboxes ADD COLUMN key TEXT;"
+    "ALTER TABLE sandboxes ADD COLUMN task TEXT;"
+    "ALTER TABLE sandboxes ADD COLUMN step TEXT;",
 };
 
 const size_t schema_version = sizeof schema_steps / sizeof *schema_steps;

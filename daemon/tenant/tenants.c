@@ -255,12 +255,17 @@ static Pass *admit(Tenant *tenant, GError **error)
     return tenant;
 }
 
+char *key_id_of(const char *key)
+{
+    return g_strndup(key + strlen(KEY_PREFIX), KEY_ID_LENGTH);
+}
+
 Pass *tenants_admit_key(Tenants *tenants, const char *key, GError **error)
 {
     if (!key || strlen(key) != KEY_LENGTH)
         return admit(NULL, error);
 
-    g_autofree char *id = g_strndup(key + strlen(KEY_PREFIX), KEY_ID_LENGTH);
+    g_autofree char *id = key_id_of(key);
     g_autofree char *hash = hash_key(key);
 
     LOCK_SCOPE(&tenants->lock);

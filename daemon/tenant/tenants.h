@@ -46,7 +46,10 @@ typedef struct Pass Pass;
 /* KEY may be NULL. Fails with ERROR_UNAUTHORIZED or ERROR_RATE_LIMITED. */
 Pass *tenants_admit_key(Tenants *tenants, const char *key, GError **error);
 
-/* The same for a request that something other than a key has authorised. */
+/* The id within a key that has been admitted. It is no secret. */
+char *key_id_of(const char *key);
+
+/* For a request that something other than a key has authorised. */
 Pass *tenants_admit(Tenants *tenants, const char *name, GError **error);
 
 const char *pass_tenant(const Pass *pass);
