@@ -1,0 +1,79 @@
+/*
+ * What a build is asked to do: instructions in order, each FROM beginning a stage. A plan comes
+ * from a Dockerfile, or is put together with plan_add(). Its words are as they were written,
+ * since variables get their values only on the walk through it (walk.h).
+ */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+
+enum {
+    PLAN_MAX_SIZE = 1024 * 1024, /* of a Dockerfile */
+    PLAN_MAX_INSTRUCTIONS = 2000,
+};
+
+/* Beside each, what its words are. */
+typedef enum {
+    KEYWORD_FROM,       /* the base, and perhaps the stage's name */
+    KEYWORD_RUN,        /* one line for the shell, or with exec_form a program and its arguments */
+    KEYWORD_CMD,        /* the same */
+    KEYWORD_ENTRYPOINT, /* the same */
+    KEYWORD_COPY,       /* the sources, then the destination */
+    KEYWORD_ADD,        /* the same */
+    KEYWORD_ARG,        /* NAME or NAME=DEFAULT, each */
+    KEYWORD_ENV,        /* a name, its value, a name, its value... */
+    KEYWORD_LABEL,      /* the same */
+    KEYWORD_WORKDIR,    /* the directory */
+    KEYWORD_USER,       /* USER or USER:GROUP */
+    KEYWORD_SHELL,      /* a program and its arguments */
+    KEYWORD_EXPOSE,     /* ports */
+    KEYWORD_INERT,      /* none: the instruction changes nothing in a sandbox */
+} Keyword;
+
+/* A here-document. */
+typedef struct {
+    char *name;
+    char *content;
+    bool literal; /* its name was quoted, so variables in it stay as they are */
+} Document;
+
+/* Members that do not apply are zero. */
+typedef struct {
+    Keyword keyword;
+    unsigned line; /* where it begins; without a Dockerfile, any number that helps to find it */
+    char *text;    /* on one line, for logs */
+    char *note;    /* what the user should know of how it is treated */
+    GStrv words;
+    bool literal; /* the words hold no quotes, escapes or variables, whatever they look like */
+    bool exec_form;
+    bool uncached;        /* this and all later steps of the stage are done afresh */
+    bool offline;         /* RUN: without a network */
+    char *user;           /* RUN: in place of the stage's user */
+    char *from;           /* COPY: a stage or an image, in place of the context */
+    char *context;        /* COPY, ADD: which context, in a build that has several */
+    char *chown, *chmod;  /* COPY, ADD */
+    char *checksum;       /* ADD */
+    GPtrArray *documents; /* of Document. COPY, ADD: further sources. RUN: a script with #! */
+} Instruction;
+
+typedef struct {
+    GPtrArray *instructions;
+    char escape;      /* a backslash, unless the Dockerfile chooses the backtick */
+    const char *unit; /* what errors call Instruction.line: "line", or from plan_new() "step" */
+} Plan;
+
+Plan *plan_new(void);
+void plan_free(Plan *plan);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Plan, plan_free)
+
+/* Appends a copy of INSTRUCTION. Fails if it lacks words that its keyword needs, or if anything
+ * but ARG would come before the first FROM. */
+bool plan_add(Plan *plan, const Instruction *instruction, GError **error);
+
+/* Reads a Dockerfile. Errors begin with "line N: ". */
+Plan *plan_parse(const char *text, size_t length, GError **error);
+
+/* Takes NAME and CONTENT. */
+Document *document_new(char *name, char *content, bool literal);
+void document_free(void *document);
