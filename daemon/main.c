@@ -52,6 +52,12 @@ static char *find_initramfs(void)
                                                             : HUTCH_DATA_DIR "/" FILE_INITRAMFS);
 }
 
+static bool open_records(Daemon *daemon, GError **error G_GNUC_UNUSED)
+{
+    daemon->api.events = events_new();
+    return true;
+}
+
 static bool open_hypervisor(Daemon *daemon, GError **error)
 {
     const Settings *settings = &daemon->settings;
@@ -75,6 +81,7 @@ static bool open_sandboxes(Daemon *daemon, GError **error)
     g_autofree char *templates_dir = files_path(settings->cache_dir, "templates");
     Api *api = &daemon->api;
     SandboxesOptions options = {
+        .events = api->events,
         .limits = {settings->max_sandboxes, settings->max_memory, settings->min_free_memory,
                    settings->min_free_disk, settings->state_dir},
         .pool_size = settings->pool_size,
@@ -131,7 +138,13 @@ static bool serve(Daemon *daemon, int management, int network, GError **error)
 
     public.tls_certificate = settings->tls_certificate;
     public.tls_key = settings->tls_key;
-    daemon->e2b = (E2b){api->sandboxes, api->templates, api->tenants, settings->domain};
+    daemon->e2b = (E2b){
+        .sandboxes = api->sandboxes,
+        .templates = api->templates,
+        .tenants = api->tenants,
+        .events = api->events,
+        .domain = settings->domain,
+    };
     return (network < 0 || server_start(network, &public, serve_network, daemon, error)) &&
            server_start(management, &plain, api_serve_socket, api, error);
 }
@@ -157,7 +170,7 @@ static bool start(Daemon *daemon, GError **error)
 
     if (!find_group(settings->group, &daemon->api.group, error) ||
         (daemon->lock = state_dir_claim(settings->state_dir, error)) < 0 ||
-        !(daemon->store = store_open(settings->state_dir, error)))
+        !(daemon->store = store_open(settings->state_dir, error)) || !open_records(daemon, error))
         return false;
 
     int management = listener_open_unix(settings->socket, daemon->api.group, error), network = -1;

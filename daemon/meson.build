@@ -51,6 +51,7 @@ daemon = declare_dependency(
     'e2b/signature.c',
     'e2b/snapshots.c',
     'e2b/watch.c',
+    'event/events.c',
     'guest/budget.c',
     'guest/call.c',
     'guest/conversation.c',

@@ -8,6 +8,7 @@ typedef struct {
     Sandboxes *sandboxes;
     const Templates *templates;
     Tenants *tenants;
+    Events *events;
     const Host *host;
     char *listen; /* the network listener's address, or NULL */
     gid_t group;  /* whose members may use the management socket, or -1 */

@@ -72,7 +72,8 @@ bool get_file(Context *context, GError **error)
         return false;
 
     g_autoptr(Call) call = guest_read_file(target.caller, target.file, error);
-    return call && transfer_download(context->request, call, "application/octet-stream", error);
+    return call && visit_emit_file(context->visit, "file.downloaded", target.file, NULL) &&
+           transfer_download(context->request, call, "application/octet-stream", error);
 }
 
 bool put_file(Context *context, GError **error)
@@ -86,8 +87,8 @@ bool put_file(Context *context, GError **error)
         return fail(error, ERROR_INVALID, "'mode' must be an octal number up to 7777");
 
     g_autoptr(Call) call = guest_write_file(target.caller, target.file, mode, NULL, error);
-    return call && context_upload(context, call, error) &&
-           reply_entry(context, 200, guest_file_of(call));
+    return call && visit_emit_file(context->visit, "file.uploaded", target.file, NULL) &&
+           context_upload(context, call, error) && reply_entry(context, 200, guest_file_of(call));
 }
 
 bool delete_file(Context *context, GError **error)
@@ -97,6 +98,7 @@ bool delete_file(Context *context, GError **error)
     return reach(context, TARGET_FIELDS({FIELD("recursive", BOOL, Target, recursive)}, ), &target,
                  error) &&
            guest_remove(target.caller, target.file, target.recursive, error) &&
+           visit_emit_file(context->visit, "file.removed", target.file, NULL) &&
            request_reply_empty(context->request, 204);
 }
 
@@ -134,9 +136,13 @@ bool post_move(Context *context, GError **error)
 {
     Target target;
 
-    return reach(context, TARGET_FIELDS({FIELD("to", TEXT, Target, to), .required = true}, ),
-                 &target, error) &&
-           reply_entry(context, 200, guest_move(target.caller, target.file, target.to, error));
+    if (!reach(context, TARGET_FIELDS({FIELD("to", TEXT, Target, to), .required = true}, ), &target,
+               error))
+        return false;
+
+    FileEntry *moved = guest_move(target.caller, target.file, target.to, error);
+    return moved && visit_emit_file(context->visit, "file.moved", target.file, target.to) &&
+           reply_entry(context, 200, moved);
 }
 
 bool get_tree(Context *context, GError **error)
@@ -147,7 +153,8 @@ bool get_tree(Context *context, GError **error)
         return false;
 
     g_autoptr(Call) call = guest_read_tree(target.caller, target.file, target.name, error);
-    return call && transfer_download(context->request, call, "application/x-tar", error);
+    return call && visit_emit_file(context->visit, "file.downloaded", target.file, NULL) &&
+           transfer_download(context->request, call, "application/x-tar", error);
 }
 
 bool put_tree(Context *context, GError **error)
@@ -158,8 +165,8 @@ bool put_tree(Context *context, GError **error)
         return false;
 
     g_autoptr(Call) call = guest_write_tree(target.caller, target.file, error);
-    return call && context_upload(context, call, error) &&
-           request_reply_empty(context->request, 204);
+    return call && visit_emit_file(context->visit, "file.uploaded", target.file, NULL) &&
+           context_upload(context, call, error) && request_reply_empty(context->request, 204);
 }
 
 static json_object *describe_as(const char *key, const FileChange *change)

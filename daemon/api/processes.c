@@ -136,7 +136,7 @@ bool post_exec(Context *context, GError **error)
     if (output && (streams ? stream_output : collect_output)(context, output, error))
         return true;
     if (error_is(*error, ERROR_CANCELLED) && execution.on_disconnect == REMOVE)
-        sandbox_remove(context->sandbox);
+        sandbox_remove(context->sandbox, &context->actor);
     if (error_is(*error, ERROR_CANCELLED) && execution.on_disconnect == KILL && output)
         output_kill_command(output);
     return false;
@@ -237,7 +237,7 @@ bool post_signal(Context *context, GError **error)
 
     return context_read_body(context, fields, &asked, error) &&
            visit_process(context, &asked.pid, error) &&
-           guest_signal(context->visit->caller, asked.pid, asked.signal, error) &&
+           commands_signal(context->visit, asked.pid, asked.signal, error) &&
            request_reply_empty(context->request, 204);
 }
 

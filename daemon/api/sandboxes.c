@@ -124,7 +124,7 @@ bool get_sandbox(Context *context, GError **error G_GNUC_UNUSED)
 
 bool delete_sandbox(Context *context, GError **error G_GNUC_UNUSED)
 {
-    sandbox_remove(context->sandbox);
+    sandbox_remove(context->sandbox, &context->actor);
     return request_reply_empty(context->request, 204);
 }
 
@@ -137,13 +137,14 @@ bool post_timeout(Context *context, GError **error)
     Parameters asked = {0};
 
     return context_read_body(context, fields, &asked, error) &&
-           sandbox_set_timeout(context->sandbox, asked.timeout_ms, error) &&
+           sandbox_set_timeout(context->sandbox, &context->actor, asked.timeout_ms, error) &&
            get_sandbox(context, error);
 }
 
 bool post_pause(Context *context, GError **error)
 {
-    return sandbox_pause(context->sandbox, false, error) && get_sandbox(context, error);
+    return sandbox_pause(context->sandbox, &context->actor, false, error) &&
+           get_sandbox(context, error);
 }
 
 bool post_resume(Context *context, GError **error)
@@ -156,7 +157,7 @@ bool post_resume(Context *context, GError **error)
     Parameters asked = {0};
 
     return context_read_body(context, fields, &asked, error) &&
-           sandbox_resume(context->sandbox, asked.timeout_ms, asked.cold, error) &&
+           sandbox_resume(context->sandbox, &context->actor, asked.timeout_ms, asked.cold, error) &&
            get_sandbox(context, error);
 }
 
@@ -186,5 +187,6 @@ bool post_rollback(Context *context, GError **error)
     Parameters asked = {0};
 
     return context_read_body(context, fields, &asked, error) &&
-           sandbox_rollback(context->sandbox, asked.snapshot, error) && get_sandbox(context, error);
+           sandbox_rollback(context->sandbox, &context->actor, asked.snapshot, error) &&
+           get_sandbox(context, error);
 }

@@ -53,7 +53,8 @@ bool post_snapshot(Context *context, GError **error)
     Naming naming = {0};
 
     return context_read_body(context, naming_fields, &naming, error) &&
-           reply_snapshot(context, 201, snapshots_take(context->sandbox, naming.name, error));
+           reply_snapshot(context, 201,
+                          snapshots_take(context->sandbox, &context->actor, naming.name, error));
 }
 
 bool get_snapshots(Context *context, GError **error)
@@ -72,7 +73,7 @@ bool delete_snapshot(Context *context, GError **error)
 {
     g_autoptr(SnapshotRow) row = find(context, error);
 
-    return row && snapshots_remove(context->api->sandboxes, row, error) &&
+    return row && snapshots_remove(context->api->sandboxes, &context->actor, row, error) &&
            request_reply_empty(context->request, 204);
 }
 
@@ -89,7 +90,8 @@ bool get_export(Context *context, GError **error)
     g_autoptr(SnapshotRow) row = find(context, error);
 
     return row &&
-           snapshots_export(context->api->sandboxes, row, send_bytes, context->request, error) &&
+           snapshots_export(context->api->sandboxes, &context->actor, row, send_bytes,
+                            context->request, error) &&
            request_end_stream(context->request);
 }
 
@@ -104,6 +106,6 @@ bool post_import(Context *context, GError **error)
 
     return context_read_query(context, naming_fields, &naming, error) &&
            reply_snapshot(context, 201,
-                          snapshots_import(context->api->sandboxes, naming.name, receive_bytes,
-                                           context->request, error));
+                          snapshots_import(context->api->sandboxes, &context->actor, naming.name,
+                                           receive_bytes, context->request, error));
 }

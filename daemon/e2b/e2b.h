@@ -8,6 +8,7 @@ typedef struct {
     Sandboxes *sandboxes;
     const Templates *templates;
     Tenants *tenants;
+    Events *events;
     const char *domain;
 } E2b;
 

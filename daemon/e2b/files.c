@@ -56,12 +56,13 @@ bool e2b_download(E2bContext *context, GError **error)
     g_autoptr(Call) call = guest_read_file(context->visit->caller, file, error);
     if (!call)
         return false;
+    visit_emit_file(context->visit, "file.downloaded", file, NULL);
     add_disposition(context->request, file.path);
     return transfer_download(context->request, call, "application/octet-stream", error);
 }
 
 typedef struct {
-    Caller caller;
+    Visit *visit;
     FileRef file; /* without a path, each part of a form has its own */
     json_object *metadata;
     Call *call;           /* for the file under way */
@@ -105,7 +106,9 @@ static bool begin_file(const char *name, void *context, GError **error)
     if (json_object_array_length(upload->written) == MAX_FILES_AT_ONCE)
         return fail(error, ERROR_TOO_LARGE, "the form has more than %d files", MAX_FILES_AT_ONCE);
     return check_path(file, error) &&
-           (upload->call = guest_write_file(upload->caller, file, -1, upload->metadata, error));
+           (upload->call =
+                guest_write_file(upload->visit->caller, file, -1, upload->metadata, error)) &&
+           visit_emit_file(upload->visit, "file.uploaded", file, NULL);
 }
 
 static bool write_block(const void *data, size_t length, void *upload, GError **error)
@@ -139,7 +142,7 @@ bool e2b_upload(E2bContext *context, GError **error)
 
     if (!body || !reach(context, &upload.file, error))
         return false;
-    upload.caller = context->visit->caller;
+    upload.visit = context->visit;
     return (request_has_form(request) ? form_read(request, body, "file", &parts, error)
                                       : receive_raw(&upload, body, error)) &&
            finish_file(&upload, error) &&

@@ -62,8 +62,12 @@ bool rpc_move(E2bContext *context, GError **error)
     };
     Target target;
 
-    return reach(context, fields, &target, error) &&
-           reply_entry(context, guest_move(target.caller, target.file, target.to, error));
+    if (!reach(context, fields, &target, error))
+        return false;
+
+    FileEntry *moved = guest_move(target.caller, target.file, target.to, error);
+    return moved && visit_emit_file(context->visit, "file.moved", target.file, target.to) &&
+           reply_entry(context, moved);
 }
 
 bool rpc_list_dir(E2bContext *context, GError **error)
@@ -98,6 +102,8 @@ bool rpc_remove(E2bContext *context, GError **error)
         (!guest_remove(target.caller, target.file, true, error) &&
          !error_is(*error, ERROR_NOT_FOUND)))
         return false;
+    if (!*error)
+        visit_emit_file(context->visit, "file.removed", target.file, NULL);
     g_clear_error(error);
     return connect_reply(context, NULL);
 }

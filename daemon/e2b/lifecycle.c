@@ -28,7 +28,7 @@ bool e2b_info(E2bContext *context, GError **error G_GNUC_UNUSED)
 
 bool e2b_kill(E2bContext *context, GError **error)
 {
-    return sandbox_remove(context->sandbox)
+    return sandbox_remove(context->sandbox, &context->actor)
                ? request_reply_empty(context->request, 204)
                : fail(error, ERROR_SANDBOX_ENDED, "the sandbox has ended already");
 }
@@ -39,7 +39,8 @@ bool e2b_set_timeout(E2bContext *context, GError **error)
     Parameters asked = {0};
 
     return e2b_read_body(context, fields, &asked, error) &&
-           sandbox_set_timeout(context->sandbox, asked.seconds * 1000 ?: 1, error) &&
+           sandbox_set_timeout(context->sandbox, &context->actor, asked.seconds * 1000 ?: 1,
+                               error) &&
            request_reply_empty(context->request, 204);
 }
 
@@ -49,7 +50,7 @@ bool e2b_refresh(E2bContext *context, GError **error)
     Parameters asked = {.seconds = DEFAULT_REFRESH_SECONDS};
 
     return e2b_read_body(context, fields, &asked, error) &&
-           sandbox_extend(context->sandbox, asked.seconds * 1000, error) &&
+           sandbox_extend(context->sandbox, &context->actor, asked.seconds * 1000, error) &&
            request_reply_empty(context->request, 204);
 }
 
@@ -62,7 +63,7 @@ bool e2b_pause(E2bContext *context, GError **error)
         return false;
     if (was_paused(context))
         return fail(error, ERROR_CONFLICT, "the sandbox is paused already");
-    return sandbox_pause(context->sandbox, !asked.memory, error) &&
+    return sandbox_pause(context->sandbox, &context->actor, !asked.memory, error) &&
            request_reply_empty(context->request, 204);
 }
 
@@ -81,7 +82,7 @@ bool e2b_resume(E2bContext *context, GError **error)
         return fail(error, ERROR_UNSUPPORTED, "'autoPause' is fixed when a sandbox is created");
     if (!was_paused(context))
         return fail(error, ERROR_CONFLICT, "the sandbox is running already");
-    return sandbox_resume(context->sandbox, asked.seconds * 1000, false, error) &&
+    return sandbox_resume(context->sandbox, &context->actor, asked.seconds * 1000, false, error) &&
            reply_sandbox(context, 201);
 }
 
@@ -96,7 +97,8 @@ bool e2b_connect(E2bContext *context, GError **error)
     Parameters asked = {.seconds = DEFAULT_TIMEOUT_MS / 1000, .memory = true};
 
     return e2b_read_body(context, fields, &asked, error) &&
-           sandbox_extend(context->sandbox, asked.seconds * 1000, error) &&
-           sandbox_resume(context->sandbox, asked.seconds * 1000, !asked.memory, error) &&
+           sandbox_extend(context->sandbox, &context->actor, asked.seconds * 1000, error) &&
+           sandbox_resume(context->sandbox, &context->actor, asked.seconds * 1000, !asked.memory,
+                          error) &&
            reply_sandbox(context, was_paused(context) ? 201 : 200);
 }

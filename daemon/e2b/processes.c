@@ -222,7 +222,7 @@ bool rpc_send_signal(E2bContext *context, GError **error)
     if (!connect_read(context, fields, &asked, error) ||
         !selector_visit(context, &asked.process, error))
         return false;
-    if (guest_signal(context->visit->caller, asked.process.pid, numbers[asked.signal], error))
+    if (commands_signal(context->visit, asked.process.pid, numbers[asked.signal], error))
         return connect_reply(context, NULL);
 
     /* To the clients, a command that has ended is one that does not exist. */

@@ -47,7 +47,8 @@ bool e2b_take_snapshot(E2bContext *context, GError **error)
     if (!asked.memory)
         return fail(error, ERROR_UNSUPPORTED, "hutch takes no snapshot of the filesystem alone");
 
-    g_autoptr(SnapshotRow) row = snapshots_take(context->sandbox, asked.name, error);
+    g_autoptr(SnapshotRow) row =
+        snapshots_take(context->sandbox, &context->actor, asked.name, error);
     return row && request_reply_json(context->request, 201, describe(row));
 }
 
@@ -83,7 +84,7 @@ bool e2b_delete_snapshot(E2bContext *context, GError **error)
     g_autoptr(SnapshotRow) row = e2b_find_snapshot(context, reference);
 
     if (row)
-        return snapshots_remove(context->e2b->sandboxes, row, error) &&
+        return snapshots_remove(context->e2b->sandboxes, &context->actor, row, error) &&
                request_reply_empty(context->request, 204);
     if (templates_find(context->e2b->templates, reference, NULL))
         return fail(error, ERROR_DENIED, "the template '%s' is the host's, and stays", reference);

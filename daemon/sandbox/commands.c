@@ -1,7 +1,6 @@
 #include "daemon/sandbox/commands.h"
 
 #include "daemon/sandbox/environment.h"
-#include "daemon/sandbox/journal.h"
 
 #include <signal.h>
 
@@ -15,22 +14,40 @@ static Command complete(const Visit *visit, const Command *asked)
     return command;
 }
 
-static bool is_internal(const Command *command)
+/* As one would type it into a shell. */
+static char *command_line(json_object *argv)
 {
-    return command->tag && g_str_has_prefix(command->tag, INTERNAL_TAG);
+    GString *line = g_string_new(NULL);
+
+    for (size_t i = 0; i < json_object_array_length(argv); i++) {
+        const char *word = json_object_get_string(json_object_array_get_idx(argv, i));
+        bool plain =
+            *word && !word[strspn(word, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "%+,-./:=@_")];
+        g_autofree char *quoted = plain ? NULL : g_shell_quote(word);
+
+        g_string_append_printf(line, "%s%s", i ? " " : "", quoted ?: word);
+    }
+    return g_string_free(line, FALSE);
 }
 
+/* A PID of 0 says that it did not start. */
 static void note_start(const Visit *visit, const Command *command, int64_t pid)
 {
-    if (!is_internal(command))
-        journal_note_process(visit->sandbox, pid, "started", message_text(command->argv, NULL));
+    g_autofree char *line = command_line(command->argv);
+    json_object *details = event_details("command", line, "user", command->user, "cwd",
+                                         command->cwd, "tag", command->tag, NULL);
+
+    visit_emit(visit, pid ? "command.started" : "command.failed",
+               pid ? event_with(details, "pid", pid) : details);
 }
 
 static void note_exit(const Output *output, const Exit *exit)
 {
-    g_autofree char *status = exit_describe(exit);
+    json_object *details = event_with(NULL, "pid", output->place.pid);
 
-    journal_note_process(output->visit->sandbox, output->place.pid, "ended", status);
+    message_set_int(details, exit->signal ? "signal" : "code", exit->signal ?: exit->code);
+    message_set_string(details, "cause", exit->cause);
+    visit_emit(output->visit, "command.ended", details);
 }
 
 bool commands_start(Visit *visit, const Command *command, int64_t *pid, GError **error)
@@ -39,9 +56,15 @@ bool commands_start(Visit *visit, const Command *command, int64_t *pid, GError *
     bool started = guest_start(visit->caller, &completed, pid, error);
 
     json_object_put(completed.env);
-    if (started)
-        note_start(visit, command, *pid);
+    note_start(visit, &completed, started ? *pid : 0);
     return started;
+}
+
+bool commands_signal(Visit *visit, int64_t pid, int signal, GError **error)
+{
+    return guest_signal(visit->caller, pid, signal, error) &&
+           visit_emit(visit, "command.signalled",
+                      event_with(event_with(NULL, "pid", pid), "signal", signal));
 }
 
 static Output *output_new(Visit *visit, Call *call, OutputPlace place, bool notes_exit)
@@ -56,9 +79,8 @@ Output *output_of_new_command(Visit *visit, const Command *command, GError **err
     Call *call = guest_start_attached(visit->caller, &completed, &place, error);
 
     json_object_put(completed.env);
-    if (call)
-        note_start(visit, command, place.pid);
-    return output_new(visit, call, place, !is_internal(command));
+    note_start(visit, &completed, call ? place.pid : 0);
+    return output_new(visit, call, place, true);
 }
 
 Output *output_at(Visit *visit, OutputPlace place, GError **error)

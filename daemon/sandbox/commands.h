@@ -5,13 +5,14 @@
 #include "daemon/sandbox/visit.h"
 
 bool commands_start(Visit *visit, const Command *command, int64_t *pid, GError **error);
+bool commands_signal(Visit *visit, int64_t pid, int signal, GError **error);
 
 /* A reader of one command's output. It outlasts pauses and lost links, but not its visit. */
 typedef struct {
     Visit *visit;
     Call *call;
     OutputPlace place; /* of the next event */
-    bool notes_exit;   /* in the journal */
+    bool notes_exit;   /* as an event */
 } Output;
 
 Output *output_of_new_command(Visit *visit, const Command *command, GError **error);

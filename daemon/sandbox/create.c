@@ -143,6 +143,23 @@ static Ticket *admit(Sandboxes *sandboxes, const SandboxRow *row, int64_t count,
     return admission_ask(sandboxes->admission, row, count, error);
 }
 
+/* Takes ROW and INSTANCE. The event comes first, since others may end the sandbox once it is added.
+ */
+static Sandbox *add_newborn(Sandboxes *sandboxes, SandboxRow *row, Instance *instance,
+                            const Actor *actor, const char *parent)
+{
+    json_object *details = event_details("name", row->name, "template", row->template, "snapshot",
+                                         row->origin, "parent", parent, NULL);
+    Actor creator = *actor;
+
+    message_set_int(details, "cpus", row->cpus);
+    message_set_int(details, "memory_mb", row->memory_mb);
+    actor_complete(&creator, NULL, row->task, row->step);
+    events_emit(sandboxes->events,
+                (Event){"sandbox.created", row->tenant, row->id, &creator, details});
+    return sandboxes_add(sandboxes, row, instance);
+}
+
 static Sandbox *create(Sandboxes *sandboxes, const SandboxSpec *spec, GError **error)
 {
     g_autoptr(Change) change = change_begin(sandboxes);
@@ -162,8 +179,7 @@ static Sandbox *create(Sandboxes *sandboxes, const SandboxSpec *spec, GError **e
     if (!store_put_sandboxes(sandboxes->store, &row, 1, error))
         return NULL;
     ticket_keep(ticket);
-    g_message("sandbox %s created from %s", row->id, row->origin ?: row->template);
-    return sandboxes_add(sandboxes, g_steal_pointer(&row), &instance);
+    return add_newborn(sandboxes, g_steal_pointer(&row), &instance, &spec->actor, NULL);
 }
 
 Sandbox *sandboxes_create(Sandboxes *sandboxes, const SandboxSpec *spec, bool *existed,
@@ -281,10 +297,8 @@ GPtrArray *sandbox_fork(Sandbox *sandbox, const Actor *actor, int64_t count, int
     ticket_keep(ticket);
 
     GPtrArray *forks = g_ptr_array_new_with_free_func((GDestroyNotify)sandbox_unref);
-    for (int64_t i = 0; i < count; i++) {
-        g_message("sandbox %s forked from %s", litter.rows[i]->id, sandbox->id);
-        g_ptr_array_add(forks, sandboxes_add(sandboxes, g_steal_pointer(&litter.rows[i]),
-                                             &litter.instances[i]));
-    }
+    for (int64_t i = 0; i < count; i++)
+        g_ptr_array_add(forks, add_newborn(sandboxes, g_steal_pointer(&litter.rows[i]),
+                                           &litter.instances[i], actor, sandbox->id));
     return forks;
 }

@@ -157,6 +157,9 @@ Conversation *interpreter_run(Visit *visit, const Cell *cell, GError **error)
         json_object_object_add(request, "cell_env", json_object_get(cell->env));
     if (cell->timeout_ms)
         message_set_int(request, "timeout_ms", cell->timeout_ms);
+    visit_emit(visit, "cell.submitted",
+               event_details("code", cell->code, "language", cell->language, "context",
+                             cell->context, NULL));
     return ask(visit, request, &context, error);
 }
 

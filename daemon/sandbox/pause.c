@@ -1,5 +1,4 @@
 /* Putting a sandbox away and bringing it back: pause, resume and rollback. */
-#include "daemon/sandbox/journal.h"
 #include "daemon/sandbox/private.h"
 #include "daemon/sandbox/snapshots.h"
 #include "daemon/vm/snapshot.h"
@@ -50,7 +49,8 @@ bool sandbox_copy_state(Sandbox *sandbox, const char *snapshot, GError **error)
     return capture(sandbox, snapshot, true, &(bool){false}, error);
 }
 
-bool sandbox_pause_in_turn(Sandbox *sandbox, bool cold, GError **error)
+bool sandbox_pause_in_turn(Sandbox *sandbox, const Actor *actor, const char *reason, bool cold,
+                           GError **error)
 {
     Sandboxes *owner = sandbox->owner;
     g_autofree char *saved = id_new();
@@ -75,18 +75,19 @@ bool sandbox_pause_in_turn(Sandbox *sandbox, bool cold, GError **error)
     machine_await_exit(instance.machine, deadline_after(EXIT_TIMEOUT_MS));
     admission_release(owner->admission, sandbox->row);
     hypervisor_defer(owner->hypervisor, snapshot_join_if_large, saved);
-    journal_announce(sandbox, "paused");
+    sandbox_emit(sandbox, actor, "sandbox.paused",
+                 event_details("reason", reason, "memory", cold ? "dropped" : NULL, NULL));
     return true;
 }
 
-bool sandbox_pause(Sandbox *sandbox, bool cold, GError **error)
+bool sandbox_pause(Sandbox *sandbox, const Actor *actor, bool cold, GError **error)
 {
     g_autoptr(Turn) turn = turn_take(sandbox, error);
 
     if (!turn || sandbox->row->saved)
         return turn != NULL;
     return sandboxes_check_storage(sandbox->owner, sandbox->tenant, error) &&
-           sandbox_pause_in_turn(sandbox, cold, error);
+           sandbox_pause_in_turn(sandbox, actor, NULL, cold, error);
 }
 
 static Machine *restore(Sandboxes *sandboxes, const char *snapshot, GError **error)
@@ -172,7 +173,7 @@ static bool put_back(Sandbox *sandbox, const SandboxRow *paused)
     g_autoptr(SandboxRow) row = sandbox_row_copy(paused);
     g_auto(Instance) instance = {0};
 
-    if (sandbox_pause_in_turn(sandbox, false, NULL) ||
+    if (sandbox_pause_in_turn(sandbox, NULL, "resume-failed", false, NULL) ||
         !machine_await_exit(sandbox->instance.machine, 0) ||
         !snapshot_is_untouched(sandbox->owner->hypervisor, paused->saved) ||
         !sandbox_commit(sandbox, &row, &instance, NULL))
@@ -181,7 +182,8 @@ static bool put_back(Sandbox *sandbox, const SandboxRow *paused)
     return true;
 }
 
-bool sandbox_resume(Sandbox *sandbox, int64_t timeout_ms, bool cold, GError **error)
+bool sandbox_resume(Sandbox *sandbox, const Actor *actor, int64_t timeout_ms, bool cold,
+                    GError **error)
 {
     g_autoptr(Turn) turn = turn_take(sandbox, error);
 
@@ -201,11 +203,13 @@ bool sandbox_resume(Sandbox *sandbox, int64_t timeout_ms, bool cold, GError **er
         drop_saved(sandbox, paused);
     if (!answers)
         return fail_within(error, "cannot resume the sandbox");
-    journal_announce(sandbox, "resumed");
+    sandbox_emit(sandbox, actor, "sandbox.resumed",
+                 event_details("memory", cold ? "dropped" : NULL, NULL));
     return true;
 }
 
-static bool roll_back(Sandbox *sandbox, const SnapshotRow *snapshot, GError **error)
+static bool roll_back(Sandbox *sandbox, const Actor *actor, const SnapshotRow *snapshot,
+                      GError **error)
 {
     Sandboxes *owner = sandbox->owner;
     g_autoptr(Ticket) ticket = queue(sandbox, error);
@@ -227,11 +231,12 @@ static bool roll_back(Sandbox *sandbox, const SnapshotRow *snapshot, GError **er
     ticket_keep(ticket);
     drop_saved(sandbox, earlier);
     begin_generation(sandbox);
-    journal_announce(sandbox, "rolled back to %s", snapshot->id);
+    sandbox_emit(sandbox, actor, "sandbox.rolled_back",
+                 event_details("snapshot", snapshot->id, NULL));
     return true;
 }
 
-bool sandbox_rollback(Sandbox *sandbox, const char *reference, GError **error)
+bool sandbox_rollback(Sandbox *sandbox, const Actor *actor, const char *reference, GError **error)
 {
     const char *scope = *sandbox->tenant ? sandbox->tenant : NULL;
     g_autoptr(SnapshotRow) snapshot = snapshots_find(sandbox->owner, scope, reference, error);
@@ -246,5 +251,5 @@ bool sandbox_rollback(Sandbox *sandbox, const char *reference, GError **error)
         return fail(error, ERROR_CONFLICT,
                     "the snapshot has another template or size than the sandbox: create a new "
                     "sandbox from it");
-    return roll_back(sandbox, snapshot, error) || fail_within(error, "cannot roll back");
+    return roll_back(sandbox, actor, snapshot, error) || fail_within(error, "cannot roll back");
 }

@@ -19,6 +19,7 @@ struct Sandboxes {
     Hypervisor *hypervisor;
     const Templates *templates;
     Tenants *tenants;
+    Events *events;
     Admission *admission;
     Seeds *seeds;
     Pool *pool;
@@ -37,6 +38,8 @@ struct Sandbox {
     Sandboxes *owner;
     char *id, *tenant, *token;
     int64_t created_at;
+    Actor creator;
+    _Atomic int64_t sent_bytes; /* since the meter last read it */
 
     GMutex lock;
     GCond changed;
@@ -127,7 +130,9 @@ void sandbox_end(Sandbox *sandbox, const char *reason, const char *detail);
 
 /* pause.c */
 
-bool sandbox_pause_in_turn(Sandbox *sandbox, bool cold, GError **error);
+/* REASON is NULL if ACTOR asked for it. */
+bool sandbox_pause_in_turn(Sandbox *sandbox, const Actor *actor, const char *reason, bool cold,
+                           GError **error);
 
 /* Saves the sandbox, running or paused, as a frozen snapshot. It goes on as it was. */
 bool sandbox_copy_state(Sandbox *sandbox, const char *snapshot, GError **error);

@@ -20,7 +20,7 @@ static void recover(Sandboxes *sandboxes, const SandboxRow *row)
     else if (running && !sandbox->instance.machine)
         sandbox_end(sandbox, REASON_CRASHED, "its machine stopped while hutchd was not running");
     else if (running)
-        g_message("sandbox %s adopted", sandbox->id);
+        sandbox_emit(sandbox, NULL, "sandbox.adopted", NULL);
 }
 
 static bool sweep(Sandboxes *sandboxes, GError **error)

@@ -18,6 +18,7 @@ Sandbox *sandbox_new(Sandboxes *owner, SandboxRow *row)
     sandbox->tenant = g_strdup(row->tenant);
     sandbox->token = g_strdup(row->token);
     sandbox->created_at = row->created_at;
+    actor_complete(&sandbox->creator, row->key, row->task, row->step);
     sandbox->row = row;
     sandbox->last_visit = now_ms();
     sandbox->journal = g_array_new(FALSE, FALSE, sizeof(JournalEntry));
@@ -100,6 +101,21 @@ int64_t sandbox_cpu_used(const Sandbox *sandbox)
 const char *sandbox_token(const Sandbox *sandbox)
 {
     return sandbox->token;
+}
+
+void sandbox_emit(const Sandbox *sandbox, const Actor *actor, const char *type,
+                  json_object *details)
+{
+    Actor labelled = actor ? *actor : (Actor){0};
+
+    actor_complete(&labelled, NULL, sandbox->creator.task, sandbox->creator.step);
+    events_emit(sandbox->owner->events,
+                (Event){type, sandbox->tenant, sandbox->id, &labelled, details});
+}
+
+void sandbox_count_sent(Sandbox *sandbox, int64_t bytes)
+{
+    sandbox->sent_bytes += bytes;
 }
 
 SandboxRow *sandbox_copy_row(Sandbox *sandbox)
@@ -190,7 +206,7 @@ bool sandbox_reconnect(Sandbox *sandbox, int64_t timeout_ms, GError **error)
     return true;
 }
 
-void sandbox_end(Sandbox *sandbox, const char *reason, const char *detail)
+static void end_for(Sandbox *sandbox, const Actor *actor, const char *reason, const char *detail)
 {
     Sandboxes *owner = sandbox->owner;
     g_autoptr(SandboxRow) row = sandbox_next_row(sandbox, STATE_ENDED);
@@ -208,6 +224,8 @@ void sandbox_end(Sandbox *sandbox, const char *reason, const char *detail)
 
     /* On a full disk the end goes ahead all the same, since it is what makes room. */
     bool stored = store_put_sandboxes(owner->store, &row, 1, &error);
+    sandbox_emit(sandbox, actor, "sandbox.ended",
+                 event_details("reason", reason, "detail", detail, NULL));
     sandboxes_drop(owner, sandbox);
     install(sandbox, &row, &instance);
     instance_clear(&instance);
@@ -217,7 +235,11 @@ void sandbox_end(Sandbox *sandbox, const char *reason, const char *detail)
         g_warning("sandbox %s: cannot store its end yet: %s", sandbox->id, error->message);
         g_async_queue_push(owner->unstored_ends, sandbox_row_copy(sandbox->row));
     }
-    g_message("sandbox %s ended (%s): %s", sandbox->id, reason, detail);
+}
+
+void sandbox_end(Sandbox *sandbox, const char *reason, const char *detail)
+{
+    end_for(sandbox, NULL, reason, detail);
 }
 
 static void hurry_turn(Sandbox *sandbox)
@@ -232,37 +254,40 @@ static void hurry_turn(Sandbox *sandbox)
         machine_kill(sandbox->instance.machine);
 }
 
-bool sandbox_remove(Sandbox *sandbox)
+bool sandbox_remove(Sandbox *sandbox, const Actor *actor)
 {
     hurry_turn(sandbox);
 
     g_autoptr(Turn) turn = turn_take(sandbox, NULL);
     if (turn)
-        sandbox_end(sandbox, REASON_REMOVED, "it was removed");
+        end_for(sandbox, actor, REASON_REMOVED, "it was removed");
     return turn != NULL;
 }
 
-static bool commit_timeout(Sandbox *sandbox, int64_t timeout_ms, GError **error)
+static bool commit_timeout(Sandbox *sandbox, const Actor *actor, int64_t timeout_ms, GError **error)
 {
     g_autoptr(SandboxRow) row = sandbox_row_copy(sandbox->row);
 
     row->timeout_ms = timeout_ms;
     if (sandbox_row_is(row, STATE_RUNNING))
         row->expires_at = now_ms() + timeout_ms;
-    return sandbox_commit(sandbox, &row, NULL, error);
+    if (!sandbox_commit(sandbox, &row, NULL, error))
+        return false;
+    sandbox_emit(sandbox, actor, "sandbox.timeout_set", event_with(NULL, "timeout_ms", timeout_ms));
+    return true;
 }
 
-bool sandbox_set_timeout(Sandbox *sandbox, int64_t timeout_ms, GError **error)
+bool sandbox_set_timeout(Sandbox *sandbox, const Actor *actor, int64_t timeout_ms, GError **error)
 {
     g_autoptr(Turn) turn = turn_take(sandbox, error);
 
-    return turn && commit_timeout(sandbox, timeout_ms, error);
+    return turn && commit_timeout(sandbox, actor, timeout_ms, error);
 }
 
-bool sandbox_extend(Sandbox *sandbox, int64_t timeout_ms, GError **error)
+bool sandbox_extend(Sandbox *sandbox, const Actor *actor, int64_t timeout_ms, GError **error)
 {
     g_autoptr(Turn) turn = turn_take(sandbox, error);
 
     return turn && (sandbox->row->saved || sandbox->row->expires_at >= now_ms() + timeout_ms ||
-                    commit_timeout(sandbox, timeout_ms, error));
+                    commit_timeout(sandbox, actor, timeout_ms, error));
 }

@@ -6,11 +6,12 @@
  *         ended
  *
  * Any thread may call. Changes to a sandbox take turns, and each is stored before it is reported.
+ * An ACTOR is who asked, or NULL for hutch itself.
  */
 #pragma once
 
+#include "daemon/event/events.h"
 #include "daemon/store/sandbox-rows.h"
-#include "daemon/tenant/actor.h"
 
 #include <sys/types.h>
 
@@ -24,6 +25,14 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Sandbox, sandbox_unref)
 
 /* It never changes, and stays the sandbox's. */
 const char *sandbox_token(const Sandbox *sandbox);
+
+/* Emits an event about it, with its creator's labels where ACTOR has none. Takes DETAILS, which may
+ * be NULL. Like the next function, it needs no lock and takes none of the sandbox's. */
+void sandbox_emit(const Sandbox *sandbox, const Actor *actor, const char *type,
+                  json_object *details);
+
+/* Meters bytes that it has sent to the network. */
+void sandbox_count_sent(Sandbox *sandbox, int64_t bytes);
 
 /* Its row as it is now. */
 SandboxRow *sandbox_copy_row(Sandbox *sandbox);
@@ -43,22 +52,23 @@ void sandbox_info_clear(SandboxInfo *info);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(SandboxInfo, sandbox_info_clear)
 
 /* Ends it, whatever its guest is doing. Returns false if it had ended already. */
-bool sandbox_remove(Sandbox *sandbox);
+bool sandbox_remove(Sandbox *sandbox, const Actor *actor);
 
 /* Its lifetime now ends TIMEOUT_MS from now or, while it is paused, from its resume. */
-bool sandbox_set_timeout(Sandbox *sandbox, int64_t timeout_ms, GError **error);
+bool sandbox_set_timeout(Sandbox *sandbox, const Actor *actor, int64_t timeout_ms, GError **error);
 
 /* The same for a running sandbox whose lifetime would end sooner. Any other stays as it is. */
-bool sandbox_extend(Sandbox *sandbox, int64_t timeout_ms, GError **error);
+bool sandbox_extend(Sandbox *sandbox, const Actor *actor, int64_t timeout_ms, GError **error);
 
 /* Both succeed if the sandbox is in that state already. A TIMEOUT_MS of 0 grants the lifetime that
  * was last set. COLD, in either, gives up the memory: the resume boots from the disk. */
-bool sandbox_pause(Sandbox *sandbox, bool cold, GError **error);
-bool sandbox_resume(Sandbox *sandbox, int64_t timeout_ms, bool cold, GError **error);
+bool sandbox_pause(Sandbox *sandbox, const Actor *actor, bool cold, GError **error);
+bool sandbox_resume(Sandbox *sandbox, const Actor *actor, int64_t timeout_ms, bool cold,
+                    GError **error);
 
 /* Makes COUNT running copies, or none. Returns an array that holds a reference to each. */
 GPtrArray *sandbox_fork(Sandbox *sandbox, const Actor *actor, int64_t count, int64_t timeout_ms,
                         GError **error);
 
 /* Replaces its memory and disk by the snapshot's, and leaves it running. */
-bool sandbox_rollback(Sandbox *sandbox, const char *snapshot, GError **error);
+bool sandbox_rollback(Sandbox *sandbox, const Actor *actor, const char *snapshot, GError **error);

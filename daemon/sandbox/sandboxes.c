@@ -28,6 +28,7 @@ Sandboxes *sandboxes_open(Store *store, Hypervisor *hypervisor, const Templates 
         .hypervisor = hypervisor,
         .templates = templates,
         .tenants = tenants,
+        .events = options->events,
         .admission = admission_new(&options->limits, tenants),
         .seeds = seeds_new(hypervisor, options->guest_timeout_ms, error),
         .unstored_ends = g_async_queue_new(),

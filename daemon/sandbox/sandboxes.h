@@ -5,6 +5,7 @@
 #include "daemon/sandbox/sandbox.h"
 
 typedef struct {
+    Events *events;
     AdmissionLimits limits;
     int64_t pool_size;
     const char *pool_templates; /* names between commas */

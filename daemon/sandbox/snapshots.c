@@ -25,6 +25,13 @@ static bool check_name(Sandboxes *sandboxes, const char *tenant, const char *nam
     return holders && (holders->len == 0 || fail_taken(name, error));
 }
 
+static void emit(Sandboxes *sandboxes, const Actor *actor, const char *type, const SnapshotRow *row)
+{
+    events_emit(sandboxes->events,
+                (Event){type, row->tenant, row->sandbox, actor,
+                        event_details("snapshot", row->id, "name", row->name, NULL)});
+}
+
 /* Commits a snapshot whose files are in place, or else removes them. */
 static SnapshotRow *record(Sandboxes *sandboxes, const SnapshotRow *row, GError **error)
 {
@@ -46,7 +53,7 @@ static SnapshotRow *record(Sandboxes *sandboxes, const SnapshotRow *row, GError 
     return NULL;
 }
 
-SnapshotRow *snapshots_take(Sandbox *sandbox, const char *name, GError **error)
+SnapshotRow *snapshots_take(Sandbox *sandbox, const Actor *actor, const char *name, GError **error)
 {
     g_autofree char *id = id_new();
     g_autoptr(Turn) turn = turn_take(sandbox, error);
@@ -70,7 +77,11 @@ SnapshotRow *snapshots_take(Sandbox *sandbox, const char *name, GError **error)
         .disk_mb = source->disk_mb,
         .created_at = now_ms(),
     };
-    return record(sandbox->owner, &row, error);
+    SnapshotRow *taken = record(sandbox->owner, &row, error);
+    if (taken)
+        sandbox_emit(sandbox, actor, "snapshot.taken",
+                     event_details("snapshot", id, "name", name, NULL));
+    return taken;
 }
 
 SnapshotRow *snapshots_find(Sandboxes *sandboxes, const char *scope, const char *reference,
@@ -110,18 +121,22 @@ bool snapshots_check(Sandboxes *sandboxes, const SnapshotRow *snapshot, GError *
     return snapshot_check(sandboxes->hypervisor, snapshot->id, error);
 }
 
-bool snapshots_remove(Sandboxes *sandboxes, const SnapshotRow *snapshot, GError **error)
+bool snapshots_remove(Sandboxes *sandboxes, const Actor *actor, const SnapshotRow *snapshot,
+                      GError **error)
 {
     bool deleted = store_delete_snapshot(sandboxes->store, snapshot->id, NULL);
 
     /* On a full disk, the files must go first. */
     if (deleted || !hypervisor_check_room(sandboxes->hypervisor, 0, NULL))
         snapshot_remove(sandboxes->hypervisor, snapshot->id);
-    return deleted || store_delete_snapshot(sandboxes->store, snapshot->id, error);
+    if (!deleted && !store_delete_snapshot(sandboxes->store, snapshot->id, error))
+        return false;
+    emit(sandboxes, actor, "snapshot.removed", snapshot);
+    return true;
 }
 
-bool snapshots_export(Sandboxes *sandboxes, const SnapshotRow *snapshot, ByteSink sink,
-                      void *context, GError **error)
+bool snapshots_export(Sandboxes *sandboxes, const Actor *actor, const SnapshotRow *snapshot,
+                      ByteSink sink, void *context, GError **error)
 {
     auto_json json_object *label = json_object_new_object();
 
@@ -129,11 +144,12 @@ bool snapshots_export(Sandboxes *sandboxes, const SnapshotRow *snapshot, ByteSin
     message_set_string(label, "template", snapshot->template);
     message_set_string(label, "user", snapshot->user);
     message_set_string(label, "env", snapshot->env);
+    emit(sandboxes, actor, "snapshot.exported", snapshot);
     return snapshot_export(sandboxes->hypervisor, snapshot->id, label, sink, context, error);
 }
 
-SnapshotRow *snapshots_import(Sandboxes *sandboxes, const char *name, ByteSource source,
-                              void *context, GError **error)
+SnapshotRow *snapshots_import(Sandboxes *sandboxes, const Actor *actor, const char *name,
+                              ByteSource source, void *context, GError **error)
 {
     g_autofree char *id = id_new();
     Shape shape;
@@ -159,5 +175,8 @@ SnapshotRow *snapshots_import(Sandboxes *sandboxes, const char *name, ByteSource
         .disk_mb = shape.disk_mb,
         .created_at = now_ms(),
     };
-    return record(sandboxes, &row, error);
+    SnapshotRow *imported = record(sandboxes, &row, error);
+    if (imported)
+        emit(sandboxes, actor, "snapshot.imported", imported);
+    return imported;
 }

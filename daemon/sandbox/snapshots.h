@@ -7,7 +7,7 @@
 #include "daemon/vm/snapshot.h"
 
 /* Captures a running or paused sandbox, which goes on as it was. NAME may be NULL. */
-SnapshotRow *snapshots_take(Sandbox *sandbox, const char *name, GError **error);
+SnapshotRow *snapshots_take(Sandbox *sandbox, const Actor *actor, const char *name, GError **error);
 
 /* REFERENCE is an id, a name or a unique prefix of an id. */
 SnapshotRow *snapshots_find(Sandboxes *sandboxes, const char *scope, const char *reference,
@@ -22,11 +22,12 @@ SnapshotSize snapshots_size(Sandboxes *sandboxes, const SnapshotRow *snapshot);
 bool snapshots_check(Sandboxes *sandboxes, const SnapshotRow *snapshot, GError **error);
 
 /* What was made from it keeps the files that it needs. */
-bool snapshots_remove(Sandboxes *sandboxes, const SnapshotRow *snapshot, GError **error);
+bool snapshots_remove(Sandboxes *sandboxes, const Actor *actor, const SnapshotRow *snapshot,
+                      GError **error);
 
-bool snapshots_export(Sandboxes *sandboxes, const SnapshotRow *snapshot, ByteSink sink,
-                      void *context, GError **error);
+bool snapshots_export(Sandboxes *sandboxes, const Actor *actor, const SnapshotRow *snapshot,
+                      ByteSink sink, void *context, GError **error);
 
 /* For operators only: see snapshot_import(). NAME may be NULL. */
-SnapshotRow *snapshots_import(Sandboxes *sandboxes, const char *name, ByteSource source,
-                              void *context, GError **error);
+SnapshotRow *snapshots_import(Sandboxes *sandboxes, const Actor *actor, const char *name,
+                              ByteSource source, void *context, GError **error);

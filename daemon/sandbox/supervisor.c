@@ -91,9 +91,10 @@ static bool wants_pause(const Sandbox *sandbox)
 /* If that fails, it runs on: its owner asked for its state to be kept. */
 static void pause_unasked(Sandbox *sandbox)
 {
+    const char *reason = now_ms() >= sandbox->row->expires_at ? REASON_TIMEOUT : "idle";
     g_autoptr(GError) error = NULL;
 
-    if (sandbox_pause_in_turn(sandbox, sandbox->row->pauses_cold, &error))
+    if (sandbox_pause_in_turn(sandbox, NULL, reason, sandbox->row->pauses_cold, &error))
         return;
     g_warning("sandbox %s: %s", sandbox->id, error->message);
     sandbox->pause_retry_at = now_ms() + PAUSE_RETRY_MS;

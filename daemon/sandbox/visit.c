@@ -54,12 +54,12 @@ static bool may_wake(const SandboxRow *row)
 }
 
 /* A brief lifetime would end in the middle of the request that woke the sandbox. */
-static bool wake(Sandbox *sandbox, GError **error)
+static bool wake(Sandbox *sandbox, const Actor *actor, GError **error)
 {
     int64_t timeout_ms = MAX(sandbox->row->timeout_ms, DEFAULT_TIMEOUT_MS);
 
     g_mutex_unlock(&sandbox->lock);
-    bool resumed = sandbox_resume(sandbox, timeout_ms, false, error);
+    bool resumed = sandbox_resume(sandbox, actor, timeout_ms, false, error);
     g_mutex_lock(&sandbox->lock);
     return resumed;
 }
@@ -79,7 +79,7 @@ static bool enter(Visit *visit, GError **error)
             visit->env = g_strdup(sandbox->row->env);
             return true;
         }
-        if (!(may_wake(sandbox->row) ? wake(sandbox, error) : fail_paused(error)))
+        if (!(may_wake(sandbox->row) ? wake(sandbox, &visit->actor, error) : fail_paused(error)))
             break;
     }
     return false;
@@ -111,6 +111,18 @@ void visit_end(Visit *visit)
     g_free(visit->user);
     g_free(visit->env);
     g_free(visit);
+}
+
+bool visit_emit(const Visit *visit, const char *type, json_object *details)
+{
+    sandbox_emit(visit->sandbox, &visit->actor, type, details);
+    return true;
+}
+
+bool visit_emit_file(const Visit *visit, const char *type, FileRef file, const char *to)
+{
+    return visit_emit(visit, type,
+                      event_details("path", file.path, "to", to, "user", file.user, NULL));
 }
 
 static bool check_generation(const Visit *visit, GError **error)

@@ -2,7 +2,7 @@
  * counting as idle. */
 #pragma once
 
-#include "daemon/guest/guest.h"
+#include "daemon/guest/files.h"
 #include "daemon/sandbox/sandbox.h"
 
 typedef struct {
@@ -22,6 +22,11 @@ Visit *visit_begin(Sandbox *sandbox, const Actor *actor, int cancel_fd, GError *
 void visit_end(Visit *visit);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Visit, visit_end)
+
+/* As sandbox_emit(), for the visitor. They return true, to stand in a chain of steps. TO may be
+ * NULL. */
+bool visit_emit(const Visit *visit, const char *type, json_object *details);
+bool visit_emit_file(const Visit *visit, const char *type, FileRef file, const char *to);
 
 /* If *ERROR says only that the link was lost, replaces it with what happened to the sandbox. */
 void visit_explain(Visit *visit, GError **error);
