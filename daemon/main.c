@@ -10,7 +10,10 @@
 #include "daemon/http/listener.h"
 #include "daemon/http/server.h"
 #include "daemon/log.h"
+#include "daemon/notify.h"
+#include "daemon/sandbox/drain.h"
 #include "daemon/settings.h"
+#include "daemon/store/backup.h"
 #include "daemon/store/files.h"
 #include "daemon/store/state-dir.h"
 #include "daemon/vm/doctor.h"
@@ -161,6 +164,17 @@ static void announce(const Daemon *daemon)
                   daemon->settings.tls_key ? "https" : "http", daemon->api.listen);
     g_message("hutchd " HUTCH_VERSION " is ready at %s (%s, %s)", daemon->settings.socket,
               daemon->api.host->accelerator, daemon->api.host->transport);
+    notify_service_manager("READY=1");
+}
+
+static void *resume_drained(void *sandboxes)
+{
+    int64_t count;
+
+    sandboxes_undrain(sandboxes, &count, NULL);
+    if (count > 0)
+        g_message("resumed %ld sandboxes that were drained", count);
+    return NULL;
 }
 
 /* The socket comes early, so that clients wait for the start in its queue. */
@@ -192,6 +206,8 @@ static void *run(void *argument)
 
     if (started) {
         announce(daemon);
+        if (g_str_equal(daemon->settings.resume_drained, "yes"))
+            g_thread_unref(g_thread_new("resume", resume_drained, daemon->api.sandboxes));
         while (sem_wait(&daemon->stop_asked) < 0)
             continue;
         state_dir_announce_leaving(daemon->lock);
@@ -230,6 +246,12 @@ static void prepare_process(void)
     prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
 }
 
+static bool copy_state(const Settings *settings, GError **error)
+{
+    return settings->backup ? backup_write(settings->state_dir, settings->backup, error)
+                            : backup_restore(settings->state_dir, settings->restore, error);
+}
+
 /*
  * libvirt daemonises each QEMU, and then waits for someone to reap it. Orphans become children of
  * the first thread, which therefore starts none of its own, and reaps only its own.
@@ -240,10 +262,12 @@ int main(int argc G_GNUC_UNUSED, char **argv)
     g_autoptr(GError) error = NULL;
     sigset_t signals;
 
-    if (!settings_load(&daemon.settings, argv, &error)) {
-        g_printerr("hutchd: %s\n", error->message);
+    bool loaded = settings_load(&daemon.settings, argv, &error);
+    if (!loaded || daemon.settings.backup || daemon.settings.restore) {
+        if (!loaded || !copy_state(&daemon.settings, &error))
+            g_printerr("hutchd: %s\n", error->message);
         settings_clear(&daemon.settings);
-        return EXIT_FAILURE;
+        return error ? EXIT_FAILURE : EXIT_SUCCESS;
     }
     log_start();
     prepare_process();

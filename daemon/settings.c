@@ -108,11 +108,14 @@ static const Setting table[] = {
     {"min-free-disk", AT(min_free_disk), &size, "1G", .help = "Admit nothing below this"},
     {"guest-timeout", AT(guest_timeout), &duration, "30s",
      .help = "How long a guest may be silent"},
+    {"resume-drained", AT(resume_drained), &text, "yes", "At start, resume what a drain paused",
+     "no|yes"},
     {"keep-ended", AT(keep_ended), &duration, "7d", .help = "How long an end is remembered"},
 };
 
 enum {
-    SETTING_COUNT = G_N_ELEMENTS(table)
+    SETTING_COUNT = G_N_ELEMENTS(table),
+    OWN_FLAGS = 4, /* those that are no setting */
 };
 
 static bool set(Settings *settings, const Setting *setting, const char *value, GError **error)
@@ -164,7 +167,7 @@ static bool read_file(Settings *settings, const char *file, GError **error)
 
 typedef struct {
     char *values[SETTING_COUNT];
-    char *file;
+    char *file, *backup, *restore;
     gboolean version;
 } Flags;
 
@@ -173,6 +176,8 @@ static void flags_clear(Flags *flags)
     for (size_t i = 0; i < SETTING_COUNT; i++)
         g_free(flags->values[i]);
     g_free(flags->file);
+    g_free(flags->backup);
+    g_free(flags->restore);
 }
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Flags, flags_clear)
@@ -182,9 +187,13 @@ static bool read_flags(Flags *flags, char **argv, GError **error)
     g_autoptr(GOptionContext) context = g_option_context_new("- the hutch daemon");
     g_autoptr(GPtrArray) helps = g_ptr_array_new_with_free_func(g_free);
     g_auto(GStrv) rest = g_strdupv(argv);
-    GOptionEntry entries[2 + SETTING_COUNT + 1] = {
+    GOptionEntry entries[OWN_FLAGS + SETTING_COUNT + 1] = {
         {"config", 0, 0, G_OPTION_ARG_FILENAME, &flags->file, "A file of NAME = VALUE lines",
          "FILE"},
+        {"backup", 0, 0, G_OPTION_ARG_FILENAME, &flags->backup,
+         "Write the state directory to FILE, and exit", "FILE"},
+        {"restore", 0, 0, G_OPTION_ARG_FILENAME, &flags->restore,
+         "Make the state directory from FILE, and exit", "FILE"},
         {"version", 0, 0, G_OPTION_ARG_NONE, &flags->version, "Print the version", NULL},
     };
 
@@ -194,13 +203,13 @@ static bool read_flags(Flags *flags, char **argv, GError **error)
         char *help = g_strconcat(setting->help, shown ? " [" : NULL, setting->fallback, "]", NULL);
 
         g_ptr_array_add(helps, help);
-        entries[2 + i] = (GOptionEntry){setting->name,
-                                        0,
-                                        0,
-                                        G_OPTION_ARG_FILENAME,
-                                        &flags->values[i],
-                                        help,
-                                        setting->choices ?: setting->kind->placeholder};
+        entries[OWN_FLAGS + i] = (GOptionEntry){setting->name,
+                                                0,
+                                                0,
+                                                G_OPTION_ARG_FILENAME,
+                                                &flags->values[i],
+                                                help,
+                                                setting->choices ?: setting->kind->placeholder};
     }
     g_option_context_add_main_entries(context, entries, NULL);
     return g_option_context_parse_strv(context, &rest, error) &&
@@ -209,6 +218,8 @@ static bool read_flags(Flags *flags, char **argv, GError **error)
 
 static bool check_together(const Settings *settings, GError **error)
 {
+    if (settings->backup && settings->restore)
+        return fail(error, ERROR_INVALID, "give --backup or --restore, not both");
     if (!settings->tls_certificate != !settings->tls_key)
         return fail(error, ERROR_INVALID, "tls-certificate and tls-key go together");
     return settings->max_connections > 0 ||
@@ -227,6 +238,9 @@ bool settings_load(Settings *settings, char **argv, GError **error)
         exit(EXIT_SUCCESS);
     }
 
+    settings->backup = g_strdup(flags.backup);
+    settings->restore = g_strdup(flags.restore);
+
     bool has_system_file = geteuid() == 0 && g_file_test(SYSTEM_SETTINGS_FILE, G_FILE_TEST_EXISTS);
     if ((flags.file || has_system_file) &&
         !read_file(settings, flags.file ?: SYSTEM_SETTINGS_FILE, error))
@@ -239,6 +253,8 @@ bool settings_load(Settings *settings, char **argv, GError **error)
 
 void settings_clear(Settings *settings)
 {
+    g_free(settings->backup);
+    g_free(settings->restore);
     for (size_t i = 0; i < SETTING_COUNT; i++)
         if (table[i].kind->is_text)
             g_free(G_STRUCT_MEMBER(char *, settings, table[i].offset));

@@ -8,6 +8,7 @@
 /* Sizes are in bytes, and durations in milliseconds. */
 typedef struct {
     char *state_dir, *socket, *cache_dir;
+    char *backup, *restore; /* flags alone: with either, hutchd does that and exits */
     char *group;
     char *listen, *domain, *tls_certificate, *tls_key, *expose_emulation;
     int64_t max_connections, idle_timeout;
@@ -16,6 +17,7 @@ typedef struct {
     char *pool_templates;
     int64_t max_sandboxes, max_memory, min_free_memory, min_free_disk;
     int64_t guest_timeout, keep_ended;
+    char *resume_drained;
 } Settings;
 
 /* Reads the command line, and the file that it names. --help and --version print and exit. */

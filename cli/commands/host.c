@@ -48,6 +48,8 @@ static void print_host(json_object *status)
         display_line("listens    %s", text_of(status, "listen"));
     print_machines(status);
     print_load(status);
+    if (message_bool(status, "draining", false))
+        display_line("draining   until hutchd restarts, or `hutch drain --cancel`");
     for (size_t i = 0; i < list_length(pools); i++)
         print_pool(json_object_array_get_idx(pools, i));
     for (size_t i = 0; i < list_length(warnings); i++)
@@ -107,6 +109,27 @@ static bool doctor(Invocation *invocation, GError **error)
     return true;
 }
 
+static bool drain(Invocation *invocation, GError **error)
+{
+    bool cancel = command_flag(invocation, "cancel");
+    const char *done = cancel ? "resumed" : "paused";
+    Request request = {
+        .method = cancel ? "DELETE" : "POST",
+        .route = {"drain"},
+        .doing = cancel ? "resuming" : "pausing",
+    };
+    auto_json json_object *answer = client_ask(invocation->client, &request, error);
+
+    if (answer)
+        display_line("%s %s", text_of(answer, done), done);
+    return answer != NULL;
+}
+
+static const Option drain_options[] = {
+    {"cancel", 0, NULL, read_flag, "cancel", "admit sandboxes again, and resume those drained"},
+    {0},
+};
+
 const Command host_commands[] = {
     {
         .name = "status",
@@ -116,10 +139,17 @@ const Command host_commands[] = {
     },
     {
         .name = "doctor",
-        .summary = "check the host and say how to fix what is wrong",
+        .summary = "check the host, try a sandbox, and say how to fix what is wrong",
         .details = "The exit status is 1 if a check failed. Warnings do not count.",
         .options = {listing_options},
         .run = doctor,
+    },
+    {
+        .name = "drain",
+        .summary = "pause every sandbox and start no more, before the host restarts",
+        .details = "The next daemon resumes them, each with the lifetime that it had left.",
+        .options = {drain_options},
+        .run = drain,
     },
     {0},
 };

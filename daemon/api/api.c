@@ -24,6 +24,8 @@ static const Route routes[] = {
     {{"GET", "/v1/ping"}, get_ping, NOTHING, ANYONE},
     {{"GET", "/v1/status"}, get_status, NOTHING, ANYONE},
     {{"GET", "/v1/doctor"}, get_doctor, NOTHING, OPERATOR},
+    {{"POST", "/v1/drain"}, post_drain, NOTHING, OPERATOR},
+    {{"DELETE", "/v1/drain"}, delete_drain, NOTHING, OPERATOR},
     {{"GET", "/v1/templates"}, get_templates, NOTHING, ANYONE},
     {{"GET", "/v1/templates/*"}, get_template, NOTHING, ANYONE},
 

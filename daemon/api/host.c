@@ -1,5 +1,7 @@
 /* Routes about the host itself and its templates. */
 #include "daemon/api/routes.h"
+#include "daemon/sandbox/drain.h"
+#include "daemon/sandbox/trial.h"
 #include "daemon/vm/doctor.h"
 
 bool get_ping(Context *context, GError **error G_GNUC_UNUSED)
@@ -70,6 +72,7 @@ bool get_status(Context *context, GError **error G_GNUC_UNUSED)
     message_set_string(reply, "accelerator", api->host->accelerator);
     message_set_string(reply, "transport", api->host->transport);
     message_set_string(reply, "qemu_version", qemu_version);
+    message_set_bool(reply, "draining", sandboxes_are_draining(api->sandboxes));
 
     json_object *counts = message_add_object(reply, "sandboxes");
     message_set_int(counts, "running", usage.running.sandboxes);
@@ -86,6 +89,8 @@ bool get_doctor(Context *context, GError **error G_GNUC_UNUSED)
     g_autoptr(GArray) findings = sandboxes_examine(context->api->sandboxes);
     json_object *list = json_object_new_array();
 
+    doctor_examine_limits(findings, sandboxes_limits(context->api->sandboxes)->max_sandboxes);
+    sandboxes_try_guest(context->api->sandboxes, findings);
     for (guint i = 0; i < findings->len; i++) {
         const Finding *finding = &g_array_index(findings, Finding, i);
         json_object *item = json_object_new_object();

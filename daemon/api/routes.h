@@ -43,6 +43,8 @@ bool context_reply_list(Context *context, unsigned status, const GPtrArray *item
 
 Handler get_ping, get_status, get_doctor, get_templates, get_template;
 
+Handler post_drain, delete_drain;
+
 Handler post_sandbox, get_sandboxes, get_sandbox, delete_sandbox, post_timeout, post_pause,
     post_resume, post_fork, post_rollback;
 

@@ -16,6 +16,7 @@ struct Admission {
 
     pthread_mutex_t lock;
     pthread_cond_t start_ended;
+    bool closed;
     Load total;
     GHashTable *accounts; /* by tenant; one that is made stays */
 };
@@ -38,6 +39,18 @@ Admission *admission_new(const AdmissionLimits *limits, Tenants *tenants)
     };
 
     return g_memdup2(&admission, sizeof admission);
+}
+
+void admission_set_closed(Admission *admission, bool closed)
+{
+    LOCK_SCOPE(&admission->lock);
+    admission->closed = closed;
+}
+
+bool admission_is_closed(Admission *admission)
+{
+    LOCK_SCOPE(&admission->lock);
+    return admission->closed;
 }
 
 static bool check_free(const char *what, int64_t free, int64_t least, GError **error)
@@ -104,6 +117,8 @@ static bool check_capacity(const Admission *admission, Load asked, GError **erro
 {
     const AdmissionLimits *limits = &admission->limits;
 
+    if (admission->closed)
+        return fail(error, ERROR_HOST_FULL, "the host is being drained, and starts no sandbox");
     if (admission->total.sandboxes + asked.sandboxes > limits->max_sandboxes)
         return fail(error, ERROR_HOST_FULL,
                     "the host is full: %ld more would pass its max-sandboxes of %ld",

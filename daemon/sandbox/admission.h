@@ -21,6 +21,10 @@ typedef struct Admission Admission;
 
 Admission *admission_new(const AdmissionLimits *limits, Tenants *tenants);
 
+/* While it is closed, nothing is admitted. */
+void admission_set_closed(Admission *admission, bool closed);
+bool admission_is_closed(Admission *admission);
+
 /* Room for sandboxes that are about to start. Unless it is kept, freeing it gives the room back. */
 typedef struct Ticket Ticket;
 

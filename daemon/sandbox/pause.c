@@ -160,6 +160,8 @@ static bool load(Sandbox *sandbox, int64_t timeout_ms, bool cold, GError **error
     g_autoptr(SandboxRow) row = sandbox_next_row(sandbox, STATE_RUNNING);
     row->timeout_ms = timeout_ms ?: row->timeout_ms;
     row_set_running(row, owner, instance.machine);
+    if (paused->drained_ms && !timeout_ms)
+        row->expires_at = now_ms() + paused->drained_ms;
     if (!sandbox_commit(sandbox, &row, &instance, error))
         return false;
     ticket_keep(ticket);

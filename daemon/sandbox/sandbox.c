@@ -155,6 +155,7 @@ SandboxRow *sandbox_next_row(const Sandbox *sandbox, const char *state)
     row.cpu_used_ms = sandbox_cpu_used(sandbox);
     row.machine = row.boot_id = row.saved = NULL;
     row.machine_cpu_ms = row.expires_at = row.paused_at = row.resumes_cold = 0;
+    row.drained_ms = 0;
     return sandbox_row_copy(&row);
 }
 
@@ -271,6 +272,8 @@ static bool commit_timeout(Sandbox *sandbox, const Actor *actor, int64_t timeout
     row->timeout_ms = timeout_ms;
     if (sandbox_row_is(row, STATE_RUNNING))
         row->expires_at = now_ms() + timeout_ms;
+    else if (row->drained_ms)
+        row->drained_ms = timeout_ms;
     if (!sandbox_commit(sandbox, &row, NULL, error))
         return false;
     sandbox_emit(sandbox, actor, "sandbox.timeout_set", event_with(NULL, "timeout_ms", timeout_ms));

@@ -34,6 +34,7 @@ static const Column columns[] = {
     INT_COLUMN(SandboxRow, pauses_cold),
     INT_COLUMN(SandboxRow, paused_at),
     INT_COLUMN(SandboxRow, resumes_cold),
+    INT_COLUMN(SandboxRow, drained_ms),
     TEXT_COLUMN(SandboxRow, key),
     TEXT_COLUMN(SandboxRow, task),
     TEXT_COLUMN(SandboxRow, step),

@@ -39,6 +39,7 @@ typedef struct {
     /* While paused: the snapshot that holds it, and whether its memory is given up. */
     char *saved;
     int64_t paused_at, resumes_cold;
+    int64_t drained_ms; /* if a drain paused it: what was left of its lifetime */
 } SandboxRow;
 
 SandboxRow *sandbox_row_copy(const SandboxRow *row);

@@ -31,6 +31,7 @@ const char *const schema_steps[] = {
     "  DELETE FROM sandboxes WHERE tenant = old.name AND state = 'ended';"
     "END;",
 
+    "ALTER TABLE sandboxes ADD COLUMN drained_ms INTEGER;"
     "ALTER TABLE sandboxes ADD COLUMN key TEXT;"
     "ALTER TABLE sandboxes ADD COLUMN task TEXT;"
     "ALTER TABLE sandboxes ADD COLUMN step TEXT;",

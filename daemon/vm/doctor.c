@@ -2,6 +2,7 @@
 
 #include "daemon/vm/jail.h"
 
+#include <sys/resource.h>
 #include <sys/stat.h>
 
 #define SYSTEM_QEMU_DIR "/var/lib/libvirt/qemu"
@@ -109,4 +110,43 @@ GArray *doctor_examine(const Hypervisor *hypervisor)
     examine_transport(findings, &hypervisor->host);
     examine_jail(findings, hypervisor);
     return findings;
+}
+
+static int64_t kernel_setting(const char *path)
+{
+    g_autofree char *text = NULL;
+
+    return g_file_get_contents(path, &text, NULL, NULL) ? g_ascii_strtoll(text, NULL, 10) : 0;
+}
+
+void doctor_examine_limits(GArray *findings, int64_t machines)
+{
+    struct rlimit descriptors;
+
+    getrlimit(RLIMIT_NOFILE, &descriptors);
+
+    /* What a busy machine takes of each, with its share of hutchd. */
+    const struct {
+        const char *name;
+        int64_t limit, each;
+        const char *fix;
+    } limits[] = {
+        {"the limit on open files", descriptors.rlim_cur, 16,
+         "raise it with LimitNOFILE= or ulimit -n, or lower max-sandboxes"},
+        {"kernel.pid_max", kernel_setting("/proc/sys/kernel/pid_max"), 24,
+         "run: sysctl kernel.pid_max=4194304"},
+        {"kernel.threads-max", kernel_setting("/proc/sys/kernel/threads-max"), 24,
+         "raise it with sysctl, or lower max-sandboxes"},
+    };
+
+    for (size_t i = 0; i < G_N_ELEMENTS(limits); i++) {
+        if (limits[i].limit < limits[i].each * machines) {
+            doctor_add(findings, "limits", FINDING_WARNING, limits[i].fix,
+                       "%s is %ld, enough for about %ld sandboxes, and max-sandboxes is %ld",
+                       limits[i].name, limits[i].limit, limits[i].limit / limits[i].each, machines);
+            return;
+        }
+    }
+    doctor_add(findings, "limits", FINDING_OK, NULL, "files and tasks suffice for %ld sandboxes",
+               machines);
 }

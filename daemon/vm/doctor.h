@@ -17,5 +17,8 @@ typedef struct {
 /* An array of Findings, which it owns. */
 GArray *doctor_examine(const Hypervisor *hypervisor);
 
+/* Adds whether the kernel's limits allow that many machines. */
+void doctor_examine_limits(GArray *findings, int64_t machines);
+
 void doctor_add(GArray *findings, const char *check, int status, const char *fix,
                 const char *format, ...) G_GNUC_PRINTF(5, 6);

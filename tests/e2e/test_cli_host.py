@@ -21,6 +21,7 @@ def test_status_names_the_accelerator_and_warns_of_emulation(daemon, hutch, box)
 
 def test_doctor_passes_and_offers_a_fix_for_each_warning(hutch):
     checks = hutch.json("doctor", "--json")
+    assert {"check": "guest", "status": "ok"}.items() <= checks[-1].items()
     report = hutch.ok("doctor")
     assert checks
     for check in checks:

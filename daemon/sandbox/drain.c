@@ -1,0 +1,106 @@
+#include "daemon/sandbox/drain.h"
+
+#include "daemon/sandbox/private.h"
+
+enum {
+    STRAGGLER_WAIT_US = 20 * 1000
+};
+
+/* Returns 1 if it changed the sandbox, 0 if there was nothing to do, or -1. */
+typedef int Treatment(Sandbox *sandbox, GError **error);
+
+typedef struct {
+    Treatment *treat;
+    GMutex lock;
+    int64_t treated, failed;
+    GError *first_error;
+} Round;
+
+static void treat_one(void *argument, void *context)
+{
+    Sandbox *sandbox = argument;
+    Round *round = context;
+    g_autoptr(GError) error = NULL;
+    int outcome = round->treat(sandbox, &error);
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&round->lock);
+
+    round->treated += outcome > 0;
+    if (outcome >= 0)
+        return;
+    fail_within(&error, "sandbox %s", sandbox->id);
+    g_warning("%s", error->message);
+    if (round->failed++ == 0)
+        round->first_error = g_steal_pointer(&error);
+}
+
+/* Adds the number of those that were changed to *COUNT. */
+static bool treat_all(Sandboxes *sandboxes, Treatment *treat, int64_t *count, GError **error)
+{
+    g_autoptr(GPtrArray) live = sandboxes_live(sandboxes, NULL);
+    Round round = {.treat = treat};
+    GThreadPool *workers =
+        g_thread_pool_new(treat_one, &round, g_get_num_processors(), FALSE, NULL);
+
+    for (guint i = 0; i < live->len; i++)
+        g_thread_pool_push(workers, live->pdata[i], NULL);
+    g_thread_pool_free(workers, FALSE, TRUE);
+
+    *count += round.treated;
+    if (round.failed == 0)
+        return true;
+    g_propagate_error(error, round.first_error);
+    return fail_within(error, "%ld done and %ld failed; the first", *count, round.failed);
+}
+
+static int put_away(Sandbox *sandbox, GError **error)
+{
+    g_autoptr(Turn) turn = turn_take(sandbox, NULL);
+
+    if (!turn || sandbox->row->saved)
+        return 0;
+
+    int64_t left_ms = MAX(1, sandbox->row->expires_at - now_ms());
+    if (!sandbox_pause_in_turn(sandbox, NULL, "drain", false, error))
+        return -1;
+
+    g_autoptr(SandboxRow) row = sandbox_row_copy(sandbox->row);
+    row->drained_ms = left_ms;
+    return sandbox_commit(sandbox, &row, NULL, error) ? 1 : -1;
+}
+
+static int bring_back(Sandbox *sandbox, GError **error)
+{
+    g_autoptr(SandboxRow) row = sandbox_copy_row(sandbox);
+
+    if (!row->drained_ms || sandboxes_are_draining(sandbox->owner))
+        return 0;
+    return sandbox_resume(sandbox, NULL, 0, false, error) ? 1 : -1;
+}
+
+bool sandboxes_drain(Sandboxes *sandboxes, int64_t *paused, GError **error)
+{
+    *paused = 0;
+    admission_set_closed(sandboxes->admission, true);
+
+    /* What was admitted before the door closed may still be starting. */
+    while (admission_load(sandboxes->admission, NULL).sandboxes > 0) {
+        if (!sandboxes_are_draining(sandboxes))
+            return fail(error, ERROR_CONFLICT, "the drain was called off");
+        if (!treat_all(sandboxes, put_away, paused, error))
+            return false;
+        g_usleep(STRAGGLER_WAIT_US);
+    }
+    return true;
+}
+
+bool sandboxes_undrain(Sandboxes *sandboxes, int64_t *resumed, GError **error)
+{
+    *resumed = 0;
+    admission_set_closed(sandboxes->admission, false);
+    return treat_all(sandboxes, bring_back, resumed, error);
+}
+
+bool sandboxes_are_draining(Sandboxes *sandboxes)
+{
+    return admission_is_closed(sandboxes->admission);
+}
