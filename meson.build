@@ -59,4 +59,5 @@ endif
 executable('hutch', 'cli/main.c', dependencies: cli, install: true)
 executable('hutchd', 'daemon/main.c', dependencies: daemon, install: true)
 
+subdir('packaging')
 subdir('tests')

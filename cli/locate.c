@@ -118,7 +118,18 @@ static bool start_daemon(Client *client, GError **error)
     return false;
 }
 
-static Client *default_daemon(GError **error)
+/* A daemon of the user's own would be a poor and surprising stand-in for the host's. */
+static bool check_not_shut_out(GError **error)
+{
+    return access(SYSTEM_SOCKET_PATH, F_OK) < 0 || access(SYSTEM_SOCKET_PATH, W_OK) == 0 ||
+           fail(error, ERROR_DENIED,
+                "this host's hutchd serves only root and its group: run `sudo adduser %s hutch`, "
+                "and log in again",
+                g_get_user_name());
+}
+
+/* The host's daemon if that runs, and else the user's own. */
+static Client *default_daemon(bool may_start, GError **error)
 {
     g_autoptr(Client) system = client_for_socket(SYSTEM_SOCKET_PATH);
     if (answers(system))
@@ -126,7 +137,9 @@ static Client *default_daemon(GError **error)
 
     g_autofree char *path = paths_default_socket();
     g_autoptr(Client) own = client_for_socket(path);
-    return answers(own) || start_daemon(own, error) ? g_steal_pointer(&own) : NULL;
+    if (answers(own) || (may_start && check_not_shut_out(error) && start_daemon(own, error)))
+        return g_steal_pointer(&own);
+    return NULL;
 }
 
 static Client *remote_daemon(GError **error)
@@ -141,10 +154,20 @@ static Client *remote_daemon(GError **error)
     return client_for_url(url, *key ? key : NULL);
 }
 
-Client *locate_daemon(const char *socket_path, GError **error)
+static Client *locate(const char *socket_path, bool may_start, GError **error)
 {
     socket_path = socket_path ?: variable("HUTCH_SOCKET");
     if (socket_path)
         return client_for_socket(socket_path);
-    return variable("HUTCH_URL") ? remote_daemon(error) : default_daemon(error);
+    return variable("HUTCH_URL") ? remote_daemon(error) : default_daemon(may_start, error);
+}
+
+Client *locate_daemon(const char *socket_path, GError **error)
+{
+    return locate(socket_path, true, error);
+}
+
+Client *locate_running_daemon(void)
+{
+    return locate(NULL, false, NULL);
 }

@@ -5,3 +5,6 @@
 
 /* SOCKET_PATH is what --socket gave, or NULL. Only a daemon at the default socket is started. */
 Client *locate_daemon(const char *socket_path, GError **error);
+
+/* The same by the environment alone, and without starting one. It may be NULL, or not answer. */
+Client *locate_running_daemon(void);

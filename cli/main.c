@@ -1,4 +1,5 @@
 #include "cli/arguments.h"
+#include "cli/complete.h"
 #include "cli/display.h"
 #include "cli/help.h"
 #include "cli/locate.h"
@@ -53,6 +54,10 @@ static int run(char **words)
     g_auto(Invocation) invocation = {0};
     g_autoptr(GError) error = NULL;
 
+    if (g_strcmp0(*words, "--complete") == 0) {
+        complete_print(words + 1);
+        return fflush(stdout) != 0;
+    }
     if (arguments_parse(words, &invocation, &error) && perform(&invocation, &error) &&
         flush_output(&error))
         return invocation.exit_status;

@@ -7,6 +7,7 @@ cli = declare_dependency(
     'cell.c',
     'client.c',
     'command.c',
+    'complete.c',
     'display.c',
     'feeder.c',
     'foreground.c',

@@ -24,3 +24,16 @@ char *paths_beside_program(const char *name)
 
     return g_build_filename(directory, name, NULL);
 }
+
+bool paths_in_build_tree(void)
+{
+    g_autofree char *rules = paths_beside_program("build.ninja");
+
+    return g_file_test(rules, G_FILE_TEST_EXISTS);
+}
+
+char *paths_built_or_installed(const char *name, const char *install_dir)
+{
+    return paths_in_build_tree() ? paths_beside_program(name)
+                                 : g_build_filename(install_dir, name, NULL);
+}

@@ -1,6 +1,8 @@
 /* Where the daemon and its client meet when nobody says otherwise. The caller frees each result. */
 #pragma once
 
+#include <stdbool.h>
+
 /* The socket of a daemon that root runs. */
 #define SYSTEM_SOCKET_PATH "/run/hutch/hutch.sock"
 
@@ -10,3 +12,9 @@ char *paths_default_state_dir(void);
 
 /* The file NAME in the directory of the running program. */
 char *paths_beside_program(const char *name);
+
+/* Whether this program runs from where it was built, and not from an install. */
+bool paths_in_build_tree(void);
+
+/* A file that belongs to this build: beside the program, or else in INSTALL_DIR. */
+char *paths_built_or_installed(const char *name, const char *install_dir);

@@ -46,15 +46,6 @@ static bool find_group(const char *name, gid_t *gid, GError **error)
     return group || !*name || fail(error, ERROR_INVALID, "group: there is no group '%s'", name);
 }
 
-/* The agent belongs to this build of the daemon: beside it in the build tree, else installed. */
-static char *find_initramfs(void)
-{
-    g_autofree char *beside = paths_beside_program(FILE_INITRAMFS);
-
-    return g_strdup(g_file_test(beside, G_FILE_TEST_EXISTS) ? beside
-                                                            : HUTCH_DATA_DIR "/" FILE_INITRAMFS);
-}
-
 static bool open_records(Daemon *daemon, GError **error G_GNUC_UNUSED)
 {
     daemon->api.events = events_new();
@@ -65,7 +56,7 @@ static bool open_hypervisor(Daemon *daemon, GError **error)
 {
     const Settings *settings = &daemon->settings;
     g_autofree char *kernel = files_path(settings->cache_dir, "kernel/" FILE_KERNEL);
-    g_autofree char *initramfs = find_initramfs();
+    g_autofree char *initramfs = paths_built_or_installed(FILE_INITRAMFS, HUTCH_DATA_DIR);
     HypervisorOptions options = {
         .state_dir = settings->state_dir,
         .libvirt_uri = settings->libvirt_uri,

@@ -5,6 +5,7 @@
 #include "common/quantity.h"
 #include "daemon/vm/host.h"
 
+#include <grp.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -85,7 +86,7 @@ static const Kind duration = {"DUR", false, parse_duration};
 static const Setting table[] = {
     {"state-dir", AT(state_dir), &path, .help = "Where sandboxes and snapshots are stored"},
     {"socket", AT(socket), &path, .help = "The management socket"},
-    {"group", AT(group), &text, "", .help = "The group whose members may use the socket"},
+    {"group", AT(group), &text, .help = "The group whose members may use the socket"},
     {"listen", AT(listen), &text, "", .help = "ADDRESS:PORT to serve holders of a key at"},
     {"domain", AT(domain), &text, "localhost", .help = "Sandboxes are named PORT-ID.DOMAIN"},
     {"tls-certificate", AT(tls_certificate), &path, .help = "Serve TLS with this PEM chain"},
@@ -128,7 +129,10 @@ static void set_defaults(Settings *settings)
     *settings = (Settings){
         .state_dir = paths_default_state_dir(),
         .socket = paths_default_socket(),
-        .cache_dir = g_strdup(g_getenv("HUTCH_CACHE_DIR") ?: "/var/cache/hutch"),
+        .cache_dir = g_strdup(g_getenv("HUTCH_CACHE_DIR")
+                                  ?: paths_in_build_tree() ? "/var/cache/hutch"
+                                                           : HUTCH_DATA_DIR),
+        .group = g_strdup(geteuid() == 0 && getgrnam("hutch") ? "hutch" : ""),
         /* Guests share what they have not written, and seldom write all that they may. */
         .max_memory = 2 * host_memory("MemTotal"),
     };

@@ -11,7 +11,7 @@ CACHE = Path(os.environ.get("HUTCH_CACHE_DIR", "/var/cache/hutch"))
 PATIENCE = 400
 
 
-def qemu_command(disk, console, channel):
+def qemu_command(disk, console, channel, init):
     options = {
         "-machine": "q35,accel=tcg",
         "-cpu": "max",
@@ -20,7 +20,7 @@ def qemu_command(disk, console, channel):
         "-serial": f"file:{console}",
         "-kernel": CACHE / "builds/lab/vmlinuz",
         "-initrd": CACHE / "builds/lab/initramfs",
-        "-append": f'console=ttyS0 quiet panic=-1 mitigations=off -- "{HERE}/init"',
+        "-append": f'console=ttyS0 quiet panic=-1 mitigations=off -- "{HERE}/{init}"',
         "-virtfs": "local,path=/,mount_tag=host,readonly=on,security_model=none,multidevs=remap",
         "-drive": f"file={disk},format=raw,if=virtio,cache=unsafe",
         "-chardev": f"socket,id=commands,fd={channel}",
@@ -33,7 +33,7 @@ def qemu_command(disk, console, channel):
 
 
 class OuterVm:
-    def __init__(self, directory):
+    def __init__(self, directory, init="init"):
         self.is_answering = False
         self.console = directory / "console"
         self.disk = directory / "disk"
@@ -42,7 +42,8 @@ class OuterVm:
         ours, theirs = socket.socketpair()
         with ours, theirs:
             self.qemu = subprocess.Popen(
-                qemu_command(self.disk, self.console, theirs.fileno()), pass_fds=[theirs.fileno()]
+                qemu_command(self.disk, self.console, theirs.fileno(), init),
+                pass_fds=[theirs.fileno()],
             )
             ours.settimeout(PATIENCE + 30)
             self.channel = ours.makefile("rw")
