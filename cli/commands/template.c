@@ -15,10 +15,28 @@ static char *cell_extensions(json_object *row, const char *member)
     return text->len ? g_strdup(text->str) : NULL;
 }
 
+static char *cell_tags(json_object *row, const char *member)
+{
+    json_object *tags = message_member(row, member, json_type_array);
+    g_autoptr(GString) text = g_string_new("");
+
+    if (message_bool(row, "built_in", false))
+        return g_strdup("(built in)");
+    for (size_t i = 0; i < list_length(tags); i++)
+        g_string_append_printf(text, "%s%s", i ? "," : "",
+                               json_object_get_string(json_object_array_get_idx(tags, i)));
+    return text->len ? g_strdup(text->str) : NULL;
+}
+
 static bool list(Invocation *invocation, GError **error)
 {
     static const Column columns[] = {
         {"NAME", "name", cell_text},
+        {"TAGS", "tags", cell_tags},
+        {"TENANT", "tenant", cell_text},
+        {"VERSION", "version", cell_text},
+        {"SIZE", "size_bytes", cell_bytes},
+        {"AGE", "created_at", cell_time_since},
         {"RUNS", "files", cell_extensions},
         {"DESCRIPTION", "description", cell_text},
         {0},
@@ -27,12 +45,64 @@ static bool list(Invocation *invocation, GError **error)
     return command_list(invocation, &(Request){.route = {"templates"}}, columns, error);
 }
 
+static bool inspect(Invocation *invocation, GError **error)
+{
+    return command_show(invocation, &(Request){.route = {"templates", invocation->arguments[0]}},
+                        error);
+}
+
+static bool tag(Invocation *invocation, GError **error)
+{
+    auto_json json_object *body = json_object_new_object();
+    json_object *tags = message_add_array(body, "tags");
+    Request request = {
+        .method = "POST", .route = {"templates", invocation->arguments[0], "tags"}, .json = body};
+
+    for (char **name = invocation->arguments + 1; *name; name++)
+        json_object_array_add(tags, json_object_new_string(*name));
+    return client_tell(invocation->client, &request, error);
+}
+
+static bool remove_each(Invocation *invocation, GError **error)
+{
+    return command_remove_each(invocation, "templates", error);
+}
+
 const Command template_commands[] = {
     {
         .name = "template ls",
         .summary = "list templates",
+        .details = "A version without tags is one that a sandbox or a snapshot still needs.",
         .options = {listing_options},
         .run = list,
+    },
+    {
+        .name = "template inspect",
+        .usage = "TEMPLATE",
+        .summary = "print all that is known of a template, as JSON",
+        .details = "TEMPLATE is NAME, NAME:TAG or a version. NAME alone means NAME:latest.",
+        .options = {listing_options},
+        .min_arguments = 1,
+        .max_arguments = 1,
+        .run = inspect,
+    },
+    {
+        .name = "template tag",
+        .usage = "TEMPLATE TAG...",
+        .summary = "point tags at a version of a template",
+        .details = "`hutch template tag app:v1 latest` makes `app` mean that version again.",
+        .min_arguments = 2,
+        .max_arguments = ANY_NUMBER,
+        .run = tag,
+    },
+    {
+        .name = "template rm",
+        .usage = "TEMPLATE...",
+        .summary = "remove templates or tags; their sandboxes go on",
+        .details = "NAME:TAG removes that tag. A NAME or a version loses all of its tags.",
+        .min_arguments = 1,
+        .max_arguments = ANY_NUMBER,
+        .run = remove_each,
     },
     {0},
 };

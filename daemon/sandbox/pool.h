@@ -1,6 +1,9 @@
 /*
- * The warm pool: guests that are restored and waiting, on one shelf for each template and shape.
- * A guest serves one sandbox and never comes back. Any thread may call.
+ * The warm pool: guests that are restored and waiting, on shelves by template and shape. A guest
+ * serves one sandbox and never comes back. Any thread may call.
+ *
+ * The host's shelves serve everybody. Every other shelf is one tenant's, and tenants have fair
+ * shares of the room for those.
  */
 #pragma once
 
@@ -9,24 +12,34 @@
 
 typedef struct Pool Pool;
 
-/* Starts the thread that keeps SIZE guests on each shelf. */
-Pool *pool_new(Seeds *seeds, Admission *admission, unsigned size);
+/* SIZE is that of a shelf whose template names none. The room for all is a multiple of it. */
+Pool *pool_new(Seeds *seeds, Admission *admission, unsigned size, GError **error);
 
-/* Keeps this shelf filled for good. Others are filled while they are in demand. */
-void pool_stock(Pool *pool, const Template *template, const Shape *shape);
+/* Guests of a template, in its own shape, to keep whether or not they are in demand. */
+typedef struct {
+    Template *template;
+    unsigned size;
+    const char *tenant; /* NULL for the host */
+} Stock;
+
+/* STOCKS, an array of Stock, replace the earlier ones. */
+void pool_set_stocks(Pool *pool, const GArray *stocks);
+
+/* Gives up the template's shelves. */
+void pool_retire(Pool *pool, const Template *template);
 
 /* A guest from the shelf or, if that is empty, a new one. Returns the id that it answers to. */
-char *pool_claim(Pool *pool, const Template *template, const Shape *shape, Instance *instance,
-                 GError **error);
+char *pool_claim(Pool *pool, const Order *order, Instance *instance, GError **error);
 
 typedef struct {
-    const Template *template;
+    Template *template;
     Shape shape;
+    char *tenant; /* NULL for the host */
     unsigned ready, size;
 } ShelfStatus;
 
 /* An array of ShelfStatus. */
 GArray *pool_status(Pool *pool);
 
-/* Ends the thread and the waiting guests. */
+/* Ends the threads and the waiting guests. */
 void pool_close(Pool *pool);

@@ -1,49 +1,59 @@
 #include "daemon/sandbox/seeds.h"
 
-#include "daemon/guest/processes.h"
+#include "daemon/sandbox/shares.h"
 #include "daemon/vm/snapshot.h"
 
 #define SEED_PREFIX "template-"
 
 enum {
-    MAX_SEEDS = 24,
-    WARM_TIMEOUT_MS = 360 * 1000, /* importing pandas on a busy, emulating host takes minutes */
+    MAX_CACHED_SEEDS = 24,
+    FAMILY_DIGITS = 16,
+    CANCEL_CHECK_MS = 200,
 };
+
+/* A tenant's interest in a cached seed, which stays while it has any. */
+typedef struct {
+    Share share;
+    char *seed;
+} Use;
 
 struct Seeds {
     Hypervisor *hypervisor;
+    Templates *templates;
     int64_t patience_ms;
     char *boot_key;
 
-    pthread_mutex_t lock;
-    pthread_cond_t changed;
+    GMutex lock;
+    GCond changed;
     GHashTable *in_hand; /* the seeds that a thread is checking or making */
+    GPtrArray *uses;
 };
 
-Seeds *seeds_new(Hypervisor *hypervisor, int64_t patience_ms, GError **error)
+static void use_free(void *argument)
 {
-    Seeds seeds = {
-        .hypervisor = hypervisor,
-        .patience_ms = patience_ms,
-        .boot_key = hypervisor_boot_key(hypervisor, error),
-        .lock = PTHREAD_MUTEX_INITIALIZER,
-        .changed = PTHREAD_COND_INITIALIZER,
-    };
+    Use *use = argument;
 
-    if (!seeds.boot_key)
-        return NULL;
-    seeds.in_hand = g_hash_table_new(g_str_hash, g_str_equal);
-    return g_memdup2(&seeds, sizeof seeds);
+    g_free(use->share.tenant);
+    g_free(use->seed);
+    g_free(use);
 }
 
 /* What the names of all the template's seeds start with. */
 static char *family_of(const Seeds *seeds, const Template *template)
 {
-    g_autofree char *inputs =
-        g_strconcat(seeds->boot_key, template->image, template->description, NULL);
+    g_autofree char *inputs = g_strconcat(seeds->boot_key, template->image,
+                                          template->version ?: template->description, NULL);
     g_autofree char *hash = g_compute_checksum_for_string(G_CHECKSUM_SHA256, inputs, -1);
 
-    return g_strdup_printf(SEED_PREFIX "%.16s-", hash);
+    return g_strdup_printf(SEED_PREFIX "%.*s-", FAMILY_DIGITS, hash);
+}
+
+static char *name_of(const Seeds *seeds, const Template *template, const Shape *shape)
+{
+    g_autofree char *family = family_of(seeds, template);
+
+    return g_strdup_printf("%s%d-%d-%d", family, (int)shape->cpus, (int)shape->memory_mb,
+                           (int)shape->disk_mb);
 }
 
 bool seeds_include(const char *snapshot)
@@ -51,105 +61,205 @@ bool seeds_include(const char *snapshot)
     return g_str_has_prefix(snapshot, SEED_PREFIX) && !strchr(snapshot, '.');
 }
 
-bool seeds_want(const Seeds *seeds, const Templates *templates, const char *snapshot)
+/* The templates in SCOPE, by family. */
+static GHashTable *list_families(const Seeds *seeds, const char *scope)
 {
-    const GPtrArray *list = templates_list(templates);
+    g_autoptr(GPtrArray) list = templates_list(seeds->templates, scope);
+    GHashTable *families =
+        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)template_unref);
 
-    for (guint i = 0; seeds_include(snapshot) && i < list->len; i++) {
-        g_autofree char *family = family_of(seeds, list->pdata[i]);
-
-        if (g_str_has_prefix(snapshot, family))
-            return true;
-    }
-    return false;
+    for (guint i = 0; i < list->len; i++)
+        g_hash_table_insert(families, family_of(seeds, list->pdata[i]),
+                            template_ref(list->pdata[i]));
+    return families;
 }
 
-/* A command that fails, as in a shape too small for it, only leaves the guest colder. */
-static bool warm(Guest *guest, const Template *template, GError **error)
+static const Template *template_of(GHashTable *families, const char *seed)
 {
-    auto_json json_object *description = template_describe(template);
-    json_object *commands = message_member(description, "warm", json_type_array);
+    g_autofree char *family = g_strndup(seed, strlen(SEED_PREFIX "-") + FAMILY_DIGITS);
 
-    for (size_t i = 0; commands && i < json_object_array_length(commands); i++) {
-        Command command = {
-            .argv = json_object_array_get_idx(commands, i),
-            .env = message_member(description, "env", json_type_object),
-            .user = message_string(description, "user", NULL),
-            .tag = INTERNAL_TAG "warm",
-        };
-        Exit exit;
-
-        if (!guest_run(UNATTENDED(guest), &command, &exit, error))
-            return fail_within(error, "cannot run %s", message_text(command.argv, NULL));
-    }
-    return guest_freeze(guest, WARM_TIMEOUT_MS) ||
-           fail(error, ERROR_GUEST_FAILED, "the guest did not write out its disk");
+    return g_hash_table_lookup(families, family);
 }
 
-static void evict_oldest(Hypervisor *hypervisor)
+/* A NULL TENANT is any. */
+static Use *find_use(const Seeds *seeds, const char *seed, const char *tenant)
 {
-    g_auto(GStrv) ids = snapshot_list(hypervisor);
-    const char *oldest = NULL;
-    size_t count = 0;
+    for (guint i = 0; i < seeds->uses->len; i++) {
+        Use *use = seeds->uses->pdata[i];
+
+        if (g_str_equal(use->seed, seed) && (!tenant || g_str_equal(use->share.tenant, tenant)))
+            return use;
+    }
+    return NULL;
+}
+
+static void note_use(Seeds *seeds, const char *seed, const char *tenant, int64_t time)
+{
+    Use *use = find_use(seeds, seed, tenant);
+
+    if (!use) {
+        use = g_memdup2(&(Use){{g_strdup(tenant), .wanted = 1}, g_strdup(seed)}, sizeof *use);
+        g_ptr_array_add(seeds->uses, use);
+    }
+    use->share.used_at = time;
+}
+
+/* Who asked for a built-in template's seeds is not stored, so those become the operator's. */
+static void take_stock(Seeds *seeds)
+{
+    g_autoptr(GHashTable) families = list_families(seeds, NULL);
+    g_auto(GStrv) ids = snapshot_list(seeds->hypervisor);
 
     for (char **id = ids; *id; id++) {
         if (!seeds_include(*id))
             continue;
-        if (count++ == 0 ||
-            snapshot_last_used(hypervisor, *id) < snapshot_last_used(hypervisor, oldest))
-            oldest = *id;
+
+        const Template *template = template_of(families, *id);
+        g_autofree char *own = template ? name_of(seeds, template, &template->shape) : NULL;
+        if (!template)
+            snapshot_remove(seeds->hypervisor, *id);
+        else if (!g_str_equal(*id, own))
+            note_use(seeds, *id, template->tenant ?: "",
+                     snapshot_last_used(seeds->hypervisor, *id) * G_USEC_PER_SEC);
     }
-    if (count >= MAX_SEEDS)
-        snapshot_remove(hypervisor, oldest);
 }
 
-static bool make(Seeds *seeds, const Template *template, const Shape *shape, const char *seed,
+Seeds *seeds_open(Hypervisor *hypervisor, Templates *templates, int64_t patience_ms, GError **error)
+{
+    char *boot_key = hypervisor_boot_key(hypervisor, error);
+    if (!boot_key)
+        return NULL;
+
+    Seeds *seeds = g_new(Seeds, 1);
+    *seeds = (Seeds){
+        .hypervisor = hypervisor,
+        .templates = templates,
+        .patience_ms = patience_ms,
+        .boot_key = boot_key,
+        .in_hand = g_hash_table_new(g_str_hash, g_str_equal),
+        .uses = g_ptr_array_new_with_free_func(use_free),
+    };
+    take_stock(seeds);
+    return seeds;
+}
+
+static void keep_cached(Seeds *seeds, const char *seed, const char *tenant)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&seeds->lock);
+
+    note_use(seeds, seed, tenant, g_get_real_time());
+    shares_divide(seeds->uses, MAX_CACHED_SEEDS, MAX_CACHED_SEEDS);
+    for (guint i = seeds->uses->len; i-- > 0;) {
+        if (((Use *)seeds->uses->pdata[i])->share.granted)
+            continue;
+
+        Use *use = g_ptr_array_steal_index(seeds->uses, i);
+        if (!find_use(seeds, use->seed, NULL))
+            hypervisor_defer(seeds->hypervisor, snapshot_remove, use->seed);
+        use_free(use);
+    }
+}
+
+static bool prepare(Instance *instance, const Template *template, const Onlooker *onlooker,
+                    GError **error)
+{
+    return instance_start(instance, NULL, WARM_TIMEOUT_MS, WARM_TIMEOUT_MS, error) &&
+           (template->starts_at_create ||
+            startup_start(instance->guest, template, NULL, onlooker, error)) &&
+           startup_warm(instance->guest, template, onlooker, error) &&
+           (guest_freeze(instance->guest, WARM_TIMEOUT_MS) ||
+            fail(error, ERROR_GUEST_FAILED, "the guest did not write out its disk"));
+}
+
+static bool make(Seeds *seeds, const Order *order, const Onlooker *onlooker, const char *seed,
                  GError **error)
 {
     Hypervisor *hypervisor = seeds->hypervisor;
+    const Template *template = order->template;
+    g_autofree char *news =
+        g_strdup_printf("booting the template %s with %d vCPUs and %d MB, once", template->name,
+                        (int)order->shape.cpus, (int)order->shape.memory_mb);
 
-    g_message("booting the template %s with %d vCPUs and %d MB, once", template->name,
-              (int)shape->cpus, (int)shape->memory_mb);
+    g_message("%s", news);
+    onlooker_tell(onlooker, "%s", news);
     snapshot_remove(hypervisor, seed);
-    evict_oldest(hypervisor);
 
-    g_auto(Instance) instance = {machine_boot(hypervisor, template->image, shape, error), NULL};
-    if (!instance.machine ||
-        !instance_start(&instance, NULL, WARM_TIMEOUT_MS, WARM_TIMEOUT_MS, error) ||
-        !warm(instance.guest, template, error) ||
+    g_auto(Instance) instance = {machine_boot(hypervisor, template->image, &order->shape, error),
+                                 NULL};
+    if (!instance.machine || !prepare(&instance, template, onlooker, error) ||
         !machine_capture(instance.machine, seed, true, error))
         return fail_within(error, "cannot prepare the template %s", template->name);
     snapshot_join(hypervisor, seed);
     return true;
 }
 
-static bool provide(Seeds *seeds, const Template *template, const Shape *shape, const char *seed,
-                    GError **error)
+static bool take_in_hand(Seeds *seeds, char *seed, const Onlooker *onlooker, GError **error)
 {
-    pthread_mutex_lock(&seeds->lock);
-    while (g_hash_table_contains(seeds->in_hand, seed))
-        pthread_cond_wait(&seeds->changed, &seeds->lock);
-    g_hash_table_add(seeds->in_hand, (void *)seed);
-    pthread_mutex_unlock(&seeds->lock);
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&seeds->lock);
+
+    while (g_hash_table_contains(seeds->in_hand, seed)) {
+        if (!onlooker_wait(onlooker, 0, error))
+            return false;
+        g_cond_wait_until(&seeds->changed, &seeds->lock, deadline_after(CANCEL_CHECK_MS) * 1000);
+    }
+    return g_hash_table_add(seeds->in_hand, seed);
+}
+
+bool seeds_provide(Seeds *seeds, const Order *order, const Onlooker *onlooker, GError **error)
+{
+    g_autofree char *seed = name_of(seeds, order->template, &order->shape);
+
+    if (!take_in_hand(seeds, seed, onlooker, error))
+        return false;
 
     bool ok =
-        snapshot_check(seeds->hypervisor, seed, NULL) || make(seeds, template, shape, seed, error);
+        snapshot_check(seeds->hypervisor, seed, NULL) || make(seeds, order, onlooker, seed, error);
+    if (ok && !template_has_shape(order->template, &order->shape))
+        keep_cached(seeds, seed, order->tenant);
 
-    LOCK_SCOPE(&seeds->lock);
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&seeds->lock);
     g_hash_table_remove(seeds->in_hand, seed);
-    pthread_cond_broadcast(&seeds->changed);
+    g_cond_broadcast(&seeds->changed);
     return ok;
 }
 
-bool seeds_grow(Seeds *seeds, const Template *template, const Shape *shape, const char *id,
+bool seeds_grow(Seeds *seeds, const Order *order, const Onlooker *onlooker, const char *id,
                 Instance *instance, GError **error)
 {
-    g_autofree char *family = family_of(seeds, template);
-    g_autofree char *seed = g_strdup_printf("%s%d-%d-%d", family, (int)shape->cpus,
-                                            (int)shape->memory_mb, (int)shape->disk_mb);
+    g_autofree char *seed = name_of(seeds, order->template, &order->shape);
 
-    return provide(seeds, template, shape, seed, error) &&
+    return seeds_provide(seeds, order, onlooker, error) &&
            (instance->machine = machine_restore(seeds->hypervisor, seed, error)) &&
            instance_start(instance, id, MAX(START_TIMEOUT_MS, seeds->patience_ms),
                           seeds->patience_ms, error);
+}
+
+void seeds_remove(Seeds *seeds, const Template *template)
+{
+    g_autofree char *family = family_of(seeds, template);
+    g_auto(GStrv) ids = snapshot_list(seeds->hypervisor);
+
+    for (char **id = ids; *id; id++)
+        if (g_str_has_prefix(*id, family))
+            snapshot_remove(seeds->hypervisor, *id);
+
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&seeds->lock);
+    for (guint i = seeds->uses->len; i-- > 0;)
+        if (g_str_has_prefix(((Use *)seeds->uses->pdata[i])->seed, family))
+            g_ptr_array_remove_index(seeds->uses, i);
+}
+
+int64_t seeds_stored_bytes(Seeds *seeds, const char *tenant)
+{
+    g_autoptr(GHashTable) families = list_families(seeds, tenant);
+    g_auto(GStrv) ids = snapshot_list(seeds->hypervisor);
+    int64_t bytes = 0;
+
+    for (char **id = ids; *id; id++) {
+        const Template *template = template_of(families, *id);
+
+        if (template && template->tenant)
+            bytes += snapshot_size(seeds->hypervisor, *id, NULL).total;
+    }
+    return bytes;
 }

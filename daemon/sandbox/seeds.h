@@ -1,23 +1,41 @@
 /*
- * Seeds: the snapshots that new sandboxes grow from. A template is booted, warmed and saved once
- * for each shape. Seeds are a cache: one that is missing or unusable is made again. Any thread may
- * call.
+ * Seeds: the snapshots that new sandboxes grow from. A template is booted, started, warmed and
+ * saved once for each shape. One that is missing or unusable is made again. Any thread may call.
+ *
+ * The seed of a template's own shape lasts as long as the template. Those of other shapes are a
+ * cache that tenants have fair shares of.
  */
 #pragma once
 
 #include "daemon/sandbox/instance.h"
+#include "daemon/sandbox/startup.h"
 #include "daemon/template/templates.h"
 
 typedef struct Seeds Seeds;
 
-Seeds *seeds_new(Hypervisor *hypervisor, int64_t patience_ms, GError **error);
+/* Removes the seeds that none of TEMPLATES would use. */
+Seeds *seeds_open(Hypervisor *hypervisor, Templates *templates, int64_t patience_ms,
+                  GError **error);
 
-/* Starts a guest of that template and shape, with the identity ID. */
-bool seeds_grow(Seeds *seeds, const Template *template, const Shape *shape, const char *id,
+/* What a guest is to be, and for whom. */
+typedef struct {
+    Template *template;
+    Shape shape;
+    const char *tenant;
+} Order;
+
+/* Makes the seed, unless it is there. */
+bool seeds_provide(Seeds *seeds, const Order *order, const Onlooker *onlooker, GError **error);
+
+/* Starts a guest with the identity ID. */
+bool seeds_grow(Seeds *seeds, const Order *order, const Onlooker *onlooker, const char *id,
                 Instance *instance, GError **error);
+
+/* For a template that nobody uses any more. */
+void seeds_remove(Seeds *seeds, const Template *template);
+
+/* What the seeds of the tenant's own templates take on disk. */
+int64_t seeds_stored_bytes(Seeds *seeds, const char *tenant);
 
 /* Whether SNAPSHOT is a seed. */
 bool seeds_include(const char *snapshot);
-
-/* Whether SNAPSHOT is a seed that one of the present templates would use. */
-bool seeds_want(const Seeds *seeds, const Templates *templates, const char *snapshot);

@@ -133,17 +133,35 @@ static bool copy_image(const char *from, const char *to, GError **error)
     return false;
 }
 
-char *hypervisor_add_image(Hypervisor *hypervisor, const char *path, GError **error)
+/* Every QEMU has a uid of its own, and the directory decides who reaches the file. */
+static bool make_lasting(const Hypervisor *hypervisor, const char *path, GError **error)
 {
-    g_autofree char *image = read_image_id(path, error);
-    if (!image)
+    return (chmod(path, 0644) == 0 || fail_errno(error, "cannot set the mode of %s", path)) &&
+           files_sync(path, error) && files_sync(hypervisor->images_dir, error);
+}
+
+char *hypervisor_add_image(Hypervisor *hypervisor, const char *path, bool trusted, GError **error)
+{
+    g_autofree char *uuid = read_image_id(path, error);
+    if (!uuid)
         return NULL;
 
+    g_autofree char *image = trusted ? g_strdup(uuid) : id_new();
     g_autofree char *own = hypervisor_image_path(hypervisor, image);
     if (!g_file_test(own, G_FILE_TEST_EXISTS) && !files_link(path, own, NULL) &&
         !copy_image(path, own, error))
         return NULL;
-    return g_steal_pointer(&image);
+    if (trusted || make_lasting(hypervisor, own, error))
+        return g_steal_pointer(&image);
+    unlink(own);
+    return NULL;
+}
+
+void hypervisor_remove_image(Hypervisor *hypervisor, const char *image)
+{
+    g_autofree char *path = hypervisor_image_path(hypervisor, image);
+
+    unlink(path);
 }
 
 void hypervisor_sweep_images(Hypervisor *hypervisor, GHashTable *keep)

@@ -33,8 +33,10 @@ Hypervisor *hypervisor_open(const HypervisorOptions *options, GError **error);
 /* Finishes the chores. If no machine is left, also removes the runtime directory. */
 void hypervisor_close(Hypervisor *hypervisor);
 
-/* Takes the erofs image at PATH into the state directory, and returns its id. */
-char *hypervisor_add_image(Hypervisor *hypervisor, const char *path, GError **error);
+/* Takes the erofs image at PATH into the state directory, and returns its id. That of a TRUSTED
+ * image is its UUID, and so the same on every host. Any other could claim the UUID of another. */
+char *hypervisor_add_image(Hypervisor *hypervisor, const char *path, bool trusted, GError **error);
+void hypervisor_remove_image(Hypervisor *hypervisor, const char *image);
 char *hypervisor_image_path(const Hypervisor *hypervisor, const char *image);
 
 /* Removes the images that are not in KEEP and that nothing uses. */

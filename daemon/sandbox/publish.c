@@ -1,0 +1,105 @@
+#include "daemon/sandbox/publish.h"
+
+#include "daemon/sandbox/private.h"
+#include "daemon/template/reference.h"
+
+static GStrv list_tags(const Publication *publication, const char *first, GError **error)
+{
+    g_autoptr(GStrvBuilder) tags = g_strv_builder_new();
+
+    g_strv_builder_add(tags, first ?: DEFAULT_TAG);
+    for (const char *const *tag = publication->tags; tag && *tag; tag++) {
+        if (!template_check_tag(*tag, error))
+            return NULL;
+        g_strv_builder_add(tags, *tag);
+    }
+    return g_strv_builder_end(tags);
+}
+
+/* The boot counts as one of the tenant's sandboxes while it lasts. */
+static bool make_seed(Sandboxes *sandboxes, Template *template, const Onlooker *onlooker,
+                      GError **error)
+{
+    SandboxRow row = {.tenant = template->tenant,
+                      .cpus = template->shape.cpus,
+                      .memory_mb = template->shape.memory_mb};
+    g_autoptr(Ticket) ticket = admission_ask(sandboxes->admission, &row, 1, error);
+    Order order = {template, template->shape, template->tenant};
+
+    return ticket && seeds_provide(sandboxes->seeds, &order, onlooker, error);
+}
+
+static bool try_out(Sandboxes *sandboxes, const Template *template, const Publication *publication,
+                    const Onlooker *onlooker, GError **error)
+{
+    SandboxSpec spec = publication->trial ? *publication->trial : (SandboxSpec){0};
+    bool existed;
+
+    spec.tenant = publication->tenant;
+    spec.template = template->version;
+    spec.name = spec.from = NULL;
+    spec.shape = template->shape;
+    spec.timeout_ms = MAX_READY_TIMEOUT_MS + START_TIMEOUT_MS;
+    onlooker_tell(onlooker, "trying the start command in a sandbox");
+
+    g_autoptr(Sandbox) sandbox = sandboxes_create(sandboxes, &spec, &existed, error);
+    if (sandbox)
+        sandbox_remove(sandbox, publication->actor);
+    return sandbox != NULL;
+}
+
+/* A version that has a tag has been through this. */
+static bool prove(Sandboxes *sandboxes, Template *template, const Publication *publication,
+                  GError **error)
+{
+    g_autoptr(GPtrArray) tags = templates_tags_of(sandboxes->templates, template);
+    Onlooker onlooker = {publication->cancel_fd, publication->log, publication->log_context};
+
+    if (tags->len > 0)
+        return true;
+    return sandboxes_check_storage(sandboxes, template->tenant, error) &&
+           make_seed(sandboxes, template, &onlooker, error) &&
+           sandboxes_check_storage(sandboxes, template->tenant, error) &&
+           (!template->starts_at_create ||
+            try_out(sandboxes, template, publication, &onlooker, error)) &&
+           onlooker_wait(&onlooker, 0, error);
+}
+
+static void announce(Sandboxes *sandboxes, const Template *template, const Publication *publication)
+{
+    json_object *details = event_details("name", template->name, "version", template->version,
+                                         "build", publication->build, NULL);
+
+    g_message("template %s published as %s", template->name, template->version);
+    events_emit(sandboxes->events, (Event){.type = "template.published",
+                                           .tenant = template->tenant,
+                                           .actor = publication->actor,
+                                           .details = details});
+}
+
+Template *sandboxes_publish_template(Sandboxes *sandboxes, const Publication *publication,
+                                     GError **error)
+{
+    Templates *templates = sandboxes->templates;
+    g_auto(TemplateReference) reference = {0};
+    g_auto(GStrv) tags = NULL;
+    g_autoptr(Template) template = NULL;
+
+    if (!templates_check_name(templates, publication->tenant, publication->reference, error) ||
+        !template_reference_parse(&reference, publication->reference, error) ||
+        !(tags = list_tags(publication, reference.tag, error)) ||
+        !template_check_description(publication->description, error) ||
+        !(template = templates_add(templates, publication->tenant, reference.name,
+                                   publication->image_path, publication->description, error)))
+        return NULL;
+    if (prove(sandboxes, template, publication, error) &&
+        templates_tag(templates, publication->actor, template, (const char *const *)tags,
+                      publication->build, error)) {
+        announce(sandboxes, template, publication);
+        return g_steal_pointer(&template);
+    }
+    pool_retire(sandboxes->pool, template);
+    g_clear_pointer(&template, template_unref);
+    sandboxes_collect_templates(sandboxes);
+    return NULL;
+}

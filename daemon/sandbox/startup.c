@@ -1,0 +1,279 @@
+#include "daemon/sandbox/startup.h"
+
+#include "daemon/guest/processes.h"
+
+#include <poll.h>
+
+#define START_TAG "start"
+
+enum {
+    PAUSE_MS = 100,
+    LAST_LOOK_MS = 5 * 1000,
+    REHEARSAL_TIMEOUT_MS = 30 * 1000,
+    MAX_QUOTED_BYTES = 400,
+    MAX_LOGGED_BYTES = 64 * 1024,
+};
+
+bool onlooker_wait(const Onlooker *onlooker, int milliseconds, GError **error)
+{
+    struct pollfd watched = {.fd = onlooker->cancel_fd, .events = POLLRDHUP};
+
+    return poll(&watched, 1, milliseconds) <= 0 ||
+           fail(error, ERROR_CANCELLED, "the caller went away");
+}
+
+void onlooker_tell(const Onlooker *onlooker, const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    g_autofree char *line = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    if (onlooker->log)
+        onlooker->log(onlooker->context, line);
+}
+
+/* Commands in one guest, which have one deadline between them. */
+typedef struct {
+    Guest *guest;
+    const Onlooker *onlooker;
+    Deadline deadline;
+    json_object *description;
+    Command defaults;
+} Session;
+
+static Session session_begin(Guest *guest, const Template *template, const Onlooker *onlooker,
+                             int64_t timeout_ms)
+{
+    json_object *description = template_describe(template);
+    Command defaults = {
+        .env = message_member(description, "env", json_type_object),
+        .user = message_string(description, "user", NULL),
+        .cwd = template->cwd,
+        .tag = INTERNAL_TAG "warm",
+    };
+
+    return (Session){guest, onlooker, deadline_after(timeout_ms), description, defaults};
+}
+
+static void session_clear(Session *session)
+{
+    json_object_put(session->description);
+}
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Session, session_clear)
+
+/* What is known of one command. */
+typedef struct {
+    OutputPlace place;
+    GString *output; /* at least MAX_QUOTED_BYTES of its end */
+    bool ended;
+    Exit exit;
+} Run;
+
+#define RUN_INIT                     \
+    {                                \
+        .output = g_string_new(NULL) \
+    }
+
+static void run_clear(Run *run)
+{
+    g_string_free(run->output, TRUE);
+}
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Run, run_clear)
+
+static bool has_failed(const Run *run)
+{
+    return run->ended && (run->exit.signal || run->exit.code);
+}
+
+/* Text from a guest, fit for a message: valid, and with no control character but line ends. */
+static char *printable(const char *data, size_t length)
+{
+    char *text = g_utf8_make_valid(data, length);
+
+    for (char *c = text; *c; c++)
+        if (g_ascii_iscntrl(*c) && *c != '\n')
+            *c = ' ';
+    return g_strstrip(text);
+}
+
+static void append_last_words(GString *message, const char *who, const Run *run)
+{
+    size_t length = MIN(run->output->len, MAX_QUOTED_BYTES);
+    g_autofree char *words = printable(run->output->str + run->output->len - length, length);
+
+    if (*words)
+        g_string_append_printf(message, "; %s said: %s", who, g_strdelimit(words, "\n", ' '));
+}
+
+static bool await_event(const Session *session, Call *call, GError **error)
+{
+    for (int ready = 0; ready == 0;) {
+        if (deadline_remaining(session->deadline) == 0)
+            return fail(error, ERROR_TIMED_OUT, "it took too long");
+        if (!onlooker_wait(session->onlooker, 0, error) ||
+            (ready = call_await(call, deadline_after(PAUSE_MS), error)) < 0)
+            return false;
+    }
+    return true;
+}
+
+/* Takes CALL, which may be NULL after a failure, and reads all that it yields. */
+static bool read_output(const Session *session, Call *call, Run *run, GError **error)
+{
+    g_autoptr(Call) owned = call;
+    OutputEvent event;
+
+    while (owned && await_event(session, owned, error) && guest_next_output(owned, &event, error)) {
+        if (event.kind == OUTPUT_EXIT || event.kind == OUTPUT_RUNNING) {
+            run->ended = event.kind == OUTPUT_EXIT;
+            run->exit = event.exit;
+            return true;
+        }
+        run->place.offset = MIN(run->place.offset + event.length, INT64_MAX / 2);
+        if (event.kind == OUTPUT_DATA)
+            g_string_append_len(run->output, event.data, event.length);
+        if (run->output->len > MAX_LOGGED_BYTES)
+            g_string_erase(run->output, 0, run->output->len - MAX_LOGGED_BYTES / 2);
+    }
+    return false;
+}
+
+static bool run_to_end(const Session *session, json_object *argv, Run *run, GError **error)
+{
+    Command command = session->defaults;
+
+    command.argv = argv;
+    Call *call = guest_start_attached(UNATTENDED(session->guest), &command, &run->place, error);
+    return read_output(session, call, run, error);
+}
+
+static bool launch(const Session *session, json_object *argv, Run *start, GError **error)
+{
+    Command command = session->defaults;
+
+    command.argv = argv;
+    command.tag = START_TAG;
+    onlooker_tell(session->onlooker, "starting %s", message_text(argv, NULL));
+    return guest_start(UNATTENDED(session->guest), &command, &start->place.pid, error) ||
+           fail_within(error, "cannot run the start command");
+}
+
+/* One that exits with 0 may have left its work to children. */
+static bool check_on(const Session *session, Run *start, GError **error)
+{
+    if (start->place.pid && !start->ended &&
+        !read_output(session, guest_attach(UNATTENDED(session->guest), &start->place, error), start,
+                     error))
+        return false;
+    if (!has_failed(start))
+        return true;
+
+    g_autofree char *status = exit_describe(&start->exit);
+    g_autoptr(GString) message = g_string_new(status);
+    append_last_words(message, "it", start);
+    return fail(error, ERROR_GUEST_FAILED, "the start command ended with %s", message->str);
+}
+
+/* CHECK is left as the last attempt that ended. */
+static bool await_ready(const Session *session, json_object *argv, Run *start, Run *check,
+                        GError **error)
+{
+    onlooker_tell(session->onlooker, "waiting for %s", message_text(argv, NULL));
+    for (;;) {
+        g_auto(Run) attempt = RUN_INIT;
+
+        if (!run_to_end(session, argv, &attempt, error))
+            return fail_within(error, "cannot run the readiness check");
+        if (!has_failed(&attempt))
+            return true;
+
+        Run earlier = *check;
+        *check = attempt;
+        attempt = earlier;
+        if (!check_on(session, start, error) || !onlooker_wait(session->onlooker, PAUSE_MS, error))
+            return false;
+    }
+}
+
+static bool fail_unready(int64_t timeout_ms, const Run *start, const Run *check, GError **error)
+{
+    g_autoptr(GString) message = g_string_new(check->ended ? "last ended with " : "never ended");
+    g_autofree char *status = check->ended ? exit_describe(&check->exit) : g_strdup("");
+
+    g_string_append(message, status);
+    append_last_words(message, "it", check);
+    append_last_words(message, "the start command", start);
+    return fail(error, ERROR_GUEST_FAILED, "not ready after %g s: the readiness check %s",
+                timeout_ms / 1000.0, message->str);
+}
+
+static void log_output(const Onlooker *onlooker, const Run *run)
+{
+    g_autofree char *text = printable(run->output->str, run->output->len);
+    g_auto(GStrv) lines = g_strsplit(text, "\n", -1);
+
+    for (char **line = lines; *line; line++)
+        onlooker_tell(onlooker, "%s", *line);
+}
+
+bool startup_start(Guest *guest, const Template *template, json_object *env,
+                   const Onlooker *onlooker, GError **error)
+{
+    g_auto(Session) session = session_begin(guest, template, onlooker, 0);
+    json_object *start_argv = message_member(session.description, "start", json_type_array);
+    json_object *ready_argv = message_member(session.description, "ready", json_type_array);
+    int64_t timeout_ms =
+        message_int(session.description, "ready_timeout_ms", DEFAULT_READY_TIMEOUT_MS);
+    g_auto(Run) start = RUN_INIT;
+    g_auto(Run) check = RUN_INIT;
+    g_autoptr(GError) cause = NULL;
+
+    session.defaults.env = env ?: session.defaults.env;
+    if (start_argv && !launch(&session, start_argv, &start, error))
+        return false;
+    session.deadline = deadline_after(timeout_ms);
+
+    bool ready = !ready_argv || await_ready(&session, ready_argv, &start, &check, &cause);
+    bool timed_out = error_is(cause, ERROR_TIMED_OUT);
+    if (ready || timed_out) {
+        g_clear_error(&cause);
+        session.deadline = deadline_after(LAST_LOOK_MS);
+        if (!check_on(&session, &start, &cause) && error_is(cause, ERROR_TIMED_OUT))
+            g_clear_error(&cause);
+    }
+    log_output(onlooker, &start);
+    if (!cause)
+        return ready || fail_unready(timeout_ms, &start, &check, error);
+    g_propagate_error(error, g_steal_pointer(&cause));
+    return false;
+}
+
+bool startup_warm(Guest *guest, const Template *template, const Onlooker *onlooker, GError **error)
+{
+    g_auto(Session) session = session_begin(guest, template, onlooker, 0);
+    json_object *commands = message_member(session.description, "warm", json_type_array);
+
+    for (size_t i = 0; commands && i < json_object_array_length(commands); i++) {
+        json_object *argv = json_object_array_get_idx(commands, i);
+        g_auto(Run) run = RUN_INIT;
+
+        session.deadline = deadline_after(WARM_TIMEOUT_MS);
+        if (!run_to_end(&session, argv, &run, error))
+            return fail_within(error, "cannot run %s", message_text(argv, NULL));
+    }
+    return true;
+}
+
+void startup_rehearse(Guest *guest, const Template *template, const Onlooker *onlooker)
+{
+    g_auto(Session) session = session_begin(guest, template, onlooker, REHEARSAL_TIMEOUT_MS);
+    auto_json json_object *argv = json_object_new_array();
+    g_auto(Run) run = RUN_INIT;
+
+    json_object_array_add(argv, json_object_new_string("true"));
+    session.defaults.keeps_input = true;
+    run_to_end(&session, argv, &run, NULL);
+}
