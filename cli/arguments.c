@@ -158,6 +158,13 @@ static bool check_arguments(const Command *command, char **arguments, GError **e
     return true;
 }
 
+/* As in `hutch template --help` and `hutch help template`. */
+static bool asks_about_family(char **words, bool after_help)
+{
+    return words[0] && catalog_is_family(words[0]) &&
+           (words[1] ? g_str_equal(words[1], "--help") || g_str_equal(words[1], "-h") : after_help);
+}
+
 bool arguments_parse(char **words, Invocation *invocation, GError **error)
 {
     g_auto(Parser) parser = {
@@ -174,8 +181,10 @@ bool arguments_parse(char **words, Invocation *invocation, GError **error)
             return false;
     for (; g_strcmp0(*parser.words, "help") == 0; parser.words++)
         message_set_bool(invocation->options, "help", true);
-    if (*parser.words &&
-        !(take_command(&parser, error) && take_arguments(&parser, invocation, error)))
+    if (asks_about_family(parser.words, command_flag(invocation, "help")))
+        invocation->family = *parser.words;
+    else if (*parser.words &&
+             !(take_command(&parser, error) && take_arguments(&parser, invocation, error)))
         return false;
     if (!read_options(&parser, invocation->options, error))
         return false;

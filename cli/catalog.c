@@ -60,6 +60,16 @@ static const Command *find_named(const GPtrArray *commands, const char *name)
     return NULL;
 }
 
+bool catalog_is_family(const char *word)
+{
+    g_autoptr(GPtrArray) commands = catalog_commands();
+
+    for (unsigned i = 0; i < commands->len; i++)
+        if (catalog_is_under(commands->pdata[i], word))
+            return !find_named(commands, word);
+    return false;
+}
+
 static void fail_unknown(const GPtrArray *commands, const char *word, GError **error)
 {
     g_autoptr(GString) under = g_string_new("");

@@ -22,3 +22,6 @@ bool catalog_is_under(const Command *command, const char *word);
 
 /* The command that the first one or two of WORDS name, and in USED how many. */
 const Command *catalog_find(char **words, int *used, GError **error);
+
+/* Whether WORD begins the names of commands, and is none itself. */
+bool catalog_is_family(const char *word);

@@ -13,6 +13,7 @@ typedef struct Command Command;
 
 typedef struct {
     const Command *command;
+    const char *family; /* in its place: a first word, such as "template", to show help for */
     json_object *options;
     char **arguments;  /* ends in NULL */
     bool after_dashes; /* "--" came before the first argument */

@@ -35,13 +35,12 @@ static void print_overview(void)
     puts("\nID is a sandbox's id, the start of it, or its name. `hutch help COMMAND` says more.");
 }
 
-static void print_commands_under(const Command *parent)
+static void print_commands_under(const char *word, const char *heading)
 {
     g_autoptr(GPtrArray) commands = catalog_commands();
-    const char *heading = "\nRelated commands:\n";
 
     for (unsigned i = 0; i < commands->len; i++) {
-        if (!catalog_is_under(commands->pdata[i], parent->name))
+        if (!catalog_is_under(commands->pdata[i], word))
             continue;
         fputs(heading, stdout);
         heading = "";
@@ -60,13 +59,22 @@ static void print_page(const Command *command)
     for (const Option *const *table = command->options; *table; table++)
         print_options(*table);
     print_options(global_options);
-    print_commands_under(command);
+    print_commands_under(command->name, "\nRelated commands:\n");
 }
 
-void help_print(const Command *command)
+static void print_family(const char *word)
 {
-    if (command)
-        print_page(command);
+    printf("Usage: hutch %s COMMAND [OPTIONS] [ARGUMENTS]\n", word);
+    print_commands_under(word, "\nCommands:\n");
+    printf("\n`hutch help %s COMMAND` says more.\n", word);
+}
+
+void help_print(const Invocation *invocation)
+{
+    if (invocation->command)
+        print_page(invocation->command);
+    else if (invocation->family)
+        print_family(invocation->family);
     else
         print_overview();
 }

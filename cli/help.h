@@ -3,5 +3,5 @@
 
 #include "cli/command.h"
 
-/* Prints the page of COMMAND, or the overview if that is NULL. */
-void help_print(const Command *command);
+/* Prints the page of the command or the family, or else the overview. */
+void help_print(const Invocation *invocation);

@@ -37,7 +37,7 @@ static bool perform(Invocation *invocation, GError **error)
         return true;
     }
     if (command_flag(invocation, "help") || !invocation->command) {
-        help_print(invocation->command);
+        help_print(invocation);
         return true;
     }
     return connect_client(invocation, error) && invocation->command->run(invocation, error);

@@ -85,7 +85,8 @@ static json_object *upload(const Source *source, Client *client, const char *san
 bool source_install(const Source *source, Client *client, json_object *sandbox,
                     json_object *command, GError **error)
 {
-    Request lookup = {.route = {"templates", message_string(sandbox, "template", "")}};
+    const char *name = message_string(sandbox, "template", "");
+    Request lookup = {.route = {"templates", message_string(sandbox, "template_version", name)}};
     auto_json json_object *template = client_ask(client, &lookup, error);
     json_object *runner = template ? find_runner(source, template, error) : NULL;
     if (!runner)

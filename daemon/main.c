@@ -86,7 +86,8 @@ static bool open_sandboxes(Daemon *daemon, GError **error)
 
     api->host = &daemon->hypervisor->host;
     return (api->tenants = tenants_open(daemon->store, error)) &&
-           (api->templates = templates_load(templates_dir, daemon->hypervisor, error)) &&
+           (api->templates = templates_open(templates_dir, daemon->store, daemon->hypervisor,
+                                            api->events, error)) &&
            (api->sandboxes = sandboxes_open(daemon->store, daemon->hypervisor, api->templates,
                                             api->tenants, &options, error));
 }

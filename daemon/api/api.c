@@ -28,6 +28,8 @@ static const Route routes[] = {
     {{"DELETE", "/v1/drain"}, delete_drain, NOTHING, OPERATOR},
     {{"GET", "/v1/templates"}, get_templates, NOTHING, ANYONE},
     {{"GET", "/v1/templates/*"}, get_template, NOTHING, ANYONE},
+    {{"DELETE", "/v1/templates/*"}, delete_template, NOTHING, ANYONE},
+    {{"POST", "/v1/templates/*/tags"}, post_tags, BODY, ANYONE},
 
     {{"POST", "/v1/sandboxes"}, post_sandbox, BODY, ANYONE},
     {{"GET", "/v1/sandboxes"}, get_sandboxes, QUERY, ANYONE},

@@ -1,4 +1,4 @@
-/* Routes about the host itself and its templates. */
+/* Routes about the host itself. */
 #include "daemon/api/routes.h"
 #include "daemon/sandbox/drain.h"
 #include "daemon/sandbox/trial.h"
@@ -21,6 +21,8 @@ static void add_pools(json_object *reply, const GArray *shelves)
         json_object *pool = json_object_new_object();
 
         message_set_string(pool, "template", shelf->template->name);
+        message_set_string(pool, "template_version", shelf->template->version);
+        message_set_string(pool, "tenant", shelf->tenant && *shelf->tenant ? shelf->tenant : NULL);
         message_set_int(pool, "cpus", shelf->shape.cpus);
         message_set_int(pool, "memory_mb", shelf->shape.memory_mb);
         message_set_int(pool, "disk_mb", shelf->shape.disk_mb);
@@ -102,35 +104,4 @@ bool get_doctor(Context *context, GError **error G_GNUC_UNUSED)
         json_object_array_add(list, item);
     }
     return request_reply_json(context->request, 200, list);
-}
-
-static json_object *describe_template(Context *context G_GNUC_UNUSED, void *item)
-{
-    static const char *const shown[] = {"description", "user", "env", "files"};
-    const Template *template = item;
-    auto_json json_object *description = template_describe(template);
-    json_object *reply = json_object_new_object();
-
-    message_set_string(reply, "name", template->name);
-    for (size_t i = 0; i < G_N_ELEMENTS(shown); i++) {
-        json_object *member = json_object_object_get(description, shown[i]);
-
-        if (member)
-            json_object_object_add(reply, shown[i], json_object_get(member));
-    }
-    return reply;
-}
-
-bool get_templates(Context *context, GError **error G_GNUC_UNUSED)
-{
-    return context_reply_list(context, 200, templates_list(context->api->templates),
-                              describe_template);
-}
-
-bool get_template(Context *context, GError **error)
-{
-    const Template *template = templates_find(context->api->templates, context->segments[0], error);
-
-    return template &&
-           request_reply_json(context->request, 200, describe_template(context, (void *)template));
 }

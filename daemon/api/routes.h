@@ -41,9 +41,11 @@ typedef json_object *(*Describe)(Context *context, void *item);
 bool context_reply_list(Context *context, unsigned status, const GPtrArray *items,
                         Describe describe);
 
-Handler get_ping, get_status, get_doctor, get_templates, get_template;
+Handler get_ping, get_status, get_doctor;
 
 Handler post_drain, delete_drain;
+
+Handler get_templates, get_template, delete_template, post_tags;
 
 Handler post_sandbox, get_sandboxes, get_sandbox, delete_sandbox, post_timeout, post_pause,
     post_resume, post_fork, post_rollback;

@@ -22,6 +22,7 @@ static json_object *describe(Context *context, void *item)
     message_set_string(reply, "name", row->name);
     message_set_string(reply, "sandbox", row->sandbox);
     message_set_string(reply, "template", row->template);
+    message_set_string(reply, "template_version", row->template_version);
     message_set_int(reply, "cpus", row->cpus);
     message_set_int(reply, "memory_mb", row->memory_mb);
     message_set_int(reply, "disk_mb", row->disk_mb);

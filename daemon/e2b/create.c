@@ -106,10 +106,11 @@ bool e2b_create(E2bContext *context, GError **error)
     if (!read_creation(context, &creation, error))
         return false;
 
-    /* To the clients, a snapshot is a kind of template. A built-in one has the first claim. */
-    bool is_built_in = templates_find(context->e2b->templates, creation.template, NULL);
+    /* To the clients, a snapshot is a kind of template. A real one has the first claim. */
+    g_autoptr(Template) template =
+        templates_find(context->e2b->templates, e2b_tenant(context), creation.template, NULL);
     g_autoptr(SnapshotRow) snapshot =
-        is_built_in ? NULL : e2b_find_snapshot(context, creation.template);
+        template ? NULL : e2b_find_snapshot(context, creation.template);
     creation.spec.actor = context->actor;
     creation.spec.name = name;
     creation.spec.from = snapshot ? snapshot->id : NULL;

@@ -36,7 +36,7 @@ static const Route control_routes[] = {
 
     {{"POST", SANDBOX "/snapshots"}, e2b_take_snapshot, BY_KEY_LIVE, WIRE_REST},
     {{"GET", "/snapshots"}, e2b_list_snapshots, BY_KEY, WIRE_REST},
-    {{"DELETE", "/templates/*"}, e2b_delete_snapshot, BY_KEY, WIRE_REST},
+    {{"DELETE", "/templates/*"}, e2b_delete_template, BY_KEY, WIRE_REST},
 };
 
 static const Route envd_routes[] = {

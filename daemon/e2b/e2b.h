@@ -6,7 +6,7 @@
 
 typedef struct {
     Sandboxes *sandboxes;
-    const Templates *templates;
+    Templates *templates;
     Tenants *tenants;
     Events *events;
     const char *domain;

@@ -49,7 +49,8 @@ static bool read_earliest(const char *text, Criteria *criteria, GError **error)
 
 static char *resolve_template(E2bContext *context, const char *name)
 {
-    const Template *template = templates_find(context->e2b->templates, name, NULL);
+    g_autoptr(Template) template =
+        templates_find(context->e2b->templates, e2b_tenant(context), name, NULL);
     g_autoptr(SnapshotRow) snapshot = template ? NULL : e2b_find_snapshot(context, name);
 
     return g_strdup(template ? template->name : snapshot ? snapshot->id : name);

@@ -164,3 +164,13 @@ bool fields_read_query(json_object *query, const Field *fields, void *target, GE
     }
     return fields_read(query, fields, target, error) || fail_within(error, "in the query");
 }
+
+const char **fields_texts(json_object *texts)
+{
+    size_t count = texts ? json_object_array_length(texts) : 0;
+    const char **array = g_new0(const char *, count + 1);
+
+    for (size_t i = 0; i < count; i++)
+        array[i] = json_object_get_string(json_object_array_get_idx(texts, i));
+    return array;
+}

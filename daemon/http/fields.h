@@ -39,3 +39,6 @@ bool fields_read(json_object *body, const Field *fields, void *target, GError **
 
 /* The same for a query, in which every value is a string. */
 bool fields_read_query(json_object *query, const Field *fields, void *target, GError **error);
+
+/* The strings of a FIELD_TEXTS, which may be NULL, ending in NULL. Free only the array. */
+const char **fields_texts(json_object *texts);

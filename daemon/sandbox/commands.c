@@ -7,10 +7,12 @@
 /* The caller frees the result's `env`. */
 static Command complete(const Visit *visit, const Command *asked)
 {
+    const Template *template = sandbox_template(visit->sandbox);
     Command command = *asked;
 
     command.env = environment_merge(visit->env, asked->env);
     command.user = asked->user ?: visit->user;
+    command.cwd = asked->cwd ?: template ? template->cwd : NULL;
     return command;
 }
 

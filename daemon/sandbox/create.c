@@ -53,11 +53,12 @@ static SandboxRow *row_of_spec(const SandboxSpec *spec)
     return g_memdup2(&row, sizeof row);
 }
 
+/* Each of the two plans sets *HELD to the template, so that it is not collected meanwhile. */
 static bool plan_from_template(Sandboxes *sandboxes, const SandboxSpec *spec, SandboxRow *row,
-                               GError **error)
+                               Template **held, GError **error)
 {
-    const Template *template =
-        templates_find(sandboxes->templates, spec->template ?: DEFAULT_TEMPLATE, error);
+    const Template *template = *held = templates_find(sandboxes->templates, spec->tenant,
+                                                      spec->template ?: DEFAULT_TEMPLATE, error);
 
     if (!template)
         return false;
@@ -66,12 +67,13 @@ static bool plan_from_template(Sandboxes *sandboxes, const SandboxSpec *spec, Sa
 
     auto_json json_object *description = template_describe(template);
     row->template = g_strdup(template->name);
+    row->template_version = g_strdup(template->version);
     row->user = g_strdup(message_string(description, "user", "root"));
     row->env =
         merged_text(message_text(json_object_object_get(description, "env"), NULL), spec->env);
-    row->cpus = spec->shape.cpus ?: DEFAULT_CPUS;
-    row->memory_mb = spec->shape.memory_mb ?: DEFAULT_MEMORY_MB;
-    row->disk_mb = spec->shape.disk_mb ?: DEFAULT_DISK_MB;
+    row->cpus = spec->shape.cpus ?: template->shape.cpus;
+    row->memory_mb = spec->shape.memory_mb ?: template->shape.memory_mb;
+    row->disk_mb = spec->shape.disk_mb ?: template->shape.disk_mb;
     return true;
 }
 
@@ -81,7 +83,7 @@ static bool agrees(int64_t asked, int64_t fixed)
 }
 
 static bool plan_from_snapshot(Sandboxes *sandboxes, const SandboxSpec *spec, SandboxRow *row,
-                               GError **error)
+                               Template **held, GError **error)
 {
     g_autoptr(SnapshotRow) snapshot = snapshots_find(sandboxes, spec->tenant, spec->from, error);
 
@@ -98,6 +100,8 @@ static bool plan_from_snapshot(Sandboxes *sandboxes, const SandboxSpec *spec, Sa
 
     row->origin = g_strdup(snapshot->id);
     row->template = g_strdup(snapshot->template);
+    row->template_version = g_strdup(snapshot->template_version);
+    *held = templates_recall(sandboxes->templates, row->template, row->template_version);
     row->user = g_strdup(snapshot->user);
     row->env = merged_text(snapshot->env, spec->env);
     row->cpus = snapshot->cpus;
@@ -114,19 +118,18 @@ static bool check_length(const char *what, const char *text, size_t most, GError
 }
 
 /* Also gives the row its id. */
-static bool start(Sandboxes *sandboxes, SandboxRow *row, bool cold, Instance *instance,
-                  GError **error)
+static bool start(Sandboxes *sandboxes, SandboxRow *row, Template *template, bool cold,
+                  Instance *instance, GError **error)
 {
     if (row->origin) {
         row->id = id_new();
         snapshot_join(sandboxes->hypervisor, row->origin);
-        return sandboxes_start_from(sandboxes, row->origin, cold, row->template, row->id, instance,
+        return sandboxes_start_from(sandboxes, row->origin, cold, template, row->id, instance,
                                     error);
     }
 
-    const Template *template = templates_find(sandboxes->templates, row->template, NULL);
-    Shape shape = {row->cpus, row->memory_mb, row->disk_mb};
-    return (row->id = pool_claim(sandboxes->pool, template, &shape, instance, error));
+    Order order = {template, {row->cpus, row->memory_mb, row->disk_mb}, row->tenant};
+    return (row->id = pool_claim(sandboxes->pool, &order, instance, error));
 }
 
 static void mark_born(SandboxRow *row, const Sandboxes *sandboxes, const Instance *instance)
@@ -164,16 +167,18 @@ static Sandbox *create(Sandboxes *sandboxes, const SandboxSpec *spec, GError **e
 {
     g_autoptr(Change) change = change_begin(sandboxes);
     g_autoptr(SandboxRow) row = row_of_spec(spec);
+    g_autoptr(Template) template = NULL;
     g_autoptr(Ticket) ticket = NULL;
     g_auto(Instance) instance = {0};
 
-    if (!(spec->from ? plan_from_snapshot : plan_from_template)(sandboxes, spec, row, error) ||
+    if (!(spec->from ? plan_from_snapshot : plan_from_template)(sandboxes, spec, row, &template,
+                                                                error) ||
         !check_length("environment", row->env, MAX_ENV_BYTES, error) ||
         !check_length("metadata", row->metadata, MAX_METADATA_BYTES, error) ||
         !(ticket = admit(sandboxes, row, 1, error)))
         return NULL;
     ticket_await_start(ticket);
-    if (!start(sandboxes, row, spec->cold, &instance, error))
+    if (!start(sandboxes, row, template, spec->cold, &instance, error))
         return NULL;
     mark_born(row, sandboxes, &instance);
     if (!store_put_sandboxes(sandboxes->store, &row, 1, error))
@@ -193,6 +198,8 @@ Sandbox *sandboxes_create(Sandboxes *sandboxes, const SandboxSpec *spec, bool *e
     *existed = sandbox != NULL;
     if (!sandbox && !(sandbox = create(sandboxes, spec, error)) && spec->name)
         sandboxes_release_name(sandboxes, spec->tenant ?: "", spec->name);
+    if (sandbox && !*existed && !sandbox_start_if_due(sandbox, spec, error))
+        g_clear_pointer(&sandbox, sandbox_unref);
     return sandbox;
 }
 
@@ -253,8 +260,8 @@ static void start_fork(void *slot, void *context)
     if (!ticket)
         return;
     ticket_await_start(ticket);
-    sandboxes_start_from(litter->sandboxes, litter->snapshot, false, litter->rows[i]->template,
-                         litter->rows[i]->id, slot, &litter->errors[i]);
+    sandboxes_start_from(litter->sandboxes, litter->snapshot, false, NULL, litter->rows[i]->id,
+                         slot, &litter->errors[i]);
 }
 
 static bool deliver(Litter *litter, GError **error)

@@ -106,12 +106,11 @@ static Machine *restore(Sandboxes *sandboxes, const char *snapshot, GError **err
 }
 
 bool sandboxes_start_from(Sandboxes *sandboxes, const char *snapshot, bool cold,
-                          const char *template, const char *id, Instance *instance, GError **error)
+                          const Template *template, const char *id, Instance *instance,
+                          GError **error)
 {
-    const Template *spare = templates_find(sandboxes->templates, template, NULL);
-
     instance->machine = cold ? machine_boot_disk(sandboxes->hypervisor, snapshot,
-                                                 spare ? spare->image : NULL, error)
+                                                 template ? template->image : NULL, error)
                              : restore(sandboxes, snapshot, error);
     return instance->machine && instance_start(instance, id, sandboxes_start_timeout(sandboxes),
                                                sandboxes->options.guest_timeout_ms, error);
@@ -152,7 +151,7 @@ static bool load(Sandbox *sandbox, int64_t timeout_ms, bool cold, GError **error
     if (!ticket)
         return false;
 
-    if (cold ? !sandboxes_start_from(owner, paused->saved, true, paused->template, sandbox->id,
+    if (cold ? !sandboxes_start_from(owner, paused->saved, true, sandbox->template, sandbox->id,
                                      &instance, error)
              : !(instance.machine = restore(owner, paused->saved, error)))
         return false;
@@ -207,6 +206,9 @@ bool sandbox_resume(Sandbox *sandbox, const Actor *actor, int64_t timeout_ms, bo
         return fail_within(error, "cannot resume the sandbox");
     sandbox_emit(sandbox, actor, "sandbox.resumed",
                  event_details("memory", cold ? "dropped" : NULL, NULL));
+    g_clear_pointer(&turn, turn_end);
+    if (cold)
+        sandbox_start_after_boot(sandbox);
     return true;
 }
 
@@ -220,8 +222,8 @@ static bool roll_back(Sandbox *sandbox, const Actor *actor, const SnapshotRow *s
     if (!ticket)
         return false;
     snapshot_join(owner->hypervisor, snapshot->id);
-    if (!sandboxes_start_from(owner, snapshot->id, false, snapshot->template, sandbox->id,
-                              &instance, error))
+    if (!sandboxes_start_from(owner, snapshot->id, false, sandbox->template, sandbox->id, &instance,
+                              error))
         return false;
 
     g_autoptr(SandboxRow) earlier = sandbox_row_copy(sandbox->row);
@@ -248,10 +250,12 @@ bool sandbox_rollback(Sandbox *sandbox, const Actor *actor, const char *referenc
         return false;
 
     const SandboxRow *row = sandbox->row;
-    if (!g_str_equal(row->template, snapshot->template) || row->cpus != snapshot->cpus ||
-        row->memory_mb != snapshot->memory_mb || row->disk_mb != snapshot->disk_mb)
+    if (!g_str_equal(row->template, snapshot->template) ||
+        g_strcmp0(row->template_version, snapshot->template_version) != 0 ||
+        row->cpus != snapshot->cpus || row->memory_mb != snapshot->memory_mb ||
+        row->disk_mb != snapshot->disk_mb)
         return fail(error, ERROR_CONFLICT,
-                    "the snapshot has another template or size than the sandbox: create a new "
-                    "sandbox from it");
+                    "the snapshot has another template, version or size than the sandbox: "
+                    "create a new sandbox from it");
     return roll_back(sandbox, actor, snapshot, error) || fail_within(error, "cannot roll back");
 }

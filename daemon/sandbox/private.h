@@ -17,12 +17,13 @@ struct Sandboxes {
     SandboxesOptions options;
     Store *store;
     Hypervisor *hypervisor;
-    const Templates *templates;
+    Templates *templates;
     Tenants *tenants;
     Events *events;
     Admission *admission;
     Seeds *seeds;
     Pool *pool;
+    GMutex restocking;
     GThreadPool *duties, *samplers;
     GAsyncQueue *unstored_ends; /* of SandboxRow, until the disk has room for them */
 
@@ -38,6 +39,7 @@ struct Sandbox {
     Sandboxes *owner;
     char *id, *tenant, *token;
     int64_t created_at;
+    Template *template; /* NULL if it was ended when it was loaded, or this host lacks it */
     Actor creator;
     _Atomic int64_t sent_bytes; /* since the meter last read it */
 
@@ -67,6 +69,7 @@ struct Sandbox {
 #define REASON_CRASHED "crashed"
 #define REASON_SHUTDOWN "shutdown"
 #define REASON_GUEST_FAULT "guest-fault"
+#define REASON_START_FAILED "start-failed"
 #define REASON_HOST_REBOOT "host-reboot"
 
 static inline int64_t now_ms(void)
@@ -138,13 +141,25 @@ bool sandbox_pause_in_turn(Sandbox *sandbox, const Actor *actor, const char *rea
 bool sandbox_copy_state(Sandbox *sandbox, const char *snapshot, GError **error);
 
 /* Starts a guest with the identity ID from a snapshot that stays as it is. If COLD, it boots from
- * the disk, on the present image of TEMPLATE should the snapshot's own be gone. */
+ * the disk, on the image of TEMPLATE, if any, should the snapshot's own be gone. */
 bool sandboxes_start_from(Sandboxes *sandboxes, const char *snapshot, bool cold,
-                          const char *template, const char *id, Instance *instance, GError **error);
+                          const Template *template, const char *id, Instance *instance,
+                          GError **error);
 
 /* usage.c: fails with ERROR_QUOTA once the tenant stores as much as it may. */
 
 bool sandboxes_check_storage(Sandboxes *sandboxes, const char *tenant, GError **error);
+
+/* templates.c */
+
+/* From now on the pool follows the tags. Not before every live sandbox holds its template. */
+void sandboxes_follow_templates(Sandboxes *sandboxes);
+void sandboxes_collect_templates(Sandboxes *sandboxes);
+
+/* These run the template's start command where no snapshot has it running, and wait until it is
+ * ready. Neither may have the turn. The first is for a new sandbox, and ends it if it fails. */
+bool sandbox_start_if_due(Sandbox *sandbox, const SandboxSpec *spec, GError **error);
+void sandbox_start_after_boot(Sandbox *sandbox);
 
 /* samples.c */
 

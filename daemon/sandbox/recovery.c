@@ -43,8 +43,7 @@ static bool sweep(Sandboxes *sandboxes, GError **error)
 
     g_auto(GStrv) ids = snapshot_list(sandboxes->hypervisor);
     for (char **id = ids; *id; id++)
-        if (!g_hash_table_contains(owned, *id) &&
-            !seeds_want(sandboxes->seeds, sandboxes->templates, *id))
+        if (!g_hash_table_contains(owned, *id) && !seeds_include(*id))
             snapshot_remove(sandboxes->hypervisor, *id);
     return true;
 }

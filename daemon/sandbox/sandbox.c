@@ -19,6 +19,9 @@ Sandbox *sandbox_new(Sandboxes *owner, SandboxRow *row)
     sandbox->token = g_strdup(row->token);
     sandbox->created_at = row->created_at;
     actor_complete(&sandbox->creator, row->key, row->task, row->step);
+    if (!sandbox_row_is(row, STATE_ENDED))
+        sandbox->template =
+            templates_recall(owner->templates, row->template, row->template_version);
     sandbox->row = row;
     sandbox->last_visit = now_ms();
     sandbox->journal = g_array_new(FALSE, FALSE, sizeof(JournalEntry));
@@ -37,6 +40,7 @@ static void sandbox_clear(void *argument)
     g_array_unref(sandbox->journal);
     g_array_unref(sandbox->samples);
     watchers_free(sandbox->watchers);
+    g_clear_pointer(&sandbox->template, template_unref);
     g_mutex_clear(&sandbox->lock);
     g_cond_clear(&sandbox->changed);
     sandbox_row_free(sandbox->row);

@@ -12,6 +12,7 @@
 
 #include "daemon/event/events.h"
 #include "daemon/store/sandbox-rows.h"
+#include "daemon/template/template.h"
 
 #include <sys/types.h>
 
@@ -33,6 +34,9 @@ void sandbox_emit(const Sandbox *sandbox, const Actor *actor, const char *type,
 
 /* Meters bytes that it has sent to the network. */
 void sandbox_count_sent(Sandbox *sandbox, int64_t bytes);
+
+/* The version that it started from, which stays the sandbox's. NULL if this host lacks it. */
+const Template *sandbox_template(const Sandbox *sandbox);
 
 /* Its row as it is now. */
 SandboxRow *sandbox_copy_row(Sandbox *sandbox);

@@ -1,23 +1,7 @@
 /* The register of sandboxes: live ones in memory, ended ones in the database alone. */
 #include "daemon/sandbox/private.h"
 
-static void stock_pool(Sandboxes *sandboxes)
-{
-    g_auto(GStrv) names = g_strsplit_set(sandboxes->options.pool_templates, ", ", -1);
-    Shape shape = {DEFAULT_CPUS, DEFAULT_MEMORY_MB, DEFAULT_DISK_MB};
-
-    for (char **name = names; *name; name++) {
-        g_autoptr(GError) error = NULL;
-        const Template *template = templates_find(sandboxes->templates, *name, &error);
-
-        if (template)
-            pool_stock(sandboxes->pool, template, &shape);
-        else if (**name)
-            g_warning("pool-templates: %s", error->message);
-    }
-}
-
-Sandboxes *sandboxes_open(Store *store, Hypervisor *hypervisor, const Templates *templates,
+Sandboxes *sandboxes_open(Store *store, Hypervisor *hypervisor, Templates *templates,
                           Tenants *tenants, const SandboxesOptions *options, GError **error)
 {
     Sandboxes *sandboxes = g_new(Sandboxes, 1);
@@ -30,7 +14,7 @@ Sandboxes *sandboxes_open(Store *store, Hypervisor *hypervisor, const Templates 
         .tenants = tenants,
         .events = options->events,
         .admission = admission_new(&options->limits, tenants),
-        .seeds = seeds_new(hypervisor, options->guest_timeout_ms, error),
+        .seeds = seeds_open(hypervisor, templates, options->guest_timeout_ms, error),
         .unstored_ends = g_async_queue_new(),
         .by_id =
             g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)sandbox_unref),
@@ -38,9 +22,11 @@ Sandboxes *sandboxes_open(Store *store, Hypervisor *hypervisor, const Templates 
     };
     if (!sandboxes->seeds || !sandboxes_recover(sandboxes, error))
         return NULL;
+    sandboxes->pool = pool_new(sandboxes->seeds, sandboxes->admission, options->pool_size, error);
+    if (!sandboxes->pool)
+        return NULL;
+    sandboxes_follow_templates(sandboxes);
     sandboxes_supervise(sandboxes);
-    sandboxes->pool = pool_new(sandboxes->seeds, sandboxes->admission, options->pool_size);
-    stock_pool(sandboxes);
     return sandboxes;
 }
 

@@ -15,7 +15,7 @@ typedef struct {
 
 /* Adopts the sandboxes that are still running, ends those that are not, and removes whatever no
  * row owns. */
-Sandboxes *sandboxes_open(Store *store, Hypervisor *hypervisor, const Templates *templates,
+Sandboxes *sandboxes_open(Store *store, Hypervisor *hypervisor, Templates *templates,
                           Tenants *tenants, const SandboxesOptions *options, GError **error);
 
 /* Waits for the changes under way, allows no more, and empties the pool. Sandboxes go on running.
@@ -23,14 +23,6 @@ Sandboxes *sandboxes_open(Store *store, Hypervisor *hypervisor, const Templates 
 void sandboxes_close(Sandboxes *sandboxes);
 
 enum {
-    DEFAULT_CPUS = 2,
-    MAX_CPUS = 8,
-    MIN_MEMORY_MB = 128,
-    DEFAULT_MEMORY_MB = 512,
-    MAX_MEMORY_MB = 8 * 1024,
-    MIN_DISK_MB = 64,
-    DEFAULT_DISK_MB = 4 * 1024,
-    MAX_DISK_MB = 256 * 1024,
     DEFAULT_TIMEOUT_MS = 5 * 60 * 1000,
     MAX_TIMEOUT_MS = 24 * 60 * 60 * 1000,
     MAX_FORKS = 64,
@@ -75,7 +67,7 @@ typedef struct {
 
 Usage sandboxes_usage(Sandboxes *sandboxes, const char *scope);
 
-/* The files of the tenant's snapshots and paused sandboxes: each once, and none of a template. */
+/* The files of the tenant's own templates, snapshots and paused sandboxes, each once. */
 int64_t sandboxes_stored_bytes(Sandboxes *sandboxes, const char *tenant);
 
 /* An UnusedCheck, whose context is the Sandboxes. */

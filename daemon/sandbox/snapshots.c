@@ -70,6 +70,7 @@ SnapshotRow *snapshots_take(Sandbox *sandbox, const Actor *actor, const char *na
         .name = (char *)name,
         .sandbox = source->id,
         .template = source->template,
+        .template_version = source->template_version,
         .user = source->user,
         .env = source->env,
         .cpus = source->cpus,
@@ -142,6 +143,7 @@ bool snapshots_export(Sandboxes *sandboxes, const Actor *actor, const SnapshotRo
 
     message_set_string(label, "sandbox", snapshot->sandbox);
     message_set_string(label, "template", snapshot->template);
+    message_set_string(label, "template_version", snapshot->template_version);
     message_set_string(label, "user", snapshot->user);
     message_set_string(label, "env", snapshot->env);
     emit(sandboxes, actor, "snapshot.exported", snapshot);
@@ -168,6 +170,7 @@ SnapshotRow *snapshots_import(Sandboxes *sandboxes, const Actor *actor, const ch
         .name = (char *)name,
         .sandbox = (char *)message_string(label, "sandbox", NULL),
         .template = (char *)message_string(label, "template", DEFAULT_TEMPLATE),
+        .template_version = (char *)message_string(label, "template_version", NULL),
         .user = (char *)message_string(label, "user", "root"),
         .env = (char *)message_string(label, "env", "{}"),
         .cpus = shape.cpus,

@@ -10,6 +10,7 @@ enum {
     TICK_MS = 100,
     PAUSE_RETRY_MS = 10 * 1000,
     FORGET_EVERY_TICKS = 100,
+    COLLECT_EVERY_TICKS = 20,
     TRIM_EVERY_TICKS = 6000,
     EXIT_GRACE_MS = 50,
 };
@@ -192,6 +193,8 @@ static void *supervise(void *argument)
             samplers_look_at(sandboxes->samplers, live->pdata[i]);
         }
         store_ends(sandboxes);
+        if (tick % COLLECT_EVERY_TICKS == 0)
+            sandboxes_collect_templates(sandboxes);
         if (tick % TRIM_EVERY_TICKS == 0)
             store_trim_ended_sandboxes(sandboxes->store, NULL);
         if (tick % FORGET_EVERY_TICKS == 0)

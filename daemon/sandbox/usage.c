@@ -34,7 +34,8 @@ int64_t sandboxes_stored_bytes(Sandboxes *sandboxes, const char *tenant)
     g_auto(GStrv) all = snapshot_list(hypervisor);
     g_autoptr(GPtrArray) held = paused_in(sandboxes, tenant);
     g_autoptr(GPtrArray) snapshots = snapshots_list(sandboxes, tenant, NULL);
-    int64_t bytes = 0;
+    int64_t bytes = templates_stored_bytes(sandboxes->templates, tenant) +
+                    seeds_stored_bytes(sandboxes->seeds, tenant);
 
     for (char **id = all; *id; id++)
         if (seeds_include(*id))
@@ -56,10 +57,18 @@ bool sandboxes_check_storage(Sandboxes *sandboxes, const char *tenant, GError **
 
     g_autofree char *quota_text = quantity_format_size(quota);
     g_autofree char *stored_text = quantity_format_size(stored);
-    return fail(error, ERROR_QUOTA,
-                "the tenant's quota is %s of storage, and it stores %s: remove snapshots or paused "
-                "sandboxes",
-                quota_text, stored_text);
+    return fail(
+        error, ERROR_QUOTA,
+        "the tenant's quota is %s of storage, and it stores %s: remove templates, snapshots "
+        "or paused sandboxes",
+        quota_text, stored_text);
+}
+
+static bool check_no_templates(Sandboxes *sandboxes, const char *tenant, GError **error)
+{
+    sandboxes_collect_templates(sandboxes);
+    return templates_stored_bytes(sandboxes->templates, tenant) == 0 ||
+           fail(error, ERROR_CONFLICT, "the tenant %s has templates: remove them first", tenant);
 }
 
 bool sandboxes_check_tenant_unused(const char *tenant, void *sandboxes, GError **error)
@@ -67,10 +76,12 @@ bool sandboxes_check_tenant_unused(const char *tenant, void *sandboxes, GError *
     g_autoptr(GPtrArray) live = sandboxes_live(sandboxes, tenant);
     g_autoptr(GPtrArray) snapshots = snapshots_list(sandboxes, tenant, error);
 
-    return snapshots && (live->len + snapshots->len == 0 ||
-                         fail(error, ERROR_CONFLICT,
-                              "the tenant %s has %u sandboxes and %u snapshots: remove them first",
-                              tenant, live->len, snapshots->len));
+    return snapshots &&
+           (live->len + snapshots->len == 0 ||
+            fail(error, ERROR_CONFLICT,
+                 "the tenant %s has %u sandboxes and %u snapshots: remove them first", tenant,
+                 live->len, snapshots->len)) &&
+           check_no_templates(sandboxes, tenant, error);
 }
 
 const AdmissionLimits *sandboxes_limits(const Sandboxes *sandboxes)
@@ -86,7 +97,8 @@ GArray *sandboxes_pools(Sandboxes *sandboxes)
 GArray *sandboxes_examine(const Sandboxes *sandboxes)
 {
     GArray *findings = doctor_examine(sandboxes->hypervisor);
-    guint templates = templates_list(sandboxes->templates)->len;
+    g_autoptr(GPtrArray) all = templates_list(sandboxes->templates, NULL);
+    guint templates = all->len;
     g_autoptr(GError) full = NULL;
 
     doctor_add(findings, "templates", templates ? FINDING_OK : FINDING_FAILED,

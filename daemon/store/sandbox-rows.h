@@ -19,7 +19,8 @@ typedef struct {
     char *reason, *detail; /* why it ended */
 
     char *template;
-    char *origin; /* the snapshot that it was created from */
+    char *template_version; /* NULL for a built-in template */
+    char *origin;           /* the snapshot that it was created from */
     char *user;
     char *env, *metadata; /* JSON objects of strings */
     int64_t cpus, memory_mb, disk_mb;

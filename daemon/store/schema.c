@@ -35,6 +35,15 @@ const char *const schema_steps[] = {
     "ALTER TABLE sandboxes ADD COLUMN key TEXT;"
     "ALTER TABLE sandboxes ADD COLUMN task TEXT;"
     "ALTER TABLE sandboxes ADD COLUMN step TEXT;",
+
+    "CREATE TABLE template_versions ("
+    "  id TEXT PRIMARY KEY, tenant TEXT NOT NULL, name TEXT NOT NULL, image TEXT NOT NULL,"
+    "  description TEXT NOT NULL, created_at INTEGER);"
+    "CREATE TABLE template_tags ("
+    "  reference TEXT PRIMARY KEY, tag TEXT NOT NULL, version TEXT NOT NULL, build TEXT,"
+    "  created_at INTEGER);"
+    "ALTER TABLE sandboxes ADD COLUMN template_version TEXT;"
+    "ALTER TABLE snapshots ADD COLUMN template_version TEXT;",
 };
 
 const size_t schema_version = sizeof schema_steps / sizeof *schema_steps;

@@ -10,7 +10,7 @@ typedef struct {
     char *tenant;
     char *name; /* unique within the tenant */
     char *sandbox;
-    char *template, *user, *env; /* as in that sandbox's row */
+    char *template, *template_version, *user, *env; /* as in that sandbox's row */
     int64_t cpus, memory_mb, disk_mb;
     int64_t created_at;
 } SnapshotRow;

@@ -21,8 +21,6 @@ struct Machine {
 
 Machine *machine_new(Hypervisor *hypervisor, const char *id);
 
-bool qmp_stop_cpus(Machine *machine, GError **error);
-
 /* Save and load the state of the devices of a stopped machine. */
 bool qmp_save_devices(Machine *machine, const char *path, GError **error);
 bool qmp_load_devices(Machine *machine, const char *path, GError **error);

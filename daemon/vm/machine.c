@@ -162,7 +162,7 @@ static bool save(Machine *machine, Draft *draft, bool frozen, GError **error)
     const char *from = machine->directory, *to = draft->directory;
     g_autofree char *devices = files_path(to, FILE_DEVICES);
 
-    return qmp_stop_cpus(machine, error) && qmp_save_devices(machine, devices, error) &&
+    return machine_stop_cpus(machine, error) && qmp_save_devices(machine, devices, error) &&
            memory_save_difference(machine->pid, blueprint_memory_bytes(blueprint), to, error) &&
            snapshot_share(from, to, FILE_MEMORY, error) &&
            snapshot_share(from, to, FILE_IMAGE, error) &&

@@ -45,6 +45,7 @@ uid_t machine_uid(const Machine *machine);
 int64_t machine_cpu_ms(Machine *machine);
 
 bool machine_start_cpus(Machine *machine, GError **error);
+bool machine_stop_cpus(Machine *machine, GError **error);
 
 /* Saves the machine as the snapshot ID. After a FROZEN one, or a failure, the machine goes on.
  * Otherwise it stays stopped and the snapshot has its disk: one of the two must then go. */

@@ -52,7 +52,7 @@ bool machine_start_cpus(Machine *machine, GError **error)
     return execute(machine, "cont", NULL, -1, NULL, error);
 }
 
-bool qmp_stop_cpus(Machine *machine, GError **error)
+bool machine_stop_cpus(Machine *machine, GError **error)
 {
     return execute(machine, "stop", NULL, -1, NULL, error);
 }
