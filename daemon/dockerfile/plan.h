@@ -49,6 +49,7 @@ typedef struct {
     bool exec_form;
     bool uncached;        /* this and all later steps of the stage are done afresh */
     bool offline;         /* RUN: without a network */
+    char *platform;       /* FROM */
     char *user;           /* RUN: in place of the stage's user */
     char *from;           /* COPY: a stage or an image, in place of the context */
     char *context;        /* COPY, ADD: which context, in a build that has several */
@@ -73,6 +74,10 @@ bool plan_add(Plan *plan, const Instruction *instruction, GError **error);
 
 /* Reads a Dockerfile. Errors begin with "line N: ". */
 Plan *plan_parse(const char *text, size_t length, GError **error);
+
+/* Frees what INSTRUCTION points at. */
+void instruction_clear(Instruction *instruction);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Instruction, instruction_clear)
 
 /* Takes NAME and CONTENT. */
 Document *document_new(char *name, char *content, bool literal);

@@ -1,0 +1,83 @@
+#include "common/text.h"
+
+#include "common/errors.h"
+#include "proto/scope.h"
+
+#include <fcntl.h>
+#include <string.h>
+
+static GString *with_plain_newlines(const char *text, size_t length)
+{
+    GString *plain = g_string_sized_new(length);
+
+    for (size_t i = 0; i < length; i++) {
+        if (text[i] != '\r')
+            g_string_append_c(plain, text[i]);
+        else if (i + 1 == length || text[i + 1] != '\n')
+            g_string_append_c(plain, '\n');
+    }
+    return plain;
+}
+
+static bool check_encoding(const GString *text, GError **error)
+{
+    const char *bad;
+    unsigned line = 1;
+
+    if (g_utf8_validate_len(text->str, text->len, &bad))
+        return true;
+    if (memchr(text->str, '\0', text->len))
+        return fail(error, ERROR_INVALID, "this is UTF-16 or binary data: save it as UTF-8");
+    for (const char *at = text->str; at < bad; at++)
+        line += *at == '\n';
+    return fail(error, ERROR_INVALID, "line %u: the text is not UTF-8: save it as UTF-8", line);
+}
+
+char *text_normalize(const char *text, size_t length, GError **error)
+{
+    g_autoptr(GString) plain = with_plain_newlines(text, length);
+
+    if (!check_encoding(plain, error))
+        return NULL;
+    if (g_str_has_prefix(plain->str, BYTE_ORDER_MARK))
+        g_string_erase(plain, 0, strlen(BYTE_ORDER_MARK));
+    return g_string_free(g_steal_pointer(&plain), false);
+}
+
+GBytes *text_read(const char *path, size_t limit, GError **error)
+{
+    /* One byte more than the limit tells a file that is too large, endless ones too. */
+    g_autofree char *text = g_malloc(limit + 1);
+    auto_fd int fd = open(path, O_RDONLY | O_CLOEXEC);
+    size_t length = 0;
+    ssize_t count = -1;
+
+    while (fd >= 0 && (count = read(fd, text + length, limit + 1 - length)) > 0)
+        length += count;
+    if (count < 0) {
+        fail_errno(error, "cannot read %s", path);
+        return NULL;
+    }
+    if (length > limit) {
+        fail(error, ERROR_TOO_LARGE, "%s: it is larger than the limit of %g MiB", path,
+             (double)limit / (1024 * 1024));
+        return NULL;
+    }
+    return g_bytes_new_take(g_steal_pointer(&text), length);
+}
+
+const char *text_skip_space(const char *text)
+{
+    while (g_unichar_isspace(g_utf8_get_char(text)))
+        text = g_utf8_next_char(text);
+    return text;
+}
+
+size_t text_trimmed_length(const char *text, size_t length)
+{
+    const char *end = text + length;
+
+    while (end > text && g_unichar_isspace(g_utf8_get_char(g_utf8_prev_char(end))))
+        end = g_utf8_prev_char(end);
+    return end - text;
+}
