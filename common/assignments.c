@@ -1,12 +1,10 @@
 #include "common/assignments.h"
 
 #include "common/errors.h"
-#include "proto/scope.h"
+#include "common/text.h"
 
-#include <fcntl.h>
 #include <string.h>
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define KEY_START G_CSET_a_2_z G_CSET_A_2_Z "_"
 #define KEY_REST KEY_START G_CSET_DIGITS ".-"
 
@@ -23,33 +21,6 @@ static void assignment_free(void *pointer)
     g_free(assignment->key);
     g_free(assignment->value);
     g_free(assignment);
-}
-
-static GString *with_plain_newlines(const char *text, size_t length)
-{
-    GString *plain = g_string_sized_new(length);
-
-    for (size_t i = 0; i < length; i++) {
-        if (text[i] != '\r')
-            g_string_append_c(plain, text[i]);
-        else if (i + 1 == length || text[i + 1] != '\n')
-            g_string_append_c(plain, '\n');
-    }
-    return plain;
-}
-
-static bool check_encoding(const GString *text, GError **error)
-{
-    const char *bad;
-    unsigned line = 1;
-
-    if (g_utf8_validate_len(text->str, text->len, &bad))
-        return true;
-    if (memchr(text->str, '\0', text->len))
-        return fail(error, ERROR_INVALID, "this is UTF-16 or binary data: save it as UTF-8");
-    for (const char *at = text->str; at < bad; at++)
-        line += *at == '\n';
-    return fail(error, ERROR_INVALID, "line %u: the text is not UTF-8: save it as UTF-8", line);
 }
 
 static bool at_line_end(const Cursor *cursor)
@@ -206,29 +177,21 @@ GPtrArray *assignments_parse(const char *text, size_t length, GError **error)
         return NULL;
     }
 
-    g_autoptr(GString) plain = with_plain_newlines(text, length);
+    g_autofree char *plain = text_normalize(text, length, error);
     g_autoptr(GPtrArray) assignments = g_ptr_array_new_with_free_func(assignment_free);
-    if (!check_encoding(plain, error) || !take_all(plain->str, assignments, error))
+    if (!plain || !take_all(plain, assignments, error))
         return NULL;
     return g_steal_pointer(&assignments);
 }
 
 GPtrArray *assignments_load(const char *path, GError **error)
 {
-    /* One byte more than the limit tells a file that is too large, endless ones too. */
-    g_autofree char *text = g_malloc(ASSIGNMENTS_MAX_SIZE + 1);
-    auto_fd int fd = open(path, O_RDONLY | O_CLOEXEC);
-    size_t length = 0;
-    ssize_t count = -1;
-
-    while (fd >= 0 && (count = read(fd, text + length, ASSIGNMENTS_MAX_SIZE + 1 - length)) > 0)
-        length += count;
-    if (count < 0) {
-        fail_errno(error, "cannot read %s", path);
+    g_autoptr(GBytes) text = text_read(path, ASSIGNMENTS_MAX_SIZE, error);
+    if (!text)
         return NULL;
-    }
 
-    GPtrArray *assignments = assignments_parse(text, length, error);
+    GPtrArray *assignments =
+        assignments_parse(g_bytes_get_data(text, NULL), g_bytes_get_size(text), error);
     if (!assignments)
         fail_within(error, "%s", path);
     return assignments;

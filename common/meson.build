@@ -4,6 +4,7 @@ common = declare_dependency(
     'errors.c',
     'paths.c',
     'quantity.c',
+    'text.c',
     include_directories: top,
     dependencies: [glib, json_c],
   ),

@@ -9,6 +9,7 @@ fuzz_targets = {
   'records': cli,
   'envelope': daemon,
   'filter': daemon,
+  'dockerfile': daemon,
 }
 
 # With -Dfuzz=true (clang) they are libFuzzer programs. Otherwise they are only compiled.

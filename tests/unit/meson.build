@@ -15,6 +15,7 @@ unit_tests = {
   'records': cli,
   'envelope': daemon,
   'filter': daemon,
+  'dockerfile': daemon,
 }
 
 foreach name, dependencies : unit_tests
