@@ -12,6 +12,16 @@ static const Field quota_fields[] = {
     QUOTA(requests_per_second), {0},
 };
 
+static void add_quotas(json_object *object, const Quotas *quotas, int64_t least)
+{
+    for (const Field *field = quota_fields; field->name; field++) {
+        int64_t quota = G_STRUCT_MEMBER(int64_t, quotas, field->offset);
+
+        if (quota >= least)
+            message_set_int(object, field->name, quota);
+    }
+}
+
 static json_object *describe_tenant(Context *context, void *item)
 {
     const TenantRow *row = item;
@@ -20,14 +30,7 @@ static json_object *describe_tenant(Context *context, void *item)
 
     message_set_string(reply, "name", row->name);
     timestamp_set(reply, "created_at", row->created_at);
-
-    json_object *quotas = message_add_object(reply, "quotas");
-    for (const Field *field = quota_fields; field->name; field++) {
-        int64_t quota = G_STRUCT_MEMBER(int64_t, &row->quotas, field->offset);
-
-        if (quota)
-            message_set_int(quotas, field->name, quota);
-    }
+    add_quotas(message_add_object(reply, "quotas"), &row->quotas, 1);
 
     json_object *used = message_add_object(reply, "usage");
     message_set_int(used, "sandboxes", usage.running.sandboxes);
@@ -64,15 +67,24 @@ bool put_tenant(Context *context, GError **error)
 {
     Quotas changes = QUOTAS_UNCHANGED;
 
-    return context_read_body(context, quota_fields, &changes, error) &&
-           reply_tenant(context,
-                        tenants_put(context->api->tenants, context->segments[0], &changes, error));
+    if (!context_read_body(context, quota_fields, &changes, error))
+        return false;
+
+    TenantRow *row = tenants_put(context->api->tenants, context->segments[0], &changes, error);
+    if (!row)
+        return false;
+
+    json_object *details = event_details("tenant", row->name, NULL);
+    add_quotas(details, &changes, 0);
+    return context_emit(context, "tenant.set", details) && reply_tenant(context, row);
 }
 
 bool delete_tenant(Context *context, GError **error)
 {
     return tenants_remove(context->api->tenants, context->segments[0],
                           sandboxes_check_tenant_unused, context->api->sandboxes, error) &&
+           context_emit(context, "tenant.removed",
+                        event_details("tenant", context->segments[0], NULL)) &&
            request_reply_empty(context->request, 204);
 }
 
@@ -86,6 +98,13 @@ static json_object *describe_key(Context *context G_GNUC_UNUSED, void *item)
     message_set_string(reply, "label", row->label);
     timestamp_set(reply, "created_at", row->created_at);
     return reply;
+}
+
+static bool emit_key(Context *context, const char *type, const KeyRow *row)
+{
+    return context_emit(
+        context, type,
+        event_details("id", row->id, "tenant", row->tenant, "label", row->label, NULL));
 }
 
 bool post_key(Context *context, GError **error)
@@ -107,6 +126,7 @@ bool post_key(Context *context, GError **error)
         return false;
 
     json_object *reply = describe_key(context, row);
+    emit_key(context, "key.created", row);
     message_set_string(reply, "key", key);
     return request_reply_json(context->request, 201, reply);
 }
@@ -120,6 +140,8 @@ bool get_keys(Context *context, GError **error)
 
 bool delete_key(Context *context, GError **error)
 {
-    return tenants_revoke_key(context->api->tenants, context->segments[0], error) &&
+    g_autoptr(KeyRow) row = tenants_revoke_key(context->api->tenants, context->segments[0], error);
+
+    return row && emit_key(context, "key.revoked", row) &&
            request_reply_empty(context->request, 204);
 }

@@ -196,14 +196,24 @@ KeyRow *tenants_create_key(Tenants *tenants, const char *name, const char *label
     return key_row_copy(&row);
 }
 
-bool tenants_revoke_key(Tenants *tenants, const char *id, GError **error)
+KeyRow *tenants_revoke_key(Tenants *tenants, const char *id, GError **error)
 {
     LOCK_SCOPE(&tenants->lock);
-    if (!g_hash_table_contains(tenants->keys, id))
-        return fail(error, ERROR_NOT_FOUND,
-                    "no key has that id: it is the %d characters after '" KEY_PREFIX "'",
-                    KEY_ID_LENGTH);
-    return store_delete_key(tenants->store, id, error) && g_hash_table_remove(tenants->keys, id);
+    KeyRow *row = g_hash_table_lookup(tenants->keys, id);
+
+    if (!row)
+        fail(error, ERROR_NOT_FOUND,
+             "no key has that id: it is the %d characters after '" KEY_PREFIX "'", KEY_ID_LENGTH);
+    return row && store_delete_key(tenants->store, id, error) &&
+                   g_hash_table_steal(tenants->keys, id)
+               ? row
+               : NULL;
+}
+
+bool tenants_have_key(Tenants *tenants, const char *id)
+{
+    LOCK_SCOPE(&tenants->lock);
+    return g_hash_table_contains(tenants->keys, id);
 }
 
 GPtrArray *tenants_list(Tenants *tenants, GError **error)

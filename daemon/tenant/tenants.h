@@ -34,7 +34,10 @@ bool tenants_remove(Tenants *tenants, const char *name, UnusedCheck is_unused, v
 /* Makes the tenant if it is new. *KEY, which the caller frees, cannot be had again. */
 KeyRow *tenants_create_key(Tenants *tenants, const char *name, const char *label, char **key,
                            GError **error);
-bool tenants_revoke_key(Tenants *tenants, const char *id, GError **error);
+
+/* Returns the row that the key had. */
+KeyRow *tenants_revoke_key(Tenants *tenants, const char *id, GError **error);
+bool tenants_have_key(Tenants *tenants, const char *id);
 
 /* Arrays that own their rows, oldest first. */
 GPtrArray *tenants_list(Tenants *tenants, GError **error);
