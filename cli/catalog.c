@@ -12,6 +12,7 @@ const CommandGroup command_groups[] = {
     {"Sandboxes", {sandbox_commands}},
     {"Files", {copy_commands, change_commands}},
     {"Saving state", {state_commands, snapshot_commands}},
+    {"Records", {event_commands}},
     {"Tenants", {tenant_commands}},
     {"The host", {host_commands, template_commands}},
     {0},

@@ -30,7 +30,7 @@ typedef struct {
     struct {
         const char *name;
         const char *value; /* NULL leaves the parameter out */
-    } query[3];
+    } query[8];
 
     /* At most one kind of body. A POST with none sends an empty object. */
     json_object *json;

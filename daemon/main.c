@@ -7,6 +7,7 @@
 #include "common/paths.h"
 #include "daemon/api/api.h"
 #include "daemon/e2b/e2b.h"
+#include "daemon/event/summary.h"
 #include "daemon/http/listener.h"
 #include "daemon/http/server.h"
 #include "daemon/log.h"
@@ -46,9 +47,19 @@ static bool find_group(const char *name, gid_t *gid, GError **error)
     return group || !*name || fail(error, ERROR_INVALID, "group: there is no group '%s'", name);
 }
 
-static bool open_records(Daemon *daemon, GError **error G_GNUC_UNUSED)
+static bool open_records(Daemon *daemon, GError **error)
 {
-    daemon->api.events = events_new();
+    const Settings *settings = &daemon->settings;
+    AuditOptions options = {settings->state_dir, settings->audit_keep, settings->audit_max_size};
+    Api *api = &daemon->api;
+
+    api->events = events_new();
+    events_listen(api->events, event_log, NULL);
+    if (!(api->audit = audit_open(daemon->store, api->events, &options, error)))
+        return false;
+    audit_keep_sealing(api->audit);
+    events_emit(api->events,
+                (Event){"host.started", .details = event_details("version", HUTCH_VERSION, NULL)});
     return true;
 }
 
@@ -138,6 +149,7 @@ static bool serve(Daemon *daemon, int management, int network, GError **error)
         .templates = api->templates,
         .tenants = api->tenants,
         .events = api->events,
+        .audit = api->audit,
         .domain = settings->domain,
     };
     return (network < 0 || server_start(network, &public, serve_network, daemon, error)) &&
@@ -210,6 +222,10 @@ static void *run(void *argument)
     }
     if (daemon->api.sandboxes)
         sandboxes_close(daemon->api.sandboxes);
+    if (daemon->api.audit) {
+        events_emit(daemon->api.events, (Event){.type = "host.stopped"});
+        audit_seal(daemon->api.audit);
+    }
     if (daemon->hypervisor)
         hypervisor_close(daemon->hypervisor);
     _exit(started ? EXIT_SUCCESS : EXIT_FAILURE);

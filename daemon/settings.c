@@ -112,6 +112,8 @@ static const Setting table[] = {
     {"resume-drained", AT(resume_drained), &text, "yes", "At start, resume what a drain paused",
      "no|yes"},
     {"keep-ended", AT(keep_ended), &duration, "7d", .help = "How long an end is remembered"},
+    {"audit-keep", AT(audit_keep), &duration, "90d", .help = "How long audit records are kept"},
+    {"audit-max-size", AT(audit_max_size), &size, "256M", .help = "Most kept of each audit trail"},
 };
 
 enum {
@@ -226,6 +228,8 @@ static bool check_together(const Settings *settings, GError **error)
         return fail(error, ERROR_INVALID, "give --backup or --restore, not both");
     if (!settings->tls_certificate != !settings->tls_key)
         return fail(error, ERROR_INVALID, "tls-certificate and tls-key go together");
+    if (settings->audit_max_size < 4096)
+        return fail(error, ERROR_INVALID, "audit-max-size must be at least 4K");
     return settings->max_connections > 0 ||
            fail(error, ERROR_INVALID, "max-connections cannot be 0");
 }

@@ -18,6 +18,7 @@ typedef struct {
     int64_t max_sandboxes, max_memory, min_free_memory, min_free_disk;
     int64_t guest_timeout, keep_ended;
     char *resume_drained;
+    int64_t audit_keep, audit_max_size;
 } Settings;
 
 /* Reads the command line, and the file that it names. --help and --version print and exit. */

@@ -1,14 +1,8 @@
 /* What has changed among a sandbox's files, and what is changing. */
 #include "cli/commands/commands.h"
 #include "cli/display.h"
+#include "cli/lines.h"
 #include "common/errors.h"
-
-#include <stdio.h>
-#include <string.h>
-
-enum {
-    LONGEST_EVENT = 1024 * 1024
-};
 
 static const Option watch_options[] = {
     {"shallow", 0, NULL, read_flag, "shallow", "leave out what happens in subdirectories"},
@@ -29,34 +23,17 @@ static bool diff(Invocation *invocation, GError **error)
     return command_list(invocation, &request, columns, error);
 }
 
-static bool show_event(const char *line, size_t length, bool as_json, GError **error)
+static bool show_event(json_object *event, void *invocation, GError **error G_GNUC_UNUSED)
 {
-    auto_json json_object *event = message_parse(line, length, NULL);
-    json_object *report = message_member(event, "error", json_type_object);
     const char *kind = message_string(event, "event", NULL);
 
-    if (report)
-        return fail_as_reported(error, report);
     if (message_string(event, "watching", NULL))
         display_notice("watching %s", message_string(event, "watching", NULL));
-    else if (kind && as_json)
+    else if (kind && command_flag(invocation, "json"))
         display_json_line(event);
     else if (kind)
         display_line("%-6s  %s", kind, message_string(event, "path", ""));
-    return fflush(stdout) == 0 || fail_errno(error, "cannot write standard output");
-}
-
-/* Leaves in TEXT the start of a line whose end has not come yet. */
-static bool show_whole_lines(GString *text, bool as_json, GError **error)
-{
-    const char *start = text->str;
-
-    for (const char *end; (end = strchr(start, '\n')); start = end + 1)
-        if (!show_event(start, end - start, as_json, error))
-            return false;
-    g_string_erase(text, 0, start - text->str);
-    return text->len <= LONGEST_EVENT ||
-           fail(error, ERROR_FAILED, "the daemon sent an endless line");
+    return true;
 }
 
 static bool watch(Invocation *invocation, GError **error)
@@ -67,16 +44,9 @@ static bool watch(Invocation *invocation, GError **error)
                   {"user", message_string(invocation->options, "user", NULL)},
                   {"recursive", command_flag(invocation, "shallow") ? NULL : "true"}},
     };
-    g_autoptr(Call) call = call_new(invocation->client, &request);
-    g_autoptr(GString) text = g_string_new("");
-    const void *data;
-    ssize_t count;
 
-    while ((count = call_receive(call, &data, error)) > 0)
-        if (!show_whole_lines(g_string_append_len(text, data, count),
-                              command_flag(invocation, "json"), error))
-            return false;
-    return count == 0 && fail(error, ERROR_FAILED, "the daemon ended the watch");
+    return lines_receive(invocation->client, &request, show_event, invocation, error) &&
+           fail(error, ERROR_FAILED, "the daemon ended the watch");
 }
 
 const Command change_commands[] = {

@@ -6,6 +6,7 @@
 extern const Command change_commands[];
 extern const Command code_commands[];
 extern const Command copy_commands[];
+extern const Command event_commands[];
 extern const Command host_commands[];
 extern const Command process_commands[];
 extern const Command run_commands[];
@@ -18,3 +19,7 @@ extern const Command tenant_commands[];
 /* Options that `create` shares with the commands that run code. */
 extern const Option machine_options[];
 extern const Option environment_options[];
+
+/* The filters of the commands that ask about the past, and a request with those and MORE. */
+extern const Option subject_options[];
+Request subject_request(const Invocation *invocation, const char *route, const Option *more);

@@ -74,6 +74,10 @@ static const Route routes[] = {
     {{"DELETE", "/v1/snapshots/*"}, delete_snapshot, NOTHING, ANYONE},
     {{"GET", "/v1/snapshots/*/export"}, get_export, NOTHING, ANYONE},
 
+    {{"GET", "/v1/events"}, get_events, QUERY, ANYONE},
+    {{"GET", "/v1/audit"}, get_audit, QUERY, ANYONE},
+    {{"GET", "/v1/audit/verification"}, get_audit_verification, QUERY, ANYONE},
+
     {{"GET", "/v1/tenants"}, get_tenants, NOTHING, OPERATOR},
     {{"GET", "/v1/tenants/*"}, get_tenant, NOTHING, OPERATOR},
     {{"PUT", "/v1/tenants/*"}, put_tenant, BODY, OPERATOR},
@@ -89,8 +93,11 @@ static bool dispatch(Context *context, GError **error)
 
     if (!route)
         return false;
-    if (route->caller == OPERATOR && context->scope)
+    if (route->caller == OPERATOR && context->scope) {
+        context_emit(context, "request.denied",
+                     event_details("method", route->key.method, "route", route->key.pattern, NULL));
         return fail(error, ERROR_DENIED, "only the operator may do that, at the management socket");
+    }
     if (!actor_label(&context->actor, request_header(context->request, HEADER_TASK),
                      request_header(context->request, HEADER_STEP), error) ||
         (route->input != QUERY && !context_read_query(context, NULL, NULL, error)) ||

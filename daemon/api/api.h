@@ -1,6 +1,7 @@
 /* The /v1 API of docs/api.md. */
 #pragma once
 
+#include "daemon/audit/audit.h"
 #include "daemon/http/request.h"
 #include "daemon/sandbox/sandboxes.h"
 
@@ -9,6 +10,7 @@ typedef struct {
     Templates *templates;
     Tenants *tenants;
     Events *events;
+    Audit *audit;
     const Host *host;
     char *listen; /* the network listener's address, or NULL */
     gid_t group;  /* whose members may use the management socket, or -1 */

@@ -21,6 +21,13 @@ bool context_visit(Context *context, GError **error)
     return context->visit != NULL;
 }
 
+bool context_emit(Context *context, const char *type, json_object *details)
+{
+    events_emit(context->api->events,
+                (Event){type, context->scope, NULL, &context->actor, details});
+    return true;
+}
+
 bool context_upload(Context *context, Call *call, GError **error)
 {
     const void *data;

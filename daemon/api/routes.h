@@ -30,6 +30,9 @@ bool context_read_query(Context *context, const Field *fields, void *target, GEr
 /* Enters the sandbox, once the request is known to be well-formed. */
 bool context_visit(Context *context, GError **error);
 
+/* Emits an event in the caller's own trail. Takes DETAILS, and returns true. */
+bool context_emit(Context *context, const char *type, json_object *details);
+
 /* Passes the request's body to CALL and finishes that. */
 bool context_upload(Context *context, Call *call, GError **error);
 
@@ -56,6 +59,8 @@ Handler post_code, post_context, get_contexts, post_context_restart, delete_cont
 
 Handler get_file, put_file, delete_file, get_stat, get_directory, post_directory, post_move,
     get_tree, put_tree, get_watch, get_changes;
+
+Handler get_events, get_audit, get_audit_verification;
 
 Handler get_tenants, get_tenant, put_tenant, delete_tenant, post_key, get_keys, delete_key;
 

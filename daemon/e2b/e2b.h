@@ -1,6 +1,7 @@
 /* The API that E2B's SDKs speak. */
 #pragma once
 
+#include "daemon/audit/audit.h"
 #include "daemon/http/request.h"
 #include "daemon/sandbox/sandboxes.h"
 
@@ -9,6 +10,7 @@ typedef struct {
     Templates *templates;
     Tenants *tenants;
     Events *events;
+    Audit *audit;
     const char *domain;
 } E2b;
 

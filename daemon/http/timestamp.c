@@ -16,3 +16,15 @@ void timestamp_set(json_object *object, const char *key, int64_t milliseconds)
     g_autofree char *text = g_strdup_printf("%s.%03dZ", seconds, (int)(milliseconds % 1000));
     message_set_string(object, key, text);
 }
+
+bool timestamp_parse(const char *text, int64_t *milliseconds)
+{
+    g_autoptr(GTimeZone) utc = g_time_zone_new_utc();
+    g_autoptr(GDateTime) time = g_date_time_new_from_iso8601(text, utc);
+
+    /* GLib reads the fraction as a double, which may fall just short of the millisecond. */
+    if (time)
+        *milliseconds =
+            g_date_time_to_unix(time) * 1000 + (g_date_time_get_microsecond(time) + 1) / 1000;
+    return time != NULL;
+}

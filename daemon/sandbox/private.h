@@ -57,7 +57,7 @@ struct Sandbox {
     int64_t last_visit;
     int64_t pause_retry_at;
 
-    GArray *journal, *samples;
+    GArray *samples;
     Deadline next_sample;
     bool sampling;
     Watchers *watchers; /* which have their own lock */

@@ -1,5 +1,4 @@
 /* One sandbox's turns, its stored state, and its end. */
-#include "daemon/sandbox/journal.h"
 #include "daemon/sandbox/private.h"
 #include "daemon/sandbox/samples.h"
 #include "daemon/vm/snapshot.h"
@@ -24,7 +23,6 @@ Sandbox *sandbox_new(Sandboxes *owner, SandboxRow *row)
             templates_recall(owner->templates, row->template, row->template_version);
     sandbox->row = row;
     sandbox->last_visit = now_ms();
-    sandbox->journal = g_array_new(FALSE, FALSE, sizeof(JournalEntry));
     sandbox->samples = g_array_new(FALSE, FALSE, sizeof(Sample));
     sandbox->next_sample = deadline_after(SAMPLE_EVERY_MS);
     sandbox->watchers = watchers_new();
@@ -37,7 +35,6 @@ static void sandbox_clear(void *argument)
 {
     Sandbox *sandbox = argument;
 
-    g_array_unref(sandbox->journal);
     g_array_unref(sandbox->samples);
     watchers_free(sandbox->watchers);
     g_clear_pointer(&sandbox->template, template_unref);

@@ -44,6 +44,8 @@ const char *const schema_steps[] = {
     "  created_at INTEGER);"
     "ALTER TABLE sandboxes ADD COLUMN template_version TEXT;"
     "ALTER TABLE snapshots ADD COLUMN template_version TEXT;",
+
+    "CREATE TABLE trails (name TEXT PRIMARY KEY, first INTEGER, last INTEGER, hash TEXT NOT NULL);",
 };
 
 const size_t schema_version = sizeof schema_steps / sizeof *schema_steps;

@@ -20,6 +20,7 @@ def _holdings(daemon):
         Path(directory, name)
         for root in (daemon.state_dir, daemon.run_dir)
         for directory, subdirectories, names in os.walk(root)
+        if not Path(directory).is_relative_to(daemon.state_dir / "audit")
         for name in subdirectories + names
     ]
     mounts = Path(f"/proc/{daemon.pid}/mounts").read_text().splitlines()

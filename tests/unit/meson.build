@@ -16,6 +16,7 @@ unit_tests = {
   'envelope': daemon,
   'filter': daemon,
   'dockerfile': daemon,
+  'audit': daemon,
 }
 
 foreach name, dependencies : unit_tests
