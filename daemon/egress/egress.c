@@ -1,0 +1,127 @@
+#include "daemon/egress/private.h"
+#include "daemon/store/cap-rows.h"
+
+static bool read_rules(const char *setting, const char *rules, Policy **policy, GError **error)
+{
+    return (*policy = policy_allowing(rules, error)) || fail_within(error, "%s", setting);
+}
+
+static bool load_caps(Egress *egress, GError **error)
+{
+    g_autoptr(GPtrArray) rows = store_caps(egress->store, error);
+
+    for (guint i = 0; rows && i < rows->len; i++) {
+        const CapRow *row = rows->pdata[i];
+
+        g_hash_table_insert(egress->caps, g_strdup(row->tenant), policy_from_text(row->policy));
+    }
+    return rows != NULL;
+}
+
+Egress *egress_open(Store *store, const EgressOptions *options, GError **error)
+{
+    Egress *egress = g_new(Egress, 1);
+
+    *egress = (Egress){
+        .store = store,
+        .proxy = {*options->proxy ? g_strdup(options->proxy) : NULL, options->proxy_resolves},
+        .no_cap = policy_allowing(RULE_INTERNET, NULL),
+        .max_bandwidth = options->max_bandwidth,
+        .caps =
+            g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)policy_unref),
+    };
+    if (egress->proxy.url && !proxy_check_url(egress->proxy.url, error)) {
+        fail_within(error, "proxy");
+        return NULL;
+    }
+    return read_rules("allow-private", options->allow_private, &egress->internal, error) &&
+                   read_rules("tenant-cap", options->tenant_cap, &egress->default_cap, error) &&
+                   read_rules("e2b-internet", options->e2b_internet, &egress->internet_grant,
+                              error) &&
+                   load_caps(egress, error)
+               ? egress
+               : NULL;
+}
+
+Policy *egress_cap(Egress *egress, const char *tenant)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&egress->lock);
+
+    if (!tenant || !*tenant)
+        return policy_ref(egress->no_cap);
+    return policy_ref(g_hash_table_lookup(egress->caps, tenant) ?: egress->default_cap);
+}
+
+bool egress_set_cap(Egress *egress, const char *tenant, Policy *cap, GError **error)
+{
+    g_autoptr(GMutexLocker) changing = g_mutex_locker_new(&egress->changing);
+    g_autofree char *text = policy_to_text(cap);
+
+    if (!(cap ? store_put_cap(egress->store, &(CapRow){(char *)tenant, text}, error)
+              : store_delete_cap(egress->store, tenant, error)))
+        return false;
+
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&egress->lock);
+    if (cap)
+        g_hash_table_insert(egress->caps, g_strdup(tenant), policy_ref(cap));
+    else
+        g_hash_table_remove(egress->caps, tenant);
+    return true;
+}
+
+bool egress_check_cap(Egress *egress, const char *tenant, const Policy *policy, GError **error)
+{
+    g_autoptr(Policy) cap = egress_cap(egress, tenant);
+    const char *rule = policy ? policy_rule_beyond(policy, cap) : NULL;
+
+    if (!rule)
+        return true;
+
+    auto_json json_object *description = policy_to_json(cap);
+    return fail(error, ERROR_DENIED,
+                "'%s' is more than the operator lets this tenant allow: %.500s", rule,
+                json_object_to_json_string_ext(json_object_object_get(description, "allow"),
+                                               JSON_C_TO_STRING_NOSLASHESCAPE));
+}
+
+void egress_list_internet_grant(Egress *egress, const char *tenant, json_object *rules)
+{
+    g_autoptr(Policy) cap = egress_cap(egress, tenant);
+
+    policy_list_within(egress->internet_grant, cap, rules);
+    policy_list_within(cap, egress->internet_grant, rules);
+}
+
+Permit egress_permit(Egress *egress, const char *tenant, const Policy *policy)
+{
+    return (Permit){policy_ref((Policy *)policy), egress_cap(egress, tenant),
+                    policy_ref(egress->internal)};
+}
+
+bool egress_check_peer(Egress *egress, const char *tenant, const char *host,
+                       const struct sockaddr *peer, GError **error)
+{
+    g_auto(Permit) permit = egress_permit(egress, tenant, egress->no_cap);
+    Destination destination;
+    Address address;
+
+    if (!address_of_socket(peer, &address))
+        return fail(error, ERROR_DENIED, "%s has no IP address", host);
+
+    /* Both families keep the port in the same place. */
+    unsigned port = ntohs(((const struct sockaddr_in *)peer)->sin_port);
+    return destination_parse(host, port, &destination, error) &&
+           verdict_check(permit_judge(&permit, &destination, &address), &destination, error);
+}
+
+int egress_dial(Egress *egress, const char *tenant, const Policy *policy, const char *host,
+                unsigned port, int cancel_fd, GError **error)
+{
+    g_auto(Permit) permit = egress_permit(egress, tenant, policy);
+    Itinerary itinerary;
+
+    if (!destination_parse(host, port, &itinerary.destination, error) ||
+        !itinerary_plan(&itinerary, &permit, &egress->proxy, error))
+        return -1;
+    return itinerary_dial(&itinerary, &egress->proxy, cancel_fd, error);
+}

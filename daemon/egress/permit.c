@@ -1,0 +1,73 @@
+#include "daemon/egress/permit.h"
+
+static const struct {
+    const char *code, *cause;
+} denials[] = {
+    [VERDICT_NOT_ALLOWED] = {"not_allowed", "no rule allows it"},
+    [VERDICT_DENIED_BY_RULE] = {"denied", "a rule denies it"},
+    [VERDICT_CAPPED] = {"capped", "it is beyond the operator's cap on this tenant"},
+    [VERDICT_INTERNAL] = {"internal", "its address is private or the host's own, which only the "
+                                      "daemon's setting allow-private opens"},
+};
+
+void permit_clear(Permit *permit)
+{
+    g_clear_pointer(&permit->policy, policy_unref);
+    g_clear_pointer(&permit->cap, policy_unref);
+    g_clear_pointer(&permit->internal, policy_unref);
+}
+
+/* RESOLVED is NULL while the address is unknown. */
+static const char *denying_rule(const Policy *policy, const Destination *named,
+                                const Destination *resolved)
+{
+    return policy_denying_rule(policy, named)
+               ?: (resolved ? policy_denying_rule(policy, resolved) : NULL);
+}
+
+static bool is_closed(const Permit *permit, const Destination *named, const Destination *resolved)
+{
+    return (address_is_internal(&resolved->address) || address_is_own(&resolved->address)) &&
+           !policy_allowing_rule(permit->internal, named) &&
+           !policy_allowing_rule(permit->internal, resolved);
+}
+
+Verdict permit_judge(const Permit *permit, const Destination *destination, const Address *address)
+{
+    Destination by_address = {.port = destination->port, .is_address = true};
+    const Destination *resolved = destination->is_address ? destination : NULL;
+
+    if (address) {
+        by_address.address = *address;
+        resolved = &by_address;
+    }
+
+    const char *denying = denying_rule(permit->policy, destination, resolved);
+    const char *allowing = policy_allowing_rule(permit->policy, destination);
+    if (denying)
+        return (Verdict){VERDICT_DENIED_BY_RULE, denying};
+    if (!allowing)
+        return (Verdict){VERDICT_NOT_ALLOWED, NULL};
+    if (denying_rule(permit->cap, destination, resolved) ||
+        !policy_allowing_rule(permit->cap, destination))
+        return (Verdict){VERDICT_CAPPED, NULL};
+    if (resolved && is_closed(permit, destination, resolved))
+        return (Verdict){VERDICT_INTERNAL, NULL};
+    return (Verdict){VERDICT_ALLOWED, allowing};
+}
+
+bool verdict_check(Verdict verdict, const Destination *destination, GError **error)
+{
+    return verdict.kind == VERDICT_ALLOWED || fail(error, ERROR_DENIED, "%s is out of reach: %s",
+                                                   destination->host, verdict_cause(verdict));
+}
+
+const char *verdict_code(Verdict verdict)
+{
+    return denials[verdict.kind].code;
+}
+
+const char *verdict_cause(Verdict verdict)
+{
+    return denials[verdict.kind].cause;
+}

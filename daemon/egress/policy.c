@@ -1,0 +1,269 @@
+#include "daemon/egress/policy.h"
+
+#include "daemon/http/fields.h"
+
+enum {
+    MAX_RULE_LENGTH = 300,
+    MIN_BYTES_PER_SECOND = 1024,
+};
+
+#define MAX_BYTES_PER_SECOND (INT64_C(1) << 40)
+
+static const struct {
+    const char *name, *patterns;
+} presets[] = {
+    {RULE_INTERNET, "*"},
+    {"pip", "pypi.org:443 files.pythonhosted.org:443"},
+    {"npm", "registry.npmjs.org:443 registry.yarnpkg.com:443"},
+    {"apt", "deb.debian.org:80 deb.debian.org:443 security.debian.org:80 security.debian.org:443 "
+            "archive.ubuntu.com:80 archive.ubuntu.com:443 security.ubuntu.com:80 "
+            "security.ubuntu.com:443"},
+    {"github", "github.com:22 github.com:443 *.github.com:443 *.githubusercontent.com:443"},
+};
+
+typedef struct {
+    char *text;
+    Pattern *patterns;
+    size_t count;
+} Rule;
+
+struct Policy {
+    GArray *allow, *deny; /* of Rule */
+    int64_t max_connections, bytes_per_second;
+};
+
+static void rule_clear(void *rule)
+{
+    g_free(((Rule *)rule)->text);
+    g_free(((Rule *)rule)->patterns);
+}
+
+static GArray *rules_new(void)
+{
+    GArray *rules = g_array_new(FALSE, FALSE, sizeof(Rule));
+
+    g_array_set_clear_func(rules, rule_clear);
+    return rules;
+}
+
+static const Rule *rule_at(const GArray *rules, guint index)
+{
+    return &g_array_index(rules, Rule, index);
+}
+
+/* The patterns that a rule stands for. A word alone is far more often a mistyped preset than a
+ * host. */
+static GStrv expand(const char *text, GError **error)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(presets); i++)
+        if (g_str_equal(text, presets[i].name))
+            return g_strsplit(presets[i].patterns, " ", -1);
+    if (strpbrk(text, ".:*"))
+        return g_strdupv((char *[]){(char *)text, NULL});
+    fail(error, ERROR_INVALID,
+         "the presets are internet, pip, npm, apt and github, and a host without a dot needs a "
+         "port");
+    return NULL;
+}
+
+static bool rule_parse(Rule *rule, GError **error)
+{
+    if (strlen(rule->text) > MAX_RULE_LENGTH)
+        return fail(error, ERROR_INVALID, "it is too long");
+
+    g_auto(GStrv) patterns = expand(rule->text, error);
+    if (!patterns)
+        return false;
+    rule->patterns = g_new(Pattern, g_strv_length(patterns));
+    for (; patterns[rule->count]; rule->count++)
+        if (!pattern_parse(patterns[rule->count], &rule->patterns[rule->count], error))
+            return false;
+    return true;
+}
+
+static bool rules_add(GArray *rules, const char *text, GError **error)
+{
+    g_autofree char *tidy = g_strstrip(g_ascii_strdown(text, -1));
+
+    for (guint i = 0; i < rules->len; i++)
+        if (g_str_equal(rule_at(rules, i)->text, tidy))
+            return true;
+
+    Rule rule = {.text = g_steal_pointer(&tidy)};
+    bool valid = rule_parse(&rule, error) || fail_within(error, "'%.80s' is no network rule", text);
+    g_array_append_val(rules, rule);
+    return valid;
+}
+
+static bool rules_read(GArray *rules, json_object *texts, GError **error)
+{
+    size_t count = texts ? json_object_array_length(texts) : 0;
+
+    if (count > POLICY_MAX_RULES)
+        return fail(error, ERROR_TOO_LARGE, "there are more than %d network rules of one kind",
+                    POLICY_MAX_RULES);
+    for (size_t i = 0; i < count; i++)
+        if (!rules_add(rules, json_object_get_string(json_object_array_get_idx(texts, i)), error))
+            return false;
+    return true;
+}
+
+static void rules_write(const GArray *rules, json_object *texts)
+{
+    for (guint i = 0; i < rules->len; i++)
+        json_object_array_add(texts, json_object_new_string(rule_at(rules, i)->text));
+}
+
+typedef struct {
+    json_object *allow, *deny;
+    int64_t max_connections, bytes_per_second;
+} Description;
+
+static const Field description_fields[] = {
+    {FIELD("allow", TEXTS, Description, allow), .may_be_empty = true},
+    {FIELD("deny", TEXTS, Description, deny), .may_be_empty = true},
+    {FIELD("max_connections", INT, Description, max_connections), .least = 1,
+     .most = POLICY_MAX_CONNECTIONS},
+    {FIELD("bytes_per_second", INT, Description, bytes_per_second), .least = MIN_BYTES_PER_SECOND,
+     .most = MAX_BYTES_PER_SECOND},
+    {0},
+};
+
+Policy *policy_from_json(json_object *description, GError **error)
+{
+    Description read = {0};
+
+    if (description && !json_object_is_type(description, json_type_object)) {
+        fail(error, ERROR_INVALID, "'network' must be an object");
+        return NULL;
+    }
+    if (description && !fields_read(description, description_fields, &read, error))
+        return NULL;
+
+    g_autoptr(Policy) policy = g_atomic_rc_box_new(Policy);
+    *policy = (Policy){rules_new(), rules_new(), read.max_connections, read.bytes_per_second};
+    if (!rules_read(policy->allow, read.allow, error) ||
+        !rules_read(policy->deny, read.deny, error))
+        return NULL;
+    return g_steal_pointer(&policy);
+}
+
+json_object *policy_to_json(const Policy *policy)
+{
+    json_object *description = json_object_new_object();
+
+    rules_write(policy->allow, message_add_array(description, "allow"));
+    rules_write(policy->deny, message_add_array(description, "deny"));
+    if (policy->max_connections)
+        message_set_int(description, "max_connections", policy->max_connections);
+    if (policy->bytes_per_second)
+        message_set_int(description, "bytes_per_second", policy->bytes_per_second);
+    return description;
+}
+
+Policy *policy_allowing(const char *rules, GError **error)
+{
+    g_autoptr(Policy) policy = policy_from_json(NULL, NULL);
+    g_auto(GStrv) words = g_strsplit_set(rules, ", \t", -1);
+
+    for (char **word = words; *word; word++)
+        if (**word && !rules_add(policy->allow, *word, error))
+            return NULL;
+    return g_steal_pointer(&policy);
+}
+
+char *policy_to_text(const Policy *policy)
+{
+    auto_json json_object *description = policy ? policy_to_json(policy) : NULL;
+
+    return policy ? g_strdup(message_text(description, NULL)) : NULL;
+}
+
+Policy *policy_from_text(const char *text)
+{
+    auto_json json_object *description = text ? message_parse(text, strlen(text), NULL) : NULL;
+
+    return policy_from_json(description, NULL) ?: policy_from_json(NULL, NULL);
+}
+
+Policy *policy_ref(Policy *policy)
+{
+    return g_atomic_rc_box_acquire(policy);
+}
+
+static void policy_clear(void *policy)
+{
+    g_array_unref(((Policy *)policy)->allow);
+    g_array_unref(((Policy *)policy)->deny);
+}
+
+void policy_unref(Policy *policy)
+{
+    g_atomic_rc_box_release_full(policy, policy_clear);
+}
+
+int64_t policy_max_connections(const Policy *policy)
+{
+    return policy->max_connections;
+}
+
+int64_t policy_bytes_per_second(const Policy *policy)
+{
+    return policy->bytes_per_second;
+}
+
+static const char *first_match(const GArray *rules, const Destination *destination,
+                               bool needs_all_ports)
+{
+    for (guint i = 0; i < rules->len; i++) {
+        const Rule *rule = rule_at(rules, i);
+
+        for (size_t j = 0; j < rule->count; j++)
+            if (pattern_matches(&rule->patterns[j], destination) &&
+                (!needs_all_ports || pattern_has_all_ports(&rule->patterns[j])))
+                return rule->text;
+    }
+    return NULL;
+}
+
+const char *policy_allowing_rule(const Policy *policy, const Destination *destination)
+{
+    return first_match(policy->allow, destination, false);
+}
+
+const char *policy_denying_rule(const Policy *policy, const Destination *destination)
+{
+    return first_match(policy->deny, destination, destination->port == SOME_PORT);
+}
+
+static bool covers_pattern(const Policy *cap, const Pattern *pattern)
+{
+    for (guint i = 0; i < cap->allow->len; i++)
+        for (size_t j = 0; j < rule_at(cap->allow, i)->count; j++)
+            if (pattern_covers(&rule_at(cap->allow, i)->patterns[j], pattern))
+                return true;
+    return false;
+}
+
+static bool covers_rule(const Policy *cap, const Rule *rule)
+{
+    for (size_t i = 0; i < rule->count; i++)
+        if (!covers_pattern(cap, &rule->patterns[i]))
+            return false;
+    return true;
+}
+
+const char *policy_rule_beyond(const Policy *policy, const Policy *cap)
+{
+    for (guint i = 0; i < policy->allow->len; i++)
+        if (!covers_rule(cap, rule_at(policy->allow, i)))
+            return rule_at(policy->allow, i)->text;
+    return NULL;
+}
+
+void policy_list_within(const Policy *policy, const Policy *cap, json_object *rules)
+{
+    for (guint i = 0; i < policy->allow->len; i++)
+        if (covers_rule(cap, rule_at(policy->allow, i)))
+            json_object_array_add(rules, json_object_new_string(rule_at(policy->allow, i)->text));
+}
