@@ -27,16 +27,16 @@ static const char *const internal_ranges[] = {
     "2002::/16",        /* 6to4, which does too */
 };
 
-static Address of_ipv4(const void *bytes)
+static IpAddress of_ipv4(const void *bytes)
 {
-    Address address = {.s6_addr = {[10] = 0xff, [11] = 0xff}};
+    IpAddress address = {.s6_addr = {[10] = 0xff, [11] = 0xff}};
 
     memcpy(&address.s6_addr[IPV4_OFFSET], bytes, sizeof(struct in_addr));
     return address;
 }
 
 /* Where a connection to ADDRESS arrives. */
-static Address past_nat64(const Address *address)
+static IpAddress past_nat64(const IpAddress *address)
 {
     static const uint8_t prefix[IPV4_OFFSET] = {0x00, 0x64, 0xff, 0x9b};
 
@@ -44,7 +44,7 @@ static Address past_nat64(const Address *address)
                                                        : *address;
 }
 
-bool address_parse(const char *text, Address *address)
+bool address_parse(const char *text, IpAddress *address)
 {
     struct in_addr ipv4;
 
@@ -54,7 +54,7 @@ bool address_parse(const char *text, Address *address)
     return true;
 }
 
-char *address_format(const Address *address)
+char *address_format(const IpAddress *address)
 {
     char text[INET6_ADDRSTRLEN];
 
@@ -63,7 +63,7 @@ char *address_format(const Address *address)
     return g_strdup(inet_ntop(AF_INET6, address, text, sizeof text));
 }
 
-bool address_of_socket(const struct sockaddr *socket, Address *address)
+bool address_of_socket(const struct sockaddr *socket, IpAddress *address)
 {
     if (socket && socket->sa_family == AF_INET)
         *address = of_ipv4(&((const struct sockaddr_in *)socket)->sin_addr);
@@ -74,7 +74,8 @@ bool address_of_socket(const struct sockaddr *socket, Address *address)
     return true;
 }
 
-socklen_t address_to_socket(const Address *address, unsigned port, struct sockaddr_storage *socket)
+socklen_t address_to_socket(const IpAddress *address, unsigned port,
+                            struct sockaddr_storage *socket)
 {
     struct sockaddr_in ipv4 = {AF_INET, htons(port), {address->s6_addr32[3]}, {0}};
     struct sockaddr_in6 ipv6 = {AF_INET6, htons(port), .sin6_addr = *address};
@@ -85,9 +86,9 @@ socklen_t address_to_socket(const Address *address, unsigned port, struct sockad
     return length;
 }
 
-bool address_is_internal(const Address *address)
+bool address_is_internal(const IpAddress *address)
 {
-    Address real = past_nat64(address);
+    IpAddress real = past_nat64(address);
     bool is_global_ipv6 = (real.s6_addr[0] & 0xe0) == 0x20;
     Range range;
 
@@ -97,7 +98,7 @@ bool address_is_internal(const Address *address)
     return !IN6_IS_ADDR_V4MAPPED(&real) && !is_global_ipv6;
 }
 
-bool address_is_own(const Address *address)
+bool address_is_own(const IpAddress *address)
 {
     struct ifaddrs *interfaces;
     Range own = {.bits = ALL_BITS};
@@ -124,7 +125,7 @@ bool range_parse(const char *text, Range *range)
     return true;
 }
 
-static bool shares_prefix(const Range *range, const Address *address)
+static bool shares_prefix(const Range *range, const IpAddress *address)
 {
     unsigned whole = range->bits / 8, rest = range->bits % 8;
 
@@ -134,9 +135,9 @@ static bool shares_prefix(const Range *range, const Address *address)
             (range->first.s6_addr[whole] ^ address->s6_addr[whole]) >> (8 - rest) == 0);
 }
 
-bool range_holds(const Range *range, const Address *address)
+bool range_holds(const Range *range, const IpAddress *address)
 {
-    Address real = past_nat64(address);
+    IpAddress real = past_nat64(address);
 
     return shares_prefix(range, address) || shares_prefix(range, &real);
 }

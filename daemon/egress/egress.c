@@ -103,7 +103,7 @@ bool egress_check_peer(Egress *egress, const char *tenant, const char *host,
 {
     g_auto(Permit) permit = egress_permit(egress, tenant, egress->no_cap);
     Destination destination;
-    Address address;
+    IpAddress address;
 
     if (!address_of_socket(peer, &address))
         return fail(error, ERROR_DENIED, "%s has no IP address", host);

@@ -28,7 +28,7 @@ static bool resolve(Itinerary *itinerary, const Permit *permit, GError **error)
                     "cannot look up %s: %s", destination->host, gai_strerror(status));
     for (const struct addrinfo *next = found; next && itinerary->count < ITINERARY_MAX_ADDRESSES;
          next = next->ai_next) {
-        Address *address = &itinerary->addresses[itinerary->count];
+        IpAddress *address = &itinerary->addresses[itinerary->count];
         Verdict verdict = {VERDICT_INTERNAL, NULL};
 
         if (address_of_socket(next->ai_addr, address))

@@ -21,7 +21,7 @@ bool proxy_check_url(const char *url, GError **error);
 typedef struct {
     Destination destination;
     Verdict verdict;
-    Address addresses[ITINERARY_MAX_ADDRESSES];
+    IpAddress addresses[ITINERARY_MAX_ADDRESSES];
     size_t count; /* 0 if the name is left to the proxy */
 } Itinerary;
 

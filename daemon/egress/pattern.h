@@ -15,7 +15,7 @@ typedef struct {
     char host[MAX_HOST_LENGTH + 1]; /* a name in lower case, or an address in its usual spelling */
     unsigned port;
     bool is_address;
-    Address address;
+    IpAddress address;
 } Destination;
 
 /* HOST may come from a guest. Whatever libc would read as an address becomes that address. */

@@ -32,7 +32,7 @@ static bool is_closed(const Permit *permit, const Destination *named, const Dest
            !policy_allowing_rule(permit->internal, resolved);
 }
 
-Verdict permit_judge(const Permit *permit, const Destination *destination, const Address *address)
+Verdict permit_judge(const Permit *permit, const Destination *destination, const IpAddress *address)
 {
     Destination by_address = {.port = destination->port, .is_address = true};
     const Destination *resolved = destination->is_address ? destination : NULL;

@@ -27,7 +27,8 @@ typedef struct {
 } Verdict;
 
 /* ADDRESS is one that the destination's name resolved to, or NULL before the look-up. */
-Verdict permit_judge(const Permit *permit, const Destination *destination, const Address *address);
+Verdict permit_judge(const Permit *permit, const Destination *destination,
+                     const IpAddress *address);
 
 /* Fails with ERROR_DENIED unless the verdict allows DESTINATION. */
 bool verdict_check(Verdict verdict, const Destination *destination, GError **error);
