@@ -80,6 +80,21 @@ static bool open_hypervisor(Daemon *daemon, GError **error)
     return (daemon->hypervisor = hypervisor_open(&options, error));
 }
 
+static bool open_egress(Daemon *daemon, GError **error)
+{
+    const Settings *settings = &daemon->settings;
+    EgressOptions options = {
+        .allow_private = settings->allow_private,
+        .tenant_cap = settings->tenant_cap,
+        .e2b_internet = settings->e2b_internet,
+        .proxy = settings->proxy,
+        .proxy_resolves = g_str_equal(settings->proxy_resolves, "yes"),
+        .max_bandwidth = settings->max_bandwidth,
+    };
+
+    return (daemon->api.egress = egress_open(daemon->store, &options, error));
+}
+
 static bool open_sandboxes(Daemon *daemon, GError **error)
 {
     const Settings *settings = &daemon->settings;
@@ -93,6 +108,7 @@ static bool open_sandboxes(Daemon *daemon, GError **error)
         .pool_templates = settings->pool_templates,
         .guest_timeout_ms = settings->guest_timeout,
         .keep_ended_ms = settings->keep_ended,
+        .egress = api->egress,
     };
 
     api->host = &daemon->hypervisor->host;
@@ -194,7 +210,7 @@ static bool start(Daemon *daemon, GError **error)
     int management = listener_open_unix(settings->socket, daemon->api.group, error), network = -1;
     if (management < 0)
         return false;
-    if (open_hypervisor(daemon, error) &&
+    if (open_egress(daemon, error) && open_hypervisor(daemon, error) &&
         (!*settings->listen || (network = open_network_listener(daemon, error)) >= 0) &&
         open_sandboxes(daemon, error) && serve(daemon, management, network, error))
         return true;

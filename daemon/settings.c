@@ -114,6 +114,16 @@ static const Setting table[] = {
     {"keep-ended", AT(keep_ended), &duration, "7d", .help = "How long an end is remembered"},
     {"audit-keep", AT(audit_keep), &duration, "90d", .help = "How long audit records are kept"},
     {"audit-max-size", AT(audit_max_size), &size, "256M", .help = "Most kept of each audit trail"},
+    {"allow-private", AT(allow_private), &text, "",
+     .help = "Private ranges and hosts that sandboxes may be allowed"},
+    {"tenant-cap", AT(tenant_cap), &text, "internet", .help = "The most that a tenant may allow"},
+    {"e2b-internet", AT(e2b_internet), &text, "",
+     .help = "What an E2B client's internet access allows"},
+    {"proxy", AT(proxy), &text, "", .help = "http://HOST:PORT to connect sandboxes through"},
+    {"proxy-resolves", AT(proxy_resolves), &text, "no", "Leave names to the proxy, unchecked",
+     "no|yes"},
+    {"max-bandwidth", AT(max_bandwidth), &size, "0",
+     .help = "Most network traffic of a sandbox in a second; 0 for any"},
 };
 
 enum {

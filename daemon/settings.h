@@ -19,6 +19,8 @@ typedef struct {
     int64_t guest_timeout, keep_ended;
     char *resume_drained;
     int64_t audit_keep, audit_max_size;
+    char *allow_private, *tenant_cap, *e2b_internet, *proxy, *proxy_resolves;
+    int64_t max_bandwidth;
 } Settings;
 
 /* Reads the command line, and the file that it names. --help and --version print and exit. */

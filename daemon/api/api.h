@@ -11,6 +11,7 @@ typedef struct {
     Tenants *tenants;
     Events *events;
     Audit *audit;
+    Egress *egress;
     const Host *host;
     char *listen; /* the network listener's address, or NULL */
     gid_t group;  /* whose members may use the management socket, or -1 */

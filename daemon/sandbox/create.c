@@ -41,6 +41,7 @@ static SandboxRow *row_of_spec(const SandboxSpec *spec)
         .token = id_new(),
         .state = g_strdup(STATE_RUNNING),
         .metadata = merged_text("{}", spec->metadata),
+        .network = policy_to_text(spec->network),
         .timeout_ms = spec->timeout_ms ?: DEFAULT_TIMEOUT_MS,
         .cpu_time_ms = spec->cpu_time_ms,
         .pause_on_timeout = spec->pause_on_timeout,
@@ -175,6 +176,7 @@ static Sandbox *create(Sandboxes *sandboxes, const SandboxSpec *spec, GError **e
                                                                 error) ||
         !check_length("environment", row->env, MAX_ENV_BYTES, error) ||
         !check_length("metadata", row->metadata, MAX_METADATA_BYTES, error) ||
+        !egress_check_cap(sandboxes->options.egress, row->tenant, spec->network, error) ||
         !(ticket = admit(sandboxes, row, 1, error)))
         return NULL;
     ticket_await_start(ticket);

@@ -1,6 +1,7 @@
 /* All the sandboxes of this host. Any thread may call. */
 #pragma once
 
+#include "daemon/egress/egress.h"
 #include "daemon/sandbox/pool.h"
 #include "daemon/sandbox/sandbox.h"
 
@@ -11,6 +12,7 @@ typedef struct {
     const char *pool_templates; /* names between commas */
     int64_t guest_timeout_ms;
     int64_t keep_ended_ms;
+    Egress *egress;
 } SandboxesOptions;
 
 /* Adopts the sandboxes that are still running, ends those that are not, and removes whatever no
@@ -42,6 +44,7 @@ typedef struct {
     int64_t timeout_ms, cpu_time_ms, idle_pause_ms;
     bool pause_on_timeout, pauses_cold, wake;
     json_object *env, *metadata; /* objects of strings */
+    const Policy *network;
 } SandboxSpec;
 
 /* If the name is taken, sets *EXISTED and returns that sandbox, however many clients race. */

@@ -21,7 +21,7 @@ static const Column columns[] = {
     INT_COLUMN(SandboxRow, pauses_cold),   INT_COLUMN(SandboxRow, paused_at),
     INT_COLUMN(SandboxRow, resumes_cold),  INT_COLUMN(SandboxRow, drained_ms),
     TEXT_COLUMN(SandboxRow, key),          TEXT_COLUMN(SandboxRow, task),
-    TEXT_COLUMN(SandboxRow, step),
+    TEXT_COLUMN(SandboxRow, step),         TEXT_COLUMN(SandboxRow, network),
 };
 
 static const Table table = {"sandboxes", columns, G_N_ELEMENTS(columns), sizeof(SandboxRow),

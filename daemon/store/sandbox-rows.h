@@ -23,6 +23,7 @@ typedef struct {
     char *origin;           /* the snapshot that it was created from */
     char *user;
     char *env, *metadata; /* JSON objects of strings */
+    char *network;        /* its policy, as JSON */
     int64_t cpus, memory_mb, disk_mb;
 
     int64_t created_at, expires_at, ended_at;

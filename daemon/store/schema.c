@@ -46,6 +46,9 @@ const char *const schema_steps[] = {
     "ALTER TABLE snapshots ADD COLUMN template_version TEXT;",
 
     "CREATE TABLE trails (name TEXT PRIMARY KEY, first INTEGER, last INTEGER, hash TEXT NOT NULL);",
+
+    "ALTER TABLE sandboxes ADD COLUMN network TEXT;"
+    "CREATE TABLE network_caps (tenant TEXT PRIMARY KEY, policy TEXT NOT NULL);",
 };
 
 const size_t schema_version = sizeof schema_steps / sizeof *schema_steps;
