@@ -7,7 +7,7 @@
 #include <string.h>
 
 const CommandGroup command_groups[] = {
-    {"Running code", {run_commands, process_commands}},
+    {"Running code", {run_commands, process_commands, mcp_commands}},
     {"The interpreter", {code_commands}},
     {"Sandboxes", {sandbox_commands}},
     {"Files", {copy_commands, change_commands}},

@@ -8,6 +8,7 @@ extern const Command code_commands[];
 extern const Command copy_commands[];
 extern const Command event_commands[];
 extern const Command host_commands[];
+extern const Command mcp_commands[];
 extern const Command process_commands[];
 extern const Command run_commands[];
 extern const Command sandbox_commands[];

@@ -40,6 +40,7 @@ static const Field execution_fields[] = {
     {FIELD("user", TEXT, Execution, command.user)},
     {FIELD("tag", TEXT, Execution, command.tag)},
     {FIELD("timeout_ms", INT, Execution, command.timeout_ms), .least = 1, .most = MAX_TIMEOUT_MS},
+    {FIELD("spare_orphans", BOOL, Execution, command.spares_orphans)},
     {FIELD("stdin", BOOL, Execution, command.keeps_input)},
     {FIELD("pty", OBJECT, Execution, command.pty), .members = size_fields},
     {0},

@@ -65,7 +65,9 @@ def test_a_restart_leaves_sandboxes_running(host):
 def test_a_shutdown_drains_and_the_next_start_resumes(host):
     sandbox = host.run(CREATE)
     host.run(f"hutch exec {sandbox} -- sh -c 'echo kept >/dev/shm/mark'")
-    host.run("systemctl stop hutch hutch-drain")
+    # As a shutdown does, this stops both units in one transaction, and so in their order.
+    host.run("systemd-run --property 'Conflicts=hutch.service hutch-drain.service' true")
+    host.wait_until("systemctl show --value -p ActiveState hutch | grep -x inactive")
     assert host.run("pgrep -c qemu-system || true") == "0"
     host.run("systemctl start hutch")
     host.wait_until(f"hutch inspect {sandbox} | grep -q running")

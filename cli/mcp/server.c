@@ -1,0 +1,255 @@
+/*
+ * One thread reads, and answers whatever needs no sandbox. Each call of a tool gets a thread and a
+ * connection of its own, so that it can be cancelled: the daemon stops work whose caller has gone.
+ */
+#include "cli/mcp/server.h"
+
+#include "cli/mcp/tools.h"
+#include "cli/transfer.h"
+#include "common/errors.h"
+#include "proto/scope.h"
+
+#include <poll.h>
+#include <signal.h>
+#include <sys/eventfd.h>
+#include <sys/signalfd.h>
+
+enum {
+    MAX_MESSAGE = 16 * 1024 * 1024,
+    MAX_CALLS = 64,
+
+    RPC_PARSE_ERROR = -32700,
+    RPC_INVALID_REQUEST = -32600,
+    RPC_NO_METHOD = -32601,
+    RPC_INVALID_PARAMS = -32602,
+};
+
+/* The newest comes first. They do not differ in what is used here. */
+static const char *const versions[] = {"2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05",
+                                       NULL};
+
+typedef struct {
+    Session *session;
+    GThreadPool *workers;
+    pthread_mutex_t lock; /* for the jobs, and for standard output */
+    GHashTable *jobs;     /* by the JSON text of their ids */
+} Server;
+
+typedef struct {
+    char *id;
+    json_object *request;
+    const Tool *tool;
+    int cancel_fd;
+    bool cancelled;
+} Job;
+
+/* Takes VALUE, which goes out as the reply's MEMBER. */
+static void reply(Server *server, json_object *request, const char *member, json_object *value)
+{
+    auto_json json_object *message = json_object_new_object();
+
+    message_set_string(message, "jsonrpc", "2.0");
+    json_object_object_add(message, "id", json_object_get(json_object_object_get(request, "id")));
+    json_object_object_add(message, member, value);
+
+    g_autofree char *text = g_utf8_make_valid(message_text(message, NULL), -1);
+    LOCK_SCOPE(&server->lock);
+    if (transfer_write(STDOUT_FILENO, text, strlen(text)))
+        transfer_write(STDOUT_FILENO, "\n", 1);
+}
+
+static void refuse(Server *server, json_object *request, int code, const char *why)
+{
+    json_object *error = json_object_new_object();
+
+    message_set_int(error, "code", code);
+    message_set_string(error, "message", why);
+    reply(server, request, "error", error);
+}
+
+static json_object *params_of(json_object *request)
+{
+    return message_member(request, "params", json_type_object);
+}
+
+static void initialize(Server *server, json_object *request)
+{
+    const char *asked = message_string(params_of(request), "protocolVersion", "");
+    json_object *result = json_object_new_object();
+    json_object *about = message_add_object(result, "serverInfo");
+
+    message_set_string(about, "name", "hutch");
+    message_set_string(about, "version", HUTCH_VERSION);
+    message_set_string(result, "protocolVersion",
+                       g_strv_contains(versions, asked) ? asked : versions[0]);
+    message_add_object(message_add_object(result, "capabilities"), "tools");
+    message_set_string(result, "instructions",
+                       "These tools work in a private Linux virtual machine, whose files and "
+                       "variables last from call to call. It reaches only the hosts that the user "
+                       "has allowed.");
+    reply(server, request, "result", result);
+}
+
+static void ping(Server *server, json_object *request)
+{
+    reply(server, request, "result", json_object_new_object());
+}
+
+static void list_tools(Server *server, json_object *request)
+{
+    json_object *result = json_object_new_object();
+
+    json_object_object_add(result, "tools", tools_describe());
+    reply(server, request, "result", result);
+}
+
+static void work(void *argument, void *context)
+{
+    g_autofree Job *job = argument;
+    Server *server = context;
+    json_object *arguments = json_object_object_get(params_of(job->request), "arguments");
+    auto_json json_object *result =
+        tool_call(job->tool, server->session, arguments, job->cancel_fd);
+
+    pthread_mutex_lock(&server->lock);
+    g_hash_table_remove(server->jobs, job->id);
+    pthread_mutex_unlock(&server->lock);
+
+    if (!job->cancelled)
+        reply(server, job->request, "result", g_steal_pointer(&result));
+    close(job->cancel_fd);
+    json_object_put(job->request);
+    g_free(job->id);
+}
+
+/* Returns why not, or NULL. */
+static const char *add_job(Server *server, Job *job)
+{
+    LOCK_SCOPE(&server->lock);
+    if (g_hash_table_contains(server->jobs, job->id))
+        return "a request with that id is under way";
+    if (g_hash_table_size(server->jobs) == MAX_CALLS ||
+        (job->cancel_fd = eventfd(0, EFD_CLOEXEC)) < 0)
+        return "too many calls are under way";
+    g_hash_table_insert(server->jobs, job->id, job);
+    return NULL;
+}
+
+static void call_tool(Server *server, json_object *request)
+{
+    g_autofree Job *job = g_new0(Job, 1);
+    g_autofree char *id = g_strdup(message_text(json_object_object_get(request, "id"), NULL));
+    const char *why;
+
+    *job = (Job){.id = id, .tool = tools_find(message_string(params_of(request), "name", ""))};
+    if (!job->tool) {
+        refuse(server, request, RPC_INVALID_PARAMS, "there is no such tool");
+    } else if ((why = add_job(server, job))) {
+        refuse(server, request, RPC_INVALID_REQUEST, why);
+    } else {
+        /* An object belongs to one thread. */
+        json_object_deep_copy(request, &job->request, NULL);
+        job->id = g_steal_pointer(&id);
+        g_thread_pool_push(server->workers, g_steal_pointer(&job), NULL);
+    }
+}
+
+/* The call with that ID or, for NULL, every call. */
+static void cancel(Server *server, const char *id)
+{
+    GHashTableIter next;
+    Job *job;
+
+    LOCK_SCOPE(&server->lock);
+    for (g_hash_table_iter_init(&next, server->jobs);
+         g_hash_table_iter_next(&next, NULL, (void **)&job);) {
+        if (!id || g_str_equal(id, job->id)) {
+            job->cancelled = true;
+            eventfd_write(job->cancel_fd, 1);
+        }
+    }
+}
+
+static const struct {
+    const char *name;
+    void (*answer)(Server *server, json_object *request);
+} methods[] = {
+    {"initialize", initialize},
+    {"ping", ping},
+    {"tools/list", list_tools},
+    {"tools/call", call_tool},
+};
+
+static void answer(Server *server, json_object *request, const char *method)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(methods); i++) {
+        if (g_str_equal(methods[i].name, method)) {
+            methods[i].answer(server, request);
+            return;
+        }
+    }
+    refuse(server, request, RPC_NO_METHOD, "there is no such method");
+}
+
+static void take_line(Server *server, const GString *line)
+{
+    const char *why = "it is longer than 16 MB";
+    auto_json json_object *message =
+        line->len > MAX_MESSAGE ? NULL : message_parse(line->str, line->len, &why);
+    const char *method = message_string(message, "method", "");
+
+    if (!message && line->str[strspn(line->str, " \t\r")])
+        refuse(server, NULL, RPC_PARSE_ERROR, why);
+    else if (json_object_object_get(message, "id"))
+        answer(server, message, method);
+    else if (g_str_equal(method, "notifications/cancelled"))
+        cancel(server, message_text(json_object_object_get(params_of(message), "requestId"), NULL));
+}
+
+static bool read_lines(Server *server, int signals, GError **error)
+{
+    struct pollfd sources[] = {{STDIN_FILENO, POLLIN, 0}, {signals, POLLIN, 0}};
+    g_autoptr(GString) line = g_string_new(NULL);
+    char buffer[64 * 1024];
+    ssize_t count = 0;
+
+    while (poll(sources, 2, -1) > 0 && !sources[1].revents &&
+           (count = transfer_read(STDIN_FILENO, buffer, sizeof buffer)) > 0) {
+        for (const char *at = buffer; at < buffer + count; at++) {
+            if (*at == '\n') {
+                take_line(server, line);
+                g_string_truncate(line, 0);
+            } else if (line->len <= MAX_MESSAGE) {
+                g_string_append_c(line, *at);
+            }
+        }
+    }
+    return count >= 0 || fail_errno(error, "cannot read standard input");
+}
+
+static int catch_signals(void)
+{
+    sigset_t set;
+
+    sigemptyset(&set);
+    sigaddset(&set, SIGHUP);
+    sigaddset(&set, SIGINT);
+    sigaddset(&set, SIGTERM);
+    pthread_sigmask(SIG_BLOCK, &set, NULL);
+    signal(SIGPIPE, SIG_IGN);
+    return signalfd(-1, &set, SFD_CLOEXEC);
+}
+
+bool mcp_serve(Session *session, GError **error)
+{
+    auto_fd int signals = catch_signals();
+    g_autoptr(GHashTable) jobs = g_hash_table_new(g_str_hash, g_str_equal);
+    Server server = {.session = session, .lock = PTHREAD_MUTEX_INITIALIZER, .jobs = jobs};
+
+    server.workers = g_thread_pool_new(work, &server, -1, FALSE, NULL);
+
+    bool ended_well = read_lines(&server, signals, error);
+    cancel(&server, NULL);
+    g_thread_pool_free(server.workers, FALSE, TRUE);
+    return ended_well;
+}

@@ -1,0 +1,114 @@
+#include "cli/mcp/session.h"
+
+#include "common/errors.h"
+#include "proto/scope.h"
+
+struct Session {
+    const Client *client;
+    const char *given;
+    int64_t timeout_ms;
+
+    pthread_mutex_t first_lock; /* held while the first sandbox is being made */
+    json_object *creation;
+    char *first;
+
+    pthread_mutex_t lock;
+    GHashTable *owned; /* the collection of each id */
+};
+
+Session *session_new(const Client *client, json_object *creation, const char *given)
+{
+    Session session = {
+        .client = client,
+        .given = given,
+        .timeout_ms = message_int(creation, "timeout_ms", 0),
+        .first_lock = PTHREAD_MUTEX_INITIALIZER,
+        .creation = creation,
+        .first = g_strdup(given),
+        .lock = PTHREAD_MUTEX_INITIALIZER,
+        .owned = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+    };
+
+    return g_memdup2(&session, sizeof session);
+}
+
+static void remove_one(void *id, void *collection, void *client)
+{
+    client_tell(client, &(Request){.method = "DELETE", .route = {collection, id}}, NULL);
+}
+
+void session_end(Session *session, bool keep)
+{
+    g_autoptr(Client) client = session_connect(session);
+
+    if (!keep)
+        g_hash_table_foreach(session->owned, remove_one, client);
+    g_hash_table_unref(session->owned);
+    g_free(session->first);
+    g_free(session);
+}
+
+Client *session_connect(const Session *session)
+{
+    return client_copy(session->client);
+}
+
+void session_add(Session *session, const char *collection, const char *id)
+{
+    LOCK_SCOPE(&session->lock);
+    g_hash_table_insert(session->owned, g_strdup(id), (void *)collection);
+}
+
+bool session_check_owns(Session *session, const char *collection, const char *id, GError **error)
+{
+    LOCK_SCOPE(&session->lock);
+    return g_strcmp0(g_hash_table_lookup(session->owned, id), collection) == 0 ||
+           fail(error, ERROR_NOT_FOUND, "'%.80s' is none of the %s that these tools have made", id,
+                collection);
+}
+
+static bool renew(const Session *session, Client *client, const char *id, GError **error)
+{
+    auto_json json_object *body = json_object_new_object();
+    Request request = {.method = "POST", .route = {"sandboxes", id, "timeout"}, .json = body};
+
+    message_set_int(body, "timeout_ms", session->timeout_ms);
+    return client_tell(client, &request, error);
+}
+
+static bool make_first(Session *session, Client *client, GError **error)
+{
+    Request request = {.method = "POST", .route = {"sandboxes"}, .json = session->creation};
+    auto_json json_object *sandbox = client_ask(client, &request, error);
+
+    if (!sandbox)
+        return false;
+    session->first = g_strdup(message_string(sandbox, "id", ""));
+    session_add(session, "sandboxes", session->first);
+    return true;
+}
+
+/* The model must learn that its files and variables are gone before it gets a new sandbox. */
+static bool renew_first(Session *session, Client *client, GError **error)
+{
+    if (renew(session, client, session->first, error))
+        return true;
+    if (!error_is(*error, ERROR_SANDBOX_ENDED) && !error_is(*error, ERROR_SANDBOX_EXPIRED))
+        return false;
+    g_clear_pointer(&session->first, g_free);
+    return fail_within(error, "nothing was done, and the next call starts in a new, empty sandbox");
+}
+
+char *session_enter(Session *session, Client *client, const char *named, GError **error)
+{
+    if (named)
+        return session_check_owns(session, "sandboxes", named, error) &&
+                       renew(session, client, named, error)
+                   ? g_strdup(named)
+                   : NULL;
+
+    LOCK_SCOPE(&session->first_lock);
+    if (session->given || (session->first ? renew_first : make_first)(session, client, error))
+        return g_strdup(session->first);
+    return NULL;
+}

@@ -1,0 +1,26 @@
+/*
+ * The sandboxes and snapshots of one MCP client. A model reaches only these, whatever else the
+ * user's key could. Any thread may call, each with a Client of its own.
+ */
+#pragma once
+
+#include "cli/client.h"
+
+typedef struct Session Session;
+
+/* CREATION is the request for the first sandbox, which is made when it is needed. With GIVEN, the
+ * id of a sandbox that exists, that is used instead, and is never removed. */
+Session *session_new(const Client *client, json_object *creation, const char *given);
+
+/* Removes all that the session made, unless KEEP. */
+void session_end(Session *session, bool keep);
+
+Client *session_connect(const Session *session);
+
+/* The id of the session's sandbox NAMED or, for NULL, of its first. Its lifetime begins afresh.
+ * The caller frees the id. */
+char *session_enter(Session *session, Client *client, const char *named, GError **error);
+
+/* COLLECTION is "sandboxes" or "snapshots". */
+void session_add(Session *session, const char *collection, const char *id);
+bool session_check_owns(Session *session, const char *collection, const char *id, GError **error);
