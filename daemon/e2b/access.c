@@ -1,47 +1,27 @@
 #include "daemon/e2b/access.h"
 
 #include "daemon/e2b/signature.h"
-#include "daemon/store/ids.h"
+#include "daemon/preview/credentials.h"
 
-/* Reads PORT-ID.DOMAIN, which may end in the listener's own port. */
-static Address address_of_host(const char *host, const char *domain)
-{
-    g_autofree char *name = g_ascii_strdown(host, strcspn(host, ":"));
-    g_auto(GStrv) labels = g_strsplit_set(name, "-.", 3);
-    int64_t port;
-
-    if (g_strv_length(labels) == 3 && g_ascii_strcasecmp(labels[2], domain) == 0 &&
-        strlen(labels[1]) == ID_LENGTH &&
-        g_ascii_string_to_signed(labels[0], 10, 1, UINT16_MAX, &port, NULL))
-        return (Address){g_strdup(labels[1]), port};
-    return (Address){0};
-}
-
-Address address_of(Request *request, const char *domain)
+Address address_of(Request *request, const Previews *previews)
 {
     const char *sandbox = request_header(request, "E2b-Sandbox-Id");
     const char *port = request_header(request, "E2b-Sandbox-Port");
+    PortName name = previews_name_of(previews, request);
 
     if (sandbox)
         return (Address){g_strdup(sandbox),
                          port ? g_ascii_strtoll(port, NULL, 10) ?: -1 : PORT_ENVD};
+    if (name.port)
+        return (Address){g_strdup(name.sandbox), name.port};
 
     /* A signed URL may name no sandbox at all. */
-    Address address = address_of_host(request_header(request, "Host") ?: "", domain);
-    if (!address.port && g_str_equal(request_path(request), "/files"))
-        address.port = PORT_ENVD;
-    return address;
+    return (Address){.port = g_str_equal(request_path(request), "/files") ? PORT_ENVD : 0};
 }
 
 void address_clear(Address *address)
 {
     g_free(address->sandbox);
-}
-
-char *access_traffic_token(const SandboxRow *row)
-{
-    return g_compute_hmac_for_string(G_CHECKSUM_SHA256, (const guchar *)row->token,
-                                     strlen(row->token), "traffic", -1);
 }
 
 static bool fail_unknown(GError **error)
@@ -75,9 +55,9 @@ static bool is_a_tenants(const SandboxRow *row)
 
 static bool shows_traffic_token(const E2bContext *context)
 {
-    g_autofree char *token = access_traffic_token(context->row);
+    g_autofree char *token = credentials_traffic_token(context->row->token);
 
-    return secret_equal(token, request_header(context->request, "E2B-Traffic-Access-Token"));
+    return secret_equal(token, request_header(context->request, TRAFFIC_TOKEN_HEADER));
 }
 
 static bool find_by_token(E2bContext *context, Access access, const char *id, GError **error)

@@ -6,11 +6,6 @@
 
 #include "daemon/e2b/routes.h"
 
-enum {
-    PORT_ENVD = 49983,
-    PORT_INTERPRETER = 49999,
-};
-
 /* What opens a route. */
 typedef enum {
     BY_KEY,           /* the tenant's API key */
@@ -27,13 +22,10 @@ typedef struct {
     int64_t port;
 } Address;
 
-Address address_of(Request *request, const char *domain);
+Address address_of(Request *request, const Previews *previews);
 void address_clear(Address *address);
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Address, address_clear)
 
 /* Gives the context its pass and, where ACCESS implies one, its sandbox. */
 bool access_check(E2bContext *context, Access access, const Address *address, GError **error);
-
-/* A second token, which does not reveal the access token. The caller frees it. */
-char *access_traffic_token(const SandboxRow *row);

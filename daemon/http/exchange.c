@@ -63,9 +63,9 @@ void exchange_await_reply(Request *request)
 
 void exchange_respond(Request *request, unsigned status, struct MHD_Response *response)
 {
-    for (guint i = 0; i + 1 < request->headers->len; i += 2)
-        MHD_add_response_header(response, request->headers->pdata[i],
-                                request->headers->pdata[i + 1]);
+    for (guint i = 0; i < request->headers->len; i++)
+        MHD_add_response_header(response, headers_at(request->headers, i)->name,
+                                headers_at(request->headers, i)->value);
 
     HOLD(request);
     request->status = status;
@@ -92,13 +92,24 @@ static ssize_t pull_stream(void *context, uint64_t position G_GNUC_UNUSED, char 
     return count;
 }
 
+/* The library ends a body of unknown size with a chunk even where there may be no body. So a 304
+ * gets the size 0, which caches ignore, and a reply to HEAD ends with its connection. */
+void request_begin_sized_stream(Request *request, unsigned status, int64_t length)
+{
+    uint64_t unknown = status == MHD_HTTP_NOT_MODIFIED ? 0 : MHD_SIZE_UNKNOWN;
+    struct MHD_Response *response = MHD_create_response_from_callback(
+        length < 0 ? unknown : (uint64_t)length, STREAM_BLOCK, pull_stream, request, NULL);
+
+    if (length < 0 && g_str_equal(request->method, MHD_HTTP_METHOD_HEAD))
+        MHD_set_response_options(response, MHD_RF_HTTP_VERSION_1_0_ONLY, MHD_RO_END);
+    request->streaming = true;
+    exchange_respond(request, status, response);
+}
+
 void request_begin_stream(Request *request, unsigned status, const char *type)
 {
-    request->streaming = true;
     request_add_header(request, MHD_HTTP_HEADER_CONTENT_TYPE, type);
-    exchange_respond(request, status,
-                     MHD_create_response_from_callback(MHD_SIZE_UNKNOWN, STREAM_BLOCK, pull_stream,
-                                                       request, NULL));
+    request_begin_sized_stream(request, status, -1);
 }
 
 bool request_write(Request *request, const void *data, size_t length, GError **error)
@@ -117,17 +128,33 @@ bool request_end_stream(Request *request)
     return true;
 }
 
-void exchange_finish(Request *request)
+void exchange_offer_upgrade(Request *request, Upgrade upgrade)
+{
+    HOLD(request);
+    request->upgrade = upgrade;
+}
+
+bool exchange_await_upgrade(Request *request, GError **error)
+{
+    HOLD(request);
+    AWAIT(request, request->abandoned);
+    return request->upgrade.handle || fail_gone(error);
+}
+
+bool exchange_finish(Request *request)
 {
     HOLD(request);
     request->handled = true;
     g_cond_broadcast(&request->changed);
+    return request->upgrade.handle != NULL;
 }
 
-/* The handler may be using the connection's strings, so they must stay until it returns. */
-void exchange_abandon(Request *request)
+/* The handler may be using the connection's strings, so they must stay until it returns. Those of
+ * an upgraded connection do anyway, and its thread must go on to decrypt. */
+bool exchange_abandon(Request *request)
 {
     HOLD(request);
     request->abandoned = true;
-    AWAIT(request, request->handled);
+    AWAIT(request, request->handled || request->upgrade.handle || !request->method);
+    return !request->upgrade.handle;
 }

@@ -16,16 +16,24 @@ typedef struct {
     size_t length;
 } Offer;
 
+/* A connection that has switched protocols. */
+typedef struct {
+    struct MHD_UpgradeResponseHandle *handle;
+    int socket;         /* the client's or, under TLS, one that carries its plain text */
+    GByteArray *unread; /* what the library had read past the request */
+} Upgrade;
+
 struct Request {
     struct MHD_Connection *connection;
-    const char *method, *path;
+    char *target;
+    const char *method, *path; /* NULL until the headers are there */
     int socket;
     size_t header_bytes;
 
     /* The handler's alone. */
     json_object *query, *body;
     char *user;
-    GPtrArray *headers; /* names and values in turn */
+    Headers *headers; /* of the reply */
 
     GMutex lock;
     GCond changed;
@@ -42,22 +50,28 @@ struct Request {
     bool streaming;
     Offer outgoing;
     bool stream_complete;
+    Upgrade upgrade;
 
     bool handled;   /* the handler has returned */
     bool abandoned; /* the connection is done with the request */
 };
 
-Request *request_new(struct MHD_Connection *connection, const char *method, const char *path);
+Request *request_new(struct MHD_Connection *connection, const char *target);
+void request_take_head(Request *request, const char *method, const char *path);
 void request_free(Request *request);
 
 /* The connection's side. Each takes the lock. */
 void exchange_await_interest(Request *request);
 void exchange_offer_body(Request *request, const char *data, size_t length);
 void exchange_await_reply(Request *request);
-void exchange_abandon(Request *request);
+void exchange_offer_upgrade(Request *request, Upgrade upgrade);
 
-/* For the handler's thread, once the handler has returned. It must not touch REQUEST afterwards. */
-void exchange_finish(Request *request);
+/* Each thread's last call: the connection's, and the handler's once the handler has returned. The
+ * one that gets true frees the request, and the other must not touch it again. */
+bool exchange_abandon(Request *request);
+bool exchange_finish(Request *request);
+
+bool exchange_await_upgrade(Request *request, GError **error);
 
 /* Hands RESPONSE over to the connection. */
 void exchange_respond(Request *request, unsigned status, struct MHD_Response *response);

@@ -1,31 +1,46 @@
 #include "daemon/http/exchange.h"
 #include "daemon/http/server.h"
 
-Request *request_new(struct MHD_Connection *connection, const char *method, const char *path)
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <sys/socket.h>
+
+Request *request_new(struct MHD_Connection *connection, const char *target)
 {
     Request *request = g_new0(Request, 1);
 
     request->connection = connection;
-    request->method = method;
-    request->path = path;
+    request->target = g_strdup(target ?: "");
     request->socket =
         MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
-    request->header_bytes =
-        MHD_get_connection_info(connection, MHD_CONNECTION_INFO_REQUEST_HEADER_SIZE)->header_size;
-    request->headers = g_ptr_array_new_with_free_func(g_free);
+    request->headers = headers_new();
     g_mutex_init(&request->lock);
     g_cond_init(&request->changed);
     return request;
 }
 
+void request_take_head(Request *request, const char *method, const char *path)
+{
+    request->method = method;
+    request->path = path;
+    request->header_bytes =
+        MHD_get_connection_info(request->connection, MHD_CONNECTION_INFO_REQUEST_HEADER_SIZE)
+            ->header_size;
+}
+
 void request_free(Request *request)
 {
+    if (request->upgrade.handle) {
+        MHD_upgrade_action(request->upgrade.handle, MHD_UPGRADE_ACTION_CLOSE);
+        g_byte_array_unref(request->upgrade.unread);
+    }
+    g_free(request->target);
     if (request->response)
         MHD_destroy_response(request->response);
     json_object_put(request->query);
     json_object_put(request->body);
     MHD_free(request->user);
-    g_ptr_array_unref(request->headers);
+    g_array_unref(request->headers);
     g_mutex_clear(&request->lock);
     g_cond_clear(&request->changed);
     g_free(request);
@@ -39,6 +54,26 @@ const char *request_method(const Request *request)
 const char *request_path(const Request *request)
 {
     return request->path;
+}
+
+const char *request_target(const Request *request)
+{
+    return request->target;
+}
+
+static enum MHD_Result add_header(void *headers, enum MHD_ValueKind kind G_GNUC_UNUSED,
+                                  const char *name, const char *value)
+{
+    headers_add(headers, name, value);
+    return MHD_YES;
+}
+
+Headers *request_headers(const Request *request)
+{
+    Headers *headers = headers_new();
+
+    MHD_get_connection_values(request->connection, MHD_HEADER_KIND, add_header, headers);
+    return headers;
 }
 
 const char *request_header(const Request *request, const char *name)
@@ -105,6 +140,19 @@ int request_socket(const Request *request)
     return request->socket;
 }
 
+void request_break(const Request *request)
+{
+    shutdown(request->socket, SHUT_RDWR);
+}
+
+/* The kernel applies the time-out to unanswered probes, and to a window that stays shut. */
+void request_limit_stalls(const Request *request, unsigned seconds)
+{
+    setsockopt(request->socket, SOL_SOCKET, SO_KEEPALIVE, &(int){1}, sizeof(int));
+    setsockopt(request->socket, IPPROTO_TCP, TCP_KEEPIDLE, &(int){MIN(seconds, 60)}, sizeof(int));
+    setsockopt(request->socket, IPPROTO_TCP, TCP_USER_TIMEOUT, &(int){seconds * 1000}, sizeof(int));
+}
+
 bool request_check_size(const Request *request, GError **error)
 {
     return request->header_bytes <= HTTP_MAX_HEADER_BYTES ||
@@ -157,8 +205,7 @@ json_object *request_json(Request *request, GError **error)
 
 void request_add_header(Request *request, const char *name, const char *value)
 {
-    g_ptr_array_add(request->headers, g_strdup(name));
-    g_ptr_array_add(request->headers, g_strdup(value));
+    headers_add(request->headers, name, value);
 }
 
 void request_add_error_headers(Request *request, const GError *error)

@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "common/errors.h"
+#include "daemon/http/headers.h"
 #include "proto/message.h"
 
 enum {
@@ -14,6 +14,12 @@ typedef struct Request Request;
 const char *request_method(const Request *request);
 const char *request_path(const Request *request);
 const char *request_header(const Request *request, const char *name);
+
+/* The path and the query as they were sent, with their escapes. */
+const char *request_target(const Request *request);
+
+/* A copy of all its headers. */
+Headers *request_headers(const Request *request);
 
 /* From X-API-Key or a bearer token, or NULL. */
 const char *request_api_key(const Request *request);
@@ -30,6 +36,13 @@ json_object *request_query(Request *request);
 
 /* The client's socket: for its credentials, and to see it hang up. Never read or write it. */
 int request_socket(const Request *request);
+
+/* Ends the connection, and so the handler's waits. Any thread may call, until the handler returns.
+ */
+void request_break(const Request *request);
+
+/* Has the connection end once the client has vanished, or taken nothing, for that long. */
+void request_limit_stalls(const Request *request, unsigned seconds);
 
 /* Checks the request line and headers against the server's limit. */
 bool request_check_size(const Request *request, GError **error);
@@ -57,8 +70,10 @@ bool request_reply(Request *request, unsigned status, const char *type, const vo
 bool request_reply_empty(Request *request, unsigned status);
 bool request_reply_json(Request *request, unsigned status, json_object *body);
 
-/* A reply of any length. request_write() waits until the client has taken the data. */
+/* A reply of any length, or of LENGTH unless that is -1. request_write() waits until the client has
+ * taken the data. */
 void request_begin_stream(Request *request, unsigned status, const char *type);
+void request_begin_sized_stream(Request *request, unsigned status, int64_t length);
 bool request_write(Request *request, const void *data, size_t length, GError **error);
 bool request_end_stream(Request *request);
 bool request_is_streaming(const Request *request);

@@ -23,7 +23,8 @@ static void run_handler(void *request, void *argument)
     Server *server = argument;
 
     server->handler(request, server->context);
-    exchange_finish(request);
+    if (exchange_finish(request))
+        request_free(request);
 }
 
 static void set_idle_timeout(struct MHD_Connection *connection, unsigned seconds)
@@ -76,15 +77,24 @@ static bool may_drop_more(const Request *request)
                                                      request->dropped <= MAX_DROPPED_UPLOAD_BYTES);
 }
 
-static enum MHD_Result on_progress(void *server, struct MHD_Connection *connection,
+/* Only here is the target still as it was sent. The result goes into the request's slot. */
+static void *on_request_line(void *context G_GNUC_UNUSED, const char *target,
+                             struct MHD_Connection *connection)
+{
+    return request_new(connection, target);
+}
+
+static enum MHD_Result on_progress(void *server, struct MHD_Connection *connection G_GNUC_UNUSED,
                                    const char *path, const char *method,
                                    const char *version G_GNUC_UNUSED, const char *data,
                                    size_t *length, void **slot)
 {
     Request *request = *slot;
 
-    if (!request)
-        return begin(server, *slot = request_new(connection, method, path));
+    if (!request->method) {
+        request_take_head(request, method, path);
+        return begin(server, request);
+    }
     if (*length > 0) {
         exchange_offer_body(request, data, *length);
         *length = 0;
@@ -100,9 +110,8 @@ static void on_completed(void *context, struct MHD_Connection *connection, void 
     const Server *server = context;
     Request *request = g_steal_pointer(slot);
 
-    if (!request)
+    if (!request || !exchange_abandon(request))
         return;
-    exchange_abandon(request);
     request_free(request);
     set_idle_timeout(connection, server->idle_seconds);
 }
@@ -131,6 +140,7 @@ bool server_start(int listener, const ServerOptions *options, RequestHandler han
         {MHD_OPTION_PER_IP_CONNECTION_LIMIT, (options->max_connections + 1) / 2, NULL},
         {MHD_OPTION_CONNECTION_MEMORY_LIMIT, CONNECTION_MEMORY, NULL},
         {MHD_OPTION_CONNECTION_TIMEOUT, options->idle_seconds, NULL},
+        {MHD_OPTION_URI_LOG_CALLBACK, (intptr_t)on_request_line, NULL},
         {MHD_OPTION_NOTIFY_COMPLETED, (intptr_t)on_completed, server},
         {key ? MHD_OPTION_HTTPS_MEM_CERT : MHD_OPTION_END, 0, certificate},
         {MHD_OPTION_HTTPS_MEM_KEY, 0, key},
@@ -138,7 +148,7 @@ bool server_start(int listener, const ServerOptions *options, RequestHandler han
         {MHD_OPTION_END, 0, NULL},
     };
     unsigned flags = MHD_USE_INTERNAL_POLLING_THREAD | MHD_USE_THREAD_PER_CONNECTION |
-                     MHD_USE_POLL | MHD_USE_ITC | (key ? MHD_USE_TLS : 0);
+                     MHD_USE_POLL | MHD_USE_ITC | MHD_ALLOW_UPGRADE | (key ? MHD_USE_TLS : 0);
 
     if (MHD_start_daemon(flags, 0, NULL, NULL, on_progress, server, MHD_OPTION_ARRAY, items,
                          MHD_OPTION_END))

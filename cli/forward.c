@@ -1,0 +1,183 @@
+/*
+ * A connection is two requests, one for each direction. So each direction can end by itself, and
+ * the pair passes through TLS and reverse proxies like any other stream.
+ */
+#include "cli/forward.h"
+
+#include "cli/display.h"
+#include "common/errors.h"
+#include "proto/scope.h"
+
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <poll.h>
+#include <sys/eventfd.h>
+#include <sys/socket.h>
+
+enum {
+    ID_LENGTH = 32,
+    BUFFER_SIZE = 64 * 1024,
+};
+
+typedef struct {
+    Destination destination;
+    int socket;
+    int broken; /* readable once either direction has failed */
+    char id[ID_LENGTH + 1];
+} Connection;
+
+static bool await_socket(const Connection *connection, short events)
+{
+    struct pollfd waits[] = {{connection->socket, events, 0}, {connection->broken, POLLIN, 0}};
+
+    return poll(waits, 2, -1) > 0 && !waits[1].revents;
+}
+
+static ssize_t receive_locally(const Connection *connection, void *buffer, size_t room)
+{
+    return await_socket(connection, POLLIN) ? recv(connection->socket, buffer, room, 0) : -1;
+}
+
+static bool send_locally(const Connection *connection, const char *data, size_t length)
+{
+    for (ssize_t count; length > 0; data += count, length -= count)
+        if (!await_socket(connection, POLLOUT) ||
+            (count = send(connection->socket, data, length, MSG_NOSIGNAL | MSG_DONTWAIT)) < 0)
+            return false;
+    return true;
+}
+
+/* The first, empty piece gets the request on its way, for a server that speaks first. If the daemon
+ * takes no more, what the server has sent is still to be delivered, and that direction tells why.
+ */
+static void upload(const Connection *connection, Call *call)
+{
+    char data[BUFFER_SIZE] = "";
+    ssize_t count = 0;
+
+    do {
+        if (!call_send(call, data, count, NULL))
+            return;
+    } while ((count = receive_locally(connection, data, sizeof data)) > 0);
+    if (count == 0)
+        call_await(call, NULL);
+    else
+        eventfd_write(connection->broken, 1);
+}
+
+static void *carry_input(void *argument)
+{
+    const Connection *connection = argument;
+    Request request = {
+        .method = "POST",
+        .route = {"sandboxes", connection->destination.sandbox, "connections", connection->id},
+        .streamed = true,
+        .cancel_fd = connection->broken,
+    };
+    g_autoptr(Client) client = client_copy(connection->destination.client);
+    g_autoptr(Call) call = call_new(client, &request);
+
+    upload(connection, call);
+    return NULL;
+}
+
+/* The daemon sends nothing after the id until the input has joined. */
+static bool receive_id(Connection *connection, Call *call, GError **error)
+{
+    const void *data;
+
+    for (ssize_t count, have = 0; have < ID_LENGTH; have += count) {
+        if ((count = call_receive(call, &data, error)) < 0)
+            return false;
+        if (count == 0 || have + count > ID_LENGTH)
+            return fail(error, ERROR_FAILED, "the daemon did not name the connection");
+        memcpy(connection->id + have, data, count);
+    }
+    return true;
+}
+
+static bool download(const Connection *connection, Call *call, GError **error)
+{
+    g_autoptr(GError) cause = NULL;
+    const void *data;
+    ssize_t count;
+
+    while ((count = call_receive(call, &data, &cause)) > 0 && send_locally(connection, data, count))
+        continue;
+    if (count > 0 || error_is(cause, ERROR_CANCELLED))
+        return fail(error, ERROR_CANCELLED, "the local program hung up");
+    if (count < 0)
+        return fail(error, ERROR_GUEST_LOST, "a connection to the sandbox broke");
+    shutdown(connection->socket, SHUT_WR);
+    return true;
+}
+
+static bool carry(Connection *connection, GError **error)
+{
+    const Destination *to = &connection->destination;
+    Request request = {
+        .method = "POST",
+        .route = {"sandboxes", to->sandbox, "ports", to->port, "connections"},
+        .cancel_fd = connection->broken,
+    };
+    g_autoptr(Client) client = client_copy(to->client);
+    g_autoptr(Call) call = call_new(client, &request);
+
+    if (!receive_id(connection, call, error))
+        return false;
+
+    GThread *input = g_thread_try_new("input", carry_input, connection, error);
+    bool whole = input && download(connection, call, error);
+    if (!whole)
+        eventfd_write(connection->broken, 1);
+    g_clear_pointer(&input, g_thread_join);
+    return whole;
+}
+
+/* A connection that fails is reset, so that the local program takes no part for the whole. */
+static void *serve_connection(void *argument)
+{
+    g_autofree Connection *connection = argument;
+    auto_fd int socket = connection->socket;
+    auto_fd int broken = connection->broken = eventfd(0, EFD_CLOEXEC);
+    g_autoptr(GError) error = NULL;
+
+    setsockopt(socket, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+    if (broken < 0 ? fail_errno(&error, "cannot take a connection") : carry(connection, &error))
+        return NULL;
+    setsockopt(socket, SOL_SOCKET, SO_LINGER, &(struct linger){1, 0}, sizeof(struct linger));
+    if (!error_is(error, ERROR_CANCELLED))
+        display_error(error);
+    if (error_is(error, ERROR_SANDBOX_ENDED) || error_is(error, ERROR_SANDBOX_EXPIRED))
+        _exit(error_exit_status(error));
+    return NULL;
+}
+
+int forward_listen(uint16_t *port, GError **error)
+{
+    struct sockaddr_in address = {AF_INET, htons(*port), .sin_addr = {htonl(INADDR_LOOPBACK)}};
+    auto_fd int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+
+    if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) < 0 ||
+        bind(fd, (struct sockaddr *)&address, sizeof address) < 0 || listen(fd, SOMAXCONN) < 0 ||
+        getsockname(fd, (struct sockaddr *)&address, &(socklen_t){sizeof address}) < 0) {
+        fail_errno(error, "cannot listen at 127.0.0.1:%u", *port);
+        return -1;
+    }
+    *port = ntohs(address.sin_port);
+    return steal_fd(&fd);
+}
+
+bool forward_serve(int listener, const Destination *destination, GError **error)
+{
+    for (;;) {
+        Connection connection = {*destination,
+                                 .socket = accept4(listener, NULL, NULL, SOCK_CLOEXEC)};
+
+        if (connection.socket >= 0)
+            g_thread_unref(g_thread_new("connection", serve_connection,
+                                        g_memdup2(&connection, sizeof connection)));
+        else if (errno != ECONNABORTED && errno != EINTR)
+            return fail_errno(error, "cannot accept a connection");
+    }
+}

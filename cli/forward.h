@@ -1,0 +1,17 @@
+/* Carries TCP connections from this machine to a port in a sandbox, through the daemon. */
+#pragma once
+
+#include "cli/client.h"
+
+typedef struct {
+    const Client *client;
+    const char *sandbox, *port;
+} Destination;
+
+/* Listens on 127.0.0.1 at *PORT or, if that is 0, at a free one, which it stores. Returns a
+ * descriptor, or -1. */
+int forward_listen(uint16_t *port, GError **error);
+
+/* Gives each connection threads of its own, which borrow DESTINATION's texts. It fails, and never
+ * returns otherwise. The process exits when a connection finds that the sandbox has ended. */
+bool forward_serve(int listener, const Destination *destination, GError **error);

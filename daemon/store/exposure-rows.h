@@ -1,0 +1,31 @@
+/* What is stored of a sandbox's port that has a URL. A row goes when its sandbox ends. */
+#pragma once
+
+#include "daemon/store/store.h"
+
+#include <stdint.h>
+
+enum {
+    EVERY_PORT = 0 /* stands for the ports that have no row of their own */
+};
+
+typedef struct {
+    char *id; /* PORT-SANDBOX */
+    char *sandbox;
+    int64_t port;
+    char *token; /* grants this port alone */
+    int64_t is_public;
+    char *host; /* what the server is told in place of the real Host header, or NULL */
+    int64_t created_at;
+} ExposureRow;
+
+void exposure_row_free(ExposureRow *row);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(ExposureRow, exposure_row_free)
+
+bool store_put_exposure(Store *store, const ExposureRow *row, GError **error);
+bool store_delete_exposure(Store *store, const char *id, GError **error);
+
+/* An array that owns its rows, by port. */
+GPtrArray *store_exposures(Store *store, const char *sandbox, GError **error);
+bool store_has_exposures(Store *store);
