@@ -11,6 +11,7 @@ const CommandGroup command_groups[] = {
     {"The interpreter", {code_commands}},
     {"Sandboxes", {sandbox_commands}},
     {"Files", {copy_commands, change_commands}},
+    {"Ports", {port_commands}},
     {"Saving state", {state_commands, snapshot_commands}},
     {"Records", {event_commands}},
     {"Tenants", {tenant_commands}},

@@ -191,6 +191,8 @@ static void set_destination(Call *call, const Request *request)
         curl_easy_setopt(call->easy, CURLOPT_PROXY, "");
     } else {
         curl_easy_setopt(call->easy, CURLOPT_TCP_KEEPALIVE, 1L);
+        if (g_getenv("SSL_CERT_FILE"))
+            curl_easy_setopt(call->easy, CURLOPT_CAINFO, g_getenv("SSL_CERT_FILE"));
     }
 }
 

@@ -122,8 +122,11 @@ static bool open_sandboxes(Daemon *daemon, GError **error)
 static void serve_network(Request *request, void *context)
 {
     const Daemon *daemon = context;
+    PortName name = previews_name_of(daemon->api.previews, request);
 
-    if (g_str_has_prefix(request_path(request), "/v1/"))
+    if (name.port && !port_is_reserved(name.port))
+        previews_serve(daemon->api.previews, request, &name);
+    else if (!name.port && g_str_has_prefix(request_path(request), "/v1/"))
         api_serve_tenant(request, &daemon->api);
     else
         e2b_serve(request, &daemon->e2b);
@@ -160,13 +163,19 @@ static bool serve(Daemon *daemon, int management, int network, GError **error)
 
     public.tls_certificate = settings->tls_certificate;
     public.tls_key = settings->tls_key;
+
+    PreviewsOptions previews = {settings->domain, settings->state_dir, api->listen,
+                                network < 0 ? plain : public};
+    if (!(api->previews = previews_open(daemon->store, api->sandboxes, &previews, error)))
+        return false;
     daemon->e2b = (E2b){
         .sandboxes = api->sandboxes,
         .templates = api->templates,
         .tenants = api->tenants,
         .events = api->events,
         .audit = api->audit,
-        .domain = settings->domain,
+        .previews = api->previews,
+        .ports_are_public = g_str_equal(settings->e2b_ports, "public"),
     };
     return (network < 0 || server_start(network, &public, serve_network, daemon, error)) &&
            server_start(management, &plain, api_serve_socket, api, error);

@@ -89,6 +89,8 @@ static const Setting table[] = {
     {"group", AT(group), &text, .help = "The group whose members may use the socket"},
     {"listen", AT(listen), &text, "", .help = "ADDRESS:PORT to serve holders of a key at"},
     {"domain", AT(domain), &text, "localhost", .help = "Sandboxes are named PORT-ID.DOMAIN"},
+    {"e2b-ports", AT(e2b_ports), &text, "private",
+     "What E2B's getHost() URLs are unless a client says", "private|public"},
     {"tls-certificate", AT(tls_certificate), &path, .help = "Serve TLS with this PEM chain"},
     {"tls-key", AT(tls_key), &path, .help = "The certificate's private key"},
     {"expose-emulation", AT(expose_emulation), &text, "no", "Listen beyond loopback without KVM",

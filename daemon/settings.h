@@ -11,6 +11,7 @@ typedef struct {
     char *backup, *restore; /* flags alone: with either, hutchd does that and exits */
     char *group;
     char *listen, *domain, *tls_certificate, *tls_key, *expose_emulation;
+    char *e2b_ports;
     int64_t max_connections, idle_timeout;
     char *libvirt_uri, *accelerator, *transport;
     int64_t pool_size;

@@ -41,6 +41,7 @@ static const Operation operations[] = {
     {"tree.read", op_tree_read, NEEDS_PATH},
     {"tree.write", op_tree_write, NEEDS_PATH},
     {"socket.connect", op_socket_connect, NEEDS_PATH},
+    {"port.connect", op_port_connect, NEEDS_NOTHING},
     {0},
 };
 

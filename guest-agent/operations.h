@@ -37,3 +37,4 @@ int op_tree_write(Request *request);
 
 /* socket.c */
 int op_socket_connect(Request *request);
+int op_port_connect(Request *request);

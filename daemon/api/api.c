@@ -67,6 +67,12 @@ static const Route routes[] = {
     {{"GET", SANDBOX "/watch"}, get_watch, QUERY, ANYONE},
     {{"GET", SANDBOX "/changes"}, get_changes, NOTHING, ANYONE},
 
+    {{"GET", SANDBOX "/ports"}, get_ports, NOTHING, ANYONE},
+    {{"PUT", SANDBOX "/ports/*"}, put_port, BODY, ANYONE},
+    {{"DELETE", SANDBOX "/ports/*"}, delete_port, NOTHING, ANYONE},
+    {{"POST", SANDBOX "/ports/*/connections"}, post_connection, NOTHING, ANYONE},
+    {{"POST", SANDBOX "/connections/*"}, post_connection_input, QUERY, ANYONE},
+
     {{"POST", SANDBOX "/snapshots"}, post_snapshot, BODY, ANYONE},
     {{"GET", "/v1/snapshots"}, get_snapshots, NOTHING, ANYONE},
     {{"POST", "/v1/snapshots/import"}, post_import, QUERY, OPERATOR},

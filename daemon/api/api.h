@@ -3,6 +3,7 @@
 
 #include "daemon/audit/audit.h"
 #include "daemon/http/request.h"
+#include "daemon/preview/previews.h"
 #include "daemon/sandbox/sandboxes.h"
 
 typedef struct {
@@ -12,6 +13,7 @@ typedef struct {
     Events *events;
     Audit *audit;
     Egress *egress;
+    Previews *previews;
     const Host *host;
     char *listen; /* the network listener's address, or NULL */
     gid_t group;  /* whose members may use the management socket, or -1 */

@@ -62,6 +62,8 @@ Handler get_file, put_file, delete_file, get_stat, get_directory, post_directory
 
 Handler get_events, get_audit, get_audit_verification;
 
+Handler get_ports, put_port, delete_port, post_connection, post_connection_input;
+
 Handler get_tenants, get_tenant, put_tenant, delete_tenant, post_key, get_keys, delete_key;
 
 Handler post_snapshot, get_snapshots, get_snapshot, delete_snapshot, get_export, post_import;

@@ -1,6 +1,7 @@
 /* Routes that make sandboxes. */
 #include "daemon/e2b/describe.h"
 #include "daemon/e2b/snapshots.h"
+#include "daemon/e2b/traffic.h"
 
 typedef struct {
     SandboxSpec spec;
@@ -48,16 +49,17 @@ static const struct {
     {"mcp", "Failed to start MCP gateway: hutch does not serve MCP"},
 };
 
-/* Every sandbox is closed to callers without its token. */
-static bool asks_only_for_privacy(json_object *value)
+static bool is_only_about_inbound(json_object *value)
 {
-    return !message_bool(value, "allowPublicTraffic", true) &&
-           json_object_object_length(value) == 1;
+    return json_object_is_type(value, json_type_object) &&
+           json_object_object_length(value) ==
+               json_object_object_get_ex(value, "allowPublicTraffic", NULL) +
+                   json_object_object_get_ex(value, "maskRequestHost", NULL);
 }
 
 static bool asks_for_nothing(json_object *value)
 {
-    return !value || asks_only_for_privacy(value) ||
+    return !value || is_only_about_inbound(value) ||
            (json_object_is_type(value, json_type_object) && !json_object_object_length(value)) ||
            (json_object_is_type(value, json_type_array) && !json_object_array_length(value));
 }
@@ -101,9 +103,10 @@ bool e2b_create(E2bContext *context, GError **error)
 {
     g_autofree char *name = name_for_retries(context->request);
     Creation creation;
+    ExposureSpec traffic;
     bool existed;
 
-    if (!read_creation(context, &creation, error))
+    if (!read_creation(context, &creation, error) || !traffic_read(context, &traffic, error))
         return false;
 
     /* To the clients, a snapshot is a kind of template. A real one has the first claim. */
@@ -118,7 +121,8 @@ bool e2b_create(E2bContext *context, GError **error)
 
     g_autoptr(Sandbox) sandbox =
         sandboxes_create(context->e2b->sandboxes, &creation.spec, &existed, error);
-    return sandbox && request_reply_json(context->request, 201, describe_in_full(context, sandbox));
+    return sandbox && traffic_apply(context, sandbox, &traffic, error) &&
+           request_reply_json(context->request, 201, describe_in_full(context, sandbox));
 }
 
 bool e2b_fork(E2bContext *context, GError **error)
@@ -135,7 +139,7 @@ bool e2b_fork(E2bContext *context, GError **error)
 
     g_autoptr(GPtrArray) forks =
         sandbox_fork(context->sandbox, &context->actor, asked.count, asked.seconds * 1000, error);
-    if (!forks)
+    if (!forks || !traffic_inherit(context, forks, error))
         return false;
 
     json_object *results = json_object_new_array();

@@ -1,6 +1,6 @@
 #include "daemon/e2b/describe.h"
 
-#include "daemon/e2b/access.h"
+#include "daemon/e2b/traffic.h"
 #include "daemon/http/timestamp.h"
 
 json_object *describe_listed(const SandboxRow *row)
@@ -30,15 +30,13 @@ json_object *describe_listed(const SandboxRow *row)
 json_object *describe_in_full(const E2bContext *context, Sandbox *sandbox)
 {
     g_autoptr(SandboxRow) row = sandbox_copy_row(sandbox);
-    g_autofree char *traffic_token = access_traffic_token(row);
     json_object *reply = describe_listed(row);
     json_object *lifecycle = message_add_object(reply, "lifecycle");
 
     message_set_string(lifecycle, "onTimeout", row->pause_on_timeout ? "pause" : "kill");
     message_set_bool(lifecycle, "autoResume", row->wake);
     message_set_bool(reply, "allowInternetAccess", false);
-    message_set_string(reply, "domain", context->e2b->domain);
     message_set_string(reply, "envdAccessToken", row->token);
-    message_set_string(reply, "trafficAccessToken", traffic_token);
+    traffic_describe(context, sandbox, reply);
     return reply;
 }

@@ -102,8 +102,9 @@ static bool refuse(E2bContext *context, const Address *address, GError **error)
         return false;
     if (address->port)
         return fail(error, ERROR_UNSUPPORTED,
-                    "hutch does not serve %.20s %.200s on port %ld of a sandbox", method, path,
-                    address->port);
+                    "hutch does not serve %.20s %.200s on port %ld of a sandbox here: its own "
+                    "servers are at the hosts that getHost() gives",
+                    method, path, address->port);
     return fail(error, ERROR_UNSUPPORTED,
                 "hutch does not serve %.20s %.200s: of E2B's API it has sandboxes and snapshots, "
                 "but no template builds, volumes, secrets or teams",
@@ -124,7 +125,7 @@ static bool identify(E2bContext *context, Access access, GError **error)
 
 static bool dispatch(E2bContext *context, GError **error)
 {
-    g_auto(Address) address = address_of(context->request, context->e2b->domain);
+    g_auto(Address) address = address_of(context->request, context->e2b->previews);
     const Route *route = find_route(context, address.port);
 
     context->is_inside = address.port != 0;

@@ -3,6 +3,7 @@
 
 #include "daemon/audit/audit.h"
 #include "daemon/http/request.h"
+#include "daemon/preview/previews.h"
 #include "daemon/sandbox/sandboxes.h"
 
 typedef struct {
@@ -11,7 +12,8 @@ typedef struct {
     Tenants *tenants;
     Events *events;
     Audit *audit;
-    const char *domain;
+    Previews *previews;
+    bool ports_are_public; /* those of a sandbox whose creator does not say */
 } E2b;
 
 void e2b_serve(Request *request, const E2b *e2b);

@@ -53,6 +53,11 @@ Caller *call_caller(Call *call)
     return &call->caller;
 }
 
+Stream *call_stream(const Call *call)
+{
+    return call->stream;
+}
+
 json_object *call_strings_of(json_object *told)
 {
     json_object *strings = json_object_new_object();

@@ -26,6 +26,7 @@ bool call_finish(Call *call, GError **error);
 /* The rest is for the files in this directory. */
 
 Caller *call_caller(Call *call);
+Stream *call_stream(const Call *call);
 
 /* A new object with those members of TOLD, which may be NULL, that are strings. */
 json_object *call_strings_of(json_object *told);

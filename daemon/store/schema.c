@@ -49,6 +49,14 @@ const char *const schema_steps[] = {
 
     "ALTER TABLE sandboxes ADD COLUMN network TEXT;"
     "CREATE TABLE network_caps (tenant TEXT PRIMARY KEY, policy TEXT NOT NULL);",
+
+    "CREATE TABLE exposures ("
+    "  id TEXT PRIMARY KEY, sandbox TEXT NOT NULL, port INTEGER, token TEXT NOT NULL,"
+    "  is_public INTEGER, host TEXT, created_at INTEGER);"
+    "CREATE INDEX exposures_by_sandbox ON exposures (sandbox);"
+    "CREATE TRIGGER exposures_ended AFTER UPDATE ON sandboxes WHEN new.state = 'ended' BEGIN"
+    "  DELETE FROM exposures WHERE sandbox = new.id;"
+    "END;",
 };
 
 const size_t schema_version = sizeof schema_steps / sizeof *schema_steps;

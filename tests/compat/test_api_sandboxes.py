@@ -33,7 +33,6 @@ def test_a_sandbox_is_described_as_it_was_asked_for():
     assert (info.sandbox_id, info.template_id) == (sandbox.sandbox_id, "tiny")
     assert (info.state, info.metadata) == (SandboxState.RUNNING, {"job": "7"})
     assert abs(info.end_at - info.started_at - timedelta(seconds=600)) < timedelta(seconds=60)
-    assert sandbox.get_host(8080) == f"8080-{sandbox.sandbox_id}.localhost"
 
 
 def test_a_killed_sandbox_is_gone():

@@ -1,21 +1,6 @@
 #include "daemon/e2b/envelope.h"
 #include "tests/fuzz/fuzz.h"
-
-typedef struct {
-    const uint8_t *data;
-    size_t left, step;
-} Pieces;
-
-static gssize next_piece(const void **data, void *context, G_GNUC_UNUSED GError **error)
-{
-    Pieces *pieces = context;
-    size_t length = MIN(pieces->step, pieces->left);
-
-    *data = pieces->data;
-    pieces->data += length;
-    pieces->left -= length;
-    return length;
-}
+#include "tests/unit/pieces.h"
 
 /* How many messages come before the end or the first fault. */
 static size_t messages_in(Pieces pieces)

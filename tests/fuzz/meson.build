@@ -10,6 +10,8 @@ fuzz_targets = {
   'envelope': daemon,
   'filter': daemon,
   'dockerfile': daemon,
+  'petition': daemon,
+  'reply': daemon,
 }
 
 # With -Dfuzz=true (clang) they are libFuzzer programs. Otherwise they are only compiled.

@@ -17,6 +17,8 @@ unit_tests = {
   'filter': daemon,
   'dockerfile': daemon,
   'audit': daemon,
+  'preview': daemon,
+  'reply': daemon,
 }
 
 foreach name, dependencies : unit_tests
