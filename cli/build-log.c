@@ -1,0 +1,191 @@
+#include "cli/build-log.h"
+
+#include "cli/display.h"
+#include "cli/lines.h"
+#include "cli/progress.h"
+#include "cli/pull.h"
+#include "common/errors.h"
+#include "proto/scope.h"
+
+#include <inttypes.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/signalfd.h>
+
+typedef struct {
+    Client *client; /* beside the one that carries the log */
+    int signals;
+    bool quiet;
+    GRegex *styling;
+    char *id;
+    unsigned line; /* of the step under way */
+    bool done;
+
+    char *doing;
+    Progress *progress;
+    int64_t bytes; /* that `progress` has been told of */
+} Follower;
+
+static void follower_clear(Follower *follower)
+{
+    progress_stop(follower->progress);
+    client_free(follower->client);
+    g_regex_unref(follower->styling);
+    g_free(follower->id);
+    g_free(follower->doing);
+}
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Follower, follower_clear)
+
+/* NULL leaves the terminal to others. */
+static void set_doing(Follower *follower, const char *doing)
+{
+    progress_stop(follower->progress);
+    g_free(follower->doing);
+    follower->doing = doing ? display_escape(doing) : NULL;
+    follower->progress = progress_start(follower->doing);
+    follower->bytes = 0;
+}
+
+/* Colours would only show as escapes, and of a line that redraws itself the last state counts. */
+static void print(Follower *follower, const char *prefix, const char *text)
+{
+    if (follower->quiet)
+        return;
+
+    g_autofree char *plain = g_regex_replace_literal(follower->styling, text, -1, 0, "", 0, NULL);
+    g_autofree char *safe = display_escape(g_strdelimit(plain, "\t", ' '));
+    set_doing(follower, NULL);
+    fprintf(stderr, "%s%s\n", prefix, safe);
+    set_doing(follower, "building");
+}
+
+static void show_step(Follower *follower, json_object *entry, const char *text)
+{
+    g_autofree char *prefix =
+        g_strdup_printf("[%" PRId64 "/%" PRId64 "] ", message_int(entry, "step", 0),
+                        message_int(entry, "steps", 0));
+
+    follower->line = message_int(entry, "line", 0);
+    print(follower, prefix, text);
+}
+
+static void show_progress(Follower *follower, json_object *entry, const char *text)
+{
+    int64_t done = message_int(entry, "done", 0);
+
+    if (g_strcmp0(follower->doing, text) != 0 || done < follower->bytes)
+        set_doing(follower, text);
+    progress_add_bytes(follower->progress, done - follower->bytes);
+    follower->bytes = done;
+}
+
+static bool supply_image(Follower *follower, const char *reference, GError **error)
+{
+    Upload upload = {follower->client, "sending the image", follower->signals};
+
+    print(follower, "  pulling ", reference);
+    set_doing(follower, NULL);
+    g_autofree char *digest = pull_image(&upload, reference, error);
+    if (!digest)
+        return follower->line ? fail_within(error, "line %u", follower->line) : false;
+
+    auto_json json_object *body = json_object_new_object();
+    Request request = {.method = "POST", .route = {"builds", follower->id, "images"}, .json = body};
+    message_set_string(body, "reference", reference);
+    message_set_string(body, "archive", digest);
+    set_doing(follower, "building");
+    return client_tell(follower->client, &request, error);
+}
+
+static bool handle_entry(json_object *entry, void *context, GError **error)
+{
+    Follower *follower = context;
+    const char *type = message_string(entry, "type", ""), *text = message_string(entry, "text", "");
+
+    if (g_str_equal(type, "pull"))
+        return supply_image(follower, message_string(entry, "reference", ""), error);
+    if (g_str_equal(type, "started") && !follower->id)
+        follower->id = g_strdup(message_string(entry, "id", ""));
+    else if (g_str_equal(type, "step"))
+        show_step(follower, entry, text);
+    else if (g_str_equal(type, "progress"))
+        show_progress(follower, entry, text);
+    else if (g_str_equal(type, "cached"))
+        print(follower, "  ", "(cached)");
+    else if (g_str_equal(type, "output"))
+        print(follower, "  | ", text);
+    else if (g_str_equal(type, "note"))
+        print(follower, "  note: ", text);
+    follower->done |= g_str_equal(type, "done");
+    return true;
+}
+
+/* Those that end a process, unless it was started with them ignored. */
+static sigset_t ending_signals(void)
+{
+    static const int numbers[] = {SIGINT, SIGTERM, SIGHUP};
+    struct sigaction action;
+    sigset_t set;
+
+    sigemptyset(&set);
+    for (size_t i = 0; i < G_N_ELEMENTS(numbers); i++)
+        if (sigaction(numbers[i], NULL, &action) == 0 && action.sa_handler != SIG_IGN)
+            sigaddset(&set, numbers[i]);
+    return set;
+}
+
+/* Hanging up has cancelled it already. This waits for its end, until another signal. */
+static void await_cancellation(Follower *follower)
+{
+    Request request = {.method = "DELETE",
+                       .route = {"builds", follower->id},
+                       .doing = "cancelling",
+                       .cancel_fd = follower->signals};
+
+    if (follower->id)
+        client_tell(follower->client, &request, NULL);
+}
+
+static bool follow(Follower *follower, Client *client, json_object *body, GError **error)
+{
+    Request request = {
+        .method = "POST", .route = {"builds"}, .json = body, .cancel_fd = follower->signals};
+
+    set_doing(follower, "building");
+    bool whole = lines_receive(client, &request, handle_entry, follower, error);
+    set_doing(follower, NULL);
+    return whole && (follower->done || fail(error, ERROR_FAILED, "the build's outcome is unknown"));
+}
+
+bool build_follow(Client *client, json_object *body, bool quiet, int *exit_status, GError **error)
+{
+    sigset_t ending = ending_signals();
+    auto_fd int signals = signalfd(-1, &ending, SFD_CLOEXEC | SFD_NONBLOCK);
+    if (signals < 0)
+        return fail_errno(error, "cannot watch for signals");
+    pthread_sigmask(SIG_BLOCK, &ending, NULL);
+
+    g_auto(Follower) follower = {
+        .client = client_copy(client),
+        .signals = signals,
+        .quiet = quiet,
+        .styling =
+            g_regex_new("\\e\\[[0-9;?]*[A-Za-z]|\\r+$|^[^\\n]*\\r(?=[^\\r])", G_REGEX_RAW, 0, NULL),
+    };
+    if (follow(&follower, client, body, error)) {
+        display_line("%s", message_string(body, "template", ""));
+        return true;
+    }
+
+    struct signalfd_siginfo received;
+    bool interrupted = read(signals, &received, sizeof received) == sizeof received;
+    await_cancellation(&follower);
+    if (!interrupted)
+        return false;
+    g_clear_error(error);
+    display_notice("the build is cancelled");
+    *exit_status = 128 + received.ssi_signo;
+    return true;
+}
