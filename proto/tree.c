@@ -45,6 +45,7 @@ static int describe(TreeError *error, int cause, const char *verb, const char *n
 typedef struct {
     struct archive *archive;
     struct archive_entry_linkresolver *hard_links;
+    TreeChooser choose; /* may be NULL */
     TreeSink sink;
     void *context;
     int failure; /* once set, nothing more is sent, so a failed archive has no end marker */
@@ -128,11 +129,12 @@ static int is_child(const struct dirent *entry)
     return strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0;
 }
 
+/* Without STATUS, only what it holds. */
 static int pack_directory(Packer *packer, int fd, const struct stat *status)
 {
     auto_free struct dirent **children = NULL;
     int count = scandirat(fd, ".", &children, is_child, alphasort);
-    int result = count < 0 ? -errno : pack_header(packer, status, NULL);
+    int result = count < 0 ? -errno : status ? pack_header(packer, status, NULL) : 0;
 
     for (int i = 0; i < count; i++) {
         result = result ?: pack_child(packer, fd, children[i]->d_name);
@@ -147,6 +149,11 @@ static int pack_node(Packer *packer, int parent, const char *leaf, bool follow)
 
     if (fstatat(parent, leaf, &status, follow ? 0 : AT_SYMLINK_NOFOLLOW) < 0)
         return -errno;
+
+    TreeChoice choice =
+        packer->choose ? packer->choose(packer->name, &status, packer->context) : TREE_TAKE;
+    if (choice == TREE_SKIP || (choice == TREE_ENTER && !S_ISDIR(status.st_mode)))
+        return 0;
     if (S_ISLNK(status.st_mode))
         return pack_symlink(packer, parent, leaf, &status);
     if (S_ISFIFO(status.st_mode))
@@ -159,7 +166,7 @@ static int pack_node(Packer *packer, int parent, const char *leaf, bool follow)
     if (fd < 0)
         return -errno;
     if (S_ISDIR(status.st_mode))
-        return pack_directory(packer, fd, &status);
+        return pack_directory(packer, fd, choice == TREE_TAKE ? &status : NULL);
     return pack_file(packer, fd, &status);
 }
 
@@ -182,6 +189,12 @@ static int pack_archive(Packer *packer, const char *path)
 
 int tree_pack(const char *path, const char *name, TreeSink sink, void *context, TreeError *error)
 {
+    return tree_pack_chosen(path, name, NULL, sink, context, error);
+}
+
+int tree_pack_chosen(const char *path, const char *name, TreeChooser choose, TreeSink sink,
+                     void *context, TreeError *error)
+{
     auto_free Packer *packer = calloc(1, sizeof *packer);
 
     if (!packer)
@@ -190,6 +203,7 @@ int tree_pack(const char *path, const char *name, TreeSink sink, void *context, 
         return describe(error, -ENAMETOOLONG, "pack", name, NULL);
     packer->archive = archive_write_new();
     packer->hard_links = archive_entry_linkresolver_new();
+    packer->choose = choose;
     packer->sink = sink;
     packer->context = context;
 

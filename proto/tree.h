@@ -7,6 +7,7 @@
 #pragma once
 
 #include <stddef.h>
+#include <sys/stat.h>
 #include <sys/types.h>
 
 typedef struct {
@@ -23,6 +24,19 @@ typedef ssize_t (*TreeSource)(const void **data, void *context);
 /* Archives the file or directory PATH under the name NAME, which may be "." for a directory. PATH
  * itself may be a symlink to follow; no symlink beneath it is. Sockets and devices are left out. */
 int tree_pack(const char *path, const char *name, TreeSink sink, void *context, TreeError *error);
+
+typedef enum {
+    TREE_TAKE,
+    TREE_SKIP,
+    TREE_ENTER, /* leaves it out, but asks about what lies beneath */
+} TreeChoice;
+
+/* Decides on the entry NAME, and may change its owner, times and count of links in STATUS. */
+typedef TreeChoice (*TreeChooser)(const char *name, struct stat *status, void *context);
+
+/* As tree_pack(), with what CHOOSE takes. */
+int tree_pack_chosen(const char *path, const char *name, TreeChooser choose, TreeSink sink,
+                     void *context, TreeError *error);
 
 /*
  * Unpacks an archive beneath the directory DIRECTORY_FD. The archive is hostile: nothing outside

@@ -6,6 +6,7 @@ fuzz_targets = {
   'arguments': cli,
   'assignments': common,
   'quantity': common,
+  'ignore': cli,
   'records': cli,
   'envelope': daemon,
   'filter': daemon,

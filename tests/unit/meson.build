@@ -12,6 +12,7 @@ unit_tests = {
   'arguments': cli,
   'assignments': common,
   'quantity': common,
+  'ignore': cli,
   'records': cli,
   'envelope': daemon,
   'filter': daemon,
