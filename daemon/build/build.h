@@ -18,6 +18,11 @@ typedef struct Builds Builds;
 typedef struct Build Build;
 
 typedef struct {
+    Sandboxes *sandboxes;
+    Templates *templates;
+    Hypervisor *hypervisor;
+    Egress *egress;
+    Events *events;
     const char *state_dir;
     const char *program; /* hutch-builder, which does the work in the guest */
     int64_t max_bytes;   /* of an archive, of what it unpacks to, and of an image */
@@ -26,8 +31,7 @@ typedef struct {
 } BuildsOptions;
 
 /* Removes the sandboxes and files of the builds that the last hutchd left unfinished. */
-Builds *builds_open(Sandboxes *sandboxes, Templates *templates, Hypervisor *hypervisor,
-                    Events *events, const BuildsOptions *options, GError **error);
+Builds *builds_open(const BuildsOptions *options, GError **error);
 
 /* Cancels all builds, and waits for them. */
 void builds_close(Builds *builds);
@@ -40,6 +44,9 @@ bool builds_have_archive(Builds *builds, const char *scope, const char *name);
 
 int64_t builds_cached_bytes(Builds *builds, const char *scope);
 void builds_clear_cache(Builds *builds, const char *scope);
+
+/* Cancels and drops its builds and clears its cache, so that a namesake inherits nothing. */
+void builds_forget_tenant(Builds *builds, const char *tenant);
 
 /* Borrows all that it points to, but the plan. `template` is needed, and one of `plan`, `image`
  * and `image_archive`. */

@@ -1,0 +1,187 @@
+/* One build's life, and what other threads may do to it meanwhile. */
+#include "common/quantity.h"
+#include "daemon/build/private.h"
+#include "daemon/build/steps.h"
+#include "daemon/sandbox/publish.h"
+
+#include <sys/socket.h>
+
+const char *build_scope(const Build *build)
+{
+    return *build->tenant ? build->tenant : NULL;
+}
+
+Intake *build_intake(const Build *build, const char *name, GError **error)
+{
+    const BuildsOptions *options = &build->owner->options;
+
+    return intake_begin(options->hypervisor, build->directory, name, options->max_bytes, error);
+}
+
+bool build_check(Build *build, GError **error)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&build->lock);
+
+    if (build->cancelled)
+        return fail(error, ERROR_CANCELLED, "the build was cancelled");
+    if (deadline_remaining(build->deadline) > 0)
+        return true;
+
+    g_autofree char *limit = quantity_format_duration(build->owner->options.timeout_ms);
+    return fail(error, ERROR_TIMED_OUT, "the build took longer than %s, the setting build-timeout",
+                limit);
+}
+
+void build_set_line(Build *build, unsigned line)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&build->lock);
+
+    build->line = line;
+}
+
+static void emit(const Build *build, const char *type, const char *key, const char *value)
+{
+    json_object *details =
+        event_details("template", build->template, "build", build->id, key, value, NULL);
+
+    events_emit(
+        build->owner->options.events,
+        (Event){.type = type, .tenant = build->tenant, .actor = &build->actor, .details = details});
+}
+
+static void log_line(void *log, const char *line)
+{
+    build_log_add(log, "note", line, NULL);
+}
+
+static Template *publish(Build *build, const Product *product, GError **error)
+{
+    SandboxSpec trial = {
+        .tenant = build_scope(build), .actor = build->actor, .network = build->network};
+    Publication publication = {
+        .tenant = build_scope(build),
+        .actor = &build->actor,
+        .reference = build->template,
+        .tags = (const char *const *)build->tags,
+        .build = build->id,
+        .image_path = product->image_path,
+        .description = product->description,
+        .trial = &trial,
+        .cancel_fd = build->cancel_fd,
+        .log = log_line,
+        .log_context = build->log,
+    };
+
+    return sandboxes_publish_template(build->owner->options.sandboxes, &publication, error);
+}
+
+static char *make_template(Build *build, GError **error)
+{
+    g_auto(Product) product = {0};
+
+    if (!steps_run(build, &product, error) || !build_check(build, error))
+        return NULL;
+
+    g_autoptr(Template) template = publish(build, &product, error);
+    return template ? g_strdup(template->version) : NULL;
+}
+
+/* Takes VERSION or ERROR. */
+static void conclude(Build *build, char *version, GError *error)
+{
+    g_mutex_lock(&build->lock);
+    build_release(build);
+    build->version = version;
+    build->error = error;
+    build->ended_at = g_get_real_time() / 1000;
+    build->state = error ? BUILD_FAILED : BUILD_SUCCEEDED;
+    g_cond_broadcast(&build->changed);
+    g_mutex_unlock(&build->lock);
+}
+
+void *build_run(void *argument)
+{
+    g_autoptr(Build) build = argument;
+    GError *error = NULL, *interruption = NULL;
+
+    emit(build, "build.started", "image", build->image);
+
+    /* An interruption shows as a failure of whatever was under way. */
+    char *version = make_template(build, &error);
+    if (error && !build_check(build, &interruption)) {
+        g_error_free(error);
+        error = interruption;
+    }
+    if (error)
+        emit(build, "build.failed", "reason", error_code(error));
+    else
+        emit(build, "build.succeeded", "version", version);
+    build_log_flush(build->log);
+    conclude(build, version, error);
+    build_log_end(build->log);
+    return NULL;
+}
+
+BuildStatus build_status(Build *build)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&build->lock);
+
+    return (BuildStatus){
+        .id = build->id,
+        .tenant = build->tenant,
+        .template = build->template,
+        .state = build->state,
+        .started_at = build->started_at,
+        .ended_at = build->ended_at,
+        .version = build->version,
+        .error = build->error,
+        .line = build->line,
+    };
+}
+
+void build_cancel(Build *build)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&build->lock);
+
+    if (build->state == BUILD_RUNNING) {
+        build->cancelled = true;
+        shutdown(build->cancelling_fd, SHUT_RDWR);
+        g_cond_broadcast(&build->changed);
+    }
+    while (build->state == BUILD_RUNNING)
+        g_cond_wait(&build->changed, &build->lock);
+}
+
+json_object *build_read_log(Build *build, int64_t offset, int64_t limit, Deadline deadline)
+{
+    return build_log_read(build->log, offset, limit, deadline);
+}
+
+char *build_await_image(Build *build, const char *reference, GError **error)
+{
+    g_autofree char *text = g_strconcat("waiting for the client to pull ", reference, NULL);
+
+    g_mutex_lock(&build->lock);
+    build->awaited = reference;
+    build_log_add(build->log, "pull", text, event_details("reference", reference, NULL));
+    while (!build->supplied && !build->cancelled &&
+           g_cond_wait_until(&build->changed, &build->lock, build->deadline * 1000))
+        continue;
+    build->awaited = NULL;
+    g_autofree char *digest = g_steal_pointer(&build->supplied);
+    g_mutex_unlock(&build->lock);
+
+    return build_check(build, error) ? g_steal_pointer(&digest) : NULL;
+}
+
+bool build_supply_image(Build *build, const char *reference, const char *archive, GError **error)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&build->lock);
+
+    if (g_strcmp0(build->awaited, reference) != 0 || build->supplied)
+        return fail(error, ERROR_CONFLICT, "the build is not waiting for the image %.200s",
+                    reference);
+    build->supplied = archives_take(build->owner, build->tenant, archive, build->directory, error);
+    g_cond_broadcast(&build->changed);
+    return build->supplied != NULL;
+}

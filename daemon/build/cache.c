@@ -1,0 +1,186 @@
+#include "daemon/build/cache.h"
+
+#include "daemon/store/files.h"
+#include "proto/scope.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#define NOTE_SUFFIX ".json"
+
+enum {
+    MAX_ENTRIES = 10 * 1000
+};
+
+struct Cache {
+    char *directory;
+    int64_t limit;
+    pthread_mutex_t lock;
+};
+
+typedef struct {
+    char *path;
+    int64_t bytes, used_ns;
+} Entry;
+
+Cache *cache_new(const char *directory, int64_t bytes_per_tenant)
+{
+    Cache cache = {g_strdup(directory), bytes_per_tenant, PTHREAD_MUTEX_INITIALIZER};
+
+    return g_memdup2(&cache, sizeof cache);
+}
+
+void cache_free(Cache *cache)
+{
+    g_free(cache->directory);
+    g_free(cache);
+}
+
+char *cache_key(const char *first, ...)
+{
+    g_autoptr(GChecksum) hash = g_checksum_new(G_CHECKSUM_SHA256);
+    va_list rest;
+
+    va_start(rest, first);
+    for (const char *text = first; text; text = va_arg(rest, const char *))
+        g_checksum_update(hash, (const guchar *)text, strlen(text) + 1);
+    va_end(rest);
+    return g_strdup(g_checksum_get_string(hash));
+}
+
+static char *home_of(const Cache *cache, const char *tenant)
+{
+    return tenant && *tenant ? files_path(cache->directory, "tenant-%s", tenant)
+                             : files_path(cache->directory, "operator");
+}
+
+/* The time of access, as a template may share the file. The kernel's own stamps are too coarse. */
+static bool mark_used(const char *path)
+{
+    struct timespec times[2] = {[1].tv_nsec = UTIME_OMIT};
+
+    clock_gettime(CLOCK_REALTIME, &times[0]);
+    return utimensat(AT_FDCWD, path, times, 0) == 0;
+}
+
+static void entry_clear(void *entry)
+{
+    g_free(((Entry *)entry)->path);
+}
+
+static GArray *list_entries(const char *home, int64_t *total)
+{
+    g_auto(GStrv) names = files_list(home);
+    GArray *entries = g_array_new(FALSE, FALSE, sizeof(Entry));
+
+    g_array_set_clear_func(entries, entry_clear);
+    *total = 0;
+    for (char **name = names; *name; name++) {
+        Entry entry = {.path = files_path(home, "%s", *name)};
+        struct stat status = {0};
+
+        stat(entry.path, &status);
+        entry.bytes = status.st_size;
+        entry.used_ns = status.st_atim.tv_sec * 1000000000 + status.st_atim.tv_nsec;
+        *total += entry.bytes;
+        g_array_append_val(entries, entry);
+    }
+    return entries;
+}
+
+static int by_use(const void *left, const void *right)
+{
+    int64_t difference = ((const Entry *)left)->used_ns - ((const Entry *)right)->used_ns;
+
+    return (difference > 0) - (difference < 0);
+}
+
+/* What has just come stays whatever its size, as an upload has yet to be used. */
+static void make_room(const Cache *cache, const char *home, const char *newcomer)
+{
+    int64_t total;
+    g_autoptr(GArray) entries = list_entries(home, &total);
+    guint count = entries->len;
+
+    g_array_sort(entries, by_use);
+    for (guint i = 0; i < entries->len && (total > cache->limit || count > MAX_ENTRIES); i++) {
+        const Entry *entry = &g_array_index(entries, Entry, i);
+
+        if (!g_str_equal(entry->path, newcomer) && unlink(entry->path) == 0) {
+            total -= entry->bytes;
+            count--;
+        }
+    }
+}
+
+bool cache_keep(Cache *cache, const char *tenant, const char *directory, const char *name,
+                GError **error)
+{
+    g_autofree char *home = home_of(cache, tenant);
+    g_autofree char *from = files_path(directory, "%s", name);
+    g_autofree char *to = files_path(home, "%s", name);
+
+    if (!files_sync(from, error))
+        return false;
+
+    LOCK_SCOPE(&cache->lock);
+    if (!mark_used(to) && !(files_make_directory(home, 0700, error) && files_link(from, to, error)))
+        return false;
+    mark_used(to);
+    make_room(cache, home, to);
+    return true;
+}
+
+bool cache_take(Cache *cache, const char *tenant, const char *name, const char *directory)
+{
+    g_autofree char *home = home_of(cache, tenant);
+    g_autofree char *from = files_path(home, "%s", name);
+    g_autofree char *to = directory ? files_path(directory, "%s", name) : NULL;
+
+    LOCK_SCOPE(&cache->lock);
+    return mark_used(from) && (!to || link(from, to) == 0 || errno == EEXIST);
+}
+
+/* Not synced: a note that a crash has torn does not parse, and so is not there. */
+bool cache_note(Cache *cache, const char *tenant, const char *key, json_object *note,
+                GError **error)
+{
+    g_autofree char *home = home_of(cache, tenant);
+    g_autofree char *path = files_path(home, "%s" NOTE_SUFFIX, key);
+
+    LOCK_SCOPE(&cache->lock);
+    unlink(path);
+    if (!files_make_directory(home, 0700, error) || !files_write_json(path, note, error))
+        return false;
+    mark_used(path);
+    make_room(cache, home, path);
+    return true;
+}
+
+json_object *cache_recall(Cache *cache, const char *tenant, const char *key)
+{
+    g_autofree char *home = home_of(cache, tenant);
+    g_autofree char *path = files_path(home, "%s" NOTE_SUFFIX, key);
+
+    LOCK_SCOPE(&cache->lock);
+    json_object *note = files_read_json(path, NULL);
+    mark_used(path);
+    return note;
+}
+
+int64_t cache_bytes(Cache *cache, const char *tenant)
+{
+    g_autofree char *home = home_of(cache, tenant);
+    int64_t total;
+
+    g_array_unref(list_entries(home, &total));
+    return total;
+}
+
+void cache_clear(Cache *cache, const char *tenant)
+{
+    g_autofree char *home = home_of(cache, tenant);
+
+    LOCK_SCOPE(&cache->lock);
+    files_remove(home);
+}

@@ -1,0 +1,228 @@
+/*
+ * A step's key has to cover the files that it copies and no others, and only a guest may look at
+ * those. So a guest sums them up, and the cache remembers that sum for the context or stage that
+ * they came from. While that stays the same, no guest is asked.
+ */
+#include "daemon/build/copy.h"
+
+#include "daemon/build/download.h"
+#include "daemon/store/files.h"
+
+#define MATCHED "matched"
+#define LOOSE "loose"
+
+typedef struct {
+    Workshop *workshop;
+    Build *build;
+    const Stack *from;
+    const Step *step;
+    GPtrArray *downloads; /* the digest of each URL's content */
+    json_object *place;   /* the request, which gains each selection as it is made */
+    char *sum;            /* of what the step's sources match */
+    bool selected;
+} Copy;
+
+static void copy_clear(Copy *copy)
+{
+    g_ptr_array_unref(copy->downloads);
+    json_object_put(copy->place);
+    g_free(copy->sum);
+}
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Copy, copy_clear)
+
+static json_object *request_to_place(const Step *step)
+{
+    json_object *request = workshop_request("place");
+
+    message_add_array(request, "selections");
+    message_set_string(request, "destination", step->destination);
+    message_set_string(request, "owner", step->owner);
+    message_set_int(request, "mode", step->mode);
+    return request;
+}
+
+static void add_count(json_object *total, json_object *part, const char *key)
+{
+    message_set_int(total, key,
+                    message_int(total, key, 0) + CLAMP(message_int(part, key, 0), 0, INT32_MAX));
+}
+
+/* Returns the answer. */
+static json_object *select_as(Copy *copy, const char *selection, json_object *request,
+                              GError **error)
+{
+    message_set_string(request, "selection", selection);
+    json_object_array_add(json_object_object_get(copy->place, "selections"),
+                          json_object_new_string(selection));
+
+    json_object *answer = workshop_do(copy->workshop, request, error);
+    add_count(copy->place, answer, "matches");
+    add_count(copy->place, answer, "files");
+    return answer;
+}
+
+static bool has_sources(const Step *step)
+{
+    return step->sources && *step->sources;
+}
+
+static const char *context_of(const Copy *copy)
+{
+    return copy->step->origin.name ?: copy->build->context;
+}
+
+static bool select_sources(Copy *copy, GError **error)
+{
+    auto_json json_object *request = workshop_request("select");
+    auto_json json_object *answer = NULL;
+
+    if (copy->selected || !has_sources(copy->step))
+        return true;
+    workshop_set_texts(request, "sources", copy->step->sources);
+    message_set_bool(request, "unpack", copy->step->unpack);
+    message_set_string(request, "origin", copy->from ? "that stage or image" : "the context");
+    if (copy->from)
+        stack_describe(copy->from, request);
+    else if (workshop_extract(copy->workshop, context_of(copy), error))
+        message_set_string(request, "tree", context_of(copy));
+    else
+        return fail_within(error, "cannot unpack the context");
+
+    if (!(answer = select_as(copy, MATCHED, request, error)))
+        return false;
+    copy->selected = true;
+    copy->sum = copy->sum ?: g_strndup(message_string(answer, "sum", ""), 64);
+    return true;
+}
+
+static bool find_sum(Copy *copy, GError **error)
+{
+    const Build *build = copy->build;
+
+    if (!has_sources(copy->step))
+        return true;
+    if (!copy->from && !context_of(copy))
+        return fail(error, ERROR_INVALID, "the build has no context to copy from");
+
+    g_autofree char *key =
+        cache_key("sum", copy->from ? stack_identity(copy->from) : context_of(copy),
+                  copy->step->digest, NULL);
+    auto_json json_object *known = cache_recall(build->owner->cache, build->tenant, key);
+    if (!build->no_cache && (copy->sum = g_strdup(message_string(known, "sum", NULL))))
+        return true;
+    if (!select_sources(copy, error))
+        return false;
+
+    auto_json json_object *note = event_details("sum", copy->sum, NULL);
+    return cache_note(build->owner->cache, build->tenant, key, note, error);
+}
+
+/* What has a checksum need not be downloaded to be known. */
+static char *get_url(Copy *copy, const char *url, GError **error)
+{
+    Build *build = copy->build;
+    const char *expected = copy->step->checksum;
+
+    if (expected && cache_take(build->owner->cache, build->tenant, expected, build->directory))
+        return g_strdup(expected);
+
+    Download download = {.url = url, .label = "downloading"};
+    g_autofree char *digest = download_file(build, &download, error);
+    if (digest && expected && !g_str_equal(digest, expected)) {
+        fail(error, ERROR_INVALID, "the download has the checksum sha256:%s, not sha256:%s", digest,
+             expected);
+        return NULL;
+    }
+    if (digest && expected &&
+        !cache_keep(build->owner->cache, build->tenant, build->directory, digest, error))
+        return NULL;
+    return g_steal_pointer(&digest);
+}
+
+static bool get_urls(Copy *copy, GError **error)
+{
+    for (char **url = copy->step->urls; url && *url; url++) {
+        char *digest = get_url(copy, *url, error);
+
+        if (!digest)
+            return false;
+        g_ptr_array_add(copy->downloads, digest);
+    }
+    return true;
+}
+
+static char *loose_path(const char *tree, const char *name)
+{
+    g_autofree char *leaf = g_path_get_basename(name);
+    bool usable = leaf[strspn(leaf, "./")] != '\0';
+
+    return g_strdup_printf(BUILDER_TREES "/%s/%s", tree, usable ? leaf : "download");
+}
+
+static bool send_loose(Copy *copy, const char *tree, GError **error)
+{
+    const GPtrArray *documents = copy->step->documents;
+
+    for (guint i = 0; i < copy->downloads->len; i++) {
+        g_autoptr(GUri) url = g_uri_parse(copy->step->urls[i], G_URI_FLAGS_PARSE_RELAXED, NULL);
+        g_autofree char *to = loose_path(tree, url ? g_uri_get_path(url) : "");
+
+        if (!workshop_send(copy->workshop, copy->downloads->pdata[i], to, 0600, error))
+            return false;
+    }
+    for (guint i = 0; documents && i < documents->len; i++) {
+        const Document *document = documents->pdata[i];
+        g_autofree char *to = loose_path(tree, document->name);
+
+        if (!workshop_write(copy->workshop, document->content, to, error))
+            return false;
+    }
+    return true;
+}
+
+/* Downloads and here-documents are put into a tree of their own, and all of that is selected. */
+static bool select_loose(Copy *copy, GError **error)
+{
+    if (copy->downloads->len == 0 && !(copy->step->documents && copy->step->documents->len))
+        return true;
+
+    g_autofree char *tree = id_new();
+    auto_json json_object *request = workshop_request("select");
+    auto_json json_object *answer = NULL;
+    message_set_string(request, "tree", tree);
+    workshop_set_texts(request, "sources", (char *[]){"*", NULL});
+    return send_loose(copy, tree, error) && (answer = select_as(copy, LOOSE, request, error));
+}
+
+static bool place(Copy *copy, Stack *stack, const char *key, GError **error)
+{
+    auto_json json_object *answer = NULL;
+    auto_json json_object *note = NULL;
+
+    return select_sources(copy, error) && select_loose(copy, error) &&
+           (answer = stack_work(stack, copy->workshop, copy->place, error)) &&
+           (note = stack_keep(stack, copy->workshop, copy->place, key, NULL, error));
+}
+
+bool copy_step(Workshop *workshop, Stack *stack, const Stack *from, const Step *step, bool *cached,
+               GError **error)
+{
+    g_auto(Copy) copy = {
+        .workshop = workshop,
+        .build = workshop_build(workshop),
+        .from = from,
+        .step = step,
+        .downloads = g_ptr_array_new_null_terminated(1, g_free, TRUE),
+        .place = request_to_place(step),
+    };
+
+    if (!get_urls(&copy, error) || !find_sum(&copy, error))
+        return false;
+
+    g_autofree char *downloads = g_strjoinv(" ", (char **)copy.downloads->pdata);
+    g_autofree char *key =
+        cache_key("copy", stack_identity(stack), step->digest, copy.sum ?: "", downloads, NULL);
+    auto_json json_object *note = stack_recall(stack, copy.build, key);
+    return (*cached = note != NULL) || place(&copy, stack, key, error);
+}

@@ -1,0 +1,261 @@
+#include "daemon/build/download.h"
+
+#include "proto/oci.h"
+#include "proto/scope.h"
+
+#include <curl/curl.h>
+
+enum {
+    MAX_REDIRECTS = 10,
+    STALL_SECONDS = 60,
+};
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(CURL, curl_easy_cleanup)
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(CURLU, curl_url_cleanup)
+
+/* One request, on a connection of its own. */
+typedef struct {
+    Build *build;
+    const Download *download;
+    ByteSink sink;
+    void *context;
+
+    char *origin; /* SCHEME://HOST:PORT */
+    int socket;
+    CURL *curl;
+    struct curl_slist *headers, *nowhere;
+    GError *error; /* of a callback */
+    char complaint[CURL_ERROR_SIZE];
+} Hop;
+
+static void hop_clear(Hop *hop)
+{
+    g_free(hop->origin);
+    close_fd_at(&hop->socket);
+    curl_easy_cleanup(hop->curl);
+    curl_slist_free_all(hop->headers);
+    curl_slist_free_all(hop->nowhere);
+    g_clear_error(&hop->error);
+}
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Hop, hop_clear)
+
+static char *part_of(CURLU *url, CURLUPart part)
+{
+    char *text = NULL;
+
+    curl_url_get(url, part, &text, CURLU_DEFAULT_PORT);
+    char *copy = g_strdup(text ?: "");
+    curl_free(text);
+    return copy;
+}
+
+static bool dial(Hop *hop, const char *text, GError **error)
+{
+    g_autoptr(CURLU) url = curl_url();
+    bool parses = curl_url_set(url, CURLUPART_URL, text, 0) == CURLUE_OK;
+    g_autofree char *scheme = part_of(url, CURLUPART_SCHEME);
+    g_autofree char *host = part_of(url, CURLUPART_HOST);
+    g_autofree char *port = part_of(url, CURLUPART_PORT);
+
+    if (!parses || !(g_str_equal(scheme, "http") || g_str_equal(scheme, "https")))
+        return fail(error, ERROR_INVALID, "%.200s is not an HTTP or HTTPS address", text);
+    hop->origin = g_strdup_printf("%s://%s:%s", scheme, host, port);
+
+    g_autofree char *bare = *host == '[' ? g_strndup(host + 1, strlen(host) - 2) : g_strdup(host);
+    g_autoptr(Policy) policy = policy_allowing(RULE_INTERNET, error);
+    return policy &&
+           (hop->socket = egress_dial(hop->build->owner->options.egress, hop->build->tenant, policy,
+                                      bare, atoi(port), hop->build->cancel_fd, error)) >= 0;
+}
+
+static curl_socket_t hand_over_socket(void *context, curlsocktype purpose G_GNUC_UNUSED,
+                                      struct curl_sockaddr *address G_GNUC_UNUSED)
+{
+    return steal_fd(&((Hop *)context)->socket);
+}
+
+static int say_connected(void *context G_GNUC_UNUSED, curl_socket_t socket G_GNUC_UNUSED,
+                         curlsocktype purpose G_GNUC_UNUSED)
+{
+    return CURL_SOCKOPT_ALREADY_CONNECTED;
+}
+
+static long status_of(const Hop *hop)
+{
+    long status = 0;
+
+    curl_easy_getinfo(hop->curl, CURLINFO_RESPONSE_CODE, &status);
+    return status;
+}
+
+/* The body of any other reply is of no use, and might never end. */
+static size_t receive(char *data, size_t size, size_t count, void *context)
+{
+    Hop *hop = context;
+
+    return status_of(hop) == 200 && hop->sink(data, size * count, hop->context, &hop->error)
+               ? size * count
+               : 0;
+}
+
+static int watch(void *context, curl_off_t total, curl_off_t done,
+                 curl_off_t upload_total G_GNUC_UNUSED, curl_off_t uploaded G_GNUC_UNUSED)
+{
+    Hop *hop = context;
+
+    if (hop->download->label)
+        build_log_progress(hop->build->log, hop->download->label, done, total);
+    return hop->error || !build_check(hop->build, &hop->error);
+}
+
+static void add_header(Hop *hop, const char *name, const char *value)
+{
+    g_autofree char *line = value ? g_strconcat(name, ": ", value, NULL) : NULL;
+
+    if (line)
+        hop->headers = curl_slist_append(hop->headers, line);
+}
+
+/* libcurl is told to connect to an address, so it looks up no name, and is then given the socket.
+ */
+static CURLcode exchange(Hop *hop, const char *url)
+{
+    CURL *curl = hop->curl = curl_easy_init();
+
+    hop->nowhere = curl_slist_append(NULL, "::0.0.0.0:");
+    curl_easy_setopt(curl, CURLOPT_URL, url);
+    curl_easy_setopt(curl, CURLOPT_PROXY, "");
+    curl_easy_setopt(curl, CURLOPT_CONNECT_TO, hop->nowhere);
+    curl_easy_setopt(curl, CURLOPT_OPENSOCKETFUNCTION, hand_over_socket);
+    curl_easy_setopt(curl, CURLOPT_OPENSOCKETDATA, hop);
+    curl_easy_setopt(curl, CURLOPT_SOCKOPTFUNCTION, say_connected);
+    curl_easy_setopt(curl, CURLOPT_HTTP_VERSION, CURL_HTTP_VERSION_1_1);
+    curl_easy_setopt(curl, CURLOPT_USERAGENT, "hutch/" HUTCH_VERSION);
+    curl_easy_setopt(curl, CURLOPT_HTTPHEADER, hop->headers);
+    curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, receive);
+    curl_easy_setopt(curl, CURLOPT_WRITEDATA, hop);
+    curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
+    curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, watch);
+    curl_easy_setopt(curl, CURLOPT_XFERINFODATA, hop);
+    curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
+    curl_easy_setopt(curl, CURLOPT_LOW_SPEED_LIMIT, 1L);
+    curl_easy_setopt(curl, CURLOPT_LOW_SPEED_TIME, (long)STALL_SECONDS);
+    curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, hop->complaint);
+    return curl_easy_perform(curl);
+}
+
+static bool fail_by_status(const Hop *hop, GError **error)
+{
+    long status = status_of(hop);
+
+    if (status == 404)
+        return fail(error, ERROR_NOT_FOUND, "%s does not have it", hop->origin);
+    if (status == 401 || status == 403)
+        return fail(error, ERROR_DENIED,
+                    "%s refuses access (HTTP status %ld): check the name and the credentials",
+                    hop->origin, status);
+    return fail(error, ERROR_INVALID, "%s answered with HTTP status %ld", hop->origin, status);
+}
+
+/* Sets *NEXT if the reply is a redirect. */
+static bool judge(Hop *hop, CURLcode result, char **next, GError **error)
+{
+    struct curl_header *location;
+    long status = status_of(hop);
+
+    if (hop->error) {
+        g_propagate_error(error, g_steal_pointer(&hop->error));
+        return false;
+    }
+    if (status / 100 == 3 &&
+        curl_easy_header(hop->curl, "Location", 0, CURLH_HEADER, -1, &location) == CURLHE_OK) {
+        *next = g_strdup(location->value);
+        return true;
+    }
+    if (status > 200)
+        return fail_by_status(hop, error);
+    return result == CURLE_OK ||
+           fail(error, ERROR_INVALID, "cannot download from %s: %s", hop->origin,
+                *hop->complaint ? hop->complaint : curl_easy_strerror(result));
+}
+
+static void note_challenge(const Hop *hop)
+{
+    struct curl_header *header;
+
+    if (hop->download->challenge && status_of(hop) == 401 &&
+        curl_easy_header(hop->curl, "WWW-Authenticate", 0, CURLH_HEADER, -1, &header) == CURLHE_OK)
+        *hop->download->challenge = g_strdup(header->value);
+}
+
+static char *resolve(const char *base, const char *location)
+{
+    g_autoptr(CURLU) url = curl_url();
+
+    curl_url_set(url, CURLUPART_URL, base, 0);
+    return curl_url_set(url, CURLUPART_URL, location, 0) == CURLUE_OK ? part_of(url, CURLUPART_URL)
+                                                                      : g_strdup(location);
+}
+
+static bool download_to(Build *build, const Download *download, ByteSink sink, void *context,
+                        GError **error)
+{
+    g_autofree char *url = g_strdup(download->url);
+    g_autofree char *first_origin = NULL;
+
+    for (int redirects = 0; redirects <= MAX_REDIRECTS; redirects++) {
+        g_auto(Hop) hop = {build, download, sink, context, .socket = -1};
+        g_autofree char *location = NULL;
+
+        if (!dial(&hop, url, error))
+            return false;
+        first_origin = first_origin ?: g_strdup(hop.origin);
+
+        bool is_first_origin = g_str_equal(hop.origin, first_origin);
+        add_header(&hop, "Accept", download->accept);
+        add_header(&hop, "Authorization", is_first_origin ? download->authorization : NULL);
+
+        CURLcode result = exchange(&hop, url);
+        if (is_first_origin)
+            note_challenge(&hop);
+        if (!judge(&hop, result, &location, error))
+            return false;
+        if (!location)
+            return true;
+
+        g_autofree char *base = g_steal_pointer(&url);
+        url = resolve(base, location);
+    }
+    return fail(error, ERROR_INVALID, "%s redirects more than %d times", first_origin,
+                MAX_REDIRECTS);
+}
+
+char *download_file(Build *build, const Download *download, GError **error)
+{
+    g_autoptr(Intake) intake = build_intake(build, NULL, error);
+
+    if (!intake || !download_to(build, download, intake_write, intake, error))
+        return NULL;
+    return intake_finish(intake, error);
+}
+
+static bool append(const void *data, size_t length, void *context, GError **error)
+{
+    GByteArray *content = context;
+
+    if (content->len + length > OCI_MAX_DOCUMENT)
+        return fail(error, ERROR_TOO_LARGE, "the registry's answer is larger than %d MiB",
+                    OCI_MAX_DOCUMENT >> 20);
+    g_byte_array_append(content, data, length);
+    return true;
+}
+
+GBytes *download_document(Build *build, const Download *download, GError **error)
+{
+    g_autoptr(GByteArray) content = g_byte_array_new();
+
+    if (!download_to(build, download, append, content, error))
+        return NULL;
+    return g_byte_array_free_to_bytes(g_steal_pointer(&content));
+}

@@ -1,0 +1,160 @@
+/* A new build: all that can be checked before it runs, and its own copy of what was asked. */
+#include "daemon/build/private.h"
+#include "daemon/store/files.h"
+#include "daemon/template/reference.h"
+#include "proto/scope.h"
+
+#include <sys/socket.h>
+
+static GStrv assignments_of(json_object *object)
+{
+    g_autoptr(GStrvBuilder) list = g_strv_builder_new();
+
+    if (object) {
+        json_object_object_foreach (object, name, value) {
+            g_autofree char *assignment =
+                g_strconcat(name, "=", json_object_get_string(value), NULL);
+
+            g_strv_builder_add(list, assignment);
+        }
+    }
+    return g_strv_builder_end(list);
+}
+
+static Build *copy_spec(Builds *builds, const BuildSpec *spec)
+{
+    Build build = {
+        .references = 1,
+        .owner = builds,
+        .id = spec->id ? g_strdup(spec->id) : id_new(),
+        .tenant = g_strdup(spec->tenant ?: ""),
+        .template = g_strdup(spec->template),
+        .target = g_strdup(spec->target),
+        .image = g_strdup(spec->image),
+        .username = g_strdup(spec->username),
+        .password = g_strdup(spec->password),
+        .tags = g_strdupv((char **)spec->tags),
+        .arguments = assignments_of(spec->arguments),
+        .actor = spec->actor,
+        .plan = spec->plan,
+        .description =
+            json_tokener_parse(spec->description ? message_text(spec->description, NULL) : "{}"),
+        .no_cache = spec->no_cache,
+        .pull = spec->pull,
+        .client_pulls = spec->client_pulls,
+        .started_at = g_get_real_time() / 1000,
+        .deadline = deadline_after(builds->options.timeout_ms),
+        .cancel_fd = -1,
+        .cancelling_fd = -1,
+    };
+
+    return g_memdup2(&build, sizeof build);
+}
+
+static bool check_spec(const Build *build, const BuildSpec *spec, GError **error)
+{
+    if (!spec->plan == !(spec->image || spec->image_archive))
+        return fail(error, ERROR_INVALID, "a build needs either a Dockerfile or an image");
+    if (!spec->username != !spec->password)
+        return fail(error, ERROR_INVALID, "a registry needs both a username and a password");
+    if (!json_object_is_type(build->description, json_type_object))
+        return fail(error, ERROR_INVALID, "'description' must be an object");
+    for (char **tag = build->tags; tag && *tag; tag++)
+        if (!template_check_tag(*tag, error))
+            return false;
+    return templates_check_name(build->owner->options.templates, spec->tenant, spec->template,
+                                error) &&
+           template_check_description(build->description, error);
+}
+
+static bool read_network(Build *build, json_object *allow, GError **error)
+{
+    auto_json json_object *description = json_object_new_object();
+
+    if (!allow)
+        return true;
+    json_object_object_add(description, "allow", json_object_get(allow));
+    return (build->network = policy_from_json(description, error)) &&
+           egress_check_cap(build->owner->options.egress, build->tenant, build->network, error);
+}
+
+static bool equip(Build *build, GError **error)
+{
+    g_autofree char *own = id_new();
+    int ends[2];
+
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+        return fail_errno(error, "cannot start a build");
+    build->cancel_fd = ends[0];
+    build->cancelling_fd = ends[1];
+    build->directory = files_path(build->owner->scratch, "%s", own);
+    return files_make_directory(build->directory, 0700, error) &&
+           (build->log = build_log_new(build->owner->scratch, error));
+}
+
+/* Sets *DIGEST to that of the archive NAME, unless NAME is NULL. */
+static bool hold(Build *build, const char *name, char **digest, GError **error)
+{
+    return !name ||
+           (*digest = archives_take(build->owner, build->tenant, name, build->directory, error));
+}
+
+static bool hold_archives(Build *build, const BuildSpec *spec, GError **error)
+{
+    for (guint i = 0; build->plan && i < build->plan->instructions->len; i++) {
+        Instruction *instruction = build->plan->instructions->pdata[i];
+        g_autofree char *name = g_steal_pointer(&instruction->context);
+
+        if (!hold(build, name, &instruction->context, error))
+            return false;
+    }
+    return hold(build, spec->context, &build->context, error) &&
+           hold(build, spec->image_archive, &build->image_archive, error);
+}
+
+Build *build_new(Builds *builds, const BuildSpec *spec, GError **error)
+{
+    g_autoptr(Build) build = copy_spec(builds, spec);
+
+    if (!check_spec(build, spec, error) || !read_network(build, spec->allow, error) ||
+        !equip(build, error) || !hold_archives(build, spec, error))
+        return NULL;
+    return g_steal_pointer(&build);
+}
+
+Build *build_ref(Build *build)
+{
+    g_atomic_int_inc(&build->references);
+    return build;
+}
+
+void build_release(Build *build)
+{
+    if (build->directory)
+        files_remove(build->directory);
+    g_clear_pointer(&build->directory, g_free);
+    g_clear_pointer(&build->plan, plan_free);
+    g_clear_pointer(&build->network, policy_unref);
+    g_clear_pointer(&build->description, json_object_put);
+    g_clear_pointer(&build->arguments, g_strfreev);
+    g_clear_pointer(&build->password, g_free);
+    close_fd_at(&build->cancel_fd);
+    close_fd_at(&build->cancelling_fd);
+}
+
+void build_unref(Build *build)
+{
+    if (!g_atomic_int_dec_and_test(&build->references))
+        return;
+
+    char *texts[] = {build->id,       build->tenant,        build->template, build->target,
+                     build->context,  build->image_archive, build->image,    build->username,
+                     build->supplied, build->version};
+    for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
+        g_free(texts[i]);
+    build_release(build);
+    g_strfreev(build->tags);
+    g_clear_pointer(&build->log, build_log_free);
+    g_clear_error(&build->error);
+    g_free(build);
+}

@@ -1,0 +1,80 @@
+/* What the files of this directory share. */
+#pragma once
+
+#include "daemon/build/build.h"
+#include "daemon/build/cache.h"
+#include "daemon/build/intake.h"
+#include "daemon/build/log.h"
+
+/* The member of a builder sandbox's metadata that names its build. */
+#define BUILD_MARK "hutch.build"
+
+struct Builds {
+    BuildsOptions options;
+    char *program;
+    char *scratch; /* emptied at each start */
+    Cache *cache;
+
+    GMutex lock;
+    GPtrArray *all;
+    bool closing;
+};
+
+struct Build {
+    gint references;
+    Builds *owner;
+
+    /* What was asked. These never change, and the objects are the build thread's. */
+    char *id, *tenant, *template, *target, *context, *image, *image_archive, *username, *password;
+    GStrv tags, arguments;
+    Actor actor;
+    Plan *plan;
+    Policy *network;
+    json_object *description;
+    bool no_cache, pull, client_pulls;
+    int64_t started_at;
+    Deadline deadline;
+
+    char *directory; /* has a link to each file that it needs, by the file's name in the cache */
+    BuildLog *log;
+    int cancel_fd, cancelling_fd; /* the ends of one socket */
+
+    GMutex lock;
+    GCond changed;
+    BuildState state;
+    int64_t ended_at;
+    unsigned line;
+    char *version;
+    GError *error;
+    const char *awaited; /* the reference that the client has been asked for */
+    char *supplied;      /* the archive that it answered with */
+    bool cancelled;
+};
+
+/* A build that has its directory and its archives, and is not yet running. Takes the plan. */
+Build *build_new(Builds *builds, const BuildSpec *spec, GError **error);
+
+/* Gives up all that only a running build needs, its directory too. */
+void build_release(Build *build);
+
+/* A thread's function. Takes a reference to the Build. */
+void *build_run(void *argument);
+
+/* The tenant, or NULL for the operator. */
+const char *build_scope(const Build *build);
+
+/* Fails once the build is cancelled or out of time. */
+bool build_check(Build *build, GError **error);
+
+void build_set_line(Build *build, unsigned line);
+
+/* Asks the client for an image, and returns the digest of its archive, which the build holds. */
+char *build_await_image(Build *build, const char *reference, GError **error);
+
+/* Returns the digest of the archive with that digest or alias, or NULL. Links it into DIRECTORY
+ * unless that is NULL. */
+char *archives_take(Builds *builds, const char *tenant, const char *name, const char *directory,
+                    GError **error);
+
+/* A file for the build's directory. See intake_begin(). */
+Intake *build_intake(const Build *build, const char *name, GError **error);

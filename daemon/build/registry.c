@@ -1,0 +1,224 @@
+#include "daemon/build/registry.h"
+
+#include "daemon/build/challenge.h"
+#include "daemon/build/download.h"
+#include "daemon/build/image-name.h"
+#include "daemon/store/files.h"
+#include "proto/oci.h"
+
+#include <sys/stat.h>
+
+#define MANIFEST_TYPES                                                                      \
+    "application/vnd.oci.image.index.v1+json, application/vnd.oci.image.manifest.v1+json, " \
+    "application/vnd.docker.distribution.manifest.list.v2+json, "                           \
+    "application/vnd.docker.distribution.manifest.v2+json"
+
+struct Pull {
+    Build *build;
+    ImageName name;
+    char *credentials;   /* as a header's value, or NULL */
+    char *authorization; /* what the registry is told, once it has asked */
+    GBytes *text;        /* of the manifest */
+    json_object *manifest;
+    char *digest;
+};
+
+void pull_free(Pull *pull)
+{
+    image_name_clear(&pull->name);
+    g_free(pull->credentials);
+    g_free(pull->authorization);
+    g_bytes_unref(pull->text);
+    json_object_put(pull->manifest);
+    g_free(pull->digest);
+    g_free(pull);
+}
+
+static json_object *parse(GBytes *text)
+{
+    return oci_parse(g_bytes_get_data(text, NULL) ?: "", g_bytes_get_size(text));
+}
+
+static char *get_token(Pull *pull, const char *url, GError **error)
+{
+    Download download = {.url = url, .authorization = pull->credentials};
+
+    if (pull->credentials && !image_name_is_local(&pull->name) &&
+        !g_str_has_prefix(url, "https:")) {
+        fail(error, ERROR_DENIED, "the registry wants the password sent without TLS");
+        return NULL;
+    }
+
+    g_autoptr(GBytes) text = download_document(pull->build, &download, error);
+    auto_json json_object *reply = text ? parse(text) : NULL;
+    const char *token = message_string(reply, "token", message_string(reply, "access_token", ""));
+    if (*token && !strpbrk(token, "\r\n"))
+        return g_strconcat("Bearer ", token, NULL);
+    if (text)
+        fail(error, ERROR_INVALID, "the registry's token server gave no token");
+    return NULL;
+}
+
+/* After *ERROR: clears it and returns true if the request is worth another try. */
+static bool meet_challenge(Pull *pull, const char *challenge, GError **error)
+{
+    g_autofree char *url = challenge ? challenge_token_url(challenge, pull->name.repository) : NULL;
+
+    if (!url && !(challenge && challenge_is_basic(challenge) && pull->credentials))
+        return false;
+    g_clear_error(error);
+    g_free(pull->authorization);
+    pull->authorization = url ? get_token(pull, url, error) : g_strdup(pull->credentials);
+    return pull->authorization != NULL;
+}
+
+static char *url_of(const Pull *pull, const char *kind, const char *version)
+{
+    const ImageName *name = &pull->name;
+
+    return g_strdup_printf("%s://%s/v2/%s/%s/%s", image_name_is_local(name) ? "http" : "https",
+                           name->registry, name->repository, kind, version);
+}
+
+typedef void *Getter(Build *build, const Download *download, GError **error);
+
+/* Any request may be challenged, as a token can run out in the middle of a pull. */
+static void *ask(Pull *pull, Getter *get, Download download, GError **error)
+{
+    g_autofree char *challenge = NULL;
+
+    download.authorization = pull->authorization;
+    download.challenge = &challenge;
+
+    void *result = get(pull->build, &download, error);
+    if (result || !meet_challenge(pull, challenge, error))
+        return result;
+    download.authorization = pull->authorization;
+    download.challenge = NULL;
+    return get(pull->build, &download, error);
+}
+
+static void *get_document(Build *build, const Download *download, GError **error)
+{
+    return download_document(build, download, error);
+}
+
+static void *get_file(Build *build, const Download *download, GError **error)
+{
+    return download_file(build, download, error);
+}
+
+static bool fail_mismatch(const char *digest, GError **error)
+{
+    return fail(error, ERROR_INVALID, "what the registry sent as %s has another digest", digest);
+}
+
+static bool get_manifest(Pull *pull, const char *version, int depth, GError **error)
+{
+    g_autofree char *url = url_of(pull, "manifests", version);
+    g_autoptr(GBytes) text =
+        ask(pull, get_document, (Download){.url = url, .accept = MANIFEST_TYPES}, error);
+
+    if (!text)
+        return false;
+
+    auto_json json_object *manifest = parse(text);
+    g_autofree char *hex = g_compute_checksum_for_bytes(G_CHECKSUM_SHA256, text);
+    if (strchr(version, ':') && !g_str_has_suffix(version, hex))
+        return fail_mismatch(version, error);
+    if (message_member(manifest, "manifests", json_type_array) && depth < OCI_MAX_NESTING) {
+        const char *chosen = message_string(oci_choose_platform(manifest), "digest", NULL);
+
+        return chosen ? get_manifest(pull, chosen, depth + 1, error)
+                      : fail(error, ERROR_INVALID, "it has no variant for " OCI_PLATFORM);
+    }
+    if (!message_member(manifest, "layers", json_type_array))
+        return fail(error, ERROR_INVALID, "the registry sent neither OCI's manifest nor Docker's");
+    pull->text = g_steal_pointer(&text);
+    pull->manifest = g_steal_pointer(&manifest);
+    pull->digest = g_strconcat("sha256:", hex, NULL);
+    return true;
+}
+
+static char *basic_credentials(const Build *build)
+{
+    g_autofree char *pair = g_strconcat(build->username, ":", build->password, NULL);
+    g_autofree char *encoded = g_base64_encode((const guchar *)pair, strlen(pair));
+
+    return g_strconcat("Basic ", encoded, NULL);
+}
+
+Pull *pull_begin(Build *build, const char *name, bool with_credentials, GError **error)
+{
+    g_autoptr(Pull) pull = g_new0(Pull, 1);
+
+    pull->build = build;
+    pull->credentials = with_credentials && build->username ? basic_credentials(build) : NULL;
+    if (!image_name_parse(&pull->name, name, error) ||
+        !get_manifest(pull, pull->name.version, 0, error))
+        return NULL;
+    return g_steal_pointer(&pull);
+}
+
+const char *pull_digest(const Pull *pull)
+{
+    return pull->digest;
+}
+
+/* Takes what it gets from *BYTES_LEFT. */
+static bool get_blob(Pull *pull, json_object *descriptor, const char *label, int64_t *bytes_left,
+                     GStrvBuilder *names, GError **error)
+{
+    const char *hex = oci_hex_of(descriptor), *digest = message_string(descriptor, "digest", "");
+    struct stat status = {0};
+
+    if (!hex)
+        return fail(error, ERROR_INVALID, "its manifest names a part without a SHA-256 digest");
+
+    g_autofree char *url = url_of(pull, "blobs", digest);
+    g_autofree char *name = ask(pull, get_file, (Download){.url = url, .label = label}, error);
+    if (!name)
+        return false;
+    if (!g_str_equal(name, hex))
+        return fail_mismatch(digest, error);
+
+    g_autofree char *path = files_path(pull->build->directory, "%s", name);
+    stat(path, &status);
+    g_strv_builder_add(names, name);
+    return (*bytes_left -= status.st_size) >= 0 ||
+           fail(error, ERROR_TOO_LARGE, "it is larger than the setting max-template-size");
+}
+
+static bool save_manifest(Pull *pull, GStrvBuilder *names, GError **error)
+{
+    g_autoptr(Intake) intake = build_intake(pull->build, NULL, error);
+    g_autofree char *name = NULL;
+    size_t length;
+    const void *data = g_bytes_get_data(pull->text, &length);
+
+    if (!intake || !intake_write(data, length, intake, error) ||
+        !(name = intake_finish(intake, error)))
+        return false;
+    g_strv_builder_add(names, name);
+    return true;
+}
+
+GStrv pull_blobs(Pull *pull, GError **error)
+{
+    g_autoptr(GStrvBuilder) names = g_strv_builder_new();
+    json_object *layers = json_object_object_get(pull->manifest, "layers");
+    size_t count = json_object_array_length(layers);
+    int64_t bytes_left = pull->build->owner->options.max_bytes;
+    bool ok = (count <= OCI_MAX_LAYERS ||
+               fail(error, ERROR_TOO_LARGE, "it has more than %d layers", OCI_MAX_LAYERS)) &&
+              save_manifest(pull, names, error) &&
+              get_blob(pull, json_object_object_get(pull->manifest, "config"), NULL, &bytes_left,
+                       names, error);
+
+    for (size_t i = 0; ok && i < count; i++) {
+        g_autofree char *label = g_strdup_printf("pulling layer %zu of %zu", i + 1, count);
+
+        ok = get_blob(pull, json_object_array_get_idx(layers, i), label, &bytes_left, names, error);
+    }
+    return ok ? g_strv_builder_end(names) : NULL;
+}

@@ -1,0 +1,211 @@
+#include "daemon/build/steps.h"
+
+#include "daemon/build/bases.h"
+#include "daemon/build/copy.h"
+#include "daemon/build/description.h"
+
+#include <signal.h>
+
+typedef struct {
+    Build *build;
+    Workshop *workshop;
+    Walk *walk;
+    GHashTable *stages; /* a Base for each number, whose stack grows with the stage's steps */
+    Base *stage;        /* the current one */
+    bool cached;        /* of the last step */
+} Run;
+
+static void run_clear(Run *run)
+{
+    g_clear_pointer(&run->walk, walk_free);
+    g_hash_table_unref(run->stages);
+    workshop_free(run->workshop);
+}
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Run, run_clear)
+
+void product_clear(Product *product)
+{
+    g_free(product->image_path);
+    json_object_put(product->description);
+}
+
+static void stage_free(void *stage)
+{
+    base_clear(stage);
+    g_free(stage);
+}
+
+static void begin_stage(Run *run, unsigned number)
+{
+    run->stage = g_new0(Base, 1);
+    g_hash_table_insert(run->stages, GUINT_TO_POINTER(number), run->stage);
+}
+
+/* Fills in BASE with the files of the step's origin. The context leaves it empty. */
+static bool find_origin(Run *run, const Step *step, Base *base, GError **error)
+{
+    const Origin *origin = &step->origin;
+    const Base *earlier = g_hash_table_lookup(run->stages, GUINT_TO_POINTER(origin->stage));
+
+    if (origin->kind == ORIGIN_IMAGE)
+        return base_find(base, run->workshop, origin->name,
+                         run->build->pull || step->instruction->uncached, step->number == 1, error);
+    if (origin->kind == ORIGIN_SCRATCH)
+        base->stack = stack_new();
+    if (origin->kind == ORIGIN_STAGE) {
+        base->stack = stack_copy(earlier->stack);
+        base->description = json_object_get(earlier->description);
+    }
+    return true;
+}
+
+static bool do_from(Run *run, const Step *step, GError **error)
+{
+    begin_stage(run, step->stage);
+    if (!find_origin(run, step, run->stage, error))
+        return false;
+    run->cached = run->stage->cached;
+    run->stage->stack->afresh = run->build->no_cache || step->instruction->uncached;
+    return step->origin.kind != ORIGIN_IMAGE ||
+           walk_inherit(run->walk, run->stage->configuration, error);
+}
+
+static bool do_copy(Run *run, const Step *step, GError **error)
+{
+    g_auto(Base) from = {0};
+
+    return find_origin(run, step, &from, error) &&
+           copy_step(run->workshop, run->stage->stack, from.stack, step, &run->cached, error);
+}
+
+static bool check_exit(json_object *answer, GError **error)
+{
+    int code = message_int(answer, "code", 0), signal = message_int(answer, "signal", 0);
+
+    if (signal == SIGKILL || code == 128 + SIGKILL)
+        return fail(error, ERROR_INVALID,
+                    "the command was killed, perhaps for want of memory: see the setting "
+                    "build-memory");
+    if (signal)
+        return fail(error, ERROR_INVALID, "the command ended with signal %d", signal);
+    return code == 0 || fail(error, ERROR_INVALID, "the command ended with exit status %d", code);
+}
+
+static json_object *request_of(const Step *step)
+{
+    json_object *request = workshop_request(step->kind == STEP_RUN ? "run" : "directory");
+
+    message_set_string(request, "user", step->user);
+    message_set_string(request, "directory", step->directory);
+    message_set_string(request, "script", step->script);
+    message_set_bool(request, "offline", step->instruction->offline);
+    workshop_set_texts(request, "argv", step->argv);
+    workshop_set_texts(request, "env", step->env);
+    return request;
+}
+
+/* RUN and WORKDIR, which depend on no files but the stage's. */
+static bool do_in_place(Run *run, const Step *step, GError **error)
+{
+    Stack *stack = run->stage->stack;
+    g_autofree char *key = cache_key("step", stack_identity(stack), step->digest, NULL);
+    auto_json json_object *note = stack_recall(stack, run->build, key);
+    auto_json json_object *request = request_of(step);
+    auto_json json_object *answer = NULL;
+
+    return (run->cached = note != NULL) ||
+           ((answer = stack_work(stack, run->workshop, request, error)) &&
+            check_exit(answer, error) &&
+            (note = stack_keep(stack, run->workshop, request, key, NULL, error)));
+}
+
+static void announce(Run *run, const char *text, unsigned number, unsigned total, unsigned line)
+{
+    json_object *members = json_object_new_object();
+
+    message_set_int(members, "step", number);
+    message_set_int(members, "steps", total);
+    message_set_int(members, "line", line);
+    build_set_line(run->build, line);
+    build_log_add(run->build->log, "step", text, members);
+    run->cached = false;
+}
+
+static void report_cached(const Run *run)
+{
+    if (run->cached)
+        build_log_add(run->build->log, "cached", "cached", NULL);
+}
+
+static bool do_step(Run *run, const Step *step, GError **error)
+{
+    static bool (*const actions[])(Run *, const Step *, GError **) = {
+        [STEP_FROM] = do_from,          [STEP_RUN] = do_in_place, [STEP_COPY] = do_copy,
+        [STEP_DIRECTORY] = do_in_place, [STEP_SETTING] = NULL,
+    };
+    const Instruction *instruction = step->instruction;
+
+    announce(run, instruction->text ?: "", step->number, step->total, instruction->line);
+    if (instruction->note)
+        build_log_note(run->build->log, "%s", instruction->note);
+    if (instruction->uncached && run->stage && step->kind != STEP_FROM)
+        run->stage->stack->afresh = true;
+    if (!build_check(run->build, error) ||
+        (actions[step->kind] && !actions[step->kind](run, step, error)))
+        return fail_within(error, "%s %u", run->build->plan->unit, instruction->line);
+    report_cached(run);
+    return true;
+}
+
+static bool follow_plan(Run *run, GError **error)
+{
+    const Build *build = run->build;
+    const Step *step;
+
+    run->walk = walk_new(build->plan, build->target, (const char *const *)build->arguments, error);
+    if (!run->walk)
+        return false;
+
+    g_auto(GStrv) unused = walk_unused_arguments(run->walk);
+    for (char **name = unused; name && *name; name++)
+        build_log_note(build->log, "no ARG declares the argument %.200s", *name);
+    for (;;) {
+        if (!walk_next(run->walk, &step, error) || (step && !do_step(run, step, error)))
+            return false;
+        if (!step)
+            break;
+    }
+    build_set_line(run->build, 0);
+    json_object_put(run->stage->configuration);
+    run->stage->configuration = walk_configuration(run->walk);
+    return true;
+}
+
+static bool import_image(Run *run, GError **error)
+{
+    g_autofree char *text = g_strdup_printf("import %.200s", run->build->image ?: "the image");
+
+    announce(run, text, 1, 1, 0);
+    begin_stage(run, 0);
+    if (!base_import(run->stage, run->workshop, error))
+        return false;
+    run->cached = run->stage->cached;
+    report_cached(run);
+    return true;
+}
+
+bool steps_run(Build *build, Product *product, GError **error)
+{
+    g_auto(Run) run = {
+        .build = build,
+        .workshop = workshop_new(build),
+        .stages = g_hash_table_new_full(NULL, NULL, NULL, stage_free),
+    };
+
+    return (build->plan ? follow_plan : import_image)(&run, error) &&
+           (product->description = description_make(
+                run.stage->description, run.stage->configuration, build->description, error)) &&
+           template_check_description(product->description, error) &&
+           (product->image_path = stack_flatten(run.stage->stack, run.workshop, error));
+}

@@ -1,0 +1,17 @@
+/* Where things are in a builder sandbox. The daemon writes its inputs there, by these names. */
+#pragma once
+
+#define BUILDER_PROGRAM "/run/hutch-builder"
+
+/* The sandbox's own disk, beneath the overlay that is its root: overlays cannot be written on one.
+ */
+#define BUILDER_DISK "/disk"
+#define BUILDER_HOME BUILDER_DISK "/build"
+
+#define BUILDER_ARCHIVES BUILDER_HOME "/archives"
+#define BUILDER_TREES BUILDER_HOME "/trees"
+#define BUILDER_SELECTIONS BUILDER_HOME "/selections"
+
+/* The layer ID is the directory ID here. One from the daemon arrives as the file ID.erofs. */
+#define BUILDER_LAYERS BUILDER_HOME "/layers"
+#define BUILDER_SEALED BUILDER_HOME "/sealed.erofs"
