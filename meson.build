@@ -38,14 +38,23 @@ subdir('common')
 subdir('cli')
 subdir('daemon')
 subdir('guest-agent')
+subdir('guest-builder')
 
-# The agent runs in any image, so it is static, which no sanitizer's runtime can be.
+# The agent and the builder run in any image, so they are static, which no sanitizer's runtime can be.
 if get_option('b_sanitize') == 'none' and not get_option('fuzz')
   agent = executable('hutch-agent', agent_sources,
     dependencies: agent_dependencies,
     link_args: ['-static', '-Wl,--gc-sections'],
     pie: false,
     override_options: ['b_pie=false'],
+  )
+  executable('hutch-builder', builder_sources,
+    dependencies: builder_dependencies,
+    link_args: ['-static', '-Wl,--gc-sections,--strip-debug'],
+    pie: false,
+    override_options: ['b_pie=false'],
+    install: true,
+    install_dir: get_option('datadir') / 'hutch',
   )
   custom_target('initramfs',
     input: agent,

@@ -119,6 +119,28 @@ static bool open_sandboxes(Daemon *daemon, GError **error)
                                             api->tenants, &options, error));
 }
 
+static bool open_builds(Daemon *daemon, GError **error)
+{
+    const Settings *settings = &daemon->settings;
+    g_autofree char *program = paths_built_or_installed("hutch-builder", HUTCH_DATA_DIR);
+    Api *api = &daemon->api;
+    BuildsOptions options = {
+        .sandboxes = api->sandboxes,
+        .templates = api->templates,
+        .hypervisor = daemon->hypervisor,
+        .egress = api->egress,
+        .events = api->events,
+        .state_dir = settings->state_dir,
+        .program = program,
+        .max_bytes = settings->max_template_size,
+        .cache_bytes = settings->build_cache,
+        .memory_bytes = settings->build_memory,
+        .timeout_ms = settings->build_timeout,
+    };
+
+    return (api->builds = builds_open(&options, error));
+}
+
 static void serve_network(Request *request, void *context)
 {
     const Daemon *daemon = context;
@@ -221,7 +243,8 @@ static bool start(Daemon *daemon, GError **error)
         return false;
     if (open_egress(daemon, error) && open_hypervisor(daemon, error) &&
         (!*settings->listen || (network = open_network_listener(daemon, error)) >= 0) &&
-        open_sandboxes(daemon, error) && serve(daemon, management, network, error))
+        open_sandboxes(daemon, error) && open_builds(daemon, error) &&
+        serve(daemon, management, network, error))
         return true;
     unlink(settings->socket);
     return false;
@@ -245,6 +268,8 @@ static void *run(void *argument)
     } else {
         g_critical("%s", error->message);
     }
+    if (daemon->api.builds)
+        builds_close(daemon->api.builds);
     if (daemon->api.sandboxes)
         sandboxes_close(daemon->api.sandboxes);
     if (daemon->api.audit) {

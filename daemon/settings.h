@@ -18,6 +18,7 @@ typedef struct {
     char *pool_templates;
     int64_t max_sandboxes, max_memory, min_free_memory, min_free_disk;
     int64_t guest_timeout, keep_ended;
+    int64_t max_template_size, build_cache, build_memory, build_timeout;
     char *resume_drained;
     int64_t audit_keep, audit_max_size;
     char *allow_private, *tenant_cap, *e2b_internet, *proxy, *proxy_resolves;

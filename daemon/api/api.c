@@ -31,6 +31,17 @@ static const Route routes[] = {
     {{"DELETE", "/v1/templates/*"}, delete_template, NOTHING, ANYONE},
     {{"POST", "/v1/templates/*/tags"}, post_tags, BODY, ANYONE},
 
+    {{"POST", "/v1/archives"}, post_archive, QUERY, ANYONE},
+    {{"GET", "/v1/archives/*"}, get_archive, NOTHING, ANYONE},
+    {{"POST", "/v1/builds"}, post_build, BODY, ANYONE},
+    {{"GET", "/v1/builds"}, get_builds, NOTHING, ANYONE},
+    {{"GET", "/v1/builds/*"}, get_build, NOTHING, ANYONE},
+    {{"DELETE", "/v1/builds/*"}, delete_build, NOTHING, ANYONE},
+    {{"GET", "/v1/builds/*/log"}, get_build_log, QUERY, ANYONE},
+    {{"POST", "/v1/builds/*/images"}, post_build_image, BODY, ANYONE},
+    {{"GET", "/v1/build-cache"}, get_build_cache, NOTHING, ANYONE},
+    {{"DELETE", "/v1/build-cache"}, delete_build_cache, NOTHING, ANYONE},
+
     {{"POST", "/v1/sandboxes"}, post_sandbox, BODY, ANYONE},
     {{"GET", "/v1/sandboxes"}, get_sandboxes, QUERY, ANYONE},
     {{"GET", SANDBOX}, get_sandbox, NOTHING, ANYONE},

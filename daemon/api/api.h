@@ -2,6 +2,7 @@
 #pragma once
 
 #include "daemon/audit/audit.h"
+#include "daemon/build/build.h"
 #include "daemon/http/request.h"
 #include "daemon/preview/previews.h"
 #include "daemon/sandbox/sandboxes.h"
@@ -9,6 +10,7 @@
 typedef struct {
     Sandboxes *sandboxes;
     Templates *templates;
+    Builds *builds;
     Tenants *tenants;
     Events *events;
     Audit *audit;

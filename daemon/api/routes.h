@@ -50,6 +50,9 @@ Handler post_drain, delete_drain;
 
 Handler get_templates, get_template, delete_template, post_tags;
 
+Handler post_archive, get_archive, post_build, get_builds, get_build, delete_build, get_build_log,
+    post_build_image, get_build_cache, delete_build_cache;
+
 Handler post_sandbox, get_sandboxes, get_sandbox, delete_sandbox, post_timeout, post_pause,
     post_resume, post_fork, post_rollback;
 

@@ -81,9 +81,11 @@ bool put_tenant(Context *context, GError **error)
 
 bool delete_tenant(Context *context, GError **error)
 {
-    return tenants_remove(context->api->tenants, context->segments[0],
-                          sandboxes_check_tenant_unused, context->api->sandboxes, error) &&
-           context_emit(context, "tenant.removed",
+    if (!tenants_remove(context->api->tenants, context->segments[0], sandboxes_check_tenant_unused,
+                        context->api->sandboxes, error))
+        return false;
+    builds_forget_tenant(context->api->builds, context->segments[0]);
+    return context_emit(context, "tenant.removed",
                         event_details("tenant", context->segments[0], NULL)) &&
            request_reply_empty(context->request, 204);
 }
