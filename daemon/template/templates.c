@@ -72,6 +72,13 @@ Templates *templates_open(const char *directory, Store *store, Hypervisor *hyper
     return templates;
 }
 
+void templates_close(Templates *templates)
+{
+    g_ptr_array_unref(templates->built_in);
+    g_hash_table_unref(templates->versions);
+    g_free(templates);
+}
+
 void templates_watch(Templates *templates, void (*changed)(void *context), void *context)
 {
     templates->changed = changed;
@@ -114,16 +121,19 @@ GPtrArray *templates_select(Templates *templates, const char *tenant, const char
     return selected;
 }
 
-/* The id of a build stands for the tags that it set. */
+/* The id of a build, which may have the form of a UUID, stands for the tags that it set. */
 static Template *with_tag(const GPtrArray *versions, const char *tag)
 {
+    g_autoptr(GString) build = g_string_new(tag);
+
+    g_string_replace(build, "-", "", 0);
     for (guint i = 0; i < versions->len; i++) {
         const Version *version = versions->pdata[i];
 
         for (guint j = 0; j < version->tags->len; j++) {
             const TagRow *row = version->tags->pdata[j];
 
-            if (g_str_equal(row->tag, tag) || g_strcmp0(row->build, tag) == 0)
+            if (g_str_equal(row->tag, tag) || g_strcmp0(row->build, build->str) == 0)
                 return version->template;
         }
     }

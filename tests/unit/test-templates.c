@@ -1,0 +1,236 @@
+/* The catalogue on a real database and real files. Nothing boots, so an image is a superblock. */
+#include "daemon/store/files.h"
+#include "daemon/store/snapshot-rows.h"
+#include "daemon/template/templates.h"
+#include "tests/unit/suite.h"
+
+enum {
+    IMAGE_BYTES = 4096
+};
+
+static char *directory;
+static Store *store;
+static Hypervisor hypervisor;
+static Events *events;
+static Templates *templates;
+
+/* All have the same UUID. */
+static char *write_image(const char *name)
+{
+    char *path = files_path(directory, "%s", name);
+    char image[IMAGE_BYTES] = {[1024] = '\xe2', '\xe1', '\xf5', '\xe0'};
+
+    ck_assert(g_file_test(path, G_FILE_TEST_EXISTS) ||
+              files_write(path, image, sizeof image, NULL));
+    return path;
+}
+
+static void open_catalogue(void)
+{
+    g_autofree char *built_in = files_path(directory, "built-in");
+
+    g_clear_pointer(&templates, templates_close);
+    templates = templates_open(built_in, store, &hypervisor, events, NULL);
+    ck_assert_ptr_nonnull(templates);
+}
+
+static void set_up(void)
+{
+    directory = g_dir_make_tmp("hutch-XXXXXX", NULL);
+    hypervisor.images_dir = files_path(directory, "images");
+    events = events_new();
+    store = store_open(directory, NULL);
+
+    g_autofree char *base = files_path(directory, "built-in/base");
+    g_autofree char *description = files_path(base, "template.json");
+    g_mkdir_with_parents(base, 0700);
+    g_mkdir_with_parents(hypervisor.images_dir, 0700);
+    g_file_set_contents(description, "{}", -1, NULL);
+    g_free(write_image("built-in/base/" FILE_IMAGE));
+    open_catalogue();
+}
+
+static void tear_down(void)
+{
+    files_remove(directory);
+}
+
+static Template *add(const char *tenant, const char *image, const char *text)
+{
+    g_autofree char *path = write_image(image);
+    auto_json json_object *description = json_tokener_parse(text);
+
+    return templates_add(templates, tenant, "app", path, description, NULL);
+}
+
+/* Returns the version's id. */
+static char *publish(const char *tenant, const char *image, const char *tag)
+{
+    g_autoptr(Template) template = add(tenant, image, "{}");
+
+    ck_assert(templates_tag(templates, NULL, template, (const char *[]){tag, NULL}, NULL, NULL));
+    return g_strdup(template->version);
+}
+
+static bool finds(const char *scope, const char *reference, const char *version)
+{
+    g_autoptr(Template) template = templates_find(templates, scope, reference, NULL);
+
+    return version ? template && g_str_equal(template->version, version) : !template;
+}
+
+static unsigned collect(void)
+{
+    g_autoptr(GPtrArray) collected = templates_collect(templates);
+
+    return collected->len;
+}
+
+static unsigned count_images(void)
+{
+    g_auto(GStrv) names = files_list(hypervisor.images_dir);
+
+    return g_strv_length(names) - 1;
+}
+
+START_TEST(a_name_is_its_tenants_alone_and_the_operator_reaches_versions_by_id)
+{
+    g_autofree char *anns = publish("ann", "1", "latest"), *bobs = publish("bob", "2", "v1");
+
+    ck_assert(finds("ann", "app", anns) && finds("ann", "app:default", anns));
+    ck_assert(finds("bob", "app:v1", bobs) && finds("bob", "app", NULL));
+    ck_assert(finds("bob", anns, NULL) && finds(NULL, "app", NULL) && finds(NULL, anns, anns));
+    ck_assert(!templates_remove(templates, NULL, "bob", anns, NULL));
+    ck_assert(templates_remove(templates, NULL, NULL, anns, NULL) && finds("ann", "app", NULL));
+}
+END_TEST
+
+START_TEST(a_version_lasts_while_a_tag_a_reference_or_a_snapshot_needs_it)
+{
+    g_autofree char *first = publish("ann", "1", "latest");
+    Template *held = templates_find(templates, "ann", "app", NULL);
+    g_autofree char *second = publish("ann", "2", "latest");
+    SnapshotRow snapshot = {.id = "s", .tenant = "ann", .template = "app", .user = "", .env = ""};
+
+    ck_assert(finds("ann", "app", second) && collect() == 0);
+    snapshot.template_version = first;
+    ck_assert(store_put_snapshot(store, &snapshot, NULL));
+    template_unref(held);
+    ck_assert(collect() == 0 && finds("ann", first, first));
+    ck_assert_int_eq(templates_stored_bytes(templates, "ann"), 2L * IMAGE_BYTES);
+
+    ck_assert(store_delete_snapshot(store, "s", NULL));
+    ck_assert(collect() == 1 && finds("ann", first, NULL) && count_images() == 1);
+}
+END_TEST
+
+START_TEST(the_same_file_is_stored_once_and_with_the_same_description_is_the_same_version)
+{
+    g_autofree char *first = publish("ann", "1", "a"), *again = publish("ann", "1", "b");
+    Template *variant = add("ann", "1", "{'cpus': 1}");
+
+    ck_assert_str_eq(first, again);
+    ck_assert_str_ne(first, variant->version);
+    ck_assert_int_eq(templates_stored_bytes(templates, "ann"), IMAGE_BYTES);
+    template_unref(variant);
+    ck_assert(collect() == 1 && count_images() == 1);
+}
+END_TEST
+
+START_TEST(an_image_cannot_claim_anothers_id)
+{
+    g_autoptr(Template) base = templates_find(templates, "ann", "base", NULL);
+    g_autoptr(Template) forged = add("ann", "1", "{}");
+
+    ck_assert_str_ne(base->image, forged->image);
+}
+END_TEST
+
+START_TEST(after_a_crash_the_tags_are_there_and_what_was_half_published_goes)
+{
+    g_autofree char *kept = publish("ann", "1", "latest");
+    g_autofree char *orphan = write_image("images/0123456789abcdef0123456789abcdef.erofs");
+
+    template_unref(add("ann", "2", "{}"));
+    open_catalogue();
+    ck_assert(collect() == 1 && count_images() == 1 && finds("ann", "app", kept));
+}
+END_TEST
+
+START_TEST(tags_are_set_all_or_none_and_removed_singly_or_by_name)
+{
+    g_autofree char *id = publish("ann", "1", "a");
+    g_autoptr(Template) template = templates_find(templates, "ann", id, NULL);
+
+    ck_assert(!templates_tag(templates, NULL, template, (const char *[]){"b", ":", 0}, 0, NULL));
+    ck_assert(finds("ann", "app:b", NULL));
+    ck_assert(templates_tag(templates, NULL, template, (const char *[]){"b", "c", 0}, 0, NULL));
+    ck_assert(templates_remove(templates, NULL, "ann", "app:b", NULL));
+    open_catalogue();
+    ck_assert(finds("ann", "app:b", NULL) && finds("ann", "app:c", id));
+    ck_assert(templates_remove(templates, NULL, "ann", "app", NULL));
+    ck_assert(finds("ann", "app:a", NULL) && finds("ann", "app:c", NULL));
+}
+END_TEST
+
+START_TEST(a_tenant_has_a_limited_number_of_tags)
+{
+    g_autoptr(Template) template = add("ann", "1", "{}");
+    g_auto(GStrv) tags = g_new0(char *, MAX_TAGS_PER_TENANT + 1);
+    g_autoptr(GError) error = NULL;
+
+    for (int i = 0; i < MAX_TAGS_PER_TENANT; i++)
+        tags[i] = g_strdup_printf("%d", i);
+    ck_assert(templates_tag(templates, NULL, template, (const char **)tags, NULL, NULL));
+    ck_assert(templates_tag(templates, NULL, template, (const char *[]){"7", 0}, NULL, NULL));
+    ck_assert(!templates_tag(templates, NULL, template, (const char *[]){"x", 0}, NULL, &error));
+    ck_assert(error_is(error, ERROR_QUOTA));
+}
+END_TEST
+
+static const char *const bad_names[] = {"", "base", "base:v1", "a/b", "a b", "a:", ":a", "a:b:c"};
+
+START_TEST(a_name_that_is_malformed_or_built_in_is_refused)
+{
+    ck_assert(!templates_check_name(templates, "ann", bad_names[_i], NULL));
+}
+END_TEST
+
+static const char *const bad_members[][2] = {
+    {"cpus", "0"},         {"memory_mb", "'1G'"}, {"start", "'serve'"}, {"ready", "[]"},
+    {"start_at", "'now'"}, {"pool_size", "-1"},   {"warm", "3"},        {"env", "{'A': 1}"},
+};
+
+START_TEST(a_bad_member_of_a_description_is_named)
+{
+    g_autofree char *text = g_strdup_printf("{'%s': %s}", bad_members[_i][0], bad_members[_i][1]);
+    auto_json json_object *description = json_tokener_parse(text);
+    g_autoptr(GError) error = NULL;
+
+    ck_assert(!template_check_description(description, &error));
+    ck_assert_ptr_nonnull(strstr(error->message, bad_members[_i][0]));
+}
+END_TEST
+
+Suite *test_suite(void)
+{
+    Suite *suite = suite_create("templates");
+    TCase *tests = tcase_create("templates");
+
+    tcase_set_timeout(tests, 120);
+    tcase_add_checked_fixture(tests, set_up, tear_down);
+    tcase_add_test(tests, a_name_is_its_tenants_alone_and_the_operator_reaches_versions_by_id);
+    tcase_add_test(tests, a_version_lasts_while_a_tag_a_reference_or_a_snapshot_needs_it);
+    tcase_add_test(tests,
+                   the_same_file_is_stored_once_and_with_the_same_description_is_the_same_version);
+    tcase_add_test(tests, an_image_cannot_claim_anothers_id);
+    tcase_add_test(tests, after_a_crash_the_tags_are_there_and_what_was_half_published_goes);
+    tcase_add_test(tests, tags_are_set_all_or_none_and_removed_singly_or_by_name);
+    tcase_add_test(tests, a_tenant_has_a_limited_number_of_tags);
+    tcase_add_loop_test(tests, a_name_that_is_malformed_or_built_in_is_refused, 0,
+                        G_N_ELEMENTS(bad_names));
+    tcase_add_loop_test(tests, a_bad_member_of_a_description_is_named, 0,
+                        G_N_ELEMENTS(bad_members));
+    suite_add_tcase(suite, tests);
+    return suite;
+}
