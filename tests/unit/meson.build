@@ -16,6 +16,8 @@ unit_tests = {
   'records': cli,
   'envelope': daemon,
   'filter': daemon,
+  'shares': daemon,
+  'templates': daemon,
   'dockerfile': daemon,
   'audit': daemon,
   'preview': daemon,
