@@ -24,13 +24,14 @@ static const Option audit_options[] = {
     {0},
 };
 
-Request subject_request(const Invocation *invocation, const char *route, const Option *more)
+Request subject_request(Invocation *invocation, const char *route, const Option *more)
 {
     const Option *tables[] = {subject_options, more};
     Request request = {.route = {route},
                        .query = {{"task", message_string(invocation->options, "task", NULL)}}};
     size_t count = 1;
 
+    message_set_string(invocation->options, "sandbox", invocation->arguments[0]);
     for (size_t i = 0; i < G_N_ELEMENTS(tables); i++) {
         for (const Option *option = tables[i]; option->name; option++, count++) {
             request.query[count].name = option->member;
@@ -60,9 +61,8 @@ static bool print_event(json_object *event, void *unused G_GNUC_UNUSED,
 static bool print_records(Invocation *invocation, const char *route, LineHandler *print,
                           GError **error)
 {
-    message_set_string(invocation->options, "sandbox", invocation->arguments[0]);
-
     Request request = subject_request(invocation, route, record_options);
+
     return lines_receive(invocation->client, &request, print, NULL, error);
 }
 
@@ -91,8 +91,7 @@ static bool verify(Invocation *invocation, GError **error)
     Request request = subject_request(invocation, "audit", record_options);
 
     for (size_t i = 0; i < G_N_ELEMENTS(request.query); i++)
-        if (invocation->arguments[0] ||
-            (request.query[i].value && !g_str_equal(request.query[i].name, "tenant")))
+        if ((request.query[i].value && !g_str_equal(request.query[i].name, "tenant")))
             return fail(error, ERROR_INVALID,
                         "--verify checks whole trails, so its only filter is --tenant");
     request.route[1] = "verification";

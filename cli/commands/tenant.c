@@ -23,12 +23,27 @@ static bool read_size_quota(const char *text, json_object *values, const char *m
     return is_unlimited(text, values, member) || read_megabytes(text, values, member, error);
 }
 
+static bool read_budget(const char *text, json_object *values, const char *member, GError **error)
+{
+    double cents = g_ascii_strtod(text, NULL) * 100 + 0.5;
+
+    if (is_unlimited(text, values, member))
+        return true;
+    if (!g_regex_match_simple("^\\d{1,7}(\\.\\d\\d?)?\\z", text, G_REGEX_RAW, 0) || cents < 1)
+        return fail(error, ERROR_INVALID,
+                    "'%s' is no budget: write it like 25 or 12.50, from 0.01 to 9999999, or none",
+                    text);
+    message_set_int(values, member, cents);
+    return true;
+}
+
 static const Option quota_options[] = {
     {"sandboxes", 0, "N", read_count_quota, "sandboxes", "most running sandboxes"},
     {"cpus", 0, "N", read_count_quota, "cpus", "most vCPUs among them"},
     {"memory", 0, "SIZE", read_size_quota, "memory_mb", "most memory among them"},
     {"storage", 0, "SIZE", read_size_quota, "stored_mb", "most in snapshots and paused sandboxes"},
     {"rate", 0, "N", read_count_quota, "requests_per_second", "most requests a second"},
+    {"budget", 0, "AMOUNT", read_budget, "budget_cents", "most to spend in a month"},
     {0},
 };
 
@@ -46,6 +61,8 @@ static char *format_amount(json_object *amounts, const char *member)
 {
     int64_t amount = message_int(amounts, member, 0);
 
+    if (g_str_has_suffix(member, "_cents"))
+        return g_strdup_printf("%.2f", amount / 100.0);
     return g_str_has_suffix(member, "_mb") ? quantity_format_size(amount << 20)
                                            : g_strdup_printf("%" G_GINT64_FORMAT, amount);
 }
@@ -57,6 +74,8 @@ static char *cell_usage(json_object *row, const char *member)
     g_autofree char *used = format_amount(json_object_object_get(row, "usage"), member);
     g_autofree char *quota = format_amount(quotas, member);
 
+    if (!json_object_object_get(json_object_object_get(row, "usage"), member))
+        return NULL;
     return g_strconcat(used, message_int(quotas, member, 0) ? " of " : NULL, quota, NULL);
 }
 
@@ -75,6 +94,7 @@ static bool list_tenants(Invocation *invocation, GError **error)
         {"MEMORY", "memory_mb", cell_usage},
         {"STORAGE", "stored_mb", cell_usage},
         {"RATE", "requests_per_second", cell_quota},
+        {"SPENT", "budget_cents", cell_usage},
         {0},
     };
 

@@ -8,8 +8,13 @@
     }
 
 static const Field quota_fields[] = {
-    QUOTA(sandboxes),           QUOTA(cpus), QUOTA(memory_mb), QUOTA(stored_mb),
-    QUOTA(requests_per_second), {0},
+    QUOTA(sandboxes),
+    QUOTA(cpus),
+    QUOTA(memory_mb),
+    QUOTA(stored_mb),
+    QUOTA(requests_per_second),
+    QUOTA(budget_cents),
+    {0},
 };
 
 static void add_quotas(json_object *object, const Quotas *quotas, int64_t least)
@@ -33,6 +38,8 @@ static json_object *describe_tenant(Context *context, void *item)
     add_quotas(message_add_object(reply, "quotas"), &row->quotas, 1);
 
     json_object *used = message_add_object(reply, "usage");
+    if (meter_prices(context->api->meter))
+        message_set_int(used, "budget_cents", meter_spent(context->api->meter, row->name) * 100);
     message_set_int(used, "sandboxes", usage.running.sandboxes);
     message_set_int(used, "paused", usage.paused);
     message_set_int(used, "cpus", usage.running.cpus);
@@ -69,6 +76,9 @@ bool put_tenant(Context *context, GError **error)
 
     if (!context_read_body(context, quota_fields, &changes, error))
         return false;
+    if (changes.budget_cents > 0 && !meter_prices(context->api->meter))
+        return fail(error, ERROR_CONFLICT,
+                    "a budget needs a price table: start hutchd with --prices FILE");
 
     TenantRow *row = tenants_put(context->api->tenants, context->segments[0], &changes, error);
     if (!row)

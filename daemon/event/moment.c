@@ -6,14 +6,21 @@
 /* What a shorter date lacks is taken from here. */
 #define FIRST_MOMENT "0000-01-01T00:00:00"
 
+/* Only a time of day may have a fraction or a zone after it. */
 static bool parse_date(const char *text, int64_t *moment)
 {
-    g_autofree char *whole =
-        g_strconcat(text, &FIRST_MOMENT[MIN(strlen(text), strlen(FIRST_MOMENT))], NULL);
+    g_autoptr(GRegex) shape = g_regex_new(
+        "^(\\d{4}-\\d\\d(?:-\\d\\d(?:[T ]\\d\\d:\\d\\d(?::\\d\\d)?)?)?)((?<=:\\d\\d).*)?\\z",
+        G_REGEX_RAW, 0, NULL);
+    g_autoptr(GMatchInfo) match = NULL;
 
-    return g_regex_match_simple("^\\d{4}-\\d\\d(-\\d\\d([T ]\\d\\d:\\d\\d(:.+)?)?)?\\z", text,
-                                G_REGEX_RAW, 0) &&
-           timestamp_parse(whole, moment);
+    if (!g_regex_match(shape, text, 0, &match))
+        return false;
+
+    g_autofree char *date = g_match_info_fetch(match, 1);
+    g_autofree char *whole =
+        g_strconcat(date, &FIRST_MOMENT[strlen(date)], text + strlen(date), NULL);
+    return timestamp_parse(whole, moment);
 }
 
 /* A number alone might be a year, or seconds since 1970. */

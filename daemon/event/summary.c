@@ -5,7 +5,10 @@ enum {
 };
 
 /* These speak for themselves, and are shown without their names. */
-static const char *const subjects[] = {"command", "code", "path", "detail", NULL};
+static const char *const subjects[] = {"command", "code", "path", NULL};
+
+/* These are sentences, of which the first that is there comes last, in brackets. */
+static const char *const remarks[] = {"hint", "detail", NULL};
 
 static void add_word(GString *line, const char *name, const char *value)
 {
@@ -29,7 +32,7 @@ static void add_details(GString *line, json_object *details, bool has_destinatio
     json_object_object_foreach (details, name, value) {
         bool is_destination = g_str_equal(name, "host") || g_str_equal(name, "port");
 
-        if (value && !(has_destination && is_destination) && !g_str_equal(name, "hint"))
+        if (value && !(has_destination && is_destination) && !g_strv_contains(remarks, name))
             add_word(line, g_strv_contains(subjects, name) ? NULL : name,
                      json_object_get_string(value));
     }
@@ -38,13 +41,14 @@ static void add_details(GString *line, json_object *details, bool has_destinatio
 char *event_summary(const char *type, json_object *details)
 {
     g_autofree char *destination = destination_of(details);
-    const char *hint = message_string(details, "hint", NULL);
+    const char *remark =
+        message_string(details, remarks[0], message_string(details, remarks[1], NULL));
     GString *line = g_string_new(destination);
 
     if (details)
         add_details(line, details, destination != NULL);
-    if (hint)
-        g_string_append_printf(line, " (%s)", hint);
+    if (remark)
+        g_string_append_printf(line, " (%s)", remark);
     else if (destination && g_str_equal(type, "network.denied"))
         g_string_append_printf(line, " (to permit it: --allow %s)", destination);
     return g_string_free(line, FALSE);

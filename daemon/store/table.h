@@ -38,10 +38,10 @@ void table_free_row(const Table *table, void *row);
 bool table_put(Store *store, const Table *table, const void *const *rows, size_t count,
                GError **error);
 
-/* Constant SQL that follows the table's name, and the values of its ?1 and ?2. */
+/* Constant SQL that follows the table's name, and the values of its ?1, ?2 and so on. */
 typedef struct {
     const char *sql;
-    const char *values[2];
+    const char *values[9];
 } Clause;
 
 /* For a clause whose ?1 is a scope (a tenant, or NULL for all), and whose ?2 is a prefix. */

@@ -10,6 +10,7 @@ typedef struct {
     int64_t sandboxes, cpus, memory_mb;
     int64_t stored_mb;
     int64_t requests_per_second;
+    int64_t budget_cents; /* a month, in hundredths of the prices' currency */
 } Quotas;
 
 typedef struct {

@@ -19,7 +19,7 @@ Tenants *tenants_open(Store *store, GError **error);
 /* Makes the tenant if it is new, and sets each of its quotas that is not negative in CHANGES. */
 TenantRow *tenants_put(Tenants *tenants, const char *name, const Quotas *changes, GError **error);
 
-#define QUOTAS_UNCHANGED ((Quotas){-1, -1, -1, -1, -1})
+#define QUOTAS_UNCHANGED ((Quotas){-1, -1, -1, -1, -1, -1})
 
 TenantRow *tenants_find(Tenants *tenants, const char *name, GError **error);
 

@@ -1,0 +1,143 @@
+/*
+ * A sandbox's row carries its totals, and is committed with each change of state. So after a crash
+ * the rows, of ended sandboxes too, tell the meter all that it missed.
+ */
+#include "daemon/sandbox/metering.h"
+
+#include "daemon/sandbox/private.h"
+
+#include <stdatomic.h>
+
+static Reading reading_of(const SandboxRow *row)
+{
+    int64_t time = row->ended_at ?: now_ms();
+
+    return (Reading){
+        .tenant = row->tenant,
+        .sandbox = row->id,
+        .name = row->name,
+        .template = row->template,
+        .task = row->task,
+        .cpus = row->cpus,
+        .memory_mb = row->memory_mb,
+        /* One from a release without a meter has no totals, and counts from its present state. */
+        .born_at = row->alive_ms ? row->created_at : row->running_since ?: row->paused_at ?: time,
+        .time = time,
+        .total_alive_ms = row_alive_ms(row, time),
+        .total_cpu_ms = row->cpu_used_ms,
+        .is_last = row->ended_at != 0,
+    };
+}
+
+int64_t row_alive_ms(const SandboxRow *row, int64_t now)
+{
+    return row->alive_ms + (row->running_since ? MAX(0, now - row->running_since) : 0);
+}
+
+static void book(Sandbox *sandbox, Reading reading, int64_t stored_bytes)
+{
+    reading.stored_bytes = stored_bytes;
+    reading.sent_bytes = atomic_exchange(&sandbox->sent_bytes, 0);
+    meter_book(sandbox->owner->options.meter, &reading);
+}
+
+int64_t sandbox_meter(Sandbox *sandbox)
+{
+    g_auto(SandboxInfo) info = sandbox_inspect(sandbox);
+
+    info.row->cpu_used_ms = info.cpu_used_ms;
+    book(sandbox, reading_of(info.row), info.stored_bytes);
+    return info.stored_bytes;
+}
+
+void sandbox_meter_end(Sandbox *sandbox, const SandboxRow *ended)
+{
+    g_auto(SandboxInfo) before = sandbox_inspect(sandbox);
+
+    book(sandbox, reading_of(ended), before.stored_bytes);
+}
+
+static void mark_over_budget(Sandbox *sandbox, bool over)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&sandbox->lock);
+
+    sandbox->over_budget =
+        over && !sandbox->turn_taken && sandbox_row_is(sandbox->row, STATE_RUNNING);
+}
+
+static void read_tenant(Sandboxes *sandboxes, const char *tenant, int64_t created_at)
+{
+    Meter *meter = sandboxes->options.meter;
+    g_autoptr(GPtrArray) live = sandboxes_live(sandboxes, tenant);
+    int64_t elsewhere = sandboxes_stored_bytes(sandboxes, tenant);
+
+    for (guint i = 0; i < live->len; i++)
+        elsewhere -= sandbox_meter(live->pdata[i]);
+    meter_book(meter, &(Reading){.tenant = tenant,
+                                 .born_at = created_at,
+                                 .time = now_ms(),
+                                 .stored_bytes = MAX(0, elsewhere)});
+
+    bool over = !meter_check_budget(meter, tenant, NULL);
+    for (guint i = 0; i < live->len; i++)
+        mark_over_budget(live->pdata[i], over);
+}
+
+bool sandboxes_meter(Sandboxes *sandboxes, const char *scope, GError **error)
+{
+    g_autoptr(GPtrArray) tenants = tenants_list(sandboxes->tenants, error);
+
+    if (!tenants)
+        return false;
+    if (!scope || !*scope)
+        read_tenant(sandboxes, "", 0);
+    for (guint i = 0; i < tenants->len; i++) {
+        const TenantRow *tenant = tenants->pdata[i];
+
+        if (!scope || g_str_equal(scope, tenant->name))
+            read_tenant(sandboxes, tenant->name, tenant->created_at);
+    }
+    return meter_save(sandboxes->options.meter, error);
+}
+
+GPtrArray *sandboxes_report_usage(Sandboxes *sandboxes, const UsageQuery *query, GError **error)
+{
+    return sandboxes_meter(sandboxes, query->tenant, error)
+               ? store_sum_usage(sandboxes->store, query, error)
+               : NULL;
+}
+
+static void *keep_metering(void *argument)
+{
+    Sandboxes *sandboxes = argument;
+
+    for (;;) {
+        g_autoptr(GError) error = NULL;
+
+        g_usleep(sandboxes->options.meter_interval_ms * 1000);
+        if (!sandboxes_meter(sandboxes, NULL, &error) ||
+            !store_forget_usage_before(sandboxes->store,
+                                       now_ms() - sandboxes->options.keep_usage_ms, &error))
+            g_warning("cannot store the usage yet: %s", error->message);
+    }
+    return NULL;
+}
+
+bool sandboxes_start_metering(Sandboxes *sandboxes, GError **error)
+{
+    Meter *meter = sandboxes->options.meter;
+    g_autoptr(GPtrArray) ended =
+        store_sandboxes_ended_since(sandboxes->store, meter_saved_until(meter), error);
+
+    if (!ended)
+        return false;
+    for (guint i = 0; i < ended->len; i++) {
+        Reading reading = reading_of(ended->pdata[i]);
+
+        if (reading.total_alive_ms > 0)
+            meter_book(meter, &reading);
+    }
+    meter_save(meter, NULL);
+    g_thread_unref(g_thread_new("meter", keep_metering, sandboxes));
+    return true;
+}
