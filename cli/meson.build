@@ -53,6 +53,7 @@ cli = declare_dependency(
     'mcp/state.c',
     'mcp/tools.c',
     'mcp/use.c',
+    'commands/usage.c',
     dependencies: cli_dependencies,
   ),
   dependencies: cli_dependencies,

@@ -55,7 +55,9 @@ static bool open_records(Daemon *daemon, GError **error)
 
     api->events = events_new();
     events_listen(api->events, event_log, NULL);
-    if (!(api->audit = audit_open(daemon->store, api->events, &options, error)))
+    if (!(api->tenants = tenants_open(daemon->store, error)) ||
+        !(api->meter = meter_open(daemon->store, api->tenants, settings->prices, error)) ||
+        !(api->audit = audit_open(daemon->store, api->events, &options, error)))
         return false;
     audit_keep_sealing(api->audit);
     events_emit(api->events,
@@ -102,18 +104,20 @@ static bool open_sandboxes(Daemon *daemon, GError **error)
     Api *api = &daemon->api;
     SandboxesOptions options = {
         .events = api->events,
+        .meter = api->meter,
         .limits = {settings->max_sandboxes, settings->max_memory, settings->min_free_memory,
                    settings->min_free_disk, settings->state_dir},
         .pool_size = settings->pool_size,
         .pool_templates = settings->pool_templates,
         .guest_timeout_ms = settings->guest_timeout,
         .keep_ended_ms = settings->keep_ended,
+        .meter_interval_ms = settings->meter_interval,
+        .keep_usage_ms = settings->keep_usage,
         .egress = api->egress,
     };
 
     api->host = &daemon->hypervisor->host;
-    return (api->tenants = tenants_open(daemon->store, error)) &&
-           (api->templates = templates_open(templates_dir, daemon->store, daemon->hypervisor,
+    return (api->templates = templates_open(templates_dir, daemon->store, daemon->hypervisor,
                                             api->events, error)) &&
            (api->sandboxes = sandboxes_open(daemon->store, daemon->hypervisor, api->templates,
                                             api->tenants, &options, error));

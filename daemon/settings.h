@@ -21,6 +21,8 @@ typedef struct {
     int64_t max_template_size, build_cache, build_memory, build_timeout;
     char *resume_drained;
     int64_t audit_keep, audit_max_size;
+    char *prices;
+    int64_t meter_interval, keep_usage;
     char *allow_private, *tenant_cap, *e2b_internet, *proxy, *proxy_resolves;
     int64_t max_bandwidth;
 } Settings;

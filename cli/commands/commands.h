@@ -18,6 +18,7 @@ extern const Command snapshot_commands[];
 extern const Command state_commands[];
 extern const Command template_commands[];
 extern const Command tenant_commands[];
+extern const Command usage_commands[];
 
 /* Options that `create` shares with the commands that run code. */
 extern const Option machine_options[];
@@ -25,4 +26,4 @@ extern const Option environment_options[];
 
 /* The filters of the commands that ask about the past, and a request with those and MORE. */
 extern const Option subject_options[];
-Request subject_request(const Invocation *invocation, const char *route, const Option *more);
+Request subject_request(Invocation *invocation, const char *route, const Option *more);

@@ -94,6 +94,7 @@ static const Route routes[] = {
     {{"GET", "/v1/events"}, get_events, QUERY, ANYONE},
     {{"GET", "/v1/audit"}, get_audit, QUERY, ANYONE},
     {{"GET", "/v1/audit/verification"}, get_audit_verification, QUERY, ANYONE},
+    {{"GET", "/v1/usage"}, get_usage, QUERY, ANYONE},
 
     {{"GET", "/v1/tenants"}, get_tenants, NOTHING, OPERATOR},
     {{"GET", "/v1/tenants/*"}, get_tenant, NOTHING, OPERATOR},

@@ -14,6 +14,7 @@ typedef struct {
     Tenants *tenants;
     Events *events;
     Audit *audit;
+    Meter *meter;
     Egress *egress;
     Previews *previews;
     const Host *host;

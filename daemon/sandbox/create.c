@@ -142,7 +142,8 @@ static void mark_born(SandboxRow *row, const Sandboxes *sandboxes, const Instanc
 /* A sandbox may be paused unasked, so a tenant without room to store one gets no new ones. */
 static Ticket *admit(Sandboxes *sandboxes, const SandboxRow *row, int64_t count, GError **error)
 {
-    if (!sandboxes_check_storage(sandboxes, row->tenant, error))
+    if (!sandboxes_check_storage(sandboxes, row->tenant, error) ||
+        !meter_check_budget(sandboxes->options.meter, row->tenant, error))
         return NULL;
     return admission_ask(sandboxes->admission, row, count, error);
 }
@@ -244,7 +245,7 @@ static bool conceive(Sandbox *parent, Litter *litter, int64_t timeout_ms, GError
         row->token = id_new();
         g_clear_pointer(&row->name, g_free);
         mark_creator(row, litter->actor);
-        row->cpu_used_ms = 0;
+        row->cpu_used_ms = row->alive_ms = 0;
         row->timeout_ms = timeout_ms ?: row->timeout_ms;
     }
     return true;

@@ -119,9 +119,11 @@ bool sandboxes_start_from(Sandboxes *sandboxes, const char *snapshot, bool cold,
 /* A sandbox that is running has its room already, and only queues. */
 static Ticket *queue(Sandbox *sandbox, GError **error)
 {
+    if (!meter_check_budget(sandbox->owner->options.meter, sandbox->tenant, error))
+        return NULL;
+
     Ticket *ticket =
         admission_ask(sandbox->owner->admission, sandbox->row, sandbox->row->saved ? 1 : 0, error);
-
     if (ticket)
         ticket_await_start(ticket);
     return ticket;
@@ -193,6 +195,7 @@ bool sandbox_resume(Sandbox *sandbox, const Actor *actor, int64_t timeout_ms, bo
 
     g_autoptr(SandboxRow) paused = sandbox_row_copy(sandbox->row);
     cold |= paused->resumes_cold;
+    sandbox_meter(sandbox); /* while it has a size */
     if (!load(sandbox, timeout_ms, cold, error))
         return fail_within(error, "cannot resume the sandbox");
     if (cold)

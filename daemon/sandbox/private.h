@@ -56,6 +56,7 @@ struct Sandbox {
     unsigned visitors;
     int64_t last_visit;
     int64_t pause_retry_at;
+    _Atomic bool over_budget; /* at the last reading, and not yet acted on */
 
     GArray *samples;
     Deadline next_sample;
@@ -160,6 +161,18 @@ void sandboxes_collect_templates(Sandboxes *sandboxes);
  * ready. Neither may have the turn. The first is for a new sandbox, and ends it if it fails. */
 bool sandbox_start_if_due(Sandbox *sandbox, const SandboxSpec *spec, GError **error);
 void sandbox_start_after_boot(Sandbox *sandbox);
+
+/* metering.c */
+
+int64_t row_alive_ms(const SandboxRow *row, int64_t now);
+
+/* Book a reading of it, without the lock. The first returns the bytes that it stores. */
+int64_t sandbox_meter(Sandbox *sandbox);
+void sandbox_meter_end(Sandbox *sandbox, const SandboxRow *ended);
+
+/* Books and stores a reading of everything in SCOPE, and marks who is over budget. */
+bool sandboxes_meter(Sandboxes *sandboxes, const char *scope, GError **error);
+bool sandboxes_start_metering(Sandboxes *sandboxes, GError **error);
 
 /* samples.c */
 

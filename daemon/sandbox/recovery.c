@@ -12,7 +12,12 @@ static void recover(Sandboxes *sandboxes, const SandboxRow *row)
     if (running && !rebooted)
         instance.machine = machine_adopt(sandboxes->hypervisor, row->machine);
 
-    g_autoptr(Sandbox) sandbox = sandboxes_add(sandboxes, sandbox_row_copy(row), &instance);
+    /* Nobody knows when a lost machine stopped, so it counts only up to its last reading. */
+    SandboxRow *copy = sandbox_row_copy(row);
+    if (!instance.machine)
+        copy->running_since = 0;
+
+    g_autoptr(Sandbox) sandbox = sandboxes_add(sandboxes, copy, &instance);
     if (running)
         admission_adopt(sandboxes->admission, row);
     if (rebooted)

@@ -154,6 +154,8 @@ SandboxRow *sandbox_next_row(const Sandbox *sandbox, const char *state)
 
     row.state = (char *)state;
     row.cpu_used_ms = sandbox_cpu_used(sandbox);
+    row.alive_ms = row_alive_ms(&row, now_ms());
+    row.running_since = 0;
     row.machine = row.boot_id = row.saved = NULL;
     row.machine_cpu_ms = row.expires_at = row.paused_at = row.resumes_cold = 0;
     row.drained_ms = 0;
@@ -165,7 +167,8 @@ void row_set_running(SandboxRow *row, const Sandboxes *owner, Machine *machine)
     row->machine = g_strdup(machine_id(machine));
     row->machine_cpu_ms = machine_cpu_ms(machine);
     row->boot_id = g_strdup(owner->hypervisor->host.boot_id);
-    row->expires_at = now_ms() + row->timeout_ms;
+    row->running_since = now_ms();
+    row->expires_at = row->running_since + row->timeout_ms;
 }
 
 /* Makes a change visible. */
@@ -226,6 +229,7 @@ static void end_for(Sandbox *sandbox, const Actor *actor, const char *reason, co
 
     /* On a full disk the end goes ahead all the same, since it is what makes room. */
     bool stored = store_put_sandboxes(owner->store, &row, 1, &error);
+    sandbox_meter_end(sandbox, row);
     sandbox_emit(sandbox, actor, "sandbox.ended",
                  event_details("reason", reason, "detail", detail, NULL));
     sandboxes_drop(owner, sandbox);

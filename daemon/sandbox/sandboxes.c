@@ -20,7 +20,8 @@ Sandboxes *sandboxes_open(Store *store, Hypervisor *hypervisor, Templates *templ
             g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)sandbox_unref),
         .by_name = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
     };
-    if (!sandboxes->seeds || !sandboxes_recover(sandboxes, error))
+    if (!sandboxes->seeds || !sandboxes_recover(sandboxes, error) ||
+        !sandboxes_start_metering(sandboxes, error))
         return NULL;
     sandboxes->pool = pool_new(sandboxes->seeds, sandboxes->admission, options->pool_size, error);
     if (!sandboxes->pool)
@@ -59,6 +60,7 @@ void sandboxes_close(Sandboxes *sandboxes)
            g_cond_wait_until(&sandboxes->changed, &sandboxes->lock, give_up_at))
         continue;
     g_mutex_unlock(&sandboxes->lock);
+    sandboxes_meter(sandboxes, NULL, NULL);
     pool_close(sandboxes->pool);
 }
 

@@ -2,16 +2,19 @@
 #pragma once
 
 #include "daemon/egress/egress.h"
+#include "daemon/meter/meter.h"
 #include "daemon/sandbox/pool.h"
 #include "daemon/sandbox/sandbox.h"
 
 typedef struct {
     Events *events;
+    Meter *meter;
     AdmissionLimits limits;
     int64_t pool_size;
     const char *pool_templates; /* names between commas */
     int64_t guest_timeout_ms;
     int64_t keep_ended_ms;
+    int64_t meter_interval_ms, keep_usage_ms;
     Egress *egress;
 } SandboxesOptions;
 

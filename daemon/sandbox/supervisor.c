@@ -6,6 +6,8 @@
 #include "common/quantity.h"
 #include "daemon/sandbox/private.h"
 
+#include <stdatomic.h>
+
 enum {
     TICK_MS = 100,
     PAUSE_RETRY_MS = 10 * 1000,
@@ -86,7 +88,8 @@ static bool wants_pause(const Sandbox *sandbox)
     bool idle = row->idle_pause_ms && sandbox->visitors == 0 &&
                 now >= sandbox->last_visit + row->idle_pause_ms;
 
-    return (idle || now >= row->expires_at) && now >= sandbox->pause_retry_at;
+    return (idle || now >= row->expires_at || sandbox->over_budget) &&
+           now >= sandbox->pause_retry_at;
 }
 
 /* If that fails, it runs on: its owner asked for its state to be kept. */
@@ -95,6 +98,8 @@ static void pause_unasked(Sandbox *sandbox)
     const char *reason = now_ms() >= sandbox->row->expires_at ? REASON_TIMEOUT : "idle";
     g_autoptr(GError) error = NULL;
 
+    if (atomic_exchange(&sandbox->over_budget, false))
+        reason = "budget";
     if (sandbox_pause_in_turn(sandbox, NULL, reason, sandbox->row->pauses_cold, &error))
         return;
     g_warning("sandbox %s: %s", sandbox->id, error->message);

@@ -22,6 +22,7 @@ static const Column columns[] = {
     INT_COLUMN(SandboxRow, resumes_cold),  INT_COLUMN(SandboxRow, drained_ms),
     TEXT_COLUMN(SandboxRow, key),          TEXT_COLUMN(SandboxRow, task),
     TEXT_COLUMN(SandboxRow, step),         TEXT_COLUMN(SandboxRow, network),
+    INT_COLUMN(SandboxRow, alive_ms),      INT_COLUMN(SandboxRow, running_since),
 };
 
 static const Table table = {"sandboxes", columns, G_N_ELEMENTS(columns), sizeof(SandboxRow),
@@ -58,6 +59,14 @@ GPtrArray *store_ended_sandboxes(Store *store, const char *scope, GError **error
                      {scope}};
 
     return table_select(store, &table, clause, error);
+}
+
+GPtrArray *store_sandboxes_ended_since(Store *store, int64_t time, GError **error)
+{
+    g_autofree char *text = g_strdup_printf("%" G_GINT64_FORMAT, time);
+
+    return table_select(store, &table, (Clause){"WHERE state = 'ended' AND ended_at >= ?1", {text}},
+                        error);
 }
 
 /* In these two, the plus keeps SQLite from choosing the index on the state. */

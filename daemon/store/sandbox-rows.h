@@ -29,7 +29,8 @@ typedef struct {
     int64_t created_at, expires_at, ended_at;
     int64_t timeout_ms; /* the lifetime that a resume grants again */
     int64_t cpu_time_ms;
-    int64_t cpu_used_ms; /* by machines before the present one */
+    int64_t cpu_used_ms;             /* by machines before the present one */
+    int64_t alive_ms, running_since; /* before the present machine, and since when that runs */
     int64_t pause_on_timeout, idle_pause_ms, wake;
     int64_t pauses_cold; /* when it pauses by itself */
 
@@ -57,6 +58,7 @@ bool store_put_sandboxes(Store *store, SandboxRow *const *rows, size_t count, GE
 GPtrArray *store_live_sandboxes(Store *store, GError **error);
 GPtrArray *store_ended_sandboxes(Store *store, const char *scope,
                                  GError **error); /* the last 1,000 */
+GPtrArray *store_sandboxes_ended_since(Store *store, int64_t time, GError **error);
 GPtrArray *store_last_ended_sandbox_named(Store *store, const char *tenant, const char *name,
                                           GError **error);
 GPtrArray *store_ended_sandboxes_with_prefix(Store *store, const char *scope, const char *prefix,

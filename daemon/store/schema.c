@@ -45,7 +45,19 @@ const char *const schema_steps[] = {
     "ALTER TABLE sandboxes ADD COLUMN template_version TEXT;"
     "ALTER TABLE snapshots ADD COLUMN template_version TEXT;",
 
-    "CREATE TABLE trails (name TEXT PRIMARY KEY, first INTEGER, last INTEGER, hash TEXT NOT NULL);",
+    "CREATE TABLE trails (name TEXT PRIMARY KEY, first INTEGER, last INTEGER, hash TEXT NOT NULL);"
+    "CREATE TABLE usage ("
+    "  id TEXT PRIMARY KEY, account TEXT NOT NULL, hour INTEGER, tenant TEXT NOT NULL,"
+    "  sandbox TEXT, name TEXT, template TEXT, task TEXT,"
+    "  alive_ms INTEGER, vcpu_ms INTEGER, memory_mb_ms INTEGER, cpu_ms INTEGER,"
+    "  stored_kb_s INTEGER, sent_bytes INTEGER,"
+    "  read_at INTEGER, total_alive_ms INTEGER, total_cpu_ms INTEGER, stored_bytes INTEGER,"
+    "  is_last INTEGER);"
+    "CREATE INDEX usage_by_hour ON usage (hour);"
+    "ALTER TABLE tenants ADD COLUMN max_budget_cents INTEGER;"
+    "ALTER TABLE sandboxes ADD COLUMN alive_ms INTEGER;"
+    "ALTER TABLE sandboxes ADD COLUMN running_since INTEGER;"
+    "UPDATE sandboxes SET running_since = unixepoch() * 1000 WHERE state = 'running';",
 
     "ALTER TABLE sandboxes ADD COLUMN network TEXT;"
     "CREATE TABLE network_caps (tenant TEXT PRIMARY KEY, policy TEXT NOT NULL);",

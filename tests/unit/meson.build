@@ -22,6 +22,8 @@ unit_tests = {
   'audit': daemon,
   'preview': daemon,
   'reply': daemon,
+  'meter': daemon,
+  'moment': daemon,
 }
 
 foreach name, dependencies : unit_tests
