@@ -1,0 +1,33 @@
+/* Replaces the values of secrets in what an upstream sends back. */
+#pragma once
+
+#include "common/bytes.h"
+
+typedef struct Masks Masks;
+
+Masks *masks_new(void);
+void masks_free(Masks *masks);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Masks, masks_free)
+
+/* Hides VALUE as it is, as JSON quotes it, and as a URL does. */
+void masks_add(Masks *masks, const char *value, const char *placeholder);
+
+/* Appends the whole of TEXT, masked. */
+void masks_append(const Masks *masks, GString *out, const char *text);
+
+/* A filter for a stream. It holds back only bytes that could be the start of a value. */
+typedef struct {
+    const Masks *masks;
+    ByteSink sink;
+    void *context;
+    bool keeps_length; /* placeholders are cut or padded to fit */
+    GString *held;
+} Masker;
+
+/* A ByteSink, whose context is a Masker. */
+bool masker_write(const void *data, size_t length, void *context, GError **error);
+bool masker_finish(Masker *masker, GError **error);
+void masker_clear(Masker *masker);
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Masker, masker_clear)

@@ -1,0 +1,34 @@
+# What hutchd needs to talk to it.
+egress_notes = declare_dependency(
+  link_with: static_library('egress-notes', 'notes.c', dependencies: [proto, json_c]),
+  dependencies: [proto, json_c],
+)
+
+egress_dependencies = [
+  common,
+  egress_notes,
+  cc.find_library('http_parser', has_headers: 'http_parser.h'),
+  dependency('gnutls'),
+  dependency('libseccomp'),
+  dependency('zlib'),
+]
+
+# All but main(), so that unit tests can link it too.
+egress = declare_dependency(
+  link_with: static_library('egress',
+    'body.c',
+    'conduit.c',
+    'confine.c',
+    'hello.c',
+    'mask.c',
+    'mediate.c',
+    'peer.c',
+    'reader.c',
+    'reply.c',
+    'request.c',
+    'serve.c',
+    'tls.c',
+    dependencies: egress_dependencies,
+  ),
+  dependencies: egress_dependencies,
+)

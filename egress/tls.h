@@ -1,0 +1,16 @@
+/* The two handshakes of a connection whose TLS ends here. Both agree on HTTP/1.1. */
+#pragma once
+
+#include "egress/peer.h"
+
+typedef gnutls_certificate_credentials_t Credentials;
+
+/* The system's authorities and, unless FILE is NULL, those in it. */
+Credentials tls_load_trust(const char *file, GError **error);
+
+/* From the texts of a certificate and its key. They must outlive the peer that uses them. */
+Credentials tls_load_identity(const char *certificate, const char *key, GError **error);
+
+/* Fails unless the upstream proves to be HOST. */
+bool tls_dial(Peer *upstream, const char *host, Credentials trust, GError **error);
+bool tls_answer(Peer *guest, Credentials identity, GError **error);
