@@ -11,6 +11,7 @@ add_project_arguments(
   '-D_GNU_SOURCE',
   '-DHUTCH_VERSION="@0@"'.format(meson.project_version()),
   '-DHUTCH_DATA_DIR="@0@"'.format(get_option('prefix') / get_option('datadir') / 'hutch'),
+  '-DHUTCH_LIBEXEC_DIR="@0@"'.format(get_option('prefix') / get_option('libexecdir') / 'hutch'),
   # The code is GNU C on purpose: cleanup attributes, `?:` and statement expressions.
   '-Wno-pedantic',
   '-Wformat=2', '-Wstrict-prototypes', '-Wmissing-prototypes', '-Wvla',
@@ -36,6 +37,7 @@ glib = dependency('glib-2.0', version: '>= 2.74')
 subdir('proto')
 subdir('common')
 subdir('cli')
+subdir('egress')
 subdir('daemon')
 subdir('guest-agent')
 subdir('guest-builder')
@@ -67,6 +69,11 @@ endif
 
 executable('hutch', 'cli/main.c', dependencies: cli, install: true)
 executable('hutchd', 'daemon/main.c', dependencies: daemon, install: true)
+executable('hutch-egress', 'egress/main.c',
+  dependencies: egress,
+  install: true,
+  install_dir: get_option('libexecdir') / 'hutch',
+)
 
 subdir('packaging')
 subdir('tests')

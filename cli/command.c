@@ -60,7 +60,12 @@ bool command_print(Invocation *invocation, const Request *request, const char *m
 bool command_remove_each(Invocation *invocation, const char *collection, GError **error)
 {
     for (char **name = invocation->arguments; *name; name++) {
-        Request request = {.method = "DELETE", .route = {collection, *name}, .doing = "removing"};
+        Request request = {
+            .method = "DELETE",
+            .route = {collection, *name},
+            .query = {{"tenant", message_string(invocation->options, "tenant", NULL)}},
+            .doing = "removing",
+        };
         g_autoptr(GError) failure = NULL;
 
         if (client_tell(invocation->client, &request, &failure))

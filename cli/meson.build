@@ -41,6 +41,7 @@ cli = declare_dependency(
     'commands/process.c',
     'commands/run.c',
     'commands/sandbox.c',
+    'commands/secret.c',
     'commands/snapshot.c',
     'commands/state.c',
     'commands/template.c',

@@ -70,6 +70,16 @@ bool read_signal(const char *text, json_object *values, const char *member, GErr
     return true;
 }
 
+bool read_repeated(const char *text, json_object *values, const char *member,
+                   G_GNUC_UNUSED GError **error)
+{
+    json_object *list =
+        message_member(values, member, json_type_array) ?: message_add_array(values, member);
+
+    json_object_array_add(list, json_object_new_string(text));
+    return true;
+}
+
 static void add_pair(json_object *values, const char *member, const char *key, const char *value)
 {
     json_object *pairs = message_member(values, member, json_type_object);

@@ -29,6 +29,9 @@ OptionReader read_megabytes;
 OptionReader read_duration;
 OptionReader read_signal;
 
+/* This adds to an array of strings. */
+OptionReader read_repeated;
+
 /* These add to an object of strings. */
 OptionReader read_pair;
 OptionReader read_variable;

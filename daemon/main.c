@@ -13,6 +13,7 @@
 #include "daemon/log.h"
 #include "daemon/notify.h"
 #include "daemon/sandbox/drain.h"
+#include "daemon/secret/secrets.h"
 #include "daemon/settings.h"
 #include "daemon/store/backup.h"
 #include "daemon/store/files.h"
@@ -34,6 +35,7 @@ typedef struct {
     int lock;
     Store *store;
     Hypervisor *hypervisor;
+    Gateway *gateway;
     Api api;
     E2b e2b;
     sem_t stop_asked;
@@ -97,6 +99,16 @@ static bool open_egress(Daemon *daemon, GError **error)
     return (daemon->api.egress = egress_open(daemon->store, &options, error));
 }
 
+static bool open_gateway(Daemon *daemon, GError **error)
+{
+    const Settings *settings = &daemon->settings;
+    Api *api = &daemon->api;
+
+    api->secrets =
+        secrets_new(daemon->store, api->events, settings->state_dir, settings->secret_key);
+    return (daemon->gateway = gateway_start(api->secrets, settings->upstream_ca, error));
+}
+
 static bool open_sandboxes(Daemon *daemon, GError **error)
 {
     const Settings *settings = &daemon->settings;
@@ -114,6 +126,8 @@ static bool open_sandboxes(Daemon *daemon, GError **error)
         .meter_interval_ms = settings->meter_interval,
         .keep_usage_ms = settings->keep_usage,
         .egress = api->egress,
+        .secrets = api->secrets,
+        .gateway = daemon->gateway,
     };
 
     api->host = &daemon->hypervisor->host;
@@ -245,7 +259,8 @@ static bool start(Daemon *daemon, GError **error)
     int management = listener_open_unix(settings->socket, daemon->api.group, error), network = -1;
     if (management < 0)
         return false;
-    if (open_egress(daemon, error) && open_hypervisor(daemon, error) &&
+    if (open_egress(daemon, error) && open_gateway(daemon, error) &&
+        open_hypervisor(daemon, error) &&
         (!*settings->listen || (network = open_network_listener(daemon, error)) >= 0) &&
         open_sandboxes(daemon, error) && open_builds(daemon, error) &&
         serve(daemon, management, network, error))

@@ -99,6 +99,8 @@ static const Setting table[] = {
      .help = "Most connections at each listener"},
     {"idle-timeout", AT(idle_timeout), &duration, "2m",
      .help = "How long a connection may be idle"},
+    {"secret-key", AT(secret_key), &path, .help = "The file whose key encrypts secrets"},
+    {"upstream-ca", AT(upstream_ca), &path, .help = "More authorities for the hosts of secrets"},
     {"cache-dir", AT(cache_dir), &path, .help = "Where the kernel and the templates are"},
     {"libvirt-uri", AT(libvirt_uri), &text, "embedded", .help = "Or qemu:///system"},
     {"accelerator", AT(accelerator), &text, "auto", "What runs the guests", "auto|kvm|tcg"},

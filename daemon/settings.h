@@ -12,6 +12,7 @@ typedef struct {
     char *group;
     char *listen, *domain, *tls_certificate, *tls_key, *expose_emulation;
     char *e2b_ports;
+    char *secret_key, *upstream_ca;
     int64_t max_connections, idle_timeout;
     char *libvirt_uri, *accelerator, *transport;
     int64_t pool_size;

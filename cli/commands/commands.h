@@ -14,6 +14,7 @@ extern const Command port_commands[];
 extern const Command process_commands[];
 extern const Command run_commands[];
 extern const Command sandbox_commands[];
+extern const Command secret_commands[];
 extern const Command snapshot_commands[];
 extern const Command state_commands[];
 extern const Command template_commands[];

@@ -11,6 +11,7 @@ const Option machine_options[] = {
     {"disk", 0, "SIZE", read_megabytes, "disk_mb", "room for what it writes (default 4G)"},
     {"timeout", 0, "DUR", read_duration, "timeout_ms", "lifetime, up to 24h (default 5m)"},
     {"cpu-time", 0, "DUR", read_duration, "cpu_time_ms", "end it after this much CPU time"},
+    {"secret", 0, "NAME", read_repeated, "secrets", "let it use this secret; repeatable"},
     {"metadata", 0, "KEY=VALUE", read_pair, "metadata", "a label of your own; repeatable"},
     {0},
 };

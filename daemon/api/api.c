@@ -91,6 +91,11 @@ static const Route routes[] = {
     {{"DELETE", "/v1/snapshots/*"}, delete_snapshot, NOTHING, ANYONE},
     {{"GET", "/v1/snapshots/*/export"}, get_export, NOTHING, ANYONE},
 
+    {{"GET", "/v1/secrets"}, get_secrets, NOTHING, ANYONE},
+    {{"GET", "/v1/secrets/*"}, get_secret, QUERY, ANYONE},
+    {{"PUT", "/v1/secrets/*"}, put_secret, QUERY, ANYONE},
+    {{"DELETE", "/v1/secrets/*"}, delete_secret, QUERY, ANYONE},
+
     {{"GET", "/v1/events"}, get_events, QUERY, ANYONE},
     {{"GET", "/v1/audit"}, get_audit, QUERY, ANYONE},
     {{"GET", "/v1/audit/verification"}, get_audit_verification, QUERY, ANYONE},

@@ -12,6 +12,7 @@ typedef struct {
     Templates *templates;
     Builds *builds;
     Tenants *tenants;
+    Secrets *secrets;
     Events *events;
     Audit *audit;
     Meter *meter;

@@ -63,6 +63,8 @@ Handler post_code, post_context, get_contexts, post_context_restart, delete_cont
 Handler get_file, put_file, delete_file, get_stat, get_directory, post_directory, post_move,
     get_tree, put_tree, get_watch, get_changes;
 
+Handler get_secrets, get_secret, put_secret, delete_secret;
+
 Handler get_events, get_audit, get_audit_verification, get_usage;
 
 Handler get_ports, put_port, delete_port, post_connection, post_connection_input;

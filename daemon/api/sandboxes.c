@@ -1,6 +1,7 @@
 /* Routes for the life of a sandbox. */
 #include "daemon/api/routes.h"
 #include "daemon/http/timestamp.h"
+#include "daemon/secret/keyring.h"
 
 #define TIMEOUT_RANGE .least = 1, .most = MAX_TIMEOUT_MS
 
@@ -44,6 +45,7 @@ static json_object *describe(Context *context, void *sandbox)
     message_set_string(reply, "reason", row->reason);
     message_set_string(reply, "detail", row->detail);
     add_options(reply, row);
+    keyring_describe(row->secrets, reply);
     timestamp_set(reply, "created_at", row->created_at);
     timestamp_set(reply, "expires_at", row->expires_at);
     timestamp_set(reply, "ended_at", row->ended_at);
@@ -78,6 +80,7 @@ static const Field creation_fields[] = {
     {FIELD("cpu_time_ms", INT, Creation, spec.cpu_time_ms), .least = 1,
      .most = MAX_CPUS * MAX_TIMEOUT_MS},
     {FIELD("env", VARIABLES, Creation, spec.env)},
+    {FIELD("secrets", TEXTS, Creation, spec.secrets), .may_be_empty = true},
     {FIELD("metadata", TEXT_MAP, Creation, spec.metadata)},
     {FIELD("on_timeout", CHOICE, Creation, on_timeout), .choices = timeout_actions},
     {FIELD("idle_pause_ms", INT, Creation, spec.idle_pause_ms), TIMEOUT_RANGE},

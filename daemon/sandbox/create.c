@@ -1,6 +1,7 @@
 /* New sandboxes: from a template, from a snapshot, and as forks of another. */
 #include "daemon/sandbox/environment.h"
 #include "daemon/sandbox/private.h"
+#include "daemon/sandbox/secrets.h"
 #include "daemon/sandbox/snapshots.h"
 #include "daemon/vm/snapshot.h"
 
@@ -175,13 +176,15 @@ static Sandbox *create(Sandboxes *sandboxes, const SandboxSpec *spec, GError **e
 
     if (!(spec->from ? plan_from_snapshot : plan_from_template)(sandboxes, spec, row, &template,
                                                                 error) ||
+        !sandboxes_plan_secrets(sandboxes, spec, row, error) ||
         !check_length("environment", row->env, MAX_ENV_BYTES, error) ||
         !check_length("metadata", row->metadata, MAX_METADATA_BYTES, error) ||
         !egress_check_cap(sandboxes->options.egress, row->tenant, spec->network, error) ||
         !(ticket = admit(sandboxes, row, 1, error)))
         return NULL;
     ticket_await_start(ticket);
-    if (!start(sandboxes, row, template, spec->cold, &instance, error))
+    if (!start(sandboxes, row, template, spec->cold, &instance, error) ||
+        !sandboxes_instil_trust(sandboxes, row, instance.guest, error))
         return NULL;
     mark_born(row, sandboxes, &instance);
     if (!store_put_sandboxes(sandboxes->store, &row, 1, error))

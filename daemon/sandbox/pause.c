@@ -1,5 +1,6 @@
 /* Putting a sandbox away and bringing it back: pause, resume and rollback. */
 #include "daemon/sandbox/private.h"
+#include "daemon/sandbox/secrets.h"
 #include "daemon/sandbox/snapshots.h"
 #include "daemon/vm/snapshot.h"
 
@@ -226,7 +227,8 @@ static bool roll_back(Sandbox *sandbox, const Actor *actor, const SnapshotRow *s
         return false;
     snapshot_join(owner->hypervisor, snapshot->id);
     if (!sandboxes_start_from(owner, snapshot->id, false, sandbox->template, sandbox->id, &instance,
-                              error))
+                              error) ||
+        !sandboxes_instil_trust(owner, sandbox->row, instance.guest, error))
         return false;
 
     g_autoptr(SandboxRow) earlier = sandbox_row_copy(sandbox->row);

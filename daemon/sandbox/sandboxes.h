@@ -2,6 +2,7 @@
 #pragma once
 
 #include "daemon/egress/egress.h"
+#include "daemon/egress/gateway.h"
 #include "daemon/meter/meter.h"
 #include "daemon/sandbox/pool.h"
 #include "daemon/sandbox/sandbox.h"
@@ -9,6 +10,7 @@
 typedef struct {
     Events *events;
     Meter *meter;
+    Secrets *secrets;
     AdmissionLimits limits;
     int64_t pool_size;
     const char *pool_templates; /* names between commas */
@@ -16,6 +18,7 @@ typedef struct {
     int64_t keep_ended_ms;
     int64_t meter_interval_ms, keep_usage_ms;
     Egress *egress;
+    Gateway *gateway;
 } SandboxesOptions;
 
 /* Adopts the sandboxes that are still running, ends those that are not, and removes whatever no
@@ -48,6 +51,8 @@ typedef struct {
     bool pause_on_timeout, pauses_cold, wake;
     json_object *env, *metadata; /* objects of strings */
     const Policy *network;
+    json_object *secrets;      /* an array of their names */
+    json_object *header_rules; /* see secret/keyring.h */
 } SandboxSpec;
 
 /* If the name is taken, sets *EXISTED and returns that sandbox, however many clients race. */

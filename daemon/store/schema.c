@@ -69,6 +69,15 @@ const char *const schema_steps[] = {
     "CREATE TRIGGER exposures_ended AFTER UPDATE ON sandboxes WHEN new.state = 'ended' BEGIN"
     "  DELETE FROM exposures WHERE sandbox = new.id;"
     "END;",
+
+    "ALTER TABLE sandboxes ADD COLUMN secrets TEXT;"
+    "CREATE TABLE secrets ("
+    "  id TEXT PRIMARY KEY, tenant TEXT NOT NULL, name TEXT NOT NULL, terms TEXT NOT NULL,"
+    "  sealed TEXT NOT NULL, is_command INTEGER, expires_ms INTEGER, version INTEGER,"
+    "  created_at INTEGER, updated_at INTEGER);"
+    "CREATE TRIGGER secrets_of_removed_tenant AFTER DELETE ON tenants BEGIN"
+    "  DELETE FROM secrets WHERE tenant = old.name;"
+    "END;",
 };
 
 const size_t schema_version = sizeof schema_steps / sizeof *schema_steps;
