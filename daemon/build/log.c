@@ -70,17 +70,22 @@ static size_t append(BuildLog *log, const char *type, const char *text, json_obj
     return length;
 }
 
+static bool is_full(const BuildLog *log)
+{
+    return log->output_bytes > MAX_OUTPUT_BYTES;
+}
+
 static void end_line(BuildLog *log)
 {
     log->output_bytes += append(log, "output", log->line->str, NULL);
     g_string_truncate(log->line, 0);
-    if (log->output_bytes > MAX_OUTPUT_BYTES)
+    if (is_full(log))
         append(log, "note", "the log is full: further output is left out", NULL);
 }
 
 void build_log_flush(BuildLog *log)
 {
-    if (log->line->len)
+    if (log->line->len && !is_full(log))
         end_line(log);
 }
 
@@ -118,7 +123,7 @@ static void add_byte(BuildLog *log, char byte)
 
 void build_log_output(BuildLog *log, const char *data, size_t length)
 {
-    for (size_t i = 0; i < length && log->output_bytes <= MAX_OUTPUT_BYTES; i++) {
+    for (size_t i = 0; i < length && !is_full(log); i++) {
         if (data[i] == '\n')
             end_line(log);
         else if (data[i] != '\r' && data[i] != '\0')

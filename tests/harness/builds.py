@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import dataclass
+from itertools import pairwise
 
 from .images import tar
 
@@ -27,7 +28,7 @@ class Outcome:
     def cached(self):
         """The lines of the Dockerfile whose steps came from the cache."""
         steps = [line for line in self.lines if line.get("type") in ("step", "cached")]
-        pairs = zip(steps, steps[1:], strict=False)
+        pairs = pairwise(steps)
         return [step["line"] for step, following in pairs if following["type"] == "cached"]
 
 

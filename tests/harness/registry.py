@@ -47,7 +47,10 @@ def temporary_registry(*, private=False):
             settings["auth"] = {"htpasswd": {"realm": "test", "path": str(directory / "users")}}
         (directory / "settings.yml").write_text(json.dumps(settings))
         command = ["docker-registry", "serve", directory / "settings.yml"]
-        with log.open("wb") as output, subprocess.Popen(command, stdout=output, stderr=output) as server:
+        with (
+            log.open("wb") as output,
+            subprocess.Popen(command, stdout=output, stderr=output) as server,
+        ):
             try:
                 found = wait_until(
                     lambda: re.search(r"listening on ([\d.:]+)", log.read_text()),
