@@ -10,6 +10,7 @@ fuzz_targets = {
   'records': cli,
   'envelope': daemon,
   'filter': daemon,
+  'registry': daemon,
   'dockerfile': daemon,
   'petition': daemon,
   'reply': daemon,

@@ -16,6 +16,8 @@ unit_tests = {
   'records': cli,
   'envelope': daemon,
   'filter': daemon,
+  'build': daemon,
+  'registry': daemon,
   'shares': daemon,
   'templates': daemon,
   'dockerfile': daemon,
