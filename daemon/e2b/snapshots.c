@@ -77,16 +77,3 @@ bool e2b_list_snapshots(E2bContext *context, GError **error)
     }
     return page_reply(&asked.page, context->request);
 }
-
-bool e2b_delete_template(E2bContext *context, GError **error)
-{
-    Templates *templates = context->e2b->templates;
-    const char *tenant = e2b_tenant(context), *reference = context->segments[0];
-    g_autoptr(Template) template = templates_find(templates, tenant, reference, NULL);
-    g_autoptr(SnapshotRow) row =
-        template && template->tenant ? NULL : e2b_find_snapshot(context, reference);
-
-    return (row ? snapshots_remove(context->e2b->sandboxes, &context->actor, row, error)
-                : templates_remove(templates, &context->actor, tenant, reference, error)) &&
-           request_reply_empty(context->request, 204);
-}
