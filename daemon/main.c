@@ -211,10 +211,14 @@ static bool serve(Daemon *daemon, int management, int network, GError **error)
     daemon->e2b = (E2b){
         .sandboxes = api->sandboxes,
         .templates = api->templates,
+        .builds = api->builds,
+        .bookings = bookings_new(),
+        .egress = api->egress,
         .tenants = api->tenants,
         .events = api->events,
         .audit = api->audit,
         .previews = api->previews,
+        .has_tls = settings->tls_key != NULL,
         .ports_are_public = g_str_equal(settings->e2b_ports, "public"),
     };
     return (network < 0 || server_start(network, &public, serve_network, daemon, error)) &&

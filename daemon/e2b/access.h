@@ -14,6 +14,7 @@ typedef enum {
     BY_TOKEN,         /* the sandbox's access token */
     BY_SIGNATURE,     /* that, or a URL that was signed with it */
     BY_TRAFFIC_TOKEN, /* the access token, or the traffic token */
+    BY_HANDLER,       /* whatever the handler finds good, which then takes the pass */
 } Access;
 
 /* The sandbox and port that a request is for. The control API has no port. */

@@ -1,8 +1,10 @@
 /* The routes, and the way of a request through them. */
 #include "daemon/e2b/access.h"
+#include "daemon/e2b/templates.h"
 #include "daemon/http/router.h"
 
 #define SANDBOX "/sandboxes/*"
+#define TEMPLATE "/templates/*"
 #define PROCESS "/process.Process/"
 #define FILESYSTEM "/filesystem.Filesystem/"
 
@@ -36,7 +38,20 @@ static const Route control_routes[] = {
 
     {{"POST", SANDBOX "/snapshots"}, e2b_take_snapshot, BY_KEY_LIVE, WIRE_REST},
     {{"GET", "/snapshots"}, e2b_list_snapshots, BY_KEY, WIRE_REST},
-    {{"DELETE", "/templates/*"}, e2b_delete_template, BY_KEY, WIRE_REST},
+
+    {{"GET", "/templates"}, e2b_list_templates, BY_KEY, WIRE_REST},
+    {{"GET", "/v2/templates"}, e2b_list_templates, BY_KEY, WIRE_REST},
+    {{"GET", "/v2" TEMPLATE}, e2b_template_info, BY_KEY, WIRE_REST},
+    {{"GET", "/templates/aliases/*"}, e2b_template_info, BY_KEY, WIRE_REST},
+    {{"POST", "/templates/tags"}, e2b_assign_tags, BY_KEY, WIRE_REST},
+    {{"DELETE", "/templates/tags"}, e2b_remove_tags, BY_KEY, WIRE_REST},
+    {{"GET", TEMPLATE "/tags"}, e2b_list_tags, BY_KEY, WIRE_REST},
+    {{"DELETE", TEMPLATE}, e2b_delete_template, BY_KEY, WIRE_REST},
+    {{"POST", "/v3/templates"}, e2b_request_build, BY_KEY, WIRE_REST},
+    {{"GET", TEMPLATE "/files/*"}, e2b_link_files, BY_KEY, WIRE_REST},
+    {{"PUT", TEMPLATE "/files/*"}, e2b_store_files, BY_HANDLER, WIRE_REST},
+    {{"POST", "/v2" TEMPLATE "/builds/*"}, e2b_start_build, BY_KEY, WIRE_REST},
+    {{"GET", TEMPLATE "/builds/*/status"}, e2b_build_status, BY_KEY, WIRE_REST},
 };
 
 static const Route envd_routes[] = {
@@ -106,8 +121,8 @@ static bool refuse(E2bContext *context, const Address *address, GError **error)
                     "servers are at the hosts that getHost() gives",
                     method, path, address->port);
     return fail(error, ERROR_UNSUPPORTED,
-                "hutch does not serve %.20s %.200s: of E2B's API it has sandboxes and snapshots, "
-                "but no template builds, volumes, secrets or teams",
+                "hutch does not serve %.20s %.200s: of E2B's API it has sandboxes, snapshots and "
+                "templates, but no volumes, secrets or teams",
                 method, path);
 }
 
@@ -132,6 +147,8 @@ static bool dispatch(E2bContext *context, GError **error)
     if (!route)
         return refuse(context, &address, error);
     context->wire = route->wire;
+    if (route->access == BY_HANDLER)
+        return route->handler(context, error);
     return access_check(context, route->access, &address, error) &&
            identify(context, route->access, error) && route->handler(context, error);
 }

@@ -2,6 +2,9 @@
 #pragma once
 
 #include "daemon/audit/audit.h"
+#include "daemon/build/build.h"
+#include "daemon/e2b/template-bookings.h"
+#include "daemon/egress/egress.h"
 #include "daemon/http/request.h"
 #include "daemon/preview/previews.h"
 #include "daemon/sandbox/sandboxes.h"
@@ -9,10 +12,14 @@
 typedef struct {
     Sandboxes *sandboxes;
     Templates *templates;
+    Builds *builds;
+    Bookings *bookings;
+    Egress *egress;
     Tenants *tenants;
     Events *events;
     Audit *audit;
     Previews *previews;
+    bool has_tls;
     bool ports_are_public; /* those of a sandbox whose creator does not say */
 } E2b;
 

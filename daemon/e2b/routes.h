@@ -78,7 +78,7 @@ E2bHandler e2b_info, e2b_kill, e2b_set_timeout, e2b_refresh, e2b_pause, e2b_resu
 
 E2bHandler e2b_list_running, e2b_list;
 
-E2bHandler e2b_take_snapshot, e2b_list_snapshots, e2b_delete_template;
+E2bHandler e2b_take_snapshot, e2b_list_snapshots;
 
 E2bHandler e2b_metrics, e2b_latest_metrics, e2b_logs, e2b_logs_v2;
 

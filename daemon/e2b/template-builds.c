@@ -185,10 +185,10 @@ bool e2b_start_build(E2bContext *context, GError **error)
 typedef struct {
     int64_t offset, limit;
     const char *level;
-} Reading;
+} LogReading;
 
 /* The clients count entries to find their next offset, so none is left out. */
-static void add_entries(json_object *entries, Build *build, const Reading *asked)
+static void add_entries(json_object *entries, Build *build, const LogReading *asked)
 {
     auto_json json_object *log = build_read_log(build, asked->offset, asked->limit, 0);
 
@@ -219,15 +219,15 @@ bool e2b_build_status(E2bContext *context, GError **error)
     static const char *const states[] = {
         [BUILD_RUNNING] = "building", [BUILD_SUCCEEDED] = "ready", [BUILD_FAILED] = "error"};
     static const Field fields[] = {
-        {FIELD("logsOffset", INT, Reading, offset), .most = INT32_MAX},
-        {FIELD("limit", INT, Reading, limit), .most = MAX_LOG_ENTRIES},
-        {FIELD("level", TEXT, Reading, level)},
+        {FIELD("logsOffset", INT, LogReading, offset), .most = INT32_MAX},
+        {FIELD("limit", INT, LogReading, limit), .most = MAX_LOG_ENTRIES},
+        {FIELD("level", TEXT, LogReading, level)},
         {0},
     };
     g_autofree char *id = id_in_path(context);
     g_autoptr(Build) build = builds_find(context->e2b->builds, e2b_tenant(context), id, NULL);
     g_autoptr(Booking) booking = build ? NULL : find_booking(context, id, error);
-    Reading asked = {.limit = MAX_LOG_ENTRIES};
+    LogReading asked = {.limit = MAX_LOG_ENTRIES};
 
     if (!(build || booking) || !e2b_read_query(context, fields, &asked, error))
         return false;

@@ -28,7 +28,7 @@ class Route:
     @property
     def names_a_target(self):
         return bool(
-            self.port or re.search(r"/(sandboxes|snapshots)/\*|^/templates/\*", self.pattern)
+            self.port or re.search(r"/(sandboxes|snapshots)/\*|^/templates/\*$", self.pattern)
         )
 
 
