@@ -166,7 +166,8 @@ static char *take_body(Lines *lines, const char *name, bool without_tabs)
             return NULL;
 
         const char *start = without_tabs ? line + strspn(line, "\t") : line;
-        if (g_str_equal(start, name))
+        g_autofree char *trimmed = g_strndup(start, text_trimmed_length(start, strlen(start)));
+        if (g_str_equal(trimmed, name))
             return g_string_free(g_steal_pointer(&body), false);
         g_string_append_c(g_string_append(body, start), '\n');
     }
@@ -185,8 +186,7 @@ bool lines_take_documents(Lines *lines, const char *command, GPtrArray *document
         char *body = take_body(lines, name, without_tabs);
         if (!body)
             return fail(error, ERROR_INVALID,
-                        "the here-document never ends: put %.60s alone on a line, with no spaces "
-                        "around it",
+                        "the here-document never ends: put %.60s alone on a line, not indented",
                         name);
         g_ptr_array_add(documents, document_new(g_steal_pointer(&name), body, quoted));
     }

@@ -71,11 +71,22 @@ static bool is_lone_document(const char *text)
     return *text == '\0' && name && !strpbrk(name, ";&|<>");
 }
 
+static char *with_documents(const char *command, const GPtrArray *documents)
+{
+    GString *script = g_string_append_c(g_string_new(command), '\n');
+
+    for (unsigned i = 0; i < documents->len; i++) {
+        const Document *document = documents->pdata[i];
+
+        g_string_append_printf(script, "%s%s\n", document->content, document->name);
+    }
+    return g_string_free(script, false);
+}
+
 /* A document alone is the script. Beside a command, documents are for the shell to read. */
 static bool read_run(const char *text, Lines *lines, Instruction *instruction, GError **error)
 {
     GPtrArray *documents = instruction->documents;
-    const char *bodies = lines->at;
 
     if (!read_command(text, lines, instruction, error) ||
         (!instruction->exec_form && !lines_take_documents(lines, text, documents, error)))
@@ -86,8 +97,7 @@ static bool read_run(const char *text, Lines *lines, Instruction *instruction, G
     const char *script = ((Document *)documents->pdata[0])->content;
     g_clear_pointer(&instruction->words[0], g_free);
     if (!is_lone_document(text))
-        instruction->words[0] =
-            g_strdup_printf("%s\n%.*s", text, (int)(lines->at - bodies), bodies);
+        instruction->words[0] = with_documents(text, documents);
     else if (!g_str_has_prefix(script, "#!"))
         instruction->words[0] = g_strdup(script);
     if (instruction->words[0])

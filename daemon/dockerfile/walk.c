@@ -173,7 +173,8 @@ static json_object *read_arguments(const char *const *arguments)
     return given;
 }
 
-Walk *walk_new(const Plan *plan, const char *target, const char *const *arguments, GError **error)
+static Walk *start(const Plan *plan, const char *target, const char *const *arguments,
+                   GError **error)
 {
     g_autoptr(Walk) walk = g_new(Walk, 1);
 
@@ -189,6 +190,39 @@ Walk *walk_new(const Plan *plan, const char *target, const char *const *argument
     if (!lay_out(walk, error) || !choose_target(walk, target, error) || !mark_needed(walk, error))
         return NULL;
     return g_steal_pointer(&walk);
+}
+
+static bool mentions_variable(const Instruction *instruction)
+{
+    g_autofree char *words = g_strjoinv("", instruction->words);
+    bool found = strchr(words, '$') || strchr(instruction->chmod ?: "", '$') ||
+                 strchr(instruction->chown ?: "", '$') || strchr(instruction->checksum ?: "", '$');
+
+    for (unsigned i = 0; i < instruction->documents->len; i++)
+        found = found || strchr(((Document *)instruction->documents->pdata[i])->content, '$');
+    return found;
+}
+
+/* Walks to the end with no images, so that a mistake on the last line need not wait for all the
+ * work before it. Where a variable has a part in one, an image may yet set that right. */
+static bool rehearse(Walk *walk, GError **error)
+{
+    g_autoptr(GError) mistake = NULL;
+    const Step *step;
+
+    while (walk_next(walk, &step, &mistake) && step)
+        continue;
+    if (!mistake || (error_is(mistake, ERROR_INVALID) && mentions_variable(walk->step.instruction)))
+        return true;
+    g_propagate_error(error, g_steal_pointer(&mistake));
+    return false;
+}
+
+Walk *walk_new(const Plan *plan, const char *target, const char *const *arguments, GError **error)
+{
+    g_autoptr(Walk) rehearsal = start(plan, target, arguments, error);
+
+    return rehearsal && rehearse(rehearsal, error) ? start(plan, target, arguments, error) : NULL;
 }
 
 void walk_free(Walk *walk)

@@ -65,7 +65,8 @@ typedef struct {
 typedef struct Walk Walk;
 
 /* TARGET names the stage to end with, NULL being the last. ARGUMENTS, which may be NULL, are
- * NAME=VALUE for ARG. PLAN must outlive the walk. */
+ * NAME=VALUE for ARG. PLAN must outlive the walk. Fails at once for the mistakes that no image can
+ * mend, whichever step has them. */
 Walk *walk_new(const Plan *plan, const char *target, const char *const *arguments, GError **error);
 void walk_free(Walk *walk);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Walk, walk_free)

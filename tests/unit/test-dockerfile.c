@@ -110,7 +110,7 @@ static const Case readings[] = {
 
     {"FROM a\nRUN <<E\n a\n\n# b\nE\nUSER u", "[/bin/sh|-c| a\n\n# b\n]"},
     {"FROM a\nRUN <<-E\n\t#!/bin/x\n\t$a\n\tE", "script{#!/bin/x\n$a\n}"},
-    {"FROM a\nRUN cat <<A >f; cat << 'B'\n1\nA\n2\nB\nUSER u", "<< 'B'\n1\nA\n2\nB\n] as root"},
+    {"FROM a\nRUN cat <<A >f; cat << 'B'\n1\nA \n2\nB\nUSER u", "<< 'B'\n1\nA\n2\nB\n] as root"},
     {"FROM a\nRUN echo '<<A' $((1 << 2)) <<<b\nUSER u", "\"User\":\"u\""},
     {"FROM a\nENV V=v\nCOPY <<A <<\"B\" /d/\n'$V' \\$V \\n\nA\n$V\nB", "A{'v' $V \\n\n} B{$V\n}"},
 
@@ -187,7 +187,7 @@ static const Case refusals[] = {
     {"FROM a\nRUN [\"a\\u0000\"]", "line 2: item 1"},
     {"FROM a\nRUN --mount=type=secret,id=a x", "line 2: --mount is supported only"},
     {"FROM a\nRUN --network=host x", "line 2: only --network=default"},
-    {"FROM a\nRUN <<E\nx\nE\nRUN <<E\nx\nE ", "line 5: the here-document never ends"},
+    {"FROM a\nRUN <<E\nx\nE\nRUN <<E\nx\n E", "line 5: the here-document never ends"},
     {"FROM a\nSHELL bash -c", "line 2: SHELL needs a JSON list"},
     {"FROM a\nCOPY a", "line 2: a source and a destination"},
     {"FROM a\nCOPY a b c", "line 2: with several sources"},
@@ -253,6 +253,16 @@ START_TEST(a_target_ends_the_walk_and_passes_by_what_it_does_not_need)
 
     ck_assert(g_str_has_prefix(trace, "FROM b\n{"));
     ck_assert_str_eq(missing, "error: no stage is named other");
+}
+END_TEST
+
+START_TEST(a_mistake_is_found_before_the_first_step_unless_an_image_may_mend_it)
+{
+    const char *text = "FROM a\nRUN slow\nEXPOSE web";
+    g_autoptr(Plan) plan = plan_parse(text, strlen(text), NULL);
+
+    ck_assert(!walk_new(plan, NULL, NULL, NULL));
+    assert_traces("FROM a\nENV A=${PATH##/usr*}\nUSER ${A:?}", "\"User\":\"/p\"");
 }
 END_TEST
 
@@ -442,6 +452,7 @@ Suite *test_suite(void)
     tcase_add_test(tests, a_target_ends_the_walk_and_passes_by_what_it_does_not_need);
     tcase_add_loop_test(tests, a_digest_changes_only_with_what_the_step_sees, 0,
                         G_N_ELEMENTS(rebuilds));
+    tcase_add_test(tests, a_mistake_is_found_before_the_first_step_unless_an_image_may_mend_it);
     tcase_add_test(tests, a_plan_can_be_made_without_a_dockerfile);
     tcase_add_test(tests, labels_add_to_the_language_table_and_take_from_it);
     tcase_add_test(tests, case_spacing_comments_and_line_endings_change_nothing);
