@@ -1,0 +1,1 @@
+writeLines(paste("r adds up to", sum(1:10)))

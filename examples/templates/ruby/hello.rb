@@ -1,0 +1,1 @@
+puts "ruby adds up to #{(1..10).sum}"
