@@ -163,7 +163,10 @@ static void keep_cached(Seeds *seeds, const char *seed, const char *tenant)
 static bool prepare(Instance *instance, const Template *template, const Onlooker *onlooker,
                     GError **error)
 {
-    return instance_start(instance, NULL, WARM_TIMEOUT_MS, WARM_TIMEOUT_MS, error) &&
+    /* A server expects a host name and `localhost`, which come with an identity. */
+    const char *id = template->tenant || template->has_start ? template->image : NULL;
+
+    return instance_start(instance, id, WARM_TIMEOUT_MS, WARM_TIMEOUT_MS, error) &&
            (template->starts_at_create ||
             startup_start(instance->guest, template, NULL, onlooker, error)) &&
            startup_warm(instance->guest, template, onlooker, error) &&

@@ -13,7 +13,7 @@ DOCKERFILE = "FROM tiny\nWORKDIR /tmp\n"
 # Each start leaves a line on the disk, and is ready only a moment later.
 SERVER = {
     "start": ["sh", "-c", 'echo "$WORD" >> starts; sleep 0.3; touch /dev/shm/up; exec sleep 9999'],
-    "ready": ["test", "-e", "/dev/shm/up"],
+    "ready": ["sh", "-c", "test -e /dev/shm/up && grep localhost /etc/hosts"],
 }
 
 
@@ -39,8 +39,8 @@ def pools(daemon, tenant):
 
 @pytest.fixture(scope="module")
 def host():
-    settings = {"pool_size": 1, "pool_templates": "", "build_memory": "256M"}
-    with temporary_daemon(listen="127.0.0.1:0", **settings) as daemon:
+    small = {"build_memory": "256M", "max_template_size": "32M"}
+    with temporary_daemon(listen="127.0.0.1:0", pool_size=1, pool_templates="", **small) as daemon:
         yield daemon
 
 
