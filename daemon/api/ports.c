@@ -106,7 +106,7 @@ bool post_connection(Context *context, GError **error)
     if (!inlet || !inlet_connect(inlet, &context->actor, request_socket(context->request), error))
         return false;
     sandbox_emit(context->sandbox, &context->actor, "port.forwarded",
-                 event_with(json_object_new_object(), "port", port));
+                 event_with(NULL, "port", port));
     if (relay_output(context->request, inlet, error))
         return true;
     tunnel_cancel(inlet_tunnel(inlet));

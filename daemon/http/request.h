@@ -51,7 +51,7 @@ bool request_check_size(const Request *request, GError **error);
  * count, 0 at the end, or -1. */
 gssize request_read(Request *request, const void **data, GError **error);
 
-/* Says, before the first read, that the body is a small one: it must come without long pauses. */
+/* Says, before the first read, that the body must come without long pauses, as a small one does. */
 void request_expect_small_body(Request *request);
 
 /* The body as a JSON object. An empty body counts as {}. */

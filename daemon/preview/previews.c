@@ -128,11 +128,10 @@ bool exposure_spec_check(const ExposureSpec *spec, GError **error)
     static const char host[] = "^([A-Za-z0-9._:\\[\\]-]|\\$\\{PORT\\}){1,255}\\z";
 
     if (port_is_reserved(spec->port))
-        return fail(
-            error, ERROR_INVALID,
-            "port %ld cannot have a URL, as hutch answers E2B's clients there: use another, "
-            "or `hutch forward`",
-            spec->port);
+        return fail(error, ERROR_INVALID,
+                    "port %ld cannot have a URL, as hutch answers E2B's clients there: "
+                    "use another, or `hutch forward`",
+                    spec->port);
     return !spec->host || g_regex_match_simple(host, spec->host, G_REGEX_RAW, 0) ||
            fail(error, ERROR_INVALID, "'%.80s' is no host: write NAME, NAME:3000 or NAME:${PORT}",
                 spec->host);

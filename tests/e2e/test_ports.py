@@ -26,7 +26,8 @@ def serve(sandbox):
     sandbox.start(["httpd", "-f", "-p", f"127.0.0.1:{WEB}"])
     sandbox.start(["nc", "-ll", "-p", str(ECHO), "-e", "sh", "-c", "echo ready; cat; echo bye"])
     sandbox.start(["nc", "-ll", "-p", str(WEBSOCKET), "-e", "sh", "-c", UPGRADE_THEN_ECHO])
-    wait_until(lambda: sandbox.run("netstat -ltn").count("LISTEN") == 3, "the servers listen")
+    count = f"netstat -ltn | grep -cE ':({WEB}|{ECHO}|{WEBSOCKET}) '"
+    wait_until(lambda: sandbox.exec(count)["stdout"] == "3\n", "the servers listen")
     return sandbox
 
 

@@ -2,13 +2,15 @@
 
 import socket
 import ssl
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from http.client import HTTPConnection, HTTPResponse
 from urllib.parse import parse_qs, urlsplit
 
-from .api import TIMEOUT, Body, Json
+from .api import TIMEOUT, Json
 from .sandbox import Sandbox
+
+Body = bytes | Iterable[bytes] | None
 
 UPGRADE = {"Connection": "Upgrade", "Upgrade": "websocket", "Sec-WebSocket-Key": "a" * 22 + "=="}
 
