@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 from ..figure import Figure
 from ..rig import Rig
-from . import e2b, memory, pause, resume, start, templates
+from . import e2b, memory, pause, preview, resume, start, templates
 
 GROUPS: dict[str, Callable[[Rig], Iterator[Figure]]] = {
     "start": start.measure,
@@ -13,4 +13,5 @@ GROUPS: dict[str, Callable[[Rig], Iterator[Figure]]] = {
     "memory": memory.measure,
     "e2b": e2b.measure,
     "templates": templates.measure,
+    "preview": preview.measure,
 }
