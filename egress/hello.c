@@ -112,7 +112,8 @@ static void read_hello(Hello *hello)
     gnutls_handshake_set_timeout(session, 0);
     gnutls_handshake_set_hook_function(session, GNUTLS_HANDSHAKE_CLIENT_HELLO, GNUTLS_HOOK_PRE,
                                        note_hello);
-    gnutls_handshake(session);
+    while (gnutls_handshake(session) == GNUTLS_E_AGAIN)
+        continue;
     gnutls_deinit(session);
 }
 
