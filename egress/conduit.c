@@ -2,7 +2,7 @@
 
 #include <sys/socket.h>
 
-Conduit *conduit_new(json_object *terms, const int sockets[SOCKET_COUNT], Credentials trust)
+Conduit *conduit_new(json_object *terms, const int sockets[SOCKET_COUNT], Trust *trust)
 {
     Conduit conduit = {
         .terms = terms,

@@ -8,12 +8,13 @@ typedef struct {
     json_object *terms; /* for the first thread alone */
     int sockets[SOCKET_COUNT];
     Peer guest, upstream;
-    Credentials trust, identity;
+    Trust *trust;
+    Credentials identity;
     int faulty; /* atomic */
 } Conduit;
 
 /* Takes TERMS and SOCKETS. */
-Conduit *conduit_new(json_object *terms, const int sockets[SOCKET_COUNT], Credentials trust);
+Conduit *conduit_new(json_object *terms, const int sockets[SOCKET_COUNT], Trust *trust);
 
 /* Tells hutchd that it has ended, and frees it. */
 void conduit_close(Conduit *conduit);

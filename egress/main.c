@@ -34,11 +34,11 @@ static void prepare_process(void)
     pthread_sigmask(SIG_SETMASK, &none, NULL);
 }
 
-static Credentials start(const char *uid, const char *ca_file)
+static Trust *start(const char *uid, const char *ca_file)
 {
     g_autoptr(GError) error = NULL;
     auto_json json_object *greeting = json_object_new_object();
-    Credentials trust = tls_load_trust(ca_file, &error);
+    Trust *trust = tls_load_trust(ca_file, &error);
 
     if (!trust || !confine(g_ascii_strtoull(uid, NULL, 10), &error))
         message_set_string(greeting, "error", error->message);
@@ -53,7 +53,7 @@ static void *run_conduit(void *conduit)
 }
 
 /* Sockets go missing from a note when this process has too many. */
-static void admit(json_object *terms, const int sockets[SOCKET_COUNT], Credentials trust)
+static void admit(json_object *terms, const int sockets[SOCKET_COUNT], Trust *trust)
 {
     Conduit *conduit = conduit_new(terms, sockets, trust);
     g_autoptr(GError) error = NULL;
@@ -81,7 +81,7 @@ int main(int argc, char **argv)
     }
     prepare_process();
 
-    Credentials trust = start(argv[1], argv[2]);
+    Trust *trust = start(argv[1], argv[2]);
     if (!trust)
         return EXIT_FAILURE;
     for (json_object *terms; (terms = note_receive(STDIN_FILENO, DEADLINE_NEVER, sockets));)

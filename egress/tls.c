@@ -1,9 +1,17 @@
 #include "egress/tls.h"
 
+#define SYSTEM_AUTHORITIES "/etc/ssl/certs/ca-certificates.crt"
 #define NO_OLD_VERSIONS "-VERS-TLS1.0:-VERS-TLS1.1"
 
 enum {
     DIAL_TIMEOUT_MS = 60 * 1000
+};
+
+/* Parsing the system's takes longer than all the rest of a start, so it waits for the first use. */
+struct Trust {
+    GMutex lock;
+    Credentials credentials;
+    char *unparsed;
 };
 
 static gnutls_datum_t datum_of(const char *text)
@@ -11,22 +19,34 @@ static gnutls_datum_t datum_of(const char *text)
     return (gnutls_datum_t){(unsigned char *)text, strlen(text)};
 }
 
-Credentials tls_load_trust(const char *file, GError **error)
+Trust *tls_load_trust(const char *file, GError **error)
 {
-    Credentials trust;
-    int count = gnutls_certificate_allocate_credentials(&trust);
+    Trust trust = {0};
+    int count = gnutls_certificate_allocate_credentials(&trust.credentials) ?: 1;
 
-    if (count == 0) {
-        /* A host without authorities can still pass TLS through. */
-        gnutls_certificate_set_x509_system_trust(trust);
-        count = file ? gnutls_certificate_set_x509_trust_file(trust, file, GNUTLS_X509_FMT_PEM) : 1;
-        if (count > 0)
-            return trust;
-        gnutls_certificate_free_credentials(trust);
+    if (count > 0 && file)
+        count =
+            gnutls_certificate_set_x509_trust_file(trust.credentials, file, GNUTLS_X509_FMT_PEM);
+    if (count <= 0) {
+        fail(error, ERROR_INVALID, "upstream-ca: cannot read certificates from %s: %s", file,
+             count ? gnutls_strerror(count) : "there are none");
+        return NULL;
     }
-    fail(error, ERROR_INVALID, "upstream-ca: cannot read certificates from %s: %s", file,
-         count ? gnutls_strerror(count) : "there are none");
-    return NULL;
+
+    /* A host without authorities can still pass TLS through. */
+    g_file_get_contents(SYSTEM_AUTHORITIES, &trust.unparsed, NULL, NULL);
+    return g_memdup2(&trust, sizeof trust);
+}
+
+static Credentials credentials_of(Trust *trust)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&trust->lock);
+    g_autofree char *unparsed = g_steal_pointer(&trust->unparsed);
+    gnutls_datum_t text = datum_of(unparsed ?: "");
+
+    if (unparsed)
+        gnutls_certificate_set_x509_trust_mem(trust->credentials, &text, GNUTLS_X509_FMT_PEM);
+    return trust->credentials;
 }
 
 Credentials tls_load_identity(const char *certificate, const char *key, GError **error)
@@ -71,9 +91,9 @@ static bool fail_unverified(gnutls_session_t session, const char *host, GError *
     return false;
 }
 
-bool tls_dial(Peer *upstream, const char *host, Credentials trust, GError **error)
+bool tls_dial(Peer *upstream, const char *host, Trust *trust, GError **error)
 {
-    gnutls_session_t session = new_session(GNUTLS_CLIENT, trust);
+    gnutls_session_t session = new_session(GNUTLS_CLIENT, credentials_of(trust));
 
     if (!g_hostname_is_ip_address(host))
         gnutls_server_name_set(session, GNUTLS_NAME_DNS, host, strlen(host));

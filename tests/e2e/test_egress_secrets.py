@@ -58,7 +58,8 @@ def receive(passage, method="GET"):
 def test_the_header_replaces_the_guests_own_and_nothing_else_gets_the_value(passage):
     head = forward(
         passage,
-        b"POST /v1/x?q=1 HTTP/1.1\r\nhost: API.test:443\r\nauthorization: Bearer hutch-secret-api\r\n"
+        b"POST /v1/x?q=1 HTTP/1.1\r\nhost: API.test:443\r\n"
+        b"authorization: Bearer hutch-secret-api\r\n"
         b"X-Note: hutch-secret-api\r\nAccept-Encoding: br\r\nX-Forwarded-Host: evil.test\r\n"
         b"Content-Length: 2\r\n\r\nhi",
     )

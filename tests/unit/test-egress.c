@@ -1,0 +1,281 @@
+#include "egress/hello.h"
+#include "egress/reply.h"
+#include "egress/request.h"
+#include "tests/fuzz/pieces.h"
+#include "tests/unit/suite.h"
+
+#include <gnutls/gnutls.h>
+
+static const Origin origin = {"api.test", 443, true};
+
+static GString *random_text(GRand *random, const char *alphabet, int least, int most)
+{
+    GString *text = g_string_new("");
+
+    for (int left = g_rand_int_range(random, least, most + 1); left > 0; left--)
+        g_string_append_c(text, alphabet[g_rand_int_range(random, 0, strlen(alphabet))]);
+    return text;
+}
+
+static Pieces pieces_of(const GString *text, GRand *random)
+{
+    return (Pieces){text->str, text->len, g_rand_int_range(random, 1, 40)};
+}
+
+static void damage(GString *text, GRand *random)
+{
+    static const char bytes[] = "\r\n :;0\0\t\xff";
+
+    for (int left = g_rand_int_range(random, 1, 4); left > 0; left--)
+        text->str[g_rand_int_range(random, 0, text->len)] =
+            bytes[g_rand_int_range(random, 0, sizeof bytes - 1)];
+}
+
+static void append_in_chunks(GString *out, const GString *body, GRand *random)
+{
+    for (size_t at = 0, length; at < body->len; at += length) {
+        length = g_rand_int_range(random, 1, body->len - at + 1);
+        g_string_append_printf(out, "%zX;x=y\r\n%.*s\r\n", length, (int)length, body->str + at);
+    }
+    g_string_append(out, "0\r\n\r\n");
+}
+
+/* Appends the end of a head, and BODY in one framing or the other. */
+static void append_body(GString *out, const GString *body, GRand *random)
+{
+    if (g_rand_boolean(random))
+        g_string_append_printf(out, "Content-Length: %zu\r\n\r\n%s", body->len, body->str);
+    else
+        append_in_chunks(g_string_append(out, "Transfer-Encoding: chunked\r\n\r\n"), body, random);
+}
+
+static void assert_next_body_is(Reader *reader, const char *expected)
+{
+    g_autoptr(Head) head = reader_head(reader, false, NULL);
+    g_autoptr(GString) body = g_string_new("");
+
+    ck_assert(head && reader_body(reader, pieces_collect, body, NULL));
+    ck_assert_str_eq(body->str, expected);
+}
+
+START_TEST(a_value_is_masked_wherever_the_chunks_and_the_reads_end)
+{
+    g_autoptr(GRand) random = test_random();
+
+    for (int round = 0; round < 2000; round++) {
+        g_autoptr(GString) value = random_text(random, "qz", 1, 6);
+        g_autoptr(GString) body = random_text(random, "qqzz.", 0, 80);
+        g_autoptr(GString) reply = g_string_new("HTTP/1.1 200 OK\r\n"), out = g_string_new("");
+        g_autoptr(Masks) masks = masks_new();
+
+        append_body(reply, body, random);
+        masks_add(masks, value->str, "HIDDEN");
+
+        Pieces sent = pieces_of(reply, random);
+        g_autoptr(Reader) reader = reader_of_replies(pieces_next, &sent);
+        ck_assert(reply_forward(reader, (Asked){0}, masks, pieces_collect, out, NULL) == REPLY_SENT);
+
+        Pieces forwarded = pieces_of(out, random);
+        g_autoptr(Reader) guest = reader_of_replies(pieces_next, &forwarded);
+        g_string_replace(body, value->str, "HIDDEN", 0);
+        assert_next_body_is(guest, body->str);
+    }
+}
+END_TEST
+
+START_TEST(of_two_values_that_start_alike_the_longer_is_masked_whole)
+{
+    g_autoptr(Masks) masks = masks_new();
+    g_autoptr(GString) out = g_string_new("");
+    g_auto(Masker) masker = {.masks = masks, .sink = pieces_collect, .context = out};
+
+    masks_add(masks, "key", "SHORT");
+    masks_add(masks, "key-and-more", "LONG");
+    for (const char *at = "key-and-more key-an key"; *at; at++)
+        masker_write(at, 1, &masker, NULL);
+    masker_finish(&masker, NULL);
+    ck_assert_str_eq(out->str, "LONG SHORT-an SHORT");
+}
+END_TEST
+
+/* Returns the number of requests before the first fault, of which OUT gets nothing. */
+static int forward_all(Pieces pieces, GString *out)
+{
+    g_autoptr(Reader) reader = reader_of_requests(pieces_next, &pieces);
+    auto_json json_object *headers = json_object_new_object();
+
+    message_set_string(headers, "X-Key", "value");
+    for (int count = 0;; count++) {
+        g_autoptr(Head) head = reader_head(reader, false, NULL);
+        size_t start = out->len;
+
+        if (!head || !request_check(head, &origin, NULL) ||
+            !request_forward(head, &origin, headers, reader, pieces_collect, out, NULL)) {
+            g_string_truncate(out, start);
+            return count;
+        }
+    }
+}
+
+static GString *three_requests(const GString *body, GRand *random)
+{
+    GString *requests = g_string_new("");
+
+    for (int i = 0; i < 3; i++)
+        append_body(g_string_append(requests, "POST /p HTTP/1.1\r\nHost: api.test\r\nx-key: own\r\n"),
+                    body, random);
+    return requests;
+}
+
+START_TEST(requests_keep_their_bodies_however_they_are_split)
+{
+    g_autoptr(GRand) random = test_random();
+
+    for (int round = 0; round < 500; round++) {
+        g_autoptr(GString) body = random_text(random, "GET /0\r\n", 0, 60);
+        g_autoptr(GString) requests = three_requests(body, random), out = g_string_new("");
+
+        ck_assert_int_eq(forward_all(pieces_of(requests, random), out), 3);
+
+        Pieces forwarded = pieces_of(out, random);
+        g_autoptr(Reader) upstream = reader_of_requests(pieces_next, &forwarded);
+        for (int i = 0; i < 3; i++)
+            assert_next_body_is(upstream, body->str);
+        ck_assert_int_eq(reader_await(upstream, NULL), 0);
+    }
+}
+END_TEST
+
+static int count_in(const GString *text, const char *part)
+{
+    int count = 0;
+
+    for (size_t at = 0; at + strlen(part) <= text->len; at++)
+        count += memcmp(text->str + at, part, strlen(part)) == 0;
+    return count;
+}
+
+START_TEST(whatever_a_guest_sends_the_upstream_finds_the_same_requests_for_the_same_host)
+{
+    g_autoptr(GRand) random = test_random();
+
+    for (int round = 0; round < 5000; round++) {
+        g_autoptr(GString) body = random_text(random, "ab", 0, 10);
+        g_autoptr(GString) requests = three_requests(body, random);
+        g_autoptr(GString) once = g_string_new(""), twice = g_string_new("");
+
+        damage(requests, random);
+
+        int count = forward_all(pieces_of(requests, random), once);
+        ck_assert_int_eq(forward_all(pieces_of(once, random), twice), count);
+        ck_assert_int_eq(count_in(once, " HTTP/1.1\r\nHost: api.test\r\n"), count);
+    }
+}
+END_TEST
+
+static bool is_ambiguous(const char *target, const char *header)
+{
+    g_autofree char *text = g_strdup_printf("GET %s HTTP/1.1\r\n%s\r\n", target, header);
+    Pieces pieces = {text, strlen(text), 100};
+    g_autoptr(Reader) reader = reader_of_requests(pieces_next, &pieces);
+    g_autoptr(Head) head = reader_head(reader, false, NULL);
+
+    ck_assert_msg(head, "%s", target);
+
+    auto_json json_object *question = request_describe(head, &origin);
+    return message_bool(question, "ambiguous", false);
+}
+
+START_TEST(a_path_that_a_server_could_read_as_another_is_marked)
+{
+    static const char *const climbing[] = {
+        "/v1/../admin",     "/v1/%2e%2E/admin",    "/v1/.%2e",        "/v1/x%2f..%2f..%2fadmin",
+        "/v1/..;/admin",    "/v1/x\\..\\..",       "/v1/%252e%252e/", "/v1/%c0%ae%c0%ae/admin",
+        "/v1/.%09./admin",  "/v1/%ef%bc%8e./admin", "/v1/%00",        "/v1/%u002e%u002e/",
+        "/v1?_method=POST",
+    };
+    static const char *const plain[] = {"/", "/v1/a%2Fb", "/v1/main...fork", "/v1/caf%C3%A9",
+                                        "/v1/.well-known", "/v1?next=/../%25"};
+
+    for (size_t i = 0; i < G_N_ELEMENTS(climbing); i++)
+        ck_assert_msg(is_ambiguous(climbing[i], ""), "%s", climbing[i]);
+    for (size_t i = 0; i < G_N_ELEMENTS(plain); i++)
+        ck_assert_msg(!is_ambiguous(plain[i], ""), "%s", plain[i]);
+    ck_assert(is_ambiguous("/", "x-http-method-override: DELETE\r\n"));
+}
+END_TEST
+
+static ssize_t collect_sent(void *string, const void *data, size_t length)
+{
+    g_string_append_len(string, data, length);
+    return length;
+}
+
+static ssize_t hear_nothing(void *string G_GNUC_UNUSED, void *data G_GNUC_UNUSED,
+                            size_t length G_GNUC_UNUSED)
+{
+    return 0;
+}
+
+static GString *client_hello(const char *name)
+{
+    GString *hello = g_string_new("");
+    gnutls_certificate_credentials_t credentials;
+    gnutls_session_t session;
+
+    gnutls_certificate_allocate_credentials(&credentials);
+    gnutls_init(&session, GNUTLS_CLIENT);
+    gnutls_set_default_priority(session);
+    gnutls_credentials_set(session, GNUTLS_CRD_CERTIFICATE, credentials);
+    gnutls_server_name_set(session, GNUTLS_NAME_DNS, name, strlen(name));
+    gnutls_transport_set_ptr(session, hello);
+    gnutls_transport_set_push_function(session, collect_sent);
+    gnutls_transport_set_pull_function(session, hear_nothing);
+    gnutls_handshake_set_timeout(session, 0);
+    gnutls_handshake(session);
+    gnutls_deinit(session);
+    gnutls_certificate_free_credentials(credentials);
+    return hello;
+}
+
+static Opening examine(const GString *sent, GRand *random)
+{
+    Pieces pieces = pieces_of(sent, random);
+    g_autoptr(GByteArray) seen = g_byte_array_new();
+    Opening opening = hello_examine(pieces_next, &pieces, origin.host, seen, NULL);
+
+    ck_assert_int_eq(seen->len + pieces.left, sent->len);
+    ck_assert_mem_eq(seen->data, sent->str, seen->len);
+    return opening;
+}
+
+START_TEST(no_damage_to_a_hello_makes_another_name_pass)
+{
+    g_autoptr(GRand) random = test_random();
+    g_autoptr(GString) right = client_hello("api.test"), wrong = client_hello("bad.test");
+
+    for (int round = 0; round < 1000; round++) {
+        g_autoptr(GString) damaged = g_string_new_len(wrong->str, wrong->len);
+
+        damage(damaged, random);
+        ck_assert(examine(right, random) == OPENING_TLS);
+        ck_assert(examine(damaged, random) == OPENING_FAILED || memcmp(damaged->str, wrong->str, 2) != 0);
+    }
+}
+END_TEST
+
+Suite *test_suite(void)
+{
+    Suite *suite = suite_create("egress");
+    TCase *tests = tcase_create("egress");
+
+    tcase_set_timeout(tests, 120);
+    tcase_add_test(tests, a_value_is_masked_wherever_the_chunks_and_the_reads_end);
+    tcase_add_test(tests, of_two_values_that_start_alike_the_longer_is_masked_whole);
+    tcase_add_test(tests, requests_keep_their_bodies_however_they_are_split);
+    tcase_add_test(tests, whatever_a_guest_sends_the_upstream_finds_the_same_requests_for_the_same_host);
+    tcase_add_test(tests, a_path_that_a_server_could_read_as_another_is_marked);
+    tcase_add_test(tests, no_damage_to_a_hello_makes_another_name_pass);
+    suite_add_tcase(suite, tests);
+    return suite;
+}

@@ -1,0 +1,138 @@
+#include "daemon/secret/terms.h"
+#include "daemon/secret/vault.h"
+#include "tests/unit/suite.h"
+
+#include <glib/gstdio.h>
+
+static bool reaches(const char *text, const char *host, unsigned port, bool tls)
+{
+    Recipient recipient;
+    Destination destination;
+
+    ck_assert(recipient_parse(text, &recipient, NULL));
+    ck_assert(destination_parse(host, port, &destination, NULL));
+    return recipient_matches(&recipient, &destination, tls);
+}
+
+START_TEST(a_secret_is_for_one_port_and_for_tls_unless_its_host_says_otherwise)
+{
+    ck_assert(reaches(" HTTPS://Api.Test/ ", "api.test", 443, true));
+    ck_assert(!reaches("api.test", "api.test", 443, false));
+    ck_assert(!reaches("api.test", "api.test", 8443, true));
+    ck_assert(!reaches("api.test", "x.api.test", 443, true));
+    ck_assert(reaches("api.test:8443", "api.test", 8443, true));
+    ck_assert(reaches("http://api.test", "api.test", 80, false));
+    ck_assert(reaches("*.api.test", "x.api.test", 443, true));
+    ck_assert(!reaches("*.api.test", "xapi.test", 443, true));
+    ck_assert(reaches("[2001:db8::1]:444", "2001:db8::1", 444, true));
+}
+END_TEST
+
+START_TEST(a_secret_cannot_be_for_everyone)
+{
+    static const char *const hosts[] = {"*", "*:443", "10.0.0.0/8", "a.test:1-9", "a.test/v1", ""};
+
+    for (size_t i = 0; i < G_N_ELEMENTS(hosts); i++)
+        ck_assert_msg(!recipient_parse(hosts[i], &(Recipient){0}, NULL), "%s", hosts[i]);
+}
+END_TEST
+
+static bool admits(const char *rules, const char *method, const char *path, bool ambiguous)
+{
+    auto_json json_object *terms = json_tokener_parse(rules);
+    auto_json json_object *question = json_object_new_object();
+
+    message_set_string(question, "method", method);
+    message_set_string(question, "path", path);
+    message_set_bool(question, "ambiguous", ambiguous);
+    return terms_admit(terms, question);
+}
+
+START_TEST(rules_narrow_a_secret_to_methods_and_to_whole_segments_of_a_path)
+{
+    const char *rules = "{'methods': ['GET'], 'paths': ['/v1/chat', '/files/', '/repo-*']}";
+
+    ck_assert(admits(rules, "GET", "/v1/chat", false));
+    ck_assert(admits(rules, "GET", "/v1/chat/x", false));
+    ck_assert(admits(rules, "GET", "/files/x", false));
+    ck_assert(admits(rules, "GET", "/repo-a/b", false));
+    ck_assert(!admits(rules, "GET", "/v1/chatter", false));
+    ck_assert(!admits(rules, "GET", "/v1", false));
+    ck_assert(!admits(rules, "POST", "/v1/chat", false));
+    ck_assert(!admits(rules, "GET", "/v1/chat/../x", true));
+    ck_assert(admits("{}", "DELETE", "/../x", true));
+    ck_assert(!admits("{}", "TRACE", "/", false));
+}
+END_TEST
+
+static void assert_header(TermsSpec spec, const char *value, const char *expected)
+{
+    spec.host = "api.test";
+
+    auto_json json_object *terms = terms_new("name", &spec, NULL);
+    g_autofree char *name = terms_header_name(terms), *text = terms_header_text(terms, value);
+    g_autofree char *line = terms ? g_strjoin(": ", name, text, NULL) : NULL;
+    ck_assert_pstr_eq(line, expected);
+}
+
+START_TEST(the_value_fills_the_one_blank_of_a_header_that_cannot_change_the_request)
+{
+    static const char *const refused[] = {"X-Key",    "X-Key: v",      "X: {}{}", "X Y: {}",
+                                          "host: {}", "X: {}\r\nY: z", ": {}"};
+
+    assert_header((TermsSpec){0}, "a{}b", "Authorization: Bearer a{}b");
+    assert_header((TermsSpec){.header = " x-key :k={};\r\n"}, "v", "x-key: k=v;");
+    assert_header((TermsSpec){.basic_user = "me"}, "pw", "Authorization: Basic bWU6cHc=");
+    for (size_t i = 0; i < G_N_ELEMENTS(refused); i++)
+        assert_header((TermsSpec){.header = refused[i]}, "v", NULL);
+}
+END_TEST
+
+START_TEST(a_value_is_one_line_whatever_an_editor_put_around_it)
+{
+    g_autofree char *clean = value_clean("\xef\xbb\xbf a b \r\n\r\n", NULL);
+
+    ck_assert_str_eq(clean, "a b");
+    ck_assert_ptr_null(value_clean("a\r\nHost: evil.test", NULL));
+    ck_assert_ptr_null(value_clean(" \n", NULL));
+}
+END_TEST
+
+START_TEST(a_sealed_text_opens_only_whole_with_its_key_and_for_its_purpose)
+{
+    g_autofree char *directory = g_dir_make_tmp(NULL, NULL);
+    g_autofree char *path = g_build_filename(directory, "key", NULL);
+    g_autoptr(Vault) first = vault_new(path), same = vault_new(path), other = vault_new(path);
+    g_autofree char *sealed = vault_seal(first, "a", "text", NULL);
+    g_autofree char *again = vault_seal(first, "a", "text", NULL);
+    g_autofree char *opened = vault_unseal(same, "a", sealed, NULL);
+
+    ck_assert_str_eq(opened, "text");
+    ck_assert_str_ne(sealed, again);
+    ck_assert_ptr_null(vault_unseal(same, "b", sealed, NULL));
+    ck_assert_ptr_null(vault_unseal(same, "a", sealed + 4, NULL));
+    ck_assert_ptr_null(vault_unseal(same, "a", "", NULL));
+
+    g_unlink(path);
+    g_free(vault_seal(other, "a", "text", NULL));
+    ck_assert_ptr_null(vault_unseal(other, "a", sealed, NULL));
+    g_unlink(path);
+    g_rmdir(directory);
+}
+END_TEST
+
+Suite *test_suite(void)
+{
+    Suite *suite = suite_create("secret");
+    TCase *tests = tcase_create("secret");
+
+    tcase_set_timeout(tests, 120);
+    tcase_add_test(tests, a_secret_is_for_one_port_and_for_tls_unless_its_host_says_otherwise);
+    tcase_add_test(tests, a_secret_cannot_be_for_everyone);
+    tcase_add_test(tests, rules_narrow_a_secret_to_methods_and_to_whole_segments_of_a_path);
+    tcase_add_test(tests, the_value_fills_the_one_blank_of_a_header_that_cannot_change_the_request);
+    tcase_add_test(tests, a_value_is_one_line_whatever_an_editor_put_around_it);
+    tcase_add_test(tests, a_sealed_text_opens_only_whole_with_its_key_and_for_its_purpose);
+    suite_add_tcase(suite, tests);
+    return suite;
+}
