@@ -9,6 +9,8 @@ unit_tests = {
   'link': [proto],
   'message': [proto],
   'memory': [daemon],
+  'egress': egress,
+  'secret': daemon,
   'arguments': cli,
   'assignments': common,
   'quantity': common,
