@@ -79,14 +79,16 @@ json_object *request_describe(const Head *head, const Origin *origin)
     return question;
 }
 
-/* A server that ignores an unexpected body reads it as a request, which could swallow the next one,
- * secret and all. */
+/* A server that skips a body, as unexpected or as declined, reads it as a request, which could
+ * swallow the next one, secret and all. */
 bool request_is_last(const Head *head)
 {
     static const char *const take_bodies[] = {"POST", "PUT", "PATCH", NULL};
+    g_autofree char *expects = head_values(head, "Expect");
     bool has_body = head->body == BODY_CHUNKED || head->length > 0;
 
-    return !head->keeps_alive || (has_body && !g_strv_contains(take_bodies, head->method));
+    return !head->keeps_alive ||
+           (has_body && (expects || !g_strv_contains(take_bodies, head->method)));
 }
 
 static bool is_replaced(const Header *header, json_object *headers)
