@@ -1,0 +1,363 @@
+/* A workspace's files and versions, with no sandbox. */
+#include "cli/commands/commands.h"
+#include "cli/display.h"
+#include "cli/transfer.h"
+#include "common/errors.h"
+#include "proto/scope.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+
+/* 3, or v3 as an export's tags have it. */
+static bool read_version(const char *text, json_object *values, const char *member, GError **error)
+{
+    gint64 number;
+
+    if (!g_ascii_string_to_signed(text + (g_ascii_tolower(*text) == 'v'), 10, 0, INT32_MAX, &number,
+                                  NULL))
+        return fail(error, ERROR_INVALID, "'%s' is not a version: `hutch workspace log` lists them",
+                    text);
+    message_set_int(values, member, number);
+    return true;
+}
+
+static const Option at_options[] = {
+    {"at", 0, "VERSION", read_version, "at", "as it was at that version (default: the newest)"},
+    {0},
+};
+
+static const Option depth_options[] = {
+    {"recursive", 'r', NULL, read_flag, "recursive", "with all that lies beneath"},
+    {0},
+};
+
+static const Option log_options[] = {
+    {"path", 0, "PATH", read_text, "path",
+     "only versions that changed PATH, or what is beneath it"},
+    {"sandbox", 0, "ID", read_text, "sandbox", "only those from that sandbox"},
+    {"limit", 'n', "N", read_count, "limit", "at most N versions (default 100)"},
+    {"before", 0, "VERSION", read_version, "before", "only those before that one"},
+    {0},
+};
+
+static const Option diff_options[] = {
+    {"path", 0, "PATH", read_text, "path", "only PATH, and what is beneath it"},
+    {"names", 0, NULL, read_flag, "names", "list the changed paths alone"},
+    {0},
+};
+
+static const Option import_options[] = {
+    {"delete", 0, NULL, read_flag, "delete", "also remove what SOURCE does not have"},
+    {"checkout", 0, NULL, read_flag, "checkout", "SOURCE is a git checkout of an export"},
+    {0},
+};
+
+static const Option export_options[] = {
+    {"files", 0, NULL, read_flag, "files", "one version's plain files, in place of a repository"},
+    {0},
+};
+
+/* As text, for a query. */
+static const char *option(const Invocation *invocation, const char *member)
+{
+    return json_object_get_string(json_object_object_get(invocation->options, member));
+}
+
+static char *cell_mode(json_object *row, const char *member)
+{
+    return g_strdup_printf("%03o", (unsigned)message_int(row, member, 0));
+}
+
+static bool list_files(Invocation *invocation, GError **error)
+{
+    static const Column columns[] = {
+        {"TYPE", "type", cell_text},  {"MODE", "mode", cell_mode},
+        {"SIZE", "size", cell_bytes}, {"AGE", "modified_at", cell_time_since},
+        {"PATH", "path", cell_text},  {0},
+    };
+    Request request = {
+        .route = {"workspaces", invocation->arguments[0], "directory"},
+        .query = {{"path", invocation->arguments[1]},
+                  {"version", option(invocation, "at")},
+                  {"depth", command_flag(invocation, "recursive") ? "1000" : NULL}},
+    };
+
+    return command_list(invocation, &request, columns, error);
+}
+
+static bool list(Invocation *invocation, GError **error)
+{
+    static const Column columns[] = {
+        {"NAME", "name", cell_text},
+        {"TENANT", "tenant", cell_text},
+        {"VERSION", "version", cell_text},
+        {"FILES", "files", cell_text},
+        {"SIZE", "bytes", cell_bytes},
+        {"STORED", "stored_bytes", cell_bytes},
+        {"CHANGED", "changed_at", cell_time_since},
+        {0},
+    };
+
+    if (invocation->arguments[0])
+        return list_files(invocation, error);
+    return command_list(invocation, &(Request){.route = {"workspaces"}}, columns, error);
+}
+
+static char *cell_short_id(json_object *row, const char *member)
+{
+    return g_strndup(message_string(row, member, NULL), 12);
+}
+
+static char *cell_changes(json_object *row, const char *member)
+{
+    g_autofree char *count = cell_text(row, member);
+
+    return g_strconcat(
+        count, list_length(json_object_object_get(row, "conflicts")) ? ", conflict" : "", NULL);
+}
+
+static char *cell_work(json_object *row, const char *member)
+{
+    const char *cause = message_string(row, "cause", ""),
+               *command = message_string(row, member, NULL);
+
+    if (!command || g_str_equal(cause, "command"))
+        return g_strdup(command ?: cause);
+    return g_strdup_printf("%s: %s", cause, command);
+}
+
+static bool show_log(Invocation *invocation, GError **error)
+{
+    static const Column columns[] = {
+        {"VERSION", "version", cell_text},
+        {"AGE", "time", cell_time_since},
+        {"KEY", "key", cell_text},
+        {"SANDBOX", "sandbox", cell_short_id},
+        {"TASK", "task", cell_text},
+        {"STEP", "step", cell_text},
+        {"CHANGES", "changed", cell_changes},
+        {"BY", "command", cell_work},
+        {0},
+    };
+    Request request = {
+        .route = {"workspaces", invocation->arguments[0], "versions"},
+        .query = {{"path", invocation->arguments[1] ?: option(invocation, "path")},
+                  {"task", option(invocation, "task")},
+                  {"step", option(invocation, "step")},
+                  {"sandbox", option(invocation, "sandbox")},
+                  {"limit", option(invocation, "limit")},
+                  {"before", option(invocation, "before")}},
+    };
+
+    return command_list(invocation, &request, columns, error);
+}
+
+/* A sandbox wrote these lines, so they must not act on a terminal. */
+static bool show_escaped(Call *call, GError **error)
+{
+    g_autoptr(GString) line = g_string_new(NULL);
+    const void *data;
+    ssize_t length;
+
+    while ((length = call_receive(call, &data, error)) > 0) {
+        for (const char *at = data; at < (const char *)data + length; at++) {
+            if (*at == '\n') {
+                display_line("%s", line->str);
+                g_string_truncate(line, 0);
+            } else {
+                g_string_append_len(line, *at == '\t' ? "    " : at, *at == '\t' ? 4 : 1);
+            }
+        }
+    }
+    return length == 0;
+}
+
+static bool diff(Invocation *invocation, GError **error)
+{
+    static const Column columns[] = {{"CHANGE", "change", cell_text},
+                                     {"TYPE", "type", cell_text},
+                                     {"PATH", "path", cell_text},
+                                     {0}};
+    char **words = invocation->arguments;
+    bool lists = command_flag(invocation, "names") || command_flag(invocation, "json");
+
+    if (words[1] &&
+        (!read_version(words[1], invocation->options, words[2] ? "from" : "to", error) ||
+         (words[2] && !read_version(words[2], invocation->options, "to", error))))
+        return false;
+
+    Request request = {
+        .route = {"workspaces", words[0], lists ? "changes" : "diff"},
+        .query = {{"path", option(invocation, "path")},
+                  {"from", option(invocation, "from")},
+                  {"to", option(invocation, "to")}},
+    };
+    if (lists)
+        return command_list(invocation, &request, columns, error);
+
+    g_autoptr(Call) call = call_new(invocation->client, &request);
+    return isatty(STDOUT_FILENO) ? show_escaped(call, error)
+                                 : transfer_download(call, STDOUT_FILENO, "standard output", error);
+}
+
+static bool cat(Invocation *invocation, GError **error)
+{
+    Request request = {
+        .route = {"workspaces", invocation->arguments[0], "file"},
+        .query = {{"path", invocation->arguments[1]}, {"version", option(invocation, "at")}},
+    };
+    g_autoptr(Call) call = call_new(invocation->client, &request);
+
+    return transfer_download(call, STDOUT_FILENO, "standard output", error);
+}
+
+static bool roll_back(Invocation *invocation, GError **error)
+{
+    auto_json json_object *body = json_object_new_object();
+    Request request = {
+        .method = "POST",
+        .route = {"workspaces", invocation->arguments[0], "rollback"},
+        .json = body,
+        .doing = "rolling back",
+    };
+
+    message_set_string(body, "path", invocation->arguments[2]);
+    return read_version(invocation->arguments[1], body, "version", error) &&
+           command_print(invocation, &request, "version", error);
+}
+
+static json_object *upload(Call *call, const char *source, GError **error)
+{
+    if (g_str_equal(source, "-"))
+        return transfer_upload(call, STDIN_FILENO, "standard input", error);
+    if (g_file_test(source, G_FILE_TEST_IS_DIR))
+        return transfer_upload_tree(call, source, ".", error);
+
+    auto_fd int fd = open(source, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        fail_errno(error, "cannot read %s", source);
+    return fd < 0 ? NULL : transfer_upload(call, fd, source, error);
+}
+
+static bool import(Invocation *invocation, GError **error)
+{
+    Request request = {
+        .method = "PUT",
+        .route = {"workspaces", invocation->arguments[0], "tree"},
+        .query = {{"delete", option(invocation, "delete")},
+                  {"checkout", option(invocation, "checkout")}},
+        .streamed = true,
+        .doing = "importing",
+    };
+    g_autoptr(Call) call = call_new(invocation->client, &request);
+    auto_json json_object *answer = upload(call, invocation->arguments[1], error);
+    g_autofree char *version = cell_text(answer, "version");
+
+    if (answer)
+        display_line("%s", version ?: "");
+    return answer != NULL;
+}
+
+static bool check_vacant(const char *path, GError **error)
+{
+    g_autoptr(GDir) directory = g_dir_open(path, 0, NULL);
+
+    return (directory ? !g_dir_read_name(directory) : !g_file_test(path, G_FILE_TEST_EXISTS)) ||
+           fail(error, ERROR_EXISTS, "%s exists, and is no empty directory", path);
+}
+
+static bool export(Invocation *invocation, GError **error)
+{
+    const char *path = invocation->arguments[1], *at = option(invocation, "at");
+    Request request = {
+        .route = {"workspaces", invocation->arguments[0],
+                  at || command_flag(invocation, "files") ? "tree" : "repository"},
+        .query = {{"version", at}},
+        .doing = "exporting",
+    };
+    g_autoptr(Call) call = call_new(invocation->client, &request);
+
+    if (g_str_equal(path, "-"))
+        return isatty(STDOUT_FILENO)
+                   ? fail(error, ERROR_INVALID, "standard output is a terminal: name a directory")
+                   : transfer_download(call, STDOUT_FILENO, "standard output", error);
+    if (!check_vacant(path, error) || !call_await(call, error))
+        return false;
+    if (g_mkdir_with_parents(path, 0777) < 0)
+        return fail_errno(error, "cannot make the directory %s", path);
+    return transfer_download_tree(call, path, NULL, error);
+}
+
+const Command workspace_file_commands[] = {
+    {
+        .name = "workspace ls",
+        .usage = "\n[OPTIONS] NAME [PATH]",
+        .summary = "list workspaces, or the files in one",
+        .details = "SIZE is that of the newest version. STORED is the room that all versions take.",
+        .options = {at_options, depth_options, listing_options},
+        .max_arguments = 2,
+        .run = list,
+    },
+    {
+        .name = "workspace log",
+        .usage = "[OPTIONS] NAME [PATH]",
+        .summary = "list a workspace's versions, newest first",
+        .details = "With --task or --step, only the versions that have those labels.",
+        .options = {log_options, listing_options},
+        .min_arguments = 1,
+        .max_arguments = 2,
+        .run = show_log,
+    },
+    {
+        .name = "workspace diff",
+        .usage = "[OPTIONS] NAME [VERSION]\n[OPTIONS] NAME FROM TO",
+        .summary = "show what a version changed, or how two differ",
+        .details = "VERSION is the newest unless it is given. Version 0 is empty.",
+        .options = {diff_options, listing_options},
+        .min_arguments = 1,
+        .max_arguments = 3,
+        .run = diff,
+    },
+    {
+        .name = "workspace cat",
+        .usage = "[--at VERSION] NAME PATH",
+        .summary = "print a file of a workspace",
+        .options = {at_options},
+        .min_arguments = 2,
+        .max_arguments = 2,
+        .run = cat,
+    },
+    {
+        .name = "workspace rollback",
+        .usage = "NAME VERSION [PATH]",
+        .summary = "bring back an earlier version, or one path of it",
+        .details = "That makes a new version, whose number is printed. No version is lost.",
+        .min_arguments = 2,
+        .max_arguments = 3,
+        .run = roll_back,
+    },
+    {
+        .name = "workspace import",
+        .usage = "[OPTIONS] NAME SOURCE",
+        .summary = "lay a directory over a workspace, and print the version",
+        .details = "SOURCE may also be a tar archive, or - for one on standard input.",
+        .options = {import_options},
+        .min_arguments = 2,
+        .max_arguments = 2,
+        .run = import,
+    },
+    {
+        .name = "workspace export",
+        .usage = "[OPTIONS] NAME DIR",
+        .summary = "write a workspace out as a git repository, or as files",
+        .details =
+            "The repository is bare, with a commit and a tag for each version: `git clone DIR`\n"
+            "checks it out. --at implies --files. DIR may be - for a tar archive.",
+        .options = {export_options, at_options},
+        .min_arguments = 2,
+        .max_arguments = 2,
+        .run = export,
+    },
+    {0},
+};

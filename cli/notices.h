@@ -1,0 +1,10 @@
+/* What the daemon says of a sandbox's workspaces when a command ends. */
+#pragma once
+
+#include "proto/message.h"
+
+#include <glib.h>
+
+/* Shows the `notices` of ANSWER on standard error. If one says that changes are not saved, and the
+ * work has SUCCEEDED otherwise, that one is the error. */
+bool notices_show(json_object *answer, bool succeeded, GError **error);

@@ -1,0 +1,353 @@
+/* The moments at which a sandbox's changes are saved, and whose work each version is. */
+#include "daemon/guest/processes.h"
+#include "daemon/sandbox/workspace-private.h"
+
+enum {
+    MAX_VIGILS = 64, /* each takes one of the link's streams */
+    MAX_JOB_TEXT = 4096,
+    SIGN_OF_LIFE_MS = 5000,
+    PATIENCES_FOR_LAST_SAVE = 4,
+};
+
+void job_free(Job *job)
+{
+    g_free(job->text);
+    g_free(job);
+}
+
+/* Needs the lock. */
+static GList *find_job(Mounts *mounts, int64_t id)
+{
+    GList *link = mounts->jobs.head;
+
+    while (link && ((Job *)link->data)->id != id)
+        link = link->next;
+    return link;
+}
+
+static Job *take_job(Mounts *mounts, int64_t id)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&mounts->lock);
+    GList *link = find_job(mounts, id);
+    Job *job = link ? link->data : NULL;
+
+    if (link)
+        g_queue_delete_link(&mounts->jobs, link);
+    return job;
+}
+
+/* Needs the lock. */
+static void add_job(Mounts *mounts, int64_t id, const Actor *actor, const char *text)
+{
+    Job job = {id, *actor, g_strndup(text, MAX_JOB_TEXT), NULL};
+
+    g_queue_push_head(&mounts->jobs, g_memdup2(&job, sizeof job));
+}
+
+static bool run_errand(const Errand *errand, GError **error)
+{
+    g_autoptr(GMutexLocker) alone = g_mutex_locker_new(&errand->sandbox->mounts->exchanging);
+
+    return mounts_exchange(errand, error);
+}
+
+/* For changes that no command's end accounts for: they are most likely the latest one's. */
+static bool run_for_latest_job(Errand errand, GError **error)
+{
+    Mounts *mounts = errand.sandbox->mounts;
+
+    g_mutex_lock(&mounts->lock);
+    const Job *latest = g_queue_peek_head(&mounts->jobs);
+    Actor actor = latest ? latest->actor : errand.sandbox->creator;
+    g_autofree char *command = latest ? g_strdup(latest->text) : NULL;
+    g_mutex_unlock(&mounts->lock);
+
+    errand.actor = errand.actor ?: &actor;
+    errand.command = command;
+    return run_errand(&errand, error);
+}
+
+/* Over a new link, the copy may also hold what an earlier daemon did not live to save. */
+static bool catch_up(Sandbox *sandbox, Guest *guest, GError **error)
+{
+    bool is_new;
+
+    if (!mounts_are_behind(sandbox->mounts, guest, &is_new))
+        return true;
+    return run_for_latest_job((Errand){sandbox, guest, .cause = is_new ? "reconnect" : NULL},
+                              error);
+}
+
+void mounts_catch_up(Visit *visit)
+{
+    if (visit->sandbox->mounts)
+        catch_up(visit->sandbox, visit->caller.guest, NULL);
+}
+
+/* While a command runs, only the start of another changes files under it. */
+void mounts_enter(Visit *visit)
+{
+    Mounts *mounts = visit->sandbox->mounts;
+    bool is_new;
+
+    if (!mounts || !mounts_are_behind(mounts, visit->caller.guest, &is_new))
+        return;
+    g_mutex_lock(&mounts->lock);
+    bool is_idle = g_queue_is_empty(&mounts->jobs);
+    g_mutex_unlock(&mounts->lock);
+    if (is_new || is_idle)
+        mounts_catch_up(visit);
+}
+
+bool mounts_attach(Sandbox *sandbox, GError **error)
+{
+    if (!sandbox->mounts)
+        return true;
+
+    g_autoptr(Visit) visit = visit_begin(sandbox, &sandbox->creator, -1, error);
+    if (visit && catch_up(sandbox, visit->caller.guest, error))
+        return true;
+
+    g_autoptr(Turn) turn = turn_take(sandbox, NULL);
+    if (turn)
+        sandbox_end(sandbox, REASON_START_FAILED, "its workspace could not be attached");
+    return fail_within(error, "cannot attach the workspace");
+}
+
+static bool save_job(Sandbox *sandbox, Guest *guest, const Job *job, GError **error)
+{
+    Errand errand = {sandbox,
+                     guest,
+                     &job->actor,
+                     job->text,
+                     job->id < 0 ? "cell" : "command",
+                     .mappings = job->id < 0};
+
+    return run_errand(&errand, error);
+}
+
+/* What a thread needs that waits for a command whose output nobody reads. */
+typedef struct {
+    Sandbox *sandbox;
+    Guest *guest;
+    int64_t pid;
+} Vigil;
+
+/* If the link goes first, the job stays, and is watched again over the next. */
+static void *await_exit(void *argument)
+{
+    g_autofree Vigil *vigil = argument;
+    g_autoptr(Sandbox) sandbox = vigil->sandbox;
+    g_autoptr(Guest) guest = vigil->guest;
+    Mounts *mounts = sandbox->mounts;
+    bool unsaved = false;
+    g_autoptr(Job) job = guest_await_process(guest, vigil->pid, DEADLINE_NEVER, &unsaved)
+                             ? take_job(mounts, vigil->pid)
+                             : NULL;
+
+    if (job && unsaved)
+        save_job(sandbox, guest, job, NULL);
+
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&mounts->lock);
+    mounts->vigils--;
+    return NULL;
+}
+
+/* Needs the lock. Past the limit, a command's changes go into whichever version comes next. */
+static void watch_job(Sandbox *sandbox, Guest *guest, GList *link)
+{
+    Mounts *mounts = sandbox->mounts;
+    Job *job = link->data;
+
+    if (job->watched_over == guest)
+        return;
+    if (mounts->vigils >= MAX_VIGILS) {
+        job_free(job);
+        g_queue_delete_link(&mounts->jobs, link);
+        return;
+    }
+
+    Vigil vigil = {sandbox_ref(sandbox), guest_ref(guest), job->id};
+    mounts->vigils++;
+    job->watched_over = guest;
+    g_thread_unref(g_thread_new("workspace", await_exit, g_memdup2(&vigil, sizeof vigil)));
+}
+
+void mounts_note_exit(Visit *visit, int64_t pid, bool unsaved)
+{
+    Mounts *mounts = visit->sandbox->mounts;
+
+    if (!mounts)
+        return;
+
+    g_autoptr(Job) job = take_job(mounts, pid);
+    const Job unknown = {.id = pid, .actor = visit->actor};
+    g_autoptr(GError) error = NULL;
+
+    visit->job = visit->job == pid ? 0 : visit->job;
+    while (unsaved && !save_job(visit->sandbox, visit->caller.guest, job ?: &unknown, &error) &&
+           error_is(error, ERROR_GUEST_LOST) && visit_renew(visit, NULL))
+        g_clear_error(&error);
+}
+
+void mounts_note_done(Visit *visit, json_object *done)
+{
+    if (visit->job < 0)
+        mounts_note_exit(visit, visit->job, true);
+    mounts_add_notices(visit, done);
+}
+
+/* A cell ends with its caller's going. A command may go on. */
+void mounts_leave(Visit *visit)
+{
+    Sandbox *sandbox = visit->sandbox;
+    int64_t id = visit->job;
+
+    visit->job = 0;
+    if (id < 0) {
+        g_autoptr(Job) job = take_job(sandbox->mounts, id);
+
+        if (guest_condition(visit->caller.guest) == GUEST_CONNECTED)
+            save_job(sandbox, visit->caller.guest, job, NULL);
+    } else if (id > 0) {
+        g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&sandbox->mounts->lock);
+        GList *link = find_job(sandbox->mounts, id);
+
+        if (link)
+            watch_job(sandbox, visit->caller.guest, link);
+    }
+}
+
+void mounts_note_start(Visit *visit, int64_t pid, const char *text)
+{
+    Mounts *mounts = visit->sandbox->mounts;
+
+    if (!mounts)
+        return;
+    mounts_leave(visit);
+
+    g_autoptr(Job) earlier = take_job(mounts, pid);
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&mounts->lock);
+    visit->job = pid ?: --mounts->last_cell;
+    add_job(mounts, visit->job, &visit->actor, text);
+}
+
+void mounts_add_notices(Visit *visit, json_object *object)
+{
+    Mounts *mounts = visit->sandbox->mounts;
+    json_object *notices = mounts ? mounts_take_notices(mounts) : NULL;
+
+    if (notices)
+        json_object_object_add(object, "notices", notices);
+}
+
+json_object *mounts_save(Visit *visit, GError **error)
+{
+    Sandbox *sandbox = visit->sandbox;
+    Mounts *mounts = sandbox->mounts;
+    Errand errand = {sandbox, visit->caller.guest, &visit->actor, .cause = "request",
+                     .mappings = true};
+
+    if (!mounts)
+        fail(error, ERROR_CONFLICT, "the sandbox has no workspace");
+    if (!mounts || !run_for_latest_job(errand, error))
+        return NULL;
+
+    json_object *reply = json_object_new_object(),
+                *versions = message_add_object(reply, "versions");
+    mounts_add_notices(visit, reply);
+
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&mounts->lock);
+    for (const Mount *mount = mounts->each; mount < mounts->each + mounts->count; mount++)
+        message_set_int(versions, workspace_name(mount->workspace), mount->version);
+    return reply;
+}
+
+/* A sandbox whose time ran out while no daemon was there has no link yet. */
+static Guest *reach(Sandbox *sandbox)
+{
+    Guest *guest = sandbox->instance.guest;
+
+    if ((!guest || guest_condition(guest) == GUEST_DISCONNECTED) &&
+        !machine_await_exit(sandbox->instance.machine, 0))
+        sandbox_reconnect(sandbox, SIGN_OF_LIFE_MS, NULL);
+    guest = sandbox->instance.guest;
+    return guest && guest_await_process(guest, 0, deadline_after(SIGN_OF_LIFE_MS), &(bool){false})
+               ? guest
+               : NULL;
+}
+
+void mounts_save_before(Sandbox *sandbox, Occasion occasion)
+{
+    static const char *const causes[] = {"pause", "snapshot", "sandbox rollback", "end"};
+    Mounts *mounts = sandbox->mounts;
+
+    if (!mounts || !sandbox->instance.machine)
+        return;
+
+    Errand errand = {
+        .sandbox = sandbox,
+        .guest = reach(sandbox),
+        .cause = causes[occasion],
+        .mappings = true,
+        .remember = occasion < BEFORE_ROLLBACK,
+        .is_last = occasion >= BEFORE_ROLLBACK,
+    };
+    Author author = {sandbox->tenant, sandbox->creator, .sandbox = sandbox->id};
+    for (size_t i = 0; !errand.guest && i < mounts->count; i++)
+        workspace_emit(mounts->each[i].workspace, &author, "workspace.unsaved",
+                       event_details("detail", "the guest could not be asked for changes", NULL));
+    if (!errand.guest)
+        return;
+    mounts->limit =
+        deadline_after(PATIENCES_FOR_LAST_SAVE * sandbox->owner->options.guest_timeout_ms);
+    run_for_latest_job(errand, NULL);
+    mounts->limit = DEADLINE_NEVER;
+}
+
+bool mounts_have_new_link(const Sandbox *sandbox)
+{
+    return sandbox->mounts && sandbox->instance.guest != sandbox->mounts->joined;
+}
+
+/* Of a command that an earlier daemon or a fork's parent started, only the guest can tell. */
+static void watch_all(Sandbox *sandbox, Guest *guest)
+{
+    g_autoptr(GPtrArray) processes = guest_list_processes(UNATTENDED(guest), NULL);
+    Mounts *mounts = sandbox->mounts;
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&mounts->lock);
+
+    for (guint i = 0; processes && i < processes->len && mounts->jobs.length < MAX_VIGILS; i++) {
+        const ProcessEntry *process = processes->pdata[i];
+
+        if (!process->ended && process->pid > 0 && !find_job(mounts, process->pid))
+            add_job(mounts, process->pid, &sandbox->creator, message_text(process->argv, NULL));
+    }
+    for (GList *link = mounts->jobs.head, *next; link; link = next) {
+        next = link->next;
+        if (((Job *)link->data)->id > 0)
+            watch_job(sandbox, guest, link);
+    }
+}
+
+static void *rejoin(void *argument)
+{
+    g_autofree Vigil *vigil = argument;
+    g_autoptr(Sandbox) sandbox = vigil->sandbox;
+    g_autoptr(Guest) guest = vigil->guest;
+
+    watch_all(sandbox, guest);
+    catch_up(sandbox, guest, NULL);
+    return NULL;
+}
+
+/* On a thread of its own, so that a removal never takes a long exchange for a stuck change. */
+void mounts_rejoin(Sandbox *sandbox)
+{
+    Guest *guest = sandbox->instance.guest;
+    Vigil vigil = {sandbox_ref(sandbox), guest_ref(guest), 0};
+
+    g_clear_pointer(&sandbox->mounts->joined, guest_unref);
+    sandbox->mounts->joined = guest_ref(guest);
+    g_thread_unref(g_thread_new("workspace", rejoin, g_memdup2(&vigil, sizeof vigil)));
+}

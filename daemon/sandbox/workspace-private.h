@@ -1,0 +1,69 @@
+/* What the workspace files in this directory share. */
+#pragma once
+
+#include "daemon/guest/workspace.h"
+#include "daemon/sandbox/private.h"
+#include "daemon/sandbox/workspaces.h"
+#include "daemon/workspace/merge.h"
+
+typedef struct {
+    Workspace *workspace;
+    char *path;
+    bool read_only;
+
+    /* The link over which the copy last became the newest version, and the workspace's state then.
+     * While both are the same, there is nothing to bring in, and no need to ask the guest. */
+    Guest *guest;
+    uint64_t state;
+    int64_t version;
+
+    GError *unsaved, *stale; /* why the last try in each direction failed */
+} Mount;
+
+/* A command or a cell whose changes have yet to be saved. */
+typedef struct {
+    int64_t id; /* a pid, or for a cell, a negative number */
+    Actor actor;
+    char *text;
+    const Guest *watched_over; /* only to be compared */
+} Job;
+
+struct Mounts {
+    char *key, *user;
+    Mount each[MAX_MOUNTS];
+    size_t count;
+    Guest *joined; /* needs the turn */
+
+    GMutex exchanging; /* taken before `lock` */
+    _Atomic Deadline limit;
+
+    GMutex lock; /* guards what changes in a Mount, and the rest; never held across I/O */
+    GQueue jobs; /* the latest first */
+    int64_t last_cell;
+    unsigned vigils;
+    json_object *notices;
+};
+
+void job_free(Job *job);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Job, job_free)
+
+/* One round of exchanges. It borrows all that it points to. */
+typedef struct {
+    Sandbox *sandbox;
+    Guest *guest;
+    const Actor *actor;
+    const char *command;
+    const char *cause; /* for the version's record. Without one, nothing is saved. */
+    bool mappings, remember;
+    bool is_last; /* nothing is brought in */
+} Errand;
+
+/* Goes through all the mounts, and fails with the first one's error. Needs `exchanging`. */
+bool mounts_exchange(const Errand *errand, GError **error);
+
+/* Whether a copy lacks something, or has not been heard of over GUEST, which *IS_NEW then says. */
+bool mounts_are_behind(Mounts *mounts, const Guest *guest, bool *is_new);
+
+/* Takes what has not been told, and adds the failures that last. NULL if there is nothing. */
+json_object *mounts_take_notices(Mounts *mounts);

@@ -1,0 +1,95 @@
+/*
+ * Workspaces in sandboxes. A sandbox has a copy of each on its own disk, and exchanges changes with
+ * the host at the moments below. For a sandbox with no workspace, each function returns at once.
+ *
+ * A row keeps its sandbox's MOUNTS as text, or NULL. They name the key that made the sandbox, whose
+ * grants hold for all that happens in it.
+ */
+#pragma once
+
+#include "daemon/sandbox/sandboxes.h"
+#include "daemon/sandbox/visit.h"
+#include "daemon/workspace/workspaces.h"
+
+#define DEFAULT_MOUNT_PATH "/workspace"
+
+enum {
+    MAX_MOUNTS = 8
+};
+
+/* workspace-mounts.c: who may have which. */
+
+Workspaces *sandboxes_workspaces(Sandboxes *sandboxes);
+
+/* Fails while a sandbox or a snapshot has a copy. */
+bool sandboxes_remove_workspace(Sandboxes *sandboxes, Workspace *workspace, const Author *author,
+                                GError **error);
+
+/* A key that a grant restricts may not use another key's sandbox or snapshot with that workspace,
+ * for it could reach there what it may not. SCOPE and ACTOR are the caller's. */
+bool mounts_check_caller(Sandboxes *sandboxes, const char *mounts, const char *scope,
+                         const Actor *actor, GError **error);
+bool sandbox_check_caller(Sandbox *sandbox, const char *scope, const Actor *actor, GError **error);
+
+/* A new array of {name, path, read_only}. */
+json_object *mounts_describe(const char *mounts);
+
+/* workspace-jobs.c: when changes are exchanged. */
+
+/* Before a command or a cell: brings in what others have saved. A failure becomes a notice. */
+void mounts_catch_up(Visit *visit);
+
+/* Notes who has started the command PID or, if that is 0, a cell. If the visit ends before it does,
+ * its changes are saved all the same. */
+void mounts_note_start(Visit *visit, int64_t pid, const char *text);
+
+/* Saves what it has changed. UNSAVED is the guest's word on whether there is anything. */
+void mounts_note_exit(Visit *visit, int64_t pid, bool unsaved);
+
+/* The same for the visit's cell. DONE is its last event, and gets the notices. */
+void mounts_note_done(Visit *visit, json_object *done);
+
+/* Moves to OBJECT's `notices` the conflicts, refusals and failures that nobody has been told of. */
+void mounts_add_notices(Visit *visit, json_object *object);
+
+/* Saves now. Returns {versions, notices}, the first by each workspace's name. */
+json_object *mounts_save(Visit *visit, GError **error);
+
+/* The rest is for the life cycle in this directory. */
+
+typedef struct Mounts Mounts;
+
+Workspaces *sandboxes_open_workspaces(Sandboxes *sandboxes, GError **error);
+bool sandboxes_check_no_workspaces(Sandboxes *sandboxes, const char *tenant, GError **error);
+
+/* Gives a new ROW the mounts of SPEC or, if it starts from a snapshot that has some, those. */
+bool mounts_plan(Sandboxes *sandboxes, const SandboxSpec *spec, SandboxRow *row, GError **error);
+
+/* Whether the sandbox of ROW may go back to a snapshot with those mounts. */
+bool mounts_check_rollback(Sandboxes *sandboxes, const SandboxRow *row, const char *mounts,
+                           GError **error);
+
+/* NULL for a row that has none, or has ended. */
+Mounts *mounts_new(Sandboxes *sandboxes, const SandboxRow *row);
+void mounts_free(Mounts *mounts);
+
+/* Fills a new sandbox's copies, and ends it if that fails. Not with the turn. */
+bool mounts_attach(Sandbox *sandbox, GError **error);
+
+void mounts_enter(Visit *visit);
+void mounts_leave(Visit *visit);
+
+typedef enum {
+    BEFORE_PAUSE,
+    BEFORE_SNAPSHOT,
+    BEFORE_ROLLBACK,
+    BEFORE_END,
+} Occasion;
+
+/* Needs the turn. It waits a few seconds for a guest that is silent, and four times the guest's
+ * patience for one that is slow. */
+void mounts_save_before(Sandbox *sandbox, Occasion occasion);
+
+/* A duty of the supervisor's: with each new link, looks for what has happened without one. */
+bool mounts_have_new_link(const Sandbox *sandbox);
+void mounts_rejoin(Sandbox *sandbox);

@@ -1,0 +1,268 @@
+/* A workspace as others read it: a tar archive of one version, or a plain git repository. */
+#include "daemon/store/files.h"
+#include "daemon/workspace/names.h"
+#include "daemon/workspace/private.h"
+#include "proto/tree.h"
+
+#include <archive.h>
+#include <archive_entry.h>
+#include <inttypes.h>
+
+typedef struct archive Archive;
+typedef struct archive_entry ArchiveEntry;
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Archive, archive_write_free)
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(ArchiveEntry, archive_entry_free)
+
+/* Carries the sink's own error past an archiver. After one, nothing more gets through, so a failed
+ * archive has no end. */
+typedef struct {
+    ByteSink sink;
+    void *context;
+    GError *failure;
+} Outlet;
+
+static int pour(const void *data, size_t length, void *context)
+{
+    Outlet *outlet = context;
+
+    return !outlet->failure && outlet->sink(data, length, outlet->context, &outlet->failure) ? 0
+                                                                                             : -EIO;
+}
+
+static la_ssize_t pour_block(Archive *archive G_GNUC_UNUSED, void *outlet, const void *data,
+                             size_t length)
+{
+    return pour(data, length, outlet) < 0 ? -1 : (la_ssize_t)length;
+}
+
+static bool fail_archive(Archive *archive, GError **error)
+{
+    return fail(error, ERROR_FAILED, "cannot write the archive: %s",
+                archive_error_string(archive) ?: "no reason given");
+}
+
+static bool write_contents(const void *data, size_t length, void *archive, GError **error)
+{
+    return archive_write_data(archive, data, length) >= 0 || fail_archive(archive, error);
+}
+
+static bool write_entry(View *view, Archive *archive, const char *path, const Node *node,
+                        GError **error)
+{
+    static const unsigned types[] = {
+        [NODE_FILE] = AE_IFREG, [NODE_SYMLINK] = AE_IFLNK, [NODE_FOLDER] = AE_IFDIR};
+    g_autoptr(ArchiveEntry) entry = archive_entry_new();
+    g_autofree char *target = NULL;
+
+    if (node->kind == NODE_SYMLINK && !(target = view_target(view, node, error)))
+        return false;
+    archive_entry_copy_pathname(entry, path);
+    archive_entry_copy_symlink(entry, target);
+    archive_entry_set_mode(entry, types[node->kind] | node->mode);
+    archive_entry_set_size(entry, node->kind == NODE_FILE ? node->size : 0);
+    archive_entry_set_mtime(entry, MAX(node->modified_ns, 0) / (1000 * 1000 * 1000), 0);
+    if (archive_write_header(archive, entry) < ARCHIVE_WARN)
+        return fail_archive(archive, error);
+    return node->kind != NODE_FILE || view_read(view, node, write_contents, archive, error);
+}
+
+static bool write_entries(View *view, const GPtrArray *listing, Archive *archive, GError **error)
+{
+    for (guint i = 0; i < listing->len; i++) {
+        const Difference *entry = listing->pdata[i];
+
+        if (!write_entry(view, archive, entry->name, &entry->after, error))
+            return false;
+    }
+    return archive_write_close(archive) == ARCHIVE_OK || fail_archive(archive, error);
+}
+
+static bool finish(View *view, Outlet *outlet, const char *form, GError **error)
+{
+    if (outlet->failure) {
+        g_propagate_error(error, outlet->failure);
+        return false;
+    }
+    workspace_emit(view->workspace, view->author, "workspace.exported",
+                   event_details("as", form, NULL));
+    return true;
+}
+
+bool view_export_files(View *view, const Version *version, ByteSink sink, void *context,
+                       GError **error)
+{
+    g_autoptr(GPtrArray) listing = view_compare(view, NULL, version, "", ANY_DEPTH, error);
+    Outlet outlet = {sink, context, NULL};
+    g_autoptr(Archive) archive = archive_write_new();
+    g_autoptr(GError) cause = NULL;
+
+    if (!listing)
+        return false;
+    archive_write_set_format_gnutar(archive);
+    archive_write_set_bytes_per_block(archive, 64 * 1024);
+    archive_write_set_bytes_in_last_block(archive, 1);
+    archive_write_open(archive, &outlet, NULL, pour_block, NULL);
+    if (!write_entries(view, listing, archive, &cause) && !outlet.failure)
+        outlet.failure = g_steal_pointer(&cause);
+    return finish(view, &outlet, "files", error);
+}
+
+/* The repository that is being made. It shares its blobs with the workspace's. */
+typedef struct {
+    View *view;
+    const char *directory;
+    Objects *objects;
+    GHashTable *converted; /* by "ID PATH" of a folder, the id of its plain tree */
+    GHashTable *shared;
+    GError *failure;
+} Export;
+
+static void add_emptiness(Export *export, git_treebuilder *builder)
+{
+    git_oid id;
+
+    if (objects_note(export->objects,
+                     git_blob_create_from_buffer(&id, objects_repository(export->objects), "", 0)))
+        objects_note(export->objects, git_treebuilder_insert(NULL, builder, NAME_OF_EMPTINESS, &id,
+                                                             GIT_FILEMODE_BLOB));
+}
+
+static git_oid convert(Export *export, const char *path, const Node *folder);
+
+static void add_member(Export *export, git_treebuilder *builder, const char *path, const Node *node)
+{
+    g_autofree char *name = names_for_git(basename(path), node->kind == NODE_FILE);
+    git_oid id = node->kind == NODE_FOLDER ? convert(export, path, node) : node->id;
+
+    if (node->kind != NODE_FOLDER && !export->failure &&
+        g_hash_table_add(export->shared, g_memdup2(&id, sizeof id)))
+        objects_share(export->view->objects, &id, export->directory, &export->failure);
+    objects_note(export->objects,
+                 git_treebuilder_insert(NULL, builder, name, &id, node_git_mode(node)));
+}
+
+static git_oid convert(Export *export, const char *path, const Node *folder)
+{
+    g_autofree char *key = g_strconcat(git_oid_tostr_s(&folder->id), " ", path, NULL);
+    const git_oid *known = g_hash_table_lookup(export->converted, key);
+    g_autoptr(git_treebuilder) builder = NULL;
+    git_oid id = {0};
+
+    if (known ||
+        !objects_note(export->objects,
+                      git_treebuilder_new(&builder, objects_repository(export->objects), NULL)))
+        return known ? *known : id;
+
+    g_autoptr(GPtrArray) members = folder_compare(export->view->objects, &(Node){0}, folder);
+    for (guint i = 0; i < members->len; i++) {
+        const Difference *member = members->pdata[i];
+        g_autofree char *inner = names_join(path, member->name);
+
+        if (view_shows(export->view, inner, &member->after))
+            add_member(export, builder, inner, &member->after);
+    }
+    if (*path && git_treebuilder_entrycount(builder) == 0)
+        add_emptiness(export, builder);
+    objects_note(export->objects, git_treebuilder_write(&id, builder));
+    g_hash_table_insert(export->converted, g_steal_pointer(&key), g_memdup2(&id, sizeof id));
+    return id;
+}
+
+/* A user's text stays on its line, so that it cannot pass for a trailer. */
+static void add_line(GString *message, const char *label, const char *text)
+{
+    g_autofree char *valid = g_utf8_make_valid(text, -1);
+
+    for (char *at = valid; *at; at++)
+        *at = g_ascii_iscntrl(*at) ? ' ' : *at;
+    g_string_append_printf(message, "%s%s\n", label, valid);
+}
+
+static char *message_of(const Version *version)
+{
+    static const char *const trailers[][2] = {
+        {"tenant", "Tenant: "}, {"key", "Key: "},   {"sandbox", "Sandbox: "},
+        {"task", "Task: "},     {"step", "Step: "},
+    };
+    json_object *record = version->record;
+    GString *message = g_string_new(NULL);
+
+    add_line(message, "", message_string(record, "command", message_string(record, "cause", "")));
+    g_string_append_printf(message, "\nVersion: %" PRId64 "\n", version->number);
+    for (size_t i = 0; i < G_N_ELEMENTS(trailers); i++)
+        if (message_string(record, trailers[i][0], NULL))
+            add_line(message, trailers[i][1], message_string(record, trailers[i][0], NULL));
+    return g_string_free(message, FALSE);
+}
+
+static bool write_ref(const Export *export, const char *name, const git_oid *id, GError **error)
+{
+    g_autofree char *path = files_path(export->directory, "refs/%s", name);
+    g_autofree char *line = g_strconcat(git_oid_tostr_s(id), "\n", NULL);
+
+    return files_write(path, line, strlen(line), error);
+}
+
+/* A version that changed only hidden files is left out. */
+static bool write_history(Export *export, GError **error)
+{
+    View *view = export->view;
+    git_oid commit = {0}, last_tree = {0};
+
+    for (int64_t number = view->oldest; number <= view->newest; number++) {
+        g_autoptr(Version) version = view_version(view, number, error);
+
+        if (!version)
+            return false;
+
+        git_oid tree = convert(export, "", &version->root);
+        if (git_oid_equal(&tree, &last_tree) && rights_least(view->rights) == RIGHT_NONE)
+            continue;
+
+        g_autofree char *message = message_of(version);
+        g_autofree char *tag = g_strdup_printf("tags/v%" PRId64, number);
+        commit = objects_write_commit(
+            export->objects, &tree, git_oid_is_zero(&commit) ? NULL : &commit,
+            message_string(version->record, "tenant", "operator"), version->time_ms, message);
+        last_tree = tree;
+        if (!write_ref(export, tag, &commit, error))
+            return false;
+    }
+    return objects_check(view->objects, error) && objects_check(export->objects, error) &&
+           (git_oid_is_zero(&commit) || write_ref(export, "heads/main", &commit, error));
+}
+
+static bool make_repository(View *view, const char *directory, Objects *objects, GError **error)
+{
+    g_autoptr(GHashTable) converted =
+        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    g_autoptr(GHashTable) shared = objects_new_set();
+    Export export = {view, directory, objects, converted, shared, NULL};
+    bool made = objects_create_repository(directory, error) && write_history(&export, error);
+
+    if (made && export.failure)
+        g_propagate_error(error, g_error_copy(export.failure));
+    made &= !export.failure;
+    g_clear_error(&export.failure);
+    return made;
+}
+
+bool view_export_repository(View *view, ByteSink sink, void *context, GError **error)
+{
+    g_autofree char *directory = workspaces_make_scratch(view->workspace->owner, error);
+    Outlet outlet = {sink, context, NULL};
+    TreeError problem;
+
+    if (!directory)
+        return false;
+
+    g_autoptr(Objects) objects = objects_open(directory);
+    g_autofree char *loose = files_path(directory, "objects");
+    objects_stage_in(objects, loose);
+    if (make_repository(view, directory, objects, &outlet.failure) &&
+        tree_pack(directory, ".", pour, &outlet, &problem) < 0 && !outlet.failure)
+        fail(&outlet.failure, ERROR_FAILED, "%s", problem.message);
+    files_remove(directory);
+    return finish(view, &outlet, "repository", error);
+}

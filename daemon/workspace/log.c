@@ -1,0 +1,64 @@
+/* A workspace's history, for people and programs to read. */
+#include "daemon/http/timestamp.h"
+#include "daemon/workspace/private.h"
+
+enum {
+    MOST_CHANGES_SHOWN = 20
+};
+
+static bool agrees(json_object *record, const char *member, const char *wanted)
+{
+    return !wanted || g_str_equal(message_string(record, member, ""), wanted);
+}
+
+static json_object *describe(const Version *version, const GPtrArray *differences)
+{
+    json_object *entry = event_with(NULL, "version", version->number);
+
+    timestamp_set(entry, "time", version->time_ms);
+    json_object_object_foreach (version->record, key, value)
+        if (!g_str_equal(key, "time_ms"))
+            json_object_object_add(entry, key, json_object_get(value));
+    message_set_int(entry, "changed", differences->len);
+
+    json_object *changes = message_add_array(entry, "changes");
+    for (guint i = 0; i < MIN(differences->len, MOST_CHANGES_SHOWN); i++) {
+        const Difference *difference = differences->pdata[i];
+
+        json_object_array_add(changes, event_details("change", difference_verb(difference), "path",
+                                                     difference->name, NULL));
+    }
+    return entry;
+}
+
+static bool consider(View *view, const LogQuery *query, int64_t number, json_object *log,
+                     GError **error)
+{
+    g_autoptr(Version) version = view_version(view, number, error);
+
+    if (!version || !agrees(version->record, "task", query->task) ||
+        !agrees(version->record, "step", query->step) ||
+        !g_str_has_prefix(message_string(version->record, "sandbox", ""), query->sandbox ?: ""))
+        return version != NULL;
+
+    g_autoptr(Version) before = view_version_before(view, version, error);
+    g_autoptr(GPtrArray) differences =
+        before ? view_compare(view, before, version, query->path ?: "", ANY_DEPTH, error) : NULL;
+    if (differences && (differences->len > 0 ||
+                        (!*(query->path ?: "") && rights_least(view->rights) != RIGHT_NONE)))
+        json_object_array_add(log, describe(version, differences));
+    return differences != NULL;
+}
+
+json_object *view_log(View *view, const LogQuery *query, GError **error)
+{
+    auto_json json_object *log = json_object_new_array();
+    int64_t number = query->before ? MIN(query->before - 1, view->newest) : view->newest;
+
+    for (; number >= view->oldest &&
+           json_object_array_length(log) < ((size_t)query->limit ?: SIZE_MAX);
+         number--)
+        if (!consider(view, query, number, log, error))
+            return NULL;
+    return g_steal_pointer(&log);
+}

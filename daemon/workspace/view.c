@@ -1,0 +1,244 @@
+#include "daemon/workspace/names.h"
+#include "daemon/workspace/private.h"
+
+#include <inttypes.h>
+
+enum {
+    MAX_LISTED = 100 * 1000
+};
+
+View *view_open(Workspace *workspace, const Author *author)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&workspace->lock);
+
+    while (workspace->pruning)
+        g_cond_wait(&workspace->changed, &workspace->lock);
+    workspace->views++;
+
+    View view = {
+        .workspace = workspace_ref(workspace),
+        .author = author,
+        .objects = objects_open(workspace->directory),
+        .rights = workspace_rights_locked(workspace, author),
+        .oldest = workspace->oldest,
+        .newest = workspace->newest,
+        .regrants = workspace->regrants,
+    };
+    return g_memdup2(&view, sizeof view);
+}
+
+void view_close(View *view)
+{
+    g_autoptr(Workspace) workspace = view->workspace;
+
+    objects_close(view->objects);
+    rights_free(view->rights);
+    g_free(view);
+    g_mutex_lock(&workspace->lock);
+    workspace->views--;
+    g_cond_broadcast(&workspace->changed);
+    g_mutex_unlock(&workspace->lock);
+}
+
+static git_commit *read_commit(const Workspace *workspace, Objects *objects, int64_t number)
+{
+    g_autofree char *file = workspace_version_file(workspace, number);
+    g_autofree char *text = NULL;
+    git_commit *commit = NULL;
+    git_oid id;
+
+    g_file_get_contents(file, &text, NULL, NULL);
+    if (objects_note(objects, git_oid_fromstr(&id, text ?: "?")))
+        objects_note(objects, git_commit_lookup(&commit, objects_repository(objects), &id));
+    return commit;
+}
+
+Version *version_load(const Workspace *workspace, Objects *objects, int64_t number)
+{
+    g_autoptr(git_commit) commit = number ? read_commit(workspace, objects, number) : NULL;
+    json_object *record = commit ? json_tokener_parse(git_commit_message(commit)) : NULL;
+    Version version = {
+        .number = number,
+        .time_ms = message_int(record, "time_ms", 0),
+        .bytes = message_int(record, "bytes", 0),
+        .files = message_int(record, "files", 0),
+        .root = node_new(NODE_FOLDER),
+        .record = record ?: json_object_new_object(),
+    };
+
+    if (commit) {
+        version.commit = *git_commit_id(commit);
+        version.root.id = *git_commit_tree_id(commit);
+        version.root.modified_ns = version.time_ms * 1000 * 1000;
+    }
+    return g_memdup2(&version, sizeof version);
+}
+
+void version_free(Version *version)
+{
+    json_object_put(version->record);
+    g_free(version);
+}
+
+static bool check_kept(const View *view, int64_t number, GError **error)
+{
+    if (number > view->newest)
+        return fail(error, ERROR_NOT_FOUND,
+                    "'%s' has no version %" PRId64 ": its newest is %" PRId64,
+                    view->workspace->name, number, view->newest);
+    return number == 0 || number >= view->oldest ||
+           fail(error, ERROR_NOT_FOUND,
+                "version %" PRId64 " of '%s' has been pruned: its oldest is %" PRId64, number,
+                view->workspace->name, view->oldest);
+}
+
+/* A command line, or a conflict, can give away what is in a hidden file, or that it exists. */
+static void redact(const View *view, json_object *record)
+{
+    if (rights_least(view->rights) == RIGHT_NONE &&
+        !g_str_equal(message_string(record, "key", ""), view->author->actor.key)) {
+        json_object_object_del(record, "command");
+        json_object_object_del(record, "conflicts");
+    }
+}
+
+Version *view_version(View *view, int64_t number, GError **error)
+{
+    number = number == VERSION_NEWEST ? view->newest : number;
+    if (!check_kept(view, number, error))
+        return NULL;
+
+    g_autoptr(Version) version = version_load(view->workspace, view->objects, number);
+    redact(view, version->record);
+    return objects_check(view->objects, error) ? g_steal_pointer(&version) : NULL;
+}
+
+Version *view_version_before(View *view, const Version *version, GError **error)
+{
+    return view_version(view, version->number > view->oldest ? version->number - 1 : 0, error);
+}
+
+int64_t view_oldest(const View *view)
+{
+    return view->oldest;
+}
+
+bool view_shows(View *view, const char *path, const Node *node)
+{
+    if (node->kind == NODE_NONE || !*path || rights_at(view->rights, path) != RIGHT_NONE)
+        return node->kind != NODE_NONE;
+    if (node->kind != NODE_FOLDER || !rights_reach_beneath(view->rights, path))
+        return false;
+
+    g_autoptr(GPtrArray) members = folder_compare(view->objects, &(Node){0}, node);
+    for (guint i = 0; i < members->len; i++) {
+        const Difference *member = members->pdata[i];
+        g_autofree char *inner = names_join(path, member->name);
+
+        if (view_shows(view, inner, &member->after))
+            return true;
+    }
+    return false;
+}
+
+/* Hidden or not. */
+static Node node_at(View *view, const Version *version, const char *path)
+{
+    if (!version || !*path)
+        return version ? version->root : (Node){0};
+
+    g_autoptr(Folder) root = folder_open(view->objects, &version->root);
+    return folder_get(root, path);
+}
+
+bool view_find(View *view, const Version *version, const char *path, Node *node, GError **error)
+{
+    *node = node_at(view, version, path);
+
+    bool is_shown = view_shows(view, path, node);
+    return objects_check(view->objects, error) &&
+           (is_shown || fail(error, ERROR_NOT_FOUND, "version %" PRId64 " of '%s' has no %s",
+                             version->number, view->workspace->name, path));
+}
+
+bool view_read(View *view, const Node *node, ByteSink sink, void *context, GError **error)
+{
+    return objects_read_blob(view->objects, &node->id, sink, context, error);
+}
+
+bool view_download(View *view, const Version *version, const char *path, ByteSink sink,
+                   void *context, GError **error)
+{
+    Node node;
+
+    if (!view_find(view, version, path, &node, error))
+        return false;
+    if (node.kind == NODE_FOLDER)
+        return fail(error, ERROR_INVALID, "%s is a directory", *path ? path : "/");
+    workspace_emit(view->workspace, view->author, "workspace.read",
+                   event_with(event_details("path", path, NULL), "version", version->number));
+    return view_read(view, &node, sink, context, error);
+}
+
+char *view_target(View *view, const Node *symlink, GError **error)
+{
+    GString *target = objects_load_blob(view->objects, &symlink->id, error);
+
+    return target ? g_string_free(target, FALSE) : NULL;
+}
+
+static void compare_at(View *view, const char *path, Node before, Node after, int depth,
+                       GPtrArray *found)
+{
+    before = view_shows(view, path, &before) ? before : (Node){0};
+    after = view_shows(view, path, &after) ? after : (Node){0};
+    if (*path && !node_equal(&before, &after))
+        differences_add(found, path, before, after);
+    if (depth == 0 || (before.kind != NODE_FOLDER && after.kind != NODE_FOLDER))
+        return;
+
+    g_autoptr(GPtrArray) members = folder_compare(view->objects, &before, &after);
+    for (guint i = 0; i < members->len; i++) {
+        const Difference *member = members->pdata[i];
+        g_autofree char *inner = names_join(path, member->name);
+
+        compare_at(view, inner, member->before, member->after, depth - 1, found);
+    }
+}
+
+GPtrArray *view_compare(View *view, const Version *before, const Version *after, const char *path,
+                        int depth, GError **error)
+{
+    g_autoptr(GPtrArray) found = differences_new();
+
+    compare_at(view, path, node_at(view, before, path), node_at(view, after, path), depth, found);
+    return objects_check(view->objects, error) ? g_steal_pointer(&found) : NULL;
+}
+
+bool differences_check_count(const GPtrArray *differences, GError **error)
+{
+    return differences &&
+           (differences->len <= MAX_LISTED ||
+            fail(error, ERROR_TOO_LARGE, "there are over %d entries: ask for one path at a time",
+                 MAX_LISTED));
+}
+
+GPtrArray *view_list(View *view, const Version *version, const char *path, int depth,
+                     GError **error)
+{
+    Node node;
+    g_autoptr(GPtrArray) entries = view_find(view, version, path, &node, error)
+                                       ? view_compare(view, NULL, version, path, depth, error)
+                                       : NULL;
+
+    if (entries && *path && node.kind == NODE_FOLDER)
+        g_ptr_array_remove_index(entries, 0);
+    return differences_check_count(entries, error) ? g_steal_pointer(&entries) : NULL;
+}
+
+const char *difference_verb(const Difference *difference)
+{
+    if (difference->before.kind == NODE_NONE)
+        return "added";
+    return difference->after.kind == NODE_NONE ? "deleted" : "modified";
+}

@@ -1,0 +1,304 @@
+/* The register of workspaces, all of which are in memory. */
+#include "daemon/store/files.h"
+#include "daemon/store/ids.h"
+#include "daemon/workspace/private.h"
+
+#include <inttypes.h>
+#include <sys/stat.h>
+
+#define FOLDER_SCRATCH "scratch"
+
+char *workspace_version_file(const Workspace *workspace, int64_t number)
+{
+    return files_path(workspace->directory, FOLDER_VERSIONS "/%" PRId64, number);
+}
+
+/* A name that is no number is that of a file that was being written. */
+static void find_versions(Workspace *workspace)
+{
+    g_autofree char *folder = files_path(workspace->directory, FOLDER_VERSIONS);
+    g_auto(GStrv) names = files_list(folder);
+
+    workspace->oldest = INT64_MAX;
+    for (char **name = names; *name; name++) {
+        g_autofree char *path = files_path(folder, "%s", *name);
+        int64_t number;
+
+        if (g_ascii_string_to_signed(*name, 10, 1, INT64_MAX, &number, NULL)) {
+            workspace->oldest = MIN(workspace->oldest, number);
+            workspace->newest = MAX(workspace->newest, number);
+        } else {
+            files_remove(path);
+        }
+    }
+    workspace->oldest = workspace->newest ? workspace->oldest : 1;
+}
+
+/* Needs the register's lock. The result is the register's. */
+static Workspace *add(Workspaces *workspaces, const WorkspaceRow *row)
+{
+    Workspace *workspace = g_atomic_rc_box_new0(Workspace);
+
+    workspace->owner = workspaces;
+    workspace->id = g_strdup(row->id);
+    workspace->tenant = g_strdup(row->tenant);
+    workspace->name = g_strdup(row->name);
+    workspace->directory = files_path(workspaces->directory, "%s", row->id);
+    workspace->row = workspace_row_copy(row);
+    workspace->stored_bytes = -1;
+    g_mutex_init(&workspace->writing);
+    g_mutex_init(&workspace->lock);
+    g_cond_init(&workspace->changed);
+    find_versions(workspace);
+    g_ptr_array_add(workspaces->all, workspace);
+    g_hash_table_insert(workspaces->by_id, workspace->id, workspace);
+    return workspace;
+}
+
+static void workspace_clear(void *argument)
+{
+    Workspace *workspace = argument;
+
+    if (workspace->removed)
+        files_remove(workspace->directory);
+    g_mutex_clear(&workspace->writing);
+    g_mutex_clear(&workspace->lock);
+    g_cond_clear(&workspace->changed);
+    workspace_row_free(workspace->row);
+    g_free(workspace->directory);
+    g_free(workspace->name);
+    g_free(workspace->tenant);
+    g_free(workspace->id);
+}
+
+Workspace *workspace_ref(Workspace *workspace)
+{
+    return g_atomic_rc_box_acquire(workspace);
+}
+
+void workspace_unref(Workspace *workspace)
+{
+    g_atomic_rc_box_release_full(workspace, workspace_clear);
+}
+
+static void sweep(const Workspaces *workspaces)
+{
+    g_auto(GStrv) names = files_list(workspaces->directory);
+
+    for (char **name = names; *name; name++) {
+        g_autofree char *path = files_path(workspaces->directory, "%s", *name);
+
+        if (!g_hash_table_contains(workspaces->by_id, *name))
+            files_remove(path);
+    }
+}
+
+Workspaces *workspaces_open(Store *store, Events *events, const char *state_dir, RoomLeft room_left,
+                            void *context, GError **error)
+{
+    g_autoptr(GPtrArray) rows = store_workspaces(store, error);
+
+    if (!rows)
+        return NULL;
+
+    Workspaces *workspaces = g_new(Workspaces, 1);
+    *workspaces = (Workspaces){
+        .store = store,
+        .events = events,
+        .directory = files_path(state_dir, "workspaces"),
+        .scratch = files_path(state_dir, "workspaces/" FOLDER_SCRATCH),
+        .room_left = room_left,
+        .context = context,
+        .all = g_ptr_array_new_with_free_func((GDestroyNotify)workspace_unref),
+        .by_id = g_hash_table_new(g_str_hash, g_str_equal),
+    };
+    objects_set_up();
+    for (guint i = 0; i < rows->len; i++)
+        add(workspaces, rows->pdata[i]);
+    sweep(workspaces);
+    return workspaces;
+}
+
+char *workspaces_make_scratch(Workspaces *workspaces, GError **error)
+{
+    g_autofree char *id = id_new();
+    g_autofree char *path = files_path(workspaces->scratch, "%s", id);
+
+    if (g_mkdir_with_parents(path, 0700) == 0)
+        return g_steal_pointer(&path);
+    fail_errno(error, "cannot make %s", path);
+    return NULL;
+}
+
+static bool make_repository(Workspaces *workspaces, const char *directory, GError **error)
+{
+    g_autofree char *scratch = workspaces_make_scratch(workspaces, error);
+
+    if (!scratch)
+        return false;
+
+    g_autofree char *versions = files_path(scratch, FOLDER_VERSIONS);
+    g_autofree char *refs = g_path_get_dirname(versions);
+    bool made = objects_create_repository(scratch, error) &&
+                files_make_directory(versions, 0700, error) && files_sync(refs, error) &&
+                files_publish(scratch, directory, error);
+    files_remove(scratch);
+    return made;
+}
+
+static bool check_room(Workspaces *workspaces, const char *tenant, GError **error)
+{
+    g_autoptr(GError) why = NULL;
+
+    if (workspaces_count(workspaces, tenant) >= TENANT_MAX_WORKSPACES)
+        return fail(error, ERROR_QUOTA, "a tenant may have %d workspaces: remove some",
+                    TENANT_MAX_WORKSPACES);
+    if (workspaces->room_left(tenant, &why, workspaces->context) > 0)
+        return true;
+    g_propagate_error(error, g_steal_pointer(&why));
+    return false;
+}
+
+static bool store_new(Workspaces *workspaces, const WorkspaceRow *row, GError **error)
+{
+    g_autofree char *directory = files_path(workspaces->directory, "%s", row->id);
+    g_autoptr(GError) cause = NULL;
+
+    if (make_repository(workspaces, directory, &cause) &&
+        store_put_workspace(workspaces->store, row, &cause))
+        return true;
+    files_remove(directory);
+    if (error_is(cause, ERROR_EXISTS))
+        return fail(error, ERROR_EXISTS, "a workspace named '%s' exists", row->name);
+    g_propagate_error(error, g_steal_pointer(&cause));
+    return false;
+}
+
+Workspace *workspaces_create(Workspaces *workspaces, const Author *author, const char *tenant,
+                             const char *name, WorkspaceLimits limits, GError **error)
+{
+    g_autofree char *id = id_new(), *secret = id_new();
+    WorkspaceRow row = {
+        .id = id,
+        .tenant = (char *)(tenant ?: ""),
+        .name = (char *)name,
+        .secret = secret,
+        .grants = "[]",
+        .max_bytes = limits.bytes ?: WORKSPACE_DEFAULT_BYTES,
+        .max_files = limits.files ?: WORKSPACE_DEFAULT_FILES,
+        .created_at = g_get_real_time() / 1000,
+    };
+
+    if (!id_check_name("workspace", name, error) || !check_room(workspaces, row.tenant, error) ||
+        !store_new(workspaces, &row, error))
+        return NULL;
+
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&workspaces->lock);
+    Workspace *workspace = add(workspaces, &row);
+    workspace_emit(workspace, author, "workspace.created", NULL);
+    return workspace_ref(workspace);
+}
+
+static bool is_own(const Workspace *workspace, const Author *caller)
+{
+    return g_str_equal(workspace->tenant, caller->tenant ?: "");
+}
+
+static bool can_find(Workspace *workspace, const Author *caller)
+{
+    if (is_own(workspace, caller) || !*(caller->tenant ?: ""))
+        return true;
+    if (*workspace->tenant)
+        return false;
+
+    g_autoptr(Rights) rights = workspace_rights(workspace, caller);
+    return rights_most(rights) != RIGHT_NONE;
+}
+
+/* NAME may be NULL, for all. */
+static GPtrArray *select_for(Workspaces *workspaces, const Author *caller, const char *name)
+{
+    GPtrArray *found = g_ptr_array_new_with_free_func((GDestroyNotify)workspace_unref);
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&workspaces->lock);
+    Workspace *by_id = name ? g_hash_table_lookup(workspaces->by_id, name) : NULL;
+
+    if (by_id && can_find(by_id, caller))
+        g_ptr_array_add(found, workspace_ref(by_id));
+    for (guint i = 0; !by_id && i < workspaces->all->len; i++) {
+        Workspace *workspace = workspaces->all->pdata[i];
+
+        if ((!name || g_str_equal(workspace->name, name)) && can_find(workspace, caller))
+            g_ptr_array_add(found, workspace_ref(workspace));
+    }
+    return found;
+}
+
+GPtrArray *workspaces_list(Workspaces *workspaces, const Author *caller)
+{
+    return select_for(workspaces, caller, NULL);
+}
+
+Workspace *workspaces_find(Workspaces *workspaces, const Author *caller, const char *reference,
+                           GError **error)
+{
+    g_autoptr(GPtrArray) found = select_for(workspaces, caller, reference);
+
+    for (guint i = 0; i < found->len; i++)
+        if (found->len == 1 || is_own(found->pdata[i], caller))
+            return workspace_ref(found->pdata[i]);
+    if (found->len == 0)
+        fail(error, ERROR_NOT_FOUND,
+             "there is no workspace '%.80s': `hutch workspace create` makes one", reference);
+    else
+        fail(error, ERROR_INVALID, "several tenants have a workspace '%s': give its id", reference);
+    return NULL;
+}
+
+static GPtrArray *owned_by(Workspaces *workspaces, const char *tenant)
+{
+    Author owner = {.tenant = tenant};
+    GPtrArray *found = workspaces_list(workspaces, &owner);
+
+    for (guint i = found->len; i-- > 0;)
+        if (!is_own(found->pdata[i], &owner))
+            g_ptr_array_remove_index_fast(found, i);
+    return found;
+}
+
+unsigned workspaces_count(Workspaces *workspaces, const char *tenant)
+{
+    g_autoptr(GPtrArray) owned = owned_by(workspaces, tenant);
+
+    return owned->len;
+}
+
+int64_t workspaces_stored_bytes(Workspaces *workspaces, const char *tenant)
+{
+    g_autoptr(GPtrArray) owned = owned_by(workspaces, tenant);
+    int64_t bytes = 0;
+
+    for (guint i = 0; i < owned->len; i++)
+        bytes += workspace_stored_bytes(owned->pdata[i]);
+    return bytes;
+}
+
+/* Its files go with the last reference. */
+bool workspace_remove(Workspace *workspace, const Author *author, GError **error)
+{
+    Workspaces *workspaces = workspace->owner;
+
+    if (!workspace_check_keeper(workspace, author, error))
+        return false;
+
+    g_autoptr(GMutexLocker) writing = g_mutex_locker_new(&workspace->writing);
+    if (!workspace_check_kept(workspace, error) ||
+        !store_delete_workspace(workspaces->store, workspace->id, error))
+        return false;
+    workspace->removed = true;
+    workspace_emit(workspace, author, "workspace.removed", NULL);
+
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&workspaces->lock);
+    g_hash_table_remove(workspaces->by_id, workspace->id);
+    g_ptr_array_remove(workspaces->all, workspace);
+    return true;
+}

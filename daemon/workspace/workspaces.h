@@ -1,0 +1,112 @@
+/*
+ * Workspaces: folders that outlive sandboxes and keep every version. Any thread may call.
+ *
+ * This header has the register and each workspace's settings. view.h reads its files, and draft.h
+ * changes them. No path of a tenant's ever names a file on the host.
+ */
+#pragma once
+
+#include "daemon/event/events.h"
+#include "daemon/store/workspace-rows.h"
+#include "daemon/workspace/rights.h"
+
+typedef struct Workspaces Workspaces;
+typedef struct Workspace Workspace;
+
+#define WORKSPACE_DEFAULT_BYTES (INT64_C(4) << 30)
+#define WORKSPACE_MAX_BYTES (INT64_C(256) << 30)
+
+enum {
+    WORKSPACE_DEFAULT_FILES = 200 * 1000,
+    WORKSPACE_MAX_FILES = 1000 * 1000,
+    WORKSPACE_MAX_GRANTS = 256,
+    TENANT_MAX_WORKSPACES = 10 * 1000,
+};
+
+/* How many more bytes a tenant may store. *WHY names the limit, and is the caller's. */
+typedef int64_t (*RoomLeft)(const char *tenant, GError **why, void *context);
+
+/* Removes what a crash has left behind. */
+Workspaces *workspaces_open(Store *store, Events *events, const char *state_dir, RoomLeft room_left,
+                            void *context, GError **error);
+
+/* Who is at work. It borrows its texts. */
+typedef struct {
+    const char *tenant; /* NULL or "" for the operator */
+    Actor actor;
+    const char *holder;            /* the key whose grants hold, if not the actor's */
+    const char *sandbox, *command; /* either may be NULL */
+} Author;
+
+/* Of the newest version. Folders and symlinks count as files. What is 0 is not being set. */
+typedef struct {
+    int64_t bytes, files;
+} WorkspaceLimits;
+
+/* These two return a reference. */
+Workspace *workspaces_create(Workspaces *workspaces, const Author *author, const char *tenant,
+                             const char *name, WorkspaceLimits limits, GError **error);
+
+/* REFERENCE is an id or a name. The caller's own tenant has the first claim to a name. After it
+ * come those of the operator's that the caller's key has a grant on, or for the operator,
+ * everyone's. */
+Workspace *workspaces_find(Workspaces *workspaces, const Author *caller, const char *reference,
+                           GError **error);
+
+/* An array that holds a reference to each that the caller could find, oldest first. */
+GPtrArray *workspaces_list(Workspaces *workspaces, const Author *caller);
+
+/* The room that all versions of the tenant's workspaces take, and how many workspaces those are. */
+int64_t workspaces_stored_bytes(Workspaces *workspaces, const char *tenant);
+unsigned workspaces_count(Workspaces *workspaces, const char *tenant);
+
+Workspace *workspace_ref(Workspace *workspace);
+void workspace_unref(Workspace *workspace);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Workspace, workspace_unref)
+
+/* They never change, and stay the workspace's. */
+const char *workspace_id(const Workspace *workspace);
+const char *workspace_name(const Workspace *workspace);
+
+WorkspaceRow *workspace_copy_row(Workspace *workspace);
+int64_t workspace_stored_bytes(Workspace *workspace);
+
+/* Changes with every new version and every change to the grants. */
+uint64_t workspace_state(Workspace *workspace);
+
+/* A key of the workspace's tenant may write wherever no grant says otherwise, and any other key may
+ * do only what is granted. The operator may do everything. */
+Rights *workspace_rights(Workspace *workspace, const Author *caller);
+
+/* Emits an event that is about the workspace. Takes DETAILS, which may be NULL. */
+void workspace_emit(Workspace *workspace, const Author *author, const char *type,
+                    json_object *details);
+
+/* The rest is for the operator, and for keys of the workspace's tenant that no grant restricts. */
+
+bool workspace_check_keeper(Workspace *workspace, const Author *caller, GError **error);
+bool workspace_set_limits(Workspace *workspace, const Author *author, WorkspaceLimits limits,
+                          GError **error);
+
+/* Adds a rule after all others, in place of one for the same key and pattern. */
+bool workspace_grant(Workspace *workspace, const Author *author, const char *key, Right right,
+                     const char *pattern, GError **error);
+
+/* Removes the key's rule for PATTERN or, if that is NULL, all its rules. */
+bool workspace_revoke(Workspace *workspace, const Author *author, const char *key,
+                      const char *pattern, GError **error);
+
+/* A version stays if it is among the newest COUNT, or younger than AGE_MS. The newest always does.
+ */
+typedef struct {
+    int64_t count, age_ms;
+} Retention;
+
+typedef struct {
+    int64_t versions, bytes;
+} Pruned;
+
+bool workspace_prune(Workspace *workspace, const Author *author, Retention kept, Pruned *pruned,
+                     GError **error);
+bool workspace_remove(Workspace *workspace, const Author *author, GError **error);

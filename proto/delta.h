@@ -1,0 +1,74 @@
+/*
+ * Changes to a workspace, as they travel between the host and a guest. proto/README.md has the
+ * format. A run of deltas ends in a DELTA_END.
+ *
+ * Functions that return int give 0 or a negative errno: the sink's or the source's own, or -EBADMSG
+ * for a run that is malformed or cut short.
+ */
+#pragma once
+
+#include "proto/tree.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum {
+    DELTA_MAX_PATH = 3800, /* leaves room for the place at which a workspace is mounted */
+    DELTA_MAX_DEPTH = 200,
+    DELTA_MAX_TARGET = 4095,
+    DELTA_NO_OWNER = -1,
+};
+
+typedef enum {
+    DELTA_END,
+    DELTA_FILE,
+    DELTA_SYMLINK,
+    DELTA_FOLDER,
+    DELTA_GONE,
+    DELTA_KEPT,     /* from the host: what the guest sent is now in the workspace */
+    DELTA_TOO_DEEP, /* from a guest: that folder holds a path past the limits above */
+    DELTA_WHOLE,    /* from the host, first: whatever the run does not name is gone */
+    DELTA_BUSY,     /* from a guest: it is still looking */
+} DeltaKind;
+
+typedef struct {
+    DeltaKind kind;
+    uint32_t mode; /* permission bits */
+    int32_t uid, gid;
+    uint64_t token;
+    int64_t modified_ns;
+    int64_t size;     /* of the contents that follow: a file's bytes or a symlink's target */
+    const char *path; /* NULL for the end and the last two kinds */
+} Delta;
+
+/* Whether PATH is relative and within the limits, and has no empty part, "." or "..". */
+bool delta_path_is_valid(const char *path);
+
+/* Start from `{.sink = ..., .context = ...}`. */
+typedef struct {
+    TreeSink sink;
+    void *context;
+    size_t used;
+    char buffer[32 * 1024];
+} DeltaWriter;
+
+/* Exactly `size` bytes of contents must follow. DELTA_END and DELTA_BUSY reach the sink at once. */
+int delta_write(DeltaWriter *writer, const Delta *delta);
+int delta_write_contents(DeltaWriter *writer, const void *data, size_t length);
+
+/* Start from `{.source = ..., .context = ...}`. */
+typedef struct {
+    TreeSource source;
+    void *context;
+    const char *data;
+    size_t length;
+    int64_t unread; /* of the last delta's contents */
+    char path[DELTA_MAX_PATH + 1];
+} DeltaReader;
+
+/* Skips what is unread of the last delta. The input is hostile, and the result is well-formed. Its
+ * path lasts until the next call. */
+int delta_read(DeltaReader *reader, Delta *delta);
+
+/* As a TreeSource, for the last delta's contents. */
+ssize_t delta_read_contents(DeltaReader *reader, const void **data);
