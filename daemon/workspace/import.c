@@ -1,7 +1,7 @@
-/* Reads a tar archive into a draft. Nothing of it is ever unpacked. */
-#include "daemon/workspace/draft.h"
+/* Reads a tar archive into a revision. Nothing of it is ever unpacked. */
 #include "daemon/workspace/edits.h"
 #include "daemon/workspace/names.h"
+#include "daemon/workspace/revision.h"
 #include "proto/delta.h"
 
 #include <archive.h>
@@ -9,7 +9,7 @@
 #include <sys/stat.h>
 
 typedef struct {
-    Draft *draft;
+    Revision *revision;
     Importing how;
     struct archive *archive;
     ByteSource source;
@@ -24,7 +24,7 @@ static void import_free(Import *import)
     archive_read_free(import->archive);
     g_hash_table_unref(import->tree);
     g_clear_error(&import->failure);
-    draft_free(import->draft);
+    revision_free(import->revision);
     g_free(import);
 }
 
@@ -103,7 +103,7 @@ static bool read_symlink(Import *import, const char *target, Node *node, GError 
     node->size = strlen(target);
     if (node->size == 0 || node->size > DELTA_MAX_TARGET)
         return fail(error, ERROR_INVALID, "a symlink's target has 1 to %d bytes", DELTA_MAX_TARGET);
-    return draft_store(import->draft, node, read_text, &target, error);
+    return revision_store(import->revision, node, read_text, &target, error);
 }
 
 /* Leaves NODE empty for what a workspace does not keep, such as a pipe. */
@@ -124,7 +124,7 @@ static bool read_node(Import *import, struct archive_entry *entry, Node *node, G
     if (type == AE_IFDIR)
         return true;
     node->size = MAX(archive_entry_size(entry), 0);
-    return draft_store(import->draft, node, read_contents, import, error);
+    return revision_store(import->revision, node, read_contents, import, error);
 }
 
 static bool read_entry(Import *import, struct archive_entry *entry, GError **error)
@@ -132,7 +132,7 @@ static bool read_entry(Import *import, struct archive_entry *entry, GError **err
     g_autofree char *path = path_of(import, archive_entry_pathname(entry) ?: "", error);
     Node node = {0};
 
-    if (!path || !draft_expect(import->draft, path, error))
+    if (!path || !revision_expect(import->revision, path, error))
         return false;
     if (*path && !read_node(import, entry, &node, error))
         return fail_within(error, "cannot import %s", path);
@@ -165,7 +165,7 @@ static bool read_archive(Import *import, GError **error)
 /* A folder that the archive only implies is emptied of the rest, and then made again. */
 static GPtrArray *plan(Import *import, const Version *newest, GError **error)
 {
-    g_autoptr(GPtrArray) present = view_compare(draft_view(import->draft), NULL, newest, "",
+    g_autoptr(GPtrArray) present = view_compare(revision_view(import->revision), NULL, newest, "",
                                                 import->how.deletes ? ANY_DEPTH : 0, error);
     GPtrArray *steps = present ? differences_new() : NULL;
     GHashTableIter next;
@@ -192,16 +192,17 @@ int64_t workspace_import(Workspace *workspace, const Author *author, Importing h
 {
     g_autoptr(Import) import = g_new0(Import, 1);
 
-    import->draft = draft_new(workspace, author);
+    import->revision = revision_new(workspace, author);
     import->how = how;
     import->archive = archive_read_new();
     import->source = source;
     import->context = context;
     import->tree = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
 
-    const Version *newest = read_archive(import, error) ? draft_begin(import->draft, error) : NULL;
+    const Version *newest =
+        read_archive(import, error) ? revision_begin(import->revision, error) : NULL;
     g_autoptr(GPtrArray) steps = newest ? plan(import, newest, error) : NULL;
-    if (!steps || !draft_apply(import->draft, steps, error))
+    if (!steps || !revision_apply(import->revision, steps, error))
         return -1;
-    return draft_commit(import->draft, "import", error);
+    return revision_commit(import->revision, "import", error);
 }

@@ -1,7 +1,7 @@
 #include "daemon/workspace/merge.h"
 
-#include "daemon/workspace/draft.h"
 #include "daemon/workspace/private.h"
+#include "daemon/workspace/revision.h"
 #include "proto/delta.h"
 
 #include <inttypes.h>
@@ -18,7 +18,7 @@ typedef struct {
 } Offer;
 
 struct Merge {
-    Draft *draft;
+    Revision *revision;
     View *view;
     bool read_only;
     NoticeSink notify;
@@ -38,7 +38,7 @@ Merge *merge_new(Workspace *workspace, const Author *author, bool read_only, Not
                  void *context)
 {
     Merge merge = {
-        .draft = draft_new(workspace, author),
+        .revision = revision_new(workspace, author),
         .read_only = read_only,
         .notify = notify,
         .context = context,
@@ -47,7 +47,7 @@ Merge *merge_new(Workspace *workspace, const Author *author, bool read_only, Not
         .catch_up.steps = differences_new(),
     };
 
-    merge.view = draft_view(merge.draft);
+    merge.view = revision_view(merge.revision);
     return g_memdup2(&merge, sizeof merge);
 }
 
@@ -56,7 +56,7 @@ void merge_free(Merge *merge)
     g_ptr_array_unref(merge->catch_up.steps);
     g_hash_table_unref(merge->copies);
     g_tree_unref(merge->offers);
-    draft_free(merge->draft);
+    revision_free(merge->revision);
     g_free(merge);
 }
 
@@ -76,9 +76,9 @@ bool merge_offer(Merge *merge, const char *path, Node node, uint64_t token, Byte
     Offer offer = {node, token, !may_write(merge, path)};
     bool has_contents = node.kind == NODE_FILE || node.kind == NODE_SYMLINK;
 
-    if (!draft_expect(merge->draft, path, error) ||
+    if (!revision_expect(merge->revision, path, error) ||
         (has_contents && !offer.is_denied &&
-         !draft_store(merge->draft, &offer.node, source, context, error)))
+         !revision_store(merge->revision, &offer.node, source, context, error)))
         return false;
     g_tree_insert(merge->offers, g_strdup(path), g_memdup2(&offer, sizeof offer));
     return true;
@@ -96,7 +96,7 @@ static void report(Merge *merge, const char *kind, const char *path, const char 
 
 static void report_conflict(Merge *merge, const char *path, const char *copy, const char *what)
 {
-    draft_note_conflict(merge->draft, path, copy);
+    revision_note_conflict(merge->revision, path, copy);
     report(merge, "conflict", path, copy, what);
 }
 
@@ -111,7 +111,8 @@ static char *name_copy(Merge *merge, const char *path)
         g_autofree char *copy =
             g_strdup_printf("%.*s%s", (int)(start + NAME_MAX - strlen(mark)), path, mark);
 
-        if (draft_get(merge->draft, copy).kind == NODE_NONE && !g_tree_lookup(merge->offers, copy))
+        if (revision_get(merge->revision, copy).kind == NODE_NONE &&
+            !g_tree_lookup(merge->offers, copy))
             return g_steal_pointer(&copy);
     }
 }
@@ -131,15 +132,15 @@ static bool put_aside(Merge *merge, const char *path, size_t length, Node node, 
     if (!delta_path_is_valid(place))
         return fail(error, ERROR_CONFLICT, "%s is in conflict, and too long to be kept twice",
                     path);
-    return draft_put(merge->draft, place, node, error);
+    return revision_put(merge->revision, place, node, error);
 }
 
 static bool take_removal(Merge *merge, const char *path, const Offer *offer, GError **error)
 {
-    Node present = draft_get(merge->draft, path);
+    Node present = revision_get(merge->revision, path);
 
     if (node_token(&present) == offer->token)
-        return draft_put(merge->draft, path, offer->node, error);
+        return revision_put(merge->revision, path, offer->node, error);
     if (offer->token && present.kind != NODE_NONE && present.kind != NODE_FOLDER)
         report_conflict(merge, path, NULL, "it was changed elsewhere, so it was not removed");
     return true;
@@ -147,8 +148,8 @@ static bool take_removal(Merge *merge, const char *path, const Offer *offer, GEr
 
 static bool take_write(Merge *merge, const char *path, Offer *offer, GError **error)
 {
-    Node present = draft_get(merge->draft, path), *node = &offer->node;
-    size_t obstacle = draft_find_obstacle(merge->draft, path);
+    Node present = revision_get(merge->revision, path), *node = &offer->node;
+    size_t obstacle = revision_find_obstacle(merge->revision, path);
     bool is_folder = node->kind == NODE_FOLDER;
 
     if (present.kind == node->kind) {
@@ -162,9 +163,10 @@ static bool take_write(Merge *merge, const char *path, Offer *offer, GError **er
     if (present.kind == NODE_NONE && offer->token && !is_folder)
         report_conflict(merge, path, NULL,
                         "it was removed elsewhere, and this change brings it back");
-    if (present.kind == NODE_NONE || (node_token(&present) == offer->token &&
-                                      (is_folder || !draft_holds_anything(merge->draft, path))))
-        return draft_put(merge->draft, path, *node, error);
+    if (present.kind == NODE_NONE ||
+        (node_token(&present) == offer->token &&
+         (is_folder || !revision_holds_anything(merge->revision, path))))
+        return revision_put(merge->revision, path, *node, error);
     return (is_folder && present.kind == NODE_FOLDER) ||
            put_aside(merge, path, strlen(path), *node, error);
 }
@@ -172,7 +174,7 @@ static bool take_write(Merge *merge, const char *path, Offer *offer, GError **er
 /* A folder that was made only to hold what may be written is no offence. */
 static void report_denial(Merge *merge, const char *path, const Offer *offer)
 {
-    Node present = draft_get(merge->draft, path);
+    Node present = revision_get(merge->revision, path);
 
     if (offer->node.kind == NODE_FOLDER && !offer->token && present.kind == NODE_FOLDER &&
         rights_reach_beneath(merge->view->rights, path))
@@ -209,8 +211,8 @@ bool merge_commit(Merge *merge, const char *cause, GError **error)
 {
     if (g_tree_nnodes(merge->offers) == 0)
         return true;
-    if (!draft_begin(merge->draft, error) || !take_offers(merge, error) ||
-        draft_commit(merge->draft, cause, error) < 0)
+    if (!revision_begin(merge->revision, error) || !take_offers(merge, error) ||
+        revision_commit(merge->revision, cause, error) < 0)
         return false;
     if (merge->notices > MOST_NOTICES) {
         g_autofree char *message =

@@ -1,8 +1,8 @@
 /*
  * Workspaces: folders that outlive sandboxes and keep every version. Any thread may call.
  *
- * This header has the register and each workspace's settings. view.h reads its files, and draft.h
- * changes them. No path of a tenant's ever names a file on the host.
+ * This header has the register and each workspace's settings. view.h reads its files, and
+ * revision.h changes them. No path of a tenant's ever names a file on the host.
  */
 #pragma once
 

@@ -1,15 +1,9 @@
 """E2B's volumes, which are workspaces."""
 
 import pytest
-from e2b import NotFoundException, Sandbox, Volume
-from e2b.exceptions import VolumeException
+from e2b import NotFoundException, Sandbox, Volume, VolumeException
 
 from harness.workspace import Workspace, key_id
-
-
-@pytest.fixture(autouse=True)
-def volume_url(client_env, monkeypatch):
-    monkeypatch.setenv("E2B_VOLUME_API_URL", client_env["E2B_API_URL"])
 
 
 def test_a_volume_is_made_filled_read_and_destroyed():

@@ -186,7 +186,7 @@ def test_another_tenant_finds_a_workspace_only_if_the_operator_grants_its_own(da
 
 
 def test_quotas_refuse_growth_and_pruning_makes_room(daemon, hutch):
-    api = daemon.tenant("frugal", max_stored_mb=1)
+    api = daemon.tenant("frugal", stored_mb=1)
     workspace = Workspace.create(api, {"a": b"a"}, max_bytes=400_000, max_files=3)
     with refused(429, "quota_exceeded", "may hold 3 files"):
         workspace.load({"b/c/d": b""})
