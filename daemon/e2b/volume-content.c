@@ -49,7 +49,8 @@ static const Field placing_fields[] = {
 static bool read_query(E2bContext *context, const Field *fields, Asked *asked, GError **error)
 {
     asked->placing.attributes = ATTRIBUTES_UNCHANGED;
-    return (asked->workspace = e2b_find_volume(context, &asked->author, error)) &&
+    return e2b_admit_to_volume(context, error) &&
+           (asked->workspace = e2b_find_volume(context, &asked->author, error)) &&
            e2b_read_query(context, fields, asked, error) &&
            (asked->placing.path = asked->path = names_clean_path(asked->asked_path, error));
 }
