@@ -13,6 +13,7 @@ const CommandGroup command_groups[] = {
     {"Files", {copy_commands, change_commands}},
     {"Ports", {port_commands}},
     {"Saving state", {state_commands, snapshot_commands}},
+    {"Workspaces", {workspace_commands, workspace_file_commands}},
     {"Secrets", {secret_commands}},
     {"Records", {event_commands, usage_commands}},
     {"Tenants", {tenant_commands}},

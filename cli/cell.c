@@ -1,6 +1,7 @@
 #include "cli/cell.h"
 
 #include "cli/display.h"
+#include "cli/notices.h"
 #include "cli/transfer.h"
 #include "common/errors.h"
 #include "proto/scope.h"
@@ -119,7 +120,7 @@ static bool show_event(Show *show, json_object *event, GError **error)
         return show_exception(event, error);
     else if (show->status == EXIT_TIMED_OUT)
         display_notice("the cell timed out");
-    return true;
+    return notices_show(event, show->status == EXIT_SUCCESS, error);
 }
 
 static bool show_line(Show *show, GString *line, GError **error)

@@ -1,6 +1,7 @@
 #include "cli/playback.h"
 
 #include "cli/display.h"
+#include "cli/notices.h"
 #include "cli/records.h"
 #include "cli/transfer.h"
 #include "common/errors.h"
@@ -73,7 +74,7 @@ static bool on_event(json_object *event, void *context, GError **error)
     if (exit && !playback->exit)
         playback->exit = json_object_get(exit);
     attempt->complete |= exit || message_bool(event, "running", false);
-    return true;
+    return notices_show(event, message_int(exit, "code", -1) == 0, error);
 }
 
 static bool play(Client *client, const Request *request, Attempt *attempt, GError **error)

@@ -1,8 +1,11 @@
 #include "cli/transfer.h"
 
 #include "common/errors.h"
+#include "proto/scope.h"
+#include "proto/tree.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <poll.h>
 #include <unistd.h>
 
@@ -64,4 +67,57 @@ bool transfer_download(Call *call, int fd, const char *name, GError **error)
         if (!transfer_write(fd, data, count))
             return fail_errno(error, "cannot write %s", name);
     return count == 0;
+}
+
+/* Carries the call's own error past the archiver, which knows only errno. */
+typedef struct {
+    Call *call;
+    GError *failure;
+} Channel;
+
+static int send_archive(const void *data, size_t length, void *context)
+{
+    Channel *channel = context;
+
+    return channel->failure || !call_send(channel->call, data, length, &channel->failure) ? -EIO
+                                                                                          : 0;
+}
+
+static ssize_t receive_archive(const void **data, void *context)
+{
+    Channel *channel = context;
+    ssize_t count = channel->failure ? -1 : call_receive(channel->call, data, &channel->failure);
+
+    return count < 0 ? -EIO : count;
+}
+
+static bool fail_archive(Channel *channel, const TreeError *problem, GError **error)
+{
+    if (!channel->failure)
+        return fail(error, ERROR_FAILED, "%s", problem->message);
+    g_propagate_error(error, g_steal_pointer(&channel->failure));
+    return false;
+}
+
+json_object *transfer_upload_tree(Call *call, const char *path, const char *name, GError **error)
+{
+    Channel channel = {.call = call};
+    TreeError problem;
+
+    if (tree_pack(path, name, send_archive, &channel, &problem) == 0)
+        return call_answer(call, error);
+    fail_archive(&channel, &problem, error);
+    return NULL;
+}
+
+bool transfer_download_tree(Call *call, const char *path, const char *only, GError **error)
+{
+    auto_fd int directory = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    Channel channel = {.call = call};
+    TreeError problem;
+
+    if (directory < 0)
+        return fail_errno(error, "cannot copy into %s", path);
+    return tree_unpack(directory, only, receive_archive, &channel, &problem) == 0 ||
+           fail_archive(&channel, &problem, error);
 }

@@ -13,3 +13,7 @@ json_object *transfer_upload(Call *call, int fd, const char *name, GError **erro
 
 /* Writes the whole answer to FD. */
 bool transfer_download(Call *call, int fd, const char *name, GError **error);
+
+/* The same for a tar archive, as tree_pack() and tree_unpack() take their arguments. */
+json_object *transfer_upload_tree(Call *call, const char *path, const char *name, GError **error);
+bool transfer_download_tree(Call *call, const char *path, const char *only, GError **error);

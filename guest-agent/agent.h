@@ -3,6 +3,7 @@
 #include "guest-agent/boot.h"
 #include "guest-agent/cgroup.h"
 #include "guest-agent/process-table.h"
+#include "guest-agent/workspace/replicas.h"
 
 /* What main() builds, and every request may use. */
 typedef struct {
@@ -10,4 +11,5 @@ typedef struct {
     int random; /* /dev/urandom, opened before a command could remove it */
     Cgroups *cgroups;
     ProcessTable *processes;
+    Replicas *replicas;
 } Agent;

@@ -56,6 +56,8 @@ int main(void)
         err(EXIT_FAILURE, "cannot set up cgroups");
     if (!(agent.processes = process_table_new()))
         err(EXIT_FAILURE, "cannot make the process table");
+    if (!(agent.replicas = replicas_new()))
+        err(EXIT_FAILURE, "cannot make the list of workspaces");
 
     LinkHandlers handlers = {.accept = dispatch, .context = dispatcher_new(&agent)};
     if (!handlers.context)

@@ -29,6 +29,12 @@ agent_sources = files(
   'transport.c',
   'trees.c',
   'watch.c',
+  'workspace/cursor.c',
+  'workspace/index.c',
+  'workspace/receive.c',
+  'workspace/replicas.c',
+  'workspace/send.c',
+  'workspace/watch.c',
 )
 
 # Only libarchive's tar code is linked, which needs none of its compression libraries.

@@ -57,7 +57,9 @@ static int send_output(Request *request, Process *process, ProcessReader *reader
         Progress progress = process_take(process, reader, buffer, LINK_MAX_DATA, &piece);
 
         if (progress == PROGRESS_ENDED)
-            return reply_with(request, "exit", process_describe_exit(process));
+            return reply_with(
+                request, "exit",
+                replicas_report(request->agent->replicas, process_describe_exit(process)));
         if (progress == PROGRESS_STOPPED)
             return reply_with(request, "running", json_object_new_boolean(true));
         if (piece.gap)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 from ..figure import Figure
 from ..rig import Rig
-from . import e2b, memory, pause, preview, resume, start, templates
+from . import e2b, memory, pause, preview, resume, start, templates, workspace
 
 GROUPS: dict[str, Callable[[Rig], Iterator[Figure]]] = {
     "start": start.measure,
@@ -14,4 +14,5 @@ GROUPS: dict[str, Callable[[Rig], Iterator[Figure]]] = {
     "e2b": e2b.measure,
     "templates": templates.measure,
     "preview": preview.measure,
+    "workspace": workspace.measure,
 }

@@ -20,10 +20,13 @@ extern const Command state_commands[];
 extern const Command template_commands[];
 extern const Command tenant_commands[];
 extern const Command usage_commands[];
+extern const Command workspace_commands[];
+extern const Command workspace_file_commands[];
 
 /* Options that `create` shares with the commands that run code. */
 extern const Option machine_options[];
 extern const Option environment_options[];
+OptionReader read_mount;
 
 /* The filters of the commands that ask about the past, and a request with those and MORE. */
 extern const Option subject_options[];

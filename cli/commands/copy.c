@@ -6,7 +6,6 @@
 #include "cli/transfer.h"
 #include "common/errors.h"
 #include "proto/scope.h"
-#include "proto/tree.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -79,36 +78,6 @@ static Request request_for(const Copy *copy, const char *method, const char *res
     };
 }
 
-/* Carries the call's own error past the archiver, which knows only errno. */
-typedef struct {
-    Call *call;
-    GError *failure;
-} Channel;
-
-static int send_archive(const void *data, size_t length, void *context)
-{
-    Channel *channel = context;
-
-    return channel->failure || !call_send(channel->call, data, length, &channel->failure) ? -EIO
-                                                                                          : 0;
-}
-
-static ssize_t receive_archive(const void **data, void *context)
-{
-    Channel *channel = context;
-    ssize_t count = channel->failure ? -1 : call_receive(channel->call, data, &channel->failure);
-
-    return count < 0 ? -EIO : count;
-}
-
-static bool fail_archive(Channel *channel, const TreeError *problem, GError **error)
-{
-    if (!channel->failure)
-        return fail(error, ERROR_FAILED, "%s", problem->message);
-    g_propagate_error(error, g_steal_pointer(&channel->failure));
-    return false;
-}
-
 static bool find_remote_kind(const Copy *copy, TargetKind *kind, GError **error)
 {
     Request request = request_for(copy, "GET", "stat", copy->remote);
@@ -145,13 +114,8 @@ static bool send_tree(const Copy *copy, TargetKind kind, GError **error)
     g_auto(Landing) landing = find_landing(copy->local, copy->remote, kind);
     Request request = request_for(copy, "PUT", "tree", landing.directory);
     g_autoptr(Call) call = call_new(copy->client, &request);
-    Channel channel = {.call = call};
-    TreeError problem;
+    auto_json json_object *answer = transfer_upload_tree(call, copy->local, landing.name, error);
 
-    if (tree_pack(copy->local, landing.name, send_archive, &channel, &problem) < 0)
-        return fail_archive(&channel, &problem, error);
-
-    auto_json json_object *answer = call_answer(call, error);
     return answer != NULL;
 }
 
@@ -220,16 +184,8 @@ static bool receive_tree(const Copy *copy, TargetKind kind, GError **error)
     if ((only_contents || kind == TARGET_DIRECTORY) &&
         g_mkdir_with_parents(landing.directory, 0777) < 0)
         return fail_errno(error, "cannot make the directory %s", landing.directory);
-
-    auto_fd int directory = open(landing.directory, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    if (directory < 0)
-        return fail_errno(error, "cannot copy into %s", landing.directory);
-
-    Channel channel = {.call = call};
-    TreeError problem;
-    return tree_unpack(directory, only_contents ? NULL : landing.name, receive_archive, &channel,
-                       &problem) == 0 ||
-           fail_archive(&channel, &problem, error);
+    return transfer_download_tree(call, landing.directory, only_contents ? NULL : landing.name,
+                                  error);
 }
 
 static bool copy_out(const Copy *copy, GError **error)

@@ -12,6 +12,7 @@ const Option machine_options[] = {
     {"timeout", 0, "DUR", read_duration, "timeout_ms", "lifetime, up to 24h (default 5m)"},
     {"cpu-time", 0, "DUR", read_duration, "cpu_time_ms", "end it after this much CPU time"},
     {"secret", 0, "NAME", read_repeated, "secrets", "let it use this secret; repeatable"},
+    {"workspace", 0, "NAME[:ro]", read_mount, "workspaces", "put that workspace at /workspace"},
     {"metadata", 0, "KEY=VALUE", read_pair, "metadata", "a label of your own; repeatable"},
     {0},
 };

@@ -1,9 +1,11 @@
 #include "daemon/api/routes.h"
 #include "daemon/http/listener.h"
 #include "daemon/http/router.h"
+#include "daemon/sandbox/workspaces.h"
 
 #define SANDBOX "/v1/sandboxes/*"
 #define PROCESS SANDBOX "/processes/*"
+#define WORKSPACE "/v1/workspaces/*"
 
 typedef struct {
     RouteKey key;
@@ -101,6 +103,27 @@ static const Route routes[] = {
     {{"GET", "/v1/audit/verification"}, get_audit_verification, QUERY, ANYONE},
     {{"GET", "/v1/usage"}, get_usage, QUERY, ANYONE},
 
+    {{"POST", SANDBOX "/save"}, post_save, NOTHING, ANYONE},
+    {{"POST", "/v1/workspaces"}, post_workspace, BODY, ANYONE},
+    {{"GET", "/v1/workspaces"}, get_workspaces, NOTHING, ANYONE},
+    {{"GET", WORKSPACE}, get_workspace, NOTHING, ANYONE},
+    {{"DELETE", WORKSPACE}, delete_workspace, NOTHING, ANYONE},
+    {{"POST", WORKSPACE "/limits"}, post_workspace_limits, BODY, ANYONE},
+    {{"POST", WORKSPACE "/grants"}, post_grant, BODY, ANYONE},
+    {{"DELETE", WORKSPACE "/grants"}, delete_grant, QUERY, ANYONE},
+    {{"POST", WORKSPACE "/prune"}, post_prune, BODY, ANYONE},
+    {{"POST", WORKSPACE "/rollback"}, post_workspace_rollback, BODY, ANYONE},
+    {{"GET", WORKSPACE "/versions"}, get_versions, QUERY, ANYONE},
+    {{"GET", WORKSPACE "/changes"}, get_workspace_changes, QUERY, ANYONE},
+    {{"GET", WORKSPACE "/diff"}, get_workspace_diff, QUERY, ANYONE},
+    {{"GET", WORKSPACE "/directory"}, get_workspace_directory, QUERY, ANYONE},
+    {{"GET", WORKSPACE "/file"}, get_workspace_file, QUERY, ANYONE},
+    {{"PUT", WORKSPACE "/file"}, put_workspace_file, QUERY, ANYONE},
+    {{"DELETE", WORKSPACE "/file"}, delete_workspace_file, QUERY, ANYONE},
+    {{"GET", WORKSPACE "/tree"}, get_workspace_tree, QUERY, ANYONE},
+    {{"PUT", WORKSPACE "/tree"}, put_workspace_tree, QUERY, ANYONE},
+    {{"GET", WORKSPACE "/repository"}, get_repository, NOTHING, ANYONE},
+
     {{"GET", "/v1/tenants"}, get_tenants, NOTHING, OPERATOR},
     {{"GET", "/v1/tenants/*"}, get_tenant, NOTHING, OPERATOR},
     {{"PUT", "/v1/tenants/*"}, put_tenant, BODY, OPERATOR},
@@ -129,6 +152,9 @@ static bool dispatch(Context *context, GError **error)
     if (g_str_has_prefix(route->key.pattern, SANDBOX) &&
         !(context->sandbox =
               sandboxes_find(context->api->sandboxes, context->scope, context->segments[0], error)))
+        return false;
+    if (context->sandbox &&
+        !sandbox_check_caller(context->sandbox, context->scope, &context->actor, error))
         return false;
     return route->handler(context, error);
 }

@@ -1,6 +1,7 @@
 /* Routes for cells of code and their contexts. */
 #include "daemon/sandbox/interpreter.h"
 #include "daemon/api/routes.h"
+#include "daemon/sandbox/workspaces.h"
 
 bool post_code(Context *context, GError **error)
 {
@@ -25,6 +26,8 @@ bool post_code(Context *context, GError **error)
         json_object *event = interpreter_next_event(run, error);
 
         done = interpreter_event_is(event, "done");
+        if (done)
+            mounts_note_done(context->visit, event);
         if (!event || !context->write_event(context, event, error))
             return false;
     }

@@ -2,6 +2,7 @@
 #include "daemon/api/routes.h"
 #include "daemon/http/timestamp.h"
 #include "daemon/sandbox/commands.h"
+#include "daemon/sandbox/workspaces.h"
 
 #include <signal.h>
 
@@ -74,6 +75,8 @@ static bool write_output(Context *context, const OutputEvent *event, GError **er
         add_exit(object, &event->exit);
     else
         message_set_bool(object, "running", true);
+    if (event->kind == OUTPUT_EXIT)
+        mounts_add_notices(context->visit, object);
     return write_event(context, object, error);
 }
 
@@ -117,6 +120,7 @@ static bool collect_output(Context *context, Output *output, GError **error)
     json_object *reply = json_object_new_object();
     message_set_int(reply, "pid", output->place.pid);
     add_exit(reply, &event.exit);
+    mounts_add_notices(context->visit, reply);
     json_object_object_add(reply, "stdout", json_object_new_string_len(out->str, out->len));
     json_object_object_add(reply, "stderr", json_object_new_string_len(err->str, err->len));
     if (truncated)

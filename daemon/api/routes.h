@@ -71,4 +71,11 @@ Handler get_ports, put_port, delete_port, post_connection, post_connection_input
 
 Handler get_tenants, get_tenant, put_tenant, delete_tenant, post_key, get_keys, delete_key;
 
+Handler post_workspace, get_workspaces, get_workspace, delete_workspace, post_workspace_limits,
+    post_grant, delete_grant, post_prune, post_save;
+
+Handler get_versions, get_workspace_changes, get_workspace_diff, get_workspace_directory,
+    get_workspace_file, put_workspace_file, delete_workspace_file, get_workspace_tree,
+    put_workspace_tree, get_repository, post_workspace_rollback;
+
 Handler post_snapshot, get_snapshots, get_snapshot, delete_snapshot, get_export, post_import;

@@ -1,6 +1,7 @@
 /* Routes for the life of a sandbox. */
 #include "daemon/api/routes.h"
 #include "daemon/http/timestamp.h"
+#include "daemon/sandbox/workspaces.h"
 #include "daemon/secret/keyring.h"
 
 #define TIMEOUT_RANGE .least = 1, .most = MAX_TIMEOUT_MS
@@ -26,6 +27,8 @@ static void add_options(json_object *reply, const SandboxRow *row)
     message_set_string(reply, "on_timeout", timeout_actions[row->pause_on_timeout]);
     set_if_any(reply, "idle_pause_ms", row->idle_pause_ms);
     message_set_bool(reply, "wake", row->wake);
+    if (row->mounts)
+        json_object_object_add(reply, "workspaces", mounts_describe(row->mounts));
     json_object_object_add(reply, "metadata", json_tokener_parse(row->metadata));
 }
 
@@ -85,6 +88,7 @@ static const Field creation_fields[] = {
     {FIELD("on_timeout", CHOICE, Creation, on_timeout), .choices = timeout_actions},
     {FIELD("idle_pause_ms", INT, Creation, spec.idle_pause_ms), TIMEOUT_RANGE},
     {FIELD("wake", BOOL, Creation, spec.wake)},
+    {FIELD("workspaces", ANY, Creation, spec.mounts)},
     {0},
 };
 

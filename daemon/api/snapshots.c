@@ -3,6 +3,8 @@
 
 #include "daemon/api/routes.h"
 #include "daemon/http/timestamp.h"
+#include "daemon/sandbox/workspaces.h"
+#include "daemon/transfer.h"
 
 typedef struct {
     const char *name;
@@ -26,6 +28,8 @@ static json_object *describe(Context *context, void *item)
     message_set_int(reply, "cpus", row->cpus);
     message_set_int(reply, "memory_mb", row->memory_mb);
     message_set_int(reply, "disk_mb", row->disk_mb);
+    if (row->mounts)
+        json_object_object_add(reply, "workspaces", mounts_describe(row->mounts));
     timestamp_set(reply, "created_at", row->created_at);
     if (!snapshots_check(sandboxes, row, &problem))
         message_set_string(reply, "incompatible", problem->message);
@@ -78,22 +82,17 @@ bool delete_snapshot(Context *context, GError **error)
            request_reply_empty(context->request, 204);
 }
 
-/* The reply begins with the first bytes, so that an earlier failure still gets its status. */
-static bool send_bytes(const void *data, size_t length, void *request, GError **error)
-{
-    if (!request_is_streaming(request))
-        request_begin_stream(request, 200, "application/zstd");
-    return request_write(request, data, length, error);
-}
-
 bool get_export(Context *context, GError **error)
 {
     g_autoptr(SnapshotRow) row = find(context, error);
+    Download download = {context->request, "application/zstd"};
 
     return row &&
-           snapshots_export(context->api->sandboxes, &context->actor, row, send_bytes,
-                            context->request, error) &&
-           request_end_stream(context->request);
+           mounts_check_caller(context->api->sandboxes, row->mounts, context->scope,
+                               &context->actor, error) &&
+           snapshots_export(context->api->sandboxes, &context->actor, row, download_write,
+                            &download, error) &&
+           download_end(&download);
 }
 
 static gssize receive_bytes(const void **data, void *request, GError **error)

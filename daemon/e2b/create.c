@@ -29,7 +29,7 @@ static const Field creation_fields[] = {
     {FIELD("secure", BOOL, Creation, moot)},
     {FIELD("allow_internet_access", BOOL, Creation, moot)},
     {FIELD("network", ANY, Creation, refused)},
-    {FIELD("volumeMounts", ANY, Creation, refused)},
+    {FIELD("volumeMounts", ANY, Creation, spec.mounts)},
     {FIELD("pausedRetentionSeconds", ANY, Creation, refused)},
     {FIELD("iam", ANY, Creation, refused)},
     {FIELD("mcp", ANY, Creation, refused)},
@@ -42,7 +42,6 @@ static const struct {
     const char *option, *message;
 } refusals[] = {
     {"network", NO_NETWORK},
-    {"volumeMounts", "hutch does not serve volumes"},
     {"pausedRetentionSeconds", "hutch has no retention time: a paused sandbox stays until killed"},
     {"iam", "hutch does not serve workload identity (iam) tokens"},
     /* Starts as the clients' own error does, which programs may look for. */

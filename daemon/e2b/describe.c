@@ -2,6 +2,7 @@
 
 #include "daemon/e2b/traffic.h"
 #include "daemon/http/timestamp.h"
+#include "daemon/sandbox/workspaces.h"
 
 json_object *describe_listed(const SandboxRow *row)
 {
@@ -20,7 +21,7 @@ json_object *describe_listed(const SandboxRow *row)
     message_set_int(reply, "memoryMB", row->memory_mb);
     message_set_int(reply, "diskSizeMB", row->disk_mb);
     json_object_object_add(reply, "metadata", json_tokener_parse(row->metadata));
-    message_add_array(reply, "volumeMounts");
+    json_object_object_add(reply, "volumeMounts", mounts_describe(row->mounts));
     /* A paused sandbox is kept until it is killed. Python's client needs to be told so. */
     json_object_object_add(reply, "pausedRetentionSeconds", NULL);
     json_object_object_add(reply, "expiresAt", NULL);

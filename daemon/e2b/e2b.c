@@ -1,10 +1,12 @@
 /* The routes, and the way of a request through them. */
 #include "daemon/e2b/access.h"
 #include "daemon/e2b/templates.h"
+#include "daemon/e2b/volumes.h"
 #include "daemon/http/router.h"
 
 #define SANDBOX "/sandboxes/*"
 #define TEMPLATE "/templates/*"
+#define VOLUME_CONTENT "/volumecontent/*"
 #define PROCESS "/process.Process/"
 #define FILESYSTEM "/filesystem.Filesystem/"
 
@@ -52,6 +54,18 @@ static const Route control_routes[] = {
     {{"PUT", TEMPLATE "/files/*"}, e2b_store_files, BY_HANDLER, WIRE_REST},
     {{"POST", "/v2" TEMPLATE "/builds/*"}, e2b_start_build, BY_KEY, WIRE_REST},
     {{"GET", TEMPLATE "/builds/*/status"}, e2b_build_status, BY_KEY, WIRE_REST},
+
+    {{"POST", "/volumes"}, e2b_create_volume, BY_KEY, WIRE_REST},
+    {{"GET", "/volumes"}, e2b_list_volumes, BY_KEY, WIRE_REST},
+    {{"GET", "/volumes/*"}, e2b_get_volume, BY_KEY, WIRE_REST},
+    {{"DELETE", "/volumes/*"}, e2b_delete_volume, BY_KEY, WIRE_REST},
+    {{"GET", VOLUME_CONTENT "/path"}, e2b_volume_stat, BY_HANDLER, WIRE_REST},
+    {{"PATCH", VOLUME_CONTENT "/path"}, e2b_volume_update, BY_HANDLER, WIRE_REST},
+    {{"DELETE", VOLUME_CONTENT "/path"}, e2b_volume_remove, BY_HANDLER, WIRE_REST},
+    {{"GET", VOLUME_CONTENT "/dir"}, e2b_volume_list, BY_HANDLER, WIRE_REST},
+    {{"POST", VOLUME_CONTENT "/dir"}, e2b_volume_mkdir, BY_HANDLER, WIRE_REST},
+    {{"GET", VOLUME_CONTENT "/file"}, e2b_volume_read, BY_HANDLER, WIRE_REST},
+    {{"PUT", VOLUME_CONTENT "/file"}, e2b_volume_write, BY_HANDLER, WIRE_REST},
 };
 
 static const Route envd_routes[] = {
@@ -121,8 +135,8 @@ static bool refuse(E2bContext *context, const Address *address, GError **error)
                     "servers are at the hosts that getHost() gives",
                     method, path, address->port);
     return fail(error, ERROR_UNSUPPORTED,
-                "hutch does not serve %.20s %.200s: of E2B's API it has sandboxes, snapshots and "
-                "templates, but no volumes, secrets or teams",
+                "hutch does not serve %.20s %.200s: of E2B's API it has sandboxes, snapshots, "
+                "templates and volumes, but no secrets or teams",
                 method, path);
 }
 
@@ -134,6 +148,9 @@ static bool identify(E2bContext *context, Access access, GError **error)
         actor_identify(&context->actor, request_api_key(request));
     else
         actor_complete(&context->actor, context->row->key, NULL, NULL);
+    if (access < BY_TOKEN && context->sandbox &&
+        !sandbox_check_caller(context->sandbox, e2b_tenant(context), &context->actor, error))
+        return false;
     return actor_label(&context->actor, request_header(request, HEADER_TASK),
                        request_header(request, HEADER_STEP), error);
 }

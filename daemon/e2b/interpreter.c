@@ -1,6 +1,7 @@
 /* The routes of E2B's code interpreter. */
 #include "daemon/sandbox/interpreter.h"
 #include "daemon/e2b/routes.h"
+#include "daemon/sandbox/workspaces.h"
 
 #include <string.h>
 
@@ -85,6 +86,8 @@ static bool stream_events(E2bContext *context, Conversation *run, GError **error
         json_object *event = next_event(context, run, error);
 
         done = interpreter_event_is(event, "done");
+        if (done)
+            mounts_note_done(context->visit, event);
         if (!event || !write_line(context, translate(event), error))
             return false;
     }

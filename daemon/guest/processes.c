@@ -99,7 +99,7 @@ static bool read_exit(json_object *message, Exit *exit)
     json_object *told = message_member(message, "exit", json_type_object);
     int64_t code = message_int(told, "code", -1), signal = message_int(told, "signal", 0);
 
-    *exit = (Exit){0};
+    *exit = (Exit){.unsaved = message_bool(told, "unsaved", false)};
     for (size_t i = 0; i < G_N_ELEMENTS(causes); i++)
         if (g_str_equal(causes[i], message_string(told, "cause", "")))
             exit->cause = causes[i];

@@ -25,6 +25,7 @@ typedef struct {
     int code;          /* unless there is a signal */
     int signal;        /* or 0 */
     const char *cause; /* "timeout", "out_of_memory" or NULL */
+    bool unsaved;      /* a workspace may have changed */
 } Exit;
 
 /* Such as "exit status 1" or "signal: killed". The caller frees it. */

@@ -1,6 +1,7 @@
 #include "daemon/sandbox/commands.h"
 
 #include "daemon/sandbox/environment.h"
+#include "daemon/sandbox/workspaces.h"
 
 #include <signal.h>
 
@@ -33,7 +34,7 @@ static char *command_line(json_object *argv)
 }
 
 /* A PID of 0 says that it did not start. */
-static void note_start(const Visit *visit, const Command *command, int64_t pid)
+static void note_start(Visit *visit, const Command *command, int64_t pid)
 {
     g_autofree char *line = command_line(command->argv);
     json_object *details = event_details("command", line, "user", command->user, "cwd",
@@ -41,6 +42,8 @@ static void note_start(const Visit *visit, const Command *command, int64_t pid)
 
     visit_emit(visit, pid ? "command.started" : "command.failed",
                pid ? event_with(details, "pid", pid) : details);
+    if (pid)
+        mounts_note_start(visit, pid, line);
 }
 
 static void note_exit(const Output *output, const Exit *exit)
@@ -55,6 +58,8 @@ static void note_exit(const Output *output, const Exit *exit)
 bool commands_start(Visit *visit, const Command *command, int64_t *pid, GError **error)
 {
     Command completed = complete(visit, command);
+
+    mounts_catch_up(visit);
     bool started = guest_start(visit->caller, &completed, pid, error);
 
     json_object_put(completed.env);
@@ -78,6 +83,8 @@ Output *output_of_new_command(Visit *visit, const Command *command, GError **err
 {
     Command completed = complete(visit, command);
     OutputPlace place = {0};
+
+    mounts_catch_up(visit);
     Call *call = guest_start_attached(visit->caller, &completed, &place, error);
 
     json_object_put(completed.env);
@@ -103,6 +110,8 @@ static bool read_event(Output *output, OutputEvent *event, GError **error)
     output->place.offset = MIN(output->place.offset + event->length, INT64_MAX / 2);
     if (event->kind == OUTPUT_EXIT && output->notes_exit)
         note_exit(output, &event->exit);
+    if (event->kind == OUTPUT_EXIT)
+        mounts_note_exit(output->visit, output->place.pid, event->exit.unsaved);
     return true;
 }
 

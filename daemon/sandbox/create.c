@@ -3,6 +3,7 @@
 #include "daemon/sandbox/private.h"
 #include "daemon/sandbox/secrets.h"
 #include "daemon/sandbox/snapshots.h"
+#include "daemon/sandbox/workspaces.h"
 #include "daemon/vm/snapshot.h"
 
 enum {
@@ -105,6 +106,7 @@ static bool plan_from_snapshot(Sandboxes *sandboxes, const SandboxSpec *spec, Sa
     row->template_version = g_strdup(snapshot->template_version);
     *held = templates_recall(sandboxes->templates, row->template, row->template_version);
     row->user = g_strdup(snapshot->user);
+    row->mounts = g_strdup(snapshot->mounts);
     row->env = merged_text(snapshot->env, spec->env);
     row->cpus = snapshot->cpus;
     row->memory_mb = snapshot->memory_mb;
@@ -180,7 +182,7 @@ static Sandbox *create(Sandboxes *sandboxes, const SandboxSpec *spec, GError **e
         !check_length("environment", row->env, MAX_ENV_BYTES, error) ||
         !check_length("metadata", row->metadata, MAX_METADATA_BYTES, error) ||
         !egress_check_cap(sandboxes->options.egress, row->tenant, spec->network, error) ||
-        !(ticket = admit(sandboxes, row, 1, error)))
+        !mounts_plan(sandboxes, spec, row, error) || !(ticket = admit(sandboxes, row, 1, error)))
         return NULL;
     ticket_await_start(ticket);
     if (!start(sandboxes, row, template, spec->cold, &instance, error) ||
@@ -204,7 +206,9 @@ Sandbox *sandboxes_create(Sandboxes *sandboxes, const SandboxSpec *spec, bool *e
     *existed = sandbox != NULL;
     if (!sandbox && !(sandbox = create(sandboxes, spec, error)) && spec->name)
         sandboxes_release_name(sandboxes, spec->tenant ?: "", spec->name);
-    if (sandbox && !*existed && !sandbox_start_if_due(sandbox, spec, error))
+    if (sandbox &&
+        !(*existed ? sandbox_check_caller(sandbox, spec->tenant, &spec->actor, error)
+                   : mounts_attach(sandbox, error) && sandbox_start_if_due(sandbox, spec, error)))
         g_clear_pointer(&sandbox, sandbox_unref);
     return sandbox;
 }

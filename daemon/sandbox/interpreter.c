@@ -2,6 +2,7 @@
 
 #include "daemon/sandbox/commands.h"
 #include "daemon/sandbox/environment.h"
+#include "daemon/sandbox/workspaces.h"
 
 #define SERVER_SOCKET "/run/hutch/interpreter"
 #define SERVER_PROGRAM "/usr/local/bin/hutch-interpreter"
@@ -160,7 +161,12 @@ Conversation *interpreter_run(Visit *visit, const Cell *cell, GError **error)
     visit_emit(visit, "cell.submitted",
                event_details("code", cell->code, "language", cell->language, "context",
                              cell->context, NULL));
-    return ask(visit, request, &context, error);
+    mounts_catch_up(visit);
+
+    Conversation *run = ask(visit, request, &context, error);
+    if (run)
+        mounts_note_start(visit, 0, cell->code);
+    return run;
 }
 
 bool interpreter_event_is(json_object *event, const char *type)

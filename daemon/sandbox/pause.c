@@ -2,6 +2,7 @@
 #include "daemon/sandbox/private.h"
 #include "daemon/sandbox/secrets.h"
 #include "daemon/sandbox/snapshots.h"
+#include "daemon/sandbox/workspaces.h"
 #include "daemon/vm/snapshot.h"
 
 enum {
@@ -35,6 +36,7 @@ static bool capture(Sandbox *sandbox, const char *snapshot, bool frozen, bool *c
     /* On a full disk, the sync would only stop the machine. */
     if (!hypervisor_check_room(sandbox->owner->hypervisor, 0, error))
         return false;
+    mounts_save_before(sandbox, frozen ? BEFORE_SNAPSHOT : BEFORE_PAUSE);
     *cold &= freeze(sandbox, *cold);
 
     bool captured = machine_capture(sandbox->instance.machine, snapshot, frozen, error);
@@ -225,6 +227,7 @@ static bool roll_back(Sandbox *sandbox, const Actor *actor, const SnapshotRow *s
 
     if (!ticket)
         return false;
+    mounts_save_before(sandbox, BEFORE_ROLLBACK);
     snapshot_join(owner->hypervisor, snapshot->id);
     if (!sandboxes_start_from(owner, snapshot->id, false, sandbox->template, sandbox->id, &instance,
                               error) ||
@@ -262,5 +265,7 @@ bool sandbox_rollback(Sandbox *sandbox, const Actor *actor, const char *referenc
         return fail(error, ERROR_CONFLICT,
                     "the snapshot has another template, version or size than the sandbox: "
                     "create a new sandbox from it");
-    return roll_back(sandbox, actor, snapshot, error) || fail_within(error, "cannot roll back");
+    return (mounts_check_rollback(sandbox->owner, row, snapshot->mounts, error) &&
+            roll_back(sandbox, actor, snapshot, error)) ||
+           fail_within(error, "cannot roll back");
 }

@@ -20,6 +20,7 @@ struct Sandboxes {
     Templates *templates;
     Tenants *tenants;
     Events *events;
+    struct Workspaces *workspaces;
     Admission *admission;
     Seeds *seeds;
     Pool *pool;
@@ -41,6 +42,7 @@ struct Sandbox {
     int64_t created_at;
     Template *template; /* NULL if it was ended when it was loaded, or this host lacks it */
     Actor creator;
+    struct Mounts *mounts;      /* NULL without a workspace */
     _Atomic int64_t sent_bytes; /* since the meter last read it */
 
     GMutex lock;

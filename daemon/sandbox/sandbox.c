@@ -1,6 +1,7 @@
 /* One sandbox's turns, its stored state, and its end. */
 #include "daemon/sandbox/private.h"
 #include "daemon/sandbox/samples.h"
+#include "daemon/sandbox/workspaces.h"
 #include "daemon/vm/snapshot.h"
 
 enum {
@@ -26,6 +27,7 @@ Sandbox *sandbox_new(Sandboxes *owner, SandboxRow *row)
     sandbox->samples = g_array_new(FALSE, FALSE, sizeof(Sample));
     sandbox->next_sample = deadline_after(SAMPLE_EVERY_MS);
     sandbox->watchers = watchers_new();
+    sandbox->mounts = mounts_new(owner, row);
     g_mutex_init(&sandbox->lock);
     g_cond_init(&sandbox->changed);
     return sandbox;
@@ -37,6 +39,7 @@ static void sandbox_clear(void *argument)
 
     g_array_unref(sandbox->samples);
     watchers_free(sandbox->watchers);
+    g_clear_pointer(&sandbox->mounts, mounts_free);
     g_clear_pointer(&sandbox->template, template_unref);
     g_mutex_clear(&sandbox->lock);
     g_cond_clear(&sandbox->changed);
@@ -213,6 +216,8 @@ bool sandbox_reconnect(Sandbox *sandbox, int64_t timeout_ms, GError **error)
 
 static void end_for(Sandbox *sandbox, const Actor *actor, const char *reason, const char *detail)
 {
+    mounts_save_before(sandbox, BEFORE_END);
+
     Sandboxes *owner = sandbox->owner;
     g_autoptr(SandboxRow) row = sandbox_next_row(sandbox, STATE_ENDED);
     g_autofree char *saved = g_strdup(sandbox->row->saved);

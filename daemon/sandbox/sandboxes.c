@@ -1,5 +1,6 @@
 /* The register of sandboxes: live ones in memory, ended ones in the database alone. */
 #include "daemon/sandbox/private.h"
+#include "daemon/sandbox/workspaces.h"
 
 Sandboxes *sandboxes_open(Store *store, Hypervisor *hypervisor, Templates *templates,
                           Tenants *tenants, const SandboxesOptions *options, GError **error)
@@ -20,8 +21,9 @@ Sandboxes *sandboxes_open(Store *store, Hypervisor *hypervisor, Templates *templ
             g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)sandbox_unref),
         .by_name = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
     };
-    if (!sandboxes->seeds || !sandboxes_recover(sandboxes, error) ||
-        !sandboxes_start_metering(sandboxes, error))
+    if (!sandboxes->seeds ||
+        !(sandboxes->workspaces = sandboxes_open_workspaces(sandboxes, error)) ||
+        !sandboxes_recover(sandboxes, error) || !sandboxes_start_metering(sandboxes, error))
         return NULL;
     sandboxes->pool = pool_new(sandboxes->seeds, sandboxes->admission, options->pool_size, error);
     if (!sandboxes->pool)

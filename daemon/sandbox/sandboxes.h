@@ -53,6 +53,7 @@ typedef struct {
     const Policy *network;
     json_object *secrets;      /* an array of their names */
     json_object *header_rules; /* see secret/keyring.h */
+    json_object *mounts;       /* an array of {name, path, read_only} */
 } SandboxSpec;
 
 /* If the name is taken, sets *EXISTED and returns that sandbox, however many clients race. */

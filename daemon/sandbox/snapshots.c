@@ -73,6 +73,7 @@ SnapshotRow *snapshots_take(Sandbox *sandbox, const Actor *actor, const char *na
         .template_version = source->template_version,
         .user = source->user,
         .env = source->env,
+        .mounts = source->mounts,
         .cpus = source->cpus,
         .memory_mb = source->memory_mb,
         .disk_mb = source->disk_mb,

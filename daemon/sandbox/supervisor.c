@@ -5,6 +5,7 @@
  */
 #include "common/quantity.h"
 #include "daemon/sandbox/private.h"
+#include "daemon/sandbox/workspaces.h"
 
 #include <stdatomic.h>
 
@@ -140,7 +141,7 @@ static const Duty duties[] = {
     {has_broken_protocol, end_for_fault},   {has_exited, end_for_exit},
     {is_out_of_cpu_time, end_for_cpu_time}, {has_expired, end_for_timeout},
     {wants_pause, pause_unasked},           {has_no_link, reconnect},
-    {can_leave_stall, leave_stall},
+    {can_leave_stall, leave_stall},         {mounts_have_new_link, mounts_rejoin},
 };
 
 typedef struct {

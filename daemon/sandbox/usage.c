@@ -2,6 +2,7 @@
 #include "common/quantity.h"
 #include "daemon/sandbox/private.h"
 #include "daemon/sandbox/snapshots.h"
+#include "daemon/sandbox/workspaces.h"
 #include "daemon/vm/doctor.h"
 
 /* The ids of the snapshots that hold the paused sandboxes in SCOPE. */
@@ -35,6 +36,7 @@ int64_t sandboxes_stored_bytes(Sandboxes *sandboxes, const char *tenant)
     g_autoptr(GPtrArray) held = paused_in(sandboxes, tenant);
     g_autoptr(GPtrArray) snapshots = snapshots_list(sandboxes, tenant, NULL);
     int64_t bytes = templates_stored_bytes(sandboxes->templates, tenant) +
+                    workspaces_stored_bytes(sandboxes->workspaces, tenant) +
                     seeds_stored_bytes(sandboxes->seeds, tenant);
 
     for (char **id = all; *id; id++)
@@ -81,6 +83,7 @@ bool sandboxes_check_tenant_unused(const char *tenant, void *sandboxes, GError *
             fail(error, ERROR_CONFLICT,
                  "the tenant %s has %u sandboxes and %u snapshots: remove them first", tenant,
                  live->len, snapshots->len)) &&
+           sandboxes_check_no_workspaces(sandboxes, tenant, error) &&
            check_no_templates(sandboxes, tenant, error);
 }
 

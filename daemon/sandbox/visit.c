@@ -1,6 +1,7 @@
 #include "daemon/sandbox/visit.h"
 
 #include "daemon/sandbox/private.h"
+#include "daemon/sandbox/workspaces.h"
 
 #include <poll.h>
 
@@ -93,13 +94,17 @@ Visit *visit_begin(Sandbox *sandbox, const Actor *actor, int cancel_fd, GError *
     visit->actor = *actor;
     visit->tab.budget = admission_budget(sandbox->owner->admission, sandbox->tenant);
     visit->caller = (Caller){NULL, cancel_fd, &visit->tab};
-    return enter(visit, error) ? g_steal_pointer(&visit) : NULL;
+    if (!enter(visit, error))
+        return NULL;
+    mounts_enter(visit);
+    return g_steal_pointer(&visit);
 }
 
 void visit_end(Visit *visit)
 {
     Sandbox *sandbox = visit->sandbox;
 
+    mounts_leave(visit);
     g_mutex_lock(&sandbox->lock);
     sandbox->visitors--;
     sandbox->last_visit = now_ms();

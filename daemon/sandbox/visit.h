@@ -13,6 +13,7 @@ typedef struct {
     char *env;
     unsigned generation;
     Tab tab;
+    int64_t job;        /* what it has started, and has yet to save to a workspace */
     bool ends_at_pause; /* its owner may set this: see visit_renew() */
 } Visit;
 

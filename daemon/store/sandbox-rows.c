@@ -43,6 +43,7 @@ static const Column columns[] = {
     INT_COLUMN(SandboxRow, alive_ms),
     INT_COLUMN(SandboxRow, running_since),
     TEXT_COLUMN(SandboxRow, secrets),
+    TEXT_COLUMN(SandboxRow, mounts),
 };
 
 static const Table table = {"sandboxes", columns, G_N_ELEMENTS(columns), sizeof(SandboxRow),

@@ -25,6 +25,7 @@ typedef struct {
     char *env, *metadata; /* JSON objects of strings */
     char *secrets;        /* see secret/keyring.h */
     char *network;        /* its policy, as JSON */
+    char *mounts;         /* its workspaces: see sandbox/workspaces.h */
     int64_t cpus, memory_mb, disk_mb;
 
     int64_t created_at, expires_at, ended_at;

@@ -78,6 +78,13 @@ const char *const schema_steps[] = {
     "CREATE TRIGGER secrets_of_removed_tenant AFTER DELETE ON tenants BEGIN"
     "  DELETE FROM secrets WHERE tenant = old.name;"
     "END;",
+
+    "CREATE TABLE workspaces ("
+    "  id TEXT PRIMARY KEY, tenant TEXT NOT NULL, name TEXT NOT NULL, secret TEXT NOT NULL,"
+    "  grants TEXT NOT NULL, max_bytes INTEGER, max_files INTEGER, created_at INTEGER,"
+    "  UNIQUE (tenant, name));"
+    "ALTER TABLE sandboxes ADD COLUMN mounts TEXT;"
+    "ALTER TABLE snapshots ADD COLUMN mounts TEXT;",
 };
 
 const size_t schema_version = sizeof schema_steps / sizeof *schema_steps;

@@ -9,6 +9,7 @@ static const Column columns[] = {
     TEXT_COLUMN(SnapshotRow, env),       INT_COLUMN(SnapshotRow, cpus),
     INT_COLUMN(SnapshotRow, memory_mb),  INT_COLUMN(SnapshotRow, disk_mb),
     INT_COLUMN(SnapshotRow, created_at), TEXT_COLUMN(SnapshotRow, template_version),
+    TEXT_COLUMN(SnapshotRow, mounts),
 };
 
 static const Table table = {"snapshots", columns, G_N_ELEMENTS(columns), sizeof(SnapshotRow),

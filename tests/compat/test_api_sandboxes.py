@@ -11,8 +11,6 @@ from e2b import (
     SandboxException,
     SandboxQuery,
     SandboxState,
-    Volume,
-    VolumeException,
 )
 
 from harness import wait_until
@@ -154,18 +152,13 @@ def test_forks_start_alike_and_then_part():
         ({"template": "no-such-template"}, "no-such-template"),
         ({"template": "tiny", "mcp": {"time": {}}}, "MCP"),
         ({"template": "tiny", "network": {"deny_out": ["0.0.0.0/0"]}}, "network"),
-        ({"template": "tiny", "volume_mounts": {"/mnt": "data"}}, "volumes"),
+        ({"template": "tiny", "volume_mounts": {"/mnt": "none"}}, "no workspace"),
     ],
 )
 def test_an_option_that_is_not_served_is_named_and_makes_no_sandbox(options, cause):
     with pytest.raises(SandboxException, match=cause):
         Sandbox.create(metadata={"batch": "refused"}, **options)
     assert listed(metadata={"batch": "refused"}) == []
-
-
-def test_a_route_that_is_not_served_says_so():
-    with pytest.raises(VolumeException, match="does not serve"):
-        Volume.create("data")
 
 
 def test_a_wrong_key_is_an_authentication_error():

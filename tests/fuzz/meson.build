@@ -2,6 +2,8 @@
 fuzz_targets = {
   'tree': [tree],
   'link': [proto],
+  'delta': [proto],
+  'workspace-paths': daemon,
   'message': [proto],
   'egress-hello': egress,
   'egress-reply': egress,

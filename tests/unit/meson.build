@@ -7,6 +7,8 @@ unit_tests = {
   'fields': [daemon],
   'frame': [proto],
   'link': [proto],
+  'delta': [proto],
+  'workspace-paths': daemon,
   'message': [proto],
   'memory': [daemon],
   'egress': egress,
