@@ -36,7 +36,7 @@ bool recipient_parse(const char *text, Recipient *recipient, GError **error)
         *slash = '\0';
     if (!pattern_parse(host, pattern, error))
         return false;
-    if (pattern_has_all_ports(pattern))
+    if (pattern->first_port <= 1 && pattern->last_port == MAX_PORT)
         pattern->first_port = pattern->last_port = recipient->tls ? 443 : 80;
     return (is_one_server_or_domain(pattern) && pattern->first_port == pattern->last_port) ||
            fail(error, ERROR_INVALID,
