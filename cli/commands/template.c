@@ -1,6 +1,10 @@
 /* The images that sandboxes boot from. */
 #include "cli/commands/commands.h"
 
+enum {
+    MAX_TAGS_SHOWN = 3
+};
+
 static char *cell_extensions(json_object *row, const char *member)
 {
     json_object *files = message_member(row, member, json_type_object);
@@ -22,9 +26,11 @@ static char *cell_tags(json_object *row, const char *member)
 
     if (message_bool(row, "built_in", false))
         return g_strdup("(built in)");
-    for (size_t i = 0; i < list_length(tags); i++)
+    for (size_t i = 0; i < MIN(list_length(tags), MAX_TAGS_SHOWN); i++)
         g_string_append_printf(text, "%s%s", i ? "," : "",
                                json_object_get_string(json_object_array_get_idx(tags, i)));
+    if (list_length(tags) > MAX_TAGS_SHOWN)
+        g_string_append_printf(text, " and %zu more", list_length(tags) - MAX_TAGS_SHOWN);
     return text->len ? g_strdup(text->str) : NULL;
 }
 

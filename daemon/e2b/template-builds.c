@@ -207,11 +207,14 @@ static void add_entries(json_object *entries, Build *build, const LogReading *as
 /* By the step, the clients find the line of the user's program that is at fault. */
 static void add_reason(json_object *reply, const BuildStatus *status)
 {
+    static const char base[] = "step 0: ";
     json_object *reason = message_add_object(reply, "reason");
-    g_autofree char *step = g_strdup_printf("%u", status->line);
+    const char *message = status->error->message;
+    g_autofree char *number = g_strdup_printf("%u", status->line);
+    bool in_base = g_str_has_prefix(message, base);
 
-    message_set_string(reason, "message", status->error->message);
-    message_set_string(reason, "step", status->line ? step : NULL);
+    message_set_string(reason, "message", in_base ? message + strlen(base) : message);
+    message_set_string(reason, "step", in_base ? "base" : status->line ? number : "finalize");
 }
 
 bool e2b_build_status(E2bContext *context, GError **error)

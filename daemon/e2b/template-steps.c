@@ -9,12 +9,19 @@ enum {
     READY_TIMEOUT_MS = 5 * 60 * 1000
 };
 
-/* The clients take the user for granted, and an image may have either tool for adding one. */
+/* The clients take the user for granted, and images agree on no tool for adding one. */
 static const char add_user[] =
-    "grep -q '^user:' /etc/passwd && exit\n"
-    "shell=$(command -v bash || echo /bin/sh)\n"
-    "useradd -m -s \"$shell\" user 2>/dev/null || adduser -D -s \"$shell\" user || exit\n"
-    "mkdir -p /etc/sudoers.d && echo 'user ALL=(ALL:ALL) NOPASSWD: ALL' >/etc/sudoers.d/user &&\n"
+    "grep -qs '^user:' /etc/passwd && exit\n"
+    "set -e\n"
+    "id=1000\n"
+    "while grep -qs \"^[^:]*:[^:]*:$id:\" /etc/passwd /etc/group; do id=$((id + 1)); done\n"
+    "mkdir -p /home/user /etc/sudoers.d\n"
+    "echo \"user:x:$id:$id::/home/user:$(command -v bash || echo /bin/sh)\" >>/etc/passwd\n"
+    "echo \"user:x:$id:\" >>/etc/group\n"
+    "[ ! -e /etc/shadow ] || echo 'user:*:::::::' >>/etc/shadow\n"
+    "[ ! -d /etc/skel ] || cp -a /etc/skel/. /home/user\n"
+    "chown -R $id:$id /home/user\n"
+    "echo 'user ALL=(ALL:ALL) NOPASSWD: ALL' >/etc/sudoers.d/user\n"
     "chmod 440 /etc/sudoers.d/user";
 
 #define IN_BASH "[ -x /bin/bash ] && exec /bin/bash -c \"$0\"; exec /bin/sh -c \"$0\""
