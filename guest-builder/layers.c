@@ -15,6 +15,9 @@
 #define BOTTOM BUILDER_HOME "/bottom"
 #define WORK BUILDER_HOME "/work"
 
+/* This spares mkfs.erofs a walk through all files, in search of attributes that they share. */
+#define NO_SHARED_XATTRS "-x2147483647"
+
 int op_prepare(Job *job)
 {
     static const char *const directories[] = {
@@ -130,7 +133,8 @@ static int make_image(Job *job, const char *root)
 
     if (pid == 0) {
         if (dup2(STDERR_FILENO, STDOUT_FILENO) >= 0 && setrlimit(RLIMIT_FSIZE, &size) == 0)
-            execlp("mkfs.erofs", "mkfs.erofs", "--quiet", BUILDER_SEALED, root, NULL);
+            execlp("mkfs.erofs", "mkfs.erofs", "--quiet", NO_SHARED_XATTRS, BUILDER_SEALED, root,
+                   NULL);
         _exit(EXIT_FAILURE);
     }
     if (pid < 0 || waitpid(pid, &status, 0) < 0)

@@ -1,22 +1,19 @@
-# The parts that need no guest, for their unit tests and fuzz targets.
-builder_core_sources = files(
-  '../guest-agent/failure.c',
-  'job.c',
-  'layout.c',
-  'paths.c',
-)
-builder_core = declare_dependency(
-  sources: builder_core_sources,
+# The part that reads an image's JSON, for its fuzz target.
+layout_sources = files('../guest-agent/failure.c', 'job.c', 'layout.c')
+builder_layout = declare_dependency(
+  sources: layout_sources,
   dependencies: [proto, dependency('nettle')],
 )
 
-builder_sources = builder_core_sources + files(
+builder_sources = layout_sources + files(
   '../guest-agent/account.c',
+  '../guest-agent/path.c',
   'changeset.c',
   'container.c',
   'import.c',
   'layers.c',
   'main.c',
+  'paths.c',
   'place.c',
   'run.c',
   'select.c',

@@ -1,43 +1,26 @@
 #include "guest-builder/paths.h"
 
-#include <errno.h>
+#include "guest-agent/path.h"
+#include "proto/scope.h"
+
 #include <ftw.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 enum {
     WALK_DESCRIPTORS = 64
 };
 
-static int append_parts(const char *name, char joined[PATH_MAX], size_t *used)
-{
-    for (size_t length; *(name += strspn(name, "/")); name += length) {
-        length = strcspn(name, "/");
-        if (length == 2 && strncmp(name, "..", 2) == 0) {
-            while (*used > 0 && joined[--*used] != '/')
-                continue;
-        } else if (length > 1 || *name != '.') {
-            if (*used + length + 2 > PATH_MAX)
-                return -ENAMETOOLONG;
-            joined[(*used)++] = '/';
-            memcpy(joined + *used, name, length);
-            *used += length;
-        }
-    }
-    return 0;
-}
-
 int paths_join(const char *directory, const char *name, char joined[PATH_MAX])
 {
-    size_t used = 0;
-    int result = append_parts(directory, joined, &used) ?: append_parts(name, joined, &used);
+    auto_free char *both = NULL;
+    auto_free char *resolved =
+        asprintf(&both, "/%s/%s", directory, name) < 0 ? NULL : path_resolve("/", both);
 
-    if (used == 0)
-        joined[used++] = '/';
-    joined[used] = '\0';
-    return result;
+    if (!resolved)
+        abort();
+    return snprintf(joined, PATH_MAX, "%s", resolved) < PATH_MAX ? 0 : -ENAMETOOLONG;
 }
 
 const char *paths_leaf(const char *path)

@@ -18,14 +18,14 @@ typedef struct {
     int64_t mode;
 } Placement;
 
-/* By Docker's rule, an owner that is only a number is that of the group too. */
+/* By Docker's rule, an owner without a group gives its number to the group too. */
 static int find_owner(Job *job, const char *owner, uid_t *uid, gid_t *gid)
 {
     Account account = {0};
     int result = account_find(owner, &account, job->failure);
 
     *uid = account.uid;
-    *gid = owner[strspn(owner, "0123456789")] ? account.gid : account.uid;
+    *gid = strchr(owner, ':') ? account.gid : account.uid;
     account_clear(&account);
     return result;
 }

@@ -116,8 +116,10 @@ json_object *description_make(json_object *base, json_object *configuration, jso
                              json_object_object_get(description, "files"), error))
         return NULL;
     if (asked) {
-        json_object_object_foreach (asked, key, value)
+        json_object_object_foreach (asked, key, value) {
+            json_object_object_del(description, key);
             set_copy(description, key, value);
+        }
     }
     return g_steal_pointer(&description);
 }

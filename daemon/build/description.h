@@ -8,6 +8,6 @@
 json_object *description_to_configuration(json_object *description);
 
 /* Describes a new template: the BASE template's description, then the CONFIGURATION, and then the
- * members that were ASKED for. Each may be NULL. */
+ * members that were ASKED for. An empty one of those removes its namesake. Each may be NULL. */
 json_object *description_make(json_object *base, json_object *configuration, json_object *asked,
                               GError **error);

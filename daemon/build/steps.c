@@ -47,10 +47,11 @@ static bool find_origin(Run *run, const Step *step, Base *base, GError **error)
 {
     const Origin *origin = &step->origin;
     const Base *earlier = g_hash_table_lookup(run->stages, GUINT_TO_POINTER(origin->stage));
+    bool is_first = step->kind == STEP_FROM && g_hash_table_size(run->stages) == 1;
 
     if (origin->kind == ORIGIN_IMAGE)
         return base_find(base, run->workshop, origin->name,
-                         run->build->pull || step->instruction->uncached, step->number == 1, error);
+                         run->build->pull || step->instruction->uncached, is_first, error);
     if (origin->kind == ORIGIN_SCRATCH)
         base->stack = stack_new();
     if (origin->kind == ORIGIN_STAGE) {

@@ -16,6 +16,7 @@ enum {
     MIN_ENTRIES = 1000,
     MAX_ANSWER_BYTES = 512 * 1024,
     BLOCK_BYTES = 256 * 1024,
+    WATCH_MS = 2000,
 };
 
 struct Workshop {
@@ -99,10 +100,28 @@ static Output *launch(Workshop *workshop, json_object *request, GError **error)
     return g_steal_pointer(&output);
 }
 
-static bool collect(Workshop *workshop, Output *output, GString *answer, GError **error)
+/* Logs how the image grows, until the builder has something to say. */
+static bool watch_sealing(Workshop *workshop, Output *output, GError **error)
+{
+    int ready;
+
+    while ((ready = output_await(output, deadline_after(WATCH_MS), error)) == 0) {
+        g_autoptr(FileEntry) image =
+            guest_stat(workshop->visit->caller, (FileRef){.path = BUILDER_SEALED}, NULL);
+
+        if (!image)
+            break;
+        build_log_progress(workshop->build->log, "packing the files", image->size, 0);
+    }
+    return ready >= 0;
+}
+
+static bool collect(Workshop *workshop, Output *output, bool seals, GString *answer, GError **error)
 {
     OutputEvent event;
 
+    if (seals && !watch_sealing(workshop, output, error))
+        return false;
     do {
         if (!build_check(workshop->build, error) || !output_next(output, &event, error))
             return false;
@@ -133,13 +152,14 @@ static bool check_answer(json_object *answer, GError **error)
 static json_object *perform(Workshop *workshop, json_object *request, GError **error)
 {
     int64_t max_bytes = workshop->build->owner->options.max_bytes;
+    bool seals = g_str_equal(message_string(request, "op", ""), "seal");
     g_autoptr(GString) text = g_string_new(NULL);
 
     message_set_int(request, "max_bytes", max_bytes);
     message_set_int(request, "max_entries", MAX(max_bytes / BYTES_PER_ENTRY, MIN_ENTRIES));
 
     g_autoptr(Output) output = launch(workshop, request, error);
-    if (!output || !collect(workshop, output, text, error)) {
+    if (!output || !collect(workshop, output, seals, text, error)) {
         explain(workshop, error);
         return NULL;
     }
@@ -168,20 +188,23 @@ static Sandbox *create_sandbox(const Build *build, GError **error)
     return sandboxes_create(options->sandboxes, &spec, &existed, error);
 }
 
-static bool ensure_open(Workshop *workshop, GError **error)
+static bool open_up(Workshop *workshop, GError **error)
 {
     Build *build = workshop->build;
-
-    if (workshop->sandbox)
-        return true;
-
     auto_json json_object *request = workshop_request("prepare");
     auto_json json_object *answer = NULL;
-    return ((workshop->sandbox = create_sandbox(build, error)) &&
-            (workshop->visit =
-                 visit_begin(workshop->sandbox, &build->actor, build->cancel_fd, error)) &&
-            send_path(workshop, build->owner->program, BUILDER_PROGRAM, 0700, error) &&
-            (answer = perform(workshop, request, error))) ||
+
+    if (!(workshop->sandbox = create_sandbox(build, error)) ||
+        !(workshop->visit = visit_begin(workshop->sandbox, &build->actor, build->cancel_fd, error)))
+        return false;
+    workshop->visit->ends_at_pause = true;
+    return send_path(workshop, build->owner->program, BUILDER_PROGRAM, 0700, error) &&
+           (answer = perform(workshop, request, error));
+}
+
+static bool ensure_open(Workshop *workshop, GError **error)
+{
+    return workshop->sandbox || open_up(workshop, error) ||
            fail_within(error, "cannot start the builder sandbox");
 }
 

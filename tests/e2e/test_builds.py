@@ -50,7 +50,8 @@ RUN echo "$WHO $(id -un) $HOME $PWD" | tee said
 
 @pytest.fixture(scope="module")
 def daemon():
-    with temporary_daemon(listen="127.0.0.1:0", build_memory="256M") as daemon:
+    settings = {"max_template_size": "32M", "build_memory": "256M"}
+    with temporary_daemon(listen="127.0.0.1:0", **settings) as daemon:
         yield daemon
 
 

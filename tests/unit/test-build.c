@@ -137,10 +137,11 @@ static void assert_json(json_object *found, const char *text)
 START_TEST(a_template_passes_on_its_configuration_but_not_its_start_command)
 {
     auto_json json_object *base = json_tokener_parse(
-        "{'user': 'u', 'env': {'A': 'b=c'}, 'ports': ['80/tcp'], 'files': {'.c': ['cc']},"
+        "{'user': 'u', 'cwd': '/x', 'env': {'A': 'b=c'}, 'ports': ['80/tcp'], 'files': {'.c': "
+        "['cc']},"
         "'cpus': 4, 'memory_mb': 256, 'start': ['serve'], 'aliases': ['x'], 'pool_size': 9}");
     auto_json json_object *configuration = description_to_configuration(base);
-    auto_json json_object *asked = json_tokener_parse("{'cpus': 1}");
+    auto_json json_object *asked = json_tokener_parse("{'cpus': 1, 'cwd': ''}");
     auto_json json_object *made = description_make(base, configuration, asked, NULL);
 
     assert_json(made, "{'user': 'u', 'env': {'A': 'b=c'}, 'ports': ['80/tcp'],"
