@@ -28,8 +28,7 @@ int op_import(Job *job)
     if (layout.tree < 0)
         return job_fail(job, "cannot open %s", path);
 
-    int result = layout_read(job, &layout)
-                     ?: layers_enter_directory(job, BUILDER_LAYERS, job_text(job, "layer"));
+    int result = layout_read(job, &layout) ?: layers_enter_alone(job, job_text(job, "layer"));
     for (size_t i = 0; result == 0 && i < json_object_array_length(layout.layers); i++)
         result = apply_layer(job, &layout, i);
     json_object_object_add(

@@ -1,22 +1,17 @@
 #include "guest-builder/layers.h"
 
+#include "guest-agent/image.h"
 #include "guest-builder/paths.h"
 
 #include <fcntl.h>
 #include <sched.h>
-#include <signal.h>
 #include <stdio.h>
 #include <sys/mount.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 
 /* An overlay needs two layers, and scratch has none. */
 #define BOTTOM BUILDER_HOME "/bottom"
 #define WORK BUILDER_HOME "/work"
-
-/* This spares mkfs.erofs a walk through all files, in search of attributes that they share. */
-#define NO_SHARED_XATTRS "-x2147483647"
 
 int op_prepare(Job *job)
 {
@@ -24,25 +19,36 @@ int op_prepare(Job *job)
         BUILDER_HOME,   BUILDER_ARCHIVES, BUILDER_TREES, BUILDER_SELECTIONS,
         BUILDER_LAYERS, BOTTOM,           MERGED,        WORK,
     };
+    char root[PATH_MAX];
 
-    if (mount("/dev/vdb", BUILDER_DISK, "ext4", MS_NOATIME, NULL) < 0)
+    if (mkdir(BUILDER_DISK, 0700) < 0 ||
+        mount("/dev/vdb", BUILDER_DISK, "ext4", MS_NOATIME, NULL) < 0)
         return job_fail(job, "cannot mount the disk");
     for (size_t i = 0; i < sizeof directories / sizeof *directories; i++)
         if (mkdir(directories[i], 0755) < 0)
             return job_fail(job, "cannot make %s", directories[i]);
-    return 0;
+    snprintf(root, sizeof root, BUILDER_LAYERS "/%s.erofs", job_text(job, "root"));
+    return symlink("/dev/vda", root) < 0 ? job_fail(job, "cannot make %s", root) : 0;
 }
 
-/* The mount outlasts this process, and with it what the kernel has cached. */
-static int mount_if_sent(Job *job, const char *layer)
+static const char *part_path(const char *layer, int part, char path[PATH_MAX])
 {
-    char directory[PATH_MAX], image[PATH_MAX];
+    snprintf(path, PATH_MAX, BUILDER_LAYERS "/%s/%d", layer, part);
+    return path;
+}
 
+/* Returns how many parts it has. The mounts outlast this process, and so does what is cached. */
+static int mount_once(Job *job, const char *layer)
+{
+    char directory[PATH_MAX], path[PATH_MAX];
+    int count = 0;
+
+    while (paths_is_directory(part_path(layer, count, path)))
+        count++;
     snprintf(directory, sizeof directory, BUILDER_LAYERS "/%s", layer);
-    snprintf(image, sizeof image, BUILDER_LAYERS "/%s.erofs", layer);
-    if (mkdir(directory, 0755) == 0 && mount(image, directory, "erofs", MS_RDONLY, NULL) < 0)
-        return job_fail(job, "cannot mount the layer %s", layer);
-    return 0;
+    snprintf(path, sizeof path, BUILDER_LAYERS "/%s.erofs", layer);
+    count = count ?: image_mount_layers(path, directory);
+    return count < 0 ? fail_with(job->failure, count, "cannot mount the layer %s", layer) : count;
 }
 
 static int set_option(int overlay, const char *key, const char *value)
@@ -50,32 +56,38 @@ static int set_option(int overlay, const char *key, const char *value)
     return fsconfig(overlay, value ? FSCONFIG_SET_STRING : FSCONFIG_SET_FLAG, key, value, 0);
 }
 
-static int set_directory(int overlay, const char *key, const char *parent, const char *name)
+static int set_new_directory(int overlay, const char *key, const char *path)
 {
-    char path[PATH_MAX];
-
-    snprintf(path, sizeof path, "%s/%s", parent, name);
-    return mkdir(path, 0755) < 0 && errno != EEXIST ? -1 : set_option(overlay, key, path);
+    return paths_make_directory(path, 0, 0) < 0 ? -1 : set_option(overlay, key, path);
 }
 
 /* The request has the bottom layer first, and overlayfs wants the top one. */
-static int add_lower(int overlay, const Job *job, size_t count)
+static int add_lower(int overlay, Job *job, size_t count)
 {
-    while (count-- > 0)
-        if (set_directory(overlay, "lowerdir+", BUILDER_LAYERS, job_element(job, "layers", count)))
-            return -1;
+    char path[PATH_MAX];
+
+    while (count-- > 0) {
+        const char *layer = job_element(job, "layers", count);
+
+        for (int part = mount_once(job, layer); part-- > 0;)
+            if (set_option(overlay, "lowerdir+", part_path(layer, part, path)) < 0)
+                return -1;
+    }
     return set_option(overlay, "lowerdir+", BOTTOM);
 }
 
 /* Nothing here has to outlast a crash, so nothing is synced. */
 static int add_upper(int overlay, const char *layer)
 {
-    return set_directory(overlay, "upperdir", BUILDER_LAYERS, layer)
-               ?: set_directory(overlay, "workdir", WORK, layer)
+    char upper[PATH_MAX], work[PATH_MAX];
+
+    snprintf(work, sizeof work, WORK "/%s", layer);
+    return set_new_directory(overlay, "upperdir", part_path(layer, 0, upper))
+               ?: set_new_directory(overlay, "workdir", work)
                ?: set_option(overlay, "volatile", NULL);
 }
 
-static int mount_overlay(const Job *job, size_t count)
+static int mount_overlay(Job *job, size_t count)
 {
     const char *layer = job_text(job, "layer");
     auto_fd int overlay = fsopen("overlay", FSOPEN_CLOEXEC);
@@ -92,11 +104,20 @@ static int mount_overlay(const Job *job, size_t count)
 int layers_mount(Job *job)
 {
     size_t count = 0;
+    int parts = *job_text(job, "layer") != '\0';
 
-    for (const char *layer; (layer = job_element(job, "layers", count)); count++)
-        if (mount_if_sent(job, layer) < 0)
-            return -EINVAL;
-    if (count == 0 && !*job_text(job, "layer"))
+    for (const char *layer; (layer = job_element(job, "layers", count)); count++) {
+        int own = mount_once(job, layer);
+
+        if (own < 0)
+            return own;
+        parts += own;
+    }
+    if (parts > IMAGE_MAX_LAYERS)
+        return fail(job->failure, "too_large",
+                    "a template may have %d layers, and each step that changes files adds one",
+                    IMAGE_MAX_LAYERS);
+    if (parts == 0)
         return unshare(CLONE_NEWNS) || mount(BOTTOM, MERGED, NULL, MS_BIND, NULL)
                    ? job_fail(job, "cannot mount an empty root")
                    : 0;
@@ -107,7 +128,9 @@ int layers_mount(Job *job)
 
 static int enter(Job *job, const char *root)
 {
-    return chroot(root) < 0 || chdir("/") < 0 ? job_fail(job, "cannot enter %s", root) : 0;
+    if (paths_make_directory(root, 0, 0) < 0 || chroot(root) < 0 || chdir("/") < 0)
+        return job_fail(job, "cannot enter %s", root);
+    return 0;
 }
 
 int layers_enter(Job *job)
@@ -115,43 +138,17 @@ int layers_enter(Job *job)
     return layers_mount(job) ?: enter(job, MERGED);
 }
 
-int layers_enter_directory(Job *job, const char *parent, const char *name)
+int layers_enter_alone(Job *job, const char *layer)
 {
     char path[PATH_MAX];
 
-    snprintf(path, sizeof path, "%s/%s", parent, name);
-    if (mkdir(path, 0755) < 0 && errno != EEXIST)
-        return job_fail(job, "cannot make %s", path);
+    return enter(job, part_path(layer, 0, path));
+}
+
+int layers_enter_tree(Job *job, const char *tree)
+{
+    char path[PATH_MAX];
+
+    snprintf(path, sizeof path, BUILDER_TREES "/%s", tree);
     return enter(job, path);
-}
-
-static int make_image(Job *job, const char *root)
-{
-    struct rlimit size = {job->bytes_left, job->bytes_left};
-    int status;
-    pid_t pid = fork();
-
-    if (pid == 0) {
-        if (dup2(STDERR_FILENO, STDOUT_FILENO) >= 0 && setrlimit(RLIMIT_FSIZE, &size) == 0)
-            execlp("mkfs.erofs", "mkfs.erofs", "--quiet", NO_SHARED_XATTRS, BUILDER_SEALED, root,
-                   NULL);
-        _exit(EXIT_FAILURE);
-    }
-    if (pid < 0 || waitpid(pid, &status, 0) < 0)
-        return job_fail(job, "cannot run mkfs.erofs");
-    if (WIFSIGNALED(status) && WTERMSIG(status) == SIGXFSZ)
-        return job_fail_too_large(job);
-    return status == 0 ? 0 : fail(job->failure, "guest_failed", "mkfs.erofs failed");
-}
-
-int op_seal(Job *job)
-{
-    const char *only = job_text(job, "only");
-    char root[PATH_MAX];
-
-    paths_remove(BUILDER_SEALED);
-    if (!*only)
-        return layers_mount(job) ?: make_image(job, MERGED);
-    snprintf(root, sizeof root, BUILDER_LAYERS "/%s", only);
-    return make_image(job, root);
 }

@@ -15,5 +15,6 @@ int layers_mount(Job *job);
 /* The same, and makes that the root. */
 int layers_enter(Job *job);
 
-/* Makes PARENT/NAME the root, and first makes it if it is missing. */
-int layers_enter_directory(Job *job, const char *parent, const char *name);
+/* These make one layer or a tree the root, and first make it if it is missing. */
+int layers_enter_alone(Job *job, const char *layer);
+int layers_enter_tree(Job *job, const char *tree);

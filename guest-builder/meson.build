@@ -7,6 +7,7 @@ builder_layout = declare_dependency(
 
 builder_sources = layout_sources + files(
   '../guest-agent/account.c',
+  '../guest-agent/image.c',
   '../guest-agent/path.c',
   'changeset.c',
   'container.c',
@@ -16,6 +17,7 @@ builder_sources = layout_sources + files(
   'paths.c',
   'place.c',
   'run.c',
+  'seal.c',
   'select.c',
   'unpack.c',
 )

@@ -5,13 +5,14 @@
 
 /* The sandbox's own disk, beneath the overlay that is its root: overlays cannot be written on one.
  */
-#define BUILDER_DISK "/disk"
+#define BUILDER_DISK "/run/disk"
 #define BUILDER_HOME BUILDER_DISK "/build"
 
 #define BUILDER_ARCHIVES BUILDER_HOME "/archives"
 #define BUILDER_TREES BUILDER_HOME "/trees"
 #define BUILDER_SELECTIONS BUILDER_HOME "/selections"
 
-/* The layer ID is the directory ID here. One from the daemon arrives as the file ID.erofs. */
+/* A layer is the directory ID/0 here. One from the daemon arrives as the file ID.erofs, and may
+ * have further parts, from ID/1. */
 #define BUILDER_LAYERS BUILDER_HOME "/layers"
 #define BUILDER_SEALED BUILDER_HOME "/sealed.erofs"

@@ -271,6 +271,5 @@ int op_select(Job *job)
     auto_fd int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
     if (fd < 0)
         return job_fail(job, "cannot make %s", path);
-    return (*tree ? layers_enter_directory(job, BUILDER_TREES, tree) : layers_enter(job))
-               ?: select_into(job, fd);
+    return (*tree ? layers_enter_tree(job, tree) : layers_enter(job)) ?: select_into(job, fd);
 }

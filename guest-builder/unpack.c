@@ -131,6 +131,5 @@ int op_extract(Job *job)
     auto_fd int fd = open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0 || unlink(path) < 0)
         return job_fail(job, "cannot open %s", path);
-    return layers_enter_directory(job, BUILDER_TREES, name)
-               ?: unpack(job, fd, admit_as_roots, &now);
+    return layers_enter_tree(job, name) ?: unpack(job, fd, admit_as_roots, &now);
 }

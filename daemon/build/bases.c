@@ -2,7 +2,6 @@
 
 #include "daemon/build/description.h"
 #include "daemon/build/registry.h"
-#include "daemon/store/files.h"
 #include "daemon/template/reference.h"
 #include "proto/oci.h"
 
@@ -31,7 +30,6 @@ void base_clear(Base *base)
 static Search search_begin(Base *base, Workshop *workshop)
 {
     base->stack = stack_new();
-    base->stack->has_image = true;
     return (Search){workshop, workshop_build(workshop), base, NULL};
 }
 
@@ -145,14 +143,11 @@ static Template *find_template(const Build *build, const char *name)
 static bool from_template(Search *search, const Template *template, GError **error)
 {
     Base *base = search->base;
-    g_autofree char *image =
-        templates_image_path(search->build->owner->options.templates, template);
-    g_autofree char *own = files_path(search->build->directory, "%s", template->image);
 
     g_ptr_array_add(base->stack->layers, g_strdup(template->image));
     base->description = template_describe(template);
     base->configuration = description_to_configuration(base->description);
-    return g_file_test(own, G_FILE_TEST_EXISTS) || files_link(image, own, error);
+    return build_hold_template(search->build, template, error);
 }
 
 bool base_find(Base *base, Workshop *workshop, const char *name, bool pull, bool with_credentials,

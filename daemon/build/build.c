@@ -3,8 +3,10 @@
 #include "daemon/build/private.h"
 #include "daemon/build/steps.h"
 #include "daemon/sandbox/publish.h"
+#include "daemon/store/files.h"
 
 #include <sys/socket.h>
+#include <sys/stat.h>
 
 const char *build_scope(const Build *build)
 {
@@ -16,6 +18,22 @@ Intake *build_intake(const Build *build, const char *name, GError **error)
     const BuildsOptions *options = &build->owner->options;
 
     return intake_begin(options->hypervisor, build->directory, name, options->max_bytes, error);
+}
+
+bool build_hold_template(const Build *build, const Template *template, GError **error)
+{
+    g_autofree char *image = templates_image_path(build->owner->options.templates, template);
+    g_autofree char *own = files_path(build->directory, "%s", template->image);
+
+    return g_file_test(own, G_FILE_TEST_EXISTS) || files_link(image, own, error);
+}
+
+int64_t build_file_size(const Build *build, const char *name)
+{
+    g_autofree char *path = files_path(build->directory, "%s", name);
+    struct stat status;
+
+    return stat(path, &status) == 0 ? status.st_size : 0;
 }
 
 bool build_check(Build *build, GError **error)

@@ -4,6 +4,7 @@
 #include "daemon/store/files.h"
 #include "proto/scope.h"
 
+#include <fcntl.h>
 #include <stdio.h>
 
 enum {
@@ -56,7 +57,7 @@ static bool check_room(Intake *intake, int64_t length, GError **error)
     if (length <= intake->checked_to)
         return true;
     intake->checked_to = length + ROOM_CHECK_BYTES;
-    return hypervisor_check_room(intake->hypervisor, ROOM_CHECK_BYTES, error);
+    return hypervisor_check_room(intake->hypervisor, intake->checked_to - intake->length, error);
 }
 
 bool intake_write(const void *data, size_t length, void *context, GError **error)
@@ -69,6 +70,20 @@ bool intake_write(const void *data, size_t length, void *context, GError **error
     if (intake->hash)
         g_checksum_update(intake->hash, data, length);
     intake->length += length;
+    return true;
+}
+
+bool intake_copy(Intake *intake, const char *name, GError **error)
+{
+    g_autofree char *path = files_path(intake->directory, "%s", name);
+    auto_fd int fd = files_open(path, O_RDONLY, error);
+    off_t start = 0, end = lseek(fd, 0, SEEK_END);
+
+    if (fd < 0 || !check_room(intake, intake->length + end, error))
+        return false;
+    while (start < end)
+        if (copy_file_range(fd, &start, intake->fd, &intake->length, end - start, 0) <= 0)
+            return fail_errno(error, "cannot copy %s", path);
     return true;
 }
 

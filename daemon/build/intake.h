@@ -17,6 +17,11 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Intake, intake_free)
 
 /* A ByteSink whose context is an Intake. */
 bool intake_write(const void *data, size_t length, void *context, GError **error);
+
+/* Adds all of the file NAME in the directory, to an intake that was given a name. The two share
+ * their blocks where the file system has reflinks. */
+bool intake_copy(Intake *intake, const char *name, GError **error);
+
 int64_t intake_length(const Intake *intake);
 
 /* Returns the file's name in the directory. The caller frees it. */

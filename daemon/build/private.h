@@ -76,5 +76,9 @@ char *build_await_image(Build *build, const char *reference, GError **error);
 char *archives_take(Builds *builds, const char *tenant, const char *name, const char *directory,
                     GError **error);
 
+/* Links the template's image into the build's directory, where its id names it. */
+bool build_hold_template(const Build *build, const Template *template, GError **error);
+int64_t build_file_size(const Build *build, const char *name);
+
 /* A file for the build's directory. See intake_begin(). */
 Intake *build_intake(const Build *build, const char *name, GError **error);

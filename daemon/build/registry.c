@@ -3,10 +3,7 @@
 #include "daemon/build/challenge.h"
 #include "daemon/build/download.h"
 #include "daemon/build/image-name.h"
-#include "daemon/store/files.h"
 #include "proto/oci.h"
-
-#include <sys/stat.h>
 
 #define MANIFEST_TYPES                                                                      \
     "application/vnd.oci.image.index.v1+json, application/vnd.oci.image.manifest.v1+json, " \
@@ -170,7 +167,6 @@ static bool get_blob(Pull *pull, json_object *descriptor, const char *label, int
                      GStrvBuilder *names, GError **error)
 {
     const char *hex = oci_hex_of(descriptor), *digest = message_string(descriptor, "digest", "");
-    struct stat status = {0};
 
     if (!hex)
         return fail(error, ERROR_INVALID, "its manifest names a part without a SHA-256 digest");
@@ -181,11 +177,8 @@ static bool get_blob(Pull *pull, json_object *descriptor, const char *label, int
         return false;
     if (!g_str_equal(name, hex))
         return fail_mismatch(digest, error);
-
-    g_autofree char *path = files_path(pull->build->directory, "%s", name);
-    stat(path, &status);
     g_strv_builder_add(names, name);
-    return (*bytes_left -= status.st_size) >= 0 ||
+    return (*bytes_left -= build_file_size(pull->build, name)) >= 0 ||
            fail(error, ERROR_TOO_LARGE, "it is larger than the setting max-template-size");
 }
 

@@ -2,10 +2,6 @@
 
 #include "daemon/store/files.h"
 
-enum {
-    MAX_LAYERS = 400 /* overlayfs takes 500 */
-};
-
 Stack *stack_new(void)
 {
     return g_memdup2(&(Stack){.layers = g_ptr_array_new_with_free_func(g_free)}, sizeof(Stack));
@@ -17,7 +13,6 @@ Stack *stack_copy(const Stack *stack)
 
     for (guint i = 0; i < stack->layers->len; i++)
         g_ptr_array_add(copy->layers, g_strdup(stack->layers->pdata[i]));
-    copy->has_image = stack->has_image;
     return copy;
 }
 
@@ -57,25 +52,19 @@ json_object *stack_work(const Stack *stack, Workshop *workshop, json_object *req
 {
     g_autofree char *layer = id_new();
 
-    if (stack->layers->len >= MAX_LAYERS) {
-        fail(error, ERROR_TOO_LARGE, "a stage may have %d steps that change files", MAX_LAYERS);
-        return NULL;
-    }
     stack_describe(stack, request);
     message_set_string(request, "layer", layer);
     return workshop_do(workshop, request, error);
 }
 
-/* Seals as SEAL says, and adds the result to STACK and the cache. */
-static bool keep(Stack *stack, Workshop *workshop, json_object *seal, const char *key,
-                 json_object *note, GError **error)
+/* Adds the layer that NOTE names, which the build's directory has, to STACK and the cache. */
+static bool keep(Stack *stack, const Build *build, const char *key, json_object *note,
+                 GError **error)
 {
-    const Build *build = workshop_build(workshop);
     const char *layer = message_string(note, "layer", NULL);
 
     g_ptr_array_add(stack->layers, g_strdup(layer));
-    return workshop_seal(workshop, seal, layer, error) &&
-           cache_keep(build->owner->cache, build->tenant, build->directory, layer, error) &&
+    return cache_keep(build->owner->cache, build->tenant, build->directory, layer, error) &&
            cache_note(build->owner->cache, build->tenant, key, note, error);
 }
 
@@ -83,40 +72,63 @@ json_object *stack_keep(Stack *stack, Workshop *workshop, json_object *request, 
                         json_object *configuration, GError **error)
 {
     const char *layer = message_string(request, "layer", NULL);
-    auto_json json_object *seal = workshop_request("seal");
     auto_json json_object *note = event_details("layer", layer, NULL);
 
-    message_set_string(seal, "only", layer);
     if (configuration)
         json_object_object_add(note, "config", json_object_get(configuration));
-    return keep(stack, workshop, seal, key, note, error) ? g_steal_pointer(&note) : NULL;
+    if (!workshop_seal(workshop, layer, error) ||
+        !keep(stack, workshop_build(workshop), key, note, error))
+        return NULL;
+    return g_steal_pointer(&note);
 }
 
-static bool flatten(const Stack *stack, Stack *flat, Workshop *workshop, GError **error)
+/* Even an image without files has a layer. */
+static bool add_empty_layer(Stack *stack, Workshop *workshop, GError **error)
 {
-    Build *build = workshop_build(workshop);
-    g_autofree char *key = cache_key("flatten", stack_identity(stack), NULL);
-    auto_json json_object *recalled = stack_recall(flat, build, key);
+    g_autofree char *key = cache_key("empty", NULL);
+    auto_json json_object *note = stack_recall(stack, workshop_build(workshop), key);
+    auto_json json_object *request = workshop_request("directory");
+    auto_json json_object *answer = NULL;
 
-    if (recalled)
+    message_set_string(request, "directory", "/");
+    message_set_string(request, "user", "root");
+    return note || ((answer = stack_work(stack, workshop, request, error)) &&
+                    (note = stack_keep(stack, workshop, request, key, NULL, error)));
+}
+
+static bool concatenate(const Stack *stack, Build *build, const char *name, GError **error)
+{
+    g_autoptr(Intake) intake = build_intake(build, name, error);
+    g_autofree char *finished = NULL;
+
+    for (guint i = 0; intake && i < stack->layers->len; i++)
+        if (!build_check(build, error) || !intake_copy(intake, stack->layers->pdata[i], error))
+            return false;
+    return intake && (finished = intake_finish(intake, error));
+}
+
+static bool join(const Stack *stack, Stack *joined, Build *build, GError **error)
+{
+    g_autofree char *key = cache_key("join", stack_identity(stack), NULL);
+    auto_json json_object *note = stack_recall(joined, build, key);
+
+    if (note)
         return true;
 
-    g_autofree char *layer = id_new();
-    auto_json json_object *note = event_details("layer", layer, NULL);
-    auto_json json_object *seal = workshop_request("seal");
-    build_log_note(build->log, "making the template's image");
-    stack_describe(stack, seal);
-    return keep(flat, workshop, seal, key, note, error) ||
+    g_autofree char *name = id_new();
+    note = event_details("layer", name, NULL);
+    return (concatenate(stack, build, name, error) && keep(joined, build, key, note, error)) ||
            fail_within(error, "cannot make the template's image");
 }
 
-char *stack_flatten(const Stack *stack, Workshop *workshop, GError **error)
+char *stack_join(Stack *stack, Workshop *workshop, GError **error)
 {
-    g_autoptr(Stack) flat = stack_new();
-    bool is_flat = stack->has_image && stack->layers->len == 1;
+    Build *build = workshop_build(workshop);
+    g_autoptr(Stack) joined = stack_new();
+    guint count = stack->layers->len;
 
-    if (!is_flat && !flatten(stack, flat, workshop, error))
+    if ((count == 0 && !add_empty_layer(stack, workshop, error)) ||
+        (count > 1 && !join(stack, joined, build, error)))
         return NULL;
-    return files_path(workshop_build(workshop)->directory, "%s",
-                      stack_identity(is_flat ? stack : flat));
+    return files_path(build->directory, "%s", stack_identity(count > 1 ? joined : stack));
 }

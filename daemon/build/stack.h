@@ -11,7 +11,6 @@
 
 typedef struct {
     GPtrArray *layers; /* their ids, from the bottom. The build's directory has each */
-    bool has_image;    /* the bottom one is a whole image */
     bool afresh;       /* the cache is not asked for further layers */
 } Stack;
 
@@ -40,5 +39,6 @@ json_object *stack_work(const Stack *stack, Workshop *workshop, json_object *req
 json_object *stack_keep(Stack *stack, Workshop *workshop, json_object *request, const char *key,
                         json_object *configuration, GError **error);
 
-/* Returns the path of one image with all of the files. The caller frees it. */
-char *stack_flatten(const Stack *stack, Workshop *workshop, GError **error);
+/* Returns the path of a template's image: the layers end to end, as guest-agent/image.h describes.
+ * The caller frees it. */
+char *stack_join(Stack *stack, Workshop *workshop, GError **error);

@@ -66,6 +66,8 @@ static bool do_from(Run *run, const Step *step, GError **error)
     begin_stage(run, step->stage);
     if (!find_origin(run, step, run->stage, error))
         return false;
+    if (run->stage->stack->layers->len > 0)
+        workshop_expect(run->workshop, run->stage->stack->layers->pdata[0]);
     run->cached = run->stage->cached;
     run->stage->stack->afresh = run->build->no_cache || step->instruction->uncached;
     return step->origin.kind != ORIGIN_IMAGE ||
@@ -208,5 +210,5 @@ bool steps_run(Build *build, Product *product, GError **error)
            (product->description = description_make(
                 run.stage->description, run.stage->configuration, build->description, error)) &&
            template_check_description(product->description, error) &&
-           (product->image_path = stack_flatten(run.stage->stack, run.workshop, error));
+           (product->image_path = stack_join(run.stage->stack, run.workshop, error));
 }

@@ -17,10 +17,13 @@ enum {
     MAX_ANSWER_BYTES = 512 * 1024,
     BLOCK_BYTES = 256 * 1024,
     WATCH_MS = 2000,
+    WORTH_A_BOOT_BYTES = 128 * 1024 * 1024,
 };
 
 struct Workshop {
     Build *build;
+    char *root;  /* the layer that is the sandbox's image */
+    char *tools; /* the layer that is the image of BUILDER_TEMPLATE */
     Sandbox *sandbox;
     Visit *visit;
     GHashTable *present; /* the layers and trees that the guest has */
@@ -42,12 +45,28 @@ void workshop_free(Workshop *workshop)
         sandbox_unref(workshop->sandbox);
     }
     g_hash_table_unref(workshop->present);
+    g_free(workshop->root);
+    g_free(workshop->tools);
     g_free(workshop);
 }
 
 Build *workshop_build(const Workshop *workshop)
 {
     return workshop->build;
+}
+
+void workshop_expect(Workshop *workshop, const char *layer)
+{
+    if (!workshop->sandbox && build_file_size(workshop->build, layer) >= WORTH_A_BOOT_BYTES) {
+        g_free(workshop->root);
+        workshop->root = g_strdup(layer);
+    }
+}
+
+/* Whether the guest gets NAME for the first time. */
+static bool is_new(Workshop *workshop, const char *name)
+{
+    return g_hash_table_add(workshop->present, g_strdup(name));
 }
 
 static bool explain(Workshop *workshop, GError **error)
@@ -168,14 +187,14 @@ static json_object *perform(Workshop *workshop, json_object *request, GError **e
     return check_answer(answer, error) ? g_steal_pointer(&answer) : NULL;
 }
 
-static Sandbox *create_sandbox(const Build *build, GError **error)
+static Sandbox *create_sandbox(const Build *build, const Template *template, GError **error)
 {
     const BuildsOptions *options = &build->owner->options;
     auto_json json_object *metadata = event_details(BUILD_MARK, build->id, NULL);
     SandboxSpec spec = {
         .tenant = build_scope(build),
         .actor = build->actor,
-        .template = BUILDER_TEMPLATE,
+        .template = template->version ?: template->name,
         .shape.memory_mb = CLAMP(options->memory_bytes >> 20, MIN_MEMORY_MB, MAX_MEMORY_MB),
         .shape.disk_mb =
             CLAMP(COPIES_ON_DISK * (options->max_bytes >> 20), DEFAULT_DISK_MB, MAX_DISK_MB),
@@ -188,16 +207,41 @@ static Sandbox *create_sandbox(const Build *build, GError **error)
     return sandboxes_create(options->sandboxes, &spec, &existed, error);
 }
 
+/* Nothing in the root is run, so any image will do. A version without a tag goes with its sandbox.
+ */
+static Template *find_template(Workshop *workshop, GError **error)
+{
+    const Build *build = workshop->build;
+    Templates *templates = build->owner->options.templates;
+    g_autoptr(Template) usual = templates_find(templates, NULL, BUILDER_TEMPLATE, error);
+
+    if (!usual || !build_hold_template(build, usual, error))
+        return NULL;
+    workshop->tools = g_strdup(usual->image);
+    if (!workshop->root) {
+        workshop->root = g_strdup(usual->image);
+        return g_steal_pointer(&usual);
+    }
+
+    g_autofree char *image = files_path(build->directory, "%s", workshop->root);
+    auto_json json_object *description = template_describe(usual);
+    return templates_add(templates, build_scope(build), BUILDER_TEMPLATE, image, description,
+                         error);
+}
+
 static bool open_up(Workshop *workshop, GError **error)
 {
     Build *build = workshop->build;
+    g_autoptr(Template) template = find_template(workshop, error);
     auto_json json_object *request = workshop_request("prepare");
     auto_json json_object *answer = NULL;
 
-    if (!(workshop->sandbox = create_sandbox(build, error)) ||
+    if (!template || !(workshop->sandbox = create_sandbox(build, template, error)) ||
         !(workshop->visit = visit_begin(workshop->sandbox, &build->actor, build->cancel_fd, error)))
         return false;
     workshop->visit->ends_at_pause = true;
+    is_new(workshop, workshop->root);
+    message_set_string(request, "root", workshop->root);
     return send_path(workshop, build->owner->program, BUILDER_PROGRAM, 0700, error) &&
            (answer = perform(workshop, request, error));
 }
@@ -237,12 +281,6 @@ void workshop_set_texts(json_object *request, const char *key, char *const *text
 
     for (char *const *text = texts; text && *text; text++)
         json_object_array_add(array, json_object_new_string(*text));
-}
-
-/* Whether the guest gets NAME for the first time. */
-static bool is_new(Workshop *workshop, const char *name)
-{
-    return g_hash_table_add(workshop->present, g_strdup(name));
 }
 
 static bool send_layers(Workshop *workshop, json_object *layers, GError **error)
@@ -297,11 +335,16 @@ static bool receive(Workshop *workshop, Intake *intake, GError **error)
     return length == 0 || explain(workshop, error);
 }
 
-bool workshop_seal(Workshop *workshop, json_object *request, const char *name, GError **error)
+bool workshop_seal(Workshop *workshop, const char *layer, GError **error)
 {
-    auto_json json_object *answer = workshop_do(workshop, request, error);
-    g_autoptr(Intake) intake = answer ? build_intake(workshop->build, name, error) : NULL;
+    auto_json json_object *request = workshop_request("seal");
+    auto_json json_object *answer = NULL;
+    g_autoptr(Intake) intake = NULL;
     g_autofree char *finished = NULL;
 
-    return intake && receive(workshop, intake, error) && (finished = intake_finish(intake, error));
+    message_set_string(request, "only", layer);
+    workshop_set_texts(request, "layers", (char *[]){workshop->tools, NULL});
+    return (answer = workshop_do(workshop, request, error)) &&
+           (intake = build_intake(workshop->build, layer, error)) &&
+           receive(workshop, intake, error) && (finished = intake_finish(intake, error));
 }

@@ -19,6 +19,10 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Workshop, workshop_free)
 
 Build *workshop_build(const Workshop *workshop);
 
+/* Says that requests may soon need LAYER. If that is large, and the sandbox is yet to be made, it
+ * boots with the layer as its image, which is quicker than sending it. */
+void workshop_expect(Workshop *workshop, const char *layer);
+
 /* Writes a file in the guest: the one in the build's directory that is called NAME, or a text. */
 bool workshop_send(Workshop *workshop, const char *name, const char *to, int64_t mode,
                    GError **error);
@@ -34,5 +38,5 @@ void workshop_set_texts(json_object *request, const char *key, char *const *text
  * which is hostile. What else the guest says goes to the log. */
 json_object *workshop_do(Workshop *workshop, json_object *request, GError **error);
 
-/* Performs a request to seal, and fetches the image into the build's directory as NAME. */
-bool workshop_seal(Workshop *workshop, json_object *request, const char *name, GError **error);
+/* Fetches the LAYER that a request has made into the build's directory. */
+bool workshop_seal(Workshop *workshop, const char *layer, GError **error);

@@ -109,6 +109,13 @@ def test_what_a_command_removes_and_moves_stays_so(box):
     assert found.split() == ["/var/moved", "/usr/local"]
 
 
+def test_changes_are_those_against_all_layers_together(box):
+    box.run("rm /copied/two.txt; touch /from-stage/made /usr/bin/vi", user="root")
+    changes = {c["path"]: c["change"] for c in box.api.get(f"{box.route}/changes")}
+    assert changes == {"/copied/two.txt": "deleted", "/usr/bin/vi": "added"}
+    box.run("rm /usr/bin/vi; printf two >/copied/two.txt", user="root")
+
+
 def test_a_command_has_its_user_directory_and_arguments_and_no_power_over_the_kernel(first, box):
     assert first.output[-2:] == ["cannot mount", "world user /home/user /home/user/app"]
     assert box.run("cat said") == first.output[-1]
@@ -234,3 +241,24 @@ RUN ls -A /bare
 """
     output = build(daemon.api, "bare", dockerfile).output
     assert output[0] == "hello" and output[-2:] == ["busybox", "note"]
+
+
+@pytest.mark.slow
+def test_a_template_of_several_layers_is_built_upon_and_one_of_none_boots(daemon, first):
+    more = build(daemon.api, "more", "FROM app\nRUN test ! -e /usr/bin/vi && cat /from-stage/made")
+    assert more.output == ["made"]
+    assert build(daemon.api, "nothing", "FROM scratch").version
+
+
+@pytest.mark.slow
+def test_a_large_base_is_not_sent_to_the_builder(new_daemon):
+    daemon = new_daemon(build_memory="256M")
+    dockerfile = "FROM base\nRUN sudo touch /made && python3 -c 'print(6 * 7)'"
+    outcome = build(daemon.api, "large", dockerfile, description={"warm": []})
+    assert outcome.output == ["42"]
+    assert all(line.get("total", 0) < 10_000_000 for line in outcome.lines)
+    assert daemon.create(template="large").run("ls /made /usr/bin/gcc") == "/made\n/usr/bin/gcc"
+    wait_until(
+        lambda: "builder" not in [template["name"] for template in daemon.api.get("/templates")],
+        "the builder's own version is collected",
+    )
