@@ -1,5 +1,6 @@
 #include "guest-agent/boot.h"
 
+#include "guest-agent/image.h"
 #include "guest-agent/knob.h"
 #include "proto/scope.h"
 
@@ -99,14 +100,15 @@ static void fill_standard_descriptors(void)
 
 static Layers mount_layers(void)
 {
-    mount_at("/dev/vda", "/image", "erofs", MS_RDONLY, NULL);
+    int count = image_mount_layers("/dev/vda", "/layers");
+
     /* Zeroing inode tables in the background would wake an idle guest and grow its disk file. */
     mount_at("/dev/vdb", "/disk", "ext4", MS_NOATIME, "noinit_itable");
     make_directory("/disk/upper", 0755);
     make_directory("/disk/work", 0755);
-    /* Without redirect_dir, rename() fails on a directory that comes from the image. */
-    mount_at("overlay", "/merged", "overlay", MS_NOATIME,
-             "lowerdir=/image,upperdir=/disk/upper,workdir=/disk/work,redirect_dir=on,xino=on");
+    if (count < 0 || image_mount_merged("/layers", count, NULL, "/image") < 0 ||
+        image_mount_merged("/layers", count, "upperdir=/disk/upper,workdir=/disk/work", "/merged"))
+        errx(EXIT_FAILURE, "cannot mount the image: %s", strerror(count < 0 ? -count : errno));
     return (Layers){open_layer("/image"), open_layer("/disk/upper"), open_layer("/merged")};
 }
 

@@ -13,6 +13,7 @@ agent_sources = files(
   'files.c',
   'guest.c',
   'identity.c',
+  'image.c',
   'knob.c',
   'main.c',
   'metadata.c',

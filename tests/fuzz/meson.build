@@ -16,6 +16,7 @@ fuzz_targets = {
   'envelope': daemon,
   'filter': daemon,
   'registry': daemon,
+  'layout': builder_layout,
   'dockerfile': daemon,
   'petition': daemon,
   'reply': daemon,
