@@ -41,7 +41,7 @@ static const Option quota_options[] = {
     {"sandboxes", 0, "N", read_count_quota, "sandboxes", "most running sandboxes"},
     {"cpus", 0, "N", read_count_quota, "cpus", "most vCPUs among them"},
     {"memory", 0, "SIZE", read_size_quota, "memory_mb", "most memory among them"},
-    {"storage", 0, "SIZE", read_size_quota, "stored_mb", "most in snapshots and paused sandboxes"},
+    {"storage", 0, "SIZE", read_size_quota, "stored_mb", "most that it may store"},
     {"rate", 0, "N", read_count_quota, "requests_per_second", "most requests a second"},
     {"budget", 0, "AMOUNT", read_budget, "budget_cents", "most to spend in a month"},
     {0},

@@ -1,7 +1,7 @@
 /* Routes for events and the audit trail, which are two views of the same records. */
 #include "daemon/api/subject.h"
 #include "daemon/audit/reader.h"
-#include "daemon/event/summary.h"
+#include "daemon/audit/record.h"
 
 #include <poll.h>
 
@@ -17,19 +17,6 @@ typedef struct {
     int64_t last;
     bool follow;
 } Parameters;
-
-/* Rewrites RECORD, and returns it. */
-static json_object *as_event(json_object *record)
-{
-    static const char *const chain_members[] = {"trail", "seq", "prev", "hash"};
-    g_autofree char *summary = event_summary(message_string(record, "type", ""),
-                                             message_member(record, "details", json_type_object));
-
-    for (size_t i = 0; i < G_N_ELEMENTS(chain_members); i++)
-        json_object_object_del(record, chain_members[i]);
-    message_set_string(record, "summary", summary);
-    return record;
-}
 
 /* A stream may last for months, so it must not outlive its key. */
 static bool check_key(const Context *context, GError **error)
@@ -47,7 +34,8 @@ static bool send_records(Context *context, const AuditQuery *query, bool as_even
     while (check_key(context, error)) {
         json_object *record = audit_reader_next(reader);
 
-        if (record && !context->write_event(context, as_events ? as_event(record) : record, error))
+        if (record &&
+            !context->write_event(context, as_events ? record_as_event(record) : record, error))
             break;
         if (!record && (!query->follow || poll(&caller, 1, FOLLOW_EVERY_MS) > 0))
             return request_end_stream(context->request);

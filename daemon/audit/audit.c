@@ -10,9 +10,14 @@ enum {
     SEGMENTS_AT_LEAST = 8,
 };
 
-/* What a guest can cause at will. */
-static const char *const traffic_types[] = {
-    "network.connected", "network.closed", "network.denied", "network.failed", "secret.used", NULL,
+const char *const traffic_types[] = {
+    "network.connected",
+    "network.closed",
+    "network.denied",
+    "network.failed",
+    "network.omitted",
+    "secret.used",
+    NULL,
 };
 
 Trail *trail_named(Audit *audit, const char *name)

@@ -49,6 +49,9 @@ struct Audit {
 
 /* audit.c */
 
+/* What a guest can cause at will. It ends in NULL. */
+extern const char *const traffic_types[];
+
 /* Finds or makes it. Needs the lock. */
 Trail *trail_named(Audit *audit, const char *name);
 

@@ -166,6 +166,22 @@ static void clear_cursor(void *item)
     json_object_put(cursor->next);
 }
 
+static bool wants_traffic(const AuditQuery *query)
+{
+    for (const char *const *type = traffic_types; *type; type++)
+        if (!query->types || has_type(*type, query->types))
+            return true;
+    return false;
+}
+
+static bool may_hold_wanted(const Trail *trail, const AuditQuery *query)
+{
+    if (g_str_has_suffix(trail->name, TRAFFIC) && !wants_traffic(query))
+        return false;
+    return !query->tenant || g_str_equal(trail->tenant, query->tenant) ||
+           (query->with_administration && g_str_equal(trail->name, OPERATORS_DIRECTORY ACTIONS));
+}
+
 static void add_new_trails(AuditReader *reader)
 {
     const AuditQuery *query = &reader->query;
@@ -175,8 +191,7 @@ static void add_new_trails(AuditReader *reader)
         Cursor cursor = {.trail = trail,
                          .stop = query->follow ? INT64_MAX : trail_last(reader->audit, trail)};
 
-        if (!query->tenant || g_str_equal(trail->tenant, query->tenant) ||
-            (query->with_administration && g_str_equal(trail->name, OPERATORS_DIRECTORY ACTIONS)))
+        if (may_hold_wanted(trail, query))
             g_array_append_val(reader->cursors, cursor);
     }
 }

@@ -1,5 +1,6 @@
 #include "daemon/audit/record.h"
 
+#include "daemon/event/summary.h"
 #include "daemon/http/request.h"
 #include "daemon/http/timestamp.h"
 
@@ -87,4 +88,16 @@ int64_t record_time(json_object *record)
     int64_t time;
 
     return timestamp_parse(message_string(record, "time", ""), &time) ? time : 0;
+}
+
+json_object *record_as_event(json_object *record)
+{
+    static const char *const chain_members[] = {"trail", "seq", "prev", "hash"};
+    g_autofree char *summary = event_summary(message_string(record, "type", ""),
+                                             message_member(record, "details", json_type_object));
+
+    for (size_t i = 0; i < G_N_ELEMENTS(chain_members); i++)
+        json_object_object_del(record, chain_members[i]);
+    message_set_string(record, "summary", summary);
+    return record;
 }

@@ -27,3 +27,6 @@ bool chain_link_equal(const ChainLink *a, const ChainLink *b);
 
 /* Of a parsed record, or 0. */
 int64_t record_time(json_object *record);
+
+/* Gives a parsed record a summary in place of its links in the chain, and returns it. */
+json_object *record_as_event(json_object *record);

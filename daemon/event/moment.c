@@ -3,6 +3,10 @@
 #include "common/quantity.h"
 #include "daemon/http/timestamp.h"
 
+enum {
+    FURTHEST_DAYS = 1000 * 365
+};
+
 /* What a shorter date lacks is taken from here. */
 #define FIRST_MOMENT "0000-01-01T00:00:00"
 
@@ -47,7 +51,7 @@ bool moment_parse(const char *text, int64_t now, int64_t *moment, GError **error
                     text);
 
     /* To those who take it, 0 means that there is none. */
-    *moment = MAX(*moment, 1);
+    *moment = CLAMP(*moment, 1, now + (int64_t)FURTHEST_DAYS * DAY_MS);
     return true;
 }
 

@@ -7,8 +7,8 @@ enum {
 /* These speak for themselves, and are shown without their names. */
 static const char *const subjects[] = {"command", "code", "path", NULL};
 
-/* These are sentences, of which the first that is there comes last, in brackets. */
-static const char *const remarks[] = {"hint", "detail", NULL};
+/* The first two are sentences, which come last, in brackets. */
+static const char *const unlisted[] = {"hint", "detail", "took_ms", NULL};
 
 static void add_word(GString *line, const char *name, const char *value)
 {
@@ -32,7 +32,7 @@ static void add_details(GString *line, json_object *details, bool has_destinatio
     json_object_object_foreach (details, name, value) {
         bool is_destination = g_str_equal(name, "host") || g_str_equal(name, "port");
 
-        if (value && !(has_destination && is_destination) && !g_strv_contains(remarks, name))
+        if (value && !(has_destination && is_destination) && !g_strv_contains(unlisted, name))
             add_word(line, g_strv_contains(subjects, name) ? NULL : name,
                      json_object_get_string(value));
     }
@@ -41,8 +41,7 @@ static void add_details(GString *line, json_object *details, bool has_destinatio
 char *event_summary(const char *type, json_object *details)
 {
     g_autofree char *destination = destination_of(details);
-    const char *remark =
-        message_string(details, remarks[0], message_string(details, remarks[1], NULL));
+    const char *remark = message_string(details, "hint", message_string(details, "detail", NULL));
     GString *line = g_string_new(destination);
 
     if (details)

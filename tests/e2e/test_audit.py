@@ -95,6 +95,14 @@ def test_events_are_a_line_each_whatever_a_command_holds(hutch, story):
     assert re.search(r"sandbox.ended +reason=removed", lines[-1])
 
 
+def test_a_cell_and_a_command_that_cannot_start_are_recorded(daemon, base_box):
+    daemon.cli.ok("code", "-l", "bash", base_box.id, "echo 42")
+    assert daemon.cli("exec", base_box.id, "--", "no-such-program").status == 127
+
+    found = records(daemon.api, "/events", sandbox=base_box.id, type="cell,command.failed")
+    assert [r["summary"] for r in found] == ["echo 42 language=bash", "no-such-program user=user"]
+
+
 def test_a_tenant_sees_nothing_of_others_or_of_an_earlier_one_of_its_name(daemon, story):
     earlier = daemon.tenant("passing")
     with refused(403, "denied"):
