@@ -11,6 +11,7 @@
 #include "daemon/http/listener.h"
 #include "daemon/http/server.h"
 #include "daemon/log.h"
+#include "daemon/monitor/webhook.h"
 #include "daemon/notify.h"
 #include "daemon/sandbox/drain.h"
 #include "daemon/secret/secrets.h"
@@ -56,6 +57,7 @@ static bool open_records(Daemon *daemon, GError **error)
     Api *api = &daemon->api;
 
     api->events = events_new();
+    api->metrics = metrics_new(api->events);
     events_listen(api->events, event_log, NULL);
     if (!(api->tenants = tenants_open(daemon->store, error)) ||
         !(api->meter = meter_open(daemon->store, api->tenants, settings->prices, error)) ||
@@ -65,6 +67,16 @@ static bool open_records(Daemon *daemon, GError **error)
     events_emit(api->events,
                 (Event){"host.started", .details = event_details("version", HUTCH_VERSION, NULL)});
     return true;
+}
+
+static bool start_webhook(const Daemon *daemon, GError **error)
+{
+    const Settings *settings = &daemon->settings;
+    WebhookOptions options = {settings->state_dir, settings->webhook, settings->webhook_secret,
+                              settings->webhook_events};
+
+    return !*settings->webhook ||
+           webhook_start(daemon->api.audit, daemon->api.events, &options, error);
 }
 
 static bool open_hypervisor(Daemon *daemon, GError **error)
@@ -192,6 +204,18 @@ static int open_network_listener(Daemon *daemon, GError **error)
     return steal_fd(&listener);
 }
 
+static bool serve_monitors(Daemon *daemon, const ServerOptions *options, GError **error)
+{
+    if (!*daemon->settings.monitor_listen)
+        return true;
+
+    int listener =
+        listener_open_tcp(daemon->settings.monitor_listen, &daemon->api.monitor_listen, error);
+    return (listener >= 0 &&
+            server_start(listener, options, api_serve_monitor, &daemon->api, error)) ||
+           fail_within(error, "monitor-listen");
+}
+
 /* NETWORK is -1 if there is no such listener. */
 static bool serve(Daemon *daemon, int management, int network, GError **error)
 {
@@ -222,6 +246,7 @@ static bool serve(Daemon *daemon, int management, int network, GError **error)
         .ports_are_public = g_str_equal(settings->e2b_ports, "public"),
     };
     return (network < 0 || server_start(network, &public, serve_network, daemon, error)) &&
+           serve_monitors(daemon, &plain, error) &&
            server_start(management, &plain, api_serve_socket, api, error);
 }
 
@@ -257,7 +282,8 @@ static bool start(Daemon *daemon, GError **error)
 
     if (!find_group(settings->group, &daemon->api.group, error) ||
         (daemon->lock = state_dir_claim(settings->state_dir, error)) < 0 ||
-        !(daemon->store = store_open(settings->state_dir, error)) || !open_records(daemon, error))
+        !(daemon->store = store_open(settings->state_dir, error)) || !open_records(daemon, error) ||
+        !start_webhook(daemon, error))
         return false;
 
     int management = listener_open_unix(settings->socket, daemon->api.group, error), network = -1;

@@ -24,6 +24,7 @@ typedef struct {
     int64_t audit_keep, audit_max_size;
     char *prices;
     int64_t meter_interval, keep_usage;
+    char *monitor_listen, *webhook, *webhook_secret, *webhook_events;
     char *allow_private, *tenant_cap, *e2b_internet, *proxy, *proxy_resolves;
     int64_t max_bandwidth;
 } Settings;

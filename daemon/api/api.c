@@ -24,6 +24,8 @@ typedef struct {
 
 static const Route routes[] = {
     {{"GET", "/v1/ping"}, get_ping, NOTHING, ANYONE},
+    {{"GET", "/v1/ready"}, get_ready, NOTHING, ANYONE},
+    {{"GET", "/v1/metrics"}, get_metrics, NOTHING, OPERATOR},
     {{"GET", "/v1/status"}, get_status, NOTHING, ANYONE},
     {{"GET", "/v1/doctor"}, get_doctor, NOTHING, OPERATOR},
     {{"POST", "/v1/drain"}, post_drain, NOTHING, OPERATOR},
@@ -208,6 +210,25 @@ void api_serve_socket(Request *request, void *context)
              "this socket serves only root, the daemon's user, and the members of the group in its "
              "`group` setting");
     serve((Context){.api = api, .request = request}, refusal);
+}
+
+void api_serve_monitor(Request *request, void *context)
+{
+    static const struct {
+        RouteKey key;
+        Handler *handler;
+    } probes[] = {
+        {{"GET", "/metrics"}, get_metrics},
+        {{"GET", "/healthz"}, get_ping},
+        {{"GET", "/readyz"}, get_ready},
+    };
+    Context own = {.api = context, .request = request, .scope = ""};
+    g_autoptr(GError) error = NULL;
+    g_auto(GStrv) segments = NULL;
+    typeof(&probes[0]) probe = ROUTER_FIND(request, probes, &segments, &error);
+
+    if (!probe || !probe->handler(&own, &error))
+        report(&own, error);
 }
 
 void api_serve_tenant(Request *request, const Api *api)

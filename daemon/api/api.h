@@ -4,6 +4,7 @@
 #include "daemon/audit/audit.h"
 #include "daemon/build/build.h"
 #include "daemon/http/request.h"
+#include "daemon/monitor/metrics.h"
 #include "daemon/preview/previews.h"
 #include "daemon/sandbox/sandboxes.h"
 
@@ -16,15 +17,20 @@ typedef struct {
     Events *events;
     Audit *audit;
     Meter *meter;
+    Metrics *metrics;
     Egress *egress;
     Previews *previews;
     const Host *host;
-    char *listen; /* the network listener's address, or NULL */
-    gid_t group;  /* whose members may use the management socket, or -1 */
+    char *listen;         /* the network listener's address, or NULL */
+    char *monitor_listen; /* the same for the monitoring listener */
+    gid_t group;          /* whose members may use the management socket, or -1 */
 } Api;
 
 /* The RequestHandler of the management socket. CONTEXT is an Api. */
 void api_serve_socket(Request *request, void *context);
+
+/* The RequestHandler of the monitoring listener, which asks for no key. CONTEXT is an Api. */
+void api_serve_monitor(Request *request, void *context);
 
 /* Serves a request from the network, for the tenant whose key it bears. */
 void api_serve_tenant(Request *request, const Api *api);

@@ -53,6 +53,7 @@ static void add_operators_view(json_object *reply, const Api *api, const Usage *
     message_set_int(reply, "pid", getpid());
     message_set_string(reply, "state_dir", limits->state_dir);
     message_set_string(reply, "listen", api->listen);
+    message_set_string(reply, "monitor_listen", api->monitor_listen);
 
     json_object *capacity = message_add_object(reply, "capacity");
     message_set_int(capacity, "sandboxes", limits->max_sandboxes);

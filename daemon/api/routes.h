@@ -65,7 +65,7 @@ Handler get_file, put_file, delete_file, get_stat, get_directory, post_directory
 
 Handler get_secrets, get_secret, put_secret, delete_secret;
 
-Handler get_events, get_audit, get_audit_verification, get_usage;
+Handler get_events, get_audit, get_audit_verification, get_usage, get_metrics, get_ready;
 
 Handler get_ports, put_port, delete_port, post_connection, post_connection_input;
 

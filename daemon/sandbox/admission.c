@@ -130,6 +130,15 @@ static bool check_capacity(const Admission *admission, Load asked, GError **erro
     return true;
 }
 
+bool admission_check_ready(Admission *admission, int64_t memory_mb, GError **error)
+{
+    if (!admission_check_host(admission, error))
+        return false;
+
+    LOCK_SCOPE(&admission->lock);
+    return check_capacity(admission, (Load){1, 1, memory_mb}, error);
+}
+
 Ticket *admission_ask(Admission *admission, const SandboxRow *row, int64_t count, GError **error)
 {
     Quotas quotas = tenants_quotas(admission->tenants, row->tenant);

@@ -46,6 +46,9 @@ void admission_release(Admission *admission, const SandboxRow *row);
 /* Whether the host's memory and disk, as they are now, have room for one more machine. */
 bool admission_check_host(const Admission *admission, GError **error);
 
+/* The same, and whether it is open and within its limits for a sandbox of that size. */
+bool admission_check_ready(Admission *admission, int64_t memory_mb, GError **error);
+
 /* Lasts as long as the daemon. */
 Budget *admission_budget(Admission *admission, const char *tenant);
 

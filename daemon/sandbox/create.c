@@ -154,14 +154,19 @@ static Ticket *admit(Sandboxes *sandboxes, const SandboxRow *row, int64_t count,
 /* Takes ROW and INSTANCE. The event comes first, since others may end the sandbox once it is added.
  */
 static Sandbox *add_newborn(Sandboxes *sandboxes, SandboxRow *row, Instance *instance,
-                            const Actor *actor, const char *parent)
+                            const Actor *actor, const char *parent, int64_t asked_at)
 {
+    const char *source = parent               ? "fork"
+                         : row->origin        ? "snapshot"
+                         : instance->was_warm ? "pool"
+                                              : "template";
     json_object *details = event_details("name", row->name, "template", row->template, "snapshot",
-                                         row->origin, "parent", parent, NULL);
+                                         row->origin, "parent", parent, "source", source, NULL);
     Actor creator = *actor;
 
     message_set_int(details, "cpus", row->cpus);
     message_set_int(details, "memory_mb", row->memory_mb);
+    message_set_int(details, "took_ms", MAX(0, now_ms() - asked_at));
     actor_complete(&creator, NULL, row->task, row->step);
     events_emit(sandboxes->events,
                 (Event){"sandbox.created", row->tenant, row->id, &creator, details});
@@ -170,6 +175,7 @@ static Sandbox *add_newborn(Sandboxes *sandboxes, SandboxRow *row, Instance *ins
 
 static Sandbox *create(Sandboxes *sandboxes, const SandboxSpec *spec, GError **error)
 {
+    int64_t asked_at = now_ms();
     g_autoptr(Change) change = change_begin(sandboxes);
     g_autoptr(SandboxRow) row = row_of_spec(spec);
     g_autoptr(Template) template = NULL;
@@ -192,7 +198,7 @@ static Sandbox *create(Sandboxes *sandboxes, const SandboxSpec *spec, GError **e
     if (!store_put_sandboxes(sandboxes->store, &row, 1, error))
         return NULL;
     ticket_keep(ticket);
-    return add_newborn(sandboxes, g_steal_pointer(&row), &instance, &spec->actor, NULL);
+    return add_newborn(sandboxes, g_steal_pointer(&row), &instance, &spec->actor, NULL, asked_at);
 }
 
 Sandbox *sandboxes_create(Sandboxes *sandboxes, const SandboxSpec *spec, bool *existed,
@@ -210,6 +216,10 @@ Sandbox *sandboxes_create(Sandboxes *sandboxes, const SandboxSpec *spec, bool *e
         !(*existed ? sandbox_check_caller(sandbox, spec->tenant, &spec->actor, error)
                    : mounts_attach(sandbox, error) && sandbox_start_if_due(sandbox, spec, error)))
         g_clear_pointer(&sandbox, sandbox_unref);
+    if (!sandbox && error)
+        events_emit(sandboxes->events, (Event){"creation.failed", spec->tenant, NULL, &spec->actor,
+                                               event_details("code", error_code(*error), "detail",
+                                                             (*error)->message, NULL)});
     return sandbox;
 }
 
@@ -298,6 +308,7 @@ static bool deliver(Litter *litter, GError **error)
 GPtrArray *sandbox_fork(Sandbox *sandbox, const Actor *actor, int64_t count, int64_t timeout_ms,
                         GError **error)
 {
+    int64_t asked_at = now_ms();
     Sandboxes *sandboxes = sandbox->owner;
     g_auto(SandboxInfo) parent = sandbox_inspect(sandbox);
     g_autoptr(Ticket) ticket = admit(sandboxes, parent.row, count, error);
@@ -316,6 +327,6 @@ GPtrArray *sandbox_fork(Sandbox *sandbox, const Actor *actor, int64_t count, int
     GPtrArray *forks = g_ptr_array_new_with_free_func((GDestroyNotify)sandbox_unref);
     for (int64_t i = 0; i < count; i++)
         g_ptr_array_add(forks, add_newborn(sandboxes, g_steal_pointer(&litter.rows[i]),
-                                           &litter.instances[i], actor, sandbox->id));
+                                           &litter.instances[i], actor, sandbox->id, asked_at));
     return forks;
 }

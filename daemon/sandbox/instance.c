@@ -46,5 +46,8 @@ void instance_clear(Instance *instance)
 
 Instance instance_steal(Instance *instance)
 {
-    return (Instance){g_steal_pointer(&instance->machine), g_steal_pointer(&instance->guest)};
+    Instance stolen = *instance;
+
+    *instance = (Instance){0};
+    return stolen;
 }

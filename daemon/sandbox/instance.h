@@ -13,7 +13,8 @@ enum {
 
 typedef struct {
     Machine *machine;
-    Guest *guest; /* NULL while there is no link */
+    Guest *guest;  /* NULL while there is no link */
+    bool was_warm; /* it waited in the pool */
 } Instance;
 
 /*

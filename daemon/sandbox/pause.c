@@ -55,6 +55,7 @@ bool sandbox_copy_state(Sandbox *sandbox, const char *snapshot, GError **error)
 bool sandbox_pause_in_turn(Sandbox *sandbox, const Actor *actor, const char *reason, bool cold,
                            GError **error)
 {
+    int64_t began_at = now_ms();
     Sandboxes *owner = sandbox->owner;
     g_autofree char *saved = id_new();
     g_auto(Instance) instance = {0};
@@ -78,8 +79,10 @@ bool sandbox_pause_in_turn(Sandbox *sandbox, const Actor *actor, const char *rea
     machine_await_exit(instance.machine, deadline_after(EXIT_TIMEOUT_MS));
     admission_release(owner->admission, sandbox->row);
     hypervisor_defer(owner->hypervisor, snapshot_join_if_large, saved);
-    sandbox_emit(sandbox, actor, "sandbox.paused",
-                 event_details("reason", reason, "memory", cold ? "dropped" : NULL, NULL));
+    sandbox_emit(
+        sandbox, actor, "sandbox.paused",
+        event_with(event_details("reason", reason, "memory", cold ? "dropped" : NULL, NULL),
+                   "took_ms", MAX(0, now_ms() - began_at)));
     return true;
 }
 
@@ -191,6 +194,7 @@ static bool put_back(Sandbox *sandbox, const SandboxRow *paused)
 bool sandbox_resume(Sandbox *sandbox, const Actor *actor, int64_t timeout_ms, bool cold,
                     GError **error)
 {
+    int64_t began_at = now_ms();
     g_autoptr(Turn) turn = turn_take(sandbox, error);
 
     if (!turn || !sandbox->row->saved)
@@ -211,7 +215,8 @@ bool sandbox_resume(Sandbox *sandbox, const Actor *actor, int64_t timeout_ms, bo
     if (!answers)
         return fail_within(error, "cannot resume the sandbox");
     sandbox_emit(sandbox, actor, "sandbox.resumed",
-                 event_details("memory", cold ? "dropped" : NULL, NULL));
+                 event_with(event_details("memory", cold ? "dropped" : NULL, NULL), "took_ms",
+                            MAX(0, now_ms() - began_at)));
     g_clear_pointer(&turn, turn_end);
     if (cold)
         sandbox_start_after_boot(sandbox);

@@ -289,7 +289,9 @@ char *pool_claim(Pool *pool, const Order *order, Instance *instance, GError **er
 
     while ((waiting = take(pool, order)) && !wake(waiting))
         waiting_free(waiting);
-    if (!waiting && !(waiting = grow(pool, order, NO_ONLOOKER, error)))
+    if (waiting)
+        waiting->instance.was_warm = true;
+    else if (!(waiting = grow(pool, order, NO_ONLOOKER, error)))
         return NULL;
     *instance = instance_steal(&waiting->instance);
     return g_steal_pointer(&waiting->id);

@@ -203,7 +203,7 @@ bool sandbox_commit(Sandbox *sandbox, SandboxRow **row, Instance *instance, GErr
 
 bool sandbox_reconnect(Sandbox *sandbox, int64_t timeout_ms, GError **error)
 {
-    Instance instance = {sandbox->instance.machine, NULL};
+    Instance instance = {.machine = sandbox->instance.machine};
 
     install(sandbox, NULL, &instance);
     g_clear_pointer(&instance.guest, guest_hang_up);

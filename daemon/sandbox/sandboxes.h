@@ -85,6 +85,9 @@ int64_t sandboxes_stored_bytes(Sandboxes *sandboxes, const char *tenant);
 /* An UnusedCheck, whose context is the Sandboxes. */
 bool sandboxes_check_tenant_unused(const char *tenant, void *sandboxes, GError **error);
 
+/* Fails, as a request for one would, unless the host has room for a sandbox of the default size. */
+bool sandboxes_check_ready(Sandboxes *sandboxes, GError **error);
+
 const AdmissionLimits *sandboxes_limits(const Sandboxes *sandboxes);
 
 /* An array of ShelfStatus. */

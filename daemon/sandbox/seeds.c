@@ -187,8 +187,8 @@ static bool make(Seeds *seeds, const Order *order, const Onlooker *onlooker, con
     onlooker_tell(onlooker, "%s", news);
     snapshot_remove(hypervisor, seed);
 
-    g_auto(Instance) instance = {machine_boot(hypervisor, template->image, &order->shape, error),
-                                 NULL};
+    g_auto(Instance) instance = {
+        .machine = machine_boot(hypervisor, template->image, &order->shape, error)};
     if (!instance.machine || !prepare(&instance, template, onlooker, error) ||
         !machine_capture(instance.machine, seed, true, error))
         return fail_within(error, "cannot prepare the template %s", template->name);

@@ -87,6 +87,11 @@ bool sandboxes_check_tenant_unused(const char *tenant, void *sandboxes, GError *
            check_no_templates(sandboxes, tenant, error);
 }
 
+bool sandboxes_check_ready(Sandboxes *sandboxes, GError **error)
+{
+    return admission_check_ready(sandboxes->admission, DEFAULT_MEMORY_MB, error);
+}
+
 const AdmissionLimits *sandboxes_limits(const Sandboxes *sandboxes)
 {
     return &sandboxes->options.limits;

@@ -17,6 +17,8 @@ fuzz_targets = {
   'filter': daemon,
   'registry': daemon,
   'layout': builder_layout,
+  'audit': daemon,
+  'moment': daemon,
   'dockerfile': daemon,
   'petition': daemon,
   'reply': daemon,
