@@ -6,7 +6,7 @@ enum {
     MAX_VIGILS = 64, /* each takes one of the link's streams */
     MAX_JOB_TEXT = 4096,
     SIGN_OF_LIFE_MS = 5000,
-    PATIENCES_FOR_LAST_SAVE = 4,
+    PATIENCES_IN_A_TURN = 4,
 };
 
 void job_free(Job *job)
@@ -25,15 +25,15 @@ static GList *find_job(Mounts *mounts, int64_t id)
     return link;
 }
 
-static Job *take_job(Mounts *mounts, int64_t id)
+static void drop_job(Mounts *mounts, int64_t id)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&mounts->lock);
     GList *link = find_job(mounts, id);
-    Job *job = link ? link->data : NULL;
 
-    if (link)
+    if (link) {
+        job_free(link->data);
         g_queue_delete_link(&mounts->jobs, link);
-    return job;
+    }
 }
 
 /* Needs the lock. */
@@ -44,38 +44,43 @@ static void add_job(Mounts *mounts, int64_t id, const Actor *actor, const char *
     g_queue_push_head(&mounts->jobs, g_memdup2(&job, sizeof job));
 }
 
-static bool run_errand(const Errand *errand, GError **error)
-{
-    g_autoptr(GMutexLocker) alone = g_mutex_locker_new(&errand->sandbox->mounts->exchanging);
-
-    return mounts_exchange(errand, error);
-}
-
-/* For changes that no command's end accounts for: they are most likely the latest one's. */
-static bool run_for_latest_job(Errand errand, GError **error)
+/* Runs ERRAND in the name of the job ID. With 0 it is the latest job's, which is most likely to
+ * have made the changes that no command's end accounts for. Needs `exchanging`. */
+static bool run_as_job(Errand errand, int64_t id, GError **error)
 {
     Mounts *mounts = errand.sandbox->mounts;
 
     g_mutex_lock(&mounts->lock);
-    const Job *latest = g_queue_peek_head(&mounts->jobs);
-    Actor actor = latest ? latest->actor : errand.sandbox->creator;
-    g_autofree char *command = latest ? g_strdup(latest->text) : NULL;
+    const GList *link = id ? find_job(mounts, id) : mounts->jobs.head;
+    const Job *job = link ? link->data : NULL;
+    Actor actor = job ? job->actor : errand.sandbox->creator;
+    g_autofree char *command = job ? g_strdup(job->text) : NULL;
     g_mutex_unlock(&mounts->lock);
 
     errand.actor = errand.actor ?: &actor;
     errand.command = command;
-    return run_errand(&errand, error);
+    return mounts_exchange(&errand, error);
 }
 
-/* Over a new link, the copy may also hold what an earlier daemon did not live to save. */
+static bool run_errand(Errand errand, int64_t job, GError **error)
+{
+    g_autoptr(GMutexLocker) alone = g_mutex_locker_new(&errand.sandbox->mounts->exchanging);
+
+    return run_as_job(errand, job, error);
+}
+
+/* Over a new link, the copy may also hold what an earlier daemon did not live to save. The second
+ * look is because another thread may have been at it meanwhile. */
 static bool catch_up(Sandbox *sandbox, Guest *guest, GError **error)
 {
     bool is_new;
 
     if (!mounts_are_behind(sandbox->mounts, guest, &is_new))
         return true;
-    return run_for_latest_job((Errand){sandbox, guest, .cause = is_new ? "reconnect" : NULL},
-                              error);
+
+    g_autoptr(GMutexLocker) alone = g_mutex_locker_new(&sandbox->mounts->exchanging);
+    return !mounts_are_behind(sandbox->mounts, guest, &is_new) ||
+           run_as_job((Errand){sandbox, guest, .cause = is_new ? "reconnect" : NULL}, 0, error);
 }
 
 void mounts_catch_up(Visit *visit)
@@ -99,31 +104,11 @@ void mounts_enter(Visit *visit)
         mounts_catch_up(visit);
 }
 
-bool mounts_attach(Sandbox *sandbox, GError **error)
+static bool save_job(Sandbox *sandbox, Guest *guest, int64_t id, GError **error)
 {
-    if (!sandbox->mounts)
-        return true;
+    Errand errand = {sandbox, guest, .cause = id < 0 ? "cell" : "command", .mappings = id < 0};
 
-    g_autoptr(Visit) visit = visit_begin(sandbox, &sandbox->creator, -1, error);
-    if (visit && catch_up(sandbox, visit->caller.guest, error))
-        return true;
-
-    g_autoptr(Turn) turn = turn_take(sandbox, NULL);
-    if (turn)
-        sandbox_end(sandbox, REASON_START_FAILED, "its workspace could not be attached");
-    return fail_within(error, "cannot attach the workspace");
-}
-
-static bool save_job(Sandbox *sandbox, Guest *guest, const Job *job, GError **error)
-{
-    Errand errand = {sandbox,
-                     guest,
-                     &job->actor,
-                     job->text,
-                     job->id < 0 ? "cell" : "command",
-                     .mappings = job->id < 0};
-
-    return run_errand(&errand, error);
+    return run_errand(errand, id, error);
 }
 
 /* What a thread needs that waits for a command whose output nobody reads. */
@@ -140,15 +125,18 @@ static void *await_exit(void *argument)
     g_autoptr(Sandbox) sandbox = vigil->sandbox;
     g_autoptr(Guest) guest = vigil->guest;
     Mounts *mounts = sandbox->mounts;
-    bool unsaved = false;
-    g_autoptr(Job) job = guest_await_process(guest, vigil->pid, DEADLINE_NEVER, &unsaved)
-                             ? take_job(mounts, vigil->pid)
-                             : NULL;
+    bool unsaved;
 
-    if (job && unsaved)
-        save_job(sandbox, guest, job, NULL);
+    if (guest_await_process(guest, vigil->pid, DEADLINE_NEVER, &unsaved)) {
+        if (unsaved)
+            save_job(sandbox, guest, vigil->pid, NULL);
+        drop_job(mounts, vigil->pid);
+    }
 
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&mounts->lock);
+    GList *link = find_job(mounts, vigil->pid);
+    if (link && ((Job *)link->data)->watched_over == guest)
+        ((Job *)link->data)->watched_over = NULL;
     mounts->vigils--;
     return NULL;
 }
@@ -175,19 +163,16 @@ static void watch_job(Sandbox *sandbox, Guest *guest, GList *link)
 
 void mounts_note_exit(Visit *visit, int64_t pid, bool unsaved)
 {
-    Mounts *mounts = visit->sandbox->mounts;
-
-    if (!mounts)
-        return;
-
-    g_autoptr(Job) job = take_job(mounts, pid);
-    const Job unknown = {.id = pid, .actor = visit->actor};
     g_autoptr(GError) error = NULL;
 
-    visit->job = visit->job == pid ? 0 : visit->job;
-    while (unsaved && !save_job(visit->sandbox, visit->caller.guest, job ?: &unknown, &error) &&
+    if (!visit->sandbox->mounts)
+        return;
+    while (unsaved && !save_job(visit->sandbox, visit->caller.guest, pid, &error) &&
            error_is(error, ERROR_GUEST_LOST) && visit_renew(visit, NULL))
         g_clear_error(&error);
+    drop_job(visit->sandbox->mounts, pid);
+    if (visit->job == pid)
+        visit->job = 0;
 }
 
 void mounts_note_done(Visit *visit, json_object *done)
@@ -205,10 +190,9 @@ void mounts_leave(Visit *visit)
 
     visit->job = 0;
     if (id < 0) {
-        g_autoptr(Job) job = take_job(sandbox->mounts, id);
-
         if (guest_condition(visit->caller.guest) == GUEST_CONNECTED)
-            save_job(sandbox, visit->caller.guest, job, NULL);
+            save_job(sandbox, visit->caller.guest, id, NULL);
+        drop_job(sandbox->mounts, id);
     } else if (id > 0) {
         g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&sandbox->mounts->lock);
         GList *link = find_job(sandbox->mounts, id);
@@ -225,8 +209,8 @@ void mounts_note_start(Visit *visit, int64_t pid, const char *text)
     if (!mounts)
         return;
     mounts_leave(visit);
+    drop_job(mounts, pid);
 
-    g_autoptr(Job) earlier = take_job(mounts, pid);
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&mounts->lock);
     visit->job = pid ?: --mounts->last_cell;
     add_job(mounts, visit->job, &visit->actor, text);
@@ -250,7 +234,7 @@ json_object *mounts_save(Visit *visit, GError **error)
 
     if (!mounts)
         fail(error, ERROR_CONFLICT, "the sandbox has no workspace");
-    if (!mounts || !run_for_latest_job(errand, error))
+    if (!mounts || !run_errand(errand, 0, error))
         return NULL;
 
     json_object *reply = json_object_new_object(),
@@ -261,6 +245,12 @@ json_object *mounts_save(Visit *visit, GError **error)
     for (const Mount *mount = mounts->each; mount < mounts->each + mounts->count; mount++)
         message_set_int(versions, workspace_name(mount->workspace), mount->version);
     return reply;
+}
+
+/* With the turn taken, no deadline of the sandbox's would stop a guest that dawdles. */
+static int64_t longest_wait(const Sandbox *sandbox)
+{
+    return PATIENCES_IN_A_TURN * sandbox->owner->options.guest_timeout_ms;
 }
 
 /* A sandbox whose time ran out while no daemon was there has no link yet. */
@@ -299,9 +289,8 @@ void mounts_save_before(Sandbox *sandbox, Occasion occasion)
                        event_details("detail", "the guest could not be asked for changes", NULL));
     if (!errand.guest)
         return;
-    mounts->limit =
-        deadline_after(PATIENCES_FOR_LAST_SAVE * sandbox->owner->options.guest_timeout_ms);
-    run_for_latest_job(errand, NULL);
+    mounts->limit = deadline_after(longest_wait(sandbox));
+    run_errand(errand, 0, NULL);
     mounts->limit = DEADLINE_NEVER;
 }
 
@@ -341,13 +330,40 @@ static void *rejoin(void *argument)
     return NULL;
 }
 
+/* Needs the turn. */
+static void join(Sandbox *sandbox)
+{
+    g_clear_pointer(&sandbox->mounts->joined, guest_unref);
+    sandbox->mounts->joined = guest_ref(sandbox->instance.guest);
+}
+
 /* On a thread of its own, so that a removal never takes a long exchange for a stuck change. */
 void mounts_rejoin(Sandbox *sandbox)
 {
     Guest *guest = sandbox->instance.guest;
     Vigil vigil = {sandbox_ref(sandbox), guest_ref(guest), 0};
 
-    g_clear_pointer(&sandbox->mounts->joined, guest_unref);
-    sandbox->mounts->joined = guest_ref(guest);
+    join(sandbox);
     g_thread_unref(g_thread_new("workspace", rejoin, g_memdup2(&vigil, sizeof vigil)));
+}
+
+/* Only a guest from a snapshot has commands that a rejoining would find. */
+bool mounts_attach(Sandbox *sandbox, GError **error)
+{
+    if (!sandbox->mounts)
+        return true;
+
+    g_autoptr(Turn) turn = turn_take(sandbox, error);
+    Guest *guest = turn ? sandbox->instance.guest : NULL;
+    if (!turn)
+        return false;
+    if (guest && !sandbox->row->origin)
+        join(sandbox);
+    sandbox->mounts->limit = deadline_after(MAX(sandbox->row->timeout_ms, longest_wait(sandbox)));
+    if (!guest || catch_up(sandbox, guest, error)) {
+        sandbox->mounts->limit = DEADLINE_NEVER;
+        return true;
+    }
+    sandbox_end(sandbox, REASON_START_FAILED, "its workspace could not be attached");
+    return fail_within(error, "cannot attach the workspace");
 }

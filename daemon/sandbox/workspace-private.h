@@ -46,8 +46,6 @@ struct Mounts {
 
 void job_free(Job *job);
 
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Job, job_free)
-
 /* One round of exchanges. It borrows all that it points to. */
 typedef struct {
     Sandbox *sandbox;

@@ -73,7 +73,7 @@ bool mounts_check_rollback(Sandboxes *sandboxes, const SandboxRow *row, const ch
 Mounts *mounts_new(Sandboxes *sandboxes, const SandboxRow *row);
 void mounts_free(Mounts *mounts);
 
-/* Fills a new sandbox's copies, and ends it if that fails. Not with the turn. */
+/* Fills a new sandbox's copies, and ends it if that fails. Takes the turn. */
 bool mounts_attach(Sandbox *sandbox, GError **error);
 
 void mounts_enter(Visit *visit);

@@ -24,8 +24,9 @@ struct Merge {
     NoticeSink notify;
     void *context;
     int64_t notices;
-    GTree *offers;      /* by path, so that a folder precedes its contents */
-    GHashTable *copies; /* by the path of a conflict, where this sandbox's side of it went */
+    const char *last_kind; /* of those that were too many to tell */
+    GTree *offers;         /* by path, so that a folder precedes its contents */
+    GHashTable *copies;    /* by the path of a conflict, where this sandbox's side of it went */
     CatchUp catch_up;
 };
 
@@ -87,8 +88,10 @@ bool merge_offer(Merge *merge, const char *path, Node node, uint64_t token, Byte
 static void report(Merge *merge, const char *kind, const char *path, const char *copy,
                    const char *what)
 {
-    if (merge->notices++ >= MOST_NOTICES)
+    if (merge->notices++ >= MOST_NOTICES) {
+        merge->last_kind = kind;
         return;
+    }
 
     g_autofree char *message = g_strconcat(path, ": ", what, copy, NULL);
     merge->notify(&(Notice){kind, path, copy, message}, merge->context);
@@ -171,13 +174,21 @@ static bool take_write(Merge *merge, const char *path, Offer *offer, GError **er
            put_aside(merge, path, strlen(path), *node, error);
 }
 
+static bool leads_to_allowed_write(Merge *merge, const char *path)
+{
+    g_autofree char *beneath = g_strconcat(path, "/", NULL);
+
+    for (GTreeNode *at = g_tree_lower_bound(merge->offers, beneath);
+         at && g_str_has_prefix(g_tree_node_key(at), beneath); at = g_tree_node_next(at))
+        if (!((Offer *)g_tree_node_value(at))->is_denied)
+            return true;
+    return false;
+}
+
 /* A folder that was made only to hold what may be written is no offence. */
 static void report_denial(Merge *merge, const char *path, const Offer *offer)
 {
-    Node present = revision_get(merge->revision, path);
-
-    if (offer->node.kind == NODE_FOLDER && !offer->token && present.kind == NODE_FOLDER &&
-        rights_reach_beneath(merge->view->rights, path))
+    if (offer->node.kind == NODE_FOLDER && !offer->token && leads_to_allowed_write(merge, path))
         return;
     report(merge, "denied", path, NULL,
            merge->read_only ? "the workspace is read-only here, so the change was undone"
@@ -217,10 +228,8 @@ bool merge_commit(Merge *merge, const char *cause, GError **error)
     if (merge->notices > MOST_NOTICES) {
         g_autofree char *message =
             g_strdup_printf("and %" PRId64 " more such paths", merge->notices - MOST_NOTICES);
-        bool has_conflicts = g_hash_table_size(merge->copies) > MOST_NOTICES;
 
-        merge->notify(&(Notice){has_conflicts ? "conflict" : "denied", .message = message},
-                      merge->context);
+        merge->notify(&(Notice){merge->last_kind, .message = message}, merge->context);
     }
     return true;
 }

@@ -76,7 +76,7 @@ void watch_drain(Replica *replica)
     pid_t self = gettid();
     ssize_t length;
 
-    /* A read that leaves room has emptied the queue. A busy writer must not keep this going. */
+    /* A read that leaves room has emptied the queue. */
     do {
         length = read(replica->events, buffer, sizeof buffer);
         for (ssize_t at = 0; at < length; at += event.event_len) {
