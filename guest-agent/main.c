@@ -1,7 +1,10 @@
 /* hutch-agent: a guest's PID 1. It boots the system, then does what the host asks over the link. */
 #include "guest-agent/agent.h"
 #include "guest-agent/dispatch.h"
+#include "guest-agent/identity.h"
+#include "guest-agent/network.h"
 #include "guest-agent/transport.h"
+#include "guest-agent/tunnel.h"
 
 #include <err.h>
 #include <fcntl.h>
@@ -37,6 +40,27 @@ static void block_signals(void)
     sigprocmask(SIG_BLOCK, &signals, NULL);
 }
 
+/* What serves the link. Only the link's reading thread uses it. */
+typedef struct {
+    Dispatcher *dispatcher;
+    Network *network;
+    Link *greeted; /* the host takes no stream on it before it has opened one */
+} Services;
+
+static void on_connected(Link *link, void *services)
+{
+    ((Services *)services)->greeted = link;
+}
+
+static void on_opened(Stream *stream, void *context)
+{
+    Services *services = context;
+
+    if (services->greeted)
+        network_use_link(services->network, steal(&services->greeted));
+    dispatch(stream, services->dispatcher);
+}
+
 int main(void)
 {
     program_invocation_short_name = "hutch-agent";
@@ -59,9 +83,13 @@ int main(void)
     if (!(agent.replicas = replicas_new()))
         err(EXIT_FAILURE, "cannot make the list of workspaces");
 
-    LinkHandlers handlers = {.accept = dispatch, .context = dispatcher_new(&agent)};
-    if (!handlers.context)
+    Services services = {.dispatcher = dispatcher_new(&agent)};
+    if (!services.dispatcher)
         err(EXIT_FAILURE, "cannot start the dispatcher");
+    services.network = network_start();
+    identity_set_name_server(&agent.layers, TUNNEL_NAME_SERVER);
+
+    LinkHandlers handlers = {.connected = on_connected, .accept = on_opened, .context = &services};
     transport_start(&handlers);
     reap_orphans();
 }

@@ -77,11 +77,11 @@ bool egress_check_cap(Egress *egress, const char *tenant, const Policy *policy, 
     if (!rule)
         return true;
 
-    auto_json json_object *description = policy_to_json(cap);
+    auto_json json_object *summary = policy_summarize(cap);
+    const char *allowed = message_string(summary, "allow", "");
     return fail(error, ERROR_DENIED,
-                "'%s' is more than the operator lets this tenant allow: %.500s", rule,
-                json_object_to_json_string_ext(json_object_object_get(description, "allow"),
-                                               JSON_C_TO_STRING_NOSLASHESCAPE));
+                "'%s' is beyond the operator's cap: this tenant may allow %.500s", rule,
+                *allowed ? allowed : "nothing");
 }
 
 void egress_list_internet_grant(Egress *egress, const char *tenant, json_object *rules)

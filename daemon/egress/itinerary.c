@@ -206,3 +206,12 @@ int itinerary_dial(Itinerary *itinerary, const Proxy *proxy, int cancel_fd, GErr
     setsockopt(fd, IPPROTO_TCP, TCP_KEEPIDLE, &(int){KEEPALIVE_SECONDS}, sizeof(int));
     return fd;
 }
+
+bool itinerary_is_allowed_by_address(const Itinerary *itinerary, const Permit *permit)
+{
+    Destination bare = {.port = itinerary->destination.port,
+                        .is_address = true,
+                        .address = itinerary->addresses[0]};
+
+    return itinerary->count > 0 && permit_judge(permit, &bare, NULL).kind == VERDICT_ALLOWED;
+}

@@ -32,3 +32,6 @@ bool itinerary_plan(Itinerary *itinerary, const Permit *permit, const Proxy *pro
 /* Returns a non-blocking socket or -1, and leaves in the itinerary only the address that answered.
  * A closed port is ERROR_CONFLICT. Gives up once CANCEL_FD, which may be -1, is readable. */
 int itinerary_dial(Itinerary *itinerary, const Proxy *proxy, int cancel_fd, GError **error);
+
+/* Once it is dialled: whether a connection to the bare address would have been allowed too. */
+bool itinerary_is_allowed_by_address(const Itinerary *itinerary, const Permit *permit);

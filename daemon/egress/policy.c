@@ -81,15 +81,40 @@ static bool rule_parse(Rule *rule, GError **error)
     return true;
 }
 
-static bool rules_add(GArray *rules, const char *text, GError **error)
+static char *tidied(const char *text)
 {
-    g_autofree char *tidy = g_strstrip(g_ascii_strdown(text, -1));
+    return g_strstrip(g_ascii_strdown(text, -1));
+}
+
+/* Returns the rule's index, or -1. */
+static int rules_find(const GArray *rules, const char *text)
+{
+    g_autofree char *tidy = tidied(text);
 
     for (guint i = 0; i < rules->len; i++)
         if (g_str_equal(rule_at(rules, i)->text, tidy))
-            return true;
+            return (int)i;
+    return -1;
+}
 
-    Rule rule = {.text = g_steal_pointer(&tidy)};
+static bool rules_remove(GArray *rules, const char *text)
+{
+    int index = rules_find(rules, text);
+
+    if (index >= 0)
+        g_array_remove_index(rules, index);
+    return index >= 0;
+}
+
+static bool rules_add(GArray *rules, const char *text, GError **error)
+{
+    if (rules_find(rules, text) >= 0)
+        return true;
+    if (rules->len == POLICY_MAX_RULES)
+        return fail(error, ERROR_TOO_LARGE, "there are more than %d network rules of one kind",
+                    POLICY_MAX_RULES);
+
+    Rule rule = {.text = tidied(text)};
     bool valid = rule_parse(&rule, error) || fail_within(error, "'%.80s' is no network rule", text);
     g_array_append_val(rules, rule);
     return valid;
@@ -97,12 +122,7 @@ static bool rules_add(GArray *rules, const char *text, GError **error)
 
 static bool rules_read(GArray *rules, json_object *texts, GError **error)
 {
-    size_t count = texts ? json_object_array_length(texts) : 0;
-
-    if (count > POLICY_MAX_RULES)
-        return fail(error, ERROR_TOO_LARGE, "there are more than %d network rules of one kind",
-                    POLICY_MAX_RULES);
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; texts && i < json_object_array_length(texts); i++)
         if (!rules_add(rules, json_object_get_string(json_object_array_get_idx(texts, i)), error))
             return false;
     return true;
@@ -184,6 +204,61 @@ Policy *policy_from_text(const char *text)
     auto_json json_object *description = text ? message_parse(text, strlen(text), NULL) : NULL;
 
     return policy_from_json(description, NULL) ?: policy_from_json(NULL, NULL);
+}
+
+static bool rules_move_in(GArray *rules, const GArray *added, GArray *opposite, GError **error)
+{
+    for (guint i = 0; i < added->len; i++) {
+        rules_remove(opposite, rule_at(added, i)->text);
+        if (!rules_add(rules, rule_at(added, i)->text, error))
+            return false;
+    }
+    return true;
+}
+
+static bool remove_rules(Policy *policy, json_object *texts, GError **error)
+{
+    for (size_t i = 0; texts && i < json_object_array_length(texts); i++) {
+        const char *text = json_object_get_string(json_object_array_get_idx(texts, i));
+
+        if (rules_remove(policy->allow, text) + rules_remove(policy->deny, text) == 0)
+            return fail(error, ERROR_NOT_FOUND, "there is no network rule '%.80s'", text);
+    }
+    return true;
+}
+
+Policy *policy_amend(const Policy *policy, const Amendment *amendment, GError **error)
+{
+    auto_json json_object *description = policy_to_json(policy);
+    g_autoptr(Policy) amended = policy_from_json(description, error);
+    const Policy *add = amendment->add;
+
+    if (!amended || !remove_rules(amended, amendment->remove, error) ||
+        !rules_move_in(amended->allow, add->allow, amended->deny, error) ||
+        !rules_move_in(amended->deny, add->deny, amended->allow, error))
+        return NULL;
+    amended->max_connections = add->max_connections ?: policy->max_connections;
+    amended->bytes_per_second = add->bytes_per_second ?: policy->bytes_per_second;
+    return g_steal_pointer(&amended);
+}
+
+static char *rules_join(const GArray *rules)
+{
+    GString *text = g_string_new(NULL);
+
+    for (guint i = 0; i < rules->len; i++)
+        g_string_append_printf(text, "%s%s", i ? "," : "", rule_at(rules, i)->text);
+    return g_string_free(text, FALSE);
+}
+
+json_object *policy_summarize(const Policy *policy)
+{
+    g_autofree char *allow = rules_join(policy->allow), *deny = rules_join(policy->deny);
+    json_object *summary = policy_to_json(policy);
+
+    message_set_string(summary, "allow", allow);
+    message_set_string(summary, "deny", deny);
+    return summary;
 }
 
 Policy *policy_ref(Policy *policy)

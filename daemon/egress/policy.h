@@ -33,6 +33,17 @@ Policy *policy_allowing(const char *rules, GError **error);
 char *policy_to_text(const Policy *policy);
 Policy *policy_from_text(const char *text);
 
+typedef struct {
+    const Policy *add;   /* a rule that it allows is no longer denied, and the other way round */
+    json_object *remove; /* an array of rules as they were written, or NULL */
+} Amendment;
+
+/* Returns a new policy. Fails with ERROR_NOT_FOUND for a rule that is not there to remove. */
+Policy *policy_amend(const Policy *policy, const Amendment *amendment, GError **error);
+
+/* A flat object, for an event. */
+json_object *policy_summarize(const Policy *policy);
+
 Policy *policy_ref(Policy *policy);
 void policy_unref(Policy *policy);
 

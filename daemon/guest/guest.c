@@ -5,14 +5,18 @@
 #include <stdatomic.h>
 
 enum {
-
     HOSTNAME_LENGTH = 12,
 };
 
 struct Guest {
     Link *link;
-    int64_t patience_ms;
+    _Atomic int64_t patience_ms;
     _Atomic GuestCondition condition;
+
+    GMutex lock;
+    GCond changed;
+    GuestListener listener;
+    bool hung_up;
 };
 
 bool guest_fail(int status, GError **error)
@@ -46,10 +50,63 @@ static void on_lost(int cause, void *context)
     guest->condition = cause == -EPROTO ? GUEST_BROKE_PROTOCOL : GUEST_DISCONNECTED;
 }
 
+typedef struct {
+    Guest *guest;
+    Stream *stream;
+} Opened;
+
+static GuestListener await_listener(Guest *guest)
+{
+    int64_t until = deadline_after(guest->patience_ms) * 1000;
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&guest->lock);
+
+    while (!guest->listener.serve && !guest->hung_up &&
+           g_cond_wait_until(&guest->changed, &guest->lock, until))
+        continue;
+    return guest->listener;
+}
+
+static void *serve_opened(void *argument)
+{
+    g_autofree Opened *opened = argument;
+    g_autoptr(Guest) guest = opened->guest;
+    GuestListener listener = await_listener(guest);
+
+    if (listener.serve)
+        listener.serve(opened->stream, listener.context);
+    else
+        stream_close(opened->stream);
+    return NULL;
+}
+
+/* The link's limit on streams is the limit on these threads. */
+static void on_opened(Stream *stream, void *guest)
+{
+    Opened *opened = g_memdup2(&(Opened){guest_ref(guest), stream}, sizeof *opened);
+    GThread *thread = g_thread_try_new("outbound", serve_opened, opened, NULL);
+
+    if (thread) {
+        g_thread_unref(thread);
+        return;
+    }
+    /* This may hold up the link for a while, but only this guest's. */
+    stream_close(stream);
+    guest_unref(guest);
+    g_free(opened);
+}
+
+void guest_listen(Guest *guest, GuestListener listener)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&guest->lock);
+
+    guest->listener = listener;
+    g_cond_broadcast(&guest->changed);
+}
+
 Guest *guest_dial(int fd, Deadline deadline, GError **error)
 {
     g_autoptr(Guest) guest = g_atomic_rc_box_new0(Guest);
-    LinkHandlers handlers = {.lost = on_lost, .context = guest};
+    LinkHandlers handlers = {.accept = on_opened, .lost = on_lost, .context = guest};
 
     int status = link_dial(fd, &handlers, deadline, &guest->link);
     guest->patience_ms = deadline_remaining(deadline);
@@ -61,9 +118,15 @@ void guest_set_patience(Guest *guest, int64_t patience_ms)
     guest->patience_ms = patience_ms;
 }
 
-static void guest_clear(void *guest)
+static void guest_clear(void *argument)
 {
-    link_unref(((Guest *)guest)->link);
+    Guest *guest = argument;
+
+    link_unref(guest->link);
+    if (guest->listener.release)
+        guest->listener.release(guest->listener.context);
+    g_mutex_clear(&guest->lock);
+    g_cond_clear(&guest->changed);
 }
 
 Guest *guest_ref(Guest *guest)
@@ -79,6 +142,10 @@ void guest_unref(Guest *guest)
 void guest_hang_up(Guest *guest)
 {
     link_shutdown(guest->link);
+    g_mutex_lock(&guest->lock);
+    guest->hung_up = true;
+    g_cond_broadcast(&guest->changed);
+    g_mutex_unlock(&guest->lock);
     guest_unref(guest);
 }
 

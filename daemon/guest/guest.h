@@ -7,7 +7,7 @@
 #pragma once
 
 #include "daemon/guest/budget.h"
-#include "proto/deadline.h"
+#include "proto/link.h"
 
 typedef struct Guest Guest;
 
@@ -24,6 +24,16 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Guest, guest_unref)
 
 /* Ends the link, so that all calls fail, and drops the reference that guest_dial() returned. */
 void guest_hang_up(Guest *guest);
+
+/* SERVE takes each stream that the guest opens, on a thread of that stream's own. */
+typedef struct {
+    void (*serve)(Stream *stream, void *context);
+    void *context;
+    GDestroyNotify release; /* of the context, with the guest's last reference */
+} GuestListener;
+
+/* Call it once at most. A stream that comes sooner waits, for as long as the guest's patience. */
+void guest_listen(Guest *guest, GuestListener listener);
 
 typedef enum {
     GUEST_CONNECTED,

@@ -1,0 +1,14 @@
+/* A sandbox's outbound network. Any thread may call. */
+#pragma once
+
+#include "daemon/sandbox/sandboxes.h"
+
+/* Both hold for a running sandbox at once, and cut the connections that are no longer allowed. */
+bool sandbox_set_network(Sandbox *sandbox, const Actor *actor, const Policy *policy,
+                         GError **error);
+bool sandbox_amend_network(Sandbox *sandbox, const Actor *actor, const Amendment *amendment,
+                           GError **error);
+
+/* The same for all the tenant's sandboxes. CAP is as for egress_set_cap(). */
+bool sandboxes_cap_network(Sandboxes *sandboxes, const Actor *actor, const char *tenant,
+                           Policy *cap, GError **error);
