@@ -8,6 +8,7 @@
 #include <netinet/ip.h>
 #include <netinet/ip_icmp.h>
 #include <netinet/tcp.h>
+#include <stddef.h>
 #include <string.h>
 
 #include <linux/netfilter.h>

@@ -9,6 +9,7 @@
 #include <fcntl.h>
 #include <net/if.h>
 #include <net/route.h>
+#include <stdbool.h>
 #include <string.h>
 #include <sys/ioctl.h>
 
