@@ -98,22 +98,6 @@ Permit egress_permit(Egress *egress, const char *tenant, const Policy *policy)
                     policy_ref(egress->internal)};
 }
 
-bool egress_check_peer(Egress *egress, const char *tenant, const char *host,
-                       const struct sockaddr *peer, GError **error)
-{
-    g_auto(Permit) permit = egress_permit(egress, tenant, egress->no_cap);
-    Destination destination;
-    IpAddress address;
-
-    if (!address_of_socket(peer, &address))
-        return fail(error, ERROR_DENIED, "%s has no IP address", host);
-
-    /* Both families keep the port in the same place. */
-    unsigned port = ntohs(((const struct sockaddr_in *)peer)->sin_port);
-    return destination_parse(host, port, &destination, error) &&
-           verdict_check(permit_judge(&permit, &destination, &address), &destination, error);
-}
-
 int egress_dial(Egress *egress, const char *tenant, const Policy *policy, const char *host,
                 unsigned port, int cancel_fd, GError **error)
 {

@@ -30,11 +30,6 @@ Egress *egress_open(Store *store, const EgressOptions *options, GError **error);
 int egress_dial(Egress *egress, const char *tenant, const Policy *policy, const char *host,
                 unsigned port, int cancel_fd, GError **error);
 
-/* For a caller that dials by itself: whether any policy of the tenant's could reach PEER, which is
- * an address and port of HOST. Fails with ERROR_DENIED. */
-bool egress_check_peer(Egress *egress, const char *tenant, const char *host,
-                       const struct sockaddr *peer, GError **error);
-
 /* Fails with ERROR_DENIED if POLICY, which may be NULL, allows more than the tenant's cap. */
 bool egress_check_cap(Egress *egress, const char *tenant, const Policy *policy, GError **error);
 
