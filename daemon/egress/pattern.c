@@ -145,10 +145,8 @@ static bool has_ports(const Pattern *pattern, unsigned first, unsigned last)
     return pattern->first_port <= first && last <= pattern->last_port;
 }
 
-bool pattern_matches(const Pattern *pattern, const Destination *destination)
+bool pattern_matches_host(const Pattern *pattern, const Destination *destination)
 {
-    if (destination->port != SOME_PORT && !has_ports(pattern, destination->port, destination->port))
-        return false;
     if (pattern->kind == PATTERN_ANY)
         return true;
     if (destination->is_address)
@@ -157,9 +155,10 @@ bool pattern_matches(const Pattern *pattern, const Destination *destination)
     return matches_name(pattern, destination->host);
 }
 
-bool pattern_has_all_ports(const Pattern *pattern)
+bool pattern_matches(const Pattern *pattern, const Destination *destination)
 {
-    return has_ports(pattern, 1, MAX_PORT);
+    return has_ports(pattern, destination->port, destination->port) &&
+           pattern_matches_host(pattern, destination);
 }
 
 bool pattern_covers(const Pattern *outer, const Pattern *inner)

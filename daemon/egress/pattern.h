@@ -37,9 +37,9 @@ typedef struct {
  * before a port. */
 bool pattern_parse(const char *text, Pattern *pattern, GError **error);
 
-/* A range matches no name, whatever that resolves to. Every pattern has SOME_PORT. */
+/* A range matches no name, whatever that resolves to. */
 bool pattern_matches(const Pattern *pattern, const Destination *destination);
-bool pattern_has_all_ports(const Pattern *pattern);
+bool pattern_matches_host(const Pattern *pattern, const Destination *destination);
 
 /* Whether OUTER matches all that INNER does. */
 bool pattern_covers(const Pattern *outer, const Pattern *inner);

@@ -1,5 +1,10 @@
 #include "daemon/egress/permit.h"
 
+/* Bounds the work of one look-up, whatever rules a tenant writes for one host. */
+enum {
+    MAX_PORTS_TRIED = 64
+};
+
 static const struct {
     const char *code, *cause;
 } denials[] = {
@@ -32,7 +37,8 @@ static bool is_closed(const Permit *permit, const Destination *named, const Dest
            !policy_allowing_rule(permit->internal, resolved);
 }
 
-Verdict permit_judge(const Permit *permit, const Destination *destination, const IpAddress *address)
+static Verdict judge_port(const Permit *permit, const Destination *destination,
+                          const IpAddress *address)
 {
     Destination by_address = {.port = destination->port, .is_address = true};
     const Destination *resolved = destination->is_address ? destination : NULL;
@@ -54,6 +60,41 @@ Verdict permit_judge(const Permit *permit, const Destination *destination, const
     if (resolved && is_closed(permit, destination, resolved))
         return (Verdict){VERDICT_INTERNAL, NULL};
     return (Verdict){VERDICT_ALLOWED, allowing};
+}
+
+static void list_first_ports(const Permit *permit, const Destination *destination, GArray *ports)
+{
+    policy_list_first_ports(permit->policy, destination, ports);
+    policy_list_first_ports(permit->cap, destination, ports);
+    policy_list_first_ports(permit->internal, destination, ports);
+}
+
+/* The verdict on the first port that is allowed, or else on the first that a rule would allow. Any
+ * run of allowed ports starts where some rule begins or ends, so those are enough to try. */
+static Verdict judge_host(const Permit *permit, Destination destination, const IpAddress *address)
+{
+    g_autoptr(GArray) ports = g_array_new(FALSE, FALSE, sizeof(unsigned));
+    Verdict first = {VERDICT_NOT_ALLOWED, NULL};
+
+    list_first_ports(permit, &destination, ports);
+    if (address)
+        list_first_ports(permit, &(Destination){.is_address = true, .address = *address}, ports);
+    for (guint i = 0; i < MIN(ports->len, MAX_PORTS_TRIED); i++) {
+        destination.port = g_array_index(ports, unsigned, i);
+
+        Verdict verdict = judge_port(permit, &destination, address);
+        if (verdict.kind == VERDICT_ALLOWED)
+            return verdict;
+        if (first.kind == VERDICT_NOT_ALLOWED)
+            first = verdict;
+    }
+    return first;
+}
+
+Verdict permit_judge(const Permit *permit, const Destination *destination, const IpAddress *address)
+{
+    return destination->port == SOME_PORT ? judge_host(permit, *destination, address)
+                                          : judge_port(permit, destination, address);
 }
 
 bool verdict_check(Verdict verdict, const Destination *destination, GError **error)

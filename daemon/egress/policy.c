@@ -287,15 +287,13 @@ int64_t policy_bytes_per_second(const Policy *policy)
     return policy->bytes_per_second;
 }
 
-static const char *first_match(const GArray *rules, const Destination *destination,
-                               bool needs_all_ports)
+static const char *first_match(const GArray *rules, const Destination *destination)
 {
     for (guint i = 0; i < rules->len; i++) {
         const Rule *rule = rule_at(rules, i);
 
         for (size_t j = 0; j < rule->count; j++)
-            if (pattern_matches(&rule->patterns[j], destination) &&
-                (!needs_all_ports || pattern_has_all_ports(&rule->patterns[j])))
+            if (pattern_matches(&rule->patterns[j], destination))
                 return rule->text;
     }
     return NULL;
@@ -303,12 +301,32 @@ static const char *first_match(const GArray *rules, const Destination *destinati
 
 const char *policy_allowing_rule(const Policy *policy, const Destination *destination)
 {
-    return first_match(policy->allow, destination, false);
+    return first_match(policy->allow, destination);
 }
 
 const char *policy_denying_rule(const Policy *policy, const Destination *destination)
 {
-    return first_match(policy->deny, destination, destination->port == SOME_PORT);
+    return first_match(policy->deny, destination);
+}
+
+static void list_turning_ports(const GArray *rules, const Destination *destination, bool opens,
+                               GArray *ports)
+{
+    for (guint i = 0; i < rules->len; i++) {
+        for (size_t j = 0; j < rule_at(rules, i)->count; j++) {
+            const Pattern *pattern = &rule_at(rules, i)->patterns[j];
+            unsigned port = opens ? pattern->first_port : pattern->last_port + 1;
+
+            if (port <= MAX_PORT && pattern_matches_host(pattern, destination))
+                g_array_append_val(ports, port);
+        }
+    }
+}
+
+void policy_list_first_ports(const Policy *policy, const Destination *destination, GArray *ports)
+{
+    list_turning_ports(policy->allow, destination, true, ports);
+    list_turning_ports(policy->deny, destination, false, ports);
 }
 
 static bool covers_pattern(const Policy *cap, const Pattern *pattern)

@@ -57,6 +57,9 @@ int64_t policy_bytes_per_second(const Policy *policy);
 const char *policy_allowing_rule(const Policy *policy, const Destination *destination);
 const char *policy_denying_rule(const Policy *policy, const Destination *destination);
 
+/* Appends to PORTS, an array of unsigned, each at which the host may begin to be allowed. */
+void policy_list_first_ports(const Policy *policy, const Destination *destination, GArray *ports);
+
 /* The first rule of POLICY that allows more than CAP does, or NULL. */
 const char *policy_rule_beyond(const Policy *policy, const Policy *cap);
 

@@ -77,7 +77,9 @@ def internet():
 
 @pytest.fixture(scope="module")
 def daemon(internet):
-    return internet.daemon(listen="127.0.0.1:0", allow_private=OPENED_PRIVATE, e2b_internet="b.test")
+    return internet.daemon(
+        listen="127.0.0.1:0", allow_private=OPENED_PRIVATE, e2b_internet="b.test"
+    )
 
 
 @pytest.fixture(scope="module")
@@ -180,7 +182,9 @@ def test_rules_match_names_subdomains_ports_and_ranges(box, internet, allowed, d
     assert [name for name, host in hosts.items() if greeting(box, host) == "hello"] == reached
 
 
-def test_private_addresses_and_the_hosts_own_are_closed_unless_the_operator_lists_them(box, internet):
+def test_private_addresses_and_the_hosts_own_are_closed_unless_the_operator_lists_them(
+    box, internet
+):
     internet.records.update({"loop.test": ["127.0.0.1"], "own.test": [HOST_ADDRESS]})
     with internet.host.entered():
         on_the_host = socket.create_server(("", GREETING))
@@ -299,7 +303,10 @@ def test_a_pause_resets_connections_and_the_rules_last_through_it_and_into_forks
     line.await_end()
     (fork,) = box.fork()
     for sandbox in (box, fork):
-        assert [greeting(sandbox, host) == "hello" for host in ("a.test", "b.test")] == [True, False]
+        assert [greeting(sandbox, host) == "hello" for host in ("a.test", "b.test")] == [
+            True,
+            False,
+        ]
     fork.remove()
 
 
@@ -336,7 +343,9 @@ def test_the_operators_cap_bounds_a_tenants_rules_and_cuts_at_once(tenant, daemo
     line.await_end()
     assert greeting(sandbox, "a.test") != "hello"
     await_event(sandbox, "denied", host="a.test", reason="capped")
-    assert daemon.cli.json("network", "cap", tenant.name, "--reset", "--json")["allow"] == ["internet"]
+    assert daemon.cli.json("network", "cap", tenant.name, "--reset", "--json")["allow"] == [
+        "internet"
+    ]
 
 
 # The clients
@@ -371,7 +380,9 @@ def test_e2bs_options_become_rules_and_its_internet_is_what_the_operator_grants(
         e2b("PUT", f"/sandboxes/{sandbox.id}/network", options)
         return list(sandbox.describe()["network"].values())
 
-    sandbox = Sandbox(tenant, json.loads(e2b("POST", "/sandboxes", {"templateID": "tiny"}))["sandboxID"])
+    sandbox = Sandbox(
+        tenant, json.loads(e2b("POST", "/sandboxes", {"templateID": "tiny"}))["sandboxID"]
+    )
     assert [greeting(sandbox, host) == "hello" for host in ("a.test", "b.test")] == [False, True]
     assert rules_after(allow_internet_access=False) == [[], []]
     assert rules_after(allowOut=["a.test"], denyOut=["0.0.0.0/0"]) == [["a.test"], []]
@@ -411,7 +422,10 @@ def test_pip_installs_when_allowed(base_box, packages):
 def test_npm_installs_when_allowed(base_box, packages):
     packages.serve_npm()
     command = "npm install -s --no-audit greeting && node node_modules/greeting"
-    assert needs_preset(base_box, "npm", command, env={"NODE_EXTRA_CA_CERTS": "/tmp/ca.pem"}) == "hello"
+    assert (
+        needs_preset(base_box, "npm", command, env={"NODE_EXTRA_CA_CERTS": "/tmp/ca.pem"})
+        == "hello"
+    )
 
 
 @pytest.mark.slow
@@ -450,7 +464,9 @@ def test_a_replaced_agent_gets_no_lookup_and_no_address_that_the_rules_deny(daem
     private = ["inside.test", "10.9.8.1", "0xa090801", "012.9.2049", "::ffff:a09:801"]
     unlisted = ["secret.a.test", "b.test"]
     malformed = ["secret\n.b.test", "secret b.test", "secret." * 40 + "b.test", "", 7]
-    sandbox = daemon.create(template="base", network={"allow": ["internet"], "deny": ["*.a.test", "b.test"]})
+    sandbox = daemon.create(
+        template="base", network={"allow": ["internet"], "deny": ["*.a.test", "b.test"]}
+    )
     internet.lookups.clear()
     requests = [
         {"op": op, "host": host, "port": GREETING}
@@ -474,7 +490,11 @@ def test_after_a_restart_the_rules_hold_and_a_proxy_gets_the_checked_address(dae
     proxy = Proxy(internet, "proxy.test", 3128)
     allow(box, "a.test", "inside.test")
     daemon.restart(proxy="http://proxy.test:3128")
-    assert [greeting(box, host) == "hello" for host in ("a.test", "b.test", "inside.test")] == [True, False, False]
+    assert [greeting(box, host) == "hello" for host in ("a.test", "b.test", "inside.test")] == [
+        True,
+        False,
+        False,
+    ]
     daemon.restart(proxy_resolves="yes")
     assert greeting(box, "a.test") == "hello"
     assert proxy.targets == [f"{internet.address_of('a.test')}:{GREETING}", f"a.test:{GREETING}"]

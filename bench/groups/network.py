@@ -1,0 +1,96 @@
+"""A download beside `hutch cp`, and what stalled connections cost the host."""
+
+from collections.abc import Iterator
+from socketserver import BaseRequestHandler
+
+from harness import Daemon, Sandbox, process, wait_until
+from harness.network import Handler, temporary_internet
+
+from ..figure import MB, Figure, Series, Target
+from ..rig import Rig
+
+DATA = bytes(range(256)) * (64 * MB // 256)
+CONNECTIONS = 200
+FLOOD_PORT = 19
+
+# Each connection gets its first byte, and is then left unread.
+STALL = f"""
+import socket, time
+held = [socket.create_connection(("files.test", {FLOOD_PORT})) for _ in range({CONNECTIONS})]
+assert all(connection.recv(1) for connection in held)
+print("held", flush=True)
+time.sleep(3600)
+"""
+
+
+class _File(Handler):
+    def do_GET(self) -> None:
+        self.reply(DATA)
+
+
+class _Flood(BaseRequestHandler):
+    def handle(self) -> None:
+        while True:
+            self.request.sendall(DATA)
+
+
+def _download(rig: Rig, daemon: Daemon, sandbox: Sandbox) -> Figure:
+    source = daemon.directory / "data"
+    source.write_bytes(DATA)
+
+    def copy() -> None:
+        daemon.cli.ok("cp", source, f"{sandbox.id}:/tmp/data")
+
+    def download() -> None:
+        sandbox.run(["curl", "-sSf", "-o", "/tmp/data", "http://files.test/"])
+
+    copies, downloads = [], []
+    sandbox.run(["curl", "--version"])
+    for _ in range(rig.rounds):
+        for samples, transfer in ((copies, copy), (downloads, download)):
+            samples.append(rig.time(transfer))
+            assert sandbox.stat("/tmp/data")["size"] == len(DATA)
+            sandbox.run("rm /tmp/data && sync")
+    return Figure(
+        Series("downloading 64 MB", downloads),
+        Series("hutch cp of the same", copies),
+        "seconds",
+        Target("within", 1.42),  # 70% of the rate
+    )
+
+
+def _memory(daemon: Daemon) -> int:
+    """Of hutchd and hutch-egress."""
+    helpers = process.children(daemon.pid) - daemon.qemu_pids()
+    return sum(process.private_memory(pid) for pid in (daemon.pid, *helpers))
+
+
+def _stalled(daemon: Daemon, sandbox: Sandbox) -> Figure:
+    def is_still() -> bool:
+        ticks = process.cpu_ticks(daemon.pid)
+        sandbox.run(["sleep", "1"])
+        return process.cpu_ticks(daemon.pid) - ticks <= 5
+
+    before = _memory(daemon)
+    with sandbox.stream(["python3", "-c", STALL]) as output:
+        output.read_until(b"held")
+        wait_until(is_still, "every buffer is full")
+        added = _memory(daemon) - before
+    return Figure(
+        Series(f"{CONNECTIONS} stalled downloads, on the host", [added]),
+        Series("hutchd and hutch-egress before", [before]),
+        "bytes",
+        Target("under", 64 * MB),
+    )
+
+
+def measure(rig: Rig) -> Iterator[Figure]:
+    with temporary_internet() as internet:
+        internet.serve("files.test", 80, _File)
+        internet.serve("files.test", FLOOD_PORT, _Flood)
+        daemon = internet.daemon()
+        sandbox = daemon.create(
+            template="base", timeout_ms=3_600_000, network={"allow": ["files.test"]}
+        )
+        yield _download(rig, daemon, sandbox)
+        yield _stalled(daemon, sandbox)
