@@ -36,13 +36,13 @@ class PackageServer:
         self._internet.serve(host, port, handler, tls=port == 443)
 
     def serve_pip(self) -> None:
-        wheel = "files.pythonhosted.org/greeting-1.0-py3-none-any.whl"
-        self._write("pypi.org/simple/greeting/index.html", f'<a href="https://{wheel}">1.0</a>')
+        wheel = "files.pythonhosted.org/greeting-1-py3-none-any.whl"
+        self._write("pypi.org/simple/greeting/index.html", f'<a href="https://{wheel}">1</a>')
         members = {
             "greeting.py": "print('hello')",
-            "greeting-1.0.dist-info/METADATA": "Metadata-Version: 2.1\nName: greeting\nVersion: 1.0",
-            "greeting-1.0.dist-info/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true",
-            "greeting-1.0.dist-info/RECORD": "",
+            "greeting-1.dist-info/METADATA": "Metadata-Version: 2.1\nName: greeting\nVersion: 1",
+            "greeting-1.dist-info/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true",
+            "greeting-1.dist-info/RECORD": "",
         }
         with zipfile.ZipFile(self._write(wheel), "w") as archive:
             for name, text in members.items():
