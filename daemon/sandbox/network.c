@@ -15,7 +15,9 @@ static void count_sent(void *sandbox, int64_t bytes)
 static Passage *open_passage(void *context, PassageTerms terms, int upstream, GError **error)
 {
     Sandbox *sandbox = context;
+    g_autoptr(SandboxRow) row = sandbox_copy_row(sandbox);
 
+    terms.secrets = row->secrets;
     terms.tenant = sandbox->tenant;
     terms.sandbox = sandbox->id;
     terms.actor = sandbox->creator;
