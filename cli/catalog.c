@@ -11,7 +11,7 @@ const CommandGroup command_groups[] = {
     {"The interpreter", {code_commands}},
     {"Sandboxes", {sandbox_commands}},
     {"Files", {copy_commands, change_commands}},
-    {"Ports", {port_commands}},
+    {"The network", {network_commands, port_commands}},
     {"Saving state", {state_commands, snapshot_commands}},
     {"Workspaces", {workspace_commands, workspace_file_commands}},
     {"Secrets", {secret_commands}},

@@ -41,6 +41,7 @@ cli = declare_dependency(
     'commands/host.c',
     'commands/mcp.c',
     'commands/port.c',
+    'commands/network.c',
     'commands/process.c',
     'commands/run.c',
     'commands/sandbox.c',

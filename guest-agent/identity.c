@@ -10,6 +10,7 @@
 #define HOSTNAME_FILE "/etc/hostname"
 #define MACHINE_ID_FILE "/etc/machine-id"
 #define HOSTS_FILE "/etc/hosts"
+#define RESOLVER_FILE "/etc/resolv.conf"
 #define OWN_LINE_END " # this sandbox\n"
 
 enum {
@@ -96,9 +97,20 @@ void identity_set_machine_id(const char *machine_id)
     write_line(MACHINE_ID_FILE, machine_id);
 }
 
+void identity_set_name_server(const Layers *layers, const char *address)
+{
+    char line[64];
+
+    if (faccessat(layers->upper, &RESOLVER_FILE[1], F_OK, AT_SYMLINK_NOFOLLOW) == 0)
+        return;
+    unlink(RESOLVER_FILE); /* in many images it is a symlink */
+    snprintf(line, sizeof line, "nameserver %s", address);
+    write_line(RESOLVER_FILE, line);
+}
+
 bool identity_owns(const char *path, const struct stat *status)
 {
     return status->st_mtime == OWN_FILE_TIME &&
            (strcmp(path, HOSTNAME_FILE) == 0 || strcmp(path, MACHINE_ID_FILE) == 0 ||
-            strcmp(path, HOSTS_FILE) == 0);
+            strcmp(path, HOSTS_FILE) == 0 || strcmp(path, RESOLVER_FILE) == 0);
 }

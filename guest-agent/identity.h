@@ -12,5 +12,8 @@
 int identity_set_hostname(const Layers *layers, const char *hostname);
 void identity_set_machine_id(const char *machine_id);
 
+/* Replaces the image's resolv.conf, but none that a command has written. */
+void identity_set_name_server(const Layers *layers, const char *address);
+
 /* Whether the file at PATH holds nothing but the image's contents and what was set here. */
 bool identity_owns(const char *path, const struct stat *status);

@@ -1,5 +1,6 @@
-# The part that needs no guest, for its unit tests.
+# The parts that need no guest, for their unit tests.
 agent_output = declare_dependency(sources: files('output.c'), include_directories: top)
+agent_network = declare_dependency(sources: files('dns.c', 'packet.c', 'stand-ins.c'), include_directories: top)
 
 agent_sources = files(
   'account.c',
@@ -8,6 +9,7 @@ agent_sources = files(
   'changes.c',
   'command.c',
   'dispatch.c',
+  'dns.c',
   'entry.c',
   'failure.c',
   'files.c',
@@ -17,7 +19,10 @@ agent_sources = files(
   'knob.c',
   'main.c',
   'metadata.c',
+  'netfilter.c',
+  'network.c',
   'output.c',
+  'packet.c',
   'path.c',
   'process-table.c',
   'process.c',
@@ -25,10 +30,12 @@ agent_sources = files(
   'request.c',
   'socket.c',
   'spawn.c',
+  'stand-ins.c',
   'supervisor.c',
   'thread.c',
   'transport.c',
   'trees.c',
+  'tunnel.c',
   'watch.c',
   'workspace/cursor.c',
   'workspace/index.c',

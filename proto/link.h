@@ -25,6 +25,7 @@ enum {
     LINK_MAX_STREAMS = 256,
     LINK_MAX_DATA = 64 * 1024,
     LINK_MAX_MESSAGE = 256 * 1024,
+    LINK_MAX_GUEST_REQUEST = 2048, /* of a message from the guest on a stream that it opened */
 };
 
 #define LINK_SERIAL_PORT_NAME "hutch.link"

@@ -2,6 +2,8 @@
 proto = declare_dependency(
   link_with: static_library('proto',
     'delta.c', 'frame.c', 'link.c', 'message.c', 'oci.c', 'stream.c', 'wire.c',
+    'frame.c', 'link.c', 'message.c', 'oci.c', 'stream.c', 'wire.c',
+    'frame.c', 'link.c', 'message.c', 'relay.c', 'stream.c', 'wire.c',
     include_directories: top,
     dependencies: json_c.partial_dependency(compile_args: true, includes: true),
   ),

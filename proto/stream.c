@@ -128,9 +128,17 @@ void streams_abandon(Link *link)
     }
 }
 
+/* Parsing takes far more memory than the text, and these would be parsed unasked, many at once. */
+static bool is_oversized_request(const Stream *stream, const FrameHeader *header)
+{
+    return stream->link->is_host && stream->id % 2 == 0 && header->type != FRAME_DATA &&
+           header->length > LINK_MAX_GUEST_REQUEST;
+}
+
 static int deliver_record(Stream *stream, const FrameHeader *header, char **payload)
 {
-    if (header->length + FRAME_COST > stream->receive_window)
+    if (header->length + FRAME_COST > stream->receive_window ||
+        is_oversized_request(stream, header))
         return -EPROTO;
     if (stream->peer_ended && (header->type == FRAME_DATA || header->type == FRAME_END))
         return -EPROTO;

@@ -10,6 +10,7 @@ extern const Command copy_commands[];
 extern const Command event_commands[];
 extern const Command host_commands[];
 extern const Command mcp_commands[];
+extern const Command network_commands[];
 extern const Command port_commands[];
 extern const Command process_commands[];
 extern const Command run_commands[];

@@ -1,5 +1,6 @@
 /* Making, listing and ending sandboxes. */
 #include "cli/commands/commands.h"
+#include "cli/commands/network.h"
 
 const Option machine_options[] = {
     {"template", 't', "NAME", read_text, "template", "what to boot (default base)"},
@@ -14,6 +15,7 @@ const Option machine_options[] = {
     {"secret", 0, "NAME", read_repeated, "secrets", "let it use this secret; repeatable"},
     {"workspace", 0, "NAME[:ro]", read_mount, "workspaces", "put that workspace at /workspace"},
     {"metadata", 0, "KEY=VALUE", read_pair, "metadata", "a label of your own; repeatable"},
+    NETWORK_OPTIONS,
     {0},
 };
 

@@ -56,6 +56,10 @@ static const Route routes[] = {
     {{"POST", SANDBOX "/fork"}, post_fork, BODY, ANYONE},
     {{"POST", SANDBOX "/rollback"}, post_rollback, BODY, ANYONE},
 
+    {{"GET", SANDBOX "/network"}, get_network, NOTHING, ANYONE},
+    {{"PUT", SANDBOX "/network"}, put_network, BODY, ANYONE},
+    {{"PATCH", SANDBOX "/network"}, patch_network, BODY, ANYONE},
+
     {{"POST", SANDBOX "/exec"}, post_exec, BODY, ANYONE},
     {{"POST", SANDBOX "/processes"}, post_process, BODY, ANYONE},
     {{"GET", SANDBOX "/processes"}, get_processes, NOTHING, ANYONE},
@@ -130,6 +134,9 @@ static const Route routes[] = {
     {{"GET", "/v1/tenants/*"}, get_tenant, NOTHING, OPERATOR},
     {{"PUT", "/v1/tenants/*"}, put_tenant, BODY, OPERATOR},
     {{"DELETE", "/v1/tenants/*"}, delete_tenant, NOTHING, OPERATOR},
+    {{"GET", "/v1/tenants/*/network"}, get_network_cap, NOTHING, OPERATOR},
+    {{"PUT", "/v1/tenants/*/network"}, put_network_cap, BODY, OPERATOR},
+    {{"DELETE", "/v1/tenants/*/network"}, delete_network_cap, NOTHING, OPERATOR},
     {{"POST", "/v1/keys"}, post_key, BODY, OPERATOR},
     {{"GET", "/v1/keys"}, get_keys, NOTHING, OPERATOR},
     {{"DELETE", "/v1/keys/*"}, delete_key, NOTHING, OPERATOR},

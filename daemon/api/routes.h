@@ -56,6 +56,9 @@ Handler post_archive, get_archive, post_build, get_builds, get_build, delete_bui
 Handler post_sandbox, get_sandboxes, get_sandbox, delete_sandbox, post_timeout, post_pause,
     post_resume, post_fork, post_rollback;
 
+Handler get_network, put_network, patch_network, get_network_cap, put_network_cap,
+    delete_network_cap;
+
 Handler post_exec, post_process, get_processes, get_output, post_input, post_signal, post_resize;
 
 Handler post_code, post_context, get_contexts, post_context_restart, delete_context;

@@ -30,6 +30,8 @@ static void add_options(json_object *reply, const SandboxRow *row)
     if (row->mounts)
         json_object_object_add(reply, "workspaces", mounts_describe(row->mounts));
     json_object_object_add(reply, "metadata", json_tokener_parse(row->metadata));
+    if (row->network)
+        json_object_object_add(reply, "network", json_tokener_parse(row->network));
 }
 
 static json_object *describe(Context *context, void *sandbox)
@@ -67,6 +69,7 @@ static json_object *describe(Context *context, void *sandbox)
 typedef struct {
     SandboxSpec spec;
     int on_timeout;
+    json_object *network;
 } Creation;
 
 static const Field creation_fields[] = {
@@ -89,6 +92,7 @@ static const Field creation_fields[] = {
     {FIELD("idle_pause_ms", INT, Creation, spec.idle_pause_ms), TIMEOUT_RANGE},
     {FIELD("wake", BOOL, Creation, spec.wake)},
     {FIELD("workspaces", ANY, Creation, spec.mounts)},
+    {FIELD("network", ANY, Creation, network)},
     {0},
 };
 
@@ -99,6 +103,11 @@ bool post_sandbox(Context *context, GError **error)
 
     if (!context_read_body(context, creation_fields, &creation, error))
         return false;
+
+    g_autoptr(Policy) network = policy_from_json(creation.network, error);
+    if (!network)
+        return false;
+    creation.spec.network = network;
     creation.spec.pause_on_timeout = creation.on_timeout;
     context->sandbox = sandboxes_create(context->api->sandboxes, &creation.spec, &existed, error);
     return context->sandbox && request_reply_json(context->request, existed ? 200 : 201,

@@ -97,6 +97,7 @@ bool delete_tenant(Context *context, GError **error)
     builds_forget_tenant(context->api->builds, context->segments[0]);
     return context_emit(context, "tenant.removed",
                         event_details("tenant", context->segments[0], NULL)) &&
+           egress_set_cap(context->api->egress, context->segments[0], NULL, error) &&
            request_reply_empty(context->request, 204);
 }
 

@@ -1,5 +1,6 @@
 /* Routes that make sandboxes. */
 #include "daemon/e2b/describe.h"
+#include "daemon/e2b/network.h"
 #include "daemon/e2b/snapshots.h"
 #include "daemon/e2b/traffic.h"
 
@@ -7,9 +8,9 @@ typedef struct {
     SandboxSpec spec;
     const char *template;
     int64_t seconds, count;
-    bool pause_keeps_memory;
+    bool pause_keeps_memory, has_internet;
     bool moot;
-    json_object *refused;
+    json_object *network, *refused;
 } Creation;
 
 static const Field auto_resume_fields[] = {{FIELD("enabled", BOOL, Creation, spec.wake)}, {0}};
@@ -25,10 +26,10 @@ static const Field creation_fields[] = {
     {FIELD("autoPause", BOOL, Creation, spec.pause_on_timeout)},
     {FIELD("autoPauseMemory", BOOL, Creation, pause_keeps_memory)},
     {FIELD_GROUP("autoResume", auto_resume_fields)},
-    /* Clients send these two unasked. Every sandbox needs its token, and none has a network. */
+    /* Clients send this unasked. Every sandbox needs its token. */
     {FIELD("secure", BOOL, Creation, moot)},
-    {FIELD("allow_internet_access", BOOL, Creation, moot)},
-    {FIELD("network", ANY, Creation, refused)},
+    {FIELD("allow_internet_access", BOOL, Creation, has_internet)},
+    {FIELD("network", ANY, Creation, network)},
     {FIELD("volumeMounts", ANY, Creation, spec.mounts)},
     {FIELD("pausedRetentionSeconds", ANY, Creation, refused)},
     {FIELD("iam", ANY, Creation, refused)},
@@ -36,29 +37,18 @@ static const Field creation_fields[] = {
     {0},
 };
 
-#define NO_NETWORK "hutch does not serve network rules: its sandboxes have no network"
-
 static const struct {
     const char *option, *message;
 } refusals[] = {
-    {"network", NO_NETWORK},
     {"pausedRetentionSeconds", "hutch has no retention time: a paused sandbox stays until killed"},
     {"iam", "hutch does not serve workload identity (iam) tokens"},
     /* Starts as the clients' own error does, which programs may look for. */
     {"mcp", "Failed to start MCP gateway: hutch does not serve MCP"},
 };
 
-static bool is_only_about_inbound(json_object *value)
-{
-    return json_object_is_type(value, json_type_object) &&
-           json_object_object_length(value) ==
-               json_object_object_get_ex(value, "allowPublicTraffic", NULL) +
-                   json_object_object_get_ex(value, "maskRequestHost", NULL);
-}
-
 static bool asks_for_nothing(json_object *value)
 {
-    return !value || is_only_about_inbound(value) ||
+    return !value ||
            (json_object_is_type(value, json_type_object) && !json_object_object_length(value)) ||
            (json_object_is_type(value, json_type_array) && !json_object_array_length(value));
 }
@@ -71,14 +61,10 @@ static bool check_served(json_object *body, GError **error)
     return true;
 }
 
-bool e2b_set_network(E2bContext *context G_GNUC_UNUSED, GError **error)
-{
-    return fail(error, ERROR_UNSUPPORTED, NO_NETWORK);
-}
-
 static bool read_creation(E2bContext *context, Creation *creation, GError **error)
 {
-    *creation = (Creation){.spec.tenant = e2b_tenant(context), .pause_keeps_memory = true};
+    *creation = (Creation){
+        .spec.tenant = e2b_tenant(context), .pause_keeps_memory = true, .has_internet = true};
     if (!e2b_read_body(context, creation_fields, creation, error) ||
         !check_served(request_json(context->request, NULL), error))
         return false;
@@ -107,6 +93,12 @@ bool e2b_create(E2bContext *context, GError **error)
 
     if (!read_creation(context, &creation, error) || !traffic_read(context, &traffic, error))
         return false;
+
+    g_autoptr(Policy) network =
+        network_policy(context, creation.network, creation.has_internet, error);
+    if (!network)
+        return false;
+    creation.spec.network = network;
 
     /* To the clients, a snapshot is a kind of template. A real one has the first claim. */
     g_autoptr(Template) template =

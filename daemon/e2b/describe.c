@@ -1,5 +1,6 @@
 #include "daemon/e2b/describe.h"
 
+#include "daemon/e2b/network.h"
 #include "daemon/e2b/traffic.h"
 #include "daemon/http/timestamp.h"
 #include "daemon/sandbox/workspaces.h"
@@ -36,8 +37,8 @@ json_object *describe_in_full(const E2bContext *context, Sandbox *sandbox)
 
     message_set_string(lifecycle, "onTimeout", row->pause_on_timeout ? "pause" : "kill");
     message_set_bool(lifecycle, "autoResume", row->wake);
-    message_set_bool(reply, "allowInternetAccess", false);
     message_set_string(reply, "envdAccessToken", row->token);
     traffic_describe(context, sandbox, reply);
+    network_describe(row, reply);
     return reply;
 }

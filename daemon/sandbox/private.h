@@ -10,6 +10,7 @@
  */
 #pragma once
 
+#include "daemon/egress/uplink.h"
 #include "daemon/sandbox/sandboxes.h"
 #include "daemon/sandbox/watchers.h"
 
@@ -64,6 +65,7 @@ struct Sandbox {
     Deadline next_sample;
     bool sampling;
     Watchers *watchers; /* which have their own lock */
+    Uplink *uplink;     /* so has this. NULL if the sandbox was ended when it was loaded */
 };
 
 #define REASON_REMOVED "removed"
@@ -175,6 +177,10 @@ void sandbox_meter_end(Sandbox *sandbox, const SandboxRow *ended);
 /* Books and stores a reading of everything in SCOPE, and marks who is over budget. */
 bool sandboxes_meter(Sandboxes *sandboxes, const char *scope, GError **error);
 bool sandboxes_start_metering(Sandboxes *sandboxes, GError **error);
+
+/* network.c: serves the sandbox's guest, if it has one, and cuts off any before it. */
+
+void sandbox_wire_network(Sandbox *sandbox);
 
 /* samples.c */
 

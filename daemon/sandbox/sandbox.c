@@ -40,6 +40,7 @@ static void sandbox_clear(void *argument)
     g_array_unref(sandbox->samples);
     watchers_free(sandbox->watchers);
     g_clear_pointer(&sandbox->mounts, mounts_free);
+    g_clear_pointer(&sandbox->uplink, uplink_free);
     g_clear_pointer(&sandbox->template, template_unref);
     g_mutex_clear(&sandbox->lock);
     g_cond_clear(&sandbox->changed);
@@ -188,6 +189,7 @@ static void install(Sandbox *sandbox, SandboxRow **row, Instance *instance)
 
         sandbox->instance = *instance;
         *instance = old;
+        sandbox_wire_network(sandbox);
     }
     sandbox->last_visit = now_ms();
     g_cond_broadcast(&sandbox->changed);

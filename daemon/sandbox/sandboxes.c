@@ -82,6 +82,7 @@ Sandbox *sandboxes_add(Sandboxes *sandboxes, SandboxRow *row, Instance *instance
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&sandboxes->lock);
 
     sandbox->instance = instance_steal(instance);
+    sandbox_wire_network(sandbox);
     g_hash_table_insert(sandboxes->by_id, sandbox->id, sandbox_ref(sandbox));
     if (row->name)
         g_hash_table_insert(sandboxes->by_name, name_key(row->tenant, row->name), sandbox);

@@ -151,7 +151,7 @@ def test_forks_start_alike_and_then_part():
     [
         ({"template": "no-such-template"}, "no-such-template"),
         ({"template": "tiny", "mcp": {"time": {}}}, "MCP"),
-        ({"template": "tiny", "network": {"deny_out": ["0.0.0.0/0"]}}, "network"),
+        ({"template": "tiny", "network": {"allow_out": ["not a host"]}}, "network rule"),
         ({"template": "tiny", "volume_mounts": {"/mnt": "none"}}, "no workspace"),
     ],
 )

@@ -46,6 +46,12 @@ NOISE = {
 }
 
 
+def send(link, data):
+    while data:
+        select.select([], [link], [])
+        data = data[os.write(link, data) :]
+
+
 def main(action):
     link = steal_link()
     print("ready", flush=True)
@@ -54,11 +60,13 @@ def main(action):
         time.sleep(0.01)
     time.sleep(0.2)
     silence_agent()
-    while noise := NOISE[action]:
-        while noise:
-            select.select([], [link], [])
-            noise = noise[os.write(link, noise) :]
+    if action == "recital":
+        with open("/tmp/frames", "rb") as frames:
+            send(link, frames.read())
+    while noise := NOISE.get(action):
+        send(link, noise)
     time.sleep(1000)
 
 
-main(sys.argv[1])
+if __name__ == "__main__":
+    main(sys.argv[1])

@@ -24,9 +24,9 @@ def test_a_sandbox_sees_nothing_that_an_earlier_one_wrote(daemon):
     assert later.exec(["pidof", "sleep"])["stdout"] == ""
 
 
-def test_a_guest_has_no_network_device_but_loopback(box):
-    assert box.run("ls /sys/class/net") == "lo"
-    assert box.run("ip route") == ""
+def test_a_guest_has_no_network_device_but_loopback_and_the_tunnel_to_its_agent(box):
+    assert box.run("ls /sys/class/net").split() == ["hutch0", "lo"]
+    assert box.succeeds("test -e /sys/class/net/hutch0/tun_flags")
 
 
 def test_a_guest_has_only_its_disks_its_link_and_a_source_of_randomness(box):

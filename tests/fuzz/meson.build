@@ -19,6 +19,8 @@ fuzz_targets = {
   'layout': builder_layout,
   'audit': daemon,
   'moment': daemon,
+  'policy': daemon,
+  'packet': agent_network,
   'dockerfile': daemon,
   'petition': daemon,
   'reply': daemon,

@@ -24,6 +24,8 @@ unit_tests = {
   'registry': daemon,
   'shares': daemon,
   'templates': daemon,
+  'permit': daemon,
+  'dns': [agent_network, cc.find_library('resolv')],
   'dockerfile': daemon,
   'audit': daemon,
   'preview': daemon,
