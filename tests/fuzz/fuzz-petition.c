@@ -7,8 +7,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     static const char *const names[] = {"Host",   "Cookie", "Connection",    "Upgrade",
                                         "Origin", "Accept", "Sec-Fetch-Site"};
-    g_autofree char *text = g_strndup((const char *)data, size);
-    g_auto(GStrv) lines = g_strsplit(text ?: "", "\n", 1 + G_N_ELEMENTS(names));
+    g_autofree char *text = g_strndup(size ? (const char *)data : "", size);
+    g_auto(GStrv) lines = g_strsplit(text, "\n", 1 + G_N_ELEMENTS(names));
     g_autoptr(Headers) headers = headers_new();
 
     if (g_strv_length(lines) < 2)
