@@ -17,7 +17,7 @@ def site_of(sandbox):
 def test_a_port_needs_the_traffic_token_until_it_is_exposed(daemon):
     sandbox = Sandbox.create("tiny")
     site, token = site_of(sandbox), {"E2B-Traffic-Access-Token": sandbox.traffic_access_token}
-    sandbox.commands.run("echo hello >index.html; httpd -p 8080")
+    daemon.sandbox(sandbox.sandbox_id).run("echo hello >index.html; httpd -p 8080")
 
     assert site.fetch()[0] == 403
     assert site.fetch("/", token) == (200, b"hello\n")
@@ -29,7 +29,7 @@ def test_public_traffic_and_a_masked_host_hold_for_forks_too(daemon):
     network = {"allow_public_traffic": True, "mask_request_host": "app.test:${PORT}"}
     sandbox = Sandbox.create("tiny", network=network)
     sandbox.files.write("cgi-bin/host", TELL_HOST)
-    sandbox.commands.run("chmod +x cgi-bin/host; httpd -p 8080")
+    daemon.sandbox(sandbox.sandbox_id).run("chmod +x cgi-bin/host; httpd -p 8080")
     (fork,) = sandbox.fork()
 
     assert sandbox.get_info().network["allow_public_traffic"]
