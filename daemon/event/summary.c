@@ -4,7 +4,7 @@ enum {
     LONGEST_VALUE = 200
 };
 
-/* These speak for themselves, and are shown without their names. */
+/* As texts, these speak for themselves, and are shown without their names. */
 static const char *const subjects[] = {"command", "code", "path", NULL};
 
 /* The first two are sentences, which come last, in brackets. */
@@ -31,10 +31,11 @@ static void add_details(GString *line, json_object *details, bool has_destinatio
 {
     json_object_object_foreach (details, name, value) {
         bool is_destination = g_str_equal(name, "host") || g_str_equal(name, "port");
+        bool is_subject =
+            json_object_is_type(value, json_type_string) && g_strv_contains(subjects, name);
 
         if (value && !(has_destination && is_destination) && !g_strv_contains(unlisted, name))
-            add_word(line, g_strv_contains(subjects, name) ? NULL : name,
-                     json_object_get_string(value));
+            add_word(line, is_subject ? NULL : name, json_object_get_string(value));
     }
 }
 

@@ -92,6 +92,7 @@ def test_events_are_a_line_each_whatever_a_command_holds(hutch, story):
 
     assert len(lines) == 10
     assert re.search(r"command.started +echo '\\x1b\[2J\\nforged'", lines[3])
+    assert re.search(r"command.ended +pid=\d+ code=3$", lines[2])
     assert re.search(r"sandbox.ended +reason=removed", lines[-1])
 
 

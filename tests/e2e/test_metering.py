@@ -9,6 +9,7 @@ from datetime import datetime
 import pytest
 
 from harness import Sandbox, refused, temporary_daemon, wait_until
+from harness.preview import expose
 
 PRICES = "currency = EUR\nvcpu-hour = 3600\ncpu-hour = 36\n"
 ROUNDING = 0.005
@@ -104,6 +105,15 @@ def test_a_spent_budget_pauses_and_refuses_until_it_is_raised(metered):
     assert line["task"] == """'=HYPERLINK("x");'+1"""
     assert float(line["cost_by_lifetime"]) == own["cost_by_lifetime"]
     assert "BY-ACTIVE-CPU" in metered.cli.ok("usage", sandbox.id)
+
+
+def test_bytes_that_leave_are_counted_once_and_outlast_the_sandbox(fresh):
+    fresh.write("index.html", bytes(100_000))
+    fresh.run("httpd -p 127.0.0.1:8000")
+    assert expose(fresh, 8000).fetch()[0] == 200
+    assert 100_000 < usage(fresh)["sent_bytes"] < 101_000
+    fresh.remove()
+    assert 100_000 < usage(fresh)["sent_bytes"] < 101_000
 
 
 def test_without_prices_there_is_no_budget(daemon):

@@ -1,6 +1,7 @@
 /* The trails, without a daemon. Opening a directory again without a seal is what a crash leaves. */
 #include "daemon/audit/reader.h"
 #include "daemon/audit/record.h"
+#include "daemon/event/summary.h"
 #include "daemon/store/files.h"
 #include "tests/unit/suite.h"
 
@@ -315,6 +316,19 @@ START_TEST(any_text_makes_one_bounded_record)
     }
 }
 
+START_TEST(a_denial_says_what_to_allow_unless_that_would_not_help)
+{
+    auto_json json_object *details =
+        event_with(event_details("host", "2001:db8::1", NULL), "port", 22);
+    g_autofree char *plain = event_summary("network.denied", details);
+
+    message_set_string(details, "hint", "it is private");
+
+    g_autofree char *hinted = event_summary("network.denied", details);
+    ck_assert_str_eq(plain, "[2001:db8::1]:22 (to permit it: --allow [2001:db8::1]:22)");
+    ck_assert_str_eq(hinted, "[2001:db8::1]:22 (it is private)");
+}
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("audit");
@@ -334,6 +348,7 @@ Suite *test_suite(void)
     tcase_add_test(tests, events_that_find_no_room_are_counted_and_break_nothing);
     tcase_add_test(tests, a_follower_gets_the_latest_and_then_each_new_record_once);
     tcase_add_test(tests, any_text_makes_one_bounded_record);
+    tcase_add_test(tests, a_denial_says_what_to_allow_unless_that_would_not_help);
     suite_add_tcase(suite, tests);
     return suite;
 }
