@@ -66,7 +66,7 @@ bool prices_load(const char *path, Prices *prices, GError **error)
         if (!read_line(line, prices, error))
             return fail_within(error, "%s: line %u", path, line->line);
     }
-    return lines != NULL;
+    return lines && (lines->len > 0 || fail(error, ERROR_INVALID, "%s has no prices", path));
 }
 
 static double cost_of_the_rest(const Prices *prices, const Amounts *amounts)

@@ -194,6 +194,12 @@ START_TEST(a_bad_price_names_its_line)
     ck_assert_ptr_nonnull(strstr(error->message, "prices: line 2: "));
 }
 
+START_TEST(an_empty_table_does_not_make_everything_free)
+{
+    write_prices("# to do\n");
+    ck_assert(!prices_load(prices_file, &(Prices){0}, NULL));
+}
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("meter");
@@ -207,6 +213,7 @@ Suite *test_suite(void)
     tcase_add_test(tests, a_budget_counts_this_month_alone_and_survives_a_restart);
     tcase_add_test(tests, each_price_applies_to_its_unit);
     tcase_add_loop_test(tests, a_bad_price_names_its_line, 0, G_N_ELEMENTS(bad_lines));
+    tcase_add_test(tests, an_empty_table_does_not_make_everything_free);
     suite_add_tcase(suite, tests);
     return suite;
 }
