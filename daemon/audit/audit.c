@@ -11,13 +11,9 @@ enum {
 };
 
 const char *const traffic_types[] = {
-    "network.connected",
-    "network.closed",
-    "network.denied",
-    "network.failed",
-    "network.omitted",
-    "secret.used",
-    NULL,
+    "network.connected", "network.closed",  "network.denied",
+    "network.failed",    "network.omitted", "secret.used",
+    "secret.withheld",   "secret.failed",   NULL,
 };
 
 Trail *trail_named(Audit *audit, const char *name)
