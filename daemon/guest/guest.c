@@ -103,6 +103,16 @@ void guest_listen(Guest *guest, GuestListener listener)
     g_cond_broadcast(&guest->changed);
 }
 
+static void refuse(Stream *stream, void *context G_GNUC_UNUSED)
+{
+    stream_close(stream);
+}
+
+void guest_refuse_streams(Guest *guest)
+{
+    guest_listen(guest, (GuestListener){.serve = refuse});
+}
+
 Guest *guest_dial(int fd, Deadline deadline, GError **error)
 {
     g_autoptr(Guest) guest = g_atomic_rc_box_new0(Guest);

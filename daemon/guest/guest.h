@@ -35,6 +35,9 @@ typedef struct {
 /* Call it once at most. A stream that comes sooner waits, for as long as the guest's patience. */
 void guest_listen(Guest *guest, GuestListener listener);
 
+/* In place of that, for a guest that will be no sandbox's: its streams are closed at once. */
+void guest_refuse_streams(Guest *guest);
+
 typedef enum {
     GUEST_CONNECTED,
     GUEST_DISCONNECTED,

@@ -323,6 +323,31 @@ def test_connections_past_the_limit_are_refused_until_one_ends(box):
     second.close()
 
 
+@pytest.mark.slow
+def test_200_connections_are_open_at_once_and_a_pause_resets_them_all(base_box):
+    script = f"""
+import socket
+held = [socket.create_connection(("a.test", {ECHO})) for _ in range(200)]
+for number, connection in enumerate(held):
+    connection.sendall(b"%d" % number)
+assert [int(connection.recv(9)) for connection in held] == list(range(200))
+print("held", flush=True)
+for connection in held:
+    try:
+        connection.recv(1)
+    except ConnectionResetError:
+        print("reset")
+"""
+    allow(base_box, "a.test")
+    pid = base_box.start(["python3", "-c", script])
+    with base_box.output(pid, follow=True) as output:
+        output.read_until(b"held")
+    base_box.pause()
+    base_box.resume()
+    with base_box.output(pid, follow=True) as output:
+        output.read_until(b"reset\n" * 200)
+
+
 def test_a_download_is_no_faster_than_the_limit(box):
     allow(box, "a.test", bytes_per_second=100_000)
     started = time.monotonic()
