@@ -13,23 +13,13 @@ enum {
     MAX_DOCKERFILE = 1024 * 1024
 };
 
-static bool read_item(const char *text, json_object *values, const char *member,
-                      G_GNUC_UNUSED GError **error)
-{
-    json_object *list =
-        message_member(values, member, json_type_array) ?: message_add_array(values, member);
-
-    json_object_array_add(list, json_object_new_string(text));
-    return true;
-}
-
 static bool read_items(const char *text, json_object *values, const char *member, GError **error)
 {
     g_auto(GStrv) items = g_strsplit(text, ",", -1);
 
     for (char **item = items; *item; item++)
         if (*g_strstrip(*item))
-            read_item(*item, values, member, error);
+            read_repeated(*item, values, member, error);
     return true;
 }
 
@@ -39,8 +29,8 @@ static bool read_shell_line(const char *text, json_object *values, const char *m
     if (*text == '\0')
         return fail(error, ERROR_INVALID, "the value is empty");
     json_object_object_del(values, member);
-    return read_item("/bin/sh", values, member, error) && read_item("-c", values, member, error) &&
-           read_item(text, values, member, error);
+    return read_repeated("/bin/sh", values, member, error) &&
+           read_repeated("-c", values, member, error) && read_repeated(text, values, member, error);
 }
 
 static bool read_count_or_zero(const char *text, json_object *values, const char *member,
@@ -59,7 +49,7 @@ static const Option dockerfile_options[] = {
     {"build-arg", 0, "KEY[=VALUE]", read_variable, "args",
      "a value for ARG; KEY alone passes yours"},
     {"target", 0, "STAGE", read_text, "target", "end with this stage (default: the last)"},
-    {"allow", 0, "HOST[:PORT]", read_items, "allow", "let RUN and ADD reach a host; repeatable"},
+    {"allow", 0, "HOST[:PORT]", read_items, "allow", "let RUN reach a host; repeatable"},
     {"no-cache", 0, NULL, read_flag, "no_cache", "do every step afresh"},
     {"pull", 0, NULL, read_flag, "pull", "fetch images again even if they are cached"},
     {0},
