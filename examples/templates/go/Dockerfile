@@ -2,8 +2,7 @@
 #
 #   hutch template build go examples/templates/go --allow apt
 #   hutch run -t go examples/templates/go/hello.go
-ARG BASE=base
-FROM $BASE
+FROM base
 
 USER root
 ARG DEBIAN_FRONTEND=noninteractive

@@ -2,8 +2,7 @@
 #
 #   hutch template build java examples/templates/java --allow apt
 #   hutch run -t java examples/templates/java/Hello.java
-ARG BASE=base
-FROM $BASE
+FROM base
 
 USER root
 ARG DEBIAN_FRONTEND=noninteractive

@@ -2,8 +2,7 @@
 #
 #   hutch template build podman examples/templates/podman --allow apt
 #   hutch run -t podman examples/templates/podman/hello.sh
-ARG BASE=base
-FROM $BASE
+FROM base
 
 USER root
 ARG DEBIAN_FRONTEND=noninteractive

@@ -2,8 +2,7 @@
 #
 #   hutch template build r examples/templates/r --allow apt
 #   hutch run -t r examples/templates/r/hello.R
-ARG BASE=base
-FROM $BASE
+FROM base
 
 USER root
 ARG DEBIAN_FRONTEND=noninteractive

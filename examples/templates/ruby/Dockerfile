@@ -2,8 +2,7 @@
 #
 #   hutch template build ruby examples/templates/ruby --allow apt
 #   hutch run -t ruby examples/templates/ruby/hello.rb
-ARG BASE=base
-FROM $BASE
+FROM base
 
 USER root
 ARG DEBIAN_FRONTEND=noninteractive

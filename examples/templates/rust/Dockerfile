@@ -2,8 +2,7 @@
 #
 #   hutch template build rust examples/templates/rust --allow apt
 #   hutch run -t rust examples/templates/rust/hello.rs
-ARG BASE=base
-FROM $BASE
+FROM base
 
 USER root
 ARG DEBIAN_FRONTEND=noninteractive
