@@ -133,6 +133,7 @@ setup_for_tests() {
     setup_python_tools
     setup_node_tools
     setup_guests
+    as_root "$top/tests/mirror/build" ruby
 }
 
 # configure DIR [MESON-OPTION...]: makes DIR a build directory with these options.
