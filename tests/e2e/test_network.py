@@ -446,7 +446,7 @@ def test_pip_installs_when_allowed(base_box, packages):
 @pytest.mark.slow
 def test_npm_installs_when_allowed(base_box, packages):
     packages.serve_npm()
-    command = "npm install -s --no-audit greeting && node node_modules/greeting"
+    command = "npm install -s --no-audit --fetch-retries 0 greeting && node node_modules/greeting"
     assert (
         needs_preset(base_box, "npm", command, env={"NODE_EXTRA_CA_CERTS": "/tmp/ca.pem"})
         == "hello"
