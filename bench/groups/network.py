@@ -44,7 +44,8 @@ def _download(rig: Rig, daemon: Daemon, sandbox: Sandbox) -> Figure:
     def download() -> None:
         sandbox.run(["curl", "-sSf", "-o", "/tmp/data", "http://files.test/"])
 
-    copies, downloads = [], []
+    copies: list[float] = []
+    downloads: list[float] = []
     sandbox.run(["curl", "--version"])
     for _ in range(rig.rounds):
         for samples, transfer in ((copies, copy), (downloads, download)):

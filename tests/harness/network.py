@@ -18,6 +18,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from http.server import BaseHTTPRequestHandler
 from pathlib import Path
+from typing import Any
 
 from .daemon import Daemon
 
@@ -71,7 +72,7 @@ class _Server(socketserver.ThreadingTCPServer):
     request_queue_size = 512
     tls: ssl.SSLContext | None = None
 
-    def finish_request(self, request, client_address):
+    def finish_request(self, request: Any, client_address: Any) -> None:
         with suppress(ConnectionError, ssl.SSLError):
             if self.tls is None:
                 super().finish_request(request, client_address)
@@ -92,7 +93,7 @@ class Handler(BaseHTTPRequestHandler):
         self.end_headers()
         self.wfile.write(body)
 
-    def log_message(self, *_):
+    def log_message(self, *_: Any) -> None:
         pass
 
 
@@ -129,7 +130,7 @@ class Internet:
         self._cleanup.callback(server.server_close)
         self._cleanup.callback(server.shutdown)
 
-    def _answer_query(self, request, client, _server) -> None:
+    def _answer_query(self, request: Any, client: Any, _server: object) -> Any:
         query, channel = request
         labels, end = [], 12
         while length := query[end]:
@@ -147,7 +148,7 @@ class Internet:
     def _make_certificate(self, name: str, *options: str | Path) -> Path:
         certificate = self.directory / f"{name}.pem"
         command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2"
-        files = ["-out", certificate, "-keyout", certificate.with_suffix(".key")]
+        files: list[str | Path] = ["-out", certificate, "-keyout", certificate.with_suffix(".key")]
         subprocess.run([*command.split(), *files, *options], check=True, capture_output=True)
         return certificate
 
@@ -169,7 +170,7 @@ class Internet:
             self.records[name] = [f"{prefix}.{self._addresses_given}"]
         return self.records[name][0]
 
-    def serve(self, name: str, port: int, handler: Callable, *, tls: bool = False) -> str:
+    def serve(self, name: str, port: int, handler: Callable[..., Any], *, tls: bool = False) -> str:
         """Runs a socketserver handler, such as a `Handler`. Returns the name's address."""
         with self.outside.entered():
             server = _Server((self.address_of(name), port), handler)
