@@ -12,7 +12,7 @@ from ..rig import Rig
 from ..workload import FIRST_COMMAND
 
 SMALL, LARGE = 1_000, 10_000
-REPEATS = 15
+REPEATS = 40
 
 
 def _tree(count: int) -> Tree:

@@ -96,12 +96,14 @@ static int make(Receiver *receiver, int folder, const char *name)
     return (receiver->delta.kind == DELTA_FILE ? make_file : make_symlink)(receiver, folder, name);
 }
 
+/* The change time does not count here: it also moves when another hard link comes or goes. */
 static bool is_as_left(const Item *item, int folder)
 {
     Look look = look_at(folder, item->name);
 
     if (S_ISDIR(look.mode))
         return S_ISDIR(item->look.mode);
+    look.changed_ns = item->look.changed_ns;
     return item->trust != TOUCHED && look_equal(&look, &item->look);
 }
 

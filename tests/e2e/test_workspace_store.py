@@ -171,9 +171,17 @@ def test_another_tenant_finds_a_workspace_only_if_the_operator_grants_its_own(da
     owner, stranger = daemon.tenant("owner"), daemon.tenant("stranger")
     private = Workspace.create(owner, {"a": b"a"})
     for reference in (private.name, private.describe()["id"]):
-        for route in ("", "/versions", "/diff", "/changes", "/directory", "/tree", "/repository"):
-            with refused(404, "not_found", "no workspace"):
-                stranger.get(f"/workspaces/{reference}{route}")
+        for method, routes in (
+            ("GET", ",/versions,/diff,/changes,/directory,/file,/tree,/repository"),
+            ("POST", "/limits,/grants,/prune,/rollback"),
+            ("PUT", "/file,/tree"),
+            ("DELETE", ",/file,/grants"),
+        ):
+            for route in routes.split(","):
+                with refused(404, "not_found", "no workspace"):
+                    stranger.call(method, f"/workspaces/{reference}{route}")
+        with refused(404, "not_found", "no workspace"):
+            stranger.post("/sandboxes", {"template": "tiny", "workspaces": [{"name": reference}]})
     with refused(404, "not_found", "no key"):
         private.grant(stranger, "read")
     with refused(409, "conflict", "workspaces"):
