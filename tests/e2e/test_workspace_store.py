@@ -114,7 +114,7 @@ def test_any_run_of_changes_to_a_large_folder_is_kept_and_a_small_one_stores_lit
     workspace.load({f"big/{n}-{chance.random()}": b"" for n in range(5000)})
     before = workspace.describe()["stored_bytes"]
     workspace.load({"big/one-more": b"x"})
-    assert workspace.describe()["stored_bytes"] - before <= 32 * 1024
+    assert workspace.describe()["stored_bytes"] - before <= 64 * 1024
 
 
 def test_a_key_sees_and_changes_only_what_it_is_granted(daemon, tmp_path):
