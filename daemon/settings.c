@@ -3,6 +3,7 @@
 #include "common/assignments.h"
 #include "common/paths.h"
 #include "common/quantity.h"
+#include "daemon/egress/policy.h"
 #include "daemon/vm/host.h"
 
 #include <grp.h>
@@ -26,6 +27,7 @@ struct Setting {
     const char *fallback; /* NULL: none, or see set_defaults() */
     const char *help;
     const char *choices; /* between bars */
+    bool reloads;        /* at a SIGHUP */
 };
 
 static bool store_text(char **member, char *text)
@@ -55,6 +57,13 @@ static bool parse_path(const Setting *setting G_GNUC_UNUSED, const char *text, v
     return store_text(member, g_canonicalize_filename(text, NULL));
 }
 
+static bool parse_rules(const Setting *setting, const char *text, void *member, GError **error)
+{
+    g_autoptr(Policy) policy = policy_allowing(text, error);
+
+    return policy && parse_text(setting, text, member, error);
+}
+
 static bool parse_count(const Setting *setting G_GNUC_UNUSED, const char *text, void *member,
                         GError **error)
 {
@@ -77,6 +86,7 @@ static bool parse_duration(const Setting *setting G_GNUC_UNUSED, const char *tex
 
 static const Kind text = {"TEXT", true, parse_text};
 static const Kind path = {"PATH", true, parse_path};
+static const Kind rules = {"RULES", true, parse_rules};
 static const Kind count = {"N", false, parse_count};
 static const Kind size = {"SIZE", false, parse_size};
 static const Kind duration = {"DUR", false, parse_duration};
@@ -90,11 +100,11 @@ static const Setting table[] = {
     {"listen", AT(listen), &text, "", .help = "ADDRESS:PORT to serve holders of a key at"},
     {"domain", AT(domain), &text, "localhost", .help = "Sandboxes are named PORT-ID.DOMAIN"},
     {"e2b-ports", AT(e2b_ports), &text, "private",
-     "What E2B's getHost() URLs are unless a client says", "private|public"},
+     .help = "What E2B's getHost() URLs are unless a client says", .choices = "private|public"},
     {"tls-certificate", AT(tls_certificate), &path, .help = "Serve TLS with this PEM chain"},
     {"tls-key", AT(tls_key), &path, .help = "The certificate's private key"},
-    {"expose-emulation", AT(expose_emulation), &text, "no", "Listen beyond loopback without KVM",
-     "no|yes"},
+    {"expose-emulation", AT(expose_emulation), &text, "no",
+     .help = "Listen beyond loopback without KVM", .choices = "no|yes"},
     {"max-connections", AT(max_connections), &count, "1024",
      .help = "Most connections at each listener"},
     {"idle-timeout", AT(idle_timeout), &duration, "2m",
@@ -103,19 +113,32 @@ static const Setting table[] = {
     {"upstream-ca", AT(upstream_ca), &path, .help = "More authorities for the hosts of secrets"},
     {"cache-dir", AT(cache_dir), &path, .help = "Where the kernel and the templates are"},
     {"libvirt-uri", AT(libvirt_uri), &text, "embedded", .help = "Or qemu:///system"},
-    {"accelerator", AT(accelerator), &text, "auto", "What runs the guests", "auto|kvm|tcg"},
-    {"transport", AT(transport), &text, "auto", "What carries the link", "auto|vsock|serial"},
-    {"pool-size", AT(pool_size), &count, "2", .help = "Warm guests for each template and shape"},
-    {"pool-templates", AT(pool_templates), &text, "base", .help = "Templates that are always warm"},
-    {"max-sandboxes", AT(max_sandboxes), &count, "900", .help = "Most running sandboxes"},
-    {"max-memory", AT(max_memory), &size, .help = "Most memory promised to running sandboxes"},
-    {"min-free-memory", AT(min_free_memory), &size, "256M", .help = "Admit nothing below this"},
-    {"min-free-disk", AT(min_free_disk), &size, "1G", .help = "Admit nothing below this"},
+    {"accelerator", AT(accelerator), &text, "auto", .help = "What runs the guests",
+     .choices = "auto|kvm|tcg"},
+    {"transport", AT(transport), &text, "auto", .help = "What carries the link",
+     .choices = "auto|vsock|serial"},
+    {"pool-size", AT(pool_size), &count, "2", .help = "Warm guests for each template and shape",
+     .reloads = true},
+    {"pool-templates", AT(pool_templates), &text, "base", .help = "Templates that are always warm",
+     .reloads = true},
+    {"max-sandboxes", AT(max_sandboxes), &count, "900", .help = "Most running sandboxes",
+     .reloads = true},
+    {"max-memory", AT(max_memory), &size, .help = "Most memory promised to running sandboxes",
+     .reloads = true},
+    {"min-free-memory", AT(min_free_memory), &size, "256M", .help = "Admit nothing below this",
+     .reloads = true},
+    {"min-free-disk", AT(min_free_disk), &size, "1G", .help = "Admit nothing below this",
+     .reloads = true},
     {"guest-timeout", AT(guest_timeout), &duration, "30s",
      .help = "How long a guest may be silent"},
-    {"resume-drained", AT(resume_drained), &text, "yes", "At start, resume what a drain paused",
-     "no|yes"},
-    {"keep-ended", AT(keep_ended), &duration, "7d", .help = "How long an end is remembered"},
+    {"resume-drained", AT(resume_drained), &text, "yes",
+     .help = "At start, resume what a drain paused", .choices = "no|yes"},
+    {"log-format", AT(log_format), &text, "text", .help = "How the log's lines are written",
+     .choices = "text|json", .reloads = true},
+    {"log-requests", AT(log_requests), &text, "no", .help = "Log a line for each request",
+     .choices = "no|yes", .reloads = true},
+    {"keep-ended", AT(keep_ended), &duration, "7d", .help = "How long an end is remembered",
+     .reloads = true},
     {"max-template-size", AT(max_template_size), &size, "10G",
      .help = "Most bytes in a template, an image or a context"},
     {"build-cache", AT(build_cache), &size, "20G", .help = "Most kept of each tenant's builds"},
@@ -131,14 +154,15 @@ static const Setting table[] = {
     {"webhook", AT(webhook), &text, "", .help = "A URL to post events to"},
     {"webhook-secret", AT(webhook_secret), &path, .help = "A file with the key that signs them"},
     {"webhook-events", AT(webhook_events), &text, "sandbox", .help = "The types to post"},
-    {"allow-private", AT(allow_private), &text, "",
-     .help = "Private ranges and hosts that sandboxes may be allowed"},
-    {"tenant-cap", AT(tenant_cap), &text, "internet", .help = "The most that a tenant may allow"},
-    {"e2b-internet", AT(e2b_internet), &text, "",
-     .help = "What an E2B client's internet access allows"},
+    {"allow-private", AT(allow_private), &rules, "",
+     .help = "Private ranges and hosts that sandboxes may be allowed", .reloads = true},
+    {"tenant-cap", AT(tenant_cap), &rules, "internet", .help = "The most that a tenant may allow",
+     .reloads = true},
+    {"e2b-internet", AT(e2b_internet), &rules, "",
+     .help = "What an E2B client's internet access allows", .reloads = true},
     {"proxy", AT(proxy), &text, "", .help = "http://HOST:PORT to connect sandboxes through"},
-    {"proxy-resolves", AT(proxy_resolves), &text, "no", "Leave names to the proxy, unchecked",
-     "no|yes"},
+    {"proxy-resolves", AT(proxy_resolves), &text, "no",
+     .help = "Leave names to the proxy, unchecked", .choices = "no|yes"},
     {"max-bandwidth", AT(max_bandwidth), &size, "0",
      .help = "Most network traffic of a sandbox in a second; 0 for any"},
 };
@@ -284,6 +308,25 @@ bool settings_load(Settings *settings, char **argv, GError **error)
         if (flags.values[i] && !set(settings, &table[i], flags.values[i], error))
             return fail_within(error, "--%s", table[i].name);
     return check_together(settings, error);
+}
+
+static bool is_same(const Setting *setting, const Settings *a, const Settings *b)
+{
+    if (setting->kind->is_text)
+        return g_strcmp0(G_STRUCT_MEMBER(char *, a, setting->offset),
+                         G_STRUCT_MEMBER(char *, b, setting->offset)) == 0;
+    return G_STRUCT_MEMBER(int64_t, a, setting->offset) ==
+           G_STRUCT_MEMBER(int64_t, b, setting->offset);
+}
+
+char *settings_needing_restart(const Settings *before, const Settings *after)
+{
+    GString *names = g_string_new(NULL);
+
+    for (const Setting *setting = table; setting < table + SETTING_COUNT; setting++)
+        if (!setting->reloads && !is_same(setting, before, after))
+            g_string_append_printf(names, "%s%s", names->len ? ", " : "", setting->name);
+    return g_string_free(names, FALSE);
 }
 
 void settings_clear(Settings *settings)

@@ -20,7 +20,7 @@ typedef struct {
     int64_t max_sandboxes, max_memory, min_free_memory, min_free_disk;
     int64_t guest_timeout, keep_ended;
     int64_t max_template_size, build_cache, build_memory, build_timeout;
-    char *resume_drained;
+    char *resume_drained, *log_format, *log_requests;
     int64_t audit_keep, audit_max_size;
     char *prices;
     int64_t meter_interval, keep_usage;
@@ -31,6 +31,9 @@ typedef struct {
 
 /* Reads the command line, and the file that it names. --help and --version print and exit. */
 bool settings_load(Settings *settings, char **argv, GError **error);
+
+/* The names, between commas, of those that differ and that a running daemon cannot change. */
+char *settings_needing_restart(const Settings *before, const Settings *after);
 void settings_clear(Settings *settings);
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Settings, settings_clear)

@@ -1,6 +1,9 @@
 #include "daemon/http/server.h"
 
 #include "daemon/http/exchange.h"
+#include "daemon/log.h"
+
+#define HEADER_REQUEST_ID "X-Request-Id"
 
 enum {
     /* For a request's headers and the buffers of its bodies. */
@@ -18,11 +21,29 @@ typedef struct {
     GThreadPool *threads;
 } Server;
 
-static void run_handler(void *request, void *argument)
+/* The caller's own, if that is a plain word. */
+static char *id_for(const Request *request)
 {
-    Server *server = argument;
+    const char *given = request_header(request, HEADER_REQUEST_ID) ?: "";
+    size_t length = strspn(given, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "-_.");
 
+    return length > 0 && length <= 64 && !given[length]
+               ? g_strdup(given)
+               : g_strdup_printf("%08x%08x", g_random_int(), g_random_int());
+}
+
+static void run_handler(void *argument, void *context)
+{
+    Request *request = argument;
+    Server *server = context;
+    g_autofree char *id = id_for(request);
+    g_autofree char *method = g_strndup(request->method, 20), *path = g_strndup(request->path, 200);
+    int64_t start = g_get_monotonic_time();
+
+    request_add_header(request, HEADER_REQUEST_ID, id);
+    log_begin_request(id);
     server->handler(request, server->context);
+    log_end_request(method, path, request->status, g_get_monotonic_time() - start);
     if (exchange_finish(request))
         request_free(request);
 }

@@ -11,7 +11,7 @@ typedef struct {
 } Account;
 
 struct Admission {
-    AdmissionLimits limits;
+    const AdmissionLimits *limits;
     Tenants *tenants;
 
     pthread_mutex_t lock;
@@ -31,7 +31,7 @@ struct Ticket {
 Admission *admission_new(const AdmissionLimits *limits, Tenants *tenants)
 {
     Admission admission = {
-        .limits = *limits,
+        .limits = limits,
         .tenants = tenants,
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .start_ended = PTHREAD_COND_INITIALIZER,
@@ -66,7 +66,7 @@ static bool check_free(const char *what, int64_t free, int64_t least, GError **e
 
 bool admission_check_host(const Admission *admission, GError **error)
 {
-    const AdmissionLimits *limits = &admission->limits;
+    const AdmissionLimits *limits = admission->limits;
 
     return check_free("memory", host_memory("MemAvailable"), limits->min_free_memory, error) &&
            check_free("disk", host_free_disk(limits->state_dir), limits->min_free_disk, error);
@@ -115,7 +115,7 @@ static bool check_quotas(Load held, Load asked, const Quotas *quotas, GError **e
 /* The messages reach tenants, so they do not say what others hold. */
 static bool check_capacity(const Admission *admission, Load asked, GError **error)
 {
-    const AdmissionLimits *limits = &admission->limits;
+    const AdmissionLimits *limits = admission->limits;
 
     if (admission->closed)
         return fail(error, ERROR_HOST_FULL, "the host is being drained, and starts no sandbox");

@@ -5,10 +5,11 @@
 #include "daemon/store/sandbox-rows.h"
 #include "daemon/tenant/tenants.h"
 
+/* The numbers may change at any time. */
 typedef struct {
-    int64_t max_sandboxes;
-    int64_t max_memory; /* bytes, as are the next two */
-    int64_t min_free_memory, min_free_disk;
+    _Atomic int64_t max_sandboxes;
+    _Atomic int64_t max_memory; /* bytes, as are the next two */
+    _Atomic int64_t min_free_memory, min_free_disk;
     const char *state_dir;
 } AdmissionLimits;
 
@@ -19,6 +20,7 @@ typedef struct {
 
 typedef struct Admission Admission;
 
+/* LIMITS must last as long as it does. */
 Admission *admission_new(const AdmissionLimits *limits, Tenants *tenants);
 
 /* While it is closed, nothing is admitted. */

@@ -219,7 +219,7 @@ static void *keep_filled(void *argument)
     return NULL;
 }
 
-Pool *pool_new(Seeds *seeds, Admission *admission, unsigned size, GError **error)
+Pool *pool_new(Seeds *seeds, Admission *admission, GError **error)
 {
     g_autofree Pool *pool = g_new0(Pool, 1);
 
@@ -227,16 +227,17 @@ Pool *pool_new(Seeds *seeds, Admission *admission, unsigned size, GError **error
         return NULL;
     pool->seeds = seeds;
     pool->admission = admission;
-    pool->size = size;
     pool->shelves = g_ptr_array_new_with_free_func(shelf_free);
     pool->fillers = g_thread_pool_new(add_guest, pool, -1, FALSE, NULL);
     pool->keeper = g_thread_new("pool", keep_filled, pool);
     return g_steal_pointer(&pool);
 }
 
-void pool_set_stocks(Pool *pool, const GArray *stocks)
+void pool_set_stocks(Pool *pool, unsigned size, const GArray *stocks)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&pool->lock);
+
+    pool->size = size;
 
     for (guint i = 0; i < pool->shelves->len; i++)
         ((Shelf *)pool->shelves->pdata[i])->stock = 0;

@@ -12,8 +12,7 @@
 
 typedef struct Pool Pool;
 
-/* SIZE is that of a shelf whose template names none. The room for all is a multiple of it. */
-Pool *pool_new(Seeds *seeds, Admission *admission, unsigned size, GError **error);
+Pool *pool_new(Seeds *seeds, Admission *admission, GError **error);
 
 /* Guests of a template, in its own shape, to keep whether or not they are in demand. */
 typedef struct {
@@ -22,8 +21,9 @@ typedef struct {
     const char *tenant; /* NULL for the host */
 } Stock;
 
-/* STOCKS, an array of Stock, replace the earlier ones. */
-void pool_set_stocks(Pool *pool, const GArray *stocks);
+/* STOCKS, an array of Stock, replace the earlier ones. SIZE is that of a shelf whose template names
+ * none, and the room for all is a multiple of it. */
+void pool_set_stocks(Pool *pool, unsigned size, const GArray *stocks);
 
 /* Gives up the template's shelves. */
 void pool_retire(Pool *pool, const Template *template);

@@ -26,6 +26,7 @@ struct Sandboxes {
     Seeds *seeds;
     Pool *pool;
     GMutex restocking;
+    GStrv pool_templates; /* guarded by that, as is options.pool_size */
     GThreadPool *duties, *samplers;
     GAsyncQueue *unstored_ends; /* of SandboxRow, until the disk has room for them */
 
@@ -156,6 +157,9 @@ bool sandboxes_start_from(Sandboxes *sandboxes, const char *snapshot, bool cold,
 bool sandboxes_check_storage(Sandboxes *sandboxes, const char *tenant, GError **error);
 
 /* templates.c */
+
+/* NAMES stand between commas. */
+void sandboxes_stock_pool(Sandboxes *sandboxes, int64_t size, const char *names);
 
 /* From now on the pool follows the tags. Not before every live sandbox holds its template. */
 void sandboxes_follow_templates(Sandboxes *sandboxes);

@@ -14,7 +14,7 @@ Sandboxes *sandboxes_open(Store *store, Hypervisor *hypervisor, Templates *templ
         .templates = templates,
         .tenants = tenants,
         .events = options->events,
-        .admission = admission_new(&options->limits, tenants),
+        .admission = admission_new(&sandboxes->options.limits, tenants),
         .seeds = seeds_open(hypervisor, templates, options->guest_timeout_ms, error),
         .unstored_ends = g_async_queue_new(),
         .by_id =
@@ -25,12 +25,28 @@ Sandboxes *sandboxes_open(Store *store, Hypervisor *hypervisor, Templates *templ
         !(sandboxes->workspaces = sandboxes_open_workspaces(sandboxes, error)) ||
         !sandboxes_recover(sandboxes, error) || !sandboxes_start_metering(sandboxes, error))
         return NULL;
-    sandboxes->pool = pool_new(sandboxes->seeds, sandboxes->admission, options->pool_size, error);
+    sandboxes->pool = pool_new(sandboxes->seeds, sandboxes->admission, error);
     if (!sandboxes->pool)
         return NULL;
+    sandboxes_stock_pool(sandboxes, options->pool_size, options->pool_templates);
     sandboxes_follow_templates(sandboxes);
     sandboxes_supervise(sandboxes);
     return sandboxes;
+}
+
+void sandboxes_reconfigure(Sandboxes *sandboxes, const SandboxesOptions *options)
+{
+    AdmissionLimits *limits = &sandboxes->options.limits;
+    g_autoptr(GPtrArray) live = sandboxes_live(sandboxes, NULL);
+
+    limits->max_sandboxes = options->limits.max_sandboxes;
+    limits->max_memory = options->limits.max_memory;
+    limits->min_free_memory = options->limits.min_free_memory;
+    limits->min_free_disk = options->limits.min_free_disk;
+    sandboxes->options.keep_ended_ms = options->keep_ended_ms;
+    sandboxes_stock_pool(sandboxes, options->pool_size, options->pool_templates);
+    for (guint i = 0; i < live->len; i++)
+        uplink_review(((Sandbox *)live->pdata[i])->uplink, NULL);
 }
 
 Change *change_begin(Sandboxes *sandboxes)

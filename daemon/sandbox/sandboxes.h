@@ -15,7 +15,7 @@ typedef struct {
     int64_t pool_size;
     const char *pool_templates; /* names between commas */
     int64_t guest_timeout_ms;
-    int64_t keep_ended_ms;
+    _Atomic int64_t keep_ended_ms;
     int64_t meter_interval_ms, keep_usage_ms;
     Egress *egress;
     Gateway *gateway;
@@ -25,6 +25,10 @@ typedef struct {
  * row owns. */
 Sandboxes *sandboxes_open(Store *store, Hypervisor *hypervisor, Templates *templates,
                           Tenants *tenants, const SandboxesOptions *options, GError **error);
+
+/* Takes on the limits, the pool's options and keep_ended_ms, and cuts the connections that the
+ * Egress no longer permits. Sandboxes past a lowered limit go on. */
+void sandboxes_reconfigure(Sandboxes *sandboxes, const SandboxesOptions *options);
 
 /* Waits for the changes under way, allows no more, and empties the pool. Sandboxes go on running.
  */

@@ -19,9 +19,7 @@ static bool is_stocked(const GArray *stocks, const Template *template)
 /* A name that is missing now may be built later. */
 static void add_hosts_stocks(Sandboxes *sandboxes, GArray *stocks, bool warns)
 {
-    g_auto(GStrv) names = g_strsplit_set(sandboxes->options.pool_templates, ", ", -1);
-
-    for (char **name = names; *name; name++) {
+    for (char **name = sandboxes->pool_templates; *name; name++) {
         g_autoptr(GError) error = NULL;
         Template *template = templates_find(sandboxes->templates, NULL, *name, &error);
 
@@ -50,7 +48,17 @@ static void restock(Sandboxes *sandboxes, bool warns)
             g_array_append_vals(
                 stocks, &(Stock){template_ref(template), template->pool_size, template->tenant}, 1);
     }
-    pool_set_stocks(sandboxes->pool, stocks);
+    pool_set_stocks(sandboxes->pool, sandboxes->options.pool_size, stocks);
+}
+
+void sandboxes_stock_pool(Sandboxes *sandboxes, int64_t size, const char *names)
+{
+    g_mutex_lock(&sandboxes->restocking);
+    g_strfreev(sandboxes->pool_templates);
+    sandboxes->pool_templates = g_strsplit_set(names, ", ", -1);
+    sandboxes->options.pool_size = size;
+    g_mutex_unlock(&sandboxes->restocking);
+    restock(sandboxes, true);
 }
 
 void sandboxes_collect_templates(Sandboxes *sandboxes)
@@ -70,7 +78,6 @@ static void follow_change(void *sandboxes)
 void sandboxes_follow_templates(Sandboxes *sandboxes)
 {
     templates_watch(sandboxes->templates, follow_change, sandboxes);
-    restock(sandboxes, true);
     sandboxes_collect_templates(sandboxes);
 }
 

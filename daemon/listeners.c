@@ -1,0 +1,98 @@
+/* Where hutchd listens, and which part answers each request. */
+#include "daemon/daemon.h"
+#include "daemon/http/listener.h"
+#include "daemon/http/server.h"
+#include "proto/scope.h"
+
+#include <grp.h>
+
+int daemon_open_management(Daemon *daemon, GError **error)
+{
+    const char *name = daemon->settings.group;
+    const struct group *group = *name ? getgrnam(name) : NULL;
+
+    if (*name && !group) {
+        fail(error, ERROR_INVALID, "group: there is no group '%s'", name);
+        return -1;
+    }
+    daemon->api.group = group ? group->gr_gid : (gid_t)-1;
+    return listener_open_unix(daemon->settings.socket, daemon->api.group, error);
+}
+
+static void serve_network(Request *request, void *context)
+{
+    const Daemon *daemon = context;
+    PortName name = previews_name_of(daemon->api.previews, request);
+
+    if (name.port && !port_is_reserved(name.port))
+        previews_serve(daemon->api.previews, request, &name);
+    else if (!name.port && g_str_has_prefix(request_path(request), "/v1/"))
+        api_serve_tenant(request, &daemon->api);
+    else
+        e2b_serve(request, &daemon->e2b);
+}
+
+int daemon_open_listener(Daemon *daemon, GError **error)
+{
+    const Settings *settings = &daemon->settings;
+    auto_fd int listener = listener_open_tcp(settings->listen, &daemon->api.listen, error);
+
+    if (listener < 0 || listener_is_loopback(listener))
+        return steal_fd(&listener);
+    if (host_is_emulating(&daemon->hypervisor->host) &&
+        g_str_equal(settings->expose_emulation, "no")) {
+        fail(error, ERROR_DENIED,
+             "will not listen at %s: guests are emulated, which is no security boundary. Listen on "
+             "loopback, or set expose-emulation to yes",
+             settings->listen);
+        return -1;
+    }
+    if (!settings->tls_key)
+        g_warning("keys will cross the network in the clear: set tls-certificate and tls-key");
+    return steal_fd(&listener);
+}
+
+static bool serve_monitors(Daemon *daemon, const ServerOptions *options, GError **error)
+{
+    if (!*daemon->settings.monitor_listen)
+        return true;
+
+    int listener =
+        listener_open_tcp(daemon->settings.monitor_listen, &daemon->api.monitor_listen, error);
+    return (listener >= 0 &&
+            server_start(listener, options, api_serve_monitor, &daemon->api, error)) ||
+           fail_within(error, "monitor-listen");
+}
+
+bool daemon_serve(Daemon *daemon, int management, int network, GError **error)
+{
+    const Settings *settings = &daemon->settings;
+    Api *api = &daemon->api;
+    ServerOptions plain = {.max_connections = settings->max_connections,
+                           .idle_seconds = CLAMP(settings->idle_timeout / 1000, 1, 24 * 60 * 60)};
+    ServerOptions public = plain;
+
+    public.tls_certificate = settings->tls_certificate;
+    public.tls_key = settings->tls_key;
+
+    PreviewsOptions previews = {settings->domain, settings->state_dir, api->listen,
+                                network < 0 ? plain : public};
+    if (!(api->previews = previews_open(daemon->store, api->sandboxes, &previews, error)))
+        return false;
+    daemon->e2b = (E2b){
+        .sandboxes = api->sandboxes,
+        .templates = api->templates,
+        .builds = api->builds,
+        .bookings = bookings_new(),
+        .egress = api->egress,
+        .tenants = api->tenants,
+        .events = api->events,
+        .audit = api->audit,
+        .previews = api->previews,
+        .has_tls = settings->tls_key != NULL,
+        .ports_are_public = g_str_equal(settings->e2b_ports, "public"),
+    };
+    return (network < 0 || server_start(network, &public, serve_network, daemon, error)) &&
+           serve_monitors(daemon, &plain, error) &&
+           server_start(management, &plain, api_serve_socket, api, error);
+}
