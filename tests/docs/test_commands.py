@@ -1,0 +1,91 @@
+"""The manual's shell examples, run as they are written.
+
+Each page's examples are one script. It runs in namespaces of its own, which hide the host's default
+paths, have no route out, and end all that it started.
+"""
+
+import os
+import re
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from harness.manual import PAGES, commands_of
+from harness.paths import HUTCH
+
+# What needs the internet, a host's services or a program that tests lack, or is a test itself.
+NOT_RUN = re.compile(
+    r"scripts/|bench/|tests/|\b(apt|systemctl|adduser|psql|gcloud|docker|pip install)\b"
+    r"|template import|api\.openai\.com/|^api\b|\| api |-t (python|ruby) |\[--"
+)
+
+FILES = {
+    "analyse.py": "import sys; print(len(sys.stdin.read()))",
+    "analysis.py": "print('done')",
+    "data.csv": "a,b",
+    "data/file": "text",
+    "key.txt": "a-key-of-some-length",
+    "token.txt": "a-token-of-some-length",
+    "main.py": "print('hello')",
+    "project/Makefile": "test:\n\ttrue\n",
+    "Dockerfile": "FROM base\nCOPY main.py /home/user/\n",
+}
+
+# What a page takes for granted that its reader has.
+GIVEN = {
+    "api.md": "hutch status",
+    "metering.md": "hutch create -t tiny --name my-sandbox; hutch tenant set acme",
+    "network.md": "hutch tenant set acme",
+    "workspaces.md": "KEY=$(hutch key create --tenant acme | cut -c5-12)",
+}
+
+PRELUDE = """
+ip link set lo up
+mount -t tmpfs none /run; mount -t tmpfs none /var/lib
+ln -s "$PWD/state" /var/lib/hutch
+mount -t overlay -o lowerdir=/etc,upperdir="$PWD/etc",workdir="$PWD/etc-work" etc /etc
+rm -rf /etc/hutch; mkdir /etc/hutch
+cd home
+
+# A reader waits for a daemon before typing on, and stops one before starting another.
+stop() { if pid=$(pidof hutchd); then kill $pid; tail --pid=$pid -f /dev/null; fi; }
+await() { until test -S /run/hutch/hutch.sock; do sleep 0.1; done; hutch status; }
+set -x
+"""
+
+
+def _as_script(command):
+    if re.match(r"hutchd --(backup|restore)", command):
+        return f"stop; {command}"
+    if command.startswith("hutchd "):
+        return f"stop; {command.removesuffix('&')} & await"
+    return command
+
+
+@pytest.mark.timeout(900)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_a_pages_examples_work(page):
+    commands = [_as_script(c) for c in commands_of(page) if not NOT_RUN.search(c)]
+    script = "\n".join([PRELUDE, GIVEN.get(page.name, ""), *commands, "hutch status"])
+    env = {key: value for key, value in os.environ.items() if not key.startswith("HUTCH_")}
+
+    # On the cache's file system, where the templates' images are linked and not copied.
+    with tempfile.TemporaryDirectory(prefix="hutch-", dir="/var/tmp") as top:
+        for name in ("state", "etc", "etc-work"):
+            Path(top, name).mkdir()
+        for name, text in FILES.items():
+            Path(top, "home", name).parent.mkdir(parents=True, exist_ok=True)
+            Path(top, "home", name).write_text(text)
+        unshare = ["unshare", "--mount", "--pid", "--net", "--mount-proc", "--kill-child"]
+        result = subprocess.run(
+            [*unshare, "bash", "-ec", script],
+            cwd=top,
+            env={**env, "PATH": f"{HUTCH.parent}:{env['PATH']}:/usr/sbin"},
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+        )
+    assert result.returncode == 0, result.stdout[-3000:]

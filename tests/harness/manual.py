@@ -1,0 +1,17 @@
+"""The pages of the manual, and the commands in them."""
+
+import re
+from pathlib import Path
+
+TOP = Path(__file__).parents[2]
+ALL_PAGES = [TOP / "README.md", *sorted(TOP.glob("docs/*.md"))]
+
+
+def commands_of(page: Path) -> list[str]:
+    """The lines of its `sh` blocks, with continued lines joined and comments left out."""
+    blocks = re.findall(r"^```sh\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
+    lines = "".join(blocks).replace("\\\n", " ").splitlines()
+    return [text for line in lines if (text := re.sub(r"(^|\s+)# .*", "", line))]
+
+
+PAGES = [page for page in ALL_PAGES if any("hutch " in line for line in commands_of(page))]
