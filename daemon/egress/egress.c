@@ -34,13 +34,38 @@ Egress *egress_open(Store *store, const EgressOptions *options, GError **error)
         fail_within(error, "proxy");
         return NULL;
     }
-    return read_rules("allow-private", options->allow_private, &egress->internal, error) &&
-                   read_rules("tenant-cap", options->tenant_cap, &egress->default_cap, error) &&
-                   read_rules("e2b-internet", options->e2b_internet, &egress->internet_grant,
-                              error) &&
-                   load_caps(egress, error)
-               ? egress
-               : NULL;
+    return egress_reconfigure(egress, options, error) && load_caps(egress, error) ? egress : NULL;
+}
+
+static void swap(Policy **a, Policy **b)
+{
+    Policy *kept = *a;
+
+    *a = *b;
+    *b = kept;
+}
+
+bool egress_reconfigure(Egress *egress, const EgressOptions *options, GError **error)
+{
+    g_autoptr(Policy) internal = NULL, cap = NULL, grant = NULL;
+
+    if (!read_rules("allow-private", options->allow_private, &internal, error) ||
+        !read_rules("tenant-cap", options->tenant_cap, &cap, error) ||
+        !read_rules("e2b-internet", options->e2b_internet, &grant, error))
+        return false;
+
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&egress->lock);
+    swap(&egress->internal, &internal);
+    swap(&egress->default_cap, &cap);
+    swap(&egress->internet_grant, &grant);
+    return true;
+}
+
+static Policy *current(Egress *egress, Policy *const *member)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&egress->lock);
+
+    return policy_ref(*member);
 }
 
 Policy *egress_cap(Egress *egress, const char *tenant)
@@ -87,15 +112,16 @@ bool egress_check_cap(Egress *egress, const char *tenant, const Policy *policy, 
 void egress_list_internet_grant(Egress *egress, const char *tenant, json_object *rules)
 {
     g_autoptr(Policy) cap = egress_cap(egress, tenant);
+    g_autoptr(Policy) grant = current(egress, &egress->internet_grant);
 
-    policy_list_within(egress->internet_grant, cap, rules);
-    policy_list_within(cap, egress->internet_grant, rules);
+    policy_list_within(grant, cap, rules);
+    policy_list_within(cap, grant, rules);
 }
 
 Permit egress_permit(Egress *egress, const char *tenant, const Policy *policy)
 {
     return (Permit){policy_ref((Policy *)policy), egress_cap(egress, tenant),
-                    policy_ref(egress->internal)};
+                    current(egress, &egress->internal)};
 }
 
 int egress_dial(Egress *egress, const char *tenant, const Policy *policy, const char *host,

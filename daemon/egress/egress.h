@@ -22,6 +22,9 @@ typedef struct {
 
 Egress *egress_open(Store *store, const EgressOptions *options, GError **error);
 
+/* Takes on the three options that are rules, or none of them. */
+bool egress_reconfigure(Egress *egress, const EgressOptions *options, GError **error);
+
 /*
  * Checks HOST, looks it up, checks the addresses, and connects to one of those, through the proxy
  * if there is one. Returns a non-blocking socket or -1, with ERROR_DENIED for a denial. Gives up

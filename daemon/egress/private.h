@@ -13,8 +13,8 @@ struct Egress {
     int64_t max_bandwidth;
     atomic_int connections; /* of all sandboxes */
 
-    GMutex changing; /* held by who changes a cap, across the store's write */
-    GMutex lock;
+    GMutex changing;  /* held by who changes a cap, across the store's write */
+    GMutex lock;      /* for the policies above, too */
     GHashTable *caps; /* a Policy for each tenant that has its own */
 };
 
