@@ -10,6 +10,7 @@ top=$(realpath "$(dirname "${BASH_SOURCE[0]}")/../..")
 
 package_lists=$top/scripts/packages
 python_tools=$cache_dir/tools
+example_tools=$cache_dir/example-tools # apart, since the frameworks pin an older E2B client
 node_tools=$cache_dir/node-tools
 
 # Debian leaves these off an ordinary user's PATH.
@@ -85,17 +86,15 @@ setup_packages() {
     install_packages backports --target-release bookworm-backports
 }
 
-# The environment is on Debian's Python, since the one on PATH may be any version.
-setup_python_tools() {
-    local requirements=$package_lists/requirements.txt
-
-    cmp -s "$requirements" "$python_tools/requirements.txt" && return
-    echo "Installing the Python tools into $python_tools."
+# setup_python DIR REQUIREMENTS: on Debian's Python, since the one on PATH may be any version.
+setup_python() {
+    cmp -s "$2" "$1/requirements.txt" && return
+    echo "Installing Python packages into $1."
     (
         umask 022
-        as_root /usr/bin/python3 -m venv "$python_tools"
-        as_root "$python_tools/bin/pip" install --quiet --requirement "$requirements"
-        as_root install -m 644 "$requirements" "$python_tools"
+        as_root /usr/bin/python3 -m venv "$1"
+        as_root "$1/bin/pip" install --quiet --requirement "$2"
+        as_root install -m 644 "$2" "$1/requirements.txt"
     )
 }
 
@@ -130,7 +129,8 @@ setup_guests() {
 
 setup_for_tests() {
     setup_packages build test
-    setup_python_tools
+    setup_python "$python_tools" "$package_lists/requirements.txt"
+    setup_python "$example_tools" "$top/examples/agents/requirements.txt"
     setup_node_tools
     setup_guests
     as_root "$top/tests/mirror/build" ruby
