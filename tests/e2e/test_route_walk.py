@@ -101,8 +101,9 @@ def attempt(address, route, headers, sandbox, snapshot):
     status, body = send(
         address, route.method, target, headers, None if route.method == "GET" else "{}"
     )
-    if route.names_a_target:
-        body = body.replace(sandbox, "ID").replace(snapshot, "ID")
+    for given in (sandbox, snapshot):
+        if given in target or route.port:
+            body = body.replace(given, "ID")
     return status, body
 
 
