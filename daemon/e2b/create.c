@@ -3,6 +3,7 @@
 #include "daemon/e2b/network.h"
 #include "daemon/e2b/snapshots.h"
 #include "daemon/e2b/traffic.h"
+#include "daemon/e2b/transforms.h"
 
 typedef struct {
     SandboxSpec spec;
@@ -96,9 +97,11 @@ bool e2b_create(E2bContext *context, GError **error)
 
     g_autoptr(Policy) network =
         network_policy(context, creation.network, creation.has_internet, error);
-    if (!network)
+    auto_json json_object *header_rules = NULL;
+    if (!network || !transforms_read(creation.network, &header_rules, error))
         return false;
     creation.spec.network = network;
+    creation.spec.header_rules = header_rules;
 
     /* To the clients, a snapshot is a kind of template. A real one has the first claim. */
     g_autoptr(Template) template =

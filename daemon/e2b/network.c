@@ -4,7 +4,9 @@
  */
 #include "daemon/e2b/network.h"
 
+#include "daemon/e2b/transforms.h"
 #include "daemon/sandbox/network.h"
+#include "daemon/sandbox/secrets.h"
 
 #define ALL_TRAFFIC "0.0.0.0/0"
 
@@ -92,8 +94,11 @@ bool e2b_set_network(E2bContext *context, GError **error)
 {
     json_object *body = request_json(context->request, error);
     g_autoptr(Policy) policy = body ? network_policy(context, body, true, error) : NULL;
+    auto_json json_object *header_rules = NULL;
 
-    return policy && sandbox_set_network(context->sandbox, &context->actor, policy, error) &&
+    return policy && transforms_read(body, &header_rules, error) &&
+           sandbox_set_header_rules(context->sandbox, &context->actor, header_rules, error) &&
+           sandbox_set_network(context->sandbox, &context->actor, policy, error) &&
            request_reply_empty(context->request, 204);
 }
 

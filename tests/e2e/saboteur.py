@@ -10,7 +10,7 @@ import time
 
 SYS_PIDFD_GETFD = 438
 PTRACE_SEIZE, PTRACE_INTERRUPT = 0x4206, 0x4207
-OPEN, DATA, CREDIT, CLOSE = 1, 3, 5, 6
+OPEN, DATA, END, CREDIT, CLOSE = 1, 3, 4, 5, 6
 
 libc = ctypes.CDLL(None, use_errno=True)
 
