@@ -247,6 +247,11 @@ RUN ls -A /bare
 def test_a_template_of_several_layers_is_built_upon_and_one_of_none_boots(daemon, first):
     more = build(daemon.api, "more", "FROM app\nRUN test ! -e /usr/bin/vi && cat /from-stage/made")
     assert more.output == ["made"]
+    sandbox = daemon.create(template="more")
+    sandbox.run("echo later >>said")
+    sandbox.pause()
+    sandbox.resume(cold=True)
+    assert sandbox.run("cat /from-stage/made; tail -n 1 said") == "made\nlater"
     assert build(daemon.api, "nothing", "FROM scratch").version
 
 

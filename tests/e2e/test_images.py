@@ -45,6 +45,7 @@ LATER = tar(
     file("grüße/" + "long" * 40, "far"),
     file("../../outside", "inside"),
     file("fifo", type=tarfile.FIFOTYPE),
+    directory("run/server/sockets", uid=1001, gid=50, mode=0o2775),
     directory("home/app", uid=1001, gid=1002, mode=0o700),
 )
 CONFIG = {
@@ -119,6 +120,10 @@ def test_owners_modes_times_links_names_and_attributes_are_kept(box):
     assert first == second and first.endswith(" 2")
     assert box.read("/grüße/" + "long" * 40) == b"far"
     assert box.run("cat /private || /capable/cat /private /private") == "seenseen"
+
+
+def test_the_directories_of_an_image_beneath_run_are_there(box):
+    assert box.run("stat -c '%u %g %a' /run/server/sockets") == "1001 50 2775"
 
 
 def test_the_configuration_of_the_image_is_that_of_the_template(daemon, box):
