@@ -2,6 +2,7 @@
 
 #include "guest-agent/image.h"
 #include "guest-agent/knob.h"
+#include "guest-agent/runtime.h"
 #include "proto/scope.h"
 
 #include <err.h>
@@ -164,6 +165,7 @@ Layers boot(void)
     Layers layers = mount_layers();
     switch_root();
     furnish_root();
+    runtime_restore_directories(layers.image);
     raise_limits();
     raise_loopback();
     umask(022);

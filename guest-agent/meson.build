@@ -28,6 +28,7 @@ agent_sources = files(
   'process.c',
   'processes.c',
   'request.c',
+  'runtime.c',
   'socket.c',
   'spawn.c',
   'stand-ins.c',
