@@ -13,11 +13,17 @@ enum {
     SHELVES_PER_TENANT = 4,
     RETRY_MS = 10 * 1000,
     MAX_RETRY_DOUBLINGS = 6,
+    TICK_MS = 1000,
+    /* A tenant's template runs the tenant's code, which nobody pays for until it is claimed.
+     * Starting the vCPUs again would slow a claim, so only a guest that uses this much is stopped.
+     */
+    CPU_ALLOWANCE_MS = 1000,
 };
 
 typedef struct {
     char *id;
     Instance instance;
+    int64_t cpu_limit_ms; /* or 0 */
     bool stopped;
 } Waiting;
 
@@ -28,7 +34,7 @@ typedef struct {
     GQueue waiting;
     unsigned stock, claims, failures;
     Deadline forget_at, retry_at;
-    bool filling; /* a filler has it, so it may not be freed */
+    bool filling, stopping; /* a thread has it without the lock, so it may not be freed */
 } Shelf;
 
 struct Pool {
@@ -114,7 +120,7 @@ static void arrange(Pool *pool)
         if (deadline_remaining(shelf->forget_at) == 0)
             shelf->claims = 0;
         shelf->share.granted = shelf->share.wanted = wanted(pool, shelf);
-        if (!shelf->stock && !shelf->claims && !shelf->filling)
+        if (!shelf->stock && !shelf->claims && !shelf->filling && !shelf->stopping)
             g_ptr_array_remove_index(pool->shelves, i);
         else if (shelf->share.tenant)
             g_ptr_array_add(shared, shelf);
@@ -139,7 +145,6 @@ static Waiting *grow(Pool *pool, const Order *order, const Onlooker *onlooker, G
     return g_steal_pointer(&waiting);
 }
 
-/* A tenant's template runs the tenant's code, which gets no CPU until it is a sandbox's. */
 static Waiting *grow_for_shelf(Pool *pool, const Shelf *shelf, GError **error)
 {
     Order order = {shelf->template, shelf->shape, shelf->share.tenant ?: ""};
@@ -149,9 +154,8 @@ static Waiting *grow_for_shelf(Pool *pool, const Shelf *shelf, GError **error)
     if (!waiting)
         return NULL;
     startup_rehearse(waiting->instance.guest, shelf->template, &onlooker);
-    waiting->stopped = shelf->template->tenant != NULL;
-    if (waiting->stopped && !machine_stop_cpus(waiting->instance.machine, error))
-        return NULL;
+    if (shelf->template->tenant)
+        waiting->cpu_limit_ms = machine_cpu_ms(waiting->instance.machine) + CPU_ALLOWANCE_MS;
     return g_steal_pointer(&waiting);
 }
 
@@ -203,18 +207,55 @@ static Shelf *next_to_fill(const Pool *pool)
     return emptiest;
 }
 
+static Waiting *take_busy_guest(Shelf *shelf)
+{
+    for (GList *link = shelf->waiting.head; link; link = link->next) {
+        Waiting *waiting = link->data;
+
+        if (waiting->cpu_limit_ms && !waiting->stopped &&
+            machine_cpu_ms(waiting->instance.machine) > waiting->cpu_limit_ms) {
+            g_queue_delete_link(&shelf->waiting, link);
+            return waiting;
+        }
+    }
+    return NULL;
+}
+
+/* Returns whether it found one. Releases the lock meanwhile. */
+static bool stop_busy_guest(Pool *pool)
+{
+    for (guint i = 0; i < pool->shelves->len; i++) {
+        Shelf *shelf = pool->shelves->pdata[i];
+        g_autoptr(Waiting) waiting = take_busy_guest(shelf);
+
+        if (!waiting)
+            continue;
+        shelf->stopping = true;
+        g_mutex_unlock(&pool->lock);
+        waiting->stopped = machine_stop_cpus(waiting->instance.machine, NULL);
+        g_mutex_lock(&pool->lock);
+        shelf->stopping = false;
+        if (waiting->stopped)
+            g_queue_push_tail(&shelf->waiting, g_steal_pointer(&waiting));
+        return true;
+    }
+    return false;
+}
+
 static void *keep_filled(void *argument)
 {
     Pool *pool = argument;
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&pool->lock);
 
     while (!pool->closing) {
+        if (stop_busy_guest(pool))
+            continue;
         arrange(pool);
         for (Shelf *shelf; (shelf = next_to_fill(pool));) {
             shelf->filling = true;
             g_thread_pool_push(pool->fillers, shelf, NULL);
         }
-        g_cond_wait_until(&pool->changed, &pool->lock, deadline_after(RETRY_MS) * 1000);
+        g_cond_wait_until(&pool->changed, &pool->lock, deadline_after(TICK_MS) * 1000);
     }
     return NULL;
 }

@@ -44,7 +44,10 @@ bool templates_check_name(Templates *templates, const char *scope, const char *r
 
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&templates->lock);
     g_autoptr(GPtrArray) own = templates_select(templates, scope ?: "", parsed.name);
-    return own->len > 0 || !built_in_find(templates->built_in, parsed.name) ||
+    for (guint i = 0; i < own->len; i++)
+        if (((Version *)own->pdata[i])->tags->len > 0)
+            return true;
+    return !built_in_find(templates->built_in, parsed.name) ||
            fail(error, ERROR_EXISTS, "'%s' is a built-in template: choose another name",
                 parsed.name);
 }
@@ -148,7 +151,8 @@ bool templates_tag(Templates *templates, const Actor *actor, Template *template,
 {
     if (!template->version)
         return fail_built_in(template->name, error);
-    return set_tags(templates, actor, template, tags, build, error) && announce_change(templates);
+    return templates_check_name(templates, template->tenant, template->name, error) &&
+           set_tags(templates, actor, template, tags, build, error) && announce_change(templates);
 }
 
 /* The versions that REFERENCE reaches, whatever their tags. */

@@ -31,7 +31,7 @@ typedef struct {
     int64_t pool_size; /* -1 leaves it to the demand */
     char *cwd;         /* or NULL */
     bool has_start, starts_at_create;
-    bool internal; /* a built-in one that hutch uses itself, and does not list */
+    bool internal; /* hutch uses it for itself, and does not list it */
 
     gint references;
 } Template;

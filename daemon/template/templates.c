@@ -16,10 +16,12 @@ static void version_free(void *argument)
 
 Version *templates_insert(Templates *templates, const VersionRow *row)
 {
+    const Template *namesake = built_in_find(templates->built_in, row->name);
     Version *version = g_new(Version, 1);
 
     version->template = template_new(&(Template){row->id, row->tenant, row->name, row->image,
                                                  row->description, .created_at = row->created_at});
+    version->template->internal = namesake && namesake->internal;
     version->tags = g_ptr_array_new_with_free_func((GDestroyNotify)tag_row_free);
     g_hash_table_insert(templates->versions, version->template->version, version);
     return version;

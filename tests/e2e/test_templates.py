@@ -3,6 +3,8 @@
 The tests build one image, and vary its description, so that only one builder boots.
 """
 
+import time
+
 import pytest
 from guest import SMALL
 
@@ -150,15 +152,21 @@ def test_a_check_that_never_succeeds_fails_the_build_with_its_last_words(ann):
 
 
 @pytest.mark.slow
-def test_a_tenants_waiting_guests_are_few_and_get_no_cpu(host, ann):
+def test_a_tenants_waiting_guests_are_few_and_are_stopped_if_they_spin(host, ann):
     build(ann, "app", start=["sh", "-c", "while :; do :; done"], pool_size=64)
     host.wait_for_pools()
     assert [pool["size"] for pool in pools(host, "ann")] == [4]
     waiting = host.qemu_pids()
-    before = {pid: process.cpu_ticks(pid) for pid in waiting}
-    running = host.sandbox(create(ann, "app").id).qemu_pid
-    wait_until(lambda: process.cpu_ticks(running) > before[running] + 100, "the sandbox spins")
-    assert all(process.cpu_ticks(pid) < before[pid] + 10 for pid in waiting - {running})
+
+    def all_rest():
+        before = [process.cpu_ticks(pid) for pid in waiting]
+        time.sleep(1)
+        return [process.cpu_ticks(pid) for pid in waiting] == before
+
+    wait_until(all_rest, "the spinning guests are stopped")
+    sandbox = create(ann, "app")
+    assert host.sandbox(sandbox.id).qemu_pid in waiting
+    assert sandbox.run("echo awake") == "awake"
 
 
 @pytest.mark.slow

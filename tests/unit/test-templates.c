@@ -196,6 +196,16 @@ START_TEST(a_name_that_is_malformed_or_built_in_is_refused)
 }
 END_TEST
 
+START_TEST(a_version_with_a_built_in_name_cannot_be_tagged)
+{
+    g_autofree char *path = write_image("1");
+    auto_json json_object *description = json_object_new_object();
+    g_autoptr(Template) template = templates_add(templates, "ann", "base", path, description, NULL);
+
+    ck_assert(!templates_tag(templates, NULL, template, (const char *[]){"x", 0}, NULL, NULL));
+}
+END_TEST
+
 static const char *const bad_members[][2] = {
     {"cpus", "0"},         {"memory_mb", "'1G'"}, {"start", "'serve'"}, {"ready", "[]"},
     {"start_at", "'now'"}, {"pool_size", "-1"},   {"warm", "3"},        {"env", "{'A': 1}"},
@@ -227,6 +237,7 @@ Suite *test_suite(void)
     tcase_add_test(tests, after_a_crash_the_tags_are_there_and_what_was_half_published_goes);
     tcase_add_test(tests, tags_are_set_all_or_none_and_removed_singly_or_by_name);
     tcase_add_test(tests, a_tenant_has_a_limited_number_of_tags);
+    tcase_add_test(tests, a_version_with_a_built_in_name_cannot_be_tagged);
     tcase_add_loop_test(tests, a_name_that_is_malformed_or_built_in_is_refused, 0,
                         G_N_ELEMENTS(bad_names));
     tcase_add_loop_test(tests, a_bad_member_of_a_description_is_named, 0,
