@@ -166,8 +166,10 @@ static bool prepare(Instance *instance, const Template *template, const Onlooker
     /* A server expects a host name and `localhost`, which come with an identity. */
     const char *id = template->tenant || template->has_start ? template->image : NULL;
 
-    return instance_start(instance, id, WARM_TIMEOUT_MS, WARM_TIMEOUT_MS, error) &&
-           (template->starts_at_create ||
+    if (!instance_start(instance, id, WARM_TIMEOUT_MS, WARM_TIMEOUT_MS, error))
+        return false;
+    guest_refuse_streams(instance->guest);
+    return (template->starts_at_create ||
             startup_start(instance->guest, template, NULL, onlooker, error)) &&
            startup_warm(instance->guest, template, onlooker, error) &&
            (guest_freeze(instance->guest, WARM_TIMEOUT_MS) ||
