@@ -49,7 +49,7 @@ CONTEXT = ("kept", "deep/grüße", "deep/debug.log", "secrets/key", "secrets/pub
 
 @pytest.fixture(scope="module")
 def daemon():
-    with temporary_daemon(build_memory="256M") as daemon:
+    with temporary_daemon(build_memory="256M", max_template_size="32M") as daemon:
         yield daemon
 
 
@@ -95,7 +95,7 @@ def build(daemon, registry, project, logged_in):
         result = daemon.cli(
             *("template", "build", "site", project, "--target", "wanted", "--tag", "v1"),
             *("--build-arg", f"REGISTRY={registry.address}", "--build-arg", "GREETING=it's me"),
-            *("--start", "httpd -f -p 8000", "--ready", "wget -qO- 127.0.0.1:8000"),
+            *("--start", "httpd -f -p 8000", "--ready", "wget -qO- localhost:8000"),
             *("--cpus", 1, "--memory", "128M", "--pool-size", 0),
             env=logged_in,
         )
