@@ -1,0 +1,184 @@
+tag: {name: sandboxes, description: "The life of a sandbox, which is one microVM"}
+
+paths:
+  /v1/sandboxes:
+    post:
+      operationId: createSandbox
+      summary: Create a sandbox
+      requestBody: {schema: {$ref: SandboxOptions}}
+      responses:
+        201: {description: The new sandbox, schema: {$ref: Sandbox}}
+        200: {description: The sandbox that has this name already, schema: {$ref: Sandbox}}
+      errors: &starting [404, 409, 410, 422, 501, 502, 503, 504, 507]
+    get:
+      operationId: listSandboxes
+      summary: List sandboxes
+      parameters:
+        - {name: all, description: Add the last 1000 that ended, schema: {type: boolean}}
+      responses:
+        200: {description: Oldest first, schema: {type: array, items: {$ref: Sandbox}}}
+
+  /v1/sandboxes/{sandbox}:
+    get:
+      operationId: getSandbox
+      summary: Show a sandbox, even one that has ended
+      responses: &sandbox
+        200: {description: The sandbox, schema: {$ref: Sandbox}}
+      errors: [404]
+    delete:
+      operationId: removeSandbox
+      summary: End a sandbox
+      responses:
+        204: {description: "It has ended, now or before"}
+      errors: [404]
+
+  /v1/sandboxes/{sandbox}/timeout:
+    post:
+      operationId: setSandboxTimeout
+      summary: Set a sandbox's lifetime, counted from now
+      requestBody:
+        required: true
+        schema:
+          type: object
+          additionalProperties: false
+          required: [timeout_ms]
+          properties:
+            timeout_ms: {$ref: Timeout}
+      responses: *sandbox
+      errors: [404, 409, 410]
+
+  /v1/sandboxes/{sandbox}/pause:
+    post:
+      operationId: pauseSandbox
+      summary: Save a sandbox to disk and stop it
+      description: One that is paused stays so. It is kept until it is removed.
+      responses: *sandbox
+      errors: *starting
+
+  /v1/sandboxes/{sandbox}/resume:
+    post:
+      operationId: resumeSandbox
+      summary: Resume a sandbox, unless it is running
+      requestBody:
+        schema:
+          type: object
+          additionalProperties: false
+          properties:
+            timeout_ms: {$ref: Timeout}
+            cold: {type: boolean, description: Boot from the disk alone}
+      responses: *sandbox
+      errors: *starting
+
+  /v1/sandboxes/{sandbox}/fork:
+    post:
+      operationId: forkSandbox
+      summary: Copy a sandbox with its memory and processes
+      requestBody:
+        schema:
+          type: object
+          additionalProperties: false
+          properties:
+            count: {type: integer, minimum: 1, maximum: 64, default: 1}
+            timeout_ms: {$ref: Timeout}
+      responses:
+        201:
+          description: The copies. If one fails, none is made
+          schema: {type: array, items: {$ref: Sandbox}}
+      errors: *starting
+
+  /v1/sandboxes/{sandbox}/rollback:
+    post:
+      operationId: rollBackSandbox
+      summary: Put a sandbox back to a snapshot
+      requestBody:
+        required: true
+        schema:
+          type: object
+          additionalProperties: false
+          required: [snapshot]
+          properties:
+            snapshot: {$ref: Text, description: "An id, a unique prefix of it, or a name"}
+      responses: *sandbox
+      errors: *starting
+
+components:
+  parameters:
+    sandbox:
+      name: sandbox
+      in: path
+      required: true
+      description: A sandbox's id, a unique prefix of it, or its name
+      schema: {$ref: Text}
+
+  schemas:
+    SandboxOptions:
+      type: object
+      additionalProperties: false
+      properties:
+        template: {$ref: Text, description: "`NAME`, `NAME:TAG` or a version; by default `base`"}
+        from: {$ref: Text, description: "A snapshot, which fixes the template and the sizes"}
+        cold: {type: boolean, description: "With `from`: boot from the snapshot's disk alone"}
+        name: {$ref: Name}
+        cpus: {$ref: Cpus}
+        memory_mb: {$ref: MemoryMb}
+        disk_mb: {$ref: DiskMb}
+        timeout_ms: {$ref: Timeout, description: The lifetime; by default 5 minutes}
+        cpu_time_ms: {type: integer, minimum: 1, maximum: 691200000, description: A cap on CPU time}
+        env: {$ref: Variables, description: For every command}
+        secrets: {$ref: Texts, description: The names of the secrets that it may use}
+        metadata: {$ref: Metadata}
+        on_timeout: {$ref: TimeoutAction}
+        idle_pause_ms: {$ref: Timeout, description: Pause after this long without a request}
+        wake: {type: boolean, description: A request resumes the sandbox if it is paused}
+        workspaces: {type: array, maxItems: 8, items: {$ref: Mount}}
+        network: {$ref: NetworkPolicy}
+    TimeoutAction: {type: string, enum: [end, pause], default: end}
+    Metadata:
+      description: The caller's own strings
+      type: object
+      additionalProperties: {type: string}
+    Sandbox:
+      type: object
+      required: [id, state, template, cpus, memory_mb, disk_mb, timeout_ms, on_timeout, wake,
+                 metadata, created_at, cpu_used_ms]
+      properties:
+        id: {$ref: Id}
+        tenant: {$ref: Owner}
+        name: {type: string}
+        key: {type: string, description: The id of the key that created it}
+        task: {type: string, description: Its creator's `Hutch-Task`}
+        step: {type: string, description: Its creator's `Hutch-Step`}
+        state: {type: string, enum: [running, paused, ended]}
+        reason:
+          description: Why it ended
+          type: string
+          enum: [removed, timeout, cpu-time, crashed, shutdown, guest-fault, start-failed,
+                 host-reboot]
+        detail: {type: string, description: The reason as a sentence}
+        template: {type: string}
+        template_version: {type: string}
+        from: {type: string, description: What it was started from}
+        cpus: {$ref: Cpus}
+        memory_mb: {$ref: MemoryMb}
+        disk_mb: {$ref: DiskMb}
+        timeout_ms: {$ref: Count}
+        cpu_time_ms: {$ref: Count}
+        on_timeout: {$ref: TimeoutAction}
+        idle_pause_ms: {$ref: Count}
+        wake: {type: boolean}
+        workspaces: {type: array, items: {$ref: Mount}}
+        metadata: {$ref: Metadata}
+        network: {$ref: NetworkPolicy}
+        secrets: {$ref: Texts}
+        created_at: {$ref: Time}
+        expires_at: {$ref: Time, description: Only while it runs}
+        ended_at: {$ref: Time}
+        cpu_used_ms: {$ref: Count}
+        stored_bytes: {$ref: Count, description: "While paused: what only this sandbox holds"}
+        machine:
+          description: Its QEMU, for the operator
+          type: object
+          required: [pid, uid]
+          properties:
+            pid: {type: integer}
+            uid: {type: integer, format: int64}
