@@ -41,6 +41,7 @@ subdir('egress')
 subdir('daemon')
 subdir('guest-agent')
 subdir('guest-builder')
+subdir('openapi')
 
 # The agent and the builder run in any image, so they are static, which no sanitizer's runtime can be.
 if get_option('b_sanitize') == 'none' and not get_option('fuzz')
@@ -73,6 +74,14 @@ executable('hutch-egress', 'egress/main.c',
   dependencies: egress,
   install: true,
   install_dir: get_option('libexecdir') / 'hutch',
+)
+
+custom_target('openapi',
+  input: openapi_sources,
+  output: 'openapi.json',
+  command: [join_openapi, meson.project_version(), '@OUTPUT@', '@INPUT@'],
+  install: true,
+  install_dir: get_option('datadir') / 'hutch',
 )
 
 subdir('packaging')

@@ -24,6 +24,7 @@ daemon = declare_dependency(
     'api/api.c',
     'api/builds.c',
     'api/context.c',
+    'api/description.c',
     'api/drain.c',
     'api/events.c',
     'api/files.c',

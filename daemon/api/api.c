@@ -25,6 +25,7 @@ typedef struct {
 static const Route routes[] = {
     {{"GET", "/v1/ping"}, get_ping, NOTHING, ANYONE},
     {{"GET", "/v1/ready"}, get_ready, NOTHING, ANYONE},
+    {{"GET", "/v1/openapi.json"}, get_description, NOTHING, ANYONE},
     {{"GET", "/v1/metrics"}, get_metrics, NOTHING, OPERATOR},
     {{"GET", "/v1/status"}, get_status, NOTHING, ANYONE},
     {{"GET", "/v1/doctor"}, get_doctor, NOTHING, OPERATOR},

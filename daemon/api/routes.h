@@ -44,7 +44,7 @@ typedef json_object *(*Describe)(Context *context, void *item);
 bool context_reply_list(Context *context, unsigned status, const GPtrArray *items,
                         Describe describe);
 
-Handler get_ping, get_status, get_doctor;
+Handler get_ping, get_status, get_doctor, get_description;
 
 Handler post_drain, delete_drain;
 

@@ -7,13 +7,12 @@ import json
 import re
 from dataclasses import dataclass
 from http.client import HTTPConnection
-from pathlib import Path
 
 import pytest
 
 from harness import Sandbox
+from harness.routes import read_routes
 
-SOURCE = Path(__file__).parents[2] / "daemon"
 PORTS = {"routes": None, "control_routes": None, "envd_routes": 49983, "interpreter_routes": 49999}
 NOBODY = "f" * 32
 SECRET = "the-victims-own-words"
@@ -32,20 +31,11 @@ class Route:
         )
 
 
-def read_routes(path):
-    text = path.read_text()
-    macros = dict(re.findall(r"#define (\w+) (.*)", text))
-
-    def expand(words):
-        parts = re.findall(r'"([^"]*)"|(\w+)', words)
-        return "".join(literal or expand(macros[name]) for literal, name in parts)
-
-    for table, rows in re.findall(r"const Route (\w+)\[\] = \{(.*?)\n\};", text, re.DOTALL):
-        for method, words in re.findall(r'\{\{"([A-Z]+)",\s*([^}]*)\}', rows):
-            yield Route(method, expand(words), PORTS[table])
-
-
-ROUTES = [*read_routes(SOURCE / "api/api.c"), *read_routes(SOURCE / "e2b/e2b.c")]
+ROUTES = [
+    Route(row.method, row.pattern, PORTS[row.table])
+    for source in ("api/api.c", "e2b/e2b.c")
+    for row in read_routes(source)
+]
 
 
 @dataclass(frozen=True)
