@@ -10,7 +10,6 @@ top=$(realpath "$(dirname "${BASH_SOURCE[0]}")/../..")
 
 package_lists=$top/scripts/packages
 python_tools=$cache_dir/tools
-example_tools=$cache_dir/example-tools # apart, since the frameworks pin an older E2B client
 node_tools=$cache_dir/node-tools
 
 # Debian leaves these off an ordinary user's PATH.
@@ -130,7 +129,6 @@ setup_guests() {
 setup_for_tests() {
     setup_packages build test
     setup_python "$python_tools" "$package_lists/requirements.txt"
-    setup_python "$example_tools" "$top/examples/agents/requirements.txt"
     setup_node_tools
     setup_guests
     as_root "$top/tests/mirror/build" ruby
