@@ -1,0 +1,71 @@
+// How full the host and its pools are. A tenant sees only its own counts.
+
+import { h } from "./dom.js";
+import { MB, bytes, count, number, shapeOf } from "./format.js";
+import { figure, gauge } from "./widgets.js";
+
+/** @import { Pool, Sandbox, Status } from "./types.js" */
+
+/**
+ * @template T
+ * @param {T[]} items
+ * @param {(item: T) => number} amount
+ */
+function sum(items, amount) {
+  return items.reduce((total, item) => total + amount(item), 0);
+}
+
+/** @param {Pool[]} pools */
+function poolFigure(pools) {
+  const ready = sum(pools, (pool) => pool.ready);
+  const size = sum(pools, (pool) => pool.size);
+  const lines = pools.map((pool) =>
+    h(
+      "li",
+      { title: shapeOf(pool) },
+      h("span", {}, pool.tenant && `${pool.tenant}/`, pool.template),
+      gauge(pool.ready, pool.size, "good"),
+      `${pool.ready}/${pool.size}`,
+    ),
+  );
+
+  return figure("Warm pool", number(ready), `of ${size} ready`, h("ul", { class: "pools" }, lines));
+}
+
+/**
+ * @param {Status} status
+ * @param {Sandbox[]} sandboxes
+ */
+export function capacityFigures({ capacity, pools }, sandboxes) {
+  const running = sandboxes.filter(({ state }) => state === "running");
+  const paused = sandboxes.filter(({ state }) => state === "paused");
+  const reserved = capacity?.memory_reserved_mb ?? sum(running, (sandbox) => sandbox.memory_mb);
+  const stored = sum(paused, (sandbox) => sandbox.stored_bytes ?? 0);
+  const cpus = sum(running, (sandbox) => sandbox.cpus);
+
+  return h(
+    "div",
+    { class: "figures" },
+    figure(
+      "Running",
+      number(running.length),
+      `${capacity ? `of ${number(capacity.sandboxes)}, ` : ""}on ${count(cpus, "vCPU")}`,
+      capacity && gauge(running.length, capacity.sandboxes),
+    ),
+    figure(
+      "Memory reserved",
+      bytes(reserved * MB),
+      capacity && `of ${bytes(capacity.memory_mb * MB)}`,
+      capacity && gauge(reserved, capacity.memory_mb),
+    ),
+    pools && poolFigure(pools),
+    figure("Paused", number(paused.length), `storing ${bytes(stored)}`),
+  );
+}
+
+/** @param {Status} status */
+export function hostWarnings({ draining, warnings = [] }) {
+  const texts = draining ? ["The host is draining, and starts nothing.", ...warnings] : warnings;
+
+  return texts.map((text) => h("p", { class: "notice" }, text));
+}
