@@ -63,9 +63,18 @@ export function capacityFigures({ capacity, pools }, sandboxes) {
   );
 }
 
-/** @param {Status} status */
+/**
+ * The first is always in view.
+ * @param {Status} status
+ */
 export function hostWarnings({ draining, warnings = [] }) {
-  const texts = draining ? ["The host is draining, and starts nothing.", ...warnings] : warnings;
+  const [first, ...rest] = draining ? ["the host is draining", ...warnings] : warnings;
 
-  return texts.map((text) => h("p", { class: "notice" }, text));
+  if (rest.length === 0) return h("p", { class: "notice" }, first);
+  return h(
+    "details",
+    { class: "notice" },
+    h("summary", {}, h("b", {}, count(rest.length + 1, "warning")), " · ", first),
+    rest.map((text) => h("p", {}, text)),
+  );
 }

@@ -74,7 +74,8 @@ function plot(samples, measure) {
 
     return [
       svg("polygon", { points: `${x(run[0])},100 ${points} ${x(run[run.length - 1])},100` }),
-      svg("polyline", { points }),
+      // The empty last stroke makes a lone sample a dot.
+      svg("path", { d: `M${points} h0` }),
     ];
   });
   return svg("svg", { ...CANVAS, class: "plot", "aria-label": measure.name }, shapes);

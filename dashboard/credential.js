@@ -20,7 +20,7 @@ export function signOut(reason) {
 
 /** Moves the token of a URL from `hutch dashboard` out of the address bar. */
 export function takeTokenFromAddress() {
-  const token = /^#token=(\w+)$/.exec(location.hash)?.[1];
+  const token = /^#token=([0-9a-f]{32})$/.exec(location.hash)?.[1];
 
   if (token) {
     keepCredential(token);

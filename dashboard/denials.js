@@ -23,12 +23,19 @@ function destinationOf({ details: { host = "", port } = {} }) {
   return host.includes(":") ? `[${host}]:${port}` : `${host}:${port}`;
 }
 
+/** @param {HostEvent} event */
+function hintOf(event) {
+  const { reason, hint } = event.details ?? {};
+
+  return reason === "not_allowed" ? `to permit it: --allow ${destinationOf(event)}` : hint;
+}
+
 /** @type {Record<"when" | "destination" | "reason" | "hint", Column<HostEvent>>} */
 export const DENIAL = {
   when: ["When", (event) => moment(event.time), "number"],
   destination: ["Destination", (event) => h("code", {}, destinationOf(event)), "long"],
   reason: ["Reason", (event) => badge(event.details?.reason?.replace("_", " ") ?? "denied")],
-  hint: ["Hint", (event) => event.details?.hint, "long quiet"],
+  hint: ["Hint", hintOf, "long quiet"],
 };
 
 /**

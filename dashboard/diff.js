@@ -8,7 +8,7 @@ const MAX_CHARACTERS = 200_000;
 const MAX_LINES = 3000;
 
 /** @type {Record<string, string>} */
-const KINDS = { "+": "added", "-": "deleted", "@": "hunk", " ": "same" };
+const KINDS = { "+": "added", "-": "deleted", "@": "hunk", " ": "same", "\\": "hunk" };
 
 /**
  * Stops reading once it has more than is shown.
@@ -32,8 +32,13 @@ export async function loadDiff(signal, route, version) {
 export function drawDiff(text) {
   const lines = text.slice(0, MAX_CHARACTERS).trimEnd().split(/\r?\n/);
   const isCut = text.length > MAX_CHARACTERS || lines.length > MAX_LINES;
-  const drawLine = (/** @type {string} */ line) =>
-    h("div", { class: KINDS[line[0]] ?? "file" }, line);
+  let isInHunk = false;
+
+  /** @param {string} line */
+  function drawLine(line) {
+    isInHunk = line[0] === "@" || (isInHunk && line[0] in KINDS);
+    return h("div", { class: isInHunk ? KINDS[line[0]] : "file" }, line);
+  }
 
   if (!text) return empty("No file's contents changed.");
   return [

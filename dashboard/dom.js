@@ -53,6 +53,18 @@ export function svg(tag, attributes, ...contents) {
 }
 
 /**
+ * But for their children, and for what the reader has unfolded.
+ * @param {Node} shown
+ * @param {Node} wanted
+ */
+function isAlike(shown, wanted) {
+  const bare = shown.cloneNode();
+
+  if (bare instanceof HTMLDetailsElement) bare.open = false;
+  return bare.isEqualNode(wanted.cloneNode());
+}
+
+/**
  * Gives PARENT these contents, and keeps each element whose tag and attributes are the same, so
  * that focus, selection and typed text last. A kept element keeps its listeners too: what they act
  * on must show in its attributes, or in an ancestor's.
@@ -65,8 +77,8 @@ export function update(parent, ...contents) {
 
   after.forEach((node, i) => {
     if (!before[i]) parent.appendChild(node);
-    else if (!before[i].cloneNode().isEqualNode(node.cloneNode())) before[i].replaceWith(node);
-    else update(before[i], [...node.childNodes]);
+    else if (isAlike(before[i], node)) update(before[i], [...node.childNodes]);
+    else before[i].replaceWith(node);
   });
   before.slice(after.length).forEach((node) => node.remove());
 }

@@ -40,7 +40,7 @@ export function duration(seconds) {
 
   if (hours >= 48) return `${number(Math.floor(hours / 24))} d ${hours % 24} h`;
   if (hours >= 1) return `${hours} h ${minutes % 60} min`;
-  if (minutes >= 1) return `${minutes} min`;
+  if (minutes >= 2) return `${minutes} min`;
   return `${number(Math.max(seconds, 0), seconds < 10 ? 1 : 0)} s`;
 }
 

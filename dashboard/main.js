@@ -38,6 +38,12 @@ const SECTIONS = [
 
 let showing = new AbortController();
 
+/** The page goes first, as it needs the credential to end its shell. */
+function leave() {
+  showing.abort();
+  signOut();
+}
+
 /**
  * @param {Section} current
  * @param {AbortSignal} signal
@@ -58,7 +64,7 @@ function masthead(current, signal) {
     h("a", { class: "brand", href: "#/" }, h("img", { src: "icon.svg", alt: "" }), "hutch"),
     h("nav", {}, links),
     who.element,
-    h("button", { onclick: () => signOut() }, "Sign out"),
+    h("button", { onclick: leave }, "Sign out"),
   );
 }
 

@@ -51,7 +51,7 @@ function present(signal) {
         get("/samples", signal, { last: 24 }),
       ]),
     draw: ([status, sandboxes, samples]) => [
-      h("div", { class: "stack" }, hostWarnings(status)),
+      hostWarnings(status),
       capacityFigures(status, sandboxes),
       card(
         "Sandboxes",

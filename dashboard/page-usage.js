@@ -42,12 +42,13 @@ const GROUPS = {
  * @returns {Amount[]}
  */
 function costs(row) {
-  const format = (/** @type {number} */ cost) => `${cost.toFixed(2)} ${row?.currency ?? ""}`;
+  const format = (/** @type {number} */ cost) =>
+    `${cost.toFixed(cost < 1 ? 3 : 2)} ${row?.currency ?? ""}`;
 
   if (row?.cost_by_lifetime === undefined) return [];
   return [
-    { name: "Cost by lifetime", of: (each) => each.cost_by_lifetime ?? 0, format },
-    { name: "Cost by active CPU", of: (each) => each.cost_by_active_cpu ?? 0, format },
+    { name: "Lifetime cost", of: (each) => each.cost_by_lifetime ?? 0, format },
+    { name: "Active CPU cost", of: (each) => each.cost_by_active_cpu ?? 0, format },
   ];
 }
 

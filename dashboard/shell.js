@@ -8,6 +8,7 @@ import { EVENT, records } from "./records.js";
 
 const BEST_SHELL = ["/bin/sh", "-c", "command -v bash >/dev/null && exec bash; exec sh"];
 const SIGHUP = 1;
+const BATCH_BYTES = 64 * 1024;
 
 /** @param {number} milliseconds */
 function sleep(milliseconds) {
@@ -109,6 +110,7 @@ export class Shell {
   async #read(show, signal) {
     const query = { offset: this.#offset, follow: true };
     const response = await request("GET", `${this.#route}/output`, { query, signal });
+    let drawn = this.#offset;
 
     for await (const { kind, data } of records(response)) {
       const event = kind === EVENT ? JSON.parse(new TextDecoder().decode(data)) : undefined;
@@ -120,7 +122,10 @@ export class Shell {
       } else {
         this.#offset += data.length;
         show(this.#decoder.decode(data, { stream: true }));
-        // xterm.js draws from a timer, and would queue a flood without limit.
+      }
+      // xterm.js draws from a timer, and would queue a flood without limit.
+      if (this.#offset - drawn > BATCH_BYTES) {
+        drawn = this.#offset;
         await sleep(0);
       }
     }

@@ -53,11 +53,13 @@ async function runShell(xterm, id, tell, signal) {
   ];
 
   tell();
+  if (signal.aborted) hangUp();
+  signal.addEventListener("abort", hangUp);
   addEventListener("pagehide", hangUp);
   try {
     return await shell.follow((text) => xterm.write(text), signal);
   } finally {
-    if (signal.aborted) hangUp();
+    signal.removeEventListener("abort", hangUp);
     removeEventListener("pagehide", hangUp);
     listeners.forEach((listener) => listener.dispose());
   }
