@@ -3,6 +3,7 @@
 It resolves no name or address but loopback's.
 """
 
+import base64
 import json
 import os
 import select
@@ -44,15 +45,16 @@ class Browser:
         self._commands, self._answers = process.stdin, process.stdout
         self._numbers = count(1)
         self._unread = b""
+        self.events: list[Json] = []
 
     def call(self, method: str, session: str | None = None, /, **params: Json) -> Json:
-        """Any command of the protocol. Events are skipped."""
+        """Any command of the protocol. Events that come meanwhile are added to `events`."""
         number = next(self._numbers)
         command = {"id": number, "method": method, "params": params}
         self._commands.write(json.dumps(command | _in(session)).encode() + b"\0")
         self._commands.flush()
         while (answer := self._receive()).get("id") != number:
-            pass
+            self.events.append(answer)
         if "error" in answer:
             raise BrowserError(f"{method}: {answer['error']['message']}")
         return answer["result"]
@@ -68,9 +70,10 @@ class Browser:
 
     def open(self, url: str) -> "Tab":
         target = self.call("Target.createTarget", url="about:blank")["targetId"]
-        tab = Tab(
-            self, self.call("Target.attachToTarget", targetId=target, flatten=True)["sessionId"]
-        )
+        session = self.call("Target.attachToTarget", targetId=target, flatten=True)["sessionId"]
+        tab = Tab(self, target, session)
+        for domain in ("Log", "Network", "Runtime"):
+            tab.call(f"{domain}.enable")
         tab.go(url)
         return tab
 
@@ -78,6 +81,7 @@ class Browser:
 @dataclass(frozen=True)
 class Tab:
     browser: Browser
+    target: str
     session: str
 
     def call(self, method: str, /, **params: Json) -> Json:
@@ -94,8 +98,8 @@ class Tab:
         answer = self.call(
             "Runtime.evaluate", expression=script, awaitPromise=True, returnByValue=True
         )
-        if "exceptionDetails" in answer:
-            raise BrowserError(answer["result"].get("description", answer["result"]))
+        if details := answer.get("exceptionDetails"):
+            raise BrowserError(details["exception"].get("description", details["text"]))
         return answer["result"].get("value")
 
     def wait_for(self, script: str) -> Json:
@@ -110,6 +114,56 @@ class Tab:
     @property
     def text(self) -> str:
         return str(self.evaluate("document.body.innerText"))
+
+    def wait_for_text(self, text: str) -> None:
+        self.wait_for(f"document.body.innerText.includes({json.dumps(text)})")
+
+    def press(self, name: str) -> None:
+        """Clicks the link or button with that label or text, once a user could."""
+        self.wait_for(f"""{{
+            const within = document.querySelector("dialog[open]") ?? document;
+            const found = [...within.querySelectorAll("a, button:enabled")].find((element) =>
+                (element.ariaLabel ?? element.textContent) === {json.dumps(name)});
+            found.click();
+            true;
+        }}""")
+
+    def type(self, text: str) -> None:
+        """Into what has the focus. A newline is the Enter key."""
+        for character in text:
+            key = {"text": "\r", "windowsVirtualKeyCode": 13} if character == "\n" else {}
+            self.call("Input.dispatchKeyEvent", type="keyDown", **({"text": character} | key))
+
+    def resize(self, width: int, height: int, scale: float = 1) -> None:
+        size = {"width": width, "height": height, "deviceScaleFactor": scale, "mobile": False}
+        self.call("Emulation.setDeviceMetricsOverride", **size)
+
+    def screenshot(self) -> bytes:
+        """A PNG image."""
+        return base64.b64decode(self.call("Page.captureScreenshot")["data"])
+
+    def events(self, method: str) -> list[Json]:
+        """The parameters of this tab's events of that kind, so far."""
+        self.evaluate("0")
+        return [
+            event["params"]
+            for event in self.browser.events
+            if (event.get("sessionId"), event.get("method")) == (self.session, method)
+        ]
+
+    @property
+    def requests(self) -> list[str]:
+        return [event["request"]["url"] for event in self.events("Network.requestWillBeSent")]
+
+    @property
+    def faults(self) -> list[Json]:
+        """Uncaught exceptions, and what the content policy has refused."""
+        entries = [event["entry"] for event in self.events("Log.entryAdded")]
+        refusals = [entry for entry in entries if entry["source"] == "security"]
+        return refusals + self.events("Runtime.exceptionThrown")
+
+    def close(self) -> None:
+        self.browser.call("Target.closeTarget", targetId=self.target)
 
 
 def _in(session: str | None) -> dict[str, str]:
