@@ -3,12 +3,13 @@
 const js = require("@eslint/js");
 const globals = require("globals");
 
+const pages = "dashboard/*.js";
+
 module.exports = [
   { ignores: ["build*/"] },
   js.configs.recommended,
-  { files: ["**/*.js"], languageOptions: { sourceType: "commonjs" } },
-  {
-    languageOptions: { globals: globals.node },
-    rules: { eqeqeq: "error", "no-var": "error", "prefer-const": "error" },
-  },
+  { files: ["**/*.js"], ignores: [pages], languageOptions: { sourceType: "commonjs" } },
+  { ignores: [pages], languageOptions: { globals: globals.node } },
+  { files: [pages], languageOptions: { globals: globals.browser } },
+  { rules: { eqeqeq: "error", "no-var": "error", "prefer-const": "error" } },
 ];

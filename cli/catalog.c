@@ -15,7 +15,7 @@ const CommandGroup command_groups[] = {
     {"Saving state", {state_commands, snapshot_commands}},
     {"Workspaces", {workspace_commands, workspace_file_commands}},
     {"Secrets", {secret_commands}},
-    {"Records", {event_commands, usage_commands}},
+    {"Records", {event_commands, usage_commands, dashboard_commands}},
     {"Tenants", {tenant_commands}},
     {"The host", {host_commands, template_commands, build_commands}},
     {0},

@@ -37,6 +37,7 @@ cli = declare_dependency(
     'commands/change.c',
     'commands/code.c',
     'commands/copy.c',
+    'commands/dashboard.c',
     'commands/events.c',
     'commands/host.c',
     'commands/mcp.c',

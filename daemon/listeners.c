@@ -1,5 +1,6 @@
 /* Where hutchd listens, and which part answers each request. */
 #include "daemon/daemon.h"
+#include "daemon/dashboard/pages.h"
 #include "daemon/http/listener.h"
 #include "daemon/http/server.h"
 #include "proto/scope.h"
@@ -28,6 +29,8 @@ static void serve_network(Request *request, void *context)
         previews_serve(daemon->api.previews, request, &name);
     else if (!name.port && g_str_has_prefix(request_path(request), "/v1/"))
         api_serve_tenant(request, &daemon->api);
+    else if (!name.port && pages_have(request))
+        pages_serve(request);
     else
         e2b_serve(request, &daemon->e2b);
 }
@@ -79,6 +82,7 @@ bool daemon_serve(Daemon *daemon, int management, int network, GError **error)
                                 network < 0 ? plain : public};
     if (!(api->previews = previews_open(daemon->store, api->sandboxes, &previews, error)))
         return false;
+    api->dashboard = dashboard_new(&plain, api_serve_dashboard, api);
     daemon->e2b = (E2b){
         .sandboxes = api->sandboxes,
         .templates = api->templates,

@@ -7,6 +7,7 @@ extern const Command build_commands[];
 extern const Command change_commands[];
 extern const Command code_commands[];
 extern const Command copy_commands[];
+extern const Command dashboard_commands[];
 extern const Command event_commands[];
 extern const Command host_commands[];
 extern const Command mcp_commands[];

@@ -1,4 +1,5 @@
 #include "daemon/api/routes.h"
+#include "daemon/dashboard/pages.h"
 #include "daemon/http/listener.h"
 #include "daemon/http/router.h"
 #include "daemon/sandbox/workspaces.h"
@@ -31,6 +32,8 @@ static const Route routes[] = {
     {{"GET", "/v1/doctor"}, get_doctor, NOTHING, OPERATOR},
     {{"POST", "/v1/drain"}, post_drain, NOTHING, OPERATOR},
     {{"DELETE", "/v1/drain"}, delete_drain, NOTHING, OPERATOR},
+    {{"POST", "/v1/dashboard/tokens"}, post_dashboard_token, BODY, OPERATOR},
+    {{"DELETE", "/v1/dashboard/tokens"}, delete_dashboard_tokens, NOTHING, OPERATOR},
     {{"GET", "/v1/templates"}, get_templates, NOTHING, ANYONE},
     {{"GET", "/v1/templates/*"}, get_template, NOTHING, ANYONE},
     {{"DELETE", "/v1/templates/*"}, delete_template, NOTHING, ANYONE},
@@ -56,6 +59,8 @@ static const Route routes[] = {
     {{"POST", SANDBOX "/resume"}, post_resume, BODY, ANYONE},
     {{"POST", SANDBOX "/fork"}, post_fork, BODY, ANYONE},
     {{"POST", SANDBOX "/rollback"}, post_rollback, BODY, ANYONE},
+    {{"GET", SANDBOX "/samples"}, get_samples, QUERY, ANYONE},
+    {{"GET", "/v1/samples"}, get_all_samples, QUERY, ANYONE},
 
     {{"GET", SANDBOX "/network"}, get_network, NOTHING, ANYONE},
     {{"PUT", SANDBOX "/network"}, put_network, BODY, ANYONE},
@@ -237,6 +242,20 @@ void api_serve_monitor(Request *request, void *context)
 
     if (!probe || !probe->handler(&own, &error))
         report(&own, error);
+}
+
+void api_serve_dashboard(Request *request, void *context)
+{
+    const Api *api = context;
+    GError *refusal = NULL;
+
+    if (pages_have(request) && dashboard_is_addressed(request)) {
+        pages_serve(request);
+        return;
+    }
+
+    g_autoptr(TokenUse) use = dashboard_admit(api->dashboard, request, &refusal);
+    serve((Context){.api = api, .request = request, .actor.key = "dashboard"}, refusal);
 }
 
 void api_serve_tenant(Request *request, const Api *api)

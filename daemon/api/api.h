@@ -3,6 +3,7 @@
 
 #include "daemon/audit/audit.h"
 #include "daemon/build/build.h"
+#include "daemon/dashboard/dashboard.h"
 #include "daemon/http/request.h"
 #include "daemon/monitor/metrics.h"
 #include "daemon/preview/previews.h"
@@ -20,6 +21,7 @@ typedef struct {
     Metrics *metrics;
     Egress *egress;
     Previews *previews;
+    Dashboard *dashboard;
     const Host *host;
     char *listen;         /* the network listener's address, or NULL */
     char *monitor_listen; /* the same for the monitoring listener */
@@ -31,6 +33,9 @@ void api_serve_socket(Request *request, void *context);
 
 /* The RequestHandler of the monitoring listener, which asks for no key. CONTEXT is an Api. */
 void api_serve_monitor(Request *request, void *context);
+
+/* The RequestHandler of the operator's dashboard. CONTEXT is an Api. */
+void api_serve_dashboard(Request *request, void *context);
 
 /* Serves a request from the network, for the tenant whose key it bears. */
 void api_serve_tenant(Request *request, const Api *api);

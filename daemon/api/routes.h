@@ -48,6 +48,8 @@ Handler get_ping, get_status, get_doctor, get_description;
 
 Handler post_drain, delete_drain;
 
+Handler post_dashboard_token, delete_dashboard_tokens, get_samples, get_all_samples;
+
 Handler get_templates, get_template, delete_template, post_tags;
 
 Handler post_archive, get_archive, post_build, get_builds, get_build, delete_build, get_build_log,

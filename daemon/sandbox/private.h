@@ -63,7 +63,7 @@ struct Sandbox {
     _Atomic bool over_budget; /* at the last reading, and not yet acted on */
 
     GArray *samples;
-    Deadline next_sample;
+    Deadline next_sample, watched_until;
     bool sampling;
     Watchers *watchers; /* which have their own lock */
     Uplink *uplink;     /* so has this. NULL if the sandbox was ended when it was loaded */

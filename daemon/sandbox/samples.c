@@ -4,7 +4,8 @@
 
 enum {
     /* What a first sample's share of the processors is measured over. */
-    FIRST_SPAN_MS = 100
+    FIRST_SPAN_MS = 100,
+    WATCH_MS = 10 * 60 * 1000,
 };
 
 /* A guest may claim any numbers. */
@@ -83,6 +84,14 @@ GArray *samples_list(Sandbox *sandbox)
     return copy_samples(sandbox);
 }
 
+GArray *samples_watch(Sandbox *sandbox)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&sandbox->lock);
+
+    sandbox->watched_until = deadline_after(WATCH_MS);
+    return g_array_copy(sandbox->samples);
+}
+
 static void sample_and_release(void *argument, void *unused G_GNUC_UNUSED)
 {
     g_autoptr(Sandbox) sandbox = argument;
@@ -98,9 +107,9 @@ GThreadPool *samplers_new(void)
 void samplers_look_at(GThreadPool *samplers, Sandbox *sandbox)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&sandbox->lock);
+    bool is_wanted = *sandbox->row->tenant || deadline_remaining(sandbox->watched_until) > 0;
 
-    if (!*sandbox->row->tenant || !sandbox->instance.guest ||
-        deadline_remaining(sandbox->next_sample) > 0)
+    if (!is_wanted || !sandbox->instance.guest || deadline_remaining(sandbox->next_sample) > 0)
         return;
     sandbox->next_sample = deadline_after(SAMPLE_EVERY_MS);
     g_thread_pool_push(samplers, sandbox_ref(sandbox), NULL);

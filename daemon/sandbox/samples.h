@@ -1,6 +1,7 @@
 /*
- * What a running sandbox uses, as its guest tells it. Tenants' sandboxes are asked at intervals,
- * which does not keep them from being idle. The history is kept in memory. Any thread may call.
+ * What a running sandbox uses, as its guest tells it. Tenants' sandboxes, and those that someone
+ * watches, are asked at intervals, which does not keep them from being idle. The history is kept in
+ * memory. Any thread may call.
  */
 #pragma once
 
@@ -20,3 +21,6 @@ typedef struct {
 
 /* An array of Samples, oldest first. A sandbox that has none yet is asked now. */
 GArray *samples_list(Sandbox *sandbox);
+
+/* The same without a wait for the guest. The sandbox counts as watched for some minutes. */
+GArray *samples_watch(Sandbox *sandbox);
