@@ -157,7 +157,7 @@ components:
         detail: {type: string, description: The reason as a sentence}
         template: {type: string}
         template_version: {type: string}
-        from: {type: string, description: What it was started from}
+        from: {type: string, description: The id of the snapshot that it was started from}
         cpus: {$ref: Cpus}
         memory_mb: {$ref: MemoryMb}
         disk_mb: {$ref: DiskMb}
