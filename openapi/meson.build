@@ -18,4 +18,5 @@ openapi_sources = files(
   'records.yaml',
   'tenants.yaml',
   'host.yaml',
+  'dashboard.yaml',
 )

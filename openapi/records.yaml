@@ -28,7 +28,7 @@ components:
           type: {type: string, examples: [sandbox.created, network.denied]}
           tenant: {$ref: Owner}
           sandbox: {type: string}
-          key: {type: string, description: The id of the key that asked}
+          key: {type: string, description: "The id of the key that asked, or `dashboard`"}
           task: {type: string}
           step: {type: string}
           details: {type: object, description: Its members depend on the type}

@@ -16,6 +16,13 @@ def host(call, box):
         call(name)
 
 
+def dashboard(call, box):
+    call("createDashboardToken", {"lifetime_ms": 60_000})
+    call("revokeDashboardTokens")
+    wait_until(lambda: call("listSamples", sandbox=box), "there is a sample")
+    assert call("listAllSamples", last=2)[box]
+
+
 def records(call, box):
     assert call("readEvents", sandbox=box, type="sandbox")
     assert call("readAudit", since="2h")
@@ -188,4 +195,4 @@ def builds(call, box):
 
 
 QUICK = [host, tenants, secrets, commands, files, network, ports, workspaces, sandboxes, records]
-LONG = [copies, maintenance, interpreter, builds]
+LONG = [dashboard, copies, maintenance, interpreter, builds]
