@@ -14,8 +14,9 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 # Compiler warnings are left to gcc, since clang takes a variable that exists for its cleanup to be
-# unused.
-TIDY = ["clang-tidy-16", "--quiet", "--extra-arg=-w"]
+# unused. The analyser's default depth would take ten minutes over the tree.
+COMPILER_FLAGS = ["-w", "-Xclang", "-analyzer-config", "-Xclang", "max-nodes=40000"]
+TIDY = ["clang-tidy-16", "--quiet", *(f"--extra-arg={flag}" for flag in COMPILER_FLAGS)]
 
 
 def compile_commands(build: Path) -> dict[Path, list[str]]:
@@ -34,7 +35,8 @@ def fingerprint(build: Path, command: list[str], file: Path, settings: bytes) ->
 
 def main(build: Path, memory: Path, *files: Path) -> bool:
     commands = compile_commands(build)
-    settings = subprocess.check_output([*TIDY, "--version"]) + Path(".clang-tidy").read_bytes()
+    version = subprocess.check_output([*TIDY, "--version"]).splitlines()[0]
+    settings = version + " ".join(TIDY).encode() + Path(".clang-tidy").read_bytes()
 
     def passes(file: Path) -> bool:
         if file not in commands:
