@@ -89,7 +89,8 @@ static bool is_from_elsewhere(const Petition *petition)
     if (site)
         return !g_str_equal(site, "same-origin") &&
                !(g_str_equal(petition->method, "GET") &&
-                 headers_list(headers, "Sec-Fetch-Mode", "navigate"));
+                 headers_list(headers, "Sec-Fetch-Mode", "navigate") &&
+                 headers_list(headers, "Sec-Fetch-Dest", "document"));
     if (!origin)
         return false;
 

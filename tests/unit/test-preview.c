@@ -90,8 +90,13 @@ static const struct {
     {"GET", COOKIE "|Origin: null", false},
     {"POST", COOKIE "|Origin: null|Sec-Fetch-Site: same-origin", true},
     {"GET", COOKIE "|Sec-Fetch-Site: same-site|Sec-Fetch-Mode: no-cors", false},
-    {"GET", COOKIE "|Sec-Fetch-Site: cross-site|Sec-Fetch-Mode: navigate", true},
-    {"POST", COOKIE "|Sec-Fetch-Site: same-site|Sec-Fetch-Mode: navigate", false},
+    {"GET", COOKIE "|Sec-Fetch-Site: cross-site|Sec-Fetch-Mode: navigate|Sec-Fetch-Dest: document",
+     true},
+    {"GET", COOKIE "|Sec-Fetch-Site: same-site|Sec-Fetch-Mode: navigate|Sec-Fetch-Dest: iframe",
+     false},
+    {"GET", COOKIE "|Sec-Fetch-Site: same-origin|Sec-Fetch-Dest: iframe", true},
+    {"POST", COOKIE "|Sec-Fetch-Site: same-site|Sec-Fetch-Mode: navigate|Sec-Fetch-Dest: document",
+     false},
 };
 
 START_TEST(a_cookie_counts_only_for_the_previews_own_pages_and_for_links)
