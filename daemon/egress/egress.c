@@ -1,6 +1,12 @@
 #include "daemon/egress/private.h"
 #include "daemon/store/cap-rows.h"
 
+enum {
+    /* Each has two threads and two descriptors. */
+    MAX_CONNECTIONS_OF_HOST = 8192,
+    MAX_CONNECTIONS_OF_TENANT = 2048,
+};
+
 static bool read_rules(const char *setting, const char *rules, Policy **policy, GError **error)
 {
     return (*policy = policy_allowing(rules, error)) || fail_within(error, "%s", setting);
@@ -29,6 +35,7 @@ Egress *egress_open(Store *store, const EgressOptions *options, GError **error)
         .max_bandwidth = options->max_bandwidth,
         .caps =
             g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)policy_unref),
+        .shares = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
     };
     if (egress->proxy.url && !proxy_check_url(egress->proxy.url, error)) {
         fail_within(error, "proxy");
@@ -122,6 +129,36 @@ Permit egress_permit(Egress *egress, const char *tenant, const Policy *policy)
 {
     return (Permit){policy_ref((Policy *)policy), egress_cap(egress, tenant),
                     current(egress, &egress->internal)};
+}
+
+bool egress_enlist(Egress *egress, const char *tenant, GError **error)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&egress->lock);
+    unsigned *share = g_hash_table_lookup(egress->shares, tenant ?: "");
+
+    if (egress->connections >= MAX_CONNECTIONS_OF_HOST)
+        return fail(error, ERROR_QUOTA, "the host has its %d connections open already",
+                    MAX_CONNECTIONS_OF_HOST);
+    if (tenant && *tenant && share && *share >= MAX_CONNECTIONS_OF_TENANT)
+        return fail(error, ERROR_QUOTA, "the tenant has its %d connections open already",
+                    MAX_CONNECTIONS_OF_TENANT);
+    if (!share) {
+        share = g_new0(unsigned, 1);
+        g_hash_table_insert(egress->shares, g_strdup(tenant ?: ""), share);
+    }
+    ++*share;
+    egress->connections++;
+    return true;
+}
+
+void egress_dismiss(Egress *egress, const char *tenant)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&egress->lock);
+    unsigned *share = g_hash_table_lookup(egress->shares, tenant ?: "");
+
+    if (--*share == 0)
+        g_hash_table_remove(egress->shares, tenant ?: "");
+    egress->connections--;
 }
 
 int egress_dial(Egress *egress, const char *tenant, const Policy *policy, const char *host,

@@ -2,8 +2,6 @@
 #include "daemon/egress/uplink-private.h"
 
 enum {
-    /* Each has two threads and two descriptors. */
-    MAX_CONNECTIONS_OF_HOST = 8192,
     /* A limited sandbox's bytes pass in this many parts a second. */
     TICKS_PER_SECOND = 20,
 };
@@ -103,11 +101,8 @@ bool uplink_enlist(Connection *connection, GError **error)
     if (uplink->connections->len >= most)
         return fail(error, ERROR_QUOTA, "the sandbox has its %u connections open already",
                     uplink->connections->len);
-    if (++uplink->egress->connections > MAX_CONNECTIONS_OF_HOST) {
-        uplink->egress->connections--;
-        return fail(error, ERROR_QUOTA, "the host has its %d connections open already",
-                    MAX_CONNECTIONS_OF_HOST);
-    }
+    if (!egress_enlist(uplink->egress, uplink->owner.tenant, error))
+        return false;
     g_ptr_array_add(uplink->connections, connection);
     return true;
 }
@@ -118,7 +113,7 @@ void uplink_dismiss(Connection *connection)
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&uplink->lock);
 
     if (g_ptr_array_remove_fast(uplink->connections, connection))
-        uplink->egress->connections--;
+        egress_dismiss(uplink->egress, uplink->owner.tenant);
 }
 
 bool uplink_confirm(Connection *connection, GError **error)

@@ -1,5 +1,6 @@
 /* Nothing here looks up a name or dials. */
 #include "daemon/egress/permit.h"
+#include "daemon/egress/private.h"
 #include "daemon/egress/reporter.h"
 #include "tests/unit/suite.h"
 
@@ -266,6 +267,29 @@ START_TEST(a_flood_of_denials_is_counted_and_hides_no_connection)
 }
 END_TEST
 
+static int take_connections(Egress *egress, const char *tenant)
+{
+    int count = 0;
+
+    while (egress_enlist(egress, tenant, NULL))
+        count++;
+    return count;
+}
+
+START_TEST(a_tenant_gets_only_its_share_of_the_hosts_connections)
+{
+    g_autoptr(GHashTable) shares = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    Egress egress = {.shares = shares};
+
+    ck_assert_int_eq(take_connections(&egress, "greedy"), 2048);
+    ck_assert_int_eq(take_connections(&egress, "other"), 2048);
+    ck_assert_int_eq(take_connections(&egress, NULL), 4096);
+    egress_dismiss(&egress, "greedy");
+    ck_assert_int_eq(take_connections(&egress, "other"), 0);
+    ck_assert_int_eq(take_connections(&egress, "greedy"), 1);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("permit");
@@ -279,6 +303,7 @@ Suite *test_suite(void)
     tcase_add_test(tests, a_name_may_be_looked_up_exactly_if_some_port_of_it_is_allowed);
     tcase_add_test(tests, any_text_is_refused_or_is_a_rule_that_survives_being_stored);
     tcase_add_test(tests, a_flood_of_denials_is_counted_and_hides_no_connection);
+    tcase_add_test(tests, a_tenant_gets_only_its_share_of_the_hosts_connections);
     suite_add_tcase(suite, tests);
     return suite;
 }
