@@ -3,6 +3,11 @@
 #define BLANK "{}"
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
+/* Those that egress/request.c distrusts in a guest's request. To many servers '_' is '-'. */
+#define STEERING_HEADERS                                                  \
+    "^(forwarded|x[-_](host|forwarded[-_]host|(original|rewrite)[-_]url|" \
+    "http[-_]method|(http[-_])?method[-_]override))\\z"
+
 enum {
     MAX_RULES = 100,
     MAX_TEXT_BYTES = 1024,
@@ -70,7 +75,11 @@ bool header_check(const char *name, const char *text, GError **error)
 {
     if (!matches("^[a-z0-9!#$%&'*+.^_`|~-]{1,100}\\z", name))
         return fail(error, ERROR_INVALID, "a header's name has letters, digits and '-'");
-    if (matches("^(host|connection|content-length|transfer-encoding|upgrade|accept-encoding)\\z",
+    if (matches(STEERING_HEADERS, name))
+        return fail(error, ERROR_INVALID,
+                    "the header %s could change a request's host, method or path", name);
+    if (matches("^(host|connection|content[-_]length|transfer[-_]encoding|upgrade|accept[-_]"
+                "encoding)\\z",
                 name))
         return fail(error, ERROR_INVALID, "the header %s is hutch's own to write", name);
     return fits_a_header(text) ||
