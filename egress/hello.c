@@ -11,6 +11,7 @@ enum {
     CONTENT_LAST = 23,
     EXTENSION_SERVER_NAME = 0,
     NAME_HEADER_BYTES = 5,
+    SSL2_LENGTH_MARK = 0x80,
 };
 
 typedef struct {
@@ -36,6 +37,13 @@ static bool gather(Hello *hello, size_t count)
         g_byte_array_append(hello->seen, data, length);
     }
     return hello->seen->len >= count;
+}
+
+/* Servers still take a ClientHello in SSL 2's format, which has no room for a name. */
+static bool looks_like_ssl2(Hello *hello)
+{
+    return gather(hello, 1) && hello->seen->data[0] >= SSL2_LENGTH_MARK && gather(hello, 3) &&
+           hello->seen->data[2] == GNUTLS_HANDSHAKE_CLIENT_HELLO;
 }
 
 /* Some servers take a ClientHello in a record of any version. */
@@ -134,9 +142,12 @@ Opening hello_examine(ByteSource source, void *context, const char *host, GByteA
                       GError **error)
 {
     Hello hello = {.source = source, .context = context, .seen = seen};
-    Opening opening = looks_like_tls(&hello) ? OPENING_TLS : OPENING_OTHER;
+    bool is_tls = looks_like_tls(&hello);
 
-    if (opening == OPENING_TLS && host)
+    hello.whole = !is_tls && !hello.error && looks_like_ssl2(&hello);
+
+    Opening opening = is_tls || hello.whole ? OPENING_TLS : OPENING_OTHER;
+    if (is_tls && host)
         read_hello(&hello);
     if (hello.error) {
         g_propagate_error(error, hello.error);

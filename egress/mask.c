@@ -10,6 +10,7 @@ typedef struct {
 struct Masks {
     GArray *all; /* of Mask, longest first */
     bool starts_with[256];
+    size_t size;
 };
 
 static void mask_clear(void *item)
@@ -53,6 +54,7 @@ static void add_text(Masks *masks, const char *text, const char *placeholder)
     Mask mask = {g_strdup(text), g_strdup(placeholder), length};
     g_array_insert_val(masks->all, place, mask);
     masks->starts_with[(guchar)*text] = true;
+    masks->size += length;
 }
 
 static void add_as_json(Masks *masks, const char *value, int flags, const char *placeholder)
@@ -75,6 +77,11 @@ void masks_add(Masks *masks, const char *value, const char *placeholder)
     add_text(masks, escaped, placeholder);
     add_as_json(masks, value, JSON_C_TO_STRING_PLAIN, placeholder);
     add_as_json(masks, value, JSON_C_TO_STRING_NOSLASHESCAPE, placeholder);
+}
+
+size_t masks_size(const Masks *masks)
+{
+    return masks->size;
 }
 
 /* The longest mask at DATA. Unless that is the LAST of the data, it may reach past LENGTH. */
@@ -101,26 +108,30 @@ static void append_placeholder(GString *out, const Mask *mask, bool keeps_length
         g_string_truncate(out, end);
 }
 
-/* Returns how much of DATA it has dealt with. */
-static size_t translate(const Masker *masker, const char *data, size_t length, bool last,
-                        GString *out)
+/* Returns how much of DATA it has dealt with. Values that overlap share the first's placeholder. */
+static size_t translate(Masker *masker, const char *data, size_t length, bool last, GString *out)
 {
-    size_t copied = 0, at = 0;
+    size_t done = masker->covered, at = 0;
 
-    while (at < length) {
+    for (; at < length; at++) {
         const Mask *mask = find_at(masker->masks, data + at, length - at, last);
 
-        if (!mask) {
-            at++;
+        if (!mask || at + mask->length <= done)
             continue;
-        }
         if (mask->length > length - at)
             break;
-        g_string_append_len(out, data + copied, at - copied);
-        append_placeholder(out, mask, masker->keeps_length);
-        copied = at += mask->length;
+        if (at >= done) {
+            g_string_append_len(out, data + done, at - done);
+            append_placeholder(out, mask, masker->keeps_length);
+            done = at + mask->length;
+        }
+        for (; done < at + mask->length; done++)
+            if (masker->keeps_length)
+                g_string_append_c(out, '*');
     }
-    g_string_append_len(out, data + copied, at - copied);
+    if (at > done)
+        g_string_append_len(out, data + done, at - done);
+    masker->covered = MAX(done, at) - at;
     return at;
 }
 

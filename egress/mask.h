@@ -13,6 +13,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Masks, masks_free)
 /* Hides VALUE as it is, as JSON quotes it, and as a URL does. */
 void masks_add(Masks *masks, const char *value, const char *placeholder);
 
+/* The bytes of all the texts that it hides. */
+size_t masks_size(const Masks *masks);
+
 /* Appends the whole of TEXT, masked. */
 void masks_append(const Masks *masks, GString *out, const char *text);
 
@@ -23,6 +26,7 @@ typedef struct {
     void *context;
     bool keeps_length; /* placeholders are cut or padded to fit */
     GString *held;
+    size_t covered; /* so many bytes at the start of those belong to a value that was replaced */
 } Masker;
 
 /* A ByteSink, whose context is a Masker. */

@@ -12,6 +12,11 @@
 
 #include <sys/socket.h>
 
+enum {
+    /* Past this a connection ends, as it can forget no value that it has sent. */
+    MAX_MASK_BYTES = 256 * 1024
+};
+
 typedef enum {
     PHASE_IDLE,
     PHASE_ASKED,
@@ -143,7 +148,7 @@ static json_object *ask_daemon(const Dialogue *dialogue, const Head *head, GErro
     return NULL;
 }
 
-static bool carry_request(Dialogue *dialogue, const Head *head, Reader *reader, GError **error)
+static bool carry_request(Dialogue *dialogue, Head *head, Reader *reader, GError **error)
 {
     auto_json json_object *answer =
         request_check(head, &dialogue->origin, error) ? ask_daemon(dialogue, head, error) : NULL;
@@ -152,6 +157,8 @@ static bool carry_request(Dialogue *dialogue, const Head *head, Reader *reader, 
         return false;
     json_object_object_foreach (json_object_object_get(answer, "hidden"), value, placeholder)
         masks_add(dialogue->masks, value, json_object_get_string(placeholder));
+    if (masks_size(dialogue->masks) > MAX_MASK_BYTES)
+        head->keeps_alive = false;
     dialogue->asked = (Asked){g_str_equal(head->method, "HEAD"), head->is_old,
                               request_is_last(head), head->wants_websocket};
     return enter_phase(dialogue, PHASE_ASKED) == PHASE_OVER ||

@@ -26,6 +26,7 @@ egress = declare_dependency(
     'reader.c',
     'reply.c',
     'request.c',
+    'screen.c',
     'serve.c',
     'tls.c',
     dependencies: egress_dependencies,

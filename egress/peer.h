@@ -17,10 +17,14 @@ typedef struct {
     int fd;
     int stop_fd; /* once it is readable, all waiting fails */
     Deadline deadline;
-    gnutls_session_t tls;
     GByteArray *unread; /* read before anything more from the socket */
     char *buffer;
     bool deaf; /* a write has failed */
+
+    GMutex lock; /* of the next two */
+    gnutls_session_t tls;
+    GByteArray *unsent; /* records that the writing thread is still to send */
+    bool starved;       /* GnuTLS has found nothing to read */
 } Peer;
 
 /* The descriptors stay the caller's. */

@@ -50,9 +50,21 @@ void head_free(Head *head)
     g_free(head);
 }
 
+static int fold(char letter)
+{
+    return letter == '_' ? '-' : g_ascii_tolower(letter);
+}
+
+static bool names_match(const char *first, const char *second)
+{
+    for (; *first && fold(*first) == fold(*second); first++)
+        second++;
+    return !*first && !*second;
+}
+
 bool header_is_among(const Header *header, const char *const *names)
 {
-    while (*names && g_ascii_strcasecmp(*names, header->name->str) != 0)
+    while (*names && !names_match(*names, header->name->str))
         names++;
     return *names != NULL;
 }
@@ -287,6 +299,11 @@ bool reader_body(Reader *reader, ByteSink sink, void *context, GError **error)
     reader->sink = sink;
     reader->sink_context = context;
     return parse_to_pause(reader, error);
+}
+
+size_t reader_unparsed(const Reader *reader)
+{
+    return reader->length;
 }
 
 bool reader_rest(Reader *reader, ByteSink sink, void *context, GError **error)

@@ -34,7 +34,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Head, head_free)
 /* The values of the headers of that name, joined by ", ", or NULL. The caller frees them. */
 char *head_values(const Head *head, const char *name);
 
-/* Whether HEADER has one of NAMES, which end in NULL. */
+/* Whether HEADER has one of NAMES, which end in NULL. To many servers '_' is '-', and so it is
+ * here. */
 bool header_is_among(const Header *header, const char *const *names);
 
 /* What is not HTTP fails with ERROR_INVALID. */
@@ -52,6 +53,9 @@ gssize reader_await(Reader *reader, GError **error);
 /* These two take turns. ANSWERS_HEAD is for the reply to a HEAD request. */
 Head *reader_head(Reader *reader, bool answers_head, GError **error);
 bool reader_body(Reader *reader, ByteSink sink, void *context, GError **error);
+
+/* How many of the bytes that the source has yielded are still to be parsed. */
+size_t reader_unparsed(const Reader *reader);
 
 /* After a switch of protocols: passes on all that is left, as it is. */
 bool reader_rest(Reader *reader, ByteSink sink, void *context, GError **error);

@@ -4,6 +4,11 @@
 
 #include <inttypes.h>
 
+enum {
+    /* Normalising takes time by the square of a run of combining marks. */
+    MAX_NORMALIZED_BYTES = 2048
+};
+
 static const char *const dropped_headers[] = {
     /* Written anew. */
     "Host", "Connection", "Content-Length", "Transfer-Encoding", "Upgrade",
@@ -14,7 +19,8 @@ static const char *const dropped_headers[] = {
     /* A server behind a proxy may take these for the host. */
     "Forwarded", "X-Forwarded-Host", "X-Host", NULL};
 
-/* Some servers take these for the method or the path. */
+/* Some servers take these for the method or the path. header_check() keeps hutchd from adding one.
+ */
 static const char *const overriding_headers[] = {"X-HTTP-Method-Override", "X-HTTP-Method",
                                                  "X-Method-Override",      "X-Original-URL",
                                                  "X-Rewrite-URL",          NULL};
@@ -41,13 +47,20 @@ bool request_check(const Head *head, const Origin *origin, GError **error)
            fail(error, ERROR_DENIED, "the Host header is %.100s, not %s", named, bare);
 }
 
+static char *normalize(const char *text)
+{
+    if (g_str_is_ascii(text))
+        return g_strdup(text);
+    return strlen(text) <= MAX_NORMALIZED_BYTES && g_utf8_validate(text, -1, NULL)
+               ? g_utf8_normalize(text, -1, G_NORMALIZE_NFKC)
+               : NULL;
+}
+
 /* Whether any server could take PATH to lead out of a directory that it starts with. */
 static bool may_climb(const char *path)
 {
     g_autofree char *decoded = g_uri_unescape_string(path, NULL);
-    g_autofree char *plain = decoded && g_utf8_validate(decoded, -1, NULL)
-                                 ? g_utf8_normalize(decoded, -1, G_NORMALIZE_NFKC)
-                                 : NULL;
+    g_autofree char *plain = decoded ? normalize(decoded) : NULL;
 
     if (!plain)
         return true;
@@ -58,12 +71,25 @@ static bool may_climb(const char *path)
     return false;
 }
 
+/* PHP reads a '.' in a parameter's name as '_', and drops the spaces before it. */
+static bool may_name_method(const char *parameter)
+{
+    g_autofree char *name =
+        g_uri_unescape_segment(parameter, parameter + strcspn(parameter, "=&;"), NULL);
+
+    return !name ||
+           g_ascii_strcasecmp(g_strdelimit(name + strspn(name, " +"), ".", '_'), "_method") == 0;
+}
+
 static bool overrides(const Head *head)
 {
     for (guint i = 0; i < head->headers->len; i++)
         if (header_is_among(&g_array_index(head->headers, Header, i), overriding_headers))
             return true;
-    return strstr(head->text->str, "?_method=") || strstr(head->text->str, "&_method=");
+    for (const char *at = strchr(head->text->str, '?'); at; at = strpbrk(at + 1, "&;"))
+        if (may_name_method(at + 1))
+            return true;
+    return false;
 }
 
 json_object *request_describe(const Head *head, const Origin *origin)
@@ -94,7 +120,7 @@ bool request_is_last(const Head *head)
 static bool is_replaced(const Header *header, json_object *headers)
 {
     json_object_object_foreach (headers, name, value) {
-        if (value && g_ascii_strcasecmp(name, header->name->str) == 0)
+        if (value && header_is_among(header, (const char *[]){name, NULL}))
             return true;
     }
     return false;

@@ -2,6 +2,7 @@
 
 #include "egress/hello.h"
 #include "egress/mediate.h"
+#include "egress/screen.h"
 
 #include <poll.h>
 #include <unistd.h>
@@ -31,13 +32,23 @@ static void *relay_inbound(void *argument)
     return NULL;
 }
 
+static bool pump_outbound(Conduit *conduit, bool examines, GError **error)
+{
+    Origin origin = {message_string(conduit->terms, "host", ""),
+                     message_int(conduit->terms, "port", 0), false};
+
+    if (!examines)
+        return peer_pump(&conduit->guest, peer_write, &conduit->upstream, error);
+    return examine(conduit, error) != OPENING_FAILED &&
+           screen_pump(&conduit->guest, &conduit->upstream, &origin, error);
+}
+
 /* An upstream that has stopped listening may have said why, which the guest is still to hear. */
 static void relay_outbound(Conduit *conduit, bool examines)
 {
     g_autoptr(GError) error = NULL;
 
-    if ((!examines || examine(conduit, &error) != OPENING_FAILED) &&
-        peer_pump(&conduit->guest, peer_write, &conduit->upstream, &error))
+    if (pump_outbound(conduit, examines, &error))
         peer_finish(&conduit->upstream);
     else if (conduit->upstream.deaf)
         conduit_note_fault(conduit, error);
@@ -77,11 +88,14 @@ void serve(Conduit *conduit)
     }
 
     Opening opening = examine(conduit, &error);
-    if (opening == OPENING_FAILED)
+    bool cleartext = message_bool(conduit->terms, "cleartext", false);
+    if (opening == OPENING_OTHER && !cleartext && conduit->guest.unread->len > 0)
+        fail(&error, ERROR_DENIED, "this port of a secret's host takes only TLS");
+    if (error)
         conduit_break(conduit, error);
     else if (opening == OPENING_TLS && message_string(conduit->terms, "certificate", NULL))
         mediate(conduit, true);
-    else if (opening == OPENING_OTHER && message_bool(conduit->terms, "cleartext", false))
+    else if (opening == OPENING_OTHER && cleartext)
         mediate(conduit, false);
     else
         relay(conduit, false);

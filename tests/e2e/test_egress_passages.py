@@ -13,6 +13,14 @@ import pytest
 from harness import wait_until
 from harness.gateway import HOST, Gateway, read_rest, read_until
 
+SSL2_HELLO = bytes.fromhex("801c 01 0303 0003 0000 0010 00002f") + bytes(16)
+GET = b"GET / HTTP/1.1\r\nHost: api.test\r\n\r\n"
+FRONTED = GET.replace(b"api", b"evil")
+UPGRADE = GET[:-2] + b"Connection: Upgrade\r\nUpgrade: websocket\r\n\r\n"
+POST = b"POST / HTTP/1.1\r\nhost:  API.test:80\r\n"
+COUNTED = POST + b"Content-Length: %d\r\n\r\n%s" % (len(FRONTED) * 3000, FRONTED * 3000)
+CHUNKED = POST + b"Transfer-Encoding: chunked\r\n\r\n2;x=y\r\nhi\r\n0\r\nX: y\r\n\r\n"
+
 
 @pytest.fixture
 def gateway(tmp_path, cleanup):
@@ -97,6 +105,7 @@ def test_tls_for_another_name_never_reaches_the_upstream(gateway):
         (warning + hello, "TLS"),
         (client_hello(f"{HOST}.evil.test"), "api.test.evil.test"),
         (client_hello(None), "no server name"),
+        (SSL2_HELLO, "no server name"),
         (client_hello(HOST)[:-1], "cannot be read"),
     ):
         for passage in (gateway.open(), gateway.open_with_identity()):
@@ -109,12 +118,64 @@ def test_tls_for_another_name_never_reaches_the_upstream(gateway):
             assert read_rest(passage.upstream) == b""
 
 
-def test_any_name_passes_where_an_address_was_allowed(gateway):
-    passage, hello = gateway.open(checks_name=False), client_hello("any.test")
-    passage.guest.sendall(hello)
-    passage.guest.shutdown(socket.SHUT_WR)
+def send_in_clear(gateway, sent, sizes):
+    """Returns what the upstream gets, and how the passage ends."""
+    passage, at = gateway.open(port=80), 0
+    with ThreadPoolExecutor(1) as pool:
+        received = pool.submit(read_rest, passage.upstream)
+        with suppress(ConnectionError):
+            while at < len(sent):
+                at += passage.guest.send(sent[at : at + sizes.choice((1, 7, 50, 9000))])
+            passage.guest.shutdown(socket.SHUT_WR)
+        passage.upstream.shutdown(socket.SHUT_WR)
+        return received.result(), passage.await_end()["is"]
 
-    assert read_rest(passage.upstream) == hello
+
+def test_clear_text_for_the_allowed_name_passes_unchanged(gateway):
+    sizes = random.Random(1)
+    for sent in (
+        GET * 3 + COUNTED + b"\r\n" + CHUNKED + GET,
+        b"GET / HTTP/1.0\n\n",
+        UPGRADE + b"\x81\x23" + FRONTED,
+        b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n",
+        b"SSH-2.0-client\r\n" + FRONTED,
+        b"\x80\x01\x00\x01",
+        b"x" * 200_000,
+    ):
+        assert send_in_clear(gateway, sent, sizes) == (sent, "closed")
+
+
+def test_no_request_for_another_name_is_completed(gateway):
+    sizes = random.Random(1)
+    for before in (b"", b"\r\n", GET, COUNTED, CHUNKED, UPGRADE):
+        for request in (
+            FRONTED,
+            GET[:-2] + b"Host: evil.test\r\n\r\n",
+            GET.replace(b"/", b"http://evil.test/", 1),
+            FRONTED.replace(b"GET", b"NOVEL"),
+            FRONTED.replace(b" HTTP", b"\thttp"),
+            FRONTED.replace(b"/", b"/" * 90_000, 1),
+        ):
+            received, end = send_in_clear(gateway, before + request, sizes)
+            assert end == "refused"
+            assert received.startswith(before)
+            assert b"\n" not in received[len(before) :]
+
+
+def test_a_checked_upload_is_not_held_back(gateway):
+    passage = gateway.open(port=80)
+    for piece in (POST + b"Expect: 100-continue\r\nContent-Length: 6\r\n\r\n", b"one", b"two"):
+        passage.guest.sendall(piece)
+        assert read_until(passage.upstream, piece) == piece
+
+
+def test_any_name_passes_where_an_address_was_allowed(gateway):
+    for sent in (client_hello("any.test"), FRONTED):
+        passage = gateway.open(checks_name=False)
+        passage.guest.sendall(sent)
+        passage.guest.shutdown(socket.SHUT_WR)
+
+        assert read_rest(passage.upstream) == sent
 
 
 def test_two_hundred_connections_stay_small_and_leave_nothing_when_cut(gateway):

@@ -122,10 +122,12 @@ def test_a_server_that_cannot_prove_its_name_gets_no_request(gateway, upstream):
     assert passage.questions == []
 
 
-def test_a_secret_for_tls_is_not_added_to_clear_text(gateway):
+def test_the_port_of_a_secret_for_tls_takes_no_clear_text(gateway):
     passage = gateway.open_with_identity()
+    passage.guest.sendall(GET)
 
-    assert forward(passage) == GET.decode()
+    assert "only TLS" in passage.await_report("refused")["detail"]
+    assert read_rest(passage.upstream) == b""
     passage.close()
 
 
@@ -195,6 +197,17 @@ def test_each_request_of_a_connection_gets_the_value_of_its_moment(passage):
     assert b"Authorization" not in read_until(passage.upstream, END)
     passage.upstream.sendall(counted(f"{VALUE} rotated".encode(), "Connection: close"))
     assert read_rest(passage.guest).endswith(chunk(b"hutch-secret-api new") + chunk(b""))
+
+
+def test_a_connection_ends_once_it_has_known_too_many_values(passage):
+    for last in (False, True):
+        values = (f"{last}{number}".ljust(8000, "x") for number in range(20))
+        passage.answer = {"headers": {}, "hidden": dict.fromkeys(values, PLACEHOLDER)}
+        assert ("Connection: close" in forward(passage)) == last
+        passage.upstream.sendall(counted(b"False0".ljust(8000, b"x")))
+
+        response, body = receive(passage)
+        assert (response.will_close, body) == (last, PLACEHOLDER)
 
 
 def test_replies_without_a_body_keep_their_length_and_the_connection(passage):

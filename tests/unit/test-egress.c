@@ -1,10 +1,12 @@
 #include "egress/hello.h"
+#include "egress/peer.h"
 #include "egress/reply.h"
 #include "egress/request.h"
 #include "tests/fuzz/pieces.h"
 #include "tests/unit/suite.h"
 
 #include <gnutls/gnutls.h>
+#include <sys/socket.h>
 
 static const Origin origin = {"api.test", 443, true};
 
@@ -58,6 +60,22 @@ static void assert_next_body_is(Reader *reader, const char *expected)
     ck_assert_str_eq(body->str, expected);
 }
 
+/* One placeholder for each run of occurrences that overlap. */
+static char *with_hidden(const char *text, const char *value)
+{
+    GString *out = g_string_new("");
+
+    for (const char *at = text, *end = text; *at; at++) {
+        bool found = g_str_has_prefix(at, value);
+
+        if (at >= end)
+            g_string_append_len(out, found ? "HIDDEN" : at, found ? -1 : 1);
+        if (found)
+            end = at + strlen(value);
+    }
+    return g_string_free(out, FALSE);
+}
+
 START_TEST(a_value_is_masked_wherever_the_chunks_and_the_reads_end)
 {
     g_autoptr(GRand) random = test_random();
@@ -73,12 +91,13 @@ START_TEST(a_value_is_masked_wherever_the_chunks_and_the_reads_end)
 
         Pieces sent = pieces_of(reply, random);
         g_autoptr(Reader) reader = reader_of_replies(pieces_next, &sent);
-        ck_assert(reply_forward(reader, (Asked){0}, masks, pieces_collect, out, NULL) == REPLY_SENT);
+        ck_assert(reply_forward(reader, (Asked){0}, masks, pieces_collect, out, NULL) ==
+                  REPLY_SENT);
 
         Pieces forwarded = pieces_of(out, random);
         g_autoptr(Reader) guest = reader_of_replies(pieces_next, &forwarded);
-        g_string_replace(body, value->str, "HIDDEN", 0);
-        assert_next_body_is(guest, body->str);
+        g_autofree char *expected = with_hidden(body->str, value->str);
+        assert_next_body_is(guest, expected);
     }
 }
 END_TEST
@@ -95,6 +114,25 @@ START_TEST(of_two_values_that_start_alike_the_longer_is_masked_whole)
         masker_write(at, 1, &masker, NULL);
     masker_finish(&masker, NULL);
     ck_assert_str_eq(out->str, "LONG SHORT-an SHORT");
+}
+END_TEST
+
+START_TEST(a_value_that_ends_inside_another_uncovers_none_of_it)
+{
+    static const char *const expected[] = {"<OWN> OWN!", "<OWN*************> OWN*****!"};
+    g_autoptr(Masks) masks = masks_new();
+
+    masks_add(masks, "Bearer y", "OWN");
+    masks_add(masks, "ya29.REST", "THEIRS");
+    for (int keeps_length = 0; keeps_length < 2; keeps_length++) {
+        g_autoptr(GString) out = g_string_new("");
+        g_auto(Masker) masker = {masks, pieces_collect, out, .keeps_length = keeps_length};
+
+        for (const char *at = "<Bearer ya29.REST> Bearer y!"; *at; at++)
+            masker_write(at, 1, &masker, NULL);
+        masker_finish(&masker, NULL);
+        ck_assert_str_eq(out->str, expected[keeps_length]);
+    }
 }
 END_TEST
 
@@ -122,8 +160,9 @@ static GString *three_requests(const GString *body, GRand *random)
     GString *requests = g_string_new("");
 
     for (int i = 0; i < 3; i++)
-        append_body(g_string_append(requests, "POST /p HTTP/1.1\r\nHost: api.test\r\nx-key: own\r\n"),
-                    body, random);
+        append_body(
+            g_string_append(requests, "POST /p HTTP/1.1\r\nHost: api.test\r\nx-key: own\r\n"), body,
+            random);
     return requests;
 }
 
@@ -189,19 +228,47 @@ static bool is_ambiguous(const char *target, const char *header)
 START_TEST(a_path_that_a_server_could_read_as_another_is_marked)
 {
     static const char *const climbing[] = {
-        "/v1/../admin",     "/v1/%2e%2E/admin",    "/v1/.%2e",        "/v1/x%2f..%2f..%2fadmin",
-        "/v1/..;/admin",    "/v1/x\\..\\..",       "/v1/%252e%252e/", "/v1/%c0%ae%c0%ae/admin",
-        "/v1/.%09./admin",  "/v1/%ef%bc%8e./admin", "/v1/%00",        "/v1/%u002e%u002e/",
+        "/v1/../admin",
+        "/v1/%2e%2E/admin",
+        "/v1/.%2e",
+        "/v1/x%2f..%2f..%2fadmin",
+        "/v1/..;/admin",
+        "/v1/x\\..\\..",
+        "/v1/%252e%252e/",
+        "/v1/%c0%ae%c0%ae/admin",
+        "/v1/.%09./admin",
+        "/v1/%ef%bc%8e./admin",
+        "/v1/%00",
+        "/v1/%u002e%u002e/",
         "/v1?_method=POST",
+        "/v1?%5Fmethod=PUT",
+        "/v1?a=1;.Method=PUT",
     };
-    static const char *const plain[] = {"/", "/v1/a%2Fb", "/v1/main...fork", "/v1/caf%C3%A9",
-                                        "/v1/.well-known", "/v1?next=/../%25"};
+    static const char *const plain[] = {"/",
+                                        "/v1/a%2Fb",
+                                        "/v1/main...fork",
+                                        "/v1/caf%C3%A9",
+                                        "/v1/.well-known",
+                                        "/v1?next=/../%25",
+                                        "/v1?pay_method=_method&a=%"};
 
     for (size_t i = 0; i < G_N_ELEMENTS(climbing); i++)
         ck_assert_msg(is_ambiguous(climbing[i], ""), "%s", climbing[i]);
     for (size_t i = 0; i < G_N_ELEMENTS(plain); i++)
         ck_assert_msg(!is_ambiguous(plain[i], ""), "%s", plain[i]);
     ck_assert(is_ambiguous("/", "x-http-method-override: DELETE\r\n"));
+    ck_assert(is_ambiguous("/", "X_HTTP_Method_Override: DELETE\r\n"));
+}
+END_TEST
+
+START_TEST(a_long_path_is_marked_unless_it_is_ascii)
+{
+    g_autofree char *letters = g_strnfill(5000, 'a');
+    g_autofree char *plain = g_strconcat("/", letters, NULL);
+    g_autofree char *accented = g_strconcat(plain, "%CC%81", NULL);
+
+    ck_assert(!is_ambiguous(plain, ""));
+    ck_assert(is_ambiguous(accented, ""));
 }
 END_TEST
 
@@ -259,8 +326,93 @@ START_TEST(no_damage_to_a_hello_makes_another_name_pass)
 
         damage(damaged, random);
         ck_assert(examine(right, random) == OPENING_TLS);
-        ck_assert(examine(damaged, random) == OPENING_FAILED || memcmp(damaged->str, wrong->str, 2) != 0);
+        ck_assert(examine(damaged, random) == OPENING_FAILED ||
+                  memcmp(damaged->str, wrong->str, 2) != 0);
     }
+}
+END_TEST
+
+enum {
+    FLOOD_BYTES = 4 * 1024 * 1024,
+    KEY_UPDATES = 4, /* GnuTLS takes only eight in a second */
+};
+
+static gnutls_session_t keyed_session(unsigned role, void *credentials)
+{
+    gnutls_session_t session;
+
+    gnutls_init(&session, role | GNUTLS_NO_TICKETS);
+    gnutls_priority_set_direct(session, "NORMAL:-VERS-ALL:+VERS-TLS1.3:+ECDHE-PSK", NULL);
+    gnutls_credentials_set(session, GNUTLS_CRD_PSK, credentials);
+    return session;
+}
+
+static const gnutls_datum_t shared_key = {(unsigned char *)"0123456789abcdef", 16};
+
+static int find_key(gnutls_session_t session G_GNUC_UNUSED, const char *user G_GNUC_UNUSED,
+                    gnutls_datum_t *key)
+{
+    *key = (gnutls_datum_t){g_memdup2(shared_key.data, shared_key.size), shared_key.size};
+    return 0;
+}
+
+static void *read_to_end(void *peer)
+{
+    GString *all = g_string_new("");
+
+    ck_assert(peer_pump(peer, pieces_collect, all, NULL));
+    return all;
+}
+
+/* Sends a flood on one thread while another reads. Returns what it has read. */
+static void *serve_flood(void *argument)
+{
+    Peer *peer = argument;
+    g_autofree char *flood = g_malloc0(FLOOD_BYTES);
+    gnutls_psk_server_credentials_t keys;
+
+    gnutls_psk_allocate_server_credentials(&keys);
+    gnutls_psk_set_server_credentials_function(keys, find_key);
+    ck_assert_int_eq(peer_start_tls(peer, keyed_session(GNUTLS_SERVER, keys), DEADLINE_NEVER), 0);
+
+    GThread *reader = g_thread_new("reader", read_to_end, peer);
+    ck_assert(peer_write(flood, FLOOD_BYTES, peer, NULL));
+    peer_finish(peer);
+
+    GString *heard = g_thread_join(reader);
+    peer_clear(peer);
+    gnutls_psk_free_server_credentials(keys);
+    return heard;
+}
+
+START_TEST(keys_may_be_updated_while_one_thread_reads_and_another_writes)
+{
+    gnutls_psk_client_credentials_t key;
+    int pair[2], updates = 0;
+    const void *data;
+    gssize length, total = 0;
+
+    ck_assert_int_eq(socketpair(AF_UNIX, SOCK_STREAM, 0, pair), 0);
+    gnutls_psk_allocate_client_credentials(&key);
+    gnutls_psk_set_client_credentials(key, "user", &shared_key, GNUTLS_PSK_KEY_RAW);
+
+    Peer client = peer_of("the server", pair[0], -1), server = peer_of("the client", pair[1], -1);
+    GThread *serving = g_thread_new("server", serve_flood, &server);
+    ck_assert_int_eq(peer_start_tls(&client, keyed_session(GNUTLS_CLIENT, key), DEADLINE_NEVER), 0);
+    for (; (length = peer_read(&data, &client, NULL)) > 0; total += length) {
+        if (total / (FLOOD_BYTES / KEY_UPDATES) < updates)
+            continue;
+        ck_assert_int_eq(gnutls_session_key_update(client.tls, GNUTLS_KU_PEER), 0);
+        ck_assert(peer_write("x", 1, &client, NULL));
+        updates++;
+    }
+    peer_finish(&client);
+
+    g_autoptr(GString) heard = g_thread_join(serving);
+    ck_assert_int_eq(total, FLOOD_BYTES);
+    ck_assert_int_eq(heard->len, KEY_UPDATES);
+    peer_clear(&client);
+    gnutls_psk_free_client_credentials(key);
 }
 END_TEST
 
@@ -273,9 +425,13 @@ Suite *test_suite(void)
     tcase_add_test(tests, a_value_is_masked_wherever_the_chunks_and_the_reads_end);
     tcase_add_test(tests, of_two_values_that_start_alike_the_longer_is_masked_whole);
     tcase_add_test(tests, requests_keep_their_bodies_however_they_are_split);
-    tcase_add_test(tests, whatever_a_guest_sends_the_upstream_finds_the_same_requests_for_the_same_host);
+    tcase_add_test(tests,
+                   whatever_a_guest_sends_the_upstream_finds_the_same_requests_for_the_same_host);
     tcase_add_test(tests, a_path_that_a_server_could_read_as_another_is_marked);
     tcase_add_test(tests, no_damage_to_a_hello_makes_another_name_pass);
+    tcase_add_test(tests, a_value_that_ends_inside_another_uncovers_none_of_it);
+    tcase_add_test(tests, a_long_path_is_marked_unless_it_is_ascii);
+    tcase_add_test(tests, keys_may_be_updated_while_one_thread_reads_and_another_writes);
     suite_add_tcase(suite, tests);
     return suite;
 }
