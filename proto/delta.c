@@ -107,7 +107,7 @@ ssize_t delta_read_contents(DeltaReader *reader, const void **data)
     ssize_t count = reader->unread ? take(reader, data, reader->unread) : 0;
 
     reader->unread -= MAX(count, 0);
-    return count;
+    return count > 0 && reader->is_target && memchr(*data, '\0', count) ? -EBADMSG : count;
 }
 
 static bool is_well_formed(const Delta *delta)
@@ -150,5 +150,6 @@ int delta_read(DeltaReader *reader, Delta *delta)
     if (strlen(reader->path) != length || !is_well_formed(delta))
         return -EBADMSG;
     reader->unread = delta->size;
+    reader->is_target = delta->kind == DELTA_SYMLINK;
     return 0;
 }

@@ -63,6 +63,7 @@ typedef struct {
     const char *data;
     size_t length;
     int64_t unread; /* of the last delta's contents */
+    bool is_target; /* they are a symlink's, and so hold no zero byte */
     char path[DELTA_MAX_PATH + 1];
 } DeltaReader;
 

@@ -50,7 +50,7 @@ static GString *encode(const Delta *deltas, size_t count)
     DeltaWriter writer = {.sink = append, .context = bytes};
 
     for (const Delta *delta = deltas; delta < deltas + count; delta++) {
-        g_autofree char *contents = g_strnfill(delta->size, delta->mode);
+        g_autofree char *contents = g_strnfill(delta->size, delta->mode | 1);
 
         ck_assert_int_eq(delta_write(&writer, delta), 0);
         ck_assert_int_eq(delta_write_contents(&writer, contents, delta->size), 0);
@@ -62,7 +62,7 @@ static GString *encode(const Delta *deltas, size_t count)
 static void check_contents(DeltaReader *reader, const Delta *delta)
 {
     g_autoptr(GString) contents = g_string_new(NULL);
-    g_autofree char *expected = g_strnfill(delta->size, delta->mode);
+    g_autofree char *expected = g_strnfill(delta->size, delta->mode | 1);
     const void *data;
 
     for (ssize_t count; (count = delta_read_contents(reader, &data)) > 0;)
@@ -124,6 +124,20 @@ START_TEST(a_malformed_delta_is_refused)
 }
 END_TEST
 
+START_TEST(a_target_with_a_zero_byte_is_refused)
+{
+    g_autoptr(GRand) random = test_random();
+    g_autoptr(GString) bytes = encode(&(Delta){DELTA_SYMLINK, .size = 1, .path = "link"}, 1);
+    DeltaReader reader = {.source = trickle, .context = &(Pipe){bytes, 0, random}};
+    char *path = memmem(bytes->str, bytes->len, "link", strlen("link"));
+    const void *data;
+
+    path[strlen("link")] = '\0';
+    ck_assert_int_eq(delta_read(&reader, &(Delta){0}), 0);
+    ck_assert_int_eq(delta_read_contents(&reader, &data), -EBADMSG);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("delta");
@@ -132,6 +146,7 @@ Suite *test_suite(void)
     tcase_set_timeout(tests, 60);
     tcase_add_test(tests, any_run_comes_back_in_any_pieces_and_a_cut_one_has_no_end);
     tcase_add_loop_test(tests, a_malformed_delta_is_refused, 0, G_N_ELEMENTS(malformed));
+    tcase_add_test(tests, a_target_with_a_zero_byte_is_refused);
     suite_add_tcase(suite, tests);
     return suite;
 }
