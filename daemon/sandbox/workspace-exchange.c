@@ -218,7 +218,8 @@ static bool exchange_one(const Errand *errand, Mount *mount, bool *saved, GError
     uint64_t stamp = 0;
 
     *saved = begin(&exchange, errand, mount, error) && take_deltas(&exchange, &stamp, error) &&
-             (!errand->cause || merge_commit(exchange.merge, errand->cause, error));
+             (!errand->cause ||
+              merge_commit(exchange.merge, errand->cause, &exchange.mounts->limit, error));
     if (errand->cause)
         note_outcome(&exchange, &mount->unsaved, "the changes are not saved", error);
     if (errand->cause && !*saved)

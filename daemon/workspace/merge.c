@@ -27,6 +27,7 @@ struct Merge {
     const char *last_kind; /* of those that were too many to tell */
     GTree *offers;         /* by path, so that a folder precedes its contents */
     GHashTable *copies;    /* by the path of a conflict, where this sandbox's side of it went */
+    int last_attempt;      /* to name a copy, for any path */
     CatchUp catch_up;
 };
 
@@ -45,6 +46,7 @@ Merge *merge_new(Workspace *workspace, const Author *author, bool read_only, Not
         .context = context,
         .offers = g_tree_new_full(compare_paths, NULL, g_free, g_free),
         .copies = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
+        .last_attempt = 1,
         .catch_up.steps = differences_new(),
     };
 
@@ -103,12 +105,12 @@ static void report_conflict(Merge *merge, const char *path, const char *copy, co
     report(merge, "conflict", path, copy, what);
 }
 
-/* A free name beside PATH. */
+/* A free name beside PATH. Long names are cut, and so may be alike: no number is tried twice. */
 static char *name_copy(Merge *merge, const char *path)
 {
     size_t start = basename(path) - path;
 
-    for (int attempt = 1;; attempt++) {
+    for (int attempt = 1;; attempt = ++merge->last_attempt) {
         g_autofree char *mark = g_strdup_printf(attempt > 1 ? "%s%" PRId64 "-%d" : "%s%" PRId64,
                                                 CONFLICT_MARK, merge->view->newest + 1, attempt);
         g_autofree char *copy =
@@ -185,31 +187,39 @@ static bool leads_to_allowed_write(Merge *merge, const char *path)
     return false;
 }
 
-/* A folder that was made only to hold what may be written is no offence. */
+/* A folder that was made only to hold what may be written is no offence, and nor is the removal of
+ * what the copy never had. */
 static void report_denial(Merge *merge, const char *path, const Offer *offer)
 {
-    if (offer->node.kind == NODE_FOLDER && !offer->token && leads_to_allowed_write(merge, path))
+    if (!offer->token && (offer->node.kind == NODE_NONE ||
+                          (offer->node.kind == NODE_FOLDER && leads_to_allowed_write(merge, path))))
         return;
     report(merge, "denied", path, NULL,
            merge->read_only ? "the workspace is read-only here, so the change was undone"
                             : "this key may not write it, so the change was undone");
 }
 
-static bool take_offers(Merge *merge, GError **error)
+static bool check_time(Deadline limit, GError **error)
+{
+    return deadline_remaining(limit) != 0 ||
+           fail(error, ERROR_TIMED_OUT, "the changes took too long to merge");
+}
+
+static bool take_offers(Merge *merge, const _Atomic Deadline *limit, GError **error)
 {
     for (GTreeNode *at = g_tree_node_last(merge->offers); at; at = g_tree_node_previous(at)) {
         Offer *offer = g_tree_node_value(at);
 
         offer->is_denied |= !may_write(merge, g_tree_node_key(at));
         if (!offer->is_denied && offer->node.kind == NODE_NONE &&
-            !take_removal(merge, g_tree_node_key(at), offer, error))
+            !(check_time(*limit, error) && take_removal(merge, g_tree_node_key(at), offer, error)))
             return false;
     }
     for (GTreeNode *at = g_tree_node_first(merge->offers); at; at = g_tree_node_next(at)) {
         Offer *offer = g_tree_node_value(at);
 
         if (!offer->is_denied && offer->node.kind != NODE_NONE &&
-            !take_write(merge, g_tree_node_key(at), offer, error))
+            !(check_time(*limit, error) && take_write(merge, g_tree_node_key(at), offer, error)))
             return false;
     }
     for (GTreeNode *at = g_tree_node_first(merge->offers); at; at = g_tree_node_next(at))
@@ -218,11 +228,11 @@ static bool take_offers(Merge *merge, GError **error)
     return true;
 }
 
-bool merge_commit(Merge *merge, const char *cause, GError **error)
+bool merge_commit(Merge *merge, const char *cause, const _Atomic Deadline *limit, GError **error)
 {
     if (g_tree_nnodes(merge->offers) == 0)
         return true;
-    if (!revision_begin(merge->revision, error) || !take_offers(merge, error) ||
+    if (!revision_begin(merge->revision, error) || !take_offers(merge, limit, error) ||
         revision_commit(merge->revision, cause, error) < 0)
         return false;
     if (merge->notices > MOST_NOTICES) {

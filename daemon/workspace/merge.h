@@ -9,6 +9,7 @@
 #pragma once
 
 #include "daemon/workspace/view.h"
+#include "proto/deadline.h"
 
 typedef struct Merge Merge;
 
@@ -34,8 +35,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Merge, merge_free)
 bool merge_offer(Merge *merge, const char *path, Node node, uint64_t token, ByteSource source,
                  void *context, GError **error);
 
-/* Makes a version of the offers, if they change anything. */
-bool merge_commit(Merge *merge, const char *cause, GError **error);
+/* Makes a version of the offers, if they change anything. It gives up once *LIMIT has passed. */
+bool merge_commit(Merge *merge, const char *cause, const _Atomic Deadline *limit, GError **error);
 
 /* The way from a copy to the newest version. */
 typedef struct {

@@ -36,6 +36,7 @@ struct Item {
     Look look;
     Trust trust;
     bool owed;    /* the host has yet to say what belongs here */
+    bool held;    /* owed only because a program has it open for writing */
     bool watched; /* a folder whose changes the kernel reports */
     bool named;   /* by the run of deltas under way */
     char name[];

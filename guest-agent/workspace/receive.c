@@ -5,6 +5,7 @@
 #include "guest-agent/workspace/replica.h"
 
 #include <fcntl.h>
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -107,6 +108,25 @@ static bool is_as_left(const Item *item, int folder)
     return item->trust != TOUCHED && look_equal(&look, &item->look);
 }
 
+/* The kernel grants no read lease on such a file. If a writer comes before the lease goes with the
+ * descriptor, the signal is one that is ignored. */
+static bool is_open_for_writing(int folder, const char *name)
+{
+    auto_fd int fd = openat(folder, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+
+    return (fd < 0 || fcntl(fd, F_SETSIG, SIGURG) < 0 || fcntl(fd, F_SETLEASE, F_RDLCK) < 0) &&
+           errno == EAGAIN;
+}
+
+/* What a program went on to write to a file that had lost its name would be lost. */
+static bool may_go(Item *item, int folder)
+{
+    if (!is_as_left(item, folder))
+        return false;
+    item->held = S_ISREG(item->look.mode) && is_open_for_writing(folder, item->name);
+    return !item->held;
+}
+
 static int keep_own(Receiver *receiver, Item *item)
 {
     index_set_owed(receiver->index, item, true);
@@ -131,7 +151,7 @@ static int replace(Receiver *receiver, Item *item, int folder)
     int result = make(receiver, home, FILE_INCOMING);
     if (result < 0)
         return result;
-    if (!is_as_left(item, folder) ||
+    if (!may_go(item, folder) ||
         (S_ISDIR(item->look.mode) && unlinkat(folder, item->name, AT_REMOVEDIR) < 0))
         return -EEXIST;
     return renameat(home, FILE_INCOMING, folder, item->name) < 0 ? -errno : 0;
@@ -152,7 +172,7 @@ static int put_leaf(Receiver *receiver, Item *item, int folder)
 /* What a command has put there is kept, and looked at in the next exchange. */
 static int put_folder(Receiver *receiver, Item *item, int parent)
 {
-    if (item->look.mode && !S_ISDIR(item->look.mode) && is_as_left(item, parent))
+    if (item->look.mode && !S_ISDIR(item->look.mode) && may_go(item, parent))
         unlinkat(parent, item->name, 0);
 
     bool is_new = mkdirat(parent, item->name, S_IRWXU) == 0;
@@ -176,7 +196,7 @@ static void take_away(Receiver *receiver, Item *item, int folder)
 {
     bool is_there = look_at(folder, item->name).mode;
 
-    if (is_there && !is_as_left(item, folder)) {
+    if (is_there && !may_go(item, folder)) {
         keep_own(receiver, item);
         return;
     }

@@ -153,6 +153,19 @@ static int examine(Sender *sender, Item *item, Trust trust)
     return look.mode ? send_file(sender, item, folder) : send_gone(sender, item);
 }
 
+/* A held file that has not changed is not sent again, or each exchange would find its conflict
+ * anew. To remove what has no token changes nothing, and gets the host's answer all the same. */
+static int ask_again(Sender *sender, Item *item)
+{
+    bool is_unchanged = item->held && item->trust == TRUSTED;
+
+    item->held = false;
+    if (is_unchanged && index_path(item, sender->path))
+        return delta_write(&sender->writer, &(Delta){.kind = DELTA_GONE, .path = sender->path});
+    index_suspect(sender->replica->index, item, TOUCHED);
+    return 0;
+}
+
 /* A path may be sent twice, if its folder turns out to have changed. The later delta counts. */
 static int send_suspects(Sender *sender)
 {
@@ -161,7 +174,7 @@ static int send_suspects(Sender *sender)
     int result = 0;
 
     TAILQ_FOREACH (item, &index->owed, unanswered)
-        index_suspect(index, item, TOUCHED);
+        result = result ?: ask_again(sender, item);
     for (size_t looks = 1; result == 0 && (item = TAILQ_FIRST(&index->suspects)); looks++) {
         Trust trust = item->trust;
 

@@ -145,6 +145,39 @@ def test_what_is_brought_in_never_overwrites_an_unsaved_change(sharing, hutch):
     release(first, pid)
 
 
+def test_a_file_that_is_open_for_writing_is_neither_replaced_nor_removed(sharing):
+    workspace, first, _ = sharing
+    workspace.load({"log": b"", "gone": b"", "idle": b""})
+    pid = hold(first, "exec 3>>log 4>>gone 5>>idle; echo 1 >&3; trap 'echo 2 >&3; echo 2 >&4' EXIT")
+    workspace.load({"log": b"theirs\n", "idle": b"theirs\n"}, delete=True)
+    assert work(first, "true") == {"log": "conflict"}
+    version = workspace.version
+    assert work(first, "test -e gone") == {}
+    assert workspace.version == version
+
+    release(first, pid)
+    assert (
+        copy_of(first)
+        == workspace.tree()
+        == {
+            "log": b"theirs\n",
+            f"log.conflict-{version}": b"1\n",
+            f"log.conflict-{version + 1}": b"1\n2\n",
+            "gone": b"2\n",
+            "idle": b"theirs\n",
+        }
+    )
+
+
+def test_long_names_that_are_cut_alike_each_get_a_copy(sharing):
+    workspace, first, _ = sharing
+    stem = "n" * 254
+    pid = hold(first, f"for end in a b c; do echo $end > {stem}$end; done")
+    workspace.load({stem + end: b"" for end in "abc"})
+    release(first, pid)
+    assert sorted(workspace.tree().values()) == [b"", b"", b"", b"a\n", b"b\n", b"c\n"]
+
+
 def test_a_detached_command_is_saved_at_its_end_and_on_request(sharing, hutch):
     workspace, first, _ = sharing
     pid = first.start("echo 1 > a; touch /tmp/begun; cat; echo 2 > a", cwd="/workspace", stdin=True)
