@@ -87,7 +87,7 @@ bool get_versions(Context *context, GError **error)
     return log && request_reply_json(context->request, 200, log);
 }
 
-static GPtrArray *compare(Context *context, Asked *asked, GError **error)
+static GPtrArray *compare(Context *context, Asked *asked, typeof(view_compare) *how, GError **error)
 {
     static const Field fields[] = {
         {FIELD_PATH}, {FIELD_NUMBER("from", from)}, {FIELD_NUMBER("to", version)}, {0}};
@@ -97,7 +97,7 @@ static GPtrArray *compare(Context *context, Asked *asked, GError **error)
 
     g_autoptr(Version) from = asked->from < 0 ? view_version_before(asked->view, asked->at, error)
                                               : view_version(asked->view, asked->from, error);
-    return from ? view_compare(asked->view, from, asked->at, asked->path, ANY_DEPTH, error) : NULL;
+    return from ? how(asked->view, from, asked->at, asked->path, ANY_DEPTH, error) : NULL;
 }
 
 static json_object *describe_entry(Context *context G_GNUC_UNUSED, void *item)
@@ -123,16 +123,15 @@ static json_object *describe_change(Context *context, void *difference)
 bool get_workspace_changes(Context *context, GError **error)
 {
     g_auto(Asked) asked = ASKED_INIT;
-    g_autoptr(GPtrArray) differences = compare(context, &asked, error);
+    g_autoptr(GPtrArray) differences = compare(context, &asked, view_changes, error);
 
-    return differences_check_count(differences, error) &&
-           context_reply_list(context, 200, differences, describe_change);
+    return differences && context_reply_list(context, 200, differences, describe_change);
 }
 
 bool get_workspace_diff(Context *context, GError **error)
 {
     g_auto(Asked) asked = ASKED_INIT;
-    g_autoptr(GPtrArray) differences = compare(context, &asked, error);
+    g_autoptr(GPtrArray) differences = compare(context, &asked, view_compare, error);
     Download download = {context->request, "text/x-diff"};
 
     if (!differences)
@@ -188,7 +187,8 @@ bool get_repository(Context *context, GError **error)
     Download download = {context->request, "application/x-tar"};
 
     return look(context, NULL, &asked, error) &&
-           view_export_repository(asked.view, download_write, &download, error) &&
+           view_export_repository(asked.view, request_socket(context->request), download_write,
+                                  &download, error) &&
            download_end(&download);
 }
 

@@ -290,8 +290,17 @@ void mounts_save_before(Sandbox *sandbox, Occasion occasion)
     if (!errand.guest)
         return;
     mounts->limit = deadline_after(longest_wait(sandbox));
+    mounts->saving = true;
     run_errand(errand, 0, NULL);
+    mounts->saving = false;
     mounts->limit = DEADLINE_NEVER;
+}
+
+bool mounts_are_saving(const Sandbox *sandbox)
+{
+    const Mounts *mounts = sandbox->mounts;
+
+    return mounts && mounts->saving && deadline_remaining(mounts->limit) != 0;
 }
 
 bool mounts_have_new_link(const Sandbox *sandbox)

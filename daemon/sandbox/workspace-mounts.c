@@ -127,10 +127,8 @@ bool mounts_check_caller(Sandboxes *sandboxes, const char *mounts, const char *s
 
 bool sandbox_check_caller(Sandbox *sandbox, const char *scope, const Actor *actor, GError **error)
 {
-    if (!sandbox->mounts)
-        return true;
-
     g_autoptr(SandboxRow) row = sandbox_copy_row(sandbox);
+
     return check_others(sandbox->owner, row->mounts, &(Author){.tenant = scope, .actor = *actor},
                         RIGHT_WRITE, error);
 }

@@ -36,6 +36,7 @@ struct Mounts {
 
     GMutex exchanging; /* taken before `lock` */
     _Atomic Deadline limit;
+    _Atomic bool saving; /* with the turn, until the limit at most */
 
     GMutex lock; /* guards what changes in a Mount, and the rest; never held across I/O */
     GQueue jobs; /* the latest first */

@@ -90,6 +90,9 @@ typedef enum {
  * patience for one that is slow. */
 void mounts_save_before(Sandbox *sandbox, Occasion occasion);
 
+/* Whether that is under way and has time left. Takes no lock. */
+bool mounts_are_saving(const Sandbox *sandbox);
+
 /* A duty of the supervisor's: with each new link, looks for what has happened without one. */
 bool mounts_have_new_link(const Sandbox *sandbox);
 void mounts_rejoin(Sandbox *sandbox);

@@ -7,6 +7,12 @@
 #include <archive.h>
 #include <archive_entry.h>
 #include <inttypes.h>
+#include <poll.h>
+
+enum {
+    TREE_ENTRY_BYTES = 28, /* beside the name */
+    EXPORT_ALLOWANCE = 64 * 1024 * 1024,
+};
 
 typedef struct archive Archive;
 typedef struct archive_entry ArchiveEntry;
@@ -78,15 +84,18 @@ static bool write_entries(View *view, const GPtrArray *listing, Archive *archive
     return archive_write_close(archive) == ARCHIVE_OK || fail_archive(archive, error);
 }
 
-static bool finish(View *view, Outlet *outlet, const char *form, GError **error)
+/* Before the first byte, since a caller may keep what it has got and hang up. */
+static void announce(View *view, const char *form)
 {
-    if (outlet->failure) {
-        g_propagate_error(error, outlet->failure);
-        return false;
-    }
     workspace_emit(view->workspace, view->author, "workspace.exported",
                    event_details("as", form, NULL));
-    return true;
+}
+
+static bool finish(Outlet *outlet, GError **error)
+{
+    if (outlet->failure)
+        g_propagate_error(error, outlet->failure);
+    return !outlet->failure;
 }
 
 bool view_export_files(View *view, const Version *version, ByteSink sink, void *context,
@@ -99,13 +108,14 @@ bool view_export_files(View *view, const Version *version, ByteSink sink, void *
 
     if (!listing)
         return false;
+    announce(view, "files");
     archive_write_set_format_gnutar(archive);
     archive_write_set_bytes_per_block(archive, 64 * 1024);
     archive_write_set_bytes_in_last_block(archive, 1);
     archive_write_open(archive, &outlet, NULL, pour_block, NULL);
     if (!write_entries(view, listing, archive, &cause) && !outlet.failure)
         outlet.failure = g_steal_pointer(&cause);
-    return finish(view, &outlet, "files", error);
+    return finish(&outlet, error);
 }
 
 /* The repository that is being made. It shares its blobs with the workspace's. */
@@ -113,10 +123,41 @@ typedef struct {
     View *view;
     const char *directory;
     Objects *objects;
-    GHashTable *converted; /* by "ID PATH" of a folder, the id of its plain tree */
+    GHashTable *converted; /* by a hash of a folder's id and path, the id of its plain tree */
     GHashTable *shared;
+    int cancel_fd;
+    int64_t room, unchecked;
     GError *failure;
 } Export;
+
+/* A tenant that is out of room can still take its history away, before it prunes. */
+static int64_t room_for(Workspace *workspace)
+{
+    Workspaces *owner = workspace->owner;
+    g_autoptr(GError) why = NULL;
+    int64_t left = owner->room_left(workspace->tenant, &why, owner->context);
+
+    return MAX(left, 0) + workspace_stored_bytes(workspace) + EXPORT_ALLOWANCE;
+}
+
+/* Accounts for what has been written, and sets the failure if that must be the last. */
+static void charge(Export *export, int64_t bytes)
+{
+    struct pollfd caller = {.fd = export->cancel_fd, .events = POLLRDHUP};
+
+    if (export->failure)
+        return;
+    if (poll(&caller, 1, 0) > 0) {
+        fail(&export->failure, ERROR_CANCELLED, "the caller has gone");
+    } else if ((export->room -= bytes) < 0) {
+        fail(&export->failure, ERROR_QUOTA,
+             "there is no room to make a repository of all these versions: prune some, or export "
+             "the files of one");
+    } else if ((export->unchecked += bytes) >= BYTES_BETWEEN_LOOKS) {
+        export->unchecked = 0;
+        workspaces_check_room(export->view->workspace->owner, "", 0, &export->failure);
+    }
+}
 
 static void add_emptiness(Export *export, git_treebuilder *builder)
 {
@@ -144,10 +185,12 @@ static void add_member(Export *export, git_treebuilder *builder, const char *pat
 
 static git_oid convert(Export *export, const char *path, const Node *folder)
 {
-    g_autofree char *key = g_strconcat(git_oid_tostr_s(&folder->id), " ", path, NULL);
+    g_autofree char *key =
+        g_compute_hmac_for_string(G_CHECKSUM_SHA256, folder->id.id, sizeof folder->id.id, path, -1);
     const git_oid *known = g_hash_table_lookup(export->converted, key);
     g_autoptr(git_treebuilder) builder = NULL;
     git_oid id = {0};
+    int64_t bytes = BLOCK_SIZE;
 
     if (known ||
         !objects_note(export->objects,
@@ -155,16 +198,18 @@ static git_oid convert(Export *export, const char *path, const Node *folder)
         return known ? *known : id;
 
     g_autoptr(GPtrArray) members = folder_compare(export->view->objects, &(Node){0}, folder);
-    for (guint i = 0; i < members->len; i++) {
+    for (guint i = 0; i < members->len && !export->failure; i++) {
         const Difference *member = members->pdata[i];
         g_autofree char *inner = names_join(path, member->name);
 
+        bytes += TREE_ENTRY_BYTES + strlen(member->name);
         if (view_shows(export->view, inner, &member->after))
             add_member(export, builder, inner, &member->after);
     }
     if (*path && git_treebuilder_entrycount(builder) == 0)
         add_emptiness(export, builder);
     objects_note(export->objects, git_treebuilder_write(&id, builder));
+    charge(export, bytes);
     g_hash_table_insert(export->converted, g_steal_pointer(&key), g_memdup2(&id, sizeof id));
     return id;
 }
@@ -217,6 +262,11 @@ static bool write_history(Export *export, GError **error)
             return false;
 
         git_oid tree = convert(export, "", &version->root);
+        charge(export, 2 * BLOCK_SIZE);
+        if (export->failure) {
+            g_propagate_error(error, g_steal_pointer(&export->failure));
+            return false;
+        }
         if (git_oid_equal(&tree, &last_tree) && rights_least(view->rights) == RIGHT_NONE)
             continue;
 
@@ -233,22 +283,19 @@ static bool write_history(Export *export, GError **error)
            (git_oid_is_zero(&commit) || write_ref(export, "heads/main", &commit, error));
 }
 
-static bool make_repository(View *view, const char *directory, Objects *objects, GError **error)
+static bool make_repository(View *view, const char *directory, Objects *objects, int cancel_fd,
+                            GError **error)
 {
     g_autoptr(GHashTable) converted =
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     g_autoptr(GHashTable) shared = objects_new_set();
-    Export export = {view, directory, objects, converted, shared, NULL};
-    bool made = objects_create_repository(directory, error) && write_history(&export, error);
+    Export export = {
+        view, directory, objects, converted, shared, cancel_fd, .room = room_for(view->workspace)};
 
-    if (made && export.failure)
-        g_propagate_error(error, g_error_copy(export.failure));
-    made &= !export.failure;
-    g_clear_error(&export.failure);
-    return made;
+    return objects_create_repository(directory, error) && write_history(&export, error);
 }
 
-bool view_export_repository(View *view, ByteSink sink, void *context, GError **error)
+bool view_export_repository(View *view, int cancel_fd, ByteSink sink, void *context, GError **error)
 {
     g_autofree char *directory = workspaces_make_scratch(view->workspace->owner, error);
     Outlet outlet = {sink, context, NULL};
@@ -260,9 +307,10 @@ bool view_export_repository(View *view, ByteSink sink, void *context, GError **e
     g_autoptr(Objects) objects = objects_open(directory);
     g_autofree char *loose = files_path(directory, "objects");
     objects_stage_in(objects, loose);
-    if (make_repository(view, directory, objects, &outlet.failure) &&
+    announce(view, "repository");
+    if (make_repository(view, directory, objects, cancel_fd, &outlet.failure) &&
         tree_pack(directory, ".", pour, &outlet, &problem) < 0 && !outlet.failure)
         fail(&outlet.failure, ERROR_FAILED, "%s", problem.message);
     files_remove(directory);
-    return finish(view, &outlet, "repository", error);
+    return finish(&outlet, error);
 }

@@ -1,6 +1,7 @@
 /* Reads a tar archive into a revision. Nothing of it is ever unpacked. */
 #include "daemon/workspace/edits.h"
 #include "daemon/workspace/names.h"
+#include "daemon/workspace/private.h"
 #include "daemon/workspace/revision.h"
 #include "proto/delta.h"
 
@@ -8,13 +9,23 @@
 #include <archive_entry.h>
 #include <sys/stat.h>
 
+enum {
+    /* libarchive keeps a header in memory, however long: gzip's, and tar's with its sparse map. */
+    MAX_HEADER = 4 * 1024 * 1024,
+    MAGIC_LENGTH = 4,
+};
+
+/* Two readers in a row, so that what passes between them can be counted. */
 typedef struct {
     Revision *revision;
     Importing how;
-    struct archive *archive;
+    struct archive *expander, *archive;
+    GByteArray *start; /* read ahead, to tell the compression */
+    bool has_started;
+    int64_t may_read, may_expand;
     ByteSource source;
     void *context;
-    GError *failure;  /* the source's own */
+    GError *failure;  /* on its way past libarchive */
     GHashTable *tree; /* the archive's Nodes, by path */
     char chunk[64 * 1024];
 } Import;
@@ -22,6 +33,8 @@ typedef struct {
 static void import_free(Import *import)
 {
     archive_read_free(import->archive);
+    archive_read_free(import->expander);
+    g_byte_array_unref(import->start);
     g_hash_table_unref(import->tree);
     g_clear_error(&import->failure);
     revision_free(import->revision);
@@ -30,19 +43,78 @@ static void import_free(Import *import)
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Import, import_free)
 
+/* Passes on a block of LENGTH bytes, or a failure, while *LEFT lasts. */
+static la_ssize_t ration(Import *import, int64_t *left, la_ssize_t length)
+{
+    if (*left < 0 && !import->failure)
+        fail(&import->failure, ERROR_TOO_LARGE, "the archive has a header of over %d MB",
+             MAX_HEADER >> 20);
+    *left -= MAX(length, 0);
+    return import->failure ? -1 : length;
+}
+
 static la_ssize_t read_block(struct archive *archive G_GNUC_UNUSED, void *context,
                              const void **data)
 {
     Import *import = context;
 
-    return import->failure ? -1 : import->source(data, import->context, &import->failure);
+    if (import->failure)
+        return -1;
+    if (import->has_started)
+        return ration(import, &import->may_read,
+                      import->source(data, import->context, &import->failure));
+    import->has_started = true;
+    *data = import->start->data;
+    return import->start->len;
+}
+
+static la_ssize_t expand_block(struct archive *archive G_GNUC_UNUSED, void *context,
+                               const void **data)
+{
+    Import *import = context;
+    size_t length = 0;
+
+    import->may_read = MAX_HEADER;
+    if (archive_read_data_block(import->expander, data, &length, &(la_int64_t){0}) < ARCHIVE_OK)
+        return -1;
+    return ration(import, &import->may_expand, length);
+}
+
+/* Left to itself, libarchive would undo one compression within another, where nothing counts. */
+static int filter_for(const uint8_t magic[MAGIC_LENGTH])
+{
+    if (memcmp(magic, "\x1f\x8b\x08", 3) == 0)
+        return ARCHIVE_FILTER_GZIP;
+    if (memcmp(magic, "\x28\xb5\x2f\xfd", 4) == 0 ||
+        ((magic[0] & 0xf0) == 0x50 && memcmp(magic + 1, "\x2a\x4d\x18", 3) == 0))
+        return ARCHIVE_FILTER_ZSTD;
+    return ARCHIVE_FILTER_NONE;
+}
+
+static bool open_expander(Import *import)
+{
+    struct archive_entry *entry;
+
+    while (import->start->len < MAGIC_LENGTH) {
+        const void *data;
+        gssize length = import->source(&data, import->context, &import->failure);
+
+        if (length <= 0)
+            return false;
+        g_byte_array_append(import->start, data, length);
+    }
+    archive_read_support_format_raw(import->expander);
+    return archive_read_append_filter(import->expander, filter_for(import->start->data)) ==
+               ARCHIVE_OK &&
+           archive_read_open(import->expander, import, NULL, read_block, NULL) == ARCHIVE_OK &&
+           archive_read_next_header(import->expander, &entry) == ARCHIVE_OK;
 }
 
 static bool fail_reading(Import *import, GError **error)
 {
     if (!import->failure)
         return fail(error, ERROR_INVALID, "this is no whole tar archive: %s",
-                    archive_error_string(import->archive) ?: "it is truncated");
+                    archive_error_string(import->expander) ?: archive_error_string(import->archive) ?: "it is truncated");
     g_propagate_error(error, g_error_copy(import->failure));
     return false;
 }
@@ -141,6 +213,15 @@ static bool read_entry(Import *import, struct archive_entry *entry, GError **err
     return true;
 }
 
+static int read_header(Import *import, struct archive_entry **entry)
+{
+    import->may_expand = MAX_HEADER;
+
+    int status = archive_read_next_header(import->archive, entry);
+    import->may_expand = INT64_MAX;
+    return import->failure ? ARCHIVE_FATAL : status;
+}
+
 /* libarchive takes a cut between two entries for the end. A true end has a marker to consume. */
 static bool read_archive(Import *import, GError **error)
 {
@@ -149,14 +230,16 @@ static bool read_archive(Import *import, GError **error)
     int status;
 
     archive_read_support_format_tar(archive);
-    archive_read_support_filter_gzip(archive);
-    archive_read_support_filter_zstd(archive);
-    if (archive_read_open(archive, import, NULL, read_block, NULL) != ARCHIVE_OK)
+    import->may_read = import->may_expand = MAX_HEADER;
+    if (!open_expander(import) ||
+        archive_read_open(archive, import, NULL, expand_block, NULL) != ARCHIVE_OK)
         return fail_reading(import, error);
-    while ((status = archive_read_next_header(archive, &entry)) == ARCHIVE_OK ||
-           status == ARCHIVE_WARN)
+    while ((status = read_header(import, &entry)) == ARCHIVE_OK || status == ARCHIVE_WARN) {
         if (!read_entry(import, entry, error))
             return false;
+        if (archive_read_data_skip(archive) != ARCHIVE_OK)
+            return fail_reading(import, error);
+    }
     return (status == ARCHIVE_EOF &&
             archive_filter_bytes(archive, 0) != archive_read_header_position(archive)) ||
            fail_reading(import, error);
@@ -194,10 +277,16 @@ int64_t workspace_import(Workspace *workspace, const Author *author, Importing h
 
     import->revision = revision_new(workspace, author);
     import->how = how;
+    import->expander = archive_read_new();
     import->archive = archive_read_new();
+    import->start = g_byte_array_new();
     import->source = source;
     import->context = context;
     import->tree = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+
+    if (rights_most(revision_view(import->revision)->rights) != RIGHT_WRITE &&
+        !revision_check_right(import->revision, "", error))
+        return -1;
 
     const Version *newest =
         read_archive(import, error) ? revision_begin(import->revision, error) : NULL;

@@ -11,7 +11,7 @@ static bool agrees(json_object *record, const char *member, const char *wanted)
     return !wanted || g_str_equal(message_string(record, member, ""), wanted);
 }
 
-static json_object *describe(const Version *version, const GPtrArray *differences)
+static json_object *describe(const Version *version, const GPtrArray *differences, int64_t count)
 {
     json_object *entry = event_with(NULL, "version", version->number);
 
@@ -19,10 +19,10 @@ static json_object *describe(const Version *version, const GPtrArray *difference
     json_object_object_foreach (version->record, key, value)
         if (!g_str_equal(key, "time_ms"))
             json_object_object_add(entry, key, json_object_get(value));
-    message_set_int(entry, "changed", differences->len);
+    message_set_int(entry, "changed", count);
 
     json_object *changes = message_add_array(entry, "changes");
-    for (guint i = 0; i < MIN(differences->len, MOST_CHANGES_SHOWN); i++) {
+    for (guint i = 0; i < differences->len; i++) {
         const Difference *difference = differences->pdata[i];
 
         json_object_array_add(changes, event_details("change", difference_verb(difference), "path",
@@ -41,12 +41,15 @@ static bool consider(View *view, const LogQuery *query, int64_t number, json_obj
         !g_str_has_prefix(message_string(version->record, "sandbox", ""), query->sandbox ?: ""))
         return version != NULL;
 
+    int64_t count = 0;
     g_autoptr(Version) before = view_version_before(view, version, error);
-    g_autoptr(GPtrArray) differences =
-        before ? view_compare(view, before, version, query->path ?: "", ANY_DEPTH, error) : NULL;
+    g_autoptr(GPtrArray) differences = before
+                                           ? view_sample(view, before, version, query->path ?: "",
+                                                         MOST_CHANGES_SHOWN, &count, error)
+                                           : NULL;
     if (differences && (differences->len > 0 ||
                         (!*(query->path ?: "") && rights_least(view->rights) != RIGHT_NONE)))
-        json_object_array_add(log, describe(version, differences));
+        json_object_array_add(log, describe(version, differences, count));
     return differences != NULL;
 }
 

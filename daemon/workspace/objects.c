@@ -138,6 +138,19 @@ static int64_t room_of(const char *path)
     return stat(path, &status) == 0 ? status.st_blocks * 512 : 0;
 }
 
+int64_t objects_staged_bytes(const Objects *objects)
+{
+    g_autoptr(GPtrArray) names = list_loose(objects->stage);
+    int64_t bytes = 0;
+
+    for (guint i = 0; i < names->len; i++) {
+        g_autofree char *path = files_path(objects->stage, "%s", (char *)names->pdata[i]);
+
+        bytes += room_of(path);
+    }
+    return bytes;
+}
+
 /* Syncs the first LENGTH bytes of each of NAMES, as a path in DIRECTORY, and then that. */
 static bool sync_all(const char *directory, const GPtrArray *names, int length, GError **error)
 {

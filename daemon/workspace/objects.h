@@ -41,6 +41,9 @@ git_repository *objects_repository(Objects *objects);
 /* From now on, new objects go to the empty directory STAGE, which goes with OBJECTS. */
 void objects_stage_in(Objects *objects, const char *stage);
 
+/* The room that those take. */
+int64_t objects_staged_bytes(const Objects *objects);
+
 /* Makes all that is staged durable, and then part of the repository. Adds its size to *BYTES. */
 bool objects_publish(Objects *objects, int64_t *bytes, GError **error);
 

@@ -11,6 +11,12 @@
 
 #define FOLDER_VERSIONS "refs/versions"
 
+enum {
+    BLOCK_SIZE = 4096,                      /* the least room that an object takes */
+    BYTES_BETWEEN_LOOKS = 16 * 1024 * 1024, /* at the room that others have left meanwhile */
+    MAX_PATH_BYTES = 128 * 1024 * 1024,     /* of all the paths that one piece of work holds */
+};
+
 struct Workspaces {
     Store *store;
     Events *events;
@@ -53,6 +59,10 @@ struct View {
 /* A new, empty directory that goes at the next start. The caller frees the path. */
 char *workspaces_make_scratch(Workspaces *workspaces, GError **error);
 
+/* Whether TENANT has NEEDED bytes of room now. For "", only the host's disk counts. */
+bool workspaces_check_room(Workspaces *workspaces, const char *tenant, int64_t needed,
+                           GError **error);
+
 char *workspace_version_file(const Workspace *workspace, int64_t number);
 
 /* Fails once the workspace has been removed. Needs `writing`. */
@@ -68,6 +78,11 @@ static inline uint64_t state_of(int64_t newest, uint32_t regrants)
 
 /* For a version that is known to be kept, or 0, which is empty. A failure sticks to OBJECTS. */
 Version *version_load(const Workspace *workspace, Objects *objects, int64_t number);
+
+/* As view_compare() at any depth, but it keeps only the first MOST, and sets *COUNT to that of all.
+ */
+GPtrArray *view_sample(View *view, const Version *before, const Version *after, const char *path,
+                       int64_t most, int64_t *count, GError **error);
 
 /* Whether the view's key may know of NODE. It may of a hidden folder that leads to something. */
 bool view_shows(View *view, const char *path, const Node *node);

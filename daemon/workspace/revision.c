@@ -9,8 +9,7 @@
 #include <inttypes.h>
 
 enum {
-    BLOCK_SIZE = 4096, /* the least room that an object takes */
-    MAX_PATH_BYTES = 128 * 1024 * 1024,
+    REMOVAL_ALLOWANCE = 4 * 1024 * 1024,
     MAX_COMMAND = 2000,
     MOST_CONFLICTS_NOTED = 100,
 };
@@ -18,9 +17,10 @@ enum {
 struct Revision {
     View *view;
     WorkspaceLimits limits;
-    char *stage;     /* once something has been stored */
-    int64_t room;    /* that the tenant has left, from then on */
-    GError *no_room; /* what to say when that runs out */
+    char *stage;       /* once something has been stored */
+    int64_t room;      /* that the tenant has left, from then on */
+    GError *no_room;   /* what to say when that runs out */
+    int64_t unchecked; /* bytes staged since the last look at the room */
     int64_t stored, paths, path_bytes;
 
     bool has_turn;
@@ -104,7 +104,8 @@ bool revision_expect(Revision *revision, const char *path, GError **error)
            fail_files(revision, error);
 }
 
-/* Never with the turn: to count a tenant's bytes may take that of any of its workspaces. */
+/* The first count of a workspace's bytes takes its turn. So whoever has the turn has been counted,
+ * and two that each ask for the tenant's room cannot wait for one another. */
 static bool prepare_stage(Revision *revision, GError **error)
 {
     Workspace *workspace = revision->view->workspace;
@@ -114,6 +115,7 @@ static bool prepare_stage(Revision *revision, GError **error)
         return true;
     if (!(revision->stage = workspaces_make_scratch(owner, error)))
         return false;
+    workspace_stored_bytes(workspace);
     objects_stage_in(revision->view->objects, revision->stage);
     revision->room = owner->room_left(workspace->tenant, &revision->no_room, owner->context);
     return true;
@@ -133,6 +135,26 @@ static bool admit(Revision *revision, int64_t bytes, GError **error)
     return (revision->stored <= revision->limits.bytes ||
             fail_bytes(revision, revision->stored, error)) &&
            take_room(revision, bytes, error);
+}
+
+typedef struct {
+    Revision *revision;
+    ByteSource source;
+    void *context;
+} Intake;
+
+/* Others use up the room too, while contents arrive. */
+static gssize take_in(const void **data, void *context, GError **error)
+{
+    Intake *intake = context;
+    Revision *revision = intake->revision;
+    Workspace *workspace = revision->view->workspace;
+    gssize length = intake->source(data, intake->context, error);
+
+    if (length < 0 || (revision->unchecked += length ?: BLOCK_SIZE) < BYTES_BETWEEN_LOOKS)
+        return length;
+    revision->unchecked = 0;
+    return workspaces_check_room(workspace->owner, workspace->tenant, 0, error) ? length : -1;
 }
 
 typedef struct {
@@ -172,12 +194,14 @@ static bool store_unsized(Revision *revision, Node *node, ByteSource source, voi
 bool revision_store(Revision *revision, Node *node, ByteSource source, void *context,
                     GError **error)
 {
+    Intake intake = {revision, source, context};
+
     if (!prepare_stage(revision, error) || !take_room(revision, BLOCK_SIZE, error))
         return false;
     if (node->size < 0)
-        return store_unsized(revision, node, source, context, error);
+        return store_unsized(revision, node, take_in, &intake, error);
     return admit(revision, node->size, error) &&
-           objects_write_blob(revision->view->objects, node->size, source, context, &node->id,
+           objects_write_blob(revision->view->objects, node->size, take_in, &intake, &node->id,
                               error);
 }
 
@@ -330,22 +354,43 @@ static json_object *make_record(const Revision *revision, const char *cause, int
     return record;
 }
 
+/* What has no room left may still lose files: by a little, or if that frees what it lacks. */
+static int64_t overdraft(const Revision *revision)
+{
+    if (revision->files >= revision->base->files)
+        return 0;
+    return MAX(REMOVAL_ALLOWANCE, revision->base->bytes - revision->bytes);
+}
+
+/* The stage is counted before the room is, so that versions made at once see each other. */
+static bool publish(Revision *revision, GError **error)
+{
+    Workspace *workspace = revision->view->workspace;
+    Objects *objects = revision->view->objects;
+    int64_t staged = objects_staged_bytes(objects), added = 0;
+
+    workspace->stored_bytes += staged;
+
+    bool published =
+        workspaces_check_room(workspace->owner, workspace->tenant, -overdraft(revision), error) &&
+        objects_publish(objects, &added, error);
+    workspace->stored_bytes += added - staged;
+    return published;
+}
+
 static bool write_version(Revision *revision, int64_t number, const char *cause, GError **error)
 {
     Workspace *workspace = revision->view->workspace;
     Objects *objects = revision->view->objects;
-    int64_t now = g_get_real_time() / 1000, added = 0;
+    int64_t now = g_get_real_time() / 1000;
     auto_json json_object *record = make_record(revision, cause, now);
     git_oid tree = folder_write(revision->root);
     git_oid commit =
         objects_write_commit(objects, &tree, NULL, "hutch", now, message_text(record, NULL));
     g_autofree char *file = workspace_version_file(workspace, number);
     g_autofree char *line = g_strconcat(git_oid_tostr_s(&commit), "\n", NULL);
-    bool published = objects_publish(objects, &added, error);
 
-    if (workspace->stored_bytes >= 0)
-        workspace->stored_bytes += added;
-    return published &&
+    return publish(revision, error) &&
            g_file_set_contents_full(file, line, -1,
                                     G_FILE_SET_CONTENTS_CONSISTENT | G_FILE_SET_CONTENTS_DURABLE,
                                     0600, error);
@@ -354,9 +399,8 @@ static bool write_version(Revision *revision, int64_t number, const char *cause,
 /* Whoever is over a limit may still save what brings the workspace closer to it. */
 static bool check_growth(Revision *revision, GError **error)
 {
-    if (revision->bytes > MAX(revision->limits.bytes, revision->base->bytes))
-        return fail_bytes(revision, revision->bytes, error);
-    return revision->files < revision->base->files || take_room(revision, BLOCK_SIZE, error);
+    return revision->bytes <= MAX(revision->limits.bytes, revision->base->bytes) ||
+           fail_bytes(revision, revision->bytes, error);
 }
 
 int64_t revision_commit(Revision *revision, const char *cause, GError **error)

@@ -4,7 +4,8 @@
 #include <inttypes.h>
 
 enum {
-    MAX_LISTED = 100 * 1000
+    MAX_LISTED = 100 * 1000,
+    MAX_LISTED_BYTES = 32 * 1024 * 1024,
 };
 
 View *view_open(Workspace *workspace, const Author *author)
@@ -92,9 +93,16 @@ static bool check_kept(const View *view, int64_t number, GError **error)
                 view->workspace->name, view->oldest);
 }
 
-/* A command line, or a conflict, can give away what is in a hidden file, or that it exists. */
+/* A command line, or a conflict, can give away what is in a hidden file, or that it exists. Of
+ * another tenant's work in a workspace of the operator's, a key learns only whose it is. */
 static void redact(const View *view, json_object *record)
 {
+    static const char *const private[] = {"command", "key", "sandbox", "task", "step"};
+    const char *own = view->author->tenant ?: "";
+    bool is_foreign = *own && !g_str_equal(message_string(record, "tenant", own), own);
+
+    for (size_t i = 0; is_foreign && i < G_N_ELEMENTS(private); i++)
+        json_object_object_del(record, private[i]);
     if (rights_least(view->rights) == RIGHT_NONE &&
         !g_str_equal(message_string(record, "key", ""), view->author->actor.key)) {
         json_object_object_del(record, "command");
@@ -187,40 +195,86 @@ char *view_target(View *view, const Node *symlink, GError **error)
     return target ? g_string_free(target, FALSE) : NULL;
 }
 
-static void compare_at(View *view, const char *path, Node before, Node after, int depth,
-                       GPtrArray *found)
-{
-    before = view_shows(view, path, &before) ? before : (Node){0};
-    after = view_shows(view, path, &after) ? after : (Node){0};
-    if (*path && !node_equal(&before, &after))
-        differences_add(found, path, before, after);
-    if (depth == 0 || (before.kind != NODE_FOLDER && after.kind != NODE_FOLDER))
-        return;
+/* A comparison, which ends as soon as it has found too much. */
+typedef struct {
+    View *view;
+    int64_t most, most_bytes; /* of the paths */
+    bool counts_on;           /* past the most, without keeping any */
+    int64_t count, bytes;
+    GPtrArray *found;
+} Walk;
 
-    g_autoptr(GPtrArray) members = folder_compare(view->objects, &before, &after);
+static bool note(Walk *walk, const char *path, Node before, Node after, GError **error)
+{
+    if (++walk->count > walk->most)
+        return walk->counts_on ||
+               fail(error, ERROR_TOO_LARGE,
+                    "there are over %" PRId64 " entries: ask for one path at a time", walk->most);
+    if ((walk->bytes += strlen(path)) > walk->most_bytes)
+        return fail(error, ERROR_TOO_LARGE,
+                    "the paths are over %" PRId64 " MB long together: take one folder at a time",
+                    walk->most_bytes >> 20);
+    differences_add(walk->found, path, before, after);
+    return true;
+}
+
+static bool compare_at(Walk *walk, const char *path, Node before, Node after, int depth,
+                       GError **error)
+{
+    before = view_shows(walk->view, path, &before) ? before : (Node){0};
+    after = view_shows(walk->view, path, &after) ? after : (Node){0};
+    if (*path && !node_equal(&before, &after) && !note(walk, path, before, after, error))
+        return false;
+    if (depth == 0 || (before.kind != NODE_FOLDER && after.kind != NODE_FOLDER))
+        return true;
+
+    g_autoptr(GPtrArray) members = folder_compare(walk->view->objects, &before, &after);
     for (guint i = 0; i < members->len; i++) {
         const Difference *member = members->pdata[i];
         g_autofree char *inner = names_join(path, member->name);
 
-        compare_at(view, inner, member->before, member->after, depth - 1, found);
+        if (!compare_at(walk, inner, member->before, member->after, depth - 1, error))
+            return false;
     }
+    return true;
+}
+
+static GPtrArray *compare(Walk *walk, const Version *before, const Version *after, const char *path,
+                          int depth, GError **error)
+{
+    View *view = walk->view;
+    g_autoptr(GPtrArray) found = walk->found = differences_new();
+
+    if (!compare_at(walk, path, node_at(view, before, path), node_at(view, after, path), depth,
+                    error))
+        return NULL;
+    return objects_check(view->objects, error) ? g_steal_pointer(&found) : NULL;
 }
 
 GPtrArray *view_compare(View *view, const Version *before, const Version *after, const char *path,
                         int depth, GError **error)
 {
-    g_autoptr(GPtrArray) found = differences_new();
+    Walk walk = {view, .most = 2 * WORKSPACE_MAX_FILES, .most_bytes = MAX_PATH_BYTES};
 
-    compare_at(view, path, node_at(view, before, path), node_at(view, after, path), depth, found);
-    return objects_check(view->objects, error) ? g_steal_pointer(&found) : NULL;
+    return compare(&walk, before, after, path, depth, error);
 }
 
-bool differences_check_count(const GPtrArray *differences, GError **error)
+GPtrArray *view_changes(View *view, const Version *before, const Version *after, const char *path,
+                        int depth, GError **error)
 {
-    return differences &&
-           (differences->len <= MAX_LISTED ||
-            fail(error, ERROR_TOO_LARGE, "there are over %d entries: ask for one path at a time",
-                 MAX_LISTED));
+    Walk walk = {view, .most = MAX_LISTED, .most_bytes = MAX_LISTED_BYTES};
+
+    return compare(&walk, before, after, path, depth, error);
+}
+
+GPtrArray *view_sample(View *view, const Version *before, const Version *after, const char *path,
+                       int64_t most, int64_t *count, GError **error)
+{
+    Walk walk = {view, .most = most, .most_bytes = MAX_PATH_BYTES, .counts_on = true};
+    GPtrArray *found = compare(&walk, before, after, path, ANY_DEPTH, error);
+
+    *count = walk.count;
+    return found;
 }
 
 GPtrArray *view_list(View *view, const Version *version, const char *path, int depth,
@@ -228,12 +282,12 @@ GPtrArray *view_list(View *view, const Version *version, const char *path, int d
 {
     Node node;
     g_autoptr(GPtrArray) entries = view_find(view, version, path, &node, error)
-                                       ? view_compare(view, NULL, version, path, depth, error)
+                                       ? view_changes(view, NULL, version, path, depth, error)
                                        : NULL;
 
     if (entries && *path && node.kind == NODE_FOLDER)
         g_ptr_array_remove_index(entries, 0);
-    return differences_check_count(entries, error) ? g_steal_pointer(&entries) : NULL;
+    return g_steal_pointer(&entries);
 }
 
 const char *difference_verb(const Difference *difference)

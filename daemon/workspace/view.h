@@ -58,12 +58,13 @@ char *view_target(View *view, const Node *symlink, GError **error);
 GPtrArray *view_compare(View *view, const Version *before, const Version *after, const char *path,
                         int depth, GError **error);
 
-/* The same for what the folder at PATH holds, or for the file there. */
+/* The same, but it fails for more than one reply may hold. */
+GPtrArray *view_changes(View *view, const Version *before, const Version *after, const char *path,
+                        int depth, GError **error);
+
+/* Likewise for what the folder at PATH holds, or for the file there. */
 GPtrArray *view_list(View *view, const Version *version, const char *path, int depth,
                      GError **error);
-
-/* Fails for more Differences than one reply may hold. DIFFERENCES may be NULL. */
-bool differences_check_count(const GPtrArray *differences, GError **error);
 
 /* "added", "modified" or "deleted". */
 const char *difference_verb(const Difference *difference);
@@ -81,7 +82,9 @@ json_object *view_log(View *view, const LogQuery *query, GError **error);
 bool view_write_patch(View *view, const GPtrArray *differences, ByteSink sink, void *context,
                       GError **error);
 
-/* Each writes a tar archive: of a version's files, and of a bare repository with all versions. */
+/* Each writes a tar archive: of a version's files, and of a bare repository with all versions. The
+ * second stops making it once the socket CANCEL_FD is hung up. */
 bool view_export_files(View *view, const Version *version, ByteSink sink, void *context,
                        GError **error);
-bool view_export_repository(View *view, ByteSink sink, void *context, GError **error);
+bool view_export_repository(View *view, int cancel_fd, ByteSink sink, void *context,
+                            GError **error);

@@ -146,17 +146,23 @@ static bool make_repository(Workspaces *workspaces, const char *directory, GErro
     return made;
 }
 
-static bool check_room(Workspaces *workspaces, const char *tenant, GError **error)
+bool workspaces_check_room(Workspaces *workspaces, const char *tenant, int64_t needed,
+                           GError **error)
 {
     g_autoptr(GError) why = NULL;
 
-    if (workspaces_count(workspaces, tenant) >= TENANT_MAX_WORKSPACES)
-        return fail(error, ERROR_QUOTA, "a tenant may have %d workspaces: remove some",
-                    TENANT_MAX_WORKSPACES);
-    if (workspaces->room_left(tenant, &why, workspaces->context) > 0)
+    if (workspaces->room_left(tenant, &why, workspaces->context) >= needed)
         return true;
     g_propagate_error(error, g_steal_pointer(&why));
     return false;
+}
+
+static bool check_room(Workspaces *workspaces, const char *tenant, GError **error)
+{
+    if (workspaces_count(workspaces, tenant) >= TENANT_MAX_WORKSPACES)
+        return fail(error, ERROR_QUOTA, "a tenant may have %d workspaces: remove some",
+                    TENANT_MAX_WORKSPACES);
+    return workspaces_check_room(workspaces, tenant, 1, error);
 }
 
 static bool store_new(Workspaces *workspaces, const WorkspaceRow *row, GError **error)
@@ -236,6 +242,19 @@ static GPtrArray *select_for(Workspaces *workspaces, const Author *caller, const
 GPtrArray *workspaces_list(Workspaces *workspaces, const Author *caller)
 {
     return select_for(workspaces, caller, NULL);
+}
+
+bool workspaces_hide_from(Workspaces *workspaces, const Author *caller)
+{
+    g_autoptr(GPtrArray) found = workspaces_list(workspaces, caller);
+
+    for (guint i = 0; i < found->len; i++) {
+        g_autoptr(Rights) rights = workspace_rights(found->pdata[i], caller);
+
+        if (rights_least(rights) == RIGHT_NONE)
+            return true;
+    }
+    return false;
 }
 
 Workspace *workspaces_find(Workspaces *workspaces, const Author *caller, const char *reference,

@@ -56,6 +56,9 @@ Workspace *workspaces_find(Workspaces *workspaces, const Author *caller, const c
 /* An array that holds a reference to each that the caller could find, oldest first. */
 GPtrArray *workspaces_list(Workspaces *workspaces, const Author *caller);
 
+/* Whether a grant hides from the caller anything in those. */
+bool workspaces_hide_from(Workspaces *workspaces, const Author *caller);
+
 /* The room that all versions of the tenant's workspaces take, and how many workspaces those are. */
 int64_t workspaces_stored_bytes(Workspaces *workspaces, const char *tenant);
 unsigned workspaces_count(Workspaces *workspaces, const char *tenant);

@@ -1,8 +1,10 @@
 """Workspaces with no sandbox: history, import and export, grants, quotas and crashes."""
 
+import gzip
 import os
 import random
 import subprocess
+import tarfile
 import threading
 from contextlib import suppress
 from http.client import HTTPException
@@ -162,6 +164,10 @@ def test_a_key_sees_and_changes_only_what_it_is_granted(daemon, tmp_path):
     with refused(403, "denied"):
         agent.delete(part.route)
     assert whole.version == 3
+    for route in ("/events", "/audit"):
+        assert key_id(agent).encode() in keeper.download(route)
+        assert key_id(agent).encode() in agent.download(route)
+        assert key_id(keeper).encode() not in agent.download(route)
 
     keeper.delete(f"{whole.route}/grants", key=key_id(agent))
     assert part.tree() == whole.tree()
@@ -191,6 +197,14 @@ def test_another_tenant_finds_a_workspace_only_if_the_operator_grants_its_own(da
     assert stranger.get("/workspaces") == []
     shared.grant(stranger, "read", "docs")
     assert shared.seen_by(stranger).tree() == {"docs": None, "docs/a": b"a"}
+    with refused(403, "denied", "may not write"):
+        stranger.put(f"{shared.route}/tree", b"never read")
+
+    shared.grant(owner, "write")
+    shared.grant(stranger, "read")
+    shared.seen_by(owner).load({"c": b""})
+    assert shared.seen_by(owner).log()[0]["key"] == key_id(owner)
+    assert "key" not in shared.seen_by(stranger).log()[0]
 
 
 def test_quotas_refuse_growth_and_pruning_makes_room(daemon, hutch):
@@ -223,6 +237,62 @@ def test_a_bad_archive_changes_nothing(api):
         with refused(409, "conflict"):
             workspace.load(tree)
     assert workspace.version == 1
+
+
+def test_an_archive_may_be_compressed_once_and_its_headers_are_bounded(api):
+    workspace = Workspace.create(api)
+    route = f"{workspace.route}/tree"
+    tree = {"big": bytes(6 << 20), "small": b"s"}
+    api.put(route, gzip.compress(pack({".git/skipped": tree["big"], **tree}), 1), checkout=True)
+    assert workspace.tree() == tree
+
+    plain = pack({"z": b"z"})
+    one_raw_zstd_block = b"\x28\xb5\x2f\xfd\x00\x38" + (len(plain) << 3 | 1).to_bytes(3, "little")
+    api.put(route, one_raw_zstd_block + plain)
+    assert workspace.read("z") == b"z"
+    for archive in (gzip.compress(gzip.compress(plain)), gzip.compress(plain)[:30], b"\x1f"):
+        with refused(400, "invalid"):
+            api.put(route, archive)
+
+    holes = b"2000000\n" + b"0\n0\n" * 2_000_000
+    entry = tarfile.TarInfo("sparse")
+    entry.size = len(holes)
+    entry.pax_headers = {"GNU.sparse.major": "1", "GNU.sparse.minor": "0"}
+    with refused(413, "too_large", "header"):
+        api.put(route, gzip.compress(entry.tobuf(tarfile.PAX_FORMAT) + holes, 1))
+
+
+def test_a_listing_is_bounded_by_the_length_of_its_paths_and_the_log_still_counts(api):
+    deep = "/".join(["d" * 250] * 15)
+    workspace = Workspace.create(api, {f"{deep}/{n}": b"" for n in range(9000)})
+    for route in ("directory?depth=99", "changes"):
+        with refused(413, "too_large", "long together"):
+            api.get(f"{workspace.route}/{route}")
+    (entry,) = workspace.log()
+    assert (entry["changed"], len(entry["changes"])) == (9015, 20)
+
+
+def test_rewritten_folders_count_towards_the_quota(daemon):
+    api = daemon.tenant("rewriting", stored_mb=1)
+    deep = "/".join("d" * 100)
+    workspace = Workspace.create(api, {f"{deep}/a": b"0"})
+    with refused(429, "quota_exceeded", "tenant's quota"):
+        for contents in (b"1", b"2"):
+            workspace.load({f"{deep}/a": contents})
+    assert workspace.describe()["stored_bytes"] <= 1 << 20
+    api.delete(f"{workspace.route}/file", path=f"{deep}/a")
+    assert api.download(f"{workspace.route}/repository")
+
+
+def test_an_export_is_recorded_before_it_is_whole(api):
+    workspace = Workspace.create(api, {"a": bytes(16 << 20)})
+
+    def is_recorded():
+        return workspace.name.encode() in api.download("/audit", type="workspace.exported")
+
+    with api.connect() as caller:
+        caller.sendall(f"GET /v1{workspace.route}/tree HTTP/1.1\r\nHost: hutch\r\n\r\n".encode())
+        wait_until(is_recorded, "the unread export is recorded")
 
 
 def test_a_kill_in_mid_commit_leaves_whole_versions(daemon, api):
