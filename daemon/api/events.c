@@ -2,6 +2,7 @@
 #include "daemon/api/subject.h"
 #include "daemon/audit/reader.h"
 #include "daemon/audit/record.h"
+#include "daemon/sandbox/workspaces.h"
 
 #include <poll.h>
 
@@ -23,6 +24,15 @@ static bool check_key(const Context *context, GError **error)
 {
     return !context->scope || tenants_have_key(context->api->tenants, context->actor.key) ||
            fail(error, ERROR_UNAUTHORIZED, "the API key has been revoked");
+}
+
+/* Others' commands and paths can give away what a grant hides. */
+static bool sees_only_its_own(const Context *context)
+{
+    Author caller = {.tenant = context->scope, .actor = context->actor};
+
+    return context->scope &&
+           workspaces_hide_from(sandboxes_workspaces(context->api->sandboxes), &caller);
 }
 
 static bool send_records(Context *context, const AuditQuery *query, bool as_events, GError **error)
@@ -63,6 +73,7 @@ static bool serve_records(Context *context, bool as_events, GError **error)
         .tenant = subject.tenant,
         .with_administration = !context->scope,
         .sandbox = *subject.sandbox ? subject.sandbox : NULL,
+        .key = sees_only_its_own(context) ? context->actor.key : NULL,
         .task = subject.task,
         .types = asked.types,
         .since = MAX(subject.since, subject.visible_since),

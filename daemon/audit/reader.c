@@ -52,6 +52,7 @@ static bool is_wanted(const AuditQuery *query, json_object *record)
            (!query->sandbox ||
             g_str_has_prefix(message_string(record, "sandbox", ""), query->sandbox)) &&
            (!query->tenant || concerns(record, query->tenant)) &&
+           (!query->key || g_str_equal(message_string(record, "key", ""), query->key)) &&
            (!query->task || g_str_equal(message_string(record, "task", ""), query->task)) &&
            (!query->types || has_type(message_string(record, "type", ""), query->types));
 }

@@ -8,7 +8,7 @@ typedef struct {
     const char *tenant;       /* "" for the operator's own */
     bool with_administration; /* also what the operator did to that tenant */
     const char *sandbox;      /* the start of an id */
-    const char *task;
+    const char *key, *task;
     const char *types; /* between commas; "network" stands for all "network.*" */
     int64_t since, until;
     int64_t last; /* begin with so many of the latest */

@@ -255,14 +255,18 @@ void sandbox_end(Sandbox *sandbox, const char *reason, const char *detail)
     end_for(sandbox, NULL, reason, detail);
 }
 
+/* A save is not cut short: the changes on their way would be lost. */
 static void hurry_turn(Sandbox *sandbox)
 {
-    int64_t until = deadline_after(REMOVAL_PATIENCE_MS) * 1000;
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&sandbox->lock);
 
     sandbox->removing = true;
-    while (sandbox->turn_taken && g_cond_wait_until(&sandbox->changed, &sandbox->lock, until))
-        continue;
+    do {
+        int64_t until = deadline_after(REMOVAL_PATIENCE_MS) * 1000;
+
+        while (sandbox->turn_taken && g_cond_wait_until(&sandbox->changed, &sandbox->lock, until))
+            continue;
+    } while (sandbox->turn_taken && mounts_are_saving(sandbox));
     if (sandbox->turn_taken && sandbox->instance.machine)
         machine_kill(sandbox->instance.machine);
 }
