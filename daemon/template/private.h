@@ -12,6 +12,7 @@
 typedef struct {
     Template *template;
     GPtrArray *tags; /* of TagRow */
+    bool proved;     /* not stored: after a restart, only a tag shows it */
 } Version;
 
 struct Templates {

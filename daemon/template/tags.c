@@ -52,6 +52,32 @@ bool templates_check_name(Templates *templates, const char *scope, const char *r
                 parsed.name);
 }
 
+void templates_mark_proved(Templates *templates, const Template *template)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&templates->lock);
+
+    templates_with_id(templates, NULL, template->version)->proved = true;
+}
+
+static bool check_proved(const Version *version, GError **error)
+{
+    return version->proved ||
+           fail(error, ERROR_CONFLICT,
+                "the version %s is not known to start: wait for its build, or build it again",
+                version->template->version);
+}
+
+bool templates_check_tags(const char *const *tags, GError **error)
+{
+    for (size_t i = 0; tags && tags[i]; i++) {
+        if (i == MAX_TAGS_PER_TENANT)
+            return fail(error, ERROR_TOO_LARGE, "a request may name %d tags", MAX_TAGS_PER_TENANT);
+        if (!template_check_tag(tags[i], error))
+            return false;
+    }
+    return true;
+}
+
 static gboolean is_same_tag(const void *a, const void *b)
 {
     return g_str_equal(((const TagRow *)a)->reference, ((const TagRow *)b)->reference);
@@ -81,18 +107,15 @@ static void take_away(Templates *templates, const GPtrArray *versions, GPtrArray
     }
 }
 
-static GPtrArray *make_rows(const Version *version, const char *const *tags, const char *build,
-                            GError **error)
+/* TAGS have been checked. */
+static GPtrArray *make_rows(const Version *version, const char *const *tags, const char *build)
 {
     const Template *template = version->template;
     const TagRow *earlier = version->tags->len > 0 ? version->tags->pdata[0] : NULL;
-    g_autoptr(GPtrArray) rows = tag_rows_new();
+    GPtrArray *rows = tag_rows_new();
 
-    for (; *tags && rows->len <= MAX_TAGS_PER_TENANT; tags++) {
-        const char *tag = template_check_tag(*tags, error);
-        if (!tag)
-            return NULL;
-
+    for (; *tags; tags++) {
+        const char *tag = template_check_tag(*tags, NULL);
         g_autofree char *key = g_strdup_printf("%s/%s:%s", template->tenant, template->name, tag);
         TagRow row = {key, (char *)tag, template->version,
                       (char *)(build || !earlier ? build : earlier->build),
@@ -100,7 +123,7 @@ static GPtrArray *make_rows(const Version *version, const char *const *tags, con
         if (!has_tag(rows, &row))
             g_ptr_array_add(rows, tag_row_copy(&row));
     }
-    return g_steal_pointer(&rows);
+    return rows;
 }
 
 static bool check_count(const GPtrArray *versions, GPtrArray *rows, GError **error)
@@ -124,9 +147,9 @@ static bool set_tags(Templates *templates, const Actor *actor, const Template *t
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&templates->lock);
     Version *version = templates_with_id(templates, NULL, template->version);
     g_autoptr(GPtrArray) versions = templates_select(templates, template->tenant, NULL);
-    g_autoptr(GPtrArray) rows = make_rows(version, tags, build, error);
+    g_autoptr(GPtrArray) rows = make_rows(version, tags, build);
 
-    if (!rows || !check_count(versions, rows, error) ||
+    if (!check_proved(version, error) || !check_count(versions, rows, error) ||
         !store_put_tags(templates->store, rows, error))
         return false;
     take_away(templates, versions, rows, NULL, NULL);
@@ -151,7 +174,8 @@ bool templates_tag(Templates *templates, const Actor *actor, Template *template,
 {
     if (!template->version)
         return fail_built_in(template->name, error);
-    return templates_check_name(templates, template->tenant, template->name, error) &&
+    return templates_check_tags(tags, error) &&
+           templates_check_name(templates, template->tenant, template->name, error) &&
            set_tags(templates, actor, template, tags, build, error) && announce_change(templates);
 }
 

@@ -4,6 +4,7 @@
 
 enum {
     MAX_DESCRIPTION_BYTES = 256 * 1024,
+    MAX_DESCRIPTION_WEIGHT = 4000,
     MAX_WARM_COMMANDS = 16,
 };
 
@@ -57,13 +58,25 @@ static bool check_warm(json_object *warm, GError **error)
     return true;
 }
 
+bool template_check_bulk(json_object *object, const char *what, GError **error)
+{
+    size_t length;
+    const char *text = message_text(object, &length);
+
+    if (length > MAX_DESCRIPTION_BYTES)
+        return fail(error, ERROR_TOO_LARGE, "%s is larger than %d KiB", what,
+                    MAX_DESCRIPTION_BYTES / 1024);
+    return message_weight(text, length) <= MAX_DESCRIPTION_WEIGHT ||
+           fail(error, ERROR_TOO_LARGE, "%s has too many values: the limit is about %d", what,
+                MAX_DESCRIPTION_WEIGHT);
+}
+
 bool template_check_description(json_object *description, GError **error)
 {
     Members members;
 
-    if (strlen(message_text(description, NULL)) > MAX_DESCRIPTION_BYTES)
-        return fail(error, ERROR_TOO_LARGE, "the template's description is larger than %d KiB",
-                    MAX_DESCRIPTION_BYTES / 1024);
+    if (!template_check_bulk(description, "the template's description", error))
+        return false;
     return (read_members(description, &members, error) && check_warm(members.warm, error)) ||
            fail_within(error, "in the template's description");
 }

@@ -17,7 +17,7 @@ static void version_free(void *argument)
 Version *templates_insert(Templates *templates, const VersionRow *row)
 {
     const Template *namesake = built_in_find(templates->built_in, row->name);
-    Version *version = g_new(Version, 1);
+    Version *version = g_new0(Version, 1);
 
     version->template = template_new(&(Template){row->id, row->tenant, row->name, row->image,
                                                  row->description, .created_at = row->created_at});
@@ -40,8 +40,10 @@ static bool load_rows(Templates *templates, GError **error)
         const TagRow *tag = tags->pdata[i];
         Version *version = templates_with_id(templates, NULL, tag->version);
 
-        if (version)
-            g_ptr_array_add(version->tags, tag_row_copy(tag));
+        if (!version)
+            continue;
+        g_ptr_array_add(version->tags, tag_row_copy(tag));
+        version->proved = true;
     }
     return true;
 }

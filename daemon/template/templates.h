@@ -59,6 +59,12 @@ bool templates_check_name(Templates *templates, const char *scope, const char *r
 Template *templates_add(Templates *templates, const char *scope, const char *name,
                         const char *image_path, json_object *description, GError **error);
 
+/* Lets a version that templates_add() returned be tagged. */
+void templates_mark_proved(Templates *templates, const Template *template);
+
+/* Checks the number and the spelling of TAGS, which may be NULL. */
+bool templates_check_tags(const char *const *tags, GError **error);
+
 /* Points all of TAGS at TEMPLATE, or none. BUILD, which may be NULL, is the build that asks. */
 bool templates_tag(Templates *templates, const Actor *actor, Template *template,
                    const char *const *tags, const char *build, GError **error);

@@ -63,10 +63,18 @@ static Template *add(const char *tenant, const char *image, const char *text)
     return templates_add(templates, tenant, "app", path, description, NULL);
 }
 
+static Template *add_proved(const char *tenant, const char *image)
+{
+    Template *template = add(tenant, image, "{}");
+
+    templates_mark_proved(templates, template);
+    return template;
+}
+
 /* Returns the version's id. */
 static char *publish(const char *tenant, const char *image, const char *tag)
 {
-    g_autoptr(Template) template = add(tenant, image, "{}");
+    g_autoptr(Template) template = add_proved(tenant, image);
 
     ck_assert(templates_tag(templates, NULL, template, (const char *[]){tag, NULL}, NULL, NULL));
     return g_strdup(template->version);
@@ -175,7 +183,7 @@ END_TEST
 
 START_TEST(a_tenant_has_a_limited_number_of_tags)
 {
-    g_autoptr(Template) template = add("ann", "1", "{}");
+    g_autoptr(Template) template = add_proved("ann", "1");
     g_auto(GStrv) tags = g_new0(char *, MAX_TAGS_PER_TENANT + 1);
     g_autoptr(GError) error = NULL;
 
@@ -185,6 +193,49 @@ START_TEST(a_tenant_has_a_limited_number_of_tags)
     ck_assert(templates_tag(templates, NULL, template, (const char *[]){"7", 0}, NULL, NULL));
     ck_assert(!templates_tag(templates, NULL, template, (const char *[]){"x", 0}, NULL, &error));
     ck_assert(error_is(error, ERROR_QUOTA));
+}
+END_TEST
+
+START_TEST(a_flood_of_one_tag_is_refused)
+{
+    g_autoptr(Template) template = add_proved("ann", "1");
+    const char *tags[MAX_TAGS_PER_TENANT + 2] = {0};
+    g_autoptr(GError) error = NULL;
+
+    for (int i = 0; i <= MAX_TAGS_PER_TENANT; i++)
+        tags[i] = "same";
+    ck_assert(!templates_tag(templates, NULL, template, tags, NULL, &error));
+    ck_assert(error_is(error, ERROR_TOO_LARGE));
+}
+END_TEST
+
+START_TEST(only_a_proved_version_can_be_tagged_and_a_tag_proves_it_after_a_restart)
+{
+    g_autofree char *id = publish("ann", "1", "a");
+    g_autoptr(Template) fresh = add("ann", "2", "{}");
+    const char *tags[] = {"b", NULL};
+    g_autoptr(GError) error = NULL;
+
+    ck_assert(!templates_tag(templates, NULL, fresh, tags, NULL, &error));
+    ck_assert(error_is(error, ERROR_CONFLICT));
+    open_catalogue();
+
+    g_autoptr(Template) tagged = templates_find(templates, "ann", id, NULL);
+    ck_assert(!templates_tag(templates, NULL, fresh, tags, NULL, NULL));
+    ck_assert(templates_tag(templates, NULL, tagged, tags, NULL, NULL));
+}
+END_TEST
+
+START_TEST(a_short_description_of_many_values_is_refused)
+{
+    auto_json json_object *description = json_object_new_object();
+    json_object *values = message_add_array(description, "values");
+    g_autoptr(GError) error = NULL;
+
+    for (int i = 0; i < 1000; i++)
+        json_object_array_add(values, json_object_new_object());
+    ck_assert(!template_check_description(description, &error));
+    ck_assert(error_is(error, ERROR_TOO_LARGE));
 }
 END_TEST
 
@@ -202,6 +253,7 @@ START_TEST(a_version_with_a_built_in_name_cannot_be_tagged)
     auto_json json_object *description = json_object_new_object();
     g_autoptr(Template) template = templates_add(templates, "ann", "base", path, description, NULL);
 
+    templates_mark_proved(templates, template);
     ck_assert(!templates_tag(templates, NULL, template, (const char *[]){"x", 0}, NULL, NULL));
 }
 END_TEST
@@ -237,6 +289,9 @@ Suite *test_suite(void)
     tcase_add_test(tests, after_a_crash_the_tags_are_there_and_what_was_half_published_goes);
     tcase_add_test(tests, tags_are_set_all_or_none_and_removed_singly_or_by_name);
     tcase_add_test(tests, a_tenant_has_a_limited_number_of_tags);
+    tcase_add_test(tests, a_flood_of_one_tag_is_refused);
+    tcase_add_test(tests, only_a_proved_version_can_be_tagged_and_a_tag_proves_it_after_a_restart);
+    tcase_add_test(tests, a_short_description_of_many_values_is_refused);
     tcase_add_test(tests, a_version_with_a_built_in_name_cannot_be_tagged);
     tcase_add_loop_test(tests, a_name_that_is_malformed_or_built_in_is_refused, 0,
                         G_N_ELEMENTS(bad_names));
