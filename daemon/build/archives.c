@@ -13,11 +13,9 @@ static bool note_alias(Builds *builds, const char *tenant, const char *alias, co
     return cache_note(builds->cache, tenant, key, note, error);
 }
 
-static char *receive(Builds *builds, const char *directory, ByteSource source, void *context,
-                     GError **error)
+static char *receive(Depot *depot, ByteSource source, void *context, GError **error)
 {
-    g_autoptr(Intake) intake =
-        intake_begin(builds->options.hypervisor, directory, NULL, builds->options.max_bytes, error);
+    g_autoptr(Intake) intake = intake_begin(depot, NULL, error);
     const void *data;
     gssize length = -1;
 
@@ -32,9 +30,10 @@ char *builds_add_archive(Builds *builds, const char *scope, const char *alias, B
 {
     g_autofree char *id = id_new();
     g_autofree char *directory = files_path(builds->scratch, "%s", id);
+    g_autoptr(Depot) depot = depot_new(builds, scope ?: "", directory);
     g_autofree char *digest = NULL;
     bool ok = files_make_directory(directory, 0700, error) &&
-              (digest = receive(builds, directory, source, context, error)) &&
+              (digest = receive(depot, source, context, error)) &&
               cache_keep(builds->cache, scope, directory, digest, error) &&
               (!alias || note_alias(builds, scope, alias, digest, error));
 
@@ -42,24 +41,28 @@ char *builds_add_archive(Builds *builds, const char *scope, const char *alias, B
     return ok || fail_within(error, "cannot take the archive") ? g_steal_pointer(&digest) : NULL;
 }
 
-char *archives_take(Builds *builds, const char *tenant, const char *name, const char *directory,
+char *builds_resolve_alias(Builds *builds, const char *scope, const char *alias)
+{
+    g_autofree char *key = cache_key("archive", alias, NULL);
+    auto_json json_object *note = cache_recall(builds->cache, scope, key);
+
+    return g_strdup(message_string(note, "digest", alias));
+}
+
+char *archives_take(Builds *builds, const char *tenant, const char *digest, const char *directory,
                     GError **error)
 {
-    g_autofree char *key = cache_key("archive", name, NULL);
-    auto_json json_object *note = cache_recall(builds->cache, tenant, key);
-    const char *digest = message_string(note, "digest", name);
-
     if (oci_is_hex(digest) && cache_take(builds->cache, tenant, digest, directory))
         return g_strdup(digest);
-    fail(error, ERROR_NOT_FOUND, "there is no archive '%.80s', or no longer: upload it", name);
+    fail(error, ERROR_NOT_FOUND, "there is no archive '%.80s', or no longer: upload it", digest);
     return NULL;
 }
 
-bool builds_have_archive(Builds *builds, const char *scope, const char *name)
+bool builds_have_archive(Builds *builds, const char *scope, const char *digest)
 {
-    g_autofree char *digest = archives_take(builds, scope, name, NULL, NULL);
+    g_autofree char *found = archives_take(builds, scope, digest, NULL, NULL);
 
-    return digest != NULL;
+    return found != NULL;
 }
 
 int64_t builds_cached_bytes(Builds *builds, const char *scope)

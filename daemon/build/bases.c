@@ -24,7 +24,7 @@ void base_clear(Base *base)
 {
     g_clear_pointer(&base->stack, stack_free);
     json_object_put(base->configuration);
-    json_object_put(base->description);
+    g_clear_pointer(&base->template, template_unref);
 }
 
 static Search search_begin(Base *base, Workshop *workshop)
@@ -33,11 +33,11 @@ static Search search_begin(Base *base, Workshop *workshop)
     return (Search){workshop, workshop_build(workshop), base, NULL};
 }
 
-static bool search_end(Search *search)
+static bool search_end(Search *search, GError **error)
 {
     search->base->stack->afresh = false;
     search->base->configuration = json_object_get(json_object_object_get(search->note, "config"));
-    return true;
+    return template_check_bulk(search->base->configuration, "the image's configuration", error);
 }
 
 static bool recall(Search *search, const char *key)
@@ -140,13 +140,14 @@ static Template *find_template(const Build *build, const char *name)
                : NULL;
 }
 
-static bool from_template(Search *search, const Template *template, GError **error)
+static bool from_template(Search *search, Template *template, GError **error)
 {
     Base *base = search->base;
+    auto_json json_object *description = template_describe(template);
 
     g_ptr_array_add(base->stack->layers, g_strdup(template->image));
-    base->description = template_describe(template);
-    base->configuration = description_to_configuration(base->description);
+    base->template = template_ref(template);
+    base->configuration = description_to_configuration(description);
     return build_hold_template(search->build, template, error);
 }
 
@@ -158,7 +159,8 @@ bool base_find(Base *base, Workshop *workshop, const char *name, bool pull, bool
 
     if (template)
         return from_template(&search, template, error);
-    return from_reference(&search, name, pull, with_credentials, error) && search_end(&search);
+    return from_reference(&search, name, pull, with_credentials, error) &&
+           search_end(&search, error);
 }
 
 bool base_import(Base *base, Workshop *workshop, GError **error)
@@ -169,5 +171,5 @@ bool base_import(Base *base, Workshop *workshop, GError **error)
     base->stack->afresh = build->no_cache;
     return (build->image_archive ? from_archive(&search, build->image_archive, build->image, error)
                                  : from_reference(&search, build->image, true, true, error)) &&
-           search_end(&search);
+           search_end(&search, error);
 }

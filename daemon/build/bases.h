@@ -6,7 +6,7 @@
 typedef struct {
     Stack *stack;
     json_object *configuration; /* or NULL */
-    json_object *description;   /* of a template, else NULL */
+    Template *template;         /* or NULL */
     bool cached;
 } Base;
 

@@ -15,9 +15,7 @@ const char *build_scope(const Build *build)
 
 Intake *build_intake(const Build *build, const char *name, GError **error)
 {
-    const BuildsOptions *options = &build->owner->options;
-
-    return intake_begin(options->hypervisor, build->directory, name, options->max_bytes, error);
+    return intake_begin(build->depot, name, error);
 }
 
 bool build_hold_template(const Build *build, const Template *template, GError **error)
@@ -85,9 +83,7 @@ static Template *publish(Build *build, const Product *product, GError **error)
         .image_path = product->image_path,
         .description = product->description,
         .trial = &trial,
-        .cancel_fd = build->cancel_fd,
-        .log = log_line,
-        .log_context = build->log,
+        .onlooker = {build->cancel_fd, build->deadline, log_line, build->log},
     };
 
     return sandboxes_publish_template(build->owner->options.sandboxes, &publication, error);

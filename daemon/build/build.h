@@ -37,10 +37,14 @@ Builds *builds_open(const BuildsOptions *options, GError **error);
 void builds_close(Builds *builds);
 
 /* Keeps a context or an image, a tar archive that may be compressed, in the tenant's cache. Returns
- * its SHA-256 in hex. That names it from now on, and so does ALIAS unless it is NULL. */
+ * its SHA-256 in hex. ALIAS, unless it is NULL, is a name for it that nobody has verified, and
+ * that counts only in Instruction.context. */
 char *builds_add_archive(Builds *builds, const char *scope, const char *alias, ByteSource source,
                          void *context, GError **error);
-bool builds_have_archive(Builds *builds, const char *scope, const char *name);
+bool builds_have_archive(Builds *builds, const char *scope, const char *digest);
+
+/* The digest that ALIAS stands for, or else ALIAS. The caller frees it. */
+char *builds_resolve_alias(Builds *builds, const char *scope, const char *alias);
 
 int64_t builds_cached_bytes(Builds *builds, const char *scope);
 void builds_clear_cache(Builds *builds, const char *scope);

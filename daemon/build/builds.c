@@ -46,6 +46,7 @@ Builds *builds_open(const BuildsOptions *options, GError **error)
     builds->scratch = g_steal_pointer(&scratch);
     builds->cache = cache_new(cache, options->cache_bytes);
     builds->all = g_ptr_array_new_with_free_func((GDestroyNotify)build_unref);
+    builds->in_flight = g_hash_table_new(g_str_hash, g_str_equal);
     return builds;
 }
 

@@ -2,13 +2,21 @@
 #pragma once
 
 #include "common/bytes.h"
-#include "daemon/vm/hypervisor.h"
+#include "daemon/build/build.h"
+
+/* The directory of one build or upload. All that has arrived there counts against its tenant's
+ * limit until the Depot is freed. Borrows DIRECTORY. */
+typedef struct Depot Depot;
+
+Depot *depot_new(Builds *builds, const char *tenant, const char *directory);
+void depot_free(Depot *depot);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Depot, depot_free)
 
 typedef struct Intake Intake;
 
-/* The file is made in DIRECTORY, and may grow to LIMIT. Without a NAME, its SHA-256 names it. */
-Intake *intake_begin(const Hypervisor *hypervisor, const char *directory, const char *name,
-                     int64_t limit, GError **error);
+/* Without a NAME, the file's SHA-256 names it. */
+Intake *intake_begin(Depot *depot, const char *name, GError **error);
 
 /* Removes the file, unless it was finished. */
 void intake_free(Intake *intake);

@@ -1,7 +1,6 @@
 /* A new build: all that can be checked before it runs, and its own copy of what was asked. */
 #include "daemon/build/private.h"
 #include "daemon/store/files.h"
-#include "daemon/template/reference.h"
 #include "proto/scope.h"
 
 #include <sys/socket.h>
@@ -59,10 +58,8 @@ static bool check_spec(const Build *build, const BuildSpec *spec, GError **error
         return fail(error, ERROR_INVALID, "a registry needs both a username and a password");
     if (!json_object_is_type(build->description, json_type_object))
         return fail(error, ERROR_INVALID, "'description' must be an object");
-    for (char **tag = build->tags; tag && *tag; tag++)
-        if (!template_check_tag(*tag, error))
-            return false;
-    return templates_check_name(build->owner->options.templates, spec->tenant, spec->template,
+    return templates_check_tags(spec->tags, error) &&
+           templates_check_name(build->owner->options.templates, spec->tenant, spec->template,
                                 error) &&
            template_check_description(build->description, error);
 }
@@ -88,6 +85,7 @@ static bool equip(Build *build, GError **error)
     build->cancel_fd = ends[0];
     build->cancelling_fd = ends[1];
     build->directory = files_path(build->owner->scratch, "%s", own);
+    build->depot = depot_new(build->owner, build->tenant, build->directory);
     return files_make_directory(build->directory, 0700, error) &&
            (build->log = build_log_new(build->owner->scratch, error));
 }
@@ -103,7 +101,9 @@ static bool hold_archives(Build *build, const BuildSpec *spec, GError **error)
 {
     for (guint i = 0; build->plan && i < build->plan->instructions->len; i++) {
         Instruction *instruction = build->plan->instructions->pdata[i];
-        g_autofree char *name = g_steal_pointer(&instruction->context);
+        g_autofree char *alias = g_steal_pointer(&instruction->context);
+        g_autofree char *name =
+            alias ? builds_resolve_alias(build->owner, build->tenant, alias) : NULL;
 
         if (!hold(build, name, &instruction->context, error))
             return false;
@@ -132,6 +132,7 @@ void build_release(Build *build)
 {
     if (build->directory)
         files_remove(build->directory);
+    g_clear_pointer(&build->depot, depot_free);
     g_clear_pointer(&build->directory, g_free);
     g_clear_pointer(&build->plan, plan_free);
     g_clear_pointer(&build->network, policy_unref);

@@ -17,6 +17,7 @@ struct Builds {
 
     GMutex lock;
     GPtrArray *all;
+    GHashTable *in_flight; /* for each tenant, an atomic count of the bytes in its Depots */
     bool closing;
 };
 
@@ -36,6 +37,7 @@ struct Build {
     Deadline deadline;
 
     char *directory; /* has a link to each file that it needs, by the file's name in the cache */
+    Depot *depot;
     BuildLog *log;
     int cancel_fd, cancelling_fd; /* the ends of one socket */
 
@@ -71,9 +73,9 @@ void build_set_line(Build *build, unsigned line);
 /* Asks the client for an image, and returns the digest of its archive, which the build holds. */
 char *build_await_image(Build *build, const char *reference, GError **error);
 
-/* Returns the digest of the archive with that digest or alias, or NULL. Links it into DIRECTORY
- * unless that is NULL. */
-char *archives_take(Builds *builds, const char *tenant, const char *name, const char *directory,
+/* Returns a copy of DIGEST if the cache has that archive. Links it into DIRECTORY unless that is
+ * NULL. */
+char *archives_take(Builds *builds, const char *tenant, const char *digest, const char *directory,
                     GError **error);
 
 /* Links the template's image into the build's directory, where its id names it. */

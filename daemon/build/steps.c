@@ -47,7 +47,7 @@ static bool find_origin(Run *run, const Step *step, Base *base, GError **error)
 {
     const Origin *origin = &step->origin;
     const Base *earlier = g_hash_table_lookup(run->stages, GUINT_TO_POINTER(origin->stage));
-    bool is_first = step->kind == STEP_FROM && g_hash_table_size(run->stages) == 1;
+    bool is_first = step->kind == STEP_FROM && step->stage == 0;
 
     if (origin->kind == ORIGIN_IMAGE)
         return base_find(base, run->workshop, origin->name,
@@ -56,7 +56,7 @@ static bool find_origin(Run *run, const Step *step, Base *base, GError **error)
         base->stack = stack_new();
     if (origin->kind == ORIGIN_STAGE) {
         base->stack = stack_copy(earlier->stack);
-        base->description = json_object_get(earlier->description);
+        base->template = earlier->template ? template_ref(earlier->template) : NULL;
     }
     return true;
 }
@@ -70,8 +70,10 @@ static bool do_from(Run *run, const Step *step, GError **error)
         workshop_expect(run->workshop, run->stage->stack->layers->pdata[0]);
     run->cached = run->stage->cached;
     run->stage->stack->afresh = run->build->no_cache || step->instruction->uncached;
-    return step->origin.kind != ORIGIN_IMAGE ||
-           walk_inherit(run->walk, run->stage->configuration, error);
+
+    /* There may be many stages, so none keeps a parsed document. */
+    auto_json json_object *configuration = g_steal_pointer(&run->stage->configuration);
+    return step->origin.kind != ORIGIN_IMAGE || walk_inherit(run->walk, configuration, error);
 }
 
 static bool do_copy(Run *run, const Step *step, GError **error)
@@ -180,7 +182,6 @@ static bool follow_plan(Run *run, GError **error)
             break;
     }
     build_set_line(run->build, 0);
-    json_object_put(run->stage->configuration);
     run->stage->configuration = walk_configuration(run->walk);
     return true;
 }
@@ -198,6 +199,14 @@ static bool import_image(Run *run, GError **error)
     return true;
 }
 
+static json_object *describe(const Run *run, GError **error)
+{
+    const Base *stage = run->stage;
+    auto_json json_object *inherited = stage->template ? template_describe(stage->template) : NULL;
+
+    return description_make(inherited, stage->configuration, run->build->description, error);
+}
+
 bool steps_run(Build *build, Product *product, GError **error)
 {
     g_auto(Run) run = {
@@ -207,8 +216,7 @@ bool steps_run(Build *build, Product *product, GError **error)
     };
 
     return (build->plan ? follow_plan : import_image)(&run, error) &&
-           (product->description = description_make(
-                run.stage->description, run.stage->configuration, build->description, error)) &&
+           (product->description = describe(&run, error)) &&
            template_check_description(product->description, error) &&
            (product->image_path = stack_join(run.stage->stack, run.workshop, error));
 }

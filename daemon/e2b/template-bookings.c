@@ -26,11 +26,25 @@ void booking_unref(Booking *booking)
     g_atomic_rc_box_release_full(booking, booking_clear);
 }
 
-Bookings *bookings_new(void)
+static void forget_removed_tenant(const Event *event, void *context)
+{
+    if (!g_str_equal(event->type, "tenant.removed"))
+        return;
+
+    Bookings *bookings = context;
+    const char *tenant = message_string(event->details, "tenant", "");
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&bookings->lock);
+    for (guint i = bookings->all->len; i-- > 0;)
+        if (g_str_equal(((Booking *)bookings->all->pdata[i])->tenant, tenant))
+            g_ptr_array_remove_index(bookings->all, i);
+}
+
+Bookings *bookings_new(Events *events)
 {
     Bookings *bookings = g_new0(Bookings, 1);
 
     bookings->all = g_ptr_array_new_with_free_func((GDestroyNotify)booking_unref);
+    events_listen(events, forget_removed_tenant, bookings);
     return bookings;
 }
 

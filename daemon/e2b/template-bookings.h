@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "daemon/event/events.h"
 #include "daemon/vm/blueprint.h"
 #include "proto/deadline.h"
 
@@ -24,7 +25,8 @@ void booking_unref(Booking *booking);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Booking, booking_unref)
 
-Bookings *bookings_new(void);
+/* A tenant's bookings go when EVENTS tell of its removal, so that a namesake inherits none. */
+Bookings *bookings_new(Events *events);
 
 /* Each returns a reference, or NULL. A tenant with too many bookings loses its oldest. */
 Booking *bookings_add(Bookings *bookings, const char *tenant, const char *name,

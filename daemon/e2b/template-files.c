@@ -33,8 +33,9 @@ bool e2b_link_files(E2bContext *context, GError **error)
         return fail(error, ERROR_INVALID, "the files' hash must be a SHA-256, in hex");
 
     g_autofree char *url = upload_url(context, booking, hash);
+    g_autofree char *digest = builds_resolve_alias(context->e2b->builds, tenant, hash);
     json_object *reply = json_object_new_object();
-    message_set_bool(reply, "present", builds_have_archive(context->e2b->builds, tenant, hash));
+    message_set_bool(reply, "present", builds_have_archive(context->e2b->builds, tenant, digest));
     message_set_string(reply, "url", url);
     return request_reply_json(context->request, 201, reply);
 }

@@ -40,6 +40,7 @@ typedef struct {
 struct Pool {
     Seeds *seeds;
     Admission *admission;
+    Meter *meter;
     unsigned size;
     GThread *keeper;
     GThreadPool *fillers;
@@ -148,7 +149,7 @@ static Waiting *grow(Pool *pool, const Order *order, const Onlooker *onlooker, G
 static Waiting *grow_for_shelf(Pool *pool, const Shelf *shelf, GError **error)
 {
     Order order = {shelf->template, shelf->shape, shelf->share.tenant ?: ""};
-    Onlooker onlooker = {.cancel_fd = pool->hang_up[0]};
+    Onlooker onlooker = {.cancel_fd = pool->hang_up[0], .leaves_at = DEADLINE_NEVER};
     g_autoptr(Waiting) waiting = grow(pool, &order, &onlooker, error);
 
     if (!waiting)
@@ -159,13 +160,18 @@ static Waiting *grow_for_shelf(Pool *pool, const Shelf *shelf, GError **error)
     return g_steal_pointer(&waiting);
 }
 
+static bool may_fill(const Pool *pool, const Shelf *shelf)
+{
+    return admission_check_host(pool->admission, NULL) &&
+           meter_check_budget(pool->meter, shelf->share.tenant ?: "", NULL);
+}
+
 static void add_guest(void *argument, void *context)
 {
     Pool *pool = context;
     Shelf *shelf = argument;
     g_autoptr(GError) error = NULL;
-    Waiting *waiting =
-        admission_check_host(pool->admission, NULL) ? grow_for_shelf(pool, shelf, &error) : NULL;
+    Waiting *waiting = may_fill(pool, shelf) ? grow_for_shelf(pool, shelf, &error) : NULL;
 
     if (error && !error_is(error, ERROR_CANCELLED))
         g_warning("cannot fill the pool: %s", error->message);
@@ -260,7 +266,7 @@ static void *keep_filled(void *argument)
     return NULL;
 }
 
-Pool *pool_new(Seeds *seeds, Admission *admission, GError **error)
+Pool *pool_new(Seeds *seeds, Admission *admission, Meter *meter, GError **error)
 {
     g_autofree Pool *pool = g_new0(Pool, 1);
 
@@ -268,6 +274,7 @@ Pool *pool_new(Seeds *seeds, Admission *admission, GError **error)
         return NULL;
     pool->seeds = seeds;
     pool->admission = admission;
+    pool->meter = meter;
     pool->shelves = g_ptr_array_new_with_free_func(shelf_free);
     pool->fillers = g_thread_pool_new(add_guest, pool, -1, FALSE, NULL);
     pool->keeper = g_thread_new("pool", keep_filled, pool);

@@ -12,7 +12,7 @@
 
 typedef struct Pool Pool;
 
-Pool *pool_new(Seeds *seeds, Admission *admission, GError **error);
+Pool *pool_new(Seeds *seeds, Admission *admission, Meter *meter, GError **error);
 
 /* Guests of a template, in its own shape, to keep whether or not they are in demand. */
 typedef struct {

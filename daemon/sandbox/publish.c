@@ -23,14 +23,16 @@ static bool make_seed(Sandboxes *sandboxes, Template *template, const Onlooker *
     SandboxRow row = {.tenant = template->tenant,
                       .cpus = template->shape.cpus,
                       .memory_mb = template->shape.memory_mb};
-    g_autoptr(Ticket) ticket = admission_ask(sandboxes->admission, &row, 1, error);
+    g_autoptr(Ticket) ticket = NULL;
     Order order = {template, template->shape, template->tenant};
 
-    return ticket && seeds_provide(sandboxes->seeds, &order, onlooker, error);
+    return meter_check_budget(sandboxes->options.meter, template->tenant, error) &&
+           (ticket = admission_ask(sandboxes->admission, &row, 1, error)) &&
+           seeds_provide(sandboxes->seeds, &order, onlooker, error);
 }
 
 static bool try_out(Sandboxes *sandboxes, const Template *template, const Publication *publication,
-                    const Onlooker *onlooker, GError **error)
+                    GError **error)
 {
     SandboxSpec spec = publication->trial ? *publication->trial : (SandboxSpec){0};
     bool existed;
@@ -40,7 +42,8 @@ static bool try_out(Sandboxes *sandboxes, const Template *template, const Public
     spec.name = spec.from = NULL;
     spec.shape = template->shape;
     spec.timeout_ms = MAX_READY_TIMEOUT_MS + START_TIMEOUT_MS;
-    onlooker_tell(onlooker, "trying the start command in a sandbox");
+    spec.onlooker = &publication->onlooker;
+    onlooker_tell(spec.onlooker, "trying the start command in a sandbox");
 
     g_autoptr(Sandbox) sandbox = sandboxes_create(sandboxes, &spec, &existed, error);
     if (sandbox)
@@ -53,16 +56,22 @@ static bool prove(Sandboxes *sandboxes, Template *template, const Publication *p
                   GError **error)
 {
     g_autoptr(GPtrArray) tags = templates_tags_of(sandboxes->templates, template);
-    Onlooker onlooker = {publication->cancel_fd, publication->log, publication->log_context};
 
     if (tags->len > 0)
         return true;
     return sandboxes_check_storage(sandboxes, template->tenant, error) &&
-           make_seed(sandboxes, template, &onlooker, error) &&
+           make_seed(sandboxes, template, &publication->onlooker, error) &&
            sandboxes_check_storage(sandboxes, template->tenant, error) &&
-           (!template->starts_at_create ||
-            try_out(sandboxes, template, publication, &onlooker, error)) &&
-           onlooker_wait(&onlooker, 0, error);
+           (!template->starts_at_create || try_out(sandboxes, template, publication, error));
+}
+
+static bool move_tags(Sandboxes *sandboxes, Template *template, const Publication *publication,
+                      GStrv tags, GError **error)
+{
+    templates_mark_proved(sandboxes->templates, template);
+    return onlooker_wait(&publication->onlooker, 0, error) &&
+           templates_tag(sandboxes->templates, publication->actor, template,
+                         (const char *const *)tags, publication->build, error);
 }
 
 static void announce(Sandboxes *sandboxes, const Template *template, const Publication *publication)
@@ -93,8 +102,7 @@ Template *sandboxes_publish_template(Sandboxes *sandboxes, const Publication *pu
                                    publication->image_path, publication->description, error)))
         return NULL;
     if (prove(sandboxes, template, publication, error) &&
-        templates_tag(templates, publication->actor, template, (const char *const *)tags,
-                      publication->build, error)) {
+        move_tags(sandboxes, template, publication, tags, error)) {
         announce(sandboxes, template, publication);
         return g_steal_pointer(&template);
     }

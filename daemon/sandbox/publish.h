@@ -16,11 +16,8 @@ typedef struct {
     /* A start command that waits for each sandbox is tried in one like this. May be NULL. */
     const SandboxSpec *trial;
 
-    int cancel_fd; /* as in a Caller */
-
-    /* Gets lines of progress, and the start command's output. May be NULL. */
-    void (*log)(void *context, const char *line);
-    void *log_context;
+    /* Gets lines of progress, and the start command's output. Once it has gone, no tag moves. */
+    Onlooker onlooker;
 } Publication;
 
 /*

@@ -20,6 +20,7 @@ typedef struct {
 struct Seeds {
     Hypervisor *hypervisor;
     Templates *templates;
+    Meter *meter;
     int64_t patience_ms;
     char *boot_key;
 
@@ -124,7 +125,8 @@ static void take_stock(Seeds *seeds)
     }
 }
 
-Seeds *seeds_open(Hypervisor *hypervisor, Templates *templates, int64_t patience_ms, GError **error)
+Seeds *seeds_open(Hypervisor *hypervisor, Templates *templates, Meter *meter, int64_t patience_ms,
+                  GError **error)
 {
     char *boot_key = hypervisor_boot_key(hypervisor, error);
     if (!boot_key)
@@ -134,6 +136,7 @@ Seeds *seeds_open(Hypervisor *hypervisor, Templates *templates, int64_t patience
     *seeds = (Seeds){
         .hypervisor = hypervisor,
         .templates = templates,
+        .meter = meter,
         .patience_ms = patience_ms,
         .boot_key = boot_key,
         .in_hand = g_hash_table_new(g_str_hash, g_str_equal),
@@ -176,6 +179,24 @@ static bool prepare(Instance *instance, const Template *template, const Onlooker
             fail(error, ERROR_GUEST_FAILED, "the guest did not write out its disk"));
 }
 
+/* A boot that runs a tenant's commands is booked like a sandbox that has ended. */
+static void book(const Seeds *seeds, const Order *order, Machine *machine, int64_t born_at)
+{
+    int64_t now = g_get_real_time() / 1000;
+
+    if (order->template->tenant && !order->template->internal)
+        meter_book(seeds->meter, &(Reading){.tenant = order->tenant,
+                                            .sandbox = machine_id(machine),
+                                            .template = order->template->name,
+                                            .cpus = order->shape.cpus,
+                                            .memory_mb = order->shape.memory_mb,
+                                            .born_at = born_at,
+                                            .time = now,
+                                            .total_alive_ms = now - born_at,
+                                            .total_cpu_ms = machine_cpu_ms(machine),
+                                            .is_last = true});
+}
+
 static bool make(Seeds *seeds, const Order *order, const Onlooker *onlooker, const char *seed,
                  GError **error)
 {
@@ -191,8 +212,11 @@ static bool make(Seeds *seeds, const Order *order, const Onlooker *onlooker, con
 
     g_auto(Instance) instance = {
         .machine = machine_boot(hypervisor, template->image, &order->shape, error)};
-    if (!instance.machine || !prepare(&instance, template, onlooker, error) ||
-        !machine_capture(instance.machine, seed, true, error))
+    int64_t born_at = g_get_real_time() / 1000;
+    bool prepared = instance.machine && prepare(&instance, template, onlooker, error);
+    if (instance.machine)
+        book(seeds, order, instance.machine, born_at);
+    if (!prepared || !machine_capture(instance.machine, seed, true, error))
         return fail_within(error, "cannot prepare the template %s", template->name);
     snapshot_join(hypervisor, seed);
     return true;

@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include "daemon/meter/meter.h"
 #include "daemon/sandbox/instance.h"
 #include "daemon/sandbox/startup.h"
 #include "daemon/template/templates.h"
@@ -14,7 +15,7 @@
 typedef struct Seeds Seeds;
 
 /* Removes the seeds that none of TEMPLATES would use. */
-Seeds *seeds_open(Hypervisor *hypervisor, Templates *templates, int64_t patience_ms,
+Seeds *seeds_open(Hypervisor *hypervisor, Templates *templates, Meter *meter, int64_t patience_ms,
                   GError **error);
 
 /* What a guest is to be, and for whom. */

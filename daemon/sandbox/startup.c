@@ -18,7 +18,7 @@ bool onlooker_wait(const Onlooker *onlooker, int milliseconds, GError **error)
 {
     struct pollfd watched = {.fd = onlooker->cancel_fd, .events = POLLRDHUP};
 
-    return poll(&watched, 1, milliseconds) <= 0 ||
+    return (poll(&watched, 1, milliseconds) <= 0 && deadline_remaining(onlooker->leaves_at) != 0) ||
            fail(error, ERROR_CANCELLED, "the caller went away");
 }
 

@@ -13,12 +13,13 @@ enum {
 
 /* Who waits for a start. */
 typedef struct {
-    int cancel_fd;                                /* as in a Caller */
+    int cancel_fd; /* as in a Caller */
+    Deadline leaves_at;
     void (*log)(void *context, const char *line); /* may be NULL */
     void *context;
 } Onlooker;
 
-#define NO_ONLOOKER (&(Onlooker){.cancel_fd = -1})
+#define NO_ONLOOKER (&(Onlooker){.cancel_fd = -1, .leaves_at = DEADLINE_NEVER})
 
 /* Waits that long, and fails with ERROR_CANCELLED as soon as the onlooker has gone. */
 bool onlooker_wait(const Onlooker *onlooker, int milliseconds, GError **error);

@@ -86,12 +86,12 @@ const Template *sandbox_template(const Sandbox *sandbox)
     return sandbox->template;
 }
 
-static bool start_up(Sandbox *sandbox, GError **error)
+static bool start_up(Sandbox *sandbox, const Onlooker *onlooker, GError **error)
 {
     g_autoptr(Visit) visit = visit_begin(sandbox, &(Actor){0}, -1, error);
     auto_json json_object *env = visit ? json_tokener_parse(visit->env) : NULL;
 
-    return visit && startup_start(visit->caller.guest, sandbox->template, env, NO_ONLOOKER, error);
+    return visit && startup_start(visit->caller.guest, sandbox->template, env, onlooker, error);
 }
 
 /* The disk may hold the only copy of somebody's work, so the sandbox runs even if this fails. */
@@ -99,7 +99,8 @@ void sandbox_start_after_boot(Sandbox *sandbox)
 {
     g_autoptr(GError) error = NULL;
 
-    if (sandbox->template && sandbox->template->has_start && !start_up(sandbox, &error))
+    if (sandbox->template && sandbox->template->has_start &&
+        !start_up(sandbox, NO_ONLOOKER, &error))
         sandbox_emit(sandbox, NULL, "sandbox.unready",
                      event_details("error", error->message, NULL));
 }
@@ -110,7 +111,8 @@ bool sandbox_start_if_due(Sandbox *sandbox, const SandboxSpec *spec, GError **er
 
     if (spec->cold)
         sandbox_start_after_boot(sandbox);
-    if (spec->from || !sandbox->template->starts_at_create || start_up(sandbox, &cause))
+    if (spec->from || !sandbox->template->starts_at_create ||
+        start_up(sandbox, spec->onlooker ?: NO_ONLOOKER, &cause))
         return true;
 
     g_autoptr(Turn) turn = turn_take(sandbox, NULL);

@@ -253,6 +253,22 @@ def test_a_redirect_cannot_name_a_file_of_the_host(daemon, serve):
     assert "not an HTTP or HTTPS address" in error["message"]
 
 
+def test_the_password_of_a_stage_that_is_skipped_goes_to_no_other_registry(daemon, serve):
+    other = serve(lambda _: (401, {"WWW-Authenticate": 'Basic realm="other"'}, b""))
+    dockerfile = f"FROM 127.0.0.1:1/private AS unneeded\nFROM {other.address}/x"
+    assert attempt(daemon.api, "x", dockerfile, username="u", password="p").error
+    assert {authorization for _, authorization in other.seen} == {None}
+
+
+@pytest.mark.slow
+def test_downloads_count_together_against_their_tenant_until_the_build_ends(daemon, serve):
+    server = serve(lambda _: (200, {}, bytes(30 * MIB)))
+    urls = " ".join(f"http://{server.address}/{number}" for number in range(9))
+    error = attempt(daemon.api, "x", f"FROM scratch\nADD {urls} /").error
+    assert (error["code"], len(server.seen)) == ("quota_exceeded", 5)
+    assert upload(daemon.api, tar())
+
+
 def test_a_token_goes_to_the_registry_alone_and_what_it_sends_is_checked(daemon, serve):
     blobs = {}
     manifest = blobs[Image([]).store(blobs)["digest"]]

@@ -3,7 +3,10 @@
 The tests build one image, and vary its description, so that only one builder boots.
 """
 
+import json
 import time
+from contextlib import closing
+from http.client import HTTPConnection
 
 import pytest
 from guest import SMALL
@@ -136,6 +139,28 @@ def test_a_start_command_can_wait_for_each_sandbox_and_its_variables(host, ann):
     assert host.sandboxes() == [host.sandbox(sandbox.id)]
 
 
+def test_an_upload_for_e2b_poses_as_no_digest_and_its_url_goes_with_the_tenant(host):
+    api, claimed = host.tenant("leaving"), "a" * 64
+
+    def e2b(method, path, body=None):
+        with closing(HTTPConnection(api.address)) as connection:
+            connection.request(method, path, body, api.headers)
+            response = connection.getresponse()
+            return response.status, json.loads(response.read() or "{}")
+
+    e2b("POST", "/v3/templates", '{"name": "app"}')
+    link = f"/templates/app/files/{claimed}"
+    signed = e2b("GET", link)[1]["url"].removeprefix(f"http://{api.address}")
+    assert e2b("PUT", signed, "content")[0] == 200
+    assert e2b("GET", link)[1]["present"]
+    with refused(404, "not_found"):
+        api.get(f"/archives/{claimed}")
+
+    wait_until(lambda: host.cli("tenant", "rm", "leaving").status == 0, "it is removed")
+    host.tenant("leaving")
+    assert e2b("PUT", signed, "content")[0] == 401
+
+
 def test_the_template_commands_have_a_help_page(host):
     assert "template tag" in host.cli.ok("template", "--help") == host.cli.ok("help", "template")
 
@@ -149,6 +174,31 @@ def test_a_check_that_never_succeeds_fails_the_build_with_its_last_words(ann):
     failure = attempt(ann, "app", ready=["yes"], ready_timeout_ms=1000).error["message"]
     assert "never ended" in failure
     assert versions(ann, "app") == {}
+
+
+@pytest.mark.slow
+def test_a_trial_that_is_not_ready_cannot_be_tagged_and_can_be_cancelled(host, ann):
+    never = {"start": ["true"], "ready": ["false"], "ready_timeout_ms": 600_000}
+    order = {"template": "app", "dockerfile": "FROM tiny", "detach": True}
+    order["description"] = SMALL | never | {"start_at": "create"}
+    route = "/builds/" + ann.post("/builds", order)["id"]
+    (trial,) = wait_until(lambda: ann.get("/sandboxes"), "the trial runs")
+    with refused(409, "conflict", "not known to start"):
+        ann.post(f"/templates/{trial['template_version']}/tags", {"tags": ["early"]})
+    ann.delete(route)
+    assert ann.get(route)["error"]["code"] == "cancelled"
+    assert host.sandboxes() == []
+
+
+@pytest.mark.slow
+def test_a_boot_for_a_build_ends_in_time_is_booked_and_needs_a_budget(new_daemon, tmp_path):
+    (tmp_path / "prices").write_text("vcpu-hour = 3600\n")
+    daemon = new_daemon(listen="127.0.0.1:0", prices=tmp_path / "prices", build_timeout="3s")
+    tenant = daemon.tenant("thrifty", budget_cents=1)
+    description = SMALL | {"warm": [["sleep", "9999"]]}
+    for code in ("timed_out", "quota_exceeded"):
+        outcome = builds.attempt(tenant, "app", "FROM tiny", description=description)
+        assert outcome.error["code"] == code
 
 
 @pytest.mark.slow
