@@ -11,6 +11,7 @@ typedef struct {
     Store *store;
     Hypervisor *hypervisor;
     Gateway *gateway;
+    Bookings *bookings;
     Api api;
     E2b e2b;
 } Daemon;

@@ -87,7 +87,7 @@ bool daemon_serve(Daemon *daemon, int management, int network, GError **error)
         .sandboxes = api->sandboxes,
         .templates = api->templates,
         .builds = api->builds,
-        .bookings = bookings_new(),
+        .bookings = daemon->bookings,
         .egress = api->egress,
         .tenants = api->tenants,
         .events = api->events,

@@ -65,6 +65,8 @@ bool stage_inherit(Stage *stage, json_object *configuration, GError **error)
     if (triggers)
         return fail(error, ERROR_UNSUPPORTED,
                     "the base has ONBUILD instructions, which are not supported");
+    if (!expand_spend(&stage->scope, strlen(message_text(configuration, NULL)), error))
+        return false;
     stage->user = *user ? g_strdup(user) : NULL;
     stage->directory = *directory ? path_beneath_root(NULL, directory) : NULL;
     stage->shell = get_list(configuration, "Shell");
@@ -81,8 +83,7 @@ bool stage_continue(Stage *stage, const Stage *base, GError **error)
 {
     auto_json json_object *configuration = stage_configuration(base);
 
-    return expand_spend(&stage->scope, strlen(message_text(configuration, NULL)), error) &&
-           stage_inherit(stage, configuration, error) &&
+    return stage_inherit(stage, configuration, error) &&
            put_all(stage, stage->scope.arguments, base->scope.arguments, error);
 }
 

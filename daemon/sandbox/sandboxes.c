@@ -15,7 +15,8 @@ Sandboxes *sandboxes_open(Store *store, Hypervisor *hypervisor, Templates *templ
         .tenants = tenants,
         .events = options->events,
         .admission = admission_new(&sandboxes->options.limits, tenants),
-        .seeds = seeds_open(hypervisor, templates, options->guest_timeout_ms, error),
+        .seeds =
+            seeds_open(hypervisor, templates, options->meter, options->guest_timeout_ms, error),
         .unstored_ends = g_async_queue_new(),
         .by_id =
             g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)sandbox_unref),
@@ -25,7 +26,7 @@ Sandboxes *sandboxes_open(Store *store, Hypervisor *hypervisor, Templates *templ
         !(sandboxes->workspaces = sandboxes_open_workspaces(sandboxes, error)) ||
         !sandboxes_recover(sandboxes, error) || !sandboxes_start_metering(sandboxes, error))
         return NULL;
-    sandboxes->pool = pool_new(sandboxes->seeds, sandboxes->admission, error);
+    sandboxes->pool = pool_new(sandboxes->seeds, sandboxes->admission, options->meter, error);
     if (!sandboxes->pool)
         return NULL;
     sandboxes_stock_pool(sandboxes, options->pool_size, options->pool_templates);

@@ -58,6 +58,7 @@ typedef struct {
     json_object *secrets;      /* an array of their names */
     json_object *header_rules; /* see secret/keyring.h */
     json_object *mounts;       /* an array of {name, path, read_only} */
+    const Onlooker *onlooker;  /* of a start command that runs in each sandbox */
 } SandboxSpec;
 
 /* If the name is taken, sets *EXISTED and returns that sandbox, however many clients race. */

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from harness import Cli
+from harness import Cli, refused
 from harness.paths import HUTCH
 
 
@@ -31,6 +31,8 @@ def test_doctor_passes_and_offers_a_fix_for_each_warning(hutch):
 
 def test_doctor_fails_on_a_host_that_can_start_no_sandbox(sole_daemon):
     sole_daemon.restart(min_free_disk="1000T")
+    with refused(507, "host_disk_full"):
+        sole_daemon.api.post("/archives", b"an upload")
     doctor = sole_daemon.cli("doctor")
     assert doctor.status == 1
     assert re.search(r"failed .*disk", doctor.text)
