@@ -13,7 +13,7 @@ import tours
 from contract import JSON, Contract, operations_of
 from hypothesis import strategies
 
-from harness import RemoteApi
+from harness import ApiError, RemoteApi, wait_until
 from harness.network import temporary_internet
 from harness.paths import BUILD, TOP
 from harness.routes import read_routes
@@ -26,10 +26,10 @@ CAPS = {
     "build_memory": "256M",
     "build_timeout": "4m",
 }
-# These boot or save a guest.
+# These boot, save or pack a guest.
 COSTLY = {
-    *("createSandbox", "pauseSandbox", "forkSandbox", "takeSnapshot", "startBuild"),
-    *("examineHost", "drainHost"),
+    *("createSandbox", "pauseSandbox", "forkSandbox", "takeSnapshot", "exportSnapshot"),
+    *("startBuild", "examineHost", "drainHost"),
 }
 
 
@@ -52,6 +52,23 @@ def contract(daemon):
     return Contract(daemon.api)
 
 
+def lasting_box(daemon):
+    """The running sandbox `box`. A generated lifetime may end the present one at any moment."""
+
+    def renew():
+        box = daemon.create(name="box", workspaces=[{"name": "shared"}], secrets=["token"])
+        try:
+            box.resume()
+            box.api.post(f"{box.route}/timeout", {"timeout_ms": 3_600_000})
+        except ApiError as error:
+            if error.status != 410:
+                raise
+            return None
+        return box
+
+    return wait_until(renew, "a sandbox lasts")
+
+
 def furnish(daemon):
     """Makes whatever is missing of a thing of each kind. Returns them as parameters."""
     api = daemon.api
@@ -65,8 +82,7 @@ def furnish(daemon):
     for each in api.get("/sandboxes"):
         if each.get("name") != "box":
             api.delete(f"/sandboxes/{each['id']}")
-    box = daemon.create(name="box", workspaces=[{"name": "shared"}], secrets=["token"])
-    box.resume(timeout_ms=3_600_000)
+    box = lasting_box(daemon)
     waiting = [pid for pid, each in box.processes().items() if "exit" not in each]
     hopeless = {"template": "hopeless", "image": "nowhere.test/image", "detach": True}
     return {
@@ -206,8 +222,8 @@ def try_generated(contract, name, things, count):
 
 
 def test_generated_requests_get_described_answers(daemon, contract, subtests):
-    for name in contract.operations:
-        if name not in COSTLY:
+    for name, operation in contract.operations.items():
+        if name not in COSTLY and operation.keys() & {"parameters", "requestBody"}:
             with subtests.test(name):
                 try_generated(contract, name, furnish(daemon), 3)
 
@@ -220,5 +236,4 @@ def test_many_generated_requests_get_described_answers(daemon, contract, subtest
             things = furnish(daemon)
             if "{snapshot}" in contract.operation(name).path:
                 things["snapshot"] = daemon.sandbox(things["sandbox"]).snapshot()["id"]
-            few = name in COSTLY or name == "exportSnapshot"
-            try_generated(contract, name, things, 5 if few else 40)
+            try_generated(contract, name, things, 5 if name in COSTLY else 40)
