@@ -431,7 +431,7 @@ Suite *test_suite(void)
     tcase_add_test(tests, no_damage_to_a_hello_makes_another_name_pass);
     tcase_add_test(tests, a_value_that_ends_inside_another_uncovers_none_of_it);
     tcase_add_test(tests, a_long_path_is_marked_unless_it_is_ascii);
-    tcase_add_test(tests, keys_may_be_updated_while_one_thread_reads_and_another_writes);
+    tcase_add_loop_test(tests, keys_may_be_updated_while_one_thread_reads_and_another_writes, 0, 6);
     suite_add_tcase(suite, tests);
     return suite;
 }
