@@ -212,7 +212,7 @@ static bool download_to(Build *build, const Download *download, ByteSink sink, v
             return false;
         first_origin = first_origin ?: g_strdup(hop.origin);
 
-        bool is_first_origin = g_str_equal(hop.origin, first_origin);
+        bool is_first_origin = g_strcmp0(hop.origin, first_origin) == 0;
         add_header(&hop, "Accept", download->accept);
         add_header(&hop, "Authorization", is_first_origin ? download->authorization : NULL);
 

@@ -182,6 +182,7 @@ static bool follow_plan(Run *run, GError **error)
             break;
     }
     build_set_line(run->build, 0);
+    g_assert(run->stage); /* every plan has a FROM */
     run->stage->configuration = walk_configuration(run->walk);
     return true;
 }
