@@ -8,7 +8,16 @@ import signal
 import pytest
 
 from harness import temporary_daemon
-from harness.images import Image, busybox_layer, docker_archive, file, skopeo, tar, write_layout
+from harness.images import (
+    Image,
+    busybox_layer,
+    directory,
+    docker_archive,
+    file,
+    skopeo,
+    tar,
+    write_layout,
+)
 from harness.registry import PASSWORD, USERNAME, temporary_registry
 
 # Saved as Windows does, with a byte order mark and CRLF.
@@ -55,7 +64,10 @@ def daemon():
 
 @pytest.fixture(scope="module")
 def image():
-    return Image([busybox_layer()], {"Env": ["PATH=/bin", "FROM_IMAGE=yes"], "WorkingDir": "/srv"})
+    return Image(
+        [busybox_layer(), tar(directory("srv"))],
+        {"Env": ["PATH=/bin", "FROM_IMAGE=yes"], "WorkingDir": "/srv"},
+    )
 
 
 @pytest.fixture(scope="module")
