@@ -262,6 +262,7 @@ def test_an_archive_may_be_compressed_once_and_its_headers_are_bounded(api):
         api.put(route, gzip.compress(entry.tobuf(tarfile.PAX_FORMAT) + holes, 1))
 
 
+@pytest.mark.slow
 def test_a_listing_is_bounded_by_the_length_of_its_paths_and_the_log_still_counts(api):
     deep = "/".join(["d" * 250] * 15)
     workspace = Workspace.create(api, {f"{deep}/{n}": b"" for n in range(9000)})

@@ -3,6 +3,7 @@
 import os
 import random
 import signal
+import threading
 
 import pytest
 
@@ -312,6 +313,24 @@ def test_a_hung_guest_is_removed_all_the_same(daemon):
     box.remove()
     assert box.state == "ended"
     assert workspace.version == 1
+
+
+@pytest.mark.slow
+def test_a_removal_waits_for_a_save_that_is_under_way(daemon):
+    workspace = Workspace.create(daemon.api)
+    box = daemon.create(workspaces=workspace.mounts)
+    hold(box, "dd of=big bs=1 count=0 seek=20000000")
+    qemu, scratch = box.qemu_pid, daemon.state_dir / "workspaces/scratch"
+    daemon.api.post(f"{box.route}/timeout", {"timeout_ms": 1})
+    wait_until(lambda: any(scratch.iterdir()), "the save has begun")
+
+    os.kill(qemu, signal.SIGSTOP)
+    removal = threading.Thread(target=box.remove)
+    removal.start()
+    removal.join(4)  # longer than a removal waits for any other change
+    os.kill(qemu, signal.SIGCONT)
+    removal.join()
+    assert workspace.describe()["bytes"] == 20_000_000
 
 
 @pytest.mark.slow
