@@ -32,6 +32,7 @@ unit_tests = {
   'reply': daemon,
   'meter': daemon,
   'moment': daemon,
+  'schema': daemon,
 }
 
 foreach name, dependencies : unit_tests
@@ -40,6 +41,7 @@ foreach name, dependencies : unit_tests
       include_directories: top,
       dependencies: [check, glib, json_c, dependencies],
     ),
+    env: {'HUTCH_STORED': meson.current_source_dir() / 'stored'},
     suite: 'unit',
     timeout: 300,
   )

@@ -1,0 +1,15 @@
+BEGIN TRANSACTION;
+CREATE TABLE keys (  id TEXT PRIMARY KEY, tenant TEXT NOT NULL, hash TEXT NOT NULL, label TEXT,  created_at INTEGER);
+INSERT INTO "keys" VALUES('2ce4cfa7','acme','56f831ab65575300b029da48bd438e5f1bc6f8b5e8653b83f9af1a0fa8e8e1ae',NULL,1798217752889);
+CREATE TABLE sandboxes (  id TEXT PRIMARY KEY, tenant TEXT NOT NULL, name TEXT, token TEXT NOT NULL,  state TEXT NOT NULL, reason TEXT, detail TEXT,  template TEXT NOT NULL, origin TEXT, user TEXT NOT NULL, env TEXT NOT NULL,  metadata TEXT NOT NULL, cpus INTEGER, memory_mb INTEGER, disk_mb INTEGER,  created_at INTEGER, expires_at INTEGER, ended_at INTEGER, timeout_ms INTEGER,  cpu_time_ms INTEGER, cpu_used_ms INTEGER, pause_on_timeout INTEGER,  idle_pause_ms INTEGER, wake INTEGER, pauses_cold INTEGER,  machine TEXT, machine_cpu_ms INTEGER, boot_id TEXT, saved TEXT,  paused_at INTEGER, resumes_cold INTEGER);
+INSERT INTO "sandboxes" VALUES('a689f84e2fc247c7bdd7d4223b213cfc','','kept','aec920a6e6e74123b60bfaa2e2084b6f','paused',NULL,NULL,'tiny',NULL,'user','{"LANG":"C.UTF-8","COLOUR":"teal"}','{}',2,512,4096,1798217760313,0,0,3600000,0,303,0,0,0,0,NULL,0,NULL,'0554779b877d4ffcbf2ae4f21c21ba7b',1798217761247,0);
+INSERT INTO "sandboxes" VALUES('8cbd9a0858ca4955b7436c7b8dfc4a34','','gone','6366b30e664d4eff8de8e51fb883eacb','ended','removed','it was removed','tiny',NULL,'user','{}','{}',2,512,4096,1798217762464,0,1798217762495,3600000,0,2,0,0,0,0,NULL,0,NULL,NULL,0,0);
+CREATE TABLE snapshots (  id TEXT PRIMARY KEY, tenant TEXT NOT NULL, name TEXT, sandbox TEXT,  template TEXT NOT NULL, user TEXT NOT NULL, env TEXT NOT NULL,  cpus INTEGER, memory_mb INTEGER, disk_mb INTEGER, created_at INTEGER,  UNIQUE (tenant, name));
+INSERT INTO "snapshots" VALUES('45b5154ba21840458bf005dcb42672b3','','early','a689f84e2fc247c7bdd7d4223b213cfc','tiny','user','{"LANG":"C.UTF-8","COLOUR":"teal"}',2,512,4096,1798217761000);
+CREATE TABLE tenants (  name TEXT PRIMARY KEY, created_at INTEGER, max_sandboxes INTEGER, max_cpus INTEGER,  max_memory_mb INTEGER, max_stored_mb INTEGER, max_requests_per_second INTEGER);
+INSERT INTO "tenants" VALUES('acme',1798217752883,0,0,0,0,0);
+CREATE INDEX sandboxes_by_name ON sandboxes (tenant, name);
+CREATE INDEX sandboxes_by_end ON sandboxes (state, ended_at);
+CREATE TRIGGER tenant_removed AFTER DELETE ON tenants BEGIN  DELETE FROM keys WHERE tenant = old.name;  DELETE FROM sandboxes WHERE tenant = old.name AND state = 'ended';END;
+COMMIT;
+PRAGMA user_version = 1;
