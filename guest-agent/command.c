@@ -5,6 +5,7 @@
 
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #define DEFAULT_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 #define LONGEST_TIMEOUT_MS (INT64_MAX / 2)
@@ -77,12 +78,19 @@ static int parse_environment(Command *command, json_object *given, Failure *fail
 }
 
 /* A system user's home often does not exist, and that should not stop it from running commands. */
-static int parse_cwd(Command *command, const char *given, Failure *failure)
+static int parse_cwd(Command *command, json_object *message, Failure *failure)
 {
+    const char *given = message_string(message, "cwd", NULL);
     const char *home = command->account->home;
 
     command->cwd = path_resolve(home, given ?: access(home, F_OK) == 0 ? "." : "/");
-    return command->cwd ? 0 : out_of_memory(failure);
+    if (!command->cwd)
+        return out_of_memory(failure);
+
+    /* If this fails, so does entering it, and that is reported. */
+    if (message_bool(message, "make_cwd", false) && path_make_parents(command->cwd) == 0)
+        mkdir(command->cwd, 0755);
+    return 0;
 }
 
 int command_parse_window(json_object *message, struct winsize *window, Failure *failure)
@@ -109,7 +117,7 @@ int command_parse(Command *command, json_object *message, const Account *account
         return fail(failure, "invalid", "timeout_ms is out of range");
     return parse_argv(command, message_member(message, "argv", json_type_array), failure)
                ?: parse_environment(command, message_member(message, "env", json_type_object), failure)
-               ?: parse_cwd(command, message_string(message, "cwd", NULL), failure)
+               ?: parse_cwd(command, message, failure)
                ?: command_parse_window(pty, &command->window, failure);
 }
 

@@ -26,6 +26,8 @@ static json_object *start_request(const Command *command, bool attach)
     if (command->env)
         json_object_object_add(request, "env", json_object_get(command->env));
     message_set_string(request, "cwd", command->cwd);
+    if (command->makes_cwd)
+        message_set_bool(request, "make_cwd", true);
     message_set_string(request, "user", command->user);
     message_set_string(request, "tag", command->tag);
     message_set_bool(request, "stdin", command->keeps_input);

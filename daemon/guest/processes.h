@@ -17,6 +17,7 @@ typedef struct {
     const char *cwd, *user, *tag;
     int64_t timeout_ms;
     bool spares_orphans; /* the time-out lapses when the command exits */
+    bool makes_cwd;      /* if it is missing, as root */
     bool keeps_input;
     TerminalSize pty; /* no rows, no pty */
 } Command;

@@ -14,6 +14,7 @@ static Command complete(const Visit *visit, const Command *asked)
     command.env = environment_merge(visit->env, asked->env);
     command.user = asked->user ?: visit->user;
     command.cwd = asked->cwd ?: template ? template->cwd : NULL;
+    command.makes_cwd = command.cwd && !asked->cwd; /* an image may name one that it lacks */
     return command;
 }
 

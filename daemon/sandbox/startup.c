@@ -50,6 +50,7 @@ static Session session_begin(Guest *guest, const Template *template, const Onloo
         .env = message_member(description, "env", json_type_object),
         .user = message_string(description, "user", NULL),
         .cwd = template->cwd,
+        .makes_cwd = template->cwd != NULL,
         .tag = INTERNAL_TAG "warm",
     };
 

@@ -11,7 +11,6 @@ from harness import temporary_daemon
 from harness.images import (
     Image,
     busybox_layer,
-    directory,
     docker_archive,
     file,
     skopeo,
@@ -65,7 +64,7 @@ def daemon():
 @pytest.fixture(scope="module")
 def image():
     return Image(
-        [busybox_layer(), tar(directory("srv"))],
+        [busybox_layer()],
         {"Env": ["PATH=/bin", "FROM_IMAGE=yes"], "WorkingDir": "/srv"},
     )
 
