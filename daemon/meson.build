@@ -4,6 +4,7 @@ daemon_dependencies = [
   proto,
   tree,
   cc.find_library('http_parser'),
+  cc.find_library('m'),
   dependency('gnutls'),
   dependency('libacl'),
   dependency('libcurl'),

@@ -84,8 +84,8 @@ paths:
       parameters:
         - $ref: workspacePath
         - name: mode
-          description: Permission bits, in decimal, so 420 for `rw-r--r--`
-          schema: {type: integer, minimum: 0, maximum: 511}
+          description: Permissions, in octal
+          schema: {type: string, pattern: "^0*[0-7]{1,3}$"}
       requestBody: {content: *bytes}
       responses: *changed
       errors: [507]

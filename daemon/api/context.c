@@ -14,6 +14,12 @@ bool context_read_query(Context *context, const Field *fields, void *target, GEr
     return fields_read_query(request_query(context->request), fields ?: no_fields, target, error);
 }
 
+bool context_parse_mode(const char *text, int64_t most, int64_t *mode, GError **error)
+{
+    return !text || g_ascii_string_to_signed(text, 8, 0, most, mode, NULL) ||
+           fail(error, ERROR_INVALID, "'mode' must be an octal number up to %lo", most);
+}
+
 bool context_visit(Context *context, GError **error)
 {
     context->visit =

@@ -83,8 +83,8 @@ bool put_file(Context *context, GError **error)
 
     if (!reach(context, TARGET_FIELDS({FIELD("mode", TEXT, Target, mode)}, ), &target, error))
         return false;
-    if (target.mode && !g_ascii_string_to_signed(target.mode, 8, 0, 07777, &mode, NULL))
-        return fail(error, ERROR_INVALID, "'mode' must be an octal number up to 7777");
+    if (!context_parse_mode(target.mode, 07777, &mode, error))
+        return false;
 
     g_autoptr(Call) call = guest_write_file(target.caller, target.file, mode, NULL, error);
     return call && visit_emit_file(context->visit, "file.uploaded", target.file, NULL) &&

@@ -27,6 +27,9 @@ typedef bool Handler(Context *context, GError **error);
 bool context_read_body(Context *context, const Field *fields, void *target, GError **error);
 bool context_read_query(Context *context, const Field *fields, void *target, GError **error);
 
+/* Reads the parameter `mode`, in octal. A TEXT of NULL leaves *MODE alone. */
+bool context_parse_mode(const char *text, int64_t most, int64_t *mode, GError **error);
+
 /* Enters the sandbox, once the request is known to be well-formed. */
 bool context_visit(Context *context, GError **error);
 

@@ -13,7 +13,7 @@ enum {
 
 typedef struct {
     Target target;
-    const char *asked_path;
+    const char *asked_path, *asked_mode;
     char *path; /* that, cleaned */
     int64_t version, from, depth, mode;
     LogQuery log;
@@ -201,10 +201,11 @@ static bool begin_upload(Context *context, const Field *fields, Asked *asked, GE
 bool put_workspace_file(Context *context, GError **error)
 {
     static const Field fields[] = {
-        {FIELD_PATH, .required = true}, {FIELD("mode", INT, Asked, mode), .most = 0777}, {0}};
+        {FIELD_PATH, .required = true}, {FIELD("mode", TEXT, Asked, asked_mode)}, {0}};
     g_auto(Asked) asked = ASKED_INIT;
 
-    if (!begin_upload(context, fields, &asked, error))
+    if (!begin_upload(context, fields, &asked, error) ||
+        !context_parse_mode(asked.asked_mode, 0777, &asked.mode, error))
         return false;
 
     Placing placing = {asked.path, {asked.mode, -1, -1}, .force = true};

@@ -3,6 +3,8 @@
 #include "daemon/event/moment.h"
 #include "proto/scope.h"
 
+#include <math.h>
+
 enum {
     /* Between the end of a sandbox and its last reading. */
     LONGEST_DELAY_MS = 10 * 60 * 1000
@@ -97,7 +99,7 @@ static Amounts growth_since(const UsageRow *last, const Reading *reading)
     return (Amounts){
         .alive_ms = alive_ms,
         .cpu_ms = MAX(0, reading->total_cpu_ms - last->total_cpu_ms),
-        .stored_kb_s = bytes / 1024.0 * stored_ms / 1000 + 0.5,
+        .stored_kb_s = llround(bytes / 1024.0 * stored_ms / 1000),
         .sent_bytes = reading->sent_bytes,
     };
 }

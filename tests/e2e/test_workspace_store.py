@@ -50,7 +50,7 @@ def git(*words):
 
 def test_odd_names_come_back_through_files_and_through_plain_git(api, hutch, tmp_path):
     first = Workspace.create(api, ODD)
-    api.put(f"{first.route}/file", b"#!/bin/sh\n", path="bin/run", mode=0o755)
+    api.put(f"{first.route}/file", b"#!/bin/sh\n", path="bin/run", mode="755")
     expected = {**ODD, "bin": None, "bin/run": b"#!/bin/sh\n"}
     assert first.tree() == expected
 
