@@ -1,4 +1,4 @@
-"""A model on loopback, in four providers' formats. It calls the tool, and repeats what that said."""
+"""A model on loopback, in each provider's format. It calls the tool, and repeats its answer."""
 
 import json
 import shlex

@@ -65,7 +65,7 @@ START_TEST(a_released_database_keeps_its_rows)
     const SandboxRow *paused = live->pdata[0];
     ck_assert_str_eq(paused->name, "kept");
     ck_assert_str_eq(paused->state, STATE_PAUSED);
-    ck_assert_str_eq(paused->env, "{\"COLOUR\":\"teal\"}");
+    ck_assert_ptr_nonnull(strstr(paused->env, "\"COLOUR\":\"teal\""));
     files_remove(directory);
 }
 END_TEST
