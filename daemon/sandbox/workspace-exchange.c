@@ -222,7 +222,7 @@ static bool exchange_one(const Errand *errand, Mount *mount, bool *saved, GError
               merge_commit(exchange.merge, errand->cause, &exchange.mounts->limit, error));
     if (errand->cause)
         note_outcome(&exchange, &mount->unsaved, "the changes are not saved", error);
-    if (errand->cause && !*saved)
+    if (errand->cause && *error)
         workspace_emit(mount->workspace, &exchange.author, "workspace.unsaved",
                        event_details("detail", (*error)->message, NULL));
     if (errand->is_last || (errand->cause && !*saved))

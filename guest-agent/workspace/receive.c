@@ -243,9 +243,9 @@ static int remove_unnamed(Receiver *receiver)
 {
     auto_free Item **unnamed = NULL;
     char path[DELTA_MAX_PATH + 1];
-    size_t count = 0;
+    size_t count = 1;
 
-    for (Item *item = receiver->index->root; item; item = index_next(item))
+    for (Item *item = receiver->index->root; (item = index_next(item));)
         count++;
     if (!(unnamed = calloc(count, sizeof(Item *))))
         return -ENOMEM;
