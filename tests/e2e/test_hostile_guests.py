@@ -68,8 +68,11 @@ def test_a_frozen_qemu_holds_up_neither_a_restart_nor_its_removal(sole_daemon):
 
 def test_a_flood_on_the_console_does_not_fill_the_hosts_disk(daemon, fresh):
     def log_bytes():
-        logs = [*daemon.state_dir.rglob("*.log"), *daemon.run_dir.rglob("*.log"), daemon.log_path]
-        return sum(path.stat().st_size for path in logs)
+        total = 0
+        for path in (*daemon.files(), daemon.log_path):
+            with suppress(FileNotFoundError):
+                total += path.stat().st_size if path.suffix == ".log" else 0
+        return total
 
     before = log_bytes()
     fresh.exec("cat /dev/zero > /dev/console", user="root", timeout_ms=2000)

@@ -57,6 +57,7 @@ def test_javascript_imports_awaits_and_may_declare_a_name_again(run, lab):
     assert run("({ list: [n] })", "js").all("result")[0]["json"] == {"list": [7]}
 
 
+@pytest.mark.slow
 def test_typescript_keeps_its_imports_for_later_cells(run):
     run("import { sep } from 'path'; enum Size { Big = 9 }; const n: number = await 1", "ts")
     assert run("sep + Size.Big + n", "ts").text == "'/91'"

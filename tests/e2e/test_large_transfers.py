@@ -38,6 +38,7 @@ def test_a_large_file_is_copied_in_and_out_unchanged(hutch, fresh, original, dae
     assert daemon_growth() < 16 * MB
 
 
+@pytest.mark.slow
 def test_a_large_pipe_passes_through_unchanged(hutch, fresh, original, daemon_growth):
     copy = original.with_name("copy")
     with (

@@ -1,6 +1,5 @@
 """Nothing is left of sandboxes that are gone."""
 
-import os
 import re
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
@@ -15,17 +14,9 @@ from harness import process, wait_until
 
 def _holdings(daemon):
     """Counts all that the daemon has on the host: files, descriptors, mounts and processes."""
-    # The daemon may be removing them meanwhile. os.walk passes over what vanishes; rglob raises.
-    files = [
-        Path(directory, name)
-        for root in (daemon.state_dir, daemon.run_dir)
-        for directory, subdirectories, names in os.walk(root)
-        if not Path(directory).is_relative_to(daemon.state_dir / "audit")
-        for name in subdirectories + names
-    ]
     mounts = Path(f"/proc/{daemon.pid}/mounts").read_text().splitlines()
     return Counter(
-        [f"file {path}" for path in files]
+        [f"file {path}" for path in daemon.files()]
         + [re.sub(r":\[\d+\]", "", f"fd {t}") for t in process.descriptors(daemon.pid).values()]
         + [f"mount {line}" for line in mounts if str(daemon.run_dir) in line]
         + [f"process {pid}" for pid in daemon.qemu_pids() | process.children(daemon.pid)]

@@ -138,6 +138,7 @@ def _free_mb_above_4_gib(sandbox):
     return int(sandbox.run(f"{script} /proc/zoneinfo")) * 4096 / MB
 
 
+@pytest.mark.slow
 def test_memory_above_4_gib_survives_pauses(daemon):
     sandbox = daemon.create(memory_mb=5120)
     totals = {}

@@ -69,6 +69,7 @@ def test_a_guest_that_writes_to_a_full_host_disk_waits_for_room_and_loses_nothin
     assert checksum(sandbox, "data") == total
 
 
+@pytest.mark.slow
 def test_a_forks_memory_file_shares_blocks_where_there_are_reflinks(daemon_on):
     daemon = daemon_on("xfs", 2048)
     parent = daemon.create()

@@ -164,6 +164,15 @@ class Daemon:
             and any(f"{self.run_dir}/" in word for word in argv)
         }
 
+    def files(self) -> list[Path]:
+        """All that it stores. os.walk passes over what is removed meanwhile, where rglob raises."""
+        return [
+            Path(directory, name)
+            for root in (self.state_dir, self.run_dir)
+            for directory, subdirectories, names in os.walk(root)
+            for name in subdirectories + names
+        ]
+
     def machine_dirs(self) -> list[Path]:
         return sorted(self.state_dir.glob("machines/*"))
 
