@@ -96,7 +96,7 @@ int unpack(Job *job, int fd, Admit admit, void *context)
 {
     auto_archive struct archive *reader = unpack_open(fd);
     auto_archive struct archive *writer = archive_write_disk_new();
-    struct archive_entry *entry;
+    struct archive_entry *entry = NULL;
     int result;
 
     archive_write_disk_set_options(writer, ARCHIVE_EXTRACT_OWNER | ARCHIVE_EXTRACT_PERM |

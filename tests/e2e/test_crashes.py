@@ -176,7 +176,7 @@ class Trial:
 
 
 @pytest.mark.parametrize(
-    "points", [10, pytest.param(200, marks=[pytest.mark.slow, pytest.mark.timeout(3600)])]
+    "points", [15, pytest.param(200, marks=[pytest.mark.slow, pytest.mark.timeout(3600)])]
 )
 def test_a_crash_at_any_point_keeps_what_was_acknowledged_and_leaks_nothing(sole_daemon, points):
     trial = Trial(sole_daemon, int(os.environ.get("HUTCH_TEST_SEED", points)))

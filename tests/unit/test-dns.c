@@ -39,8 +39,8 @@ START_TEST(a_resolver_reads_the_address_of_any_name_that_it_asks_for)
         struct in_addr address = {g_rand_int(random)};
         uint8_t asked[NS_PACKETSZ], answer[DNS_MAX_ANSWER];
         DnsQuery query;
-        ns_msg message;
-        ns_rr record;
+        ns_msg message = {0};
+        ns_rr record = {0};
 
         ck_assert(dns_parse(asked, make_query(name, ns_t_a, asked), &query) && query.wants_address);
         ck_assert_str_eq(query.name, lower);
@@ -112,7 +112,7 @@ START_TEST(whatever_deserves_an_answer_gets_a_sound_refusal_that_gets_none)
 
     for (int round = 0; round < 5000; round++) {
         int length = g_rand_int_range(random, 10, 100);
-        g_autofree uint8_t *bytes = g_malloc(length);
+        g_autofree uint8_t *bytes = g_malloc0(length);
         uint8_t answer[PACKET_MAX_ANSWER];
 
         for (int i = 0; i < length; i++)
