@@ -50,7 +50,7 @@ START_TEST(a_resolver_reads_the_address_of_any_name_that_it_asks_for)
                   ns_parserr(&message, ns_s_an, 0, &record) == 0);
         ck_assert_int_eq(ns_msg_id(message), ns_get16(asked));
         ck_assert_str_eq(ns_rr_name(record), name);
-        ck_assert_mem_eq(ns_rr_rdata(record), &address, sizeof address);
+        ck_assert_int_eq(memcmp(ns_rr_rdata(record), &address, sizeof address), 0);
     }
 }
 END_TEST
