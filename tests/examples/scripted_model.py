@@ -47,7 +47,13 @@ def openai_responses(request):
             "arguments": json.dumps(calls[name]),
         }
     output = [{"id": f"item-{len(request['input'])}", "status": "completed", **item}]
-    return {"id": "r", "object": "response", "status": "completed", "output": output}
+    return {
+        "id": "r",
+        "object": "response",
+        "created_at": 0,
+        "status": "completed",
+        "output": output,
+    }
 
 
 def gemini(request):
