@@ -69,7 +69,7 @@ ROUTES = {
     "/v1/messages": anthropic,
     "/v1/chat/completions": openai_chat,
     "/v1/responses": openai_responses,
-    "/v1beta/models/scripted:generateContent": gemini,
+    "/v1/models/scripted:generateContent": gemini,
 }
 
 
