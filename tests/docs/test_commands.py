@@ -28,6 +28,7 @@ FILES = {
     "data/file": "text",
     "key.txt": "a-key-of-some-length",
     "token.txt": "a-token-of-some-length",
+    "prices": "vcpu-hour = 0.05",
     "main.py": "print('hello')",
     "project/Makefile": "test:\n\ttrue\n",
     "Dockerfile": "FROM base\nCOPY main.py /home/user/\n",
@@ -36,7 +37,7 @@ FILES = {
 # What a page takes for granted that its reader has.
 GIVEN = {
     "api.md": "hutch status",
-    "metering.md": "hutch create -t tiny --name my-sandbox; hutch tenant set acme",
+    "metering.md": "hutchd --prices prices & await; hutch create -t tiny --name my-sandbox",
     "network.md": "hutch tenant set acme",
     "workspaces.md": "KEY=$(hutch key create --tenant acme | cut -c5-12)",
 }
