@@ -76,6 +76,10 @@ executable('hutch-egress', 'egress/main.c',
   install: true,
   install_dir: get_option('libexecdir') / 'hutch',
 )
+executable('hutch-jail', 'jailer/landlock.c', 'jailer/main.c', 'jailer/root.c', 'jailer/user.c',
+  install: true,
+  install_dir: get_option('libexecdir') / 'hutch',
+)
 
 custom_target('openapi',
   input: openapi_sources,

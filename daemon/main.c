@@ -131,8 +131,8 @@ static bool copy_state(const Settings *settings, GError **error)
 }
 
 /*
- * libvirt daemonises each QEMU, and then waits for someone to reap it. Orphans become children of
- * the first thread, which therefore starts none of its own, and reaps only its own.
+ * Both launchers daemonise each QEMU, and libvirt waits for someone to reap it. Orphans become
+ * children of the first thread, which therefore starts none of its own, and reaps only its own.
  */
 int main(int argc G_GNUC_UNUSED, char **argv)
 {

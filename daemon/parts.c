@@ -43,13 +43,16 @@ static bool open_hypervisor(Daemon *daemon, GError **error)
     const Settings *settings = &daemon->settings;
     g_autofree char *kernel = files_path(settings->cache_dir, "kernel/" FILE_KERNEL);
     g_autofree char *initramfs = paths_built_or_installed(FILE_INITRAMFS, HUTCH_DATA_DIR);
+    g_autofree char *jailer = paths_built_or_installed("hutch-jail", HUTCH_LIBEXEC_DIR);
     HypervisorOptions options = {
         .state_dir = settings->state_dir,
+        .launcher = settings->launcher,
         .libvirt_uri = settings->libvirt_uri,
         .accelerator = settings->accelerator,
         .transport = settings->transport,
         .kernel = kernel,
         .initramfs = initramfs,
+        .jailer = jailer,
     };
 
     return (daemon->hypervisor = hypervisor_open(&options, error));

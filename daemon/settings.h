@@ -14,7 +14,7 @@ typedef struct {
     char *e2b_ports;
     char *secret_key, *upstream_ca;
     int64_t max_connections, idle_timeout;
-    char *libvirt_uri, *accelerator, *transport;
+    char *launcher, *libvirt_uri, *accelerator, *transport;
     int64_t pool_size;
     char *pool_templates;
     int64_t max_sandboxes, max_memory, min_free_memory, min_free_disk;

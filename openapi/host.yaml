@@ -80,6 +80,7 @@ components:
         version: {type: string}
         tenant: {type: string, description: The caller's}
         accelerator: {type: string, enum: [kvm, tcg]}
+        launcher: {type: string, enum: [libvirt, direct]}
         transport: {type: string, enum: [vsock, serial]}
         qemu_version: {type: string}
         draining: {type: boolean}

@@ -12,8 +12,9 @@ static const char *text_of(json_object *object, const char *member)
 
 static void print_machines(json_object *status)
 {
-    display_line("machines   QEMU %s, %s, %s", text_of(status, "qemu_version"),
-                 text_of(status, "accelerator"), text_of(status, "transport"));
+    display_line("machines   QEMU %s, %s, %s, launcher %s", text_of(status, "qemu_version"),
+                 text_of(status, "accelerator"), text_of(status, "transport"),
+                 text_of(status, "launcher"));
 }
 
 static void print_load(json_object *status)

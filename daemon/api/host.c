@@ -73,6 +73,7 @@ bool get_status(Context *context, GError **error G_GNUC_UNUSED)
     message_set_string(reply, "version", HUTCH_VERSION);
     message_set_string(reply, "tenant", context->scope);
     message_set_string(reply, "accelerator", api->host->accelerator);
+    message_set_string(reply, "launcher", api->host->launcher);
     message_set_string(reply, "transport", api->host->transport);
     message_set_string(reply, "qemu_version", qemu_version);
     message_set_bool(reply, "draining", sandboxes_are_draining(api->sandboxes));

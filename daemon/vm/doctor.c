@@ -24,7 +24,12 @@ void doctor_add(GArray *findings, const char *check, int status, const char *fix
     g_array_append_val(findings, finding);
 }
 
-/* A jailed QEMU opens /dev/kvm as a member of the device's group. */
+static bool is_direct(const Host *host)
+{
+    return g_str_equal(host->launcher, LAUNCHER_DIRECT);
+}
+
+/* Under libvirt, QEMU opens /dev/kvm as a member of the device's group. */
 static bool jail_can_open_kvm(void)
 {
     struct stat kvm;
@@ -49,7 +54,7 @@ static void examine_accelerator(GArray *findings, const Host *host)
                    "for untrusted code, use a host with hardware virtualisation and /dev/kvm",
                    "guests are emulated, which is slow and is no security boundary: %s",
                    host_check_kvm(host, &error) ? "the accelerator is set to tcg" : error->message);
-    else if (jail_is_available() && !jail_can_open_kvm())
+    else if (jail_is_available() && !is_direct(host) && !jail_can_open_kvm())
         doctor_add(findings, "accelerator", FINDING_FAILED,
                    "run: chgrp kvm /dev/kvm && chmod 660 /dev/kvm",
                    "only root may open /dev/kvm, and QEMU does not run as root");
@@ -73,21 +78,24 @@ static void examine_transport(GArray *findings, const Host *host)
 
 static void examine_jail(GArray *findings, const Hypervisor *hypervisor)
 {
-    bool embedded = launcher_is_embedded(hypervisor->launcher);
+    bool own_jail = hypervisor->launcher->builds_jail;
 
     if (!jail_is_available())
         doctor_add(findings, "jail", FINDING_WARNING, "run hutchd as root",
-                   "QEMU runs as this user, with its files and network in reach");
-    else if (!embedded && !jail_can_enter(SYSTEM_QEMU_DIR))
+                   "QEMU runs as this user, with its %s in reach",
+                   is_direct(&hypervisor->host) ? "network and processes" : "files and network");
+    else if (!own_jail && !jail_can_enter(SYSTEM_QEMU_DIR))
         doctor_add(findings, "jail", FINDING_FAILED, "run: chmod o+x " SYSTEM_QEMU_DIR,
                    "a QEMU with a uid of its own cannot reach its files in " SYSTEM_QEMU_DIR);
-    else if (!embedded)
+    else if (!own_jail)
         doctor_add(findings, "jail", FINDING_WARNING, "set libvirt-uri to embedded",
                    "each QEMU has its own uid, but shares the host's network namespace, and the "
                    "libvirt daemon's settings decide on seccomp and the limit on tasks");
     else
         doctor_add(findings, "jail", FINDING_OK, NULL,
-                   "each QEMU has its own uid, seccomp, no capabilities and no network");
+                   "each QEMU has its own uid, seccomp, no capabilities and no network%s",
+                   is_direct(&hypervisor->host) ? ", and sees only its own files and processes"
+                                                : "");
 
     if (hypervisor->cgroup_problem)
         doctor_add(findings, "cgroups", FINDING_WARNING,
@@ -95,7 +103,7 @@ static void examine_jail(GArray *findings, const Hypervisor *hypervisor)
                    "no cgroup caps a QEMU's CPU and memory: %s", hypervisor->cgroup_problem);
     else
         doctor_add(findings, "cgroups", FINDING_OK, NULL, "%s",
-                   embedded ? "a cgroup caps each QEMU's CPU, memory and tasks"
+                   own_jail ? "a cgroup caps each QEMU's CPU, memory and tasks"
                             : "libvirt caps each QEMU's CPU and memory");
 }
 

@@ -29,23 +29,6 @@ G_GNUC_NULL_TERMINATED static void start_element(Xml xml, const char *name, ...)
 #define number(xml, value, ...) \
     (begin(xml, __VA_ARGS__), xmlTextWriterWriteFormatString(xml, "%ld", (long)(value)), end(xml))
 
-/*
- * The tenant is root in the guest, so the guest's own mitigations would guard nothing. A panic
- * reboots, by a triple fault, and a reboot ends the machine.
- */
-static char *kernel_arguments(const Launch *launch)
-{
-    GString *arguments =
-        g_string_new("console=ttyS0 quiet panic=-1 reboot=t mitigations=off no5lvl pci=off "
-                     "tsc=reliable no_timer_check rcupdate.rcu_expedited=1 dummy.numdummies=0");
-
-    if (host_is_emulating(launch->host))
-        g_string_append_printf(arguments, " tsc_early_khz=%u", launch->host->tsc_khz);
-    g_string_append_printf(arguments, " hutch.link=%s",
-                           launch->blueprint->vsock ? TRANSPORT_VSOCK : TRANSPORT_SERIAL);
-    return g_string_free(arguments, FALSE);
-}
-
 static void write_os(Xml xml, const Launch *launch, const DomainPlace *place)
 {
     begin(xml, "os");
@@ -53,7 +36,7 @@ static void write_os(Xml xml, const Launch *launch, const DomainPlace *place)
     if (launch->boots) {
         g_autofree char *kernel = files_path(place->view, FILE_KERNEL);
         g_autofree char *initramfs = files_path(place->view, FILE_INITRAMFS);
-        g_autofree char *arguments = kernel_arguments(launch);
+        g_autofree char *arguments = launch_kernel_arguments(launch);
 
         text(xml, kernel, "kernel");
         text(xml, initramfs, "initrd");
@@ -78,7 +61,7 @@ static void write_cpu(Xml xml, const Launch *launch)
     empty(xml, "acpi");
     if (emulated) {
         begin(xml, "tcg");
-        number(xml, 128, "tb-cache", "unit", "MiB");
+        number(xml, TRANSLATION_CACHE_MB, "tb-cache", "unit", "MiB");
         end(xml);
     }
     end(xml);
@@ -140,7 +123,7 @@ static void write_disks(Xml xml, const Launch *launch, const DomainPlace *place)
     end_virtio_device(xml);
 }
 
-static void write_link(Xml xml, const Launch *launch, const DomainPlace *place)
+static void write_link(Xml xml, const Launch *launch)
 {
     if (launch->blueprint->vsock) {
         g_autofree char *cid = g_strdup_printf("%u", launch->uid);
@@ -153,7 +136,7 @@ static void write_link(Xml xml, const Launch *launch, const DomainPlace *place)
     begin(xml, "controller", "type", "virtio-serial", "index", "0", "ports", "2");
     end_virtio_device(xml);
     begin(xml, "channel", "type", "unix");
-    empty(xml, "source", "mode", "bind", "path", place->link_socket);
+    empty(xml, "source", "mode", "bind", "path", launch->link_socket);
     empty(xml, "target", "type", "virtio", "name", LINK_SERIAL_PORT_NAME);
     end(xml);
 }
@@ -173,7 +156,7 @@ static void write_devices(Xml xml, const Launch *launch, const DomainPlace *plac
 {
     begin(xml, "devices");
     write_disks(xml, launch, place);
-    write_link(xml, launch, place);
+    write_link(xml, launch);
     write_console(xml, launch, place);
     begin(xml, "rng", "model", "virtio");
     text(xml, "/dev/urandom", "backend", "model", "random");
@@ -197,34 +180,12 @@ static void write_identity(Xml xml, const Launch *launch)
     end(xml);
 }
 
-/* The guest's memory is a private mapping of a file that QEMU cannot write. The other options let
- * `migrate-incoming` read what `xen-save-devices-state` wrote. */
 static void write_qemu_arguments(Xml xml, const Launch *launch, const DomainPlace *place)
 {
-    g_autofree char *path = files_path(place->view, FILE_MEMORY);
-    auto_json json_object *memory = json_object_new_object();
+    g_auto(GStrv) arguments = launch_memory_options(launch, place->view);
 
-    message_set_string(memory, "qom-type", "memory-backend-file");
-    message_set_string(memory, "id", "mem");
-    message_set_string(memory, "mem-path", path);
-    message_set_int(memory, "size", blueprint_memory_bytes(launch->blueprint));
-    message_set_bool(memory, "share", false);
-    message_set_bool(memory, "readonly", true);
-    message_set_string(memory, "rom", "off");
-
-    const char *arguments[] = {
-        "-object",
-        message_text(memory, NULL),
-        "-machine",
-        "memory-backend=mem,suppress-vmdesc=on,rtc=on",
-        "-global",
-        "migration.send-configuration=off",
-        launch->boots ? NULL : "-incoming",
-        "defer",
-        NULL,
-    };
     begin(xml, "qemu:commandline");
-    for (const char **argument = arguments; *argument; argument++)
+    for (char **argument = arguments; *argument; argument++)
         empty(xml, "qemu:arg", "value", *argument);
     end(xml);
 }

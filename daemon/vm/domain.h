@@ -6,8 +6,7 @@
 /* How the launcher has arranged things on the host. */
 typedef struct {
     const char *name;
-    const char *view; /* the machine's directory, as QEMU sees it */
-    const char *link_socket;
+    const char *view;    /* the machine's directory, as QEMU sees it */
     bool libvirt_limits; /* libvirt's cgroup, not the jail's, caps the machine */
 } DomainPlace;
 

@@ -19,7 +19,8 @@ typedef struct {
     unsigned tsc_khz;
     char *boot_id;
 
-    /* Filled in once the launcher is open: major * 1000000 + minor * 1000 + micro. */
+    /* Filled in from the launcher, once that is open. */
+    const char *launcher;
     unsigned long qemu_version;
 } Host;
 

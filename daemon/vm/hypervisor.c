@@ -10,6 +10,9 @@
 #include <sys/stat.h>
 
 enum {
+    /* Before 8.2, QEMU opens a privately mapped file for writing, and a guest can punch holes in
+     * it. */
+    OLDEST_QEMU = 8002000,
     CHORE_THREADS = 4,
     SPARE_DISK_BYTES = 4 * 1024 * 1024,
     EROFS_SUPERBLOCK_OFFSET = 1024,
@@ -50,13 +53,64 @@ static char *runtime_dir_of(const char *state_dir)
 
 static bool make_directories(Hypervisor *hypervisor, GError **error)
 {
-    g_autofree char *links = files_path(hypervisor->runtime_dir, "links");
-
     return files_make_directory(hypervisor->runtime_dir, 0711, error) &&
-           files_make_directory(links, 0700, error) &&
+           files_make_directory(hypervisor->links_dir, 0700, error) &&
            files_make_directory(hypervisor->images_dir, 0700, error) &&
            files_make_directory(hypervisor->machines_dir, 0711, error) &&
            files_make_directory(hypervisor->snapshots_dir, 0700, error);
+}
+
+/* A description that names no launcher is libvirt's. A machine without one was never started. */
+static bool is_of_other_launcher(const Hypervisor *hypervisor, const char *id)
+{
+    g_autofree char *path = files_path(hypervisor->machines_dir, "%s/" FILE_MACHINE, id);
+    auto_json json_object *description = files_read_json(path, NULL);
+
+    return description && !g_str_equal(message_string(description, "launcher", LAUNCHER_LIBVIRT),
+                                       hypervisor->launcher->name);
+}
+
+Launcher *hypervisor_launcher_of(const Hypervisor *hypervisor, const char *id)
+{
+    return hypervisor->former_launcher && is_of_other_launcher(hypervisor, id)
+               ? hypervisor->former_launcher
+               : hypervisor->launcher;
+}
+
+static Launcher *open_launcher(const Hypervisor *hypervisor, const HypervisorOptions *options,
+                               bool direct, GError **error)
+{
+    return direct ? launcher_open_direct(options->jailer, hypervisor->runtime_dir,
+                                         hypervisor->machines_dir, error)
+                  : launcher_open_libvirt(options->libvirt_uri, hypervisor->runtime_dir,
+                                          &hypervisor->host, error);
+}
+
+static bool open_launchers(Hypervisor *hypervisor, const HypervisorOptions *options, GError **error)
+{
+    bool direct = g_str_equal(options->launcher, LAUNCHER_DIRECT);
+    g_auto(GStrv) ids = files_list(hypervisor->machines_dir);
+
+    if (!(hypervisor->launcher = open_launcher(hypervisor, options, direct, error)))
+        return false;
+    hypervisor->host.launcher = hypervisor->launcher->name;
+    hypervisor->host.qemu_version = hypervisor->launcher->qemu_version;
+    for (char **id = ids; *id; id++)
+        if (is_of_other_launcher(hypervisor, *id))
+            return (hypervisor->former_launcher =
+                        open_launcher(hypervisor, options, !direct, error));
+    return true;
+}
+
+static bool check_qemu(const Host *host, GError **error)
+{
+    g_autofree char *version = host_format_version(host->qemu_version);
+
+    return host->qemu_version >= OLDEST_QEMU ||
+           fail(error, ERROR_INCOMPATIBLE,
+                "QEMU %s lets one guest damage the memory of others: install 8.2 or later "
+                "(Debian 12 has it in its backports)",
+                version);
 }
 
 Hypervisor *hypervisor_open(const HypervisorOptions *options, GError **error)
@@ -72,13 +126,13 @@ Hypervisor *hypervisor_open(const HypervisorOptions *options, GError **error)
         .kernel = g_strdup(options->kernel),
         .initramfs = g_strdup(options->initramfs),
     };
+    hypervisor->links_dir = files_path(hypervisor->runtime_dir, "links");
     if (!host_probe(&hypervisor->host, options->accelerator, options->transport, error) ||
-        !make_directories(hypervisor, error) ||
-        !(hypervisor->launcher = launcher_open(options->libvirt_uri, hypervisor->runtime_dir,
-                                               &hypervisor->host, error)))
+        !make_directories(hypervisor, error) || !open_launchers(hypervisor, options, error) ||
+        !check_qemu(&hypervisor->host, error))
         return NULL;
     hypervisor->chores = g_thread_pool_new(run_chore, hypervisor, CHORE_THREADS, FALSE, NULL);
-    if (launcher_is_embedded(hypervisor->launcher) && !jail_prepare_cgroups(&no_cgroups))
+    if (hypervisor->launcher->builds_jail && !jail_prepare_cgroups(&no_cgroups))
         hypervisor->cgroup_problem = g_strdup(no_cgroups->message);
     return hypervisor;
 }

@@ -12,23 +12,30 @@
 
 #include "daemon/vm/launcher.h"
 
+/* In a machine's directory: what the next hutchd needs to know of it. */
+#define FILE_MACHINE "machine.json"
+
 typedef struct {
     const char *state_dir;
-    const char *libvirt_uri, *accelerator, *transport;
-    const char *kernel, *initramfs;
+    const char *launcher, *libvirt_uri, *accelerator, *transport;
+    const char *kernel, *initramfs, *jailer;
 } HypervisorOptions;
 
 /* Read-only once open. Code outside this directory reads `host` alone. */
 typedef struct {
     Host host;
     Launcher *launcher;
-    char *runtime_dir, *images_dir, *machines_dir, *snapshots_dir;
+    Launcher *former_launcher; /* the other one, if it has left machines */
+    char *runtime_dir, *links_dir, *images_dir, *machines_dir, *snapshots_dir;
     char *kernel, *initramfs;
     char *cgroup_problem; /* why machines get no cgroup, or NULL */
     GThreadPool *chores;
 } Hypervisor;
 
 Hypervisor *hypervisor_open(const HypervisorOptions *options, GError **error);
+
+/* The launcher that started the machine ID. */
+Launcher *hypervisor_launcher_of(const Hypervisor *hypervisor, const char *id);
 
 /* Finishes the chores. If no machine is left, also removes the runtime directory. */
 void hypervisor_close(Hypervisor *hypervisor);

@@ -1,6 +1,7 @@
 #include "daemon/vm/jail.h"
 
 #include "daemon/store/files.h"
+#include "jailer/terms.h"
 
 #include <errno.h>
 #include <sched.h>
@@ -87,29 +88,29 @@ bool jail_prepare_cgroups(GError **error)
            files_set(CGROUP_PARENT "/cgroup.subtree_control", CGROUP_CONTROLLERS, error);
 }
 
-bool jail_join_cgroup(const char *machine, const Shape *shape, pid_t pid, GError **error)
+static bool set_number(const char *cgroup, const char *file, int64_t number, GError **error)
+{
+    g_autofree char *path = files_path(cgroup, "%s", file);
+    g_autofree char *value = g_strdup_printf("%" G_GINT64_FORMAT, number);
+
+    return files_set(path, value, error);
+}
+
+char *jail_make_cgroup(const char *machine, const Shape *shape, GError **error)
 {
     g_autofree char *cgroup = files_path(CGROUP_PARENT, "%s", machine);
-    const struct {
-        const char *file;
-        int64_t value;
-    } settings[] = {
-        {"cpu.max", shape->cpus * JAIL_CPU_PERIOD_US},
-        {"memory.max", jail_memory_limit_mb(shape) << 20},
-        {"pids.max", JAIL_MAX_TASKS},
-        {"cgroup.procs", pid},
-    };
 
-    if (!files_make_directory(cgroup, 0755, error))
-        return false;
-    for (size_t i = 0; i < G_N_ELEMENTS(settings); i++) {
-        g_autofree char *path = files_path(cgroup, "%s", settings[i].file);
-        g_autofree char *value = g_strdup_printf("%" G_GINT64_FORMAT, settings[i].value);
+    if (!files_make_directory(cgroup, 0755, error) ||
+        !set_number(cgroup, "cpu.max", shape->cpus * JAIL_CPU_PERIOD_US, error) ||
+        !set_number(cgroup, "memory.max", jail_memory_limit_mb(shape) << 20, error) ||
+        !set_number(cgroup, "pids.max", JAIL_MAX_TASKS, error))
+        return NULL;
+    return g_steal_pointer(&cgroup);
+}
 
-        if (!files_set(path, value, error))
-            return false;
-    }
-    return true;
+bool jail_join_cgroup(const char *cgroup, pid_t pid, GError **error)
+{
+    return set_number(cgroup, "cgroup.procs", pid, error);
 }
 
 void jail_remove_cgroup(const char *machine)

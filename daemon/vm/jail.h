@@ -1,6 +1,7 @@
 /*
  * The walls around one QEMU that hutch builds itself: a uid of its own, a directory that only that
- * uid can enter, an empty network, and a cgroup. libvirt adds seccomp and drops capabilities.
+ * uid can enter, an empty network, and a cgroup. The launcher adds the rest: libvirt, or
+ * the program in jailer/.
  */
 #pragma once
 
@@ -17,9 +18,9 @@ uid_t jail_draw_uid(void);
 bool jail_admit(uid_t uid, const char *directory, const char *disk, GError **error);
 
 /*
- * Moves the calling thread, and so the QEMU that it starts, into new network and mount namespaces.
- * DIRECTORY appears at VIEW, wherever the state directory is. LOG_DIRECTORY becomes a small file
- * system of its own, since a guest can make QEMU log without end.
+ * Moves the calling thread, and so the QEMU that libvirt starts from it, into new network and mount
+ * namespaces. DIRECTORY appears at VIEW, wherever the state directory is. LOG_DIRECTORY becomes a
+ * small file system of its own, since a guest can make QEMU log without end.
  */
 bool jail_enter(const char *directory, const char *view, const char *log_directory, GError **error);
 
@@ -30,11 +31,13 @@ bool jail_hide_kvm(const char *cover, GError **error);
 int64_t jail_memory_limit_mb(const Shape *shape);
 
 enum {
-    JAIL_MAX_TASKS = 256,
-    JAIL_CPU_PERIOD_US = 100 * 1000,
+    JAIL_CPU_PERIOD_US = 100 * 1000
 };
 
 /* Makes the parent of all machines' cgroups, or says why this host cannot. */
 bool jail_prepare_cgroups(GError **error);
-bool jail_join_cgroup(const char *machine, const Shape *shape, pid_t pid, GError **error);
+
+/* Returns its path, which the caller frees. */
+char *jail_make_cgroup(const char *machine, const Shape *shape, GError **error);
+bool jail_join_cgroup(const char *cgroup, pid_t pid, GError **error);
 void jail_remove_cgroup(const char *machine);

@@ -5,18 +5,18 @@
 
 #include <stdatomic.h>
 
-#define FILE_MACHINE "machine.json"
-
 struct Machine {
     Hypervisor *hypervisor;
+    Launcher *launcher; /* the one that started it */
     char *id;
-    char *directory;
+    char *directory, *link_socket;
     Blueprint blueprint;
     uid_t uid;
     pid_t pid;
     int pidfd;
     int log_fd;
     _Atomic int64_t cpu_ms; /* at the last look, which is all there is after an exit */
+    atomic_bool stalled;    /* at the last look */
 };
 
 Machine *machine_new(Hypervisor *hypervisor, const char *id);

@@ -31,7 +31,24 @@ static bool write_description(const Machine *machine, GError **error)
 
     blueprint_to_json(&machine->blueprint, description);
     message_set_int(description, "uid", machine->uid);
+    message_set_string(description, "launcher", machine->launcher->name);
     return files_write_json(path, description, error);
+}
+
+static bool start_qemu(Machine *machine, const Launch *how, GError **error)
+{
+    Launcher *launcher = machine->launcher;
+
+    if (launcher->start(launcher, how, &machine->log_fd, error))
+        return (machine->pidfd = launcher_find(launcher, machine->id, &machine->pid)) >= 0 ||
+               fail(error, ERROR_FAILED, "QEMU exited as soon as it had started");
+
+    g_autofree char *words = machine_last_words(machine);
+    if (*words) {
+        g_clear_error(error);
+        fail(error, ERROR_FAILED, "cannot start QEMU: %s", words);
+    }
+    return false;
 }
 
 static bool launch(Machine *machine, Launch how, GError **error)
@@ -39,20 +56,21 @@ static bool launch(Machine *machine, Launch how, GError **error)
     Hypervisor *hypervisor = machine->hypervisor;
     const Blueprint *blueprint = &machine->blueprint;
     g_autofree char *disk = blueprint_layer_path(machine->directory, blueprint->layers - 1);
+    g_autofree char *cgroup = NULL;
 
+    if (machine->launcher->builds_jail && !hypervisor->cgroup_problem &&
+        !(cgroup = jail_make_cgroup(machine->id, &blueprint->shape, error)))
+        return false;
     how.id = machine->id;
     how.host = &hypervisor->host;
     how.blueprint = blueprint;
     how.directory = machine->directory;
+    how.link_socket = machine->link_socket;
+    how.cgroup = cgroup;
     how.uid = machine->uid;
-    if (!write_description(machine, error) ||
-        !jail_admit(machine->uid, machine->directory, disk, error) ||
-        !launcher_start(hypervisor->launcher, &how, &machine->log_fd, error))
-        return false;
-    if ((machine->pidfd = launcher_find(hypervisor->launcher, machine->id, &machine->pid)) < 0)
-        return fail(error, ERROR_FAILED, "QEMU exited as soon as it had started");
-    return !launcher_is_embedded(hypervisor->launcher) || hypervisor->cgroup_problem ||
-           jail_join_cgroup(machine->id, &blueprint->shape, machine->pid, error);
+    return write_description(machine, error) &&
+           jail_admit(machine->uid, machine->directory, disk, error) &&
+           start_qemu(machine, &how, error);
 }
 
 static bool add_boot_files(Machine *machine, const char *image_path, GError **error)

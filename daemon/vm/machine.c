@@ -4,6 +4,7 @@
 #include "daemon/vm/machine-private.h"
 #include "daemon/vm/memory.h"
 #include "daemon/vm/snapshot-files.h"
+#include "daemon/vm/unix-socket.h"
 #include "proto/link.h"
 
 #include <fcntl.h>
@@ -11,13 +12,13 @@
 #include <signal.h>
 #include <sys/pidfd.h>
 #include <sys/socket.h>
-#include <sys/un.h>
 
 #include <linux/vm_sockets.h>
 
 enum {
     EXIT_TIMEOUT_MS = 60 * 1000,
     LAST_WORDS = 600,
+    MAX_LOG_BYTES = 4 * 1024 * 1024,
 };
 
 Machine *machine_new(Hypervisor *hypervisor, const char *id)
@@ -25,8 +26,10 @@ Machine *machine_new(Hypervisor *hypervisor, const char *id)
     Machine *machine = g_atomic_rc_box_new0(Machine);
 
     machine->hypervisor = hypervisor;
+    machine->launcher = hypervisor->launcher;
     machine->id = g_strdup(id);
     machine->directory = files_path(hypervisor->machines_dir, "%s", id);
+    machine->link_socket = files_path(hypervisor->links_dir, "%s", id);
     machine->pidfd = machine->log_fd = -1;
     return machine;
 }
@@ -39,6 +42,7 @@ static void machine_clear(void *argument)
     close_fd_at(&machine->log_fd);
     g_free(machine->id);
     g_free(machine->directory);
+    g_free(machine->link_socket);
 }
 
 Machine *machine_ref(Machine *machine)
@@ -55,7 +59,8 @@ static Machine *find(Hypervisor *hypervisor, const char *id)
 {
     Machine *machine = machine_new(hypervisor, id);
 
-    machine->pidfd = launcher_find(hypervisor->launcher, id, &machine->pid);
+    machine->launcher = hypervisor_launcher_of(hypervisor, id);
+    machine->pidfd = launcher_find(machine->launcher, id, &machine->pid);
     return machine;
 }
 
@@ -78,7 +83,8 @@ static void remove_machine(Hypervisor *hypervisor, const char *id)
 
     machine_kill(machine);
     machine_await_exit(machine, deadline_after(EXIT_TIMEOUT_MS));
-    launcher_forget(hypervisor->launcher, id);
+    machine->launcher->forget(machine->launcher, id);
+    unlink(machine->link_socket);
     jail_remove_cgroup(id);
     files_remove(machine->directory);
 }
@@ -121,13 +127,16 @@ bool machine_await_exit(Machine *machine, Deadline deadline)
 
 bool machine_was_shut_down(Machine *machine)
 {
-    return launcher_saw_shutdown(machine->hypervisor->launcher, machine->id);
+    return machine->launcher->saw_shutdown(machine->launcher, machine->id);
 }
 
 bool machine_can_leave_stall(Machine *machine)
 {
-    return launcher_saw_stall(machine->hypervisor->launcher, machine->id) &&
-           hypervisor_check_room(machine->hypervisor, 0, NULL);
+    bool stalled = machine->launcher->saw_stall(machine->launcher, machine->id);
+
+    if (!atomic_exchange(&machine->stalled, stalled) && stalled)
+        g_warning("machine %s stands still until the host's disk has room", machine->id);
+    return stalled && hypervisor_check_room(machine->hypervisor, 0, NULL);
 }
 
 const char *machine_id(const Machine *machine)
@@ -214,35 +223,28 @@ static int connect_vsock(const Machine *machine)
     return steal_fd(&fd);
 }
 
-static int connect_serial(const Machine *machine)
-{
-    g_autofree char *path = launcher_link_socket(machine->hypervisor->launcher, machine->id);
-    auto_fd int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    struct sockaddr_un address = {.sun_family = AF_UNIX};
-
-    g_strlcpy(address.sun_path, path, sizeof address.sun_path);
-    if (fd < 0 || connect(fd, (struct sockaddr *)&address, sizeof address) < 0)
-        return -1;
-    return steal_fd(&fd);
-}
-
 int machine_connect(Machine *machine, GError **error)
 {
-    int fd = machine->blueprint.vsock ? connect_vsock(machine) : connect_serial(machine);
+    int fd =
+        machine->blueprint.vsock ? connect_vsock(machine) : unix_socket_dial(machine->link_socket);
 
     if (fd < 0)
         fail(error, ERROR_GUEST_LOST, "cannot connect to the guest: %s", g_strerror(errno));
     return fd;
 }
 
-static void append_tail(GString *words, int fd, off_t earliest)
+/* Reads FD, a file or a pipe, from where it stands. */
+static void append_tail(GString *words, int fd)
 {
-    char tail[LAST_WORDS];
-    off_t start = MAX(earliest, lseek(fd, 0, SEEK_END) - LAST_WORDS);
-    ssize_t length = pread(fd, tail, sizeof tail, start);
+    size_t start = words->len;
+    char bytes[16 * 1024];
 
-    if (length > 0)
-        g_string_append_len(words, tail, length);
+    for (ssize_t count, total = 0;
+         total < MAX_LOG_BYTES && (count = read(fd, bytes, sizeof bytes)) > 0; total += count) {
+        g_string_append_len(words, bytes, count);
+        if (words->len > start + LAST_WORDS)
+            g_string_erase(words, start, words->len - start - LAST_WORDS);
+    }
 }
 
 char *machine_last_words(Machine *machine)
@@ -251,7 +253,8 @@ char *machine_last_words(Machine *machine)
     auto_fd int console = files_open(path, O_RDONLY, NULL);
     GString *words = g_string_new(NULL);
 
-    append_tail(words, console, 0);
-    append_tail(words, machine->log_fd, lseek(machine->log_fd, 0, SEEK_CUR));
+    lseek(console, -LAST_WORDS, SEEK_END);
+    append_tail(words, console);
+    append_tail(words, machine->log_fd);
     return g_strstrip(g_strdelimit(g_string_free(words, FALSE), "\r\n", ' '));
 }

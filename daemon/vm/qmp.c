@@ -4,21 +4,11 @@
 #include "proto/scope.h"
 
 #include <fcntl.h>
-#include <libvirt/libvirt.h>
 #include <sys/mman.h>
 
 enum {
-    /* libvirt waits for a reply without end. A QEMU that takes this long is killed instead. */
-    QMP_TIMEOUT_MS = 60 * 1000,
-    MAX_DEVICE_STATE = 16 * 1024 * 1024,
+    MAX_DEVICE_STATE = 16 * 1024 * 1024
 };
-
-static void on_no_reply(int timer, void *machine)
-{
-    g_warning("machine %s: QEMU does not answer, and is killed", machine_id(machine));
-    virEventUpdateTimeout(timer, -1);
-    machine_kill(machine);
-}
 
 /* Takes ARGUMENTS, which may be NULL. RESULT, if not NULL, gets what the command returned. */
 static bool execute(Machine *machine, const char *name, json_object *arguments, int fd,
@@ -30,11 +20,8 @@ static bool execute(Machine *machine, const char *name, json_object *arguments, 
     if (arguments)
         json_object_object_add(command, "arguments", arguments);
 
-    int timer = virEventAddTimeout(QMP_TIMEOUT_MS, on_no_reply, machine_ref(machine),
-                                   (virFreeCallback)machine_unref);
     auto_json json_object *reply =
-        launcher_qmp(machine->hypervisor->launcher, machine->id, command, fd, error);
-    virEventRemoveTimeout(timer);
+        machine->launcher->qmp(machine->launcher, machine->id, command, fd, error);
     if (!reply)
         return false;
 

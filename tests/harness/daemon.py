@@ -1,7 +1,7 @@
 """One hutchd, with a state directory and a socket of its own."""
 
+import hashlib
 import os
-import re
 import shutil
 import signal
 import subprocess
@@ -18,7 +18,12 @@ from .sandbox import Sandbox
 from .wait import PATIENCE, wait_until
 
 # A pool costs a boot and keeps the host busy, so those who want one ask for it.
-DEFAULT_SETTINGS = {"cache_dir": CACHE, "pool_size": 0, "pool_templates": "tiny"}
+DEFAULT_SETTINGS = {
+    "cache_dir": CACHE,
+    "pool_size": 0,
+    "pool_templates": "tiny",
+    "launcher": os.environ.get("HUTCH_LAUNCHER"),
+}
 
 
 class Daemon:
@@ -39,12 +44,16 @@ class Daemon:
         }
         self.api = Api(self.socket)
         self.cli = Cli(self.socket)
-        self.run_dir = directory / "never-started"
         self._process: subprocess.Popen[bytes] | None = None
 
     @property
     def state_dir(self) -> Path:
         return Path(str(self.settings["state_dir"]))
+
+    @property
+    def run_dir(self) -> Path:
+        digest = hashlib.sha256(os.fsencode(self.state_dir.resolve())).hexdigest()
+        return Path("/run/hutch", digest[:12])
 
     @property
     def log(self) -> str:
@@ -76,10 +85,6 @@ class Daemon:
                 [*wrapper, *self.command()], stdin=subprocess.DEVNULL, stdout=log, stderr=log
             )
         wait_until(self._answers, "hutchd answers")
-        # libvirt's driver holds a lock file there.
-        for target in process.descriptors(self.pid).values():
-            if found := re.match(r"/run/hutch/\w+(?=/)", target):
-                self.run_dir = Path(found[0])
 
     def _answers(self) -> bool:
         assert self.running, f"hutchd has exited:\n{self.log[-2000:]}"
@@ -156,13 +161,19 @@ class Daemon:
     # What it holds on the host
 
     def qemu_pids(self) -> set[int]:
-        """Found by their command lines, even if the daemon has lost track of them."""
+        """Found on the host, even if the daemon has lost track of them."""
         return {
             pid
             for pid, argv in process.command_lines()
             if Path(argv[0]).name.startswith("qemu-system-")
-            and any(f"{self.run_dir}/" in word for word in argv)
+            and (any(f"{self.run_dir}/" in word for word in argv) or self._has_jailed(pid))
         }
+
+    def _has_jailed(self, pid: int) -> bool:
+        """The direct launcher names a jail's root after the machine's directory."""
+        return any(
+            source.startswith(f"{self.state_dir}/machines/") for source in process.mounted(pid)
+        )
 
     def files(self) -> list[Path]:
         """All that it stores. os.walk passes over what is removed meanwhile, where rglob raises."""

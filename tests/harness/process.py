@@ -1,6 +1,7 @@
 """Host processes, as /proc shows them."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -64,3 +65,12 @@ def cpu_ticks(pid: int) -> int:
     """User and system time."""
     after_name = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
     return int(after_name[11]) + int(after_name[12])
+
+
+def mounted(pid: int) -> list[str]:
+    """The sources of its mounts; none if it is gone."""
+    try:
+        lines = Path(f"/proc/{pid}/mounts").read_text().splitlines()
+    except OSError:
+        return []
+    return [re.sub(r"\\(\d{3})", lambda m: chr(int(m[1], 8)), line.split()[0]) for line in lines]
