@@ -254,6 +254,7 @@ daemon = declare_dependency(
     'vm/machine-start.c',
     'vm/machine.c',
     'vm/memory.c',
+    'vm/qcow2.c',
     'vm/qmp-socket.c',
     'vm/qmp.c',
     'vm/snapshot-files.c',

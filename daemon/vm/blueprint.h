@@ -13,9 +13,10 @@ typedef struct {
 } Shape;
 
 enum {
-    /* The set of devices that domain.c describes. A new set takes a new number, and the old
+    /* The set of devices that launch.h describes. A new set takes a new number, and the old
      * description stays, for the snapshots that were made with it. */
-    BLUEPRINT_LAYOUT = 1,
+    LAYOUT_WITH_PIT = 1,
+    BLUEPRINT_LAYOUT = 2,
     BLUEPRINT_MAX_LAYERS = 8,
 };
 

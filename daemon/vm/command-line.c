@@ -27,22 +27,28 @@ static void describe_process(const Launch *launch, GStrvBuilder *words)
     option(words, "-mon", "chardev=monitor,mode=control");
 }
 
-static void describe_board(const Launch *launch, GStrvBuilder *words)
+static void describe_cpus(const Launch *launch, GStrvBuilder *words)
 {
-    const Shape *shape = &launch->blueprint->shape;
+    int64_t count = launch->blueprint->shape.cpus;
     bool emulated = host_is_emulating(launch->host);
-    g_auto(GStrv) memory = launch_memory_options(launch, ".");
+    g_auto(GStrv) omissions = launch_cpu_omissions(launch);
+    g_autofree char *omitted = g_strjoinv("=off,", omissions);
 
-    option(words, "-machine", "microvm,usb=off,dump-guest-core=off,acpi=on");
     if (emulated)
         option(words, "-accel", "tcg,tb-size=%d", TRANSLATION_CACHE_MB);
     else
         option(words, "-accel", "kvm");
-    /* A nested hypervisor would expose much more of the host's KVM. */
-    option(words, "-cpu", "%s,vmx=off,svm=off", emulated ? "max" : "host");
-    option(words, "-smp", "%ld,sockets=%ld,cores=1,threads=1", shape->cpus, shape->cpus);
-    option(words, "-m", "%ldM", shape->memory_mb);
-    g_strv_builder_addv(words, (const char **)memory);
+    option(words, "-cpu", "%s,%s=off", emulated ? "max" : "host", omitted);
+    option(words, "-smp", "%ld,sockets=%ld,cores=1,threads=1", count, count);
+}
+
+static void describe_board(const Launch *launch, GStrvBuilder *words)
+{
+    g_auto(GStrv) options = launch_board_options(launch, ".");
+
+    option(words, "-machine", "microvm,usb=off,dump-guest-core=off,acpi=on");
+    option(words, "-m", "%ldM", launch->blueprint->shape.memory_mb);
+    g_strv_builder_addv(words, (const char **)options);
 }
 
 static void describe_boot(const Launch *launch, GStrvBuilder *words)
@@ -113,6 +119,7 @@ static void describe_devices(const Launch *launch, GStrvBuilder *words)
 void command_line_describe(const Launch *launch, GStrvBuilder *words)
 {
     describe_process(launch, words);
+    describe_cpus(launch, words);
     describe_board(launch, words);
     if (launch->boots)
         describe_boot(launch, words);

@@ -1,6 +1,7 @@
 #include "daemon/vm/disk.h"
 
 #include "daemon/store/files.h"
+#include "daemon/vm/qcow2.h"
 
 #include <unistd.h>
 
@@ -50,10 +51,8 @@ bool disk_format(const char *directory, Blueprint *blueprint, GError **error)
 static bool add_empty_layer(const char *directory, Blueprint *blueprint, GError **error)
 {
     g_autofree char *layer = blueprint_layer_path(directory, blueprint->layers++);
-    g_autofree char *size = g_strdup_printf("%dM", (int)blueprint->shape.disk_mb);
 
-    return run_tool((const char *[]){"qemu-img", "create", "-f", "qcow2", layer, size, NULL},
-                    error);
+    return qcow2_create(layer, blueprint->shape.disk_mb << 20, error);
 }
 
 bool disk_hand_over(const char *from, const char *to, DiskHandover how, Blueprint *blueprint,

@@ -49,12 +49,12 @@ static void write_os(Xml xml, const Launch *launch, const DomainPlace *place)
 static void write_cpu(Xml xml, const Launch *launch)
 {
     bool emulated = host_is_emulating(launch->host);
+    g_auto(GStrv) omissions = launch_cpu_omissions(launch);
 
     number(xml, launch->blueprint->shape.cpus, "vcpu");
     begin(xml, "cpu", "mode", emulated ? "maximum" : "host-passthrough", "check", "none");
-    /* A nested hypervisor would expose much more of the host's KVM. */
-    empty(xml, "feature", "policy", "disable", "name", "vmx");
-    empty(xml, "feature", "policy", "disable", "name", "svm");
+    for (char **feature = omissions; *feature; feature++)
+        empty(xml, "feature", "policy", "disable", "name", *feature);
     end(xml);
 
     begin(xml, "features");
@@ -182,7 +182,7 @@ static void write_identity(Xml xml, const Launch *launch)
 
 static void write_qemu_arguments(Xml xml, const Launch *launch, const DomainPlace *place)
 {
-    g_auto(GStrv) arguments = launch_memory_options(launch, place->view);
+    g_auto(GStrv) arguments = launch_board_options(launch, place->view);
 
     begin(xml, "qemu:commandline");
     for (char **argument = arguments; *argument; argument++)

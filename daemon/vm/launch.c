@@ -24,9 +24,22 @@ char *launch_kernel_arguments(const Launch *launch)
     return g_string_free(arguments, FALSE);
 }
 
+GStrv launch_cpu_omissions(const Launch *launch)
+{
+    g_autoptr(GStrvBuilder) features = g_strv_builder_new();
+
+    /* A nested hypervisor would expose much more of the host's KVM. */
+    g_strv_builder_add_many(features, "vmx", "svm", NULL);
+
+    /* With these a guest copies by `rep movsb`, which the emulator runs a byte at a time. */
+    if (host_is_emulating(launch->host) && launch->blueprint->layout > LAYOUT_WITH_PIT)
+        g_strv_builder_add_many(features, "erms", "fsrm", NULL);
+    return g_strv_builder_end(features);
+}
+
 /* The guest's memory is a private mapping of a file that QEMU cannot write. The other options let
  * `migrate-incoming` read what `xen-save-devices-state` wrote. */
-GStrv launch_memory_options(const Launch *launch, const char *view)
+GStrv launch_board_options(const Launch *launch, const char *view)
 {
     g_autofree char *path = files_path(view, FILE_MEMORY);
     auto_json json_object *memory = json_object_new_object();
@@ -43,6 +56,10 @@ GStrv launch_memory_options(const Launch *launch, const char *view)
     g_strv_builder_add_many(options, "-object", message_text(memory, NULL), "-machine",
                             "memory-backend=mem,suppress-vmdesc=on,rtc=on", "-global",
                             "migration.send-configuration=off", NULL);
+
+    /* Linux uses neither, and the firmware leaves the timer waking QEMU 100 times a second. */
+    if (launch->blueprint->layout > LAYOUT_WITH_PIT)
+        g_strv_builder_add_many(options, "-machine", "pit=off,pic=off", NULL);
     if (!launch->boots)
         g_strv_builder_add_many(options, "-incoming", "defer", NULL);
     return g_strv_builder_end(options);

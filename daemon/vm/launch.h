@@ -40,5 +40,8 @@ char *launch_name(const char *id);
 
 char *launch_kernel_arguments(const Launch *launch);
 
+/* The features that the guest's CPU goes without. */
+GStrv launch_cpu_omissions(const Launch *launch);
+
 /* The options that libvirt has no words for. QEMU sees the machine's directory at VIEW. */
-GStrv launch_memory_options(const Launch *launch, const char *view);
+GStrv launch_board_options(const Launch *launch, const char *view);
