@@ -1,21 +1,29 @@
-"""Measures hutch beside baselines. The exit status is 1 if a target is missed."""
+"""Measures hutch beside baselines. The exit status is 1 if a target is missed or a group fails."""
 
 import argparse
 import os
 import sys
+import time
+import traceback
+from dataclasses import replace
+from pathlib import Path
 
 from . import report
-from .figure import Figure
 from .groups import GROUPS
 from .reaper import continue_under_reaper
-from .rig import open_rig
+from .report import Failure, Results
+from .rig import LAUNCHERS, Options, Rig, open_rig
 
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="bench/run", description=__doc__)
-    parser.add_argument("groups", nargs="*", metavar="GROUP", help=f"of: {', '.join(GROUPS)}")
-    parser.add_argument("--rounds", type=int, default=7, help="samples of each time (default: 7)")
-    parser.add_argument("--template", default="base", help="of every guest (default: base)")
+    add = parser.add_argument
+    add("groups", nargs="*", metavar="GROUP", help=f"of: {', '.join(GROUPS)} (default: all)")
+    add("--launcher", choices=LAUNCHERS, help="measure under this one alone (default: both)")
+    add("--rounds", type=int, default=3, help="scales the number of samples (default: 3)")
+    add("--template", default="base", help="of every guest (default: base)")
+    add("--scale", type=int, default=200, help="live sandboxes in the group scale (default: 200)")
+    add("--output", type=Path, metavar="DIR", help="also write the table, JSON and a plot there")
     formats = parser.add_mutually_exclusive_group()
     for flag, formatter in (("--json", report.as_json), ("--markdown", report.as_markdown)):
         formats.add_argument(flag, dest="format", action="store_const", const=formatter)
@@ -24,22 +32,63 @@ def parse_arguments() -> argparse.Namespace:
         parser.error(f"no group '{unknown.pop()}': choose from {', '.join(GROUPS)}")
     if arguments.rounds < 1:
         parser.error("--rounds must be at least 1")
+    if arguments.scale < 10:
+        parser.error("--scale must be at least 10")
     if os.geteuid() != 0:
         parser.error("the benchmarks start hutchd and libvirt's driver, which needs root")
+    if arguments.output:
+        try:
+            arguments.output.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            parser.error(f"cannot make {arguments.output}: {error.strerror}")
     return arguments
+
+
+def measure(rig: Rig, name: str, launcher: str, results: Results) -> None:
+    """A group that fails keeps the figures that it has yielded."""
+    group = GROUPS[name]
+    print(f"Measuring '{name}' ({launcher}).", file=sys.stderr)
+    start = time.monotonic()
+    try:
+        rig.begin(launcher)
+        for figure in group.measure(rig):
+            shown = launcher if group.per_launcher else None
+            results.figures.append(replace(figure, group=name, launcher=shown))
+            ratio, target = report.ratio_and_target(figure)
+            print(f"  {figure.measured.name}: {ratio} ({target})", file=sys.stderr)
+    except Exception as error:
+        traceback.print_exc()
+        results.failures.append(Failure(name, launcher, f"{type(error).__name__}: {error}"))
+    print(f"  took {time.monotonic() - start:.0f} s", file=sys.stderr)
+
+
+def write(results: Results, directory: Path) -> None:
+    (directory / "results.md").write_text(report.as_markdown(results) + "\n")
+    (directory / "results.json").write_text(report.as_json(results) + "\n")
+    if results.figures:
+        # Only a plot needs matplotlib, and a process that has loaded it is slower to fork.
+        from . import plot
+
+        plot.draw(results, directory / "results.png")
 
 
 def main() -> int:
     arguments = parse_arguments()
     continue_under_reaper()
-    figures: list[Figure] = []
-    with open_rig(arguments.template, arguments.rounds) as rig:
-        conditions = rig.conditions()
-        for name in arguments.groups or GROUPS:
-            print(f"Measuring '{name}'.", file=sys.stderr)
-            figures += GROUPS[name](rig)
-    print((arguments.format or report.as_text)(conditions, figures))
-    return 0 if all(figure.met for figure in figures) else 1
+    launchers = [arguments.launcher] if arguments.launcher else LAUNCHERS
+    options = Options(arguments.template, arguments.rounds, arguments.scale)
+    with open_rig(options, launchers[0]) as rig:
+        results = Results(rig.conditions)
+        try:
+            for name in arguments.groups or GROUPS:
+                for launcher in launchers if GROUPS[name].per_launcher else launchers[:1]:
+                    measure(rig, name, launcher, results)
+        finally:
+            # Also after an interrupt.
+            print((arguments.format or report.as_text)(results), flush=True)
+            if arguments.output:
+                write(results, arguments.output)
+    return 0 if results.passed else 1
 
 
 sys.exit(main())

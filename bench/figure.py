@@ -6,6 +6,9 @@ from dataclasses import dataclass
 from typing import Literal
 
 KB, MB = 1 << 10, 1 << 20
+PERCENTILES = (50, 95, 99)
+
+Unit = Literal["seconds", "bytes", "cores", "per second", "bytes per second"]
 
 
 @dataclass(frozen=True)
@@ -13,36 +16,64 @@ class Series:
     name: str
     samples: Sequence[float]
 
-    @property
-    def median(self) -> float:
-        return statistics.median(self.samples)
-
 
 @dataclass(frozen=True)
 class Target:
-    """Bounds the baseline over the measurement, the reverse, or the measurement itself."""
+    """What one percentile of the measurement must be, beside the same one of the baseline.
 
-    kind: Literal["faster", "within", "under"]
+    faster   at most the baseline over `bound`
+    within   at most the baseline times `bound`
+    reaches  at least the baseline times `bound`
+    under    less than `bound` itself
+    """
+
+    kind: Literal["faster", "within", "reaches", "under"]
     bound: float
+    percentile: int = 50
 
 
 @dataclass(frozen=True)
 class Figure:
     measured: Series
     baseline: Series
-    unit: Literal["seconds", "bytes"]
+    unit: Unit
     target: Target
+
+    # Set once the group has yielded it. A group that runs once has no launcher.
+    group: str = ""
+    launcher: str | None = None
+
+    def percentile(self, series: Series, percent: int) -> float:
+        """Interpolated, and counted from the good end: 95% of a rate's samples reach its p95."""
+        if len(series.samples) == 1:
+            return series.samples[0]
+        cuts = statistics.quantiles(series.samples, n=100, method="inclusive")
+        return cuts[-percent] if self.unit.endswith("per second") else cuts[percent - 1]
+
+    def _judged(self, series: Series) -> float:
+        return self.percentile(series, self.target.percentile)
 
     @property
     def ratio(self) -> float:
-        return self.measured.median / self.baseline.median
+        return self._judged(self.measured) / self._judged(self.baseline)
+
+    @property
+    def limit(self) -> float:
+        """The target, in the figure's unit."""
+        match self.target.kind:
+            case "faster":
+                return self._judged(self.baseline) / self.target.bound
+            case "within" | "reaches":
+                return self._judged(self.baseline) * self.target.bound
+            case "under":
+                return self.target.bound
 
     @property
     def met(self) -> bool:
         match self.target.kind:
-            case "faster":
-                return 1 / self.ratio >= self.target.bound
-            case "within":
-                return self.ratio <= self.target.bound
+            case "faster" | "within":
+                return self._judged(self.measured) <= self.limit
+            case "reaches":
+                return self._judged(self.measured) >= self.limit
             case "under":
-                return self.measured.median < self.target.bound
+                return self._judged(self.measured) < self.limit

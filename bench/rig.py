@@ -1,62 +1,151 @@
 """What every group measures with: a daemon, the baselines, and a stopwatch."""
 
-import json
 import os
 import time
-from collections.abc import Callable, Iterator
+import traceback
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
+from typing import TypeVar
 
-from harness import Daemon, Sandbox, process, temporary_daemon, wait_until
+from harness import Daemon, Json, Sandbox, temporary_daemon, wait_until
 
-from .baselines.guest import Guest
-from .baselines.libvirt import Libvirt
+from .baselines import Baseline, take_baseline
+from .client import Client, request
+from .host import await_exit, cpu_seconds
 
-QUIET_SECONDS = 0.3
+T = TypeVar("T")
+
+LAUNCHERS = ["direct", "libvirt"]
+LIFETIME_MS = 3_600_000
+MAX_TURNS_PER_ROUND = 300
+
+# Writing out a memory file has lulls, which only a long look sees through.
+LONG_LOOK, SHORT_LOOK = 0.3, 0.02
 
 
-@dataclass
-class Rig:
-    daemon: Daemon
-    guest: Guest
+@dataclass(frozen=True)
+class Options:
+    template: str
     rounds: int
-    initial_load: float
+    scale: int
 
-    @cached_property
-    def libvirt(self) -> Libvirt:
-        return Libvirt(self.guest)
 
-    def conditions(self) -> dict[str, object]:
-        status = self.daemon.api.get("/status")
+def settle(daemon: Daemon, look: float = LONG_LOOK) -> None:
+    """Waits out the daemon's background work, so that no sample pays for the one before."""
+
+    def quiet() -> bool:
+        if any(pool["ready"] < pool["size"] for pool in daemon.api.get("/status")["pools"]):
+            return False
+        before = cpu_seconds(daemon.pid)
+        time.sleep(look)
+        return cpu_seconds(daemon.pid) - before < look * 0.05
+
+    wait_until(quiet, "the pools are full and the daemon is idle")
+
+
+def remove(sandbox: Sandbox) -> None:
+    """Returns once its QEMU is gone too."""
+    machine = sandbox.describe().get("machine")
+    sandbox.remove()
+    if machine:
+        await_exit(machine["pid"])
+
+
+def time_create(daemon: Daemon, client: Client, order: Mapping[str, object]) -> float:
+    """The sandbox is then removed."""
+    reply = client.time(request("POST", "/sandboxes", order))
+    remove(daemon.sandbox(reply.json["id"]))
+    return reply.seconds
+
+
+def _settings(template: str, launcher: str) -> dict[str, object]:
+    """hutchd's defaults, and a listener."""
+    return {
+        "launcher": launcher if launcher != "libvirt" else None,
+        "listen": "127.0.0.1:0",
+        "pool_size": None,
+        "pool_templates": template,
+    }
+
+
+class Rig:
+    """The state directory lasts for the whole run, so each template boots once."""
+
+    def __init__(self, daemon: Daemon, options: Options, launcher: str, load: float) -> None:
+        self.daemon = daemon
+        self.template, self.rounds, self.scale = options.template, options.rounds, options.scale
+        self.launcher = launcher
+        self._usual_settings = dict(daemon.settings)
+        self._baselines: dict[str, Baseline] = {}
+
+        status = daemon.api.get("/status")
         cpu_lines = Path("/proc/cpuinfo").read_text().splitlines()
-        return {
+        self.conditions: dict[str, object] = {
             **{key: status[key] for key in ("version", "accelerator", "transport", "qemu_version")},
-            "template": self.guest.template,
+            "template": self.template,
             "rounds": self.rounds,
             "cpu": next(line for line in cpu_lines if "model name" in line).partition(": ")[2],
             "cores": os.cpu_count(),
-            "load": self.initial_load,
+            "load": load,
         }
 
+    # The daemon
+
+    def begin(self, launcher: str) -> None:
+        """Gives a group a new daemon, whatever the one before has left."""
+        self.launcher = launcher
+        self.restart()
+
+    def restart(self, **settings: object) -> None:
+        """Removes every sandbox. Settings that are not named get their usual values."""
+        try:
+            self.daemon.close()
+        except Exception:
+            traceback.print_exc()
+        usual = self._usual_settings | _settings(self.template, self.launcher)
+        self.daemon.settings = usual | settings
+        self.daemon.start()
+        settle(self.daemon, SHORT_LOOK)
+
+    def baseline(self, launcher: str | None = None) -> Baseline:
+        """Call it first, since it may restart the daemon."""
+        launcher = launcher or self.launcher
+        if launcher not in self._baselines:
+            if launcher != self.launcher:
+                self.restart(launcher=launcher if launcher != "libvirt" else None)
+            sandbox = self.create()
+            self._baselines[launcher] = take_baseline(self.daemon, sandbox, launcher)
+            remove(sandbox)
+            if launcher != self.launcher:
+                self.restart()
+        return self._baselines[launcher]
+
+    @property
+    def order(self) -> dict[str, object]:
+        """The body of a create."""
+        return {"template": self.template, "timeout_ms": LIFETIME_MS}
+
     def create(self, **options: object) -> Sandbox:
-        return self.daemon.create(template=self.guest.template, timeout_ms=3_600_000, **options)
+        return self.daemon.create(**self.order, **options)
 
     def clear(self) -> None:
         for sandbox in self.daemon.sandboxes():
-            sandbox.remove()
+            remove(sandbox)
 
-    def settle(self) -> None:
-        """Waits out the daemon's background work, so that no sample pays for the one before."""
+    @contextmanager
+    def joined(self, snapshot: Json) -> Iterator[Path]:
+        """The directory of a new snapshot, once its memory is one file. It is then deleted."""
+        directory = self.daemon.state_dir / "snapshots" / snapshot["id"]
+        wait_until(lambda: not (directory / "memory.diff").exists(), "the memory is joined")
+        yield directory
+        self.daemon.api.delete(f"/snapshots/{snapshot['id']}")
 
-        def quiet() -> bool:
-            before = process.cpu_ticks(self.daemon.pid)
-            time.sleep(QUIET_SECONDS)
-            return process.cpu_ticks(self.daemon.pid) == before
+    # The stopwatch
 
-        self.daemon.wait_for_pools()
-        wait_until(quiet, "the daemon is idle")
+    def settle(self, look: float = LONG_LOOK) -> None:
+        settle(self.daemon, look)
 
     def time(self, *steps: Callable[[], object]) -> float:
         """The seconds that the steps take together, on a settled host."""
@@ -66,15 +155,34 @@ class Rig:
             step()
         return time.perf_counter() - start
 
+    def interleave(self, *ways: Callable[[], T], seconds: float) -> list[list[T]]:
+        """What each way returned, as they took turns for `seconds` a round.
+
+        The host settles before each call. A first turn warms the caches, and is dropped.
+        """
+
+        def turn() -> list[T]:
+            outcomes = []
+            for way in ways:
+                self.settle(SHORT_LOOK)
+                outcomes.append(way())
+            return outcomes
+
+        turn()
+        turns: list[list[T]] = []
+        for done in range(1, self.rounds + 1):
+            deadline = time.monotonic() + seconds
+            turns.append(turn())
+            while time.monotonic() < deadline and len(turns) < done * MAX_TURNS_PER_ROUND:
+                turns.append(turn())
+        return [list(outcomes) for outcomes in zip(*turns, strict=True)]
+
 
 @contextmanager
-def open_rig(template: str, rounds: int) -> Iterator[Rig]:
+def open_rig(options: Options, launcher: str) -> Iterator[Rig]:
     load = os.getloadavg()[0]
-    with temporary_daemon(listen="127.0.0.1:0", pool_size=None, pool_templates=template) as daemon:
-        daemon.wait_for_pools()
-        # The template's snapshot records how hutchd runs guests on this host.
-        (manifest,) = daemon.state_dir.glob("snapshots/template-*/snapshot.json")
-        host = json.loads(manifest.read_text())
-        scratch = daemon.directory / "baseline"
-        guest = Guest(template, host["accelerator"], host["cpu"]["tsc_khz"], scratch)
-        yield Rig(daemon, guest, rounds, load)
+    with temporary_daemon(start=True, **_settings(options.template, launcher)) as daemon:
+        rig = Rig(daemon, options, launcher, load)
+        # Its template boots now, and a misspelt one fails here.
+        remove(rig.create())
+        yield rig

@@ -1,5 +1,7 @@
 """What guests run. hutch and the baselines are given the same commands."""
 
+from .client import Client, request
+
 FIRST_COMMAND = ["true"]
 
 BLOCK_MB = 16
@@ -14,3 +16,13 @@ def write_memory(megabytes: int) -> list[str]:
         for n in $(seq 2 {megabytes // BLOCK_MB}); do cp 1 $n; done
     """
     return ["sh", "-ec", script]
+
+
+def exec_request(sandbox_id: str) -> bytes:
+    return request("POST", f"/sandboxes/{sandbox_id}/exec", {"argv": FIRST_COMMAND})
+
+
+def time_exec(client: Client, prepared: bytes) -> float:
+    reply = client.time(prepared)
+    assert reply.json["exit"] == {"code": 0}, reply
+    return reply.seconds

@@ -1,82 +1,76 @@
-"""libvirt's own save and restore, on its embedded driver.
+"""Machines under libvirt's embedded driver.
 
 The library is called through ctypes, so that the benchmarks need nothing that hutch does not.
 """
 
 import ctypes
+import json
 import os
+import signal
+import subprocess
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import suppress
+from pathlib import Path
 from urllib.parse import quote
 
+from harness import Daemon, Json, Sandbox
+
+from ..host import await_exit
 from . import domain
-from .guest import Guest
+from .machine import Boot, Launcher, Machine, Place
 
 # No jail and no cgroup: the baseline does less than hutch, never more.
 DRIVER_SETTINGS = """
 stdio_handler = "file"
 security_driver = "none"
+seccomp_sandbox = 0
 user = "+0"
 group = "+0"
 dynamic_ownership = 0
 namespaces = []
 cgroup_controllers = []
 """
+START_PAUSED = 1
+CLONE_NEWNS = 0x20000
 
 
-class Libvirt:
-    """Runs one guest at a time."""
+def _hide_kvm(cover: Path) -> None:
+    """libvirt probes KVM even for emulated machines. As long as its user could write to the device
+    and yet the probe failed, it probes again at every start.
+    """
+    if not Path("/dev/kvm").exists():
+        return
+    if ctypes.CDLL(None, use_errno=True).unshare(CLONE_NEWNS) < 0:
+        raise OSError(ctypes.get_errno(), "cannot enter a new mount namespace")
+    cover.touch(0o600)
+    subprocess.run(["mount", "--make-rslave", "/"], check=True)
+    subprocess.run(["mount", "--bind", "--read-only", cover, "/dev/kvm"], check=True)
 
-    def __init__(self, guest: Guest) -> None:
-        self._guest = guest
-        self.save_file = guest.scratch / "saved"
+
+class Driver:
+    """A process can have one."""
+
+    def __init__(self, root: Path) -> None:
+        self.root = root
         os.environ["LIBVIRT_DEBUG"] = "error"
-        self._library = ctypes.CDLL("libvirt.so.0")
+        # It has the call for QMP, and brings libvirt's other calls with it.
+        self._library = ctypes.CDLL("libvirt-qemu.so.0")
         self._library.virGetLastErrorMessage.restype = ctypes.c_char_p
 
-        root = guest.scratch / "libvirt"
         (root / "etc").mkdir(parents=True)
         (root / "etc/qemu.conf").write_text(DRIVER_SETTINGS)
-        self._call("virEventRegisterDefaultImpl")
+        self.call("virEventRegisterDefaultImpl")
         threading.Thread(target=self._run_events, daemon=True).start()
-        uri = f"qemu:///embed?root={quote(str(root))}"
-        self._connection = self._make("virConnectOpen", uri.encode())
-        self._domain: ctypes.c_void_p | None = None
+        self.connection = self.make(
+            "virConnectOpen", f"qemu:///embed?root={quote(str(root))}".encode()
+        )
 
-    @contextmanager
-    def running(self) -> Iterator[None]:
-        xml = domain.describe(self._guest, self._guest.new_disk())
-        self._domain = self._make("virDomainCreateXML", self._connection, xml, 0)
-        try:
-            yield
-        finally:
-            if self._domain:
-                self._end("virDomainDestroy")
-            self.save_file.unlink(missing_ok=True)
-
-    def save(self) -> None:
-        self._end("virDomainSave", bytes(self.save_file))
-
-    def restore(self) -> None:
-        self._call("virDomainRestore", self._connection, bytes(self.save_file))
-        self._domain = self._make("virDomainLookupByName", self._connection, domain.NAME.encode())
-
-    def _end(self, name: str, *arguments: object) -> None:
-        self._call(name, self._domain, *arguments)
-        self._call("virDomainFree", self._domain)
-        self._domain = None
-
-    def _run_events(self) -> None:
-        while True:
-            self._call("virEventRunDefaultImpl")
-
-    def _call(self, name: str, *arguments: object) -> None:
+    def call(self, name: str, *arguments: object) -> None:
         """For a function that returns a status."""
         if self._library[name](*arguments) < 0:
             raise self._error(name)
 
-    def _make(self, name: str, *arguments: object) -> ctypes.c_void_p:
+    def make(self, name: str, *arguments: object) -> ctypes.c_void_p:
         """For a function that returns an object."""
         function = self._library[name]
         function.restype = ctypes.c_void_p
@@ -84,5 +78,63 @@ class Libvirt:
             raise self._error(name)
         return ctypes.c_void_p(pointer)
 
+    def _run_events(self) -> None:
+        while True:
+            self.call("virEventRunDefaultImpl")
+
     def _error(self, name: str) -> RuntimeError:
         return RuntimeError(f"{name}: {self._library.virGetLastErrorMessage().decode()}")
+
+
+class Domain(Machine):
+    def __init__(self, driver: Driver, name: str, xml: bytes) -> None:
+        self._driver, self._name, self._xml = driver, name, xml
+        self._handle: ctypes.c_void_p | None = None
+
+    def start(self) -> None:
+        self._hold("virDomainCreateXML", self._xml, START_PAUSED)
+
+    def converse(self, command: Json) -> Json:
+        reply = ctypes.c_char_p()
+        text = json.dumps(command).encode()
+        self._driver.call("virDomainQemuMonitorCommand", self._handle, text, ctypes.byref(reply), 0)
+        return json.loads(reply.value or "")
+
+    def end(self) -> None:
+        """By a signal, since virDomainDestroy sleeps between its looks at the process."""
+        if self._handle:
+            with suppress(ProcessLookupError):
+                os.kill(self.pid, signal.SIGKILL)
+            await_exit(self.pid)
+            self._release()
+
+    def save(self, path: Path) -> None:
+        self._driver.call("virDomainSave", self._handle, bytes(path))
+        self._release()
+
+    def restore(self, path: Path) -> None:
+        self._driver.call("virDomainRestore", self._driver.connection, bytes(path))
+        self._hold("virDomainLookupByName", self._name.encode())
+
+    def _hold(self, function: str, *arguments: object) -> None:
+        self._handle = self._driver.make(function, self._driver.connection, *arguments)
+        self.pid = int((self._driver.root / f"run/qemu/{self._name}.pid").read_text())
+
+    def _release(self) -> None:
+        self._driver.call("virDomainFree", self._handle)
+        self._handle = None
+
+
+class Libvirt(Launcher):
+    name = "libvirt alone"
+
+    def __init__(self, daemon: Daemon, sandbox: Sandbox, scratch: Path) -> None:
+        record = f"virt/run/qemu/hutch-{daemon.machine_dir(sandbox).name}.xml"
+        self._status = (daemon.run_dir / record).read_text()
+        if daemon.api.get("/status")["accelerator"] == "tcg":
+            _hide_kvm(scratch / "no-kvm")
+        self._driver = Driver(scratch / "virt")
+
+    def prepare(self, place: Place, boot: Boot | None) -> Domain:
+        name = place.directory.name
+        return Domain(self._driver, name, domain.describe(self._status, name, place, boot))

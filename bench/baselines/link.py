@@ -1,27 +1,58 @@
-"""Just enough of the link protocol (proto/README.md) to run one command at a time."""
+"""Just enough of the link protocol (proto/README.md) to make one request at a time."""
 
 import itertools
 import json
 import random
 import socket
 import struct
+import time
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Self
 
-from harness import wait_until
+from harness import Json
 from harness.wait import PATIENCE
+
+from ..client import be_patient
+from .machine import Place
 
 MARKER, VERSION = bytes.fromhex("f8e8f5f4e3c89db1"), 1
 HEADER = struct.Struct(">IIBB")
 OPEN, MESSAGE, CLOSE = 1, 2, 6
+VSOCK_PORT = 1024
+
+
+def _connect_vsock(cid: int) -> socket.socket | None:
+    """The agent accepts only a port that takes privilege to bind."""
+    connection = socket.socket(socket.AF_VSOCK)
+    try:
+        # A guest that has not yet learnt its address does not even refuse.
+        connection.settimeout(0.05)
+        connection.bind((socket.VMADDR_CID_ANY, random.randrange(1, VSOCK_PORT)))
+        connection.connect((cid, VSOCK_PORT))
+    except OSError:
+        connection.close()
+        return None
+    return connection
+
+
+def dial(place: Place, transport: str) -> socket.socket:
+    if transport == "serial":
+        connection = socket.socket(socket.AF_UNIX)
+        connection.connect(str(place.link_socket))
+        return be_patient(connection)
+
+    # Waiting longer between attempts would pad the baseline.
+    deadline = time.monotonic() + PATIENCE
+    while time.monotonic() < deadline:
+        if connected := _connect_vsock(place.cid):
+            return be_patient(connected)
+        time.sleep(0.001)
+    raise TimeoutError("the baseline's guest does not listen on vsock")
 
 
 class Link:
-    def __init__(self, path: Path) -> None:
-        self._socket = socket.socket(socket.AF_UNIX)
-        self._socket.settimeout(PATIENCE)
-        wait_until(lambda: self._socket.connect_ex(str(path)) == 0, "QEMU listens for the link")
+    def __init__(self, connection: socket.socket) -> None:
+        self._socket = connection
         self._reader = self._socket.makefile("rb")
         self._stream_ids = itertools.count(1, 2)
         self._greet()
@@ -33,17 +64,22 @@ class Link:
         self._reader.close()
         self._socket.close()
 
-    def run(self, argv: Sequence[str]) -> None:
-        """The command must succeed, and write less than a stream's window."""
+    def ask(self, op: str, **members: object) -> Json:
+        """Returns the last message of an answer that is shorter than a stream's window."""
         stream = next(self._stream_ids)
-        request = {"op": "process.start", "argv": argv, "user": "user", "attach": True}
-        self._send(stream, OPEN, json.dumps(request).encode())
-        message = None
+        self._send(stream, OPEN, json.dumps({"op": op, **members}).encode())
+        message: Json = {"error": "no answer"}
         while (frame := self._receive())[0] != CLOSE:
             if frame[0] == MESSAGE:
                 message = json.loads(frame[1])
         self._send(stream, CLOSE)
-        if message != {"exit": {"code": 0}}:
+        if "error" in message:
+            raise RuntimeError(f"{op} failed in the baseline's guest: {message['error']}")
+        return message
+
+    def run(self, argv: Sequence[str]) -> None:
+        message = self.ask("process.start", argv=argv, user="user", attach=True)
+        if message["exit"] != {"code": 0}:
             raise RuntimeError(f"{argv} failed in the baseline's guest: {message}")
 
     def _greet(self) -> None:

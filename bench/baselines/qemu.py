@@ -1,42 +1,103 @@
-"""A cold boot on bare QEMU: no manager, no jail, no snapshot."""
+"""Bare QEMU, on the command line that hutchd gave to a sandbox's."""
 
+import json
+import re
+import socket
 import subprocess
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack
 from pathlib import Path
 
-from .guest import CPUS, LINK_PORT, MEMORY_MB, Guest
+from harness import Json, Sandbox
+
+from ..client import be_patient
+from .machine import KERNEL, Boot, Launcher, Machine, Place
+
+# An option's name, and its value if it has one.
+Option = list[str]
 
 
-def _command(guest: Guest, disk: Path) -> list[str]:
-    options = [
-        ("-machine", "microvm,acpi=on,rtc=on"),
-        ("-accel", guest.accelerator),
-        ("-cpu", "host" if guest.accelerator == "kvm" else "max"),
-        ("-serial", "null"),
-        ("-smp", CPUS),
-        ("-m", MEMORY_MB),
-        ("-display", "none"),
-        ("-kernel", guest.kernel),
-        ("-initrd", guest.initramfs),
-        ("-append", guest.kernel_arguments),
-        ("-drive", f"if=none,id=image,format=raw,readonly=on,file={guest.image}"),
-        ("-device", "virtio-blk-device,drive=image"),
-        ("-drive", f"if=none,id=disk,format=raw,file={disk}"),
-        ("-device", "virtio-blk-device,drive=disk"),
-        ("-device", "virtio-rng-device"),
-        ("-device", "virtio-serial-device"),
-        ("-chardev", f"socket,id=link,server=on,wait=off,path={guest.link_socket}"),
-        ("-device", f"virtserialport,chardev=link,name={LINK_PORT}"),
-    ]
-    words = [str(word) for option in options for word in option]
-    return ["qemu-system-x86_64", "-nodefaults", "-no-user-config", "-no-reboot", *words]
+def _options(words: list[str]) -> list[Option]:
+    starts = [index for index, word in enumerate(words) if word.startswith("-")]
+    return [words[start:end] for start, end in zip(starts, [*starts[1:], None], strict=True)]
 
 
-@contextmanager
-def bare_qemu(guest: Guest, disk: Path) -> Iterator[None]:
-    with subprocess.Popen(_command(guest, disk), stdin=subprocess.DEVNULL) as qemu:
-        try:
-            yield
-        finally:
-            qemu.kill()
+def _for_boot(options: list[Option], boot: Boot) -> Iterator[Option]:
+    for option in options:
+        if option[0] != "-incoming" and "memory-backend-file" not in option[-1]:
+            yield [re.sub(r"memory-backend=mem,|,memory-backend=mem", "", word) for word in option]
+    yield ["-kernel", str(KERNEL)]
+    yield ["-initrd", str(boot.initramfs)]
+    yield ["-append", boot.kernel_arguments]
+
+
+class Process(Machine):
+    """Like hutchd's, it finds its files in its directory, and inherits its listening sockets."""
+
+    def __init__(self, program: str, options: list[Option], place: Place) -> None:
+        self._place = place
+        self._cleanup = ExitStack()
+        self._inherited: list[int] = []
+        self._qmp_path = place.directory / "qmp"
+        self._command = [program, *(word for it in options for word in self._relocate(it))]
+
+    def _relocate(self, option: Option) -> Option:
+        name, value = option[0], option[-1]
+        if name == "-chardev" and value.startswith("socket,"):
+            path = (
+                self._qmp_path
+                if re.search("id=\\w*(qmp|monitor)", value)
+                else self._place.link_socket
+            )
+            return [name, re.sub(r"\bfd=\d+", f"fd={self._listen(path)}", value)]
+        if name == "-device" and "vhost-vsock" in value:
+            return [name, f"vhost-vsock-device,guest-cid={self._place.cid}"]
+        return option
+
+    def _listen(self, path: Path) -> int:
+        listener = self._cleanup.enter_context(socket.socket(socket.AF_UNIX))
+        listener.bind(str(path))
+        listener.listen()
+        self._inherited.append(listener.fileno())
+        return listener.fileno()
+
+    def start(self) -> None:
+        listeners = self._cleanup.pop_all()
+        self._qmp = be_patient(self._cleanup.enter_context(socket.socket(socket.AF_UNIX)))
+        self._qmp.connect(str(self._qmp_path))
+        self._replies = self._cleanup.enter_context(self._qmp.makefile("rb"))
+        with listeners:
+            qemu = subprocess.Popen(
+                self._command,
+                stdin=subprocess.DEVNULL,
+                cwd=self._place.directory,
+                pass_fds=self._inherited,
+            )
+        self._cleanup.callback(qemu.wait)
+        self._cleanup.callback(qemu.kill)
+        self.pid = qemu.pid
+        self.execute("qmp_capabilities")
+
+    def converse(self, command: Json) -> Json:
+        self._qmp.sendall(json.dumps(command).encode())
+        for message in map(json.loads, self._replies):
+            if "return" in message or "error" in message:
+                return message
+        raise EOFError("the baseline's QEMU has exited")
+
+    def end(self) -> None:
+        self._cleanup.close()
+
+
+class Qemu(Launcher):
+    name = "bare QEMU"
+
+    def __init__(self, sandbox: Sandbox) -> None:
+        process = Path(f"/proc/{sandbox.qemu_pid}")
+        words = (process / "cmdline").read_text().removesuffix("\0").split("\0")
+        self._program = words[0]
+        self._options = [option for option in _options(words[1:]) if option[0] != "-sandbox"]
+
+    def prepare(self, place: Place, boot: Boot | None) -> Process:
+        options = list(_for_boot(self._options, boot)) if boot else self._options
+        return Process(self._program, options, place)

@@ -1,19 +1,54 @@
 """One module for each group of figures."""
 
 from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 from ..figure import Figure
 from ..rig import Rig
-from . import e2b, memory, network, pause, preview, resume, start, templates, workspace
+from . import (
+    commands,
+    create,
+    e2b,
+    fork,
+    idle,
+    memory,
+    network,
+    pause,
+    preview,
+    rate,
+    restore,
+    resume,
+    scale,
+    start,
+    templates,
+    throughput,
+    workspace,
+)
 
-GROUPS: dict[str, Callable[[Rig], Iterator[Figure]]] = {
-    "start": start.measure,
-    "pause": pause.measure,
-    "resume": resume.measure,
-    "memory": memory.measure,
-    "network": network.measure,
-    "e2b": e2b.measure,
-    "templates": templates.measure,
-    "preview": preview.measure,
-    "workspace": workspace.measure,
+
+class Group(NamedTuple):
+    measure: Callable[[Rig], Iterator[Figure]]
+    per_launcher: bool = False
+
+
+GROUPS = {
+    "create": Group(create.measure, per_launcher=True),
+    "restore": Group(restore.measure, per_launcher=True),
+    "start": Group(start.measure, per_launcher=True),
+    "exec": Group(commands.measure_exec),
+    "cell": Group(commands.measure_cell),
+    "rate": Group(rate.measure, per_launcher=True),
+    "fork": Group(fork.measure, per_launcher=True),
+    "throughput": Group(throughput.measure),
+    "density": Group(idle.measure_memory, per_launcher=True),
+    "idle": Group(idle.measure_cpu, per_launcher=True),
+    "pause": Group(pause.measure, per_launcher=True),
+    "resume": Group(resume.measure),
+    "memory": Group(memory.measure, per_launcher=True),
+    "network": Group(network.measure),
+    "e2b": Group(e2b.measure),
+    "templates": Group(templates.measure),
+    "preview": Group(preview.measure),
+    "workspace": Group(workspace.measure),
+    "scale": Group(scale.measure, per_launcher=True),
 }

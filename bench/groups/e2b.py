@@ -56,7 +56,7 @@ def _time_each(rig: Rig, command: Callable[[], object]) -> float:
 
 def _commands(rig: Rig) -> Figure:
     remote = rig.daemon.tenant("bench")
-    wanted = json.dumps({"templateID": rig.guest.template, "timeout": 3600}).encode()
+    wanted = json.dumps({"templateID": rig.template, "timeout": 3600}).encode()
     created = json.loads(_post(remote, "/v2/sandboxes", wanted, remote.headers))
     ways: list[Callable[[], object]] = [
         partial(_run_through_e2b, remote, created),

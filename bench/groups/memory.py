@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from harness import process
 
 from ..figure import KB, MB, Figure, Series, Target
+from ..host import proportional_memory
 from ..rig import Rig
 from ..workload import FIRST_COMMAND, READ_MEMORY, write_memory
 
@@ -18,15 +19,11 @@ def _daemon_memory(rig: Rig) -> int:
 
 
 def _total_memory(rig: Rig) -> int:
-    """A page that several processes map counts once."""
     rig.settle()
-    pids = [rig.daemon.pid, *rig.daemon.qemu_pids()]
-    return sum(process.memory(pid, "Pss", "SwapPss", file="smaps_rollup") for pid in pids)
+    return sum(map(proportional_memory, [rig.daemon.pid, *rig.daemon.qemu_pids()]))
 
 
 def _idle(rig: Rig) -> Figure:
-    # A daemon that has served other groups has freed memory to reuse, which would hide the cost.
-    rig.daemon.restart()
     rig.create().run(FIRST_COMMAND)
     before = _daemon_memory(rig)
     for _ in range(IDLE_SANDBOXES):

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ..baselines.link import Link
+from ..baselines import Baseline
+from ..baselines.libvirt import Domain
 from ..figure import MB, Figure, Series, Target
 from ..rig import Rig
 from ..workload import FIRST_COMMAND, write_memory
@@ -28,21 +29,26 @@ def _hutch_cycle(rig: Rig) -> Cycle:
     return Cycle(save_seconds, stored_bytes, restore_seconds)
 
 
-def _libvirt_cycle(rig: Rig) -> Cycle:
+def _libvirt_cycle(rig: Rig, baseline: Baseline) -> Cycle:
     def run(argv: list[str]) -> None:
-        with Link(rig.guest.link_socket) as link:
+        with baseline.link(place) as link:
             link.run(argv)
 
-    with rig.libvirt.running():
+    with baseline.prepared(baseline.model.snapshot, baseline.boot) as (domain, place):
+        assert isinstance(domain, Domain)
+        saved = place.directory / "saved"
+        domain.start()
+        domain.execute("cont")
         run(WRITE)
-        save_seconds = rig.time(rig.libvirt.save)
-        stored_bytes = rig.libvirt.save_file.stat().st_blocks * 512
-        restore_seconds = rig.time(rig.libvirt.restore, lambda: run(FIRST_COMMAND))
+        save_seconds = rig.time(lambda: domain.save(saved))
+        stored_bytes = saved.stat().st_blocks * 512
+        restore_seconds = rig.time(lambda: domain.restore(saved), lambda: run(FIRST_COMMAND))
     return Cycle(save_seconds, stored_bytes, restore_seconds)
 
 
 def measure(rig: Rig) -> Iterator[Figure]:
-    rounds = [(_hutch_cycle(rig), _libvirt_cycle(rig)) for _ in range(rig.rounds)]
+    baseline = rig.baseline("libvirt")
+    rounds = [(_hutch_cycle(rig), _libvirt_cycle(rig, baseline)) for _ in range(rig.rounds)]
     yield Figure(
         Series("pause, 16 MB written", [ours.save_seconds for ours, _ in rounds]),
         Series("libvirt's save", [theirs.save_seconds for _, theirs in rounds]),

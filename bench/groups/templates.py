@@ -43,7 +43,7 @@ def _create(rig: Rig, template: str) -> float:
 
 
 def _measure_creates(rig: Rig, directory: Path) -> Figure:
-    base = rig.guest.template
+    base = rig.template
     _build(rig, directory, "--pool-size", 2, "--start", "sleep 99999", "--ready", "pidof sleep")
     count = rig.rounds * CREATES_PER_ROUND
     pairs = [(_create(rig, NAME), _create(rig, base)) for _ in range(count)]
