@@ -67,6 +67,7 @@ if get_option('b_sanitize') == 'none' and not get_option('fuzz')
     install: true,
     install_dir: get_option('datadir') / 'hutch',
   )
+  subdir('bench')
 endif
 
 executable('hutch', 'cli/main.c', dependencies: cli, install: true)
