@@ -1,6 +1,7 @@
 #include "cli/cell.h"
 
 #include "cli/display.h"
+#include "cli/lines.h"
 #include "cli/notices.h"
 #include "cli/transfer.h"
 #include "common/errors.h"
@@ -58,7 +59,7 @@ static bool save_picture(Show *show, const char *extension, const void *data, si
     if (!transfer_write(fd, data, length))
         return fail_errno(error, "cannot write %s", path);
     display_line("%s", path);
-    return true;
+    return fflush(stdout) == 0 || fail_errno(error, "cannot write standard output");
 }
 
 static bool show_result(Show *show, json_object *result, GError **error)
@@ -100,13 +101,11 @@ static int status_of(const char *outcome)
     return g_str_equal(outcome, "ok") ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
-static bool show_event(Show *show, json_object *event, GError **error)
+static bool show_event(json_object *event, void *context, GError **error)
 {
-    json_object *report = message_member(event, "error", json_type_object);
+    Show *show = context;
     const char *type = message_string(event, "type", "");
 
-    if (report)
-        return fail_as_reported(error, report);
     if (g_str_equal(type, "done"))
         show->status = status_of(message_string(event, "outcome", ""));
 
@@ -123,34 +122,12 @@ static bool show_event(Show *show, json_object *event, GError **error)
     return notices_show(event, show->status == EXIT_SUCCESS, error);
 }
 
-static bool show_line(Show *show, GString *line, GError **error)
+bool cell_show(Client *client, const Request *request, bool as_json, int *status, GError **error)
 {
-    const char *why;
-    auto_json json_object *event = message_parse(line->str, line->len, &why);
-
-    g_string_truncate(line, 0);
-    if (!event)
-        return fail(error, ERROR_FAILED, "the daemon sent a malformed event: %s", why);
-    return show_event(show, event, error) &&
-           (fflush(stdout) == 0 || fail_errno(error, "cannot write standard output"));
-}
-
-bool cell_show(Call *call, bool as_json, int *status, GError **error)
-{
-    g_autoptr(GString) line = g_string_new(NULL);
     Show show = {.as_json = as_json, .status = -1};
-    const void *data;
-    ssize_t length;
 
-    while ((length = call_receive(call, &data, error)) > 0) {
-        for (const char *at = data; at < (const char *)data + length; at++) {
-            if (*at != '\n')
-                g_string_append_c(line, *at);
-            else if (!show_line(&show, line, error))
-                return false;
-        }
-    }
+    if (!lines_receive(client, request, show_event, &show, error))
+        return false;
     *status = show.status;
-    return length == 0 &&
-           (show.status >= 0 || fail(error, ERROR_FAILED, "the cell's outcome is unknown"));
+    return show.status >= 0 || fail(error, ERROR_FAILED, "the cell's outcome is unknown");
 }

@@ -3,6 +3,6 @@
 
 #include "cli/client.h"
 
-/* Reads CALL to its end, and sets *STATUS to the exit status that stands for the cell's outcome.
+/* Runs the cell of REQUEST, and sets *STATUS to the exit status that stands for the cell's outcome.
  * AS_JSON prints the events themselves, and saves no pictures. */
-bool cell_show(Call *call, bool as_json, int *status, GError **error);
+bool cell_show(Client *client, const Request *request, bool as_json, int *status, GError **error);

@@ -6,39 +6,61 @@
 #include <string.h>
 
 enum {
-    LONGEST_LINE = 1024 * 1024
+    /* A cell's result has up to 16 MiB in the guest, and mending its UTF-8 can triple that. */
+    LONGEST_LINE = 64 * 1024 * 1024
 };
 
-/* Leaves in TEXT the start of a line whose end has not come yet. */
-static bool handle_whole_lines(GString *text, LineHandler *handle, void *context, GError **error)
+typedef struct {
+    LineHandler *handle;
+    void *context;
+    GError **error;
+} Reader;
+
+bool lines_split(GString *line, size_t most, const char *data, size_t length, LineTaker *take,
+                 void *context)
 {
-    const char *start = text->str;
+    for (const char *at = data, *end = data + length; at < end;) {
+        const char *newline = memchr(at, '\n', end - at);
+        size_t part = (newline ?: end) - at;
 
-    for (const char *end; (end = strchr(start, '\n')); start = end + 1) {
-        auto_json json_object *line = message_parse(start, end - start, NULL);
-        json_object *report = message_member(line, "error", json_type_object);
-
-        if (report)
-            return fail_as_reported(error, report);
-        if (line && !handle(line, context, error))
+        g_string_append_len(line, at, MIN(part, most + 1 - line->len));
+        if (!newline)
+            break;
+        if (!take(line, context))
             return false;
+        g_string_truncate(line, 0);
+        at = newline + 1;
     }
-    g_string_erase(text, 0, start - text->str);
-    if (text->len > LONGEST_LINE)
-        return fail(error, ERROR_FAILED, "the daemon sent an endless line");
-    return fflush(stdout) == 0 || fail_errno(error, "cannot write standard output");
+    return true;
+}
+
+static bool take_json(const GString *text, void *context)
+{
+    const Reader *reader = context;
+    auto_json json_object *line = message_parse(text->str, text->len, NULL);
+    json_object *report = message_member(line, "error", json_type_object);
+
+    if (report)
+        return fail_as_reported(reader->error, report);
+    return !line || reader->handle(line, reader->context, reader->error);
 }
 
 bool lines_receive(Client *client, const Request *request, LineHandler *handle, void *context,
                    GError **error)
 {
     g_autoptr(Call) call = call_new(client, request);
-    g_autoptr(GString) text = g_string_new("");
+    g_autoptr(GString) line = g_string_new("");
+    Reader reader = {handle, context, error};
     const void *data;
     ssize_t count;
 
-    while ((count = call_receive(call, &data, error)) > 0)
-        if (!handle_whole_lines(g_string_append_len(text, data, count), handle, context, error))
+    while ((count = call_receive(call, &data, error)) > 0) {
+        if (!lines_split(line, LONGEST_LINE, data, count, take_json, &reader))
             return false;
+        if (line->len > LONGEST_LINE)
+            return fail(error, ERROR_FAILED, "the daemon sent an endless line");
+        if (fflush(stdout) != 0)
+            return fail_errno(error, "cannot write standard output");
+    }
     return count == 0;
 }

@@ -71,9 +71,8 @@ static bool run(Invocation *invocation, GError **error)
     options_copy(environment_options, invocation->options, body);
     if (!add_code(body, invocation->arguments[1], error))
         return false;
-
-    g_autoptr(Call) call = call_new(invocation->client, &request);
-    return cell_show(call, command_flag(invocation, "json"), &invocation->exit_status, error);
+    return cell_show(invocation->client, &request, command_flag(invocation, "json"),
+                     &invocation->exit_status, error);
 }
 
 static bool create(Invocation *invocation, GError **error)

@@ -4,6 +4,7 @@
  */
 #include "cli/mcp/server.h"
 
+#include "cli/lines.h"
 #include "cli/mcp/tools.h"
 #include "cli/transfer.h"
 #include "common/errors.h"
@@ -191,7 +192,7 @@ static void answer(Server *server, json_object *request, const char *method)
     refuse(server, request, RPC_NO_METHOD, "there is no such method");
 }
 
-static void take_line(Server *server, const GString *line)
+static bool take_line(const GString *line, void *server)
 {
     const char *why = "it is longer than 16 MB";
     auto_json json_object *message =
@@ -204,6 +205,7 @@ static void take_line(Server *server, const GString *line)
         answer(server, message, method);
     else if (g_str_equal(method, "notifications/cancelled"))
         cancel(server, message_text(json_object_object_get(params_of(message), "requestId"), NULL));
+    return true;
 }
 
 static bool read_lines(Server *server, int signals, GError **error)
@@ -214,16 +216,8 @@ static bool read_lines(Server *server, int signals, GError **error)
     ssize_t count = 0;
 
     while (poll(sources, 2, -1) > 0 && !sources[1].revents &&
-           (count = transfer_read(STDIN_FILENO, buffer, sizeof buffer)) > 0) {
-        for (const char *at = buffer; at < buffer + count; at++) {
-            if (*at == '\n') {
-                take_line(server, line);
-                g_string_truncate(line, 0);
-            } else if (line->len <= MAX_MESSAGE) {
-                g_string_append_c(line, *at);
-            }
-        }
-    }
+           (count = transfer_read(STDIN_FILENO, buffer, sizeof buffer)) > 0)
+        lines_split(line, MAX_MESSAGE, buffer, count, take_line, server);
     return count >= 0 || fail_errno(error, "cannot read standard input");
 }
 
