@@ -17,7 +17,7 @@ const CommandGroup command_groups[] = {
     {"Secrets", {secret_commands}},
     {"Records", {event_commands, usage_commands, dashboard_commands}},
     {"Tenants", {tenant_commands}},
-    {"The host", {host_commands, template_commands, build_commands}},
+    {"The host", {host_commands, bench_commands, template_commands, build_commands}},
     {0},
 };
 

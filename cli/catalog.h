@@ -5,7 +5,7 @@
 
 typedef struct {
     const char *title;
-    const Command *tables[4]; /* up to the first NULL */
+    const Command *tables[5]; /* up to the first NULL */
 } CommandGroup;
 
 /* Ends in a zero. */

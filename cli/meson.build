@@ -3,6 +3,9 @@ cli_dependencies = [common, proto, tree, dependency('libcurl', version: '>= 7.85
 cli = declare_dependency(
   link_with: static_library('cli',
     'arguments.c',
+    'bench/figures.c',
+    'bench/rig.c',
+    'bench/trials.c',
     'build-log.c',
     'catalog.c',
     'cell.c',
@@ -33,6 +36,7 @@ cli = declare_dependency(
     'terminal.c',
     'transfer.c',
     'upload.c',
+    'commands/bench.c',
     'commands/build.c',
     'commands/change.c',
     'commands/code.c',

@@ -3,6 +3,7 @@
 
 #include "cli/command.h"
 
+extern const Command bench_commands[];
 extern const Command build_commands[];
 extern const Command change_commands[];
 extern const Command code_commands[];
