@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+/* Where two kinds share a code, a client takes it for the first. */
 static const struct {
     const char *code;
     unsigned http_status;
@@ -25,11 +26,13 @@ static const struct {
     [ERROR_COMMAND_NOT_FOUND] = {"command_not_found", 422, EXIT_NOT_FOUND},
     [ERROR_NOT_RUNNABLE] = {"not_runnable", 422, EXIT_NOT_RUNNABLE},
     [ERROR_GUEST_FULL] = {"guest_full", 507, EXIT_HUTCH_FAILED},
+    [ERROR_GUEST_BUSY] = {"guest_full", 507, EXIT_HUTCH_FAILED},
     [ERROR_GUEST_FAILED] = {"guest_failed", 502, EXIT_HUTCH_FAILED},
     [ERROR_GUEST_LOST] = {"guest_lost", 502, EXIT_HUTCH_FAILED},
     [ERROR_GUEST_SILENT] = {"guest_silent", 504, EXIT_HUTCH_FAILED},
     [ERROR_RATE_LIMITED] = {"rate_limited", 429, EXIT_HUTCH_FAILED},
     [ERROR_QUOTA] = {"quota_exceeded", 429, EXIT_HUTCH_FAILED},
+    [ERROR_QUOTA_IN_USE] = {"quota_exceeded", 429, EXIT_HUTCH_FAILED},
     [ERROR_HOST_FULL] = {"host_full", 503, EXIT_HUTCH_FAILED},
     [ERROR_HOST_DISK_FULL] = {"host_disk_full", 507, EXIT_HUTCH_FAILED},
     [ERROR_DAMAGED] = {"damaged", 422, EXIT_HUTCH_FAILED},
@@ -99,6 +102,14 @@ unsigned error_http_status(const GError *error)
 int error_exit_status(const GError *error)
 {
     return kinds[kind_of(error)].exit_status;
+}
+
+bool error_is_overload(const GError *error)
+{
+    ErrorKind kind = kind_of(error);
+
+    return kind == ERROR_HOST_FULL || kind == ERROR_RATE_LIMITED || kind == ERROR_QUOTA_IN_USE ||
+           kind == ERROR_GUEST_BUSY;
 }
 
 ErrorKind error_kind_of_code(const char *code)

@@ -25,11 +25,13 @@ typedef enum {
     ERROR_COMMAND_NOT_FOUND,
     ERROR_NOT_RUNNABLE,
     ERROR_GUEST_FULL,
+    ERROR_GUEST_BUSY,
     ERROR_GUEST_FAILED,
     ERROR_GUEST_LOST,
     ERROR_GUEST_SILENT,
     ERROR_RATE_LIMITED,
     ERROR_QUOTA,
+    ERROR_QUOTA_IN_USE,
     ERROR_HOST_FULL,
     ERROR_HOST_DISK_FULL,
     ERROR_DAMAGED,
@@ -63,6 +65,9 @@ bool error_is(const GError *error, ErrorKind kind);
 const char *error_code(const GError *error);
 unsigned error_http_status(const GError *error);
 int error_exit_status(const GError *error);
+
+/* Whether the request was refused for the sake of other work, and may succeed once that is done. */
+bool error_is_overload(const GError *error);
 
 /* The kind that an API code stands for; ERROR_FAILED for a code from a newer release. */
 ErrorKind error_kind_of_code(const char *code);

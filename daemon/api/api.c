@@ -203,7 +203,7 @@ static void serve(Context context, GError *refusal)
 {
     g_autoptr(GError) error = refusal;
 
-    if (error || !request_check_size(context.request, &error) || !dispatch(&context, &error)) {
+    if (error || !request_check_limits(context.request, &error) || !dispatch(&context, &error)) {
         if (context.visit)
             visit_explain(context.visit, &error);
         report(&context, error);

@@ -86,7 +86,7 @@ static bool enlist(Builds *builds, Build *build, GError **error)
     if (builds->closing)
         return fail(error, ERROR_CONFLICT, "hutchd is stopping");
     if (prune(builds, build->tenant) >= MAX_RUNNING)
-        return fail(error, ERROR_QUOTA, "%d builds are running already: wait for one to end",
+        return fail(error, ERROR_QUOTA_IN_USE, "%d builds are running already: wait for one to end",
                     MAX_RUNNING);
     g_ptr_array_add(builds->all, build_ref(build));
     g_thread_unref(g_thread_new("build", build_run, build_ref(build)));

@@ -175,7 +175,7 @@ void e2b_serve(Request *request, const E2b *e2b)
     E2bContext context = {.e2b = e2b, .request = request};
     g_autoptr(GError) error = NULL;
 
-    if (!request_check_size(request, &error) || !dispatch(&context, &error)) {
+    if (!request_check_limits(request, &error) || !dispatch(&context, &error)) {
         if (context.visit)
             visit_explain(context.visit, &error);
         e2b_report(&context, error);

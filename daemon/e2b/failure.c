@@ -80,10 +80,10 @@ void e2b_report(E2bContext *context, const GError *error)
         message_set_int(body, "code", status);
     message_set_string(body, "message", message);
 
-    if (is_rpc && context->wire == WIRE_STREAM && context->pass) {
+    if (!request_is_streaming(request))
+        request_add_error_headers(request, error);
+    if (is_rpc && context->wire == WIRE_STREAM && context->pass)
         connect_end(context, body);
-        return;
-    }
-    request_add_error_headers(request, error);
-    request_reply_json(request, status, body);
+    else
+        request_reply_json(request, status, body);
 }

@@ -29,6 +29,7 @@ struct Request {
     const char *method, *path; /* NULL until the headers are there */
     int socket;
     size_t header_bytes;
+    bool is_surplus; /* its connection is there only to be refused */
 
     /* The handler's alone. */
     json_object *query, *body;

@@ -153,8 +153,12 @@ void request_limit_stalls(const Request *request, unsigned seconds)
     setsockopt(request->socket, IPPROTO_TCP, TCP_USER_TIMEOUT, &(int){seconds * 1000}, sizeof(int));
 }
 
-bool request_check_size(const Request *request, GError **error)
+bool request_check_limits(const Request *request, GError **error)
 {
+    if (request->is_surplus)
+        return fail(error, ERROR_HOST_FULL,
+                    "too many connections are open: the limit is max-connections, and half of that "
+                    "from one address");
     return request->header_bytes <= HTTP_MAX_HEADER_BYTES ||
            fail(error, ERROR_TOO_LARGE, "the request line and headers are larger than %d KiB",
                 HTTP_MAX_HEADER_BYTES / 1024);
@@ -210,7 +214,7 @@ void request_add_header(Request *request, const char *name, const char *value)
 
 void request_add_error_headers(Request *request, const GError *error)
 {
-    if (error_is(error, ERROR_HOST_FULL) || error_is(error, ERROR_RATE_LIMITED))
+    if (error_is_overload(error))
         request_add_header(request, MHD_HTTP_HEADER_RETRY_AFTER, "1");
     if (error_is(error, ERROR_UNAUTHORIZED))
         request_add_header(request, MHD_HTTP_HEADER_WWW_AUTHENTICATE, "Bearer");

@@ -44,8 +44,8 @@ void request_break(const Request *request);
 /* Has the connection end once the client has vanished, or taken nothing, for that long. */
 void request_limit_stalls(const Request *request, unsigned seconds);
 
-/* Checks the request line and headers against the server's limit. */
-bool request_check_size(const Request *request, GError **error);
+/* Checks its connection, and the size of its line and headers, against the server's limits. */
+bool request_check_limits(const Request *request, GError **error);
 
 /* Points DATA at the body's next bytes, valid until the next call or the reply. Returns their
  * count, 0 at the end, or -1. */

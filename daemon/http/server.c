@@ -1,6 +1,7 @@
 #include "daemon/http/server.h"
 
 #include "daemon/http/exchange.h"
+#include "daemon/http/seats.h"
 #include "daemon/log.h"
 
 #define HEADER_REQUEST_ID "X-Request-Id"
@@ -12,6 +13,9 @@ enum {
      * much. Then the connection is closed. An upload that was welcome at first gets more. */
     MAX_DROPPED_BYTES = 16 * 1024 * 1024,
     MAX_DROPPED_UPLOAD_BYTES = 1024 * 1024 * 1024,
+    /* Connections past the limit, which stay just long enough to be told when to come back. */
+    MAX_SURPLUS = 128,
+    SURPLUS_IDLE_SECONDS = 2,
 };
 
 typedef struct {
@@ -19,6 +23,7 @@ typedef struct {
     void *context;
     unsigned idle_seconds;
     GThreadPool *threads;
+    Seats *seats;
 } Server;
 
 /* The caller's own, if that is a plain word. */
@@ -53,6 +58,12 @@ static void set_idle_timeout(struct MHD_Connection *connection, unsigned seconds
     MHD_set_connection_option(connection, MHD_CONNECTION_OPTION_TIMEOUT, seconds);
 }
 
+static void restart_idle_time(const Server *server, const Request *request)
+{
+    set_idle_timeout(request->connection,
+                     request->is_surplus ? SURPLUS_IDLE_SECONDS : server->idle_seconds);
+}
+
 static enum MHD_Result send_reply(const Server *server, Request *request)
 {
     if (!request->response)
@@ -61,7 +72,7 @@ static enum MHD_Result send_reply(const Server *server, Request *request)
     /* Starts the idle time afresh. A stream is quiet for as long as its command is. */
     set_idle_timeout(request->connection, 0);
     if (!request->streaming)
-        set_idle_timeout(request->connection, server->idle_seconds);
+        restart_idle_time(server, request);
     return MHD_queue_response(request->connection, request->status, request->response);
 }
 
@@ -87,7 +98,7 @@ static enum MHD_Result begin(Server *server, Request *request)
         (request->is_bounded || request_header(request, MHD_HTTP_HEADER_EXPECT)))
         return send_reply(server, request);
     if (!request->reading || request->is_bounded)
-        set_idle_timeout(request->connection, server->idle_seconds);
+        restart_idle_time(server, request);
     return MHD_YES;
 }
 
@@ -98,11 +109,34 @@ static bool may_drop_more(const Request *request)
                                                      request->dropped <= MAX_DROPPED_UPLOAD_BYTES);
 }
 
+/* The connection's slot holds its seat, if it got one. */
+static void on_connection(void *context, struct MHD_Connection *connection, void **slot,
+                          enum MHD_ConnectionNotificationCode what)
+{
+    const Server *server = context;
+
+    if (what == MHD_CONNECTION_NOTIFY_CLOSED) {
+        g_clear_pointer((Seat **)slot, seat_leave);
+        return;
+    }
+    *slot = seats_take(
+        server->seats,
+        MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CLIENT_ADDRESS)->client_addr);
+    if (!*slot)
+        set_idle_timeout(connection, SURPLUS_IDLE_SECONDS);
+}
+
 /* Only here is the target still as it was sent. The result goes into the request's slot. */
 static void *on_request_line(void *context G_GNUC_UNUSED, const char *target,
                              struct MHD_Connection *connection)
 {
-    return request_new(connection, target);
+    Request *request = request_new(connection, target);
+
+    request->is_surplus =
+        !MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
+    if (request->is_surplus)
+        request_add_header(request, MHD_HTTP_HEADER_CONNECTION, "close");
+    return request;
 }
 
 static enum MHD_Result on_progress(void *server, struct MHD_Connection *connection G_GNUC_UNUSED,
@@ -151,16 +185,19 @@ bool server_start(int listener, const ServerOptions *options, RequestHandler han
         !read_pem(options->tls_key, &key, error))
         return false;
 
+    unsigned per_address = (options->max_connections + 1) / 2;
     Server *server = g_new(Server, 1);
     *server = (Server){handler, context, options->idle_seconds,
-                       g_thread_pool_new(run_handler, server, -1, FALSE, NULL)};
+                       g_thread_pool_new(run_handler, server, -1, FALSE, NULL),
+                       seats_new(options->max_connections, per_address)};
 
     struct MHD_OptionItem items[] = {
         {MHD_OPTION_LISTEN_SOCKET, listener, NULL},
-        {MHD_OPTION_CONNECTION_LIMIT, options->max_connections, NULL},
-        {MHD_OPTION_PER_IP_CONNECTION_LIMIT, (options->max_connections + 1) / 2, NULL},
+        {MHD_OPTION_CONNECTION_LIMIT, options->max_connections + MAX_SURPLUS, NULL},
+        {MHD_OPTION_PER_IP_CONNECTION_LIMIT, per_address + MAX_SURPLUS / 2, NULL},
         {MHD_OPTION_CONNECTION_MEMORY_LIMIT, CONNECTION_MEMORY, NULL},
         {MHD_OPTION_CONNECTION_TIMEOUT, options->idle_seconds, NULL},
+        {MHD_OPTION_NOTIFY_CONNECTION, (intptr_t)on_connection, server},
         {MHD_OPTION_URI_LOG_CALLBACK, (intptr_t)on_request_line, NULL},
         {MHD_OPTION_NOTIFY_COMPLETED, (intptr_t)on_completed, server},
         {key ? MHD_OPTION_HTTPS_MEM_CERT : MHD_OPTION_END, 0, certificate},

@@ -8,7 +8,8 @@ enum {
 };
 
 typedef struct {
-    /* Past this many, a connection is closed at once. One network address gets half of them. */
+    /* One network address gets half of them. Past that, request_check_limits() fails, and further
+     * on a connection is closed at once. */
     unsigned max_connections;
     /* How long a client may keep the server waiting, unless it is sending or reading a stream. */
     unsigned idle_seconds;

@@ -126,7 +126,7 @@ void previews_serve(Previews *previews, Request *request, const PortName *name)
     g_auto(Arrival) arrival = {previews, request, name, .petition = &petition};
     g_autoptr(GError) error = NULL;
 
-    if (request_check_size(request, &error) && find_sandbox(&arrival, &error) &&
+    if (request_check_limits(request, &error) && find_sandbox(&arrival, &error) &&
         admit(&arrival, &error) && (trade_token(&arrival) || pass_on(&arrival, &error)))
         return;
     if (!request_is_streaming(request))

@@ -4,9 +4,14 @@
 #include "daemon/vm/host.h"
 #include "proto/scope.h"
 
+enum {
+    /* For each start that may be under way. A longer queue would outlast its callers' patience. */
+    QUEUE_DEPTH = 32
+};
+
 typedef struct {
     Load load;
-    unsigned starting;
+    uint64_t queued, served; /* how many starts have joined its queue, and have ended */
     Budget budget;
 } Account;
 
@@ -99,7 +104,7 @@ static bool check_quota(const char *what, int64_t held, int64_t asked, int64_t q
                         GError **error)
 {
     return quota == 0 || held + asked <= quota ||
-           fail(error, ERROR_QUOTA,
+           fail(error, asked <= quota ? ERROR_QUOTA_IN_USE : ERROR_QUOTA,
                 "the tenant's quota is %ld %s: it has %ld, and asked for %ld more", quota, what,
                 held, asked);
 }
@@ -130,6 +135,19 @@ static bool check_capacity(const Admission *admission, Load asked, GError **erro
     return true;
 }
 
+static unsigned starts_at_once(void)
+{
+    return g_get_num_processors() + 1;
+}
+
+static bool check_queue(const Account *account, GError **error)
+{
+    uint64_t length = account->queued - account->served;
+
+    return length < (uint64_t)QUEUE_DEPTH * starts_at_once() ||
+           fail(error, ERROR_RATE_LIMITED, "%lu sandboxes are waiting to start already", length);
+}
+
 bool admission_check_ready(Admission *admission, int64_t memory_mb, GError **error)
 {
     if (!admission_check_host(admission, error))
@@ -150,7 +168,8 @@ Ticket *admission_ask(Admission *admission, const SandboxRow *row, int64_t count
     LOCK_SCOPE(&admission->lock);
     ticket.account = account_of(admission, row->tenant);
     if (!check_quotas(ticket.account->load, ticket.load, &quotas, error) ||
-        !check_capacity(admission, ticket.load, error))
+        !check_capacity(admission, ticket.load, error) ||
+        (count > 0 && !check_queue(ticket.account, error)))
         return NULL;
     charge(admission, ticket.account, ticket.load, 1);
     return g_memdup2(&ticket, sizeof ticket);
@@ -159,12 +178,12 @@ Ticket *admission_ask(Admission *admission, const SandboxRow *row, int64_t count
 void ticket_await_start(Ticket *ticket)
 {
     Admission *admission = ticket->admission;
-    unsigned most = g_get_num_processors() + 1;
+    unsigned most = starts_at_once();
 
     LOCK_SCOPE(&admission->lock);
-    while (ticket->account->starting >= most)
+    uint64_t place = ticket->account->queued++;
+    while (place >= ticket->account->served + most)
         pthread_cond_wait(&admission->start_ended, &admission->lock);
-    ticket->account->starting++;
     ticket->starting = true;
 }
 
@@ -180,7 +199,7 @@ void ticket_free(Ticket *ticket)
     LOCK_SCOPE(&admission->lock);
     if (!ticket->kept)
         charge(admission, ticket->account, ticket->load, -1);
-    ticket->account->starting -= ticket->starting;
+    ticket->account->served += ticket->starting;
     pthread_cond_broadcast(&admission->start_ended);
     g_free(ticket);
 }

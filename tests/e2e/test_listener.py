@@ -8,7 +8,7 @@ from http.client import HTTPException, HTTPSConnection
 
 import pytest
 
-from harness import refused, wait_until
+from harness import ApiError, refused, wait_until
 
 
 def start_failure(daemon, *wrapper, **settings):
@@ -82,18 +82,22 @@ def is_closed(connection):
     return True
 
 
-def test_connections_past_the_limit_are_closed_and_the_operator_is_still_served(new_daemon):
+def test_connections_past_the_limit_are_refused_and_the_operator_is_still_served(new_daemon):
     daemon = new_daemon(listen="127.0.0.1:0", max_connections=8)
     remote = daemon.tenant("crowd")
 
     with ExitStack() as stack:
         for _ in range(4):
             stack.enter_context(remote.connect())
+        with pytest.raises(ApiError, match=r"503 host_full.*max-connections") as caught:
+            remote.post("/sandboxes", {"template": "tiny"})
+        assert caught.value.headers["Retry-After"] == "1"
+        assert caught.value.headers["Connection"] == "close"
         assert is_closed(stack.enter_context(remote.connect()))
         assert daemon.api.get("/ping")
 
     def served():
-        with suppress(OSError):
+        with suppress(ApiError):
             return bool(remote.get("/ping"))
         return False
 

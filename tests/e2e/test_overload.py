@@ -1,0 +1,54 @@
+"""A request for which there is no room is told when to come back."""
+
+import json
+import struct
+from contextlib import closing
+from http.client import HTTPConnection
+
+import pytest
+
+from harness import ApiError, Sandbox
+
+
+def retry_after(request):
+    with pytest.raises(ApiError) as caught:
+        request()
+    return caught.value.code, caught.value.headers["Retry-After"]
+
+
+def e2b_post(tenant, path, body, headers=None):
+    with closing(HTTPConnection(tenant.address, timeout=120)) as connection:
+        connection.request("POST", path, body, {**tenant.headers, **(headers or {})})
+        response = connection.getresponse()
+        return response.status, response.headers["Retry-After"], response.read()
+
+
+def test_every_way_to_start_a_sandbox_is_told_to_retry_while_the_quota_is_in_use(daemon):
+    tenant = daemon.tenant("overloaded", sandboxes=1, cpus=4)
+    order = {"templateID": "tiny", "autoPause": True, "autoResume": {"enabled": True}}
+    made = json.loads(e2b_post(tenant, "/sandboxes", json.dumps(order))[2])
+    sleeper = Sandbox(tenant, made["sandboxID"])
+    sleeper.pause()
+
+    def create(**options):
+        return tenant.post("/sandboxes", {"template": "tiny", **options})
+
+    assert retry_after(lambda: create(cpus=8)) == ("quota_exceeded", None)
+    create()
+    for request in (create, sleeper.resume, sleeper.fork, lambda: sleeper.exec(["true"])):
+        assert retry_after(request) == ("quota_exceeded", "1")
+    assert e2b_post(tenant, "/sandboxes", json.dumps(order))[:2] == (429, "1")
+    assert e2b_post(tenant, f"{sleeper.route}/connect", '{"timeout": 60}')[:2] == (429, "1")
+
+    start = b'{"process": {"cmd": "true"}}'
+    _, wait, stream = e2b_post(
+        tenant,
+        "/process.Process/Start",
+        struct.pack(">BI", 0, len(start)) + start,
+        {
+            "Content-Type": "application/connect+json",
+            "E2b-Sandbox-Id": sleeper.id,
+            "X-Access-Token": made["envdAccessToken"],
+        },
+    )
+    assert (wait, json.loads(stream[5:])["error"]["code"]) == ("1", "resource_exhausted")

@@ -1,0 +1,74 @@
+/* A tenant's queue of starts. */
+#include "daemon/sandbox/admission.h"
+#include "daemon/store/files.h"
+#include "tests/unit/suite.h"
+
+static char *directory;
+static AdmissionLimits limits = {.max_sandboxes = INT32_MAX, .max_memory = INT64_MAX};
+static Admission *admission;
+
+static void set_up(void)
+{
+    limits.state_dir = directory = g_dir_make_tmp("admission-XXXXXX", NULL);
+    admission = admission_new(&limits, tenants_open(store_open(directory, NULL), NULL));
+}
+
+static void tear_down(void)
+{
+    files_remove(directory);
+}
+
+static Ticket *ask(char *tenant, GError **error)
+{
+    return admission_ask(admission, &(SandboxRow){.tenant = tenant}, 1, error);
+}
+
+/* Holds its place until the lock is free. */
+static void start(void *ticket, void *lock)
+{
+    ticket_await_start(ticket);
+    g_mutex_lock(lock);
+    g_mutex_unlock(lock);
+    ticket_free(ticket);
+}
+
+START_TEST(a_full_queue_refuses_its_own_tenant_until_it_has_moved_on)
+{
+    static GMutex lock;
+    GThreadPool *starters = g_thread_pool_new(start, &lock, -1, FALSE, NULL);
+    unsigned room = 32 * (g_get_num_processors() + 1);
+    g_autoptr(GError) error = NULL;
+
+    g_mutex_lock(&lock);
+    for (unsigned i = 0; i < room; i++) {
+        Ticket *ticket = ask("hasty", NULL);
+
+        ck_assert_ptr_nonnull(ticket);
+        g_thread_pool_push(starters, ticket, NULL);
+    }
+    for (Ticket *ticket; (ticket = ask("hasty", &error)); g_usleep(1000))
+        ticket_free(ticket);
+    ck_assert(error_is(error, ERROR_RATE_LIMITED));
+
+    g_autoptr(Ticket) others = ask("calm", NULL);
+    ck_assert_ptr_nonnull(others);
+    ticket_await_start(others);
+
+    g_mutex_unlock(&lock);
+    g_thread_pool_free(starters, FALSE, TRUE);
+
+    g_autoptr(Ticket) later = ask("hasty", NULL);
+    ck_assert_ptr_nonnull(later);
+    ticket_await_start(later);
+}
+
+Suite *test_suite(void)
+{
+    Suite *suite = suite_create("admission");
+    TCase *tests = tcase_create("admission");
+
+    tcase_add_checked_fixture(tests, set_up, tear_down);
+    tcase_add_test(tests, a_full_queue_refuses_its_own_tenant_until_it_has_moved_on);
+    suite_add_tcase(suite, tests);
+    return suite;
+}
