@@ -156,6 +156,7 @@ daemon = declare_dependency(
     'http/reply.c',
     'http/request.c',
     'http/router.c',
+    'http/seats.c',
     'http/server.c',
     'http/timestamp.c',
     'http/upgrade.c',

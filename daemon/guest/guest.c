@@ -31,7 +31,7 @@ bool guest_fail(int status, GError **error)
     case EPIPE:
         return fail(error, ERROR_GUEST_FAILED, "the guest dropped the request without an answer");
     case EMFILE:
-        return fail(error, ERROR_GUEST_FULL, "the sandbox has %d requests open already",
+        return fail(error, ERROR_GUEST_BUSY, "the sandbox has %d requests open already",
                     LINK_MAX_STREAMS);
     case EMSGSIZE:
         return fail(error, ERROR_TOO_LARGE,

@@ -158,7 +158,7 @@ static bool load(Sandbox *sandbox, int64_t timeout_ms, bool cold, GError **error
 
     if (!ticket)
         return false;
-
+    sandbox_meter(sandbox); /* while it has a size */
     if (cold ? !sandboxes_start_from(owner, paused->saved, true, sandbox->template, sandbox->id,
                                      &instance, error)
              : !(instance.machine = restore(owner, paused->saved, error)))
@@ -202,7 +202,6 @@ bool sandbox_resume(Sandbox *sandbox, const Actor *actor, int64_t timeout_ms, bo
 
     g_autoptr(SandboxRow) paused = sandbox_row_copy(sandbox->row);
     cold |= paused->resumes_cold;
-    sandbox_meter(sandbox); /* while it has a size */
     if (!load(sandbox, timeout_ms, cold, error))
         return fail_within(error, "cannot resume the sandbox");
     if (cold)

@@ -23,6 +23,7 @@ unit_tests = {
   'build': daemon,
   'registry': daemon,
   'shares': daemon,
+  'admission': daemon,
   'templates': daemon,
   'permit': daemon,
   'dns': [agent_network, cc.find_library('resolv')],
