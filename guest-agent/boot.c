@@ -55,10 +55,10 @@ static const struct {
     {"/dev/stderr", "/proc/self/fd/2"},
 };
 
-/* The kernel's defaults follow the size of memory. Here the cgroups do the limiting. */
 static const struct {
     const char *path, *value;
 } settings[] = {
+    /* The kernel's defaults follow the size of memory. Here the cgroups do the limiting. */
     {"/proc/sys/kernel/pid_max", "4194304"},
     {"/proc/sys/kernel/threads-max", "131072"},
     {"/proc/sys/fs/file-max", "2097152"},
@@ -66,6 +66,9 @@ static const struct {
     {"/proc/sys/fs/inotify/max_user_watches", "524288"},
     {"/proc/sys/fs/inotify/max_queued_events", "65536"},
     {"/proc/sys/net/ipv4/ping_group_range", "0 2147483647"},
+    /* Each of these would wake an idle guest every second or oftener. */
+    {"/proc/sys/vm/compaction_proactiveness", "0"},
+    {"/proc/sys/vm/stat_interval", "60"},
 };
 
 static void make_directory(const char *path, mode_t mode)
