@@ -12,7 +12,6 @@ struct Link {
     atomic_uint references;
     Wire wire;
     LinkHandlers handlers;
-    unsigned peer_version;
     bool is_host;
     pthread_t reader; /* the host's only */
 

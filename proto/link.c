@@ -10,7 +10,7 @@ enum {
     READER_STACK_SIZE = 256 * 1024,
 };
 
-static Link *link_new(Wire wire, const LinkHandlers *handlers, unsigned peer_version, bool is_host)
+static Link *link_new(Wire wire, const LinkHandlers *handlers, bool is_host)
 {
     Link *link = malloc(sizeof *link);
 
@@ -19,7 +19,6 @@ static Link *link_new(Wire wire, const LinkHandlers *handlers, unsigned peer_ver
             .references = 1,
             .wire = wire,
             .handlers = *handlers,
-            .peer_version = peer_version,
             .is_host = is_host,
             .lock = PTHREAD_MUTEX_INITIALIZER,
             .turn_free = PTHREAD_COND_INITIALIZER,
@@ -41,11 +40,6 @@ void link_unref(Link *link)
     pthread_mutex_destroy(&link->lock);
     pthread_cond_destroy(&link->turn_free);
     free(link);
-}
-
-unsigned link_peer_version(const Link *link)
-{
-    return link->peer_version;
 }
 
 int link_wait(Link *link, pthread_cond_t *condition, Deadline deadline)
@@ -169,8 +163,7 @@ static void *read_as_host(void *argument)
     return NULL;
 }
 
-/* Returns the guest's version. A guest opens no stream until the host has, so nothing follows its
- * answer yet. */
+/* A guest opens no stream until the host has, so nothing follows its answer yet. */
 static int await_answer(Wire wire, const Greeting *sent, Deadline deadline)
 {
     FrameDecoder decoder = FRAME_DECODER_INIT;
@@ -184,7 +177,7 @@ static int await_answer(Wire wire, const Greeting *sent, Deadline deadline)
             return count;
         if (frame_decoder_advance(&decoder, count, false) == DECODED_GREETING &&
             memcmp(decoder.tail.nonce, sent->nonce, sizeof sent->nonce) == 0)
-            return decoder.tail.version;
+            return 0;
         frame_decoder_reset(&decoder);
         noise += count;
     }
@@ -212,14 +205,14 @@ int link_dial(int fd, const LinkHandlers *handlers, Deadline deadline, Link **di
         return -errno;
 
     Greeting greeting = greeting_make(nonce);
-    int version = greet(wire, &greeting, deadline) ?: await_answer(wire, &greeting, deadline);
-    if (version < 0)
-        return version;
+    int status = greet(wire, &greeting, deadline) ?: await_answer(wire, &greeting, deadline);
+    if (status < 0)
+        return status;
 
-    Link *link = link_new(wire, handlers, version, true);
+    Link *link = link_new(wire, handlers, true);
     if (!link)
         return -ENOMEM;
-    int status = start_reader(link);
+    status = start_reader(link);
     if (status < 0) {
         link_unref(link);
         return status;
@@ -254,7 +247,7 @@ static Link *answer(Wire wire, const Greeting *greeting, const LinkHandlers *han
     if (greet(wire, &reply, DEADLINE_NEVER) < 0)
         return NULL;
 
-    Link *link = link_new(wire, handlers, greeting->version, false);
+    Link *link = link_new(wire, handlers, false);
     if (link && handlers->connected)
         handlers->connected(link, handlers->context);
     return link;

@@ -58,7 +58,6 @@ void link_shutdown(Link *link);
 /* Any thread may call the rest. */
 Link *link_ref(Link *link);
 void link_unref(Link *link);
-unsigned link_peer_version(const Link *link);
 
 /* Opens a stream and sends REQUEST on it. Fails with -EMFILE at LINK_MAX_STREAMS, and with
  * -EMSGSIZE past LINK_MAX_MESSAGE. */

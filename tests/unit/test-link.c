@@ -151,7 +151,6 @@ START_TEST(concurrent_streams_carry_their_bytes_unchanged_even_greetings)
     GThread *threads[6];
 
     pair_connect(&pair, serve_echoes);
-    ck_assert_uint_eq(link_peer_version(pair.link), LINK_VERSION);
     for (size_t i = 0; i < G_N_ELEMENTS(threads); i++)
         threads[i] = g_thread_new("check", check_echo, &pair);
     for (size_t i = 0; i < G_N_ELEMENTS(threads); i++)
