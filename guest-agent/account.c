@@ -184,6 +184,12 @@ int account_assume(const Account *account)
     return set_ids(account, NO_ID, NO_ID);
 }
 
+/* The user's id goes first: with root's come the capabilities that the rest needs. */
+int account_drop(void)
+{
+    return syscall(SYS_setresuid, NO_ID, 0, NO_ID) < 0 ? -errno : account_assume(&(Account){0});
+}
+
 /* With root's real id, the thread has kept its permitted capabilities. */
 int account_override_permissions(void)
 {

@@ -27,6 +27,9 @@ void account_clear(Account *account);
  */
 int account_assume(const Account *account);
 
+/* Gives the thread root's rights again. */
+int account_drop(void);
+
 /* After account_assume(): no file's permissions stop the thread. What it makes is still the
  * account's. */
 int account_override_permissions(void);

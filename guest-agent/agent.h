@@ -3,12 +3,14 @@
 #include "guest-agent/boot.h"
 #include "guest-agent/cgroup.h"
 #include "guest-agent/process-table.h"
+#include "guest-agent/workers.h"
 #include "guest-agent/workspace/replicas.h"
 
 /* What main() builds, and every request may use. */
 typedef struct {
     Layers layers;
     int random; /* /dev/urandom, opened before a command could remove it */
+    Workers *workers;
     Cgroups *cgroups;
     ProcessTable *processes;
     Replicas *replicas;

@@ -7,6 +7,7 @@
 #include <fcntl.h>
 #include <stdatomic.h>
 #include <stdio.h>
+#include <sys/inotify.h>
 #include <sys/stat.h>
 
 #define ROOT "/sys/fs/cgroup"
@@ -23,15 +24,21 @@ enum {
     MOST_TASKS = 8192,
     /* All commands together weigh half as much as any one thread of the agent. */
     CPU_WEIGHT = 50,
+    /* Not IN_MODIFY, which the kernel itself raises for `cgroup.events`. */
+    EDITS = IN_CLOSE_WRITE | IN_CREATE | IN_ATTRIB,
 };
 
 struct Cgroups {
     int64_t command_memory;
     int64_t command_tasks;
     atomic_ulong created;
+    int watcher; /* an inotify descriptor */
 
-    pthread_mutex_t freezer_lock;
-    bool frozen;
+    pthread_mutex_t lock; /* guards the rest */
+    unsigned long edits;
+    Cgroup spare;
+    int in_use;
+    bool wants_frozen, frozen;
 };
 
 static int make_parent(int64_t memory, int64_t tasks)
@@ -56,22 +63,51 @@ Cgroups *cgroups_new(void)
     int64_t unused = knob_field(meminfo, "MemFree:") * 1024;
     int64_t memory = unused - AGENT_MEMORY - unused / AGENT_MEMORY_SHARE;
     int64_t tasks = memory / MEMORY_PER_TASK;
-    pthread_mutex_init(&cgroups->freezer_lock, NULL);
+    pthread_mutex_init(&cgroups->lock, NULL);
+    cgroups->spare = CGROUP_NONE;
     cgroups->command_memory = memory - NEXT_COMMAND_MEMORY;
     cgroups->command_tasks = tasks < MOST_TASKS ? tasks : MOST_TASKS;
-    errno = -make_parent(memory, 4 * cgroups->command_tasks);
-    return errno ? NULL : steal(&cgroups);
+    if ((errno = -make_parent(memory, 4 * cgroups->command_tasks)) ||
+        (cgroups->watcher = inotify_init1(IN_NONBLOCK | IN_CLOEXEC)) < 0)
+        return NULL;
+    /* Root could remove the spare. */
+    return inotify_add_watch(cgroups->watcher, PARENT, IN_DELETE) < 0 ? NULL : steal(&cgroups);
 }
 
-void cgroups_freeze(Cgroups *cgroups, bool frozen)
+/* With no command there is nothing to stop, and so nothing to undo after a restore. */
+static void update_freezer(Cgroups *cgroups)
 {
-    LOCK_SCOPE(&cgroups->freezer_lock);
+    bool frozen = cgroups->wants_frozen && cgroups->in_use > 0;
+
     if (cgroups->frozen != frozen &&
         knob_write_number(AT_FDCWD, PARENT "/cgroup.freeze", frozen) == 0)
         cgroups->frozen = frozen;
 }
 
-int cgroup_create(Cgroups *cgroups, Cgroup *cgroup)
+void cgroups_freeze(Cgroups *cgroups, bool frozen)
+{
+    LOCK_SCOPE(&cgroups->lock);
+    cgroups->wants_frozen = frozen;
+    update_freezer(cgroups);
+}
+
+/* The count grows once anyone has changed or removed any command's cgroup. */
+static unsigned long count_edits(Cgroups *cgroups)
+{
+    char events[1024];
+
+    LOCK_SCOPE(&cgroups->lock);
+    while (read(cgroups->watcher, events, sizeof events) > 0)
+        cgroups->edits++;
+    return cgroups->edits;
+}
+
+static bool is_untouched(Cgroups *cgroups, const Cgroup *cgroup)
+{
+    return cgroup->watch >= 0 && cgroup->edits_before == count_edits(cgroups);
+}
+
+static int create(Cgroups *cgroups, Cgroup *cgroup)
 {
     *cgroup = CGROUP_NONE;
     snprintf(cgroup->path, sizeof cgroup->path, PARENT "/%lu", ++cgroups->created);
@@ -79,12 +115,22 @@ int cgroup_create(Cgroups *cgroups, Cgroup *cgroup)
         (cgroup->fd = open(cgroup->path, O_PATH | O_DIRECTORY | O_CLOEXEC)) < 0 ||
         (cgroup->events = openat(cgroup->fd, "cgroup.events", O_RDONLY | O_CLOEXEC)) < 0)
         return -errno;
-    return knob_write_number(cgroup->fd, "memory.max", cgroups->command_memory)
-               ?: knob_write_number(cgroup->fd, "pids.max", cgroups->command_tasks);
+
+    int result = knob_write_number(cgroup->fd, "memory.max", cgroups->command_memory)
+                     ?: knob_write_number(cgroup->fd, "pids.max", cgroups->command_tasks);
+    if (result < 0)
+        return result;
+    cgroup->edits_before = count_edits(cgroups);
+    cgroup->watch = inotify_add_watch(cgroups->watcher, cgroup->path, EDITS);
+    return 0;
 }
 
-void cgroup_remove(Cgroup *cgroup)
+static void destroy(Cgroups *cgroups, Cgroup *cgroup)
 {
+    if (!*cgroup->path)
+        return;
+    if (cgroup->watch >= 0)
+        inotify_rm_watch(cgroups->watcher, cgroup->watch);
     close_fd_at(&cgroup->events);
     close_fd_at(&cgroup->fd);
     if (rmdir(cgroup->path) == 0 || errno != EBUSY)
@@ -94,6 +140,36 @@ void cgroup_remove(Cgroup *cgroup)
     for (const FTSENT *entry; walk && (entry = fts_read(walk));)
         if (entry->fts_info == FTS_DP)
             rmdir(entry->fts_path);
+}
+
+/* Puts CGROUP in the spare's place and returns the spare, as a command comes (1) or goes (-1). */
+static Cgroup swap_spare(Cgroups *cgroups, Cgroup cgroup, int commands)
+{
+    LOCK_SCOPE(&cgroups->lock);
+    Cgroup spare = cgroups->spare;
+    cgroups->spare = cgroup;
+    cgroups->in_use += commands;
+    update_freezer(cgroups);
+    return spare;
+}
+
+int cgroups_acquire(Cgroups *cgroups, Cgroup *cgroup)
+{
+    *cgroup = swap_spare(cgroups, CGROUP_NONE, 1);
+    if (is_untouched(cgroups, cgroup))
+        return 0;
+    destroy(cgroups, cgroup);
+    return create(cgroups, cgroup);
+}
+
+void cgroups_release(Cgroups *cgroups, Cgroup *cgroup)
+{
+    if (!is_untouched(cgroups, cgroup) || cgroup_ran_out_of_memory(cgroup)) {
+        destroy(cgroups, cgroup);
+        *cgroup = CGROUP_NONE;
+    }
+    *cgroup = swap_spare(cgroups, *cgroup, -1);
+    destroy(cgroups, cgroup);
 }
 
 bool cgroup_is_populated(const Cgroup *cgroup)

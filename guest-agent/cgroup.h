@@ -1,6 +1,9 @@
 /*
  * Each command has a cgroup of its own, beneath one parent. The parent's limits leave room for the
  * agent, which stays outside, and a command's limits leave room for the next command.
+ *
+ * Making and removing a cgroup takes longer than a short command runs, so one that a command has
+ * left empty and as it found it serves the next command.
  */
 #pragma once
 
@@ -11,10 +14,12 @@ typedef struct Cgroups Cgroups;
 typedef struct {
     int fd;     /* its directory, or -1 when there is no cgroup */
     int events; /* polls with POLLPRI when cgroup_is_populated() may give another answer */
+    int watch;  /* for edits to it, or -1 */
+    unsigned long edits_before;
     char path[64];
 } Cgroup;
 
-#define CGROUP_NONE ((Cgroup){.fd = -1, .events = -1})
+#define CGROUP_NONE ((Cgroup){.fd = -1, .events = -1, .watch = -1})
 
 /* Sets up the parent. Lasts for ever. NULL and errno on failure. */
 Cgroups *cgroups_new(void);
@@ -22,11 +27,11 @@ Cgroups *cgroups_new(void);
 /* Stops or continues all commands. Cheap when nothing changes. */
 void cgroups_freeze(Cgroups *cgroups, bool frozen);
 
-/* Any thread may call it. Returns 0 or a negative errno; either way, remove CGROUP after use. */
-int cgroup_create(Cgroups *cgroups, Cgroup *cgroup);
+/* Any thread may call it. Returns 0 or a negative errno; either way, release CGROUP after use. */
+int cgroups_acquire(Cgroups *cgroups, Cgroup *cgroup);
 
 /* Also removes the cgroups that the command made beneath its own. */
-void cgroup_remove(Cgroup *cgroup);
+void cgroups_release(Cgroups *cgroups, Cgroup *cgroup);
 
 bool cgroup_is_populated(const Cgroup *cgroup);
 bool cgroup_ran_out_of_memory(const Cgroup *cgroup);

@@ -102,6 +102,7 @@ static int prepare(Request *request, Needs needs)
         return result;
 
     bool privileged = message_bool(request->message, "privileged", false);
+    request->acts_as_user = true;
     if ((result = account_assume(&request->account)) < 0 ||
         (privileged && (result = account_override_permissions()) < 0))
         return fail_with(&request->failure, result, "cannot act as %s", user);
@@ -120,20 +121,20 @@ static int run(Request *request)
     return check_members(request) ?: prepare(request, operation->needs) ?: operation->run(request);
 }
 
-static void *serve(void *argument)
+static bool serve(void *argument)
 {
     auto_free Request *request = argument;
     auto_stream Stream *stream = request->stream;
     auto_record Record first = {0};
 
     if (stream_receive(stream, &first, DEADLINE_NEVER) < 0)
-        return NULL;
+        return true;
     request->message = first.message;
     if (run(request) < 0 && request->failure.code)
         reply_failure(stream, &request->failure);
     account_clear(&request->account);
     free(request->path);
-    return NULL;
+    return !request->acts_as_user || account_drop() == 0;
 }
 
 /* The link's reading thread may not send, so this one, started while there was room, answers. */
@@ -157,7 +158,7 @@ void dispatch(Stream *stream, void *context)
 
     if (request) {
         *request = (Request){.agent = dispatcher->agent, .stream = stream};
-        if (thread_start(serve, request, NULL) == 0)
+        if (workers_run(dispatcher->agent->workers, serve, request) == 0)
             return;
     }
     free(request);

@@ -76,6 +76,8 @@ int main(void)
     Agent agent = {.layers = boot()};
     if ((agent.random = open("/dev/urandom", O_WRONLY | O_CLOEXEC)) < 0)
         err(EXIT_FAILURE, "cannot open /dev/urandom");
+    if (!(agent.workers = workers_new()))
+        err(EXIT_FAILURE, "cannot set up the workers");
     if (!(agent.cgroups = cgroups_new()))
         err(EXIT_FAILURE, "cannot set up cgroups");
     if (!(agent.processes = process_table_new()))

@@ -38,6 +38,7 @@ agent_sources = files(
   'trees.c',
   'tunnel.c',
   'watch.c',
+  'workers.c',
   'workspace/cursor.c',
   'workspace/index.c',
   'workspace/receive.c',

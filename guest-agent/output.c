@@ -10,7 +10,7 @@ typedef struct {
 } Ring;
 
 struct Output {
-    Ring *ring; /* NULL once discarded */
+    Ring *ring; /* NULL while no byte is kept */
     uint64_t start, end;
     LIST_HEAD(, OutputReader) readers;
     uint64_t held_offset; /* the place of the fastest lost reader, */
@@ -19,10 +19,7 @@ struct Output {
 
 Output *output_new(void)
 {
-    auto_free Output *output = calloc(1, sizeof *output);
-
-    /* The ring is fresh from the kernel, so only the pages that get written cost memory. */
-    return output && (output->ring = calloc(1, sizeof(Ring))) ? steal(&output) : NULL;
+    return calloc(1, sizeof(Output));
 }
 
 void output_free(Output *output)
@@ -95,6 +92,11 @@ static size_t measure_run(const Ring *ring, size_t at, size_t length, Channel ch
 
 void output_append(Output *output, Channel channel, const char *data, size_t length)
 {
+    /* The ring is fresh from the kernel, so only the pages that get written cost memory. */
+    if (!output->ring && !(output->ring = calloc(1, sizeof(Ring)))) {
+        output->start = output->end += length;
+        return;
+    }
     for (size_t count; length > 0; data += count, length -= count) {
         size_t at = output->end % OUTPUT_KEPT;
 
@@ -103,7 +105,7 @@ void output_append(Output *output, Channel channel, const char *data, size_t len
         mark_channel(output->ring, at, count, channel);
         output->end += count;
     }
-    output->start = output->end - MIN(output->end, OUTPUT_KEPT);
+    output->start = output->end - MIN(output_size(output), OUTPUT_KEPT);
 }
 
 void output_discard(Output *output, Deadline now)

@@ -49,6 +49,7 @@ size_t output_room(const Output *output, Deadline now);
  */
 Deadline output_grace_end(const Output *output, Deadline now);
 
+/* Without memory for them, the bytes become a gap. */
 void output_append(Output *output, Channel channel, const char *data, size_t length);
 
 /* Frees the bytes of a finished log, unless a reader is there or may come back. */

@@ -7,6 +7,7 @@
 #include "guest-agent/cgroup.h"
 #include "guest-agent/command.h"
 #include "guest-agent/output.h"
+#include "guest-agent/workers.h"
 
 typedef struct Process Process;
 
@@ -33,7 +34,7 @@ typedef struct {
 /* A process that is yet to start, so a reader can be there for its first byte. DESCRIPTION is the
  * JSON text that process_describe() adds to. NULL without memory. */
 Process *process_new(const char *description);
-int process_start(Process *process, const Command *command, Cgroups *cgroups,
+int process_start(Process *process, const Command *command, Workers *workers, Cgroups *cgroups,
                   const ProcessObserver *observer, Failure *failure);
 
 Process *process_ref(Process *process);

@@ -121,7 +121,8 @@ static int start(Request *request, Process *process, const Command *command)
 {
     ProcessObserver observer = process_table_observer(request->agent->processes);
 
-    return process_start(process, command, request->agent->cgroups, &observer, &request->failure);
+    return process_start(process, command, request->agent->workers, request->agent->cgroups,
+                         &observer, &request->failure);
 }
 
 static int start_attached(Request *request, Process *process, const Command *command)

@@ -15,6 +15,7 @@ typedef struct {
     json_object *message; /* its known members have the right types */
     Account account;      /* for an operation that takes `user` */
     char *path;           /* absolute, for an operation that takes `path` */
+    bool acts_as_user;    /* its thread has that account's rights */
     Failure failure;
 } Request;
 

@@ -9,7 +9,6 @@
  * cgroup, so it reads them without the lock.
  */
 #include "guest-agent/process-private.h"
-#include "guest-agent/thread.h"
 
 #include <poll.h>
 #include <semaphore.h>
@@ -203,7 +202,7 @@ static void linger(Supervisor *supervisor)
     }
 }
 
-static void release(Process *process)
+static void release(Process *process, Cgroups *cgroups)
 {
     Cgroup cgroup = process->cgroup;
 
@@ -212,14 +211,21 @@ static void release(Process *process)
     child_close(&process->child);
     close_fd_at(&process->wake);
     pthread_mutex_unlock(&process->lock);
-    cgroup_remove(&cgroup);
+    cgroups_release(cgroups, &cgroup);
+}
+
+/* What a command clones with CLONE_PARENT is this thread's child, and the thread lives on. */
+static void reap_siblings(void)
+{
+    while (waitpid(-1, NULL, WNOHANG | __WALL | __WNOTHREAD) > 0)
+        continue;
 }
 
 static int launch(Supervisor *supervisor, const Start *start)
 {
     Process *process = supervisor->process;
     const Command *command = start->command;
-    int result = cgroup_create(start->cgroups, &process->cgroup);
+    int result = cgroups_acquire(start->cgroups, &process->cgroup);
 
     if (result == 0 &&
         (!supervisor->buffer || (process->wake = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) < 0))
@@ -233,12 +239,13 @@ static int launch(Supervisor *supervisor, const Start *start)
     return spawn(command, &process->cgroup, &process->child, start->failure);
 }
 
-static void *supervise(void *argument)
+static bool supervise(void *argument)
 {
     Start *start = argument;
     auto_process Process *process = process_ref(start->process);
     auto_free char *buffer = malloc(LINK_MAX_DATA);
     Supervisor supervisor = {.process = process, .buffer = buffer};
+    Cgroups *cgroups = start->cgroups;
     const ProcessObserver observer = *start->observer;
     int result = start->result = launch(&supervisor, start);
 
@@ -254,17 +261,18 @@ static void *supervise(void *argument)
         observer.ended(process, observer.context);
         linger(&supervisor);
     }
-    release(process);
-    return NULL;
+    release(process, cgroups);
+    reap_siblings();
+    return true;
 }
 
-int process_start(Process *process, const Command *command, Cgroups *cgroups,
+int process_start(Process *process, const Command *command, Workers *workers, Cgroups *cgroups,
                   const ProcessObserver *observer, Failure *failure)
 {
     Start start = {process, command, cgroups, observer, .failure = failure};
 
     sem_init(&start.done, 0, 0);
-    int result = thread_start(supervise, &start, NULL);
+    int result = workers_run(workers, supervise, &start);
     if (result < 0)
         return fail_with(failure, result, "cannot start %s", command->argv[0]);
     while (sem_wait(&start.done) < 0)
