@@ -63,12 +63,19 @@ static void describe_boot(const Launch *launch, GStrvBuilder *words)
 static void describe_layer(const Launch *launch, int64_t layer, GStrvBuilder *words)
 {
     g_autofree char *path = blueprint_layer_path("", layer);
-    g_autofree char *below = layer > 0 ? g_strdup_printf("layer%ld", layer - 1) : g_strdup("");
+    g_autofree char *name = g_strdup_printf("layer%ld", layer);
+    g_autofree char *below = g_strdup_printf("layer%ld", layer - 1);
+    auto_json json_object *node = json_object_new_object();
+    json_object *file = message_add_object(node, "file");
 
-    option(words, "-blockdev",
-           "driver=qcow2,node-name=layer%ld,backing=%s,read-only=%s,cache.no-flush=on,"
-           "file.driver=file,file.filename=%s",
-           layer, below, layer == launch->blueprint->layers - 1 ? "off" : "on", path);
+    message_set_string(file, "driver", "file");
+    message_set_string(file, "filename", path);
+    message_set_string(node, "driver", "qcow2");
+    message_set_string(node, "node-name", name);
+    json_object_object_add(node, "backing", layer > 0 ? json_object_new_string(below) : NULL);
+    message_set_bool(node, "read-only", layer < launch->blueprint->layers - 1);
+    message_set_bool(message_add_object(node, "cache"), "no-flush", true);
+    option(words, "-blockdev", "%s", message_text(node, NULL));
 }
 
 /* domain.c has the reasons for the cache and the policy on errors. */

@@ -13,6 +13,7 @@ import pytest
 from guest import mark, marks
 
 from harness import ApiError, process, wait_until
+from harness.daemon import LAUNCHERS
 
 OPERATIONS = ("create", "pause", "resume", "fork", "remove")
 STATE_AFTER = {"pause": "paused", "resume": "running", "fork": "running", "remove": "removed"}
@@ -173,6 +174,12 @@ class Trial:
             self.undisturbed("resume", sandbox)
         while self.model:
             self.undisturbed("remove")
+
+
+@pytest.fixture(params=LAUNCHERS)
+def sole_daemon(request, sole_daemon):
+    sole_daemon.restart(launcher=request.param)
+    return sole_daemon
 
 
 @pytest.mark.parametrize(

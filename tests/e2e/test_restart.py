@@ -8,6 +8,13 @@ import pytest
 from guest import Echo, mark, marks
 
 from harness import process, wait_until
+from harness.daemon import LAUNCHERS
+
+
+@pytest.fixture(params=LAUNCHERS)
+def sole_daemon(request, sole_daemon):
+    sole_daemon.restart(launcher=request.param)
+    return sole_daemon
 
 
 def _kill_and_wait(pid):

@@ -7,6 +7,7 @@ import pytest
 from guest import MB, RAM, SMALL, checksum, fill, mark, marks
 
 from harness import refused, wait_until
+from harness.daemon import LAUNCHERS
 from harness.filesystem import loop_mount
 from harness.paths import CACHE
 
@@ -18,9 +19,9 @@ def daemon_on(cleanup, new_daemon, tmp_path):
     for name in ("kernel", "templates/tiny"):
         (tmp_path / name).symlink_to(CACHE / name)
 
-    def start(kind, megabytes):
+    def start(kind, megabytes, **settings):
         disk = cleanup.enter_context(loop_mount(kind, megabytes))
-        return new_daemon(state_dir=disk / "state", cache_dir=tmp_path, min_free_disk=0)
+        return new_daemon(state_dir=disk / "state", cache_dir=tmp_path, min_free_disk=0, **settings)
 
     return start
 
@@ -52,8 +53,11 @@ def test_a_full_host_disk_fails_the_pause_and_leaves_the_sandbox_running(daemon_
     assert checksum(sandbox, f"{RAM}/data") == total
 
 
-def test_a_guest_that_writes_to_a_full_host_disk_waits_for_room_and_loses_nothing(daemon_on):
-    daemon = daemon_on("ext4", 400)
+@pytest.mark.parametrize("launcher", LAUNCHERS)
+def test_a_guest_that_writes_to_a_full_host_disk_waits_for_room_and_loses_nothing(
+    daemon_on, launcher
+):
+    daemon = daemon_on("ext4", 400, launcher=launcher)
     sandbox = daemon.create(**SMALL)
     total = fill(sandbox, f"{RAM}/data", 16)
     filler = daemon.state_dir.with_name("filler")
@@ -80,8 +84,9 @@ def test_a_forks_memory_file_shares_blocks_where_there_are_reflinks(daemon_on):
     assert "shared" in subprocess.check_output(["filefrag", "-v", new], text=True)
 
 
-def test_the_state_directory_may_have_an_awkward_path_and_a_private_parent(new_daemon):
-    daemon = new_daemon(start=False)
+@pytest.mark.parametrize("launcher", LAUNCHERS)
+def test_the_state_directory_may_have_an_awkward_path_and_a_private_parent(new_daemon, launcher):
+    daemon = new_daemon(start=False, launcher=launcher)
     parent = daemon.directory / 'it\'s <a>, "b" & ü=1' / ("long" * 30)
     parent.mkdir(mode=0o700, parents=True)
     daemon.restart(state_dir=parent / "state")

@@ -24,6 +24,7 @@ fuzz_targets = {
   'dockerfile': daemon,
   'petition': daemon,
   'reply': daemon,
+  'qmp': daemon,
 }
 
 # With -Dfuzz=true (clang) they are libFuzzer programs. Otherwise they are only compiled.

@@ -17,6 +17,8 @@ from .paths import CACHE, HUTCHD
 from .sandbox import Sandbox
 from .wait import PATIENCE, wait_until
 
+LAUNCHERS = ("direct", "libvirt")
+
 # A pool costs a boot and keeps the host busy, so those who want one ask for it.
 DEFAULT_SETTINGS = {
     "cache_dir": CACHE,

@@ -11,6 +11,8 @@ unit_tests = {
   'workspace-paths': daemon,
   'message': [proto],
   'memory': [daemon],
+  'machine': daemon,
+  'qmp': daemon,
   'egress': egress,
   'secret': daemon,
   'arguments': cli,

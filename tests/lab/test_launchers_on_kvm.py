@@ -1,4 +1,4 @@
-"""hutchd as users run it. Nothing tells it which accelerator or transport to take."""
+"""hutchd under each launcher. Nothing tells it which accelerator or transport to take."""
 
 import re
 import shlex
@@ -9,9 +9,10 @@ from lab_daemon import Daemon
 MB = 1024 * 1024
 
 
-@pytest.fixture(scope="module")
-def daemon(lab):
-    daemon = Daemon(lab, "embedded")
+@pytest.fixture(scope="module", params=["direct", "libvirt"])
+def daemon(request, lab):
+    """The two share a state directory, so libvirt restores the template that the other booted."""
+    daemon = Daemon(lab, "state", "--launcher", request.param)
     daemon.start()
     yield daemon
     daemon.stop()
@@ -161,6 +162,21 @@ def test_a_new_daemon_adopts_the_guests_of_a_killed_one(daemon, sandbox, process
     daemon.start()
 
     assert daemon.machine(sandbox) == machine
+    assert runs_on(daemon, sandbox, process)
+
+
+def test_the_other_launcher_resumes_a_paused_sandbox(lab, daemon, sandbox, process):
+    launcher = "libvirt" if "direct" in daemon.argv else "direct"
+    other = Daemon(lab, "state", "--launcher", launcher)
+    daemon.hutch("pause", sandbox)
+    daemon.stop()
+    other.start()
+    try:
+        other.hutch("resume", sandbox)
+        assert runs_on(other, sandbox, process)
+    finally:
+        other.stop()
+        daemon.start()
     assert runs_on(daemon, sandbox, process)
 
 

@@ -1,0 +1,70 @@
+/* A machine's description, and the empty layer of its disk. */
+#include "daemon/store/files.h"
+#include "daemon/vm/command-line.h"
+#include "daemon/vm/domain.h"
+#include "daemon/vm/qcow2.h"
+#include "tests/unit/suite.h"
+
+static bool both_say(int64_t layout, const char *text)
+{
+    Host host = {.accelerator = ACCELERATOR_TCG};
+    Blueprint blueprint = {.layout = layout, .shape = {2, 512, 1024}, .layers = 2};
+    Launch launch = {"id", &host, &blueprint, .link_socket = "/link"};
+    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+
+    command_line_describe(&launch, builder);
+
+    g_auto(GStrv) words = g_strv_builder_end(builder);
+    g_autofree char *line = g_strjoinv(" ", words);
+    g_autofree char *xml = domain_describe(&launch, &(DomainPlace){"name", .view = "/view"});
+    ck_assert_int_eq(!strstr(line, text), !strstr(xml, text));
+    return strstr(line, text);
+}
+
+START_TEST(a_snapshot_of_the_first_layout_keeps_its_timer_and_its_cpu)
+{
+    ck_assert(!both_say(LAYOUT_WITH_PIT, "pit=off") && !both_say(LAYOUT_WITH_PIT, "erms"));
+    ck_assert(both_say(BLUEPRINT_LAYOUT, "pit=off") && both_say(BLUEPRINT_LAYOUT, "erms"));
+}
+
+static json_object *ask_qemu_img(const char *command, const char *path)
+{
+    const char *argv[] = {"qemu-img", command, "--output=json", path, NULL};
+    g_autofree char *output = NULL;
+    int status = -1;
+
+    g_spawn_sync(NULL, (char **)argv, NULL, G_SPAWN_SEARCH_PATH, NULL, NULL, &output, NULL, &status,
+                 NULL);
+    ck_assert_int_eq(status, 0);
+    return message_parse(output, strlen(output), NULL);
+}
+
+static const int64_t disk_sizes_mb[] = {1, 512, 513, 4096, 1 << 24};
+
+START_TEST(qemu_finds_an_empty_layer_sound_and_of_its_size)
+{
+    g_autofree char *directory = g_dir_make_tmp("hutch-XXXXXX", NULL);
+    g_autofree char *path = files_path(directory, "layer");
+
+    ck_assert(qcow2_create(path, disk_sizes_mb[_i] << 20, NULL));
+
+    auto_json json_object *info = ask_qemu_img("info", path);
+    auto_json json_object *check = ask_qemu_img("check", path);
+    ck_assert_str_eq(message_string(info, "format", ""), "qcow2");
+    ck_assert_int_eq(message_int(info, "virtual-size", 0), disk_sizes_mb[_i] << 20);
+    ck_assert_int_eq(message_int(check, "check-errors", -1), 0);
+    files_remove(directory);
+}
+
+Suite *test_suite(void)
+{
+    Suite *suite = suite_create("machine");
+    TCase *tests = tcase_create("machine");
+
+    tcase_set_timeout(tests, 60);
+    tcase_add_test(tests, a_snapshot_of_the_first_layout_keeps_its_timer_and_its_cpu);
+    tcase_add_loop_test(tests, qemu_finds_an_empty_layer_sound_and_of_its_size, 0,
+                        G_N_ELEMENTS(disk_sizes_mb));
+    suite_add_tcase(suite, tests);
+    return suite;
+}
