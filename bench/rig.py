@@ -63,7 +63,7 @@ def time_create(daemon: Daemon, client: Client, order: Mapping[str, object]) -> 
 def _settings(template: str, launcher: str) -> dict[str, object]:
     """hutchd's defaults, and a listener."""
     return {
-        "launcher": launcher if launcher != "libvirt" else None,
+        "launcher": launcher,
         "listen": "127.0.0.1:0",
         "pool_size": None,
         "pool_templates": template,
@@ -114,7 +114,7 @@ class Rig:
         launcher = launcher or self.launcher
         if launcher not in self._baselines:
             if launcher != self.launcher:
-                self.restart(launcher=launcher if launcher != "libvirt" else None)
+                self.restart(launcher=launcher)
             sandbox = self.create()
             self._baselines[launcher] = take_baseline(self.daemon, sandbox, launcher)
             remove(sandbox)
@@ -181,7 +181,7 @@ class Rig:
 @contextmanager
 def open_rig(options: Options, launcher: str) -> Iterator[Rig]:
     load = os.getloadavg()[0]
-    with temporary_daemon(start=True, **_settings(options.template, launcher)) as daemon:
+    with temporary_daemon(**_settings(options.template, launcher)) as daemon:
         rig = Rig(daemon, options, launcher, load)
         # Its template boots now, and a misspelt one fails here.
         remove(rig.create())

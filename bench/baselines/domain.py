@@ -4,8 +4,9 @@ from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement, fromstring, tostring
 
 from .machine import KERNEL, Boot, Place
+from .options import split, without_snapshot
 
-QEMU_ARGUMENTS = "{http://libvirt.org/schemas/domain/qemu/1.0}commandline"
+QEMU = "{http://libvirt.org/schemas/domain/qemu/1.0}"
 
 
 def _child(parent: Element, path: str) -> Element:
@@ -15,7 +16,9 @@ def _child(parent: Element, path: str) -> Element:
 
 
 def _add_boot(domain: Element, boot: Boot) -> None:
-    domain.remove(_child(domain, QEMU_ARGUMENTS))
+    arguments = _child(domain, f"{QEMU}commandline")
+    options = without_snapshot(split([argument.attrib["value"] for argument in arguments]))
+    arguments[:] = [Element(f"{QEMU}arg", value=word) for option in options for word in option]
     files = {"kernel": KERNEL, "initrd": boot.initramfs, "cmdline": boot.kernel_arguments}
     for tag, text in files.items():
         SubElement(_child(domain, "os"), tag).text = str(text)

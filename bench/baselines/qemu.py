@@ -4,7 +4,6 @@ import json
 import re
 import socket
 import subprocess
-from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -12,23 +11,16 @@ from harness import Json, Sandbox
 
 from ..client import be_patient
 from .machine import KERNEL, Boot, Launcher, Machine, Place
-
-# An option's name, and its value if it has one.
-Option = list[str]
+from .options import Option, split, without_snapshot
 
 
-def _options(words: list[str]) -> list[Option]:
-    starts = [index for index, word in enumerate(words) if word.startswith("-")]
-    return [words[start:end] for start, end in zip(starts, [*starts[1:], None], strict=True)]
-
-
-def _for_boot(options: list[Option], boot: Boot) -> Iterator[Option]:
-    for option in options:
-        if option[0] != "-incoming" and "memory-backend-file" not in option[-1]:
-            yield [re.sub(r"memory-backend=mem,|,memory-backend=mem", "", word) for word in option]
-    yield ["-kernel", str(KERNEL)]
-    yield ["-initrd", str(boot.initramfs)]
-    yield ["-append", boot.kernel_arguments]
+def _for_boot(options: list[Option], boot: Boot) -> list[Option]:
+    return [
+        *without_snapshot(options),
+        ["-kernel", str(KERNEL)],
+        ["-initrd", str(boot.initramfs)],
+        ["-append", boot.kernel_arguments],
+    ]
 
 
 class Process(Machine):
@@ -44,11 +36,7 @@ class Process(Machine):
     def _relocate(self, option: Option) -> Option:
         name, value = option[0], option[-1]
         if name == "-chardev" and value.startswith("socket,"):
-            path = (
-                self._qmp_path
-                if re.search("id=\\w*(qmp|monitor)", value)
-                else self._place.link_socket
-            )
+            path = self._qmp_path if "id=monitor" in value else self._place.link_socket
             return [name, re.sub(r"\bfd=\d+", f"fd={self._listen(path)}", value)]
         if name == "-device" and "vhost-vsock" in value:
             return [name, f"vhost-vsock-device,guest-cid={self._place.cid}"]
@@ -93,11 +81,10 @@ class Qemu(Launcher):
     name = "bare QEMU"
 
     def __init__(self, sandbox: Sandbox) -> None:
-        process = Path(f"/proc/{sandbox.qemu_pid}")
-        words = (process / "cmdline").read_text().removesuffix("\0").split("\0")
+        words = Path(f"/proc/{sandbox.qemu_pid}/cmdline").read_text().split("\0")[:-1]
         self._program = words[0]
-        self._options = [option for option in _options(words[1:]) if option[0] != "-sandbox"]
+        self._options = [option for option in split(words[1:]) if option[0] != "-sandbox"]
 
     def prepare(self, place: Place, boot: Boot | None) -> Process:
-        options = list(_for_boot(self._options, boot)) if boot else self._options
+        options = _for_boot(self._options, boot) if boot else self._options
         return Process(self._program, options, place)

@@ -90,7 +90,7 @@ def measure(rig: Rig) -> Iterator[Figure]:
     with temporary_internet() as internet:
         internet.serve("files.test", 80, _File)
         internet.serve("files.test", FLOOD_PORT, _Flood)
-        daemon = internet.daemon(launcher=rig.daemon.settings["launcher"])
+        daemon = internet.daemon(launcher=rig.launcher)
         sandbox = daemon.create(
             template="base", timeout_ms=3_600_000, network={"allow": ["files.test"]}
         )

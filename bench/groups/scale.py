@@ -55,7 +55,7 @@ class Host:
     def __init__(self, rig: Rig, live: int) -> None:
         directory = rig.daemon.directory / f"scale-{live}"
         directory.mkdir(exist_ok=True)
-        self.daemon = Daemon(directory, launcher=rig.daemon.settings["launcher"])
+        self.daemon = Daemon(directory, launcher=rig.launcher)
         self.live, self.paused = live, live * PAUSED_PER_LIVE
         self.name = f"{self.live:,} live and {self.paused:,} paused"
         self._pids: set[int] = set()
