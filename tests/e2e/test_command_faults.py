@@ -30,15 +30,15 @@ def test_the_client_fails_when_its_guest_is_lost(hutch, fresh):
 
 def test_a_stalled_reader_stalls_nothing_else_and_costs_bounded_memory(daemon, box):
     size = 24 * MB
-    process.reset_peak_memory(daemon.pid)
-    before = process.memory(daemon.pid, "VmRSS")
-    with box.stream(f"read -r go; head -c {size} /dev/zero", stdin=True) as stalled:
+    with (
+        process.growing_less_than(12 * MB, daemon.pid),
+        box.stream(f"read -r go; head -c {size} /dev/zero", stdin=True) as stalled,
+    ):
         reader = box.output(stalled.pid, follow=True)
         box.send(stalled.pid, b"go\n")
         assert reader.finish() == {"exit": {"code": 0}}
         assert len(reader.stdout) == size
         assert box.run("echo others go on") == "others go on"
-        assert process.memory(daemon.pid, "VmHWM") - before < 12 * MB
         assert stalled.finish() == {"exit": {"code": 0}}
     assert len(stalled.stdout) + sum(event.get("gap", 0) for event in stalled.events) == size
 

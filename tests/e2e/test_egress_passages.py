@@ -10,9 +10,12 @@ from pathlib import Path
 
 import pytest
 
-from harness import wait_until
+from harness import process, wait_until
 from harness.gateway import HOST, Gateway, read_rest, read_until
+from harness.paths import SANITIZED
 
+# A sanitizer has a file for its reports.
+OWN_DESCRIPTORS = {0, 1, 2, 3} if SANITIZED else {0, 1, 2}
 SSL2_HELLO = bytes.fromhex("801c 01 0303 0003 0000 0010 00002f") + bytes(16)
 GET = b"GET / HTTP/1.1\r\nHost: api.test\r\n\r\n"
 FRONTED = GET.replace(b"api", b"evil")
@@ -53,7 +56,7 @@ def test_it_has_no_privileges_no_network_and_no_files(gateway):
     assert int(status["CapPrm"][0], 16) == 0
     assert (status["NoNewPrivs"], status["Seccomp"]) == (["1"], ["2"])
     assert os.readlink(f"/proc/{gateway.pid}/ns/net") != os.readlink("/proc/self/ns/net")
-    assert sorted(os.listdir(f"/proc/{gateway.pid}/fd")) == ["0", "1", "2"]
+    assert set(process.descriptors(gateway.pid)) == OWN_DESCRIPTORS
 
 
 def test_a_server_may_speak_first_and_each_side_may_finish_alone(gateway):
@@ -179,15 +182,14 @@ def test_any_name_passes_where_an_address_was_allowed(gateway):
 
 
 def test_two_hundred_connections_stay_small_and_leave_nothing_when_cut(gateway):
-    before = int(status_of(gateway)["VmRSS"][0])
-    passages, hello = [gateway.open() for _ in range(200)], client_hello(HOST)
-    for passage in passages:
-        passage.guest.sendall(hello + b"!end")
-        read_until(passage.upstream, b"!end")
-        passage.upstream.sendall(bytes(1 << 16))
+    with process.growing_less_than(200 * 200 * 1024, gateway.pid):
+        passages, hello = [gateway.open() for _ in range(200)], client_hello(HOST)
+        for passage in passages:
+            passage.guest.sendall(hello + b"!end")
+            read_until(passage.upstream, b"!end")
+            passage.upstream.sendall(bytes(1 << 16))
 
-    assert int(status_of(gateway)["VmRSS"][0]) - before < 200 * 200  # KiB
     for passage in passages:
         passage.reports.close()
     wait_until(lambda: gateway.thread_count == 1, "the threads have ended")
-    assert len(os.listdir(f"/proc/{gateway.pid}/fd")) == 3
+    assert set(process.descriptors(gateway.pid)) == OWN_DESCRIPTORS

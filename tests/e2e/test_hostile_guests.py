@@ -27,11 +27,8 @@ def _sabotage(sandbox, action):
 )
 def test_a_guest_that_breaks_the_protocol_is_ended_alone(daemon, box, action):
     sandbox = daemon.create(template="base")
-    process.reset_peak_memory(daemon.pid)
-    before = process.memory(daemon.pid, "VmRSS")
-    with _sabotage(sandbox, action):
+    with process.growing_less_than(32 * MB, daemon.pid), _sabotage(sandbox, action):
         assert sandbox.wait_for("ended")["reason"] == "guest-fault"
-    assert process.memory(daemon.pid, "VmHWM") - before < 32 * MB
     assert box.run("echo unharmed") == "unharmed"
 
 

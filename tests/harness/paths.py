@@ -9,3 +9,4 @@ CACHE = Path(os.environ.get("HUTCH_CACHE_DIR", "/var/cache/hutch"))
 HUTCH = BUILD / "hutch"
 HUTCHD = BUILD / "hutchd"
 INITRAMFS = BUILD / "initramfs.cpio"
+SANITIZED = "HUTCH_SANITIZED" in os.environ

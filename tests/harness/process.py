@@ -3,8 +3,10 @@
 import os
 import re
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
+
+from .paths import SANITIZED
 
 
 def fields(pid: int, file: str = "status") -> dict[str, str]:
@@ -26,6 +28,16 @@ def private_memory(pid: int) -> int:
 def reset_peak_memory(pid: int) -> None:
     """Makes VmHWM count from now."""
     Path(f"/proc/{pid}/clear_refs").write_text("5")
+
+
+@contextmanager
+def growing_less_than(limit: int, pid: int) -> Iterator[None]:
+    """Bounds the peak of its memory in the block, unless most of that is a sanitizer's."""
+    reset_peak_memory(pid)
+    before = memory(pid, "VmRSS")
+    yield
+    growth = memory(pid, "VmHWM") - before
+    assert SANITIZED or growth < limit, f"process {pid} has grown by {growth} bytes"
 
 
 def is_alive(pid: int) -> bool:

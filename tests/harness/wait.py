@@ -4,10 +4,12 @@ import time
 from collections.abc import Callable
 from typing import TypeVar
 
+from .paths import SANITIZED
+
 T = TypeVar("T")
 
 # Long enough for an emulated guest on a busy host. Only a failure ever waits this long.
-PATIENCE = 60.0
+PATIENCE = 120.0 if SANITIZED else 60.0
 
 
 def wait_until(condition: Callable[[], T | None], what: str, timeout: float = PATIENCE) -> T:

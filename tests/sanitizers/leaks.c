@@ -1,0 +1,27 @@
+/*
+ * ASan looks for leaks in exit(). hutchd leaves by _exit(), with its threads still running.
+ */
+#include "tests/sanitizers/original.h"
+
+#include <sanitizer/lsan_interface.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+static pid_t own_pid;
+static void (*leave)(int);
+
+__attribute__((constructor)) static void remember_process(void)
+{
+    own_pid = getpid();
+    leave = ORIGINAL(_exit);
+}
+
+/* A forked child has lost the other threads, and with them the pointers on their stacks. The search
+ * stops threads with ptrace, which hutch-egress has forbidden itself. */
+void _exit(int status)
+{
+    if (getpid() == own_pid && prctl(PR_GET_SECCOMP) == 0)
+        __lsan_do_recoverable_leak_check();
+    leave(status);
+    __builtin_unreachable();
+}
