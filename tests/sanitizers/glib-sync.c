@@ -192,7 +192,7 @@ __attribute__((constructor)) static void make_shared_things(void)
         (void)*(const volatile char *)g_strerror(number);
 }
 
-/* libvirt's event loop is a main context of GLib's, whose lock is never taken in the open. */
+/* libvirt's event loops are main contexts of GLib's, whose locks are never taken in the open. */
 
 int virEventRegisterDefaultImpl(void);
 int virEventRunDefaultImpl(void);
@@ -210,4 +210,10 @@ int virEventRunDefaultImpl(void)
 
     UNWATCHED(status = ORIGINAL(virEventRunDefaultImpl)());
     return status;
+}
+
+/* It runs one for each machine. hutch has none of its own. */
+void g_main_loop_run(GMainLoop *loop)
+{
+    UNWATCHED(ORIGINAL(g_main_loop_run)(loop));
 }

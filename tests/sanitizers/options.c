@@ -22,10 +22,12 @@ const char *__ubsan_default_options(void)
     return COMMON_OPTIONS "print_stacktrace=1";
 }
 
-/* A race leaves the exit status alone, so that the test goes on to find the next. */
+/* A race leaves the exit status alone, so that the test goes on to find the next. With io_sync, a
+ * write to any socket or file would count as coming before every later read, and hide most races.
+ */
 const char *__tsan_default_options(void)
 {
-    return COMMON_OPTIONS "exitcode=0 atexit_sleep_ms=0 second_deadlock_stack=1 history_size=4";
+    return COMMON_OPTIONS "exitcode=0 atexit_sleep_ms=0 io_sync=0 history_size=4";
 }
 
 const char *__tsan_default_suppressions(void)
