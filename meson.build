@@ -43,6 +43,7 @@ subdir('dashboard')
 subdir('guest-agent')
 subdir('guest-builder')
 subdir('openapi')
+subdir('tests/sanitizers')
 
 # The agent and the builder run in any image, so they are static, which no sanitizer's runtime can be.
 if get_option('b_sanitize') == 'none' and not get_option('fuzz')
@@ -70,10 +71,10 @@ if get_option('b_sanitize') == 'none' and not get_option('fuzz')
   subdir('bench')
 endif
 
-executable('hutch', 'cli/main.c', dependencies: cli, install: true)
-executable('hutchd', 'daemon/main.c', dependencies: daemon, install: true)
+executable('hutch', 'cli/main.c', dependencies: [cli, sanitized], install: true)
+executable('hutchd', 'daemon/main.c', dependencies: [daemon, sanitized], install: true)
 executable('hutch-egress', 'egress/main.c',
-  dependencies: egress,
+  dependencies: [egress, sanitized_and_confined],
   install: true,
   install_dir: get_option('libexecdir') / 'hutch',
 )
