@@ -1,73 +1,72 @@
 #include "daemon/sandbox/pool.h"
 
+#include "daemon/sandbox/demand.h"
 #include "daemon/sandbox/shares.h"
+#include "daemon/sandbox/waiting.h"
 
 #include <fcntl.h>
 #include <glib-unix.h>
 
 enum {
     /* A shelf that is not stocked is filled from the second claim within this time. */
-    DEMAND_MS = 10 * 60 * 1000,
+    REMEMBER_MS = 10 * 60 * 1000,
     /* The room for tenants' guests, in shelves of the usual size. */
     SHELVES_IN_ALL = 12,
     SHELVES_PER_TENANT = 4,
     RETRY_MS = 10 * 1000,
     MAX_RETRY_DOUBLINGS = 6,
     TICK_MS = 1000,
-    /* A tenant's template runs the tenant's code, which nobody pays for until it is claimed.
-     * Starting the vCPUs again would slow a claim, so only a guest that uses this much is stopped.
-     */
-    CPU_ALLOWANCE_MS = 1000,
+    /* So that the refill takes no core from the request that made the gap. */
+    REFILL_DELAY_MS = 50,
 };
-
-typedef struct {
-    char *id;
-    Instance instance;
-    int64_t cpu_limit_ms; /* or 0 */
-    bool stopped;
-} Waiting;
 
 typedef struct {
     Share share; /* the host's has no tenant */
     Template *template;
     Shape shape;
     GQueue waiting;
+    Demand demand;
     unsigned stock, claims, failures;
-    Deadline forget_at, retry_at;
-    bool filling, stopping; /* a thread has it without the lock, so it may not be freed */
+    Deadline forget_at, fill_at;
+    bool is_proven; /* its last guest started, so its seed is there */
+
+    /* Threads that have it without the lock, so that it may not be freed. */
+    unsigned workers, growers; /* the pool's, and those of them that are starting a guest */
+    unsigned callers, queuers; /* claims, and those of them that wait for a grower */
 } Shelf;
+
+/* Care for a guest that is off its shelf meanwhile or, without one, a new guest. */
+typedef struct {
+    Shelf *shelf;
+    Waiting *waiting;
+} Job;
 
 struct Pool {
     Seeds *seeds;
     Admission *admission;
     Meter *meter;
-    unsigned size;
+    unsigned size, cores;
     GThread *keeper;
-    GThreadPool *fillers;
-    int hang_up[2]; /* a pipe whose closing cancels the fillers */
+    GThreadPool *workers;
+    int hang_up[2]; /* a pipe whose closing cancels the workers */
 
     GMutex lock;
-    GCond changed;
+    GCond changed, grown; /* for the keeper, and for queuers */
     GPtrArray *shelves;
     bool closing;
 };
 
-static void waiting_free(void *argument)
+static void trim(Shelf *shelf, unsigned size)
 {
-    Waiting *waiting = argument;
-
-    instance_clear(&waiting->instance);
-    g_free(waiting->id);
-    g_free(waiting);
+    while (shelf->waiting.length > size)
+        waiting_free(g_queue_pop_tail(&shelf->waiting));
 }
-
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Waiting, waiting_free)
 
 static void shelf_free(void *argument)
 {
     Shelf *shelf = argument;
 
-    g_queue_clear_full(&shelf->waiting, waiting_free);
+    trim(shelf, 0);
     template_unref(shelf->template);
     g_free(shelf->share.tenant);
     g_free(shelf);
@@ -102,12 +101,20 @@ static Shelf *shelf_for(Pool *pool, const Order *order)
     return shelf;
 }
 
-static unsigned wanted(const Pool *pool, const Shelf *shelf)
+static unsigned least_size(const Pool *pool, const Shelf *shelf)
 {
     if (shelf->stock > 0)
         return shelf->stock;
     return shelf->share.tenant && shelf->claims >= 2 && shelf->template->pool_size != 0 ? pool->size
                                                                                         : 0;
+}
+
+static unsigned wanted(const Pool *pool, const Shelf *shelf)
+{
+    unsigned least = least_size(pool, shelf);
+    unsigned level = demand_level(&shelf->demand, deadline_after(0));
+
+    return least ? MAX(least, MIN(level, SHELVES_PER_TENANT * pool->size)) : 0;
 }
 
 /* Drops the shelves that nobody wants any more, and gives the others their sizes. */
@@ -121,7 +128,7 @@ static void arrange(Pool *pool)
         if (deadline_remaining(shelf->forget_at) == 0)
             shelf->claims = 0;
         shelf->share.granted = shelf->share.wanted = wanted(pool, shelf);
-        if (!shelf->stock && !shelf->claims && !shelf->filling && !shelf->stopping)
+        if (!shelf->stock && !shelf->claims && !shelf->workers && !shelf->callers)
             g_ptr_array_remove_index(pool->shelves, i);
         else if (shelf->share.tenant)
             g_ptr_array_add(shared, shelf);
@@ -130,34 +137,9 @@ static void arrange(Pool *pool)
     for (guint i = 0; i < pool->shelves->len; i++) {
         Shelf *shelf = pool->shelves->pdata[i];
 
-        while (shelf->waiting.length > shelf->share.granted)
-            waiting_free(g_queue_pop_tail(&shelf->waiting));
+        trim(shelf, shelf->share.granted + shelf->queuers);
     }
     g_cond_signal(&pool->changed);
-}
-
-static Waiting *grow(Pool *pool, const Order *order, const Onlooker *onlooker, GError **error)
-{
-    g_autoptr(Waiting) waiting = g_new0(Waiting, 1);
-
-    waiting->id = id_new();
-    if (!seeds_grow(pool->seeds, order, onlooker, waiting->id, &waiting->instance, error))
-        return NULL;
-    return g_steal_pointer(&waiting);
-}
-
-static Waiting *grow_for_shelf(Pool *pool, const Shelf *shelf, GError **error)
-{
-    Order order = {shelf->template, shelf->shape, shelf->share.tenant ?: ""};
-    Onlooker onlooker = {.cancel_fd = pool->hang_up[0], .leaves_at = DEADLINE_NEVER};
-    g_autoptr(Waiting) waiting = grow(pool, &order, &onlooker, error);
-
-    if (!waiting)
-        return NULL;
-    startup_rehearse(waiting->instance.guest, shelf->template, &onlooker);
-    if (shelf->template->tenant)
-        waiting->cpu_limit_ms = machine_cpu_ms(waiting->instance.machine) + CPU_ALLOWANCE_MS;
-    return g_steal_pointer(&waiting);
 }
 
 static bool may_fill(const Pool *pool, const Shelf *shelf)
@@ -166,86 +148,116 @@ static bool may_fill(const Pool *pool, const Shelf *shelf)
            meter_check_budget(pool->meter, shelf->share.tenant ?: "", NULL);
 }
 
-static void add_guest(void *argument, void *context)
+/* This and the next need the lock, and release it meanwhile. */
+static Waiting *grow(Pool *pool, Shelf *shelf, const Onlooker *onlooker)
 {
-    Pool *pool = context;
-    Shelf *shelf = argument;
+    Order order = {shelf->template, shelf->shape, shelf->share.tenant ?: ""};
     g_autoptr(GError) error = NULL;
-    Waiting *waiting = may_fill(pool, shelf) ? grow_for_shelf(pool, shelf, &error) : NULL;
 
+    g_mutex_unlock(&pool->lock);
+    Waiting *waiting =
+        may_fill(pool, shelf) ? waiting_grow(pool->seeds, &order, onlooker, &error) : NULL;
     if (error && !error_is(error, ERROR_CANCELLED))
         g_warning("cannot fill the pool: %s", error->message);
+    g_mutex_lock(&pool->lock);
+
+    if (!waiting)
+        shelf->fill_at = deadline_after(RETRY_MS << shelf->failures);
+    shelf->failures = error ? MIN(shelf->failures + 1, MAX_RETRY_DOUBLINGS) : 0;
+    shelf->is_proven = waiting != NULL;
+    shelf->growers--;
+    g_cond_broadcast(&pool->grown);
+    return waiting;
+}
+
+static Waiting *make_guest(Pool *pool, Shelf *shelf)
+{
+    Onlooker onlooker = {.cancel_fd = pool->hang_up[0], .leaves_at = DEADLINE_NEVER};
+    Waiting *waiting = grow(pool, shelf, &onlooker);
+
+    if (waiting && !shelf->callers) {
+        g_mutex_unlock(&pool->lock);
+        startup_rehearse(waiting->instance.guest, shelf->template, &onlooker);
+        g_mutex_lock(&pool->lock);
+    }
+    if (waiting && shelf->template->tenant)
+        waiting_limit_cpu(waiting);
+    return waiting;
+}
+
+static void work(void *argument, void *context)
+{
+    g_autofree Job *job = argument;
+    Pool *pool = context;
+    Shelf *shelf = job->shelf;
+    Waiting *waiting = job->waiting;
+    bool is_new = !waiting;
+
+    if (waiting && !waiting_take_care(waiting))
+        g_clear_pointer(&waiting, waiting_free);
 
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&pool->lock);
+    if (is_new)
+        waiting = make_guest(pool, shelf);
     if (waiting)
         g_queue_push_tail(&shelf->waiting, waiting);
-    else
-        shelf->retry_at = deadline_after(RETRY_MS << shelf->failures);
-    shelf->failures = error ? MIN(shelf->failures + 1, MAX_RETRY_DOUBLINGS) : 0;
-    shelf->filling = false;
+    shelf->workers--;
+    g_cond_broadcast(&pool->grown);
     g_cond_signal(&pool->changed);
 }
 
-/* Each tenant has one filler at a time, so a template that is slow to start delays no other's. */
-static bool has_filler(const Pool *pool, const char *tenant)
+static void assign(Pool *pool, Shelf *shelf, Waiting *waiting)
 {
-    for (guint i = 0; i < pool->shelves->len; i++) {
-        const Shelf *shelf = pool->shelves->pdata[i];
-
-        if (shelf->filling && g_strcmp0(shelf->share.tenant, tenant) == 0)
-            return true;
-    }
-    return false;
+    shelf->workers++;
+    shelf->growers += !waiting;
+    g_thread_pool_push(pool->workers, g_memdup2(&(Job){shelf, waiting}, sizeof(Job)), NULL);
 }
 
-static Shelf *next_to_fill(const Pool *pool)
+static void assign_care(Pool *pool, Shelf *shelf)
+{
+    for (GList *link = shelf->waiting.head, *next; link; link = next) {
+        next = link->next;
+        if (waiting_needs_care(link->data)) {
+            assign(pool, shelf, link->data);
+            g_queue_delete_link(&shelf->waiting, link);
+        }
+    }
+}
+
+/* Workers are counted by tenant, so a template that is slow to start delays no other's. They leave
+ * half of the cores to sandboxes until the shelf is empty, and one to each caller who helps itself.
+ */
+static bool has_core_for(const Pool *pool, const Shelf *shelf)
+{
+    unsigned most = shelf->waiting.length > 0 ? (pool->cores + 1) / 2 : pool->cores;
+    unsigned busy = shelf->callers - shelf->queuers;
+
+    for (guint i = 0; i < pool->shelves->len; i++) {
+        const Shelf *other = pool->shelves->pdata[i];
+
+        if (g_strcmp0(other->share.tenant, shelf->share.tenant) == 0)
+            busy += other->workers;
+    }
+    return busy < (shelf->is_proven ? most : 1);
+}
+
+/* The emptiest that may be filled now. Moves *LOOK_AT up to when another may be. */
+static Shelf *next_to_fill(const Pool *pool, Deadline *look_at)
 {
     Shelf *emptiest = NULL;
 
     for (guint i = 0; i < pool->shelves->len; i++) {
         Shelf *shelf = pool->shelves->pdata[i];
 
-        if (shelf->waiting.length < shelf->share.granted &&
-            deadline_remaining(shelf->retry_at) == 0 && !has_filler(pool, shelf->share.tenant) &&
-            (!emptiest || shelf->waiting.length < emptiest->waiting.length))
+        if (shelf->waiting.length + shelf->workers >= shelf->share.granted)
+            continue;
+        if (deadline_remaining(shelf->fill_at) > 0)
+            *look_at = MIN(*look_at, shelf->fill_at);
+        else if (has_core_for(pool, shelf) &&
+                 (!emptiest || shelf->waiting.length < emptiest->waiting.length))
             emptiest = shelf;
     }
     return emptiest;
-}
-
-static Waiting *take_busy_guest(Shelf *shelf)
-{
-    for (GList *link = shelf->waiting.head; link; link = link->next) {
-        Waiting *waiting = link->data;
-
-        if (waiting->cpu_limit_ms && !waiting->stopped &&
-            machine_cpu_ms(waiting->instance.machine) > waiting->cpu_limit_ms) {
-            g_queue_delete_link(&shelf->waiting, link);
-            return waiting;
-        }
-    }
-    return NULL;
-}
-
-/* Returns whether it found one. Releases the lock meanwhile. */
-static bool stop_busy_guest(Pool *pool)
-{
-    for (guint i = 0; i < pool->shelves->len; i++) {
-        Shelf *shelf = pool->shelves->pdata[i];
-        g_autoptr(Waiting) waiting = take_busy_guest(shelf);
-
-        if (!waiting)
-            continue;
-        shelf->stopping = true;
-        g_mutex_unlock(&pool->lock);
-        waiting->stopped = machine_stop_cpus(waiting->instance.machine, NULL);
-        g_mutex_lock(&pool->lock);
-        shelf->stopping = false;
-        if (waiting->stopped)
-            g_queue_push_tail(&shelf->waiting, g_steal_pointer(&waiting));
-        return true;
-    }
-    return false;
 }
 
 static void *keep_filled(void *argument)
@@ -254,14 +266,14 @@ static void *keep_filled(void *argument)
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&pool->lock);
 
     while (!pool->closing) {
-        if (stop_busy_guest(pool))
-            continue;
+        Deadline look_at = deadline_after(TICK_MS);
+
         arrange(pool);
-        for (Shelf *shelf; (shelf = next_to_fill(pool));) {
-            shelf->filling = true;
-            g_thread_pool_push(pool->fillers, shelf, NULL);
-        }
-        g_cond_wait_until(&pool->changed, &pool->lock, deadline_after(TICK_MS) * 1000);
+        for (guint i = 0; i < pool->shelves->len; i++)
+            assign_care(pool, pool->shelves->pdata[i]);
+        for (Shelf *shelf; (shelf = next_to_fill(pool, &look_at));)
+            assign(pool, shelf, NULL);
+        g_cond_wait_until(&pool->changed, &pool->lock, look_at * 1000);
     }
     return NULL;
 }
@@ -276,7 +288,8 @@ Pool *pool_new(Seeds *seeds, Admission *admission, Meter *meter, GError **error)
     pool->admission = admission;
     pool->meter = meter;
     pool->shelves = g_ptr_array_new_with_free_func(shelf_free);
-    pool->fillers = g_thread_pool_new(add_guest, pool, -1, FALSE, NULL);
+    pool->cores = g_get_num_processors();
+    pool->workers = g_thread_pool_new(work, pool, -1, FALSE, NULL);
     pool->keeper = g_thread_new("pool", keep_filled, pool);
     return g_steal_pointer(&pool);
 }
@@ -311,7 +324,7 @@ void pool_retire(Pool *pool, const Template *template)
     arrange(pool);
 }
 
-static Waiting *take(Pool *pool, const Order *order)
+static Shelf *approach(Pool *pool, const Order *order)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&pool->lock);
     Shelf *shelf =
@@ -319,28 +332,51 @@ static Waiting *take(Pool *pool, const Order *order)
 
     if (shelf->share.tenant)
         shelf->claims++;
+    demand_note_claim(&shelf->demand, deadline_after(0));
     shelf->share.used_at = g_get_real_time() / 1000;
-    shelf->forget_at = deadline_after(DEMAND_MS);
-    g_cond_signal(&pool->changed);
-    return g_queue_pop_head(&shelf->waiting);
+    shelf->forget_at = deadline_after(REMEMBER_MS);
+    if (shelf->waiting.length > 0 && shelf->waiting.length >= shelf->share.granted)
+        shelf->fill_at = MAX(shelf->fill_at, deadline_after(REFILL_DELAY_MS));
+    shelf->callers++;
+    return shelf;
 }
 
-/* Setting the clock also shows that the guest is still alive. */
-static bool wake(const Waiting *waiting)
+/* A guest that is starting already is ready sooner than one that the caller would start. */
+static Waiting *take(Pool *pool, Shelf *shelf)
 {
-    return (!waiting->stopped || machine_start_cpus(waiting->instance.machine, NULL)) &&
-           guest_thaw(waiting->instance.guest, NULL);
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&pool->lock);
+    bool is_hit = shelf->waiting.length > 0;
+
+    shelf->queuers++;
+    while (shelf->waiting.length == 0 && shelf->growers >= shelf->queuers)
+        g_cond_wait(&pool->grown, &pool->lock);
+    shelf->queuers--;
+
+    Waiting *waiting = g_queue_pop_head(&shelf->waiting);
+    if (waiting)
+        waiting->instance.was_warm = is_hit;
+    return waiting;
+}
+
+static void leave(Pool *pool, Shelf *shelf)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&pool->lock);
+
+    shelf->callers--;
+    g_cond_signal(&pool->changed);
 }
 
 char *pool_claim(Pool *pool, const Order *order, Instance *instance, GError **error)
 {
+    Shelf *shelf = approach(pool, order);
     g_autoptr(Waiting) waiting = NULL;
 
-    while ((waiting = take(pool, order)) && !wake(waiting))
+    while ((waiting = take(pool, shelf)) && !waiting_wake(waiting))
         waiting_free(waiting);
-    if (waiting)
-        waiting->instance.was_warm = true;
-    else if (!(waiting = grow(pool, order, NO_ONLOOKER, error)))
+    if (!waiting)
+        waiting = waiting_grow(pool->seeds, order, NO_ONLOOKER, error);
+    leave(pool, shelf);
+    if (!waiting)
         return NULL;
     *instance = instance_steal(&waiting->instance);
     return g_steal_pointer(&waiting->id);
@@ -380,8 +416,9 @@ void pool_close(Pool *pool)
     g_mutex_unlock(&pool->lock);
     g_thread_join(pool->keeper);
     close(pool->hang_up[1]);
-    g_thread_pool_free(pool->fillers, FALSE, TRUE);
+    g_thread_pool_free(pool->workers, FALSE, TRUE);
 
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&pool->lock);
-    g_ptr_array_set_size(pool->shelves, 0);
+    for (guint i = 0; i < pool->shelves->len; i++)
+        trim(pool->shelves->pdata[i], 0);
 }

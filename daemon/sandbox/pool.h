@@ -3,7 +3,7 @@
  * serves one sandbox and never comes back. Any thread may call.
  *
  * The host's shelves serve everybody. Every other shelf is one tenant's, and tenants have fair
- * shares of the room for those.
+ * shares of the room for those. A shelf grows while it is in demand.
  */
 #pragma once
 

@@ -1,6 +1,7 @@
 """The warm pool, and admission to a full host."""
 
 import os
+import select
 import signal
 from concurrent.futures import ThreadPoolExecutor
 
@@ -36,11 +37,39 @@ def test_a_burst_larger_than_the_pool_is_served(pooled):
     assert len({sandbox.run("hostname") for sandbox in sandboxes}) == 5
 
 
+@pytest.mark.slow
+def test_a_pool_grows_for_bursts_and_shrinks_after_them(pooled):
+    def size():
+        return pooled.api.get("/status")["pools"][0]["size"]
+
+    def size_after_a_burst():
+        pooled.wait_for_pools()
+        with ThreadPoolExecutor(3) as threads:
+            for sandbox in list(threads.map(lambda _: pooled.create(), range(3))):
+                sandbox.remove()
+        return size()
+
+    wait_until(lambda: size_after_a_burst() == 3, "the pool holds a whole burst")
+    pooled.wait_for_machines(3)
+    wait_until(lambda: size() == 2, "the pool has its set size", timeout=150)
+    pooled.wait_for_machines(2)
+
+
 def test_a_pooled_guest_that_has_died_is_not_handed_out(pooled):
     for pid in pooled.qemu_pids():
-        os.kill(pid, signal.SIGKILL)
+        pidfd = os.pidfd_open(pid)
+        signal.pidfd_send_signal(pidfd, signal.SIGKILL)
+        select.select([pidfd], [], [])
+        os.close(pidfd)
     assert pooled.create().run("echo alive") == "alive"
     pooled.wait_for_machines(3)
+
+
+def test_a_pooled_guest_that_has_died_is_replaced_unasked(pooled):
+    victim = min(pooled.qemu_pids())
+    os.kill(victim, signal.SIGKILL)
+    wait_until(lambda: len(pooled.qemu_pids() - {victim}) == 2, "another guest has started")
+    pooled.wait_for_machines(2)
 
 
 def test_a_shape_gets_a_pool_once_it_is_asked_for_twice(pooled):
