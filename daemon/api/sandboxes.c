@@ -36,7 +36,8 @@ static void add_options(json_object *reply, const SandboxRow *row)
 
 static json_object *describe(Context *context, void *sandbox)
 {
-    g_auto(SandboxInfo) info = sandbox_inspect(sandbox);
+    g_auto(SandboxInfo) info =
+        sandbox == context->sandbox ? sandbox_inspect(sandbox) : sandbox_glance(sandbox);
     const SandboxRow *row = info.row;
     json_object *reply = json_object_new_object();
 

@@ -71,6 +71,19 @@ static bool find_by_token(E2bContext *context, Access access, const char *id, GE
            fail_unknown(error);
 }
 
+/* A URL that names no sandbox could be any one's. */
+static GPtrArray *list_possible_signers(Sandboxes *sandboxes, const char *id, GError **error)
+{
+    if (!id)
+        return sandboxes_list(sandboxes, NULL, false, error);
+
+    GPtrArray *named = g_ptr_array_new_with_free_func((GDestroyNotify)sandbox_unref);
+    Sandbox *sandbox = sandboxes_get(sandboxes, id);
+    if (sandbox)
+        g_ptr_array_add(named, sandbox);
+    return named;
+}
+
 static bool find_by_signature(E2bContext *context, const char *id, GError **error)
 {
     g_auto(Signature) signature = {0};
@@ -78,11 +91,11 @@ static bool find_by_signature(E2bContext *context, const char *id, GError **erro
     if (!signature_read(context->request, &signature, error))
         return false;
 
-    g_autoptr(GPtrArray) live = sandboxes_list(context->e2b->sandboxes, NULL, false, error);
+    g_autoptr(GPtrArray) live = list_possible_signers(context->e2b->sandboxes, id, error);
     for (guint i = 0; live && i < live->len && !context->sandbox; i++)
         if (signature_matches(&signature, sandbox_token(live->pdata[i])))
             e2b_set_sandbox(context, sandbox_ref(live->pdata[i]));
-    if (is_a_tenants(context->row) && (!id || g_str_equal(id, context->row->id)))
+    if (is_a_tenants(context->row))
         return true;
     return live && fail(error, ERROR_UNAUTHORIZED, "the signature is that of no sandbox");
 }

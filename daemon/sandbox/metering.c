@@ -8,6 +8,13 @@
 
 #include <stdatomic.h>
 
+enum {
+    /* Reading what lies on disk takes time in proportion, so a tenant's is read that much less
+     * often as it has more paused sandboxes. */
+    PAUSED_PER_ROUND = 100,
+    MAX_SKIPPED_ROUNDS = 19,
+};
+
 static Reading reading_of(const SandboxRow *row)
 {
     int64_t time = row->ended_at ?: now_ms();
@@ -65,39 +72,64 @@ static void mark_over_budget(Sandbox *sandbox, bool over)
         over && !sandbox->turn_taken && sandbox_row_is(sandbox->row, STATE_RUNNING);
 }
 
-static void read_tenant(Sandboxes *sandboxes, const char *tenant, int64_t created_at)
+static void read_everything(Sandboxes *sandboxes, const TenantRow *tenant, const GPtrArray *live)
 {
-    Meter *meter = sandboxes->options.meter;
-    g_autoptr(GPtrArray) live = sandboxes_live(sandboxes, tenant);
-    int64_t elsewhere = sandboxes_stored_bytes(sandboxes, tenant);
+    int64_t elsewhere = sandboxes_stored_bytes(sandboxes, tenant->name);
 
     for (guint i = 0; i < live->len; i++)
         elsewhere -= sandbox_meter(live->pdata[i]);
-    meter_book(meter, &(Reading){.tenant = tenant,
-                                 .born_at = created_at,
-                                 .time = now_ms(),
-                                 .stored_bytes = MAX(0, elsewhere)});
+    meter_book(sandboxes->options.meter, &(Reading){.tenant = tenant->name,
+                                                    .born_at = tenant->created_at,
+                                                    .time = now_ms(),
+                                                    .stored_bytes = MAX(0, elsewhere)});
+}
 
-    bool over = !meter_check_budget(meter, tenant, NULL);
+static bool has_run_lately(Sandbox *sandbox)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&sandbox->lock);
+
+    return !sandbox->row->saved ||
+           now_ms() - sandbox->row->paused_at < 2 * sandbox->owner->options.meter_interval_ms;
+}
+
+static void read_tenant(Sandboxes *sandboxes, const TenantRow *tenant, uint64_t round)
+{
+    g_autoptr(GPtrArray) live = sandboxes_live(sandboxes, tenant->name);
+    int64_t paused = sandboxes_holdings(sandboxes, tenant->name)->paused;
+
+    if (round % (1 + MIN(paused / PAUSED_PER_ROUND, MAX_SKIPPED_ROUNDS)) == 0)
+        read_everything(sandboxes, tenant, live);
+    else
+        for (guint i = 0; i < live->len; i++)
+            if (has_run_lately(live->pdata[i]))
+                sandbox_meter(live->pdata[i]);
+
+    bool over = !meter_check_budget(sandboxes->options.meter, tenant->name, NULL);
     for (guint i = 0; i < live->len; i++)
         mark_over_budget(live->pdata[i], over);
 }
 
-bool sandboxes_meter(Sandboxes *sandboxes, const char *scope, GError **error)
+/* Round 0 skips nothing. */
+static bool make_round(Sandboxes *sandboxes, const char *scope, uint64_t round, GError **error)
 {
     g_autoptr(GPtrArray) tenants = tenants_list(sandboxes->tenants, error);
 
     if (!tenants)
         return false;
     if (!scope || !*scope)
-        read_tenant(sandboxes, "", 0);
+        read_tenant(sandboxes, &(TenantRow){.name = ""}, round);
     for (guint i = 0; i < tenants->len; i++) {
         const TenantRow *tenant = tenants->pdata[i];
 
         if (!scope || g_str_equal(scope, tenant->name))
-            read_tenant(sandboxes, tenant->name, tenant->created_at);
+            read_tenant(sandboxes, tenant, round);
     }
     return meter_save(sandboxes->options.meter, error);
+}
+
+bool sandboxes_meter(Sandboxes *sandboxes, const char *scope, GError **error)
+{
+    return make_round(sandboxes, scope, 0, error);
 }
 
 GPtrArray *sandboxes_report_usage(Sandboxes *sandboxes, const UsageQuery *query, GError **error)
@@ -111,11 +143,11 @@ static void *keep_metering(void *argument)
 {
     Sandboxes *sandboxes = argument;
 
-    for (;;) {
+    for (uint64_t round = 1;; round++) {
         g_autoptr(GError) error = NULL;
 
         g_usleep(sandboxes->options.meter_interval_ms * 1000);
-        if (!sandboxes_meter(sandboxes, NULL, &error) ||
+        if (!make_round(sandboxes, NULL, round, &error) ||
             !store_forget_usage_before(sandboxes->store,
                                        now_ms() - sandboxes->options.keep_usage_ms, &error))
             g_warning("cannot store the usage yet: %s", error->message);

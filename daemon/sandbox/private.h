@@ -14,6 +14,15 @@
 #include "daemon/sandbox/sandboxes.h"
 #include "daemon/sandbox/watchers.h"
 
+/* Running totals of a tenant's, so that no request need look at all of its sandboxes. */
+typedef struct {
+    _Atomic int64_t paused;
+
+    /* In bytes: see storage.c. */
+    _Atomic int64_t ever_saved, overcounted;
+    _Atomic bool is_measured;
+} Holdings;
+
 struct Sandboxes {
     SandboxesOptions options;
     Store *store;
@@ -32,9 +41,11 @@ struct Sandboxes {
 
     GMutex lock; /* never taken while a sandbox's is held */
     GCond changed;
-    GHashTable *by_id;   /* the live sandboxes, with a reference to each */
-    GHashTable *by_name; /* the same, by TENANT/NAME; NULL while one is being created */
-    unsigned changes;    /* under way */
+    GTree *by_id;         /* the live sandboxes, with a reference to each */
+    GHashTable *by_name;  /* the same, by TENANT/NAME; NULL while one is being created */
+    GHashTable *running;  /* the set of those that are not paused */
+    GHashTable *holdings; /* by tenant; one that is made stays */
+    unsigned changes;     /* under way */
     bool closing;
 };
 
@@ -56,6 +67,8 @@ struct Sandbox {
 
     /* Counts the times that its processes were replaced, by a rollback or a cold boot. */
     unsigned generation;
+
+    int64_t stored_bytes; /* while paused, as last measured; or 0 */
 
     unsigned visitors;
     int64_t last_visit;
@@ -88,7 +101,15 @@ static inline int64_t now_ms(void)
 /* Makes a live sandbox of a stored row. Takes ROW and INSTANCE, and returns a reference. */
 Sandbox *sandboxes_add(Sandboxes *sandboxes, SandboxRow *row, Instance *instance);
 void sandboxes_drop(Sandboxes *sandboxes, Sandbox *sandbox);
+
+/* For the holder of the turn, after it has paused or resumed. */
+void sandboxes_refile(Sandboxes *sandboxes, Sandbox *sandbox);
+
+/* These return arrays that hold a reference to each. */
 GPtrArray *sandboxes_live(Sandboxes *sandboxes, const char *scope);
+GPtrArray *sandboxes_running(Sandboxes *sandboxes);
+
+Holdings *sandboxes_holdings(Sandboxes *sandboxes, const char *tenant);
 
 /* Returns the live sandbox of that name, or else NULL with the name held until it is released. */
 Sandbox *sandboxes_hold_name(Sandboxes *sandboxes, const char *tenant, const char *name);
@@ -152,9 +173,13 @@ bool sandboxes_start_from(Sandboxes *sandboxes, const char *snapshot, bool cold,
                           const Template *template, const char *id, Instance *instance,
                           GError **error);
 
-/* usage.c: fails with ERROR_QUOTA once the tenant stores as much as it may. */
+/* storage.c */
 
+/* Fails with ERROR_QUOTA once the tenant stores as much as it may. */
 bool sandboxes_check_storage(Sandboxes *sandboxes, const char *tenant, GError **error);
+
+/* For each new snapshot of a tenant's, a paused sandbox's too, once its row can be seen. */
+void sandboxes_note_saved(Sandboxes *sandboxes, const char *tenant, const char *snapshot);
 
 /* templates.c */
 

@@ -6,7 +6,9 @@
 
 enum {
     /* How long a removal waits for another change before it cuts that short. */
-    REMOVAL_PATIENCE_MS = 3000
+    REMOVAL_PATIENCE_MS = 3000,
+    /* Just after a pause, its files are still shared with the machine that is being removed. */
+    SIZE_SETTLES_MS = 2000,
 };
 
 Sandbox *sandbox_new(Sandboxes *owner, SandboxRow *row)
@@ -130,21 +132,44 @@ SandboxRow *sandbox_copy_row(Sandbox *sandbox)
     return sandbox_row_copy(sandbox->row);
 }
 
-SandboxInfo sandbox_inspect(Sandbox *sandbox)
+static SandboxInfo recall(Sandbox *sandbox)
 {
-    g_mutex_lock(&sandbox->lock);
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&sandbox->lock);
     Machine *machine = sandbox->instance.machine;
-    SandboxInfo info = {
+
+    return (SandboxInfo){
         .row = sandbox_row_copy(sandbox->row),
         .cpu_used_ms = sandbox_cpu_used(sandbox),
         .pid = machine ? machine_pid(machine) : 0,
         .uid = machine ? machine_uid(machine) : 0,
+        .stored_bytes = sandbox->stored_bytes,
     };
-    g_mutex_unlock(&sandbox->lock);
+}
 
-    if (info.row->saved)
-        info.stored_bytes = snapshot_size(sandbox->owner->hypervisor, info.row->saved, NULL).own;
+static SandboxInfo measure(Sandbox *sandbox, SandboxInfo info)
+{
+    if (!info.row->saved)
+        return info;
+
+    bool has_settled = now_ms() - info.row->paused_at > SIZE_SETTLES_MS;
+    info.stored_bytes = snapshot_size(sandbox->owner->hypervisor, info.row->saved, NULL).own;
+
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&sandbox->lock);
+    if (has_settled && g_strcmp0(sandbox->row->saved, info.row->saved) == 0)
+        sandbox->stored_bytes = info.stored_bytes;
     return info;
+}
+
+SandboxInfo sandbox_inspect(Sandbox *sandbox)
+{
+    return measure(sandbox, recall(sandbox));
+}
+
+SandboxInfo sandbox_glance(Sandbox *sandbox)
+{
+    SandboxInfo info = recall(sandbox);
+
+    return info.stored_bytes ? info : measure(sandbox, info);
 }
 
 void sandbox_info_clear(SandboxInfo *info)
@@ -183,6 +208,7 @@ static void install(Sandbox *sandbox, SandboxRow **row, Instance *instance)
     if (row) {
         sandbox_row_free(sandbox->row);
         sandbox->row = g_steal_pointer(row);
+        sandbox->stored_bytes = 0;
     }
     if (instance) {
         Instance old = sandbox->instance;
@@ -197,9 +223,14 @@ static void install(Sandbox *sandbox, SandboxRow **row, Instance *instance)
 
 bool sandbox_commit(Sandbox *sandbox, SandboxRow **row, Instance *instance, GError **error)
 {
+    bool pauses = (*row)->saved && !sandbox->row->saved;
+
     if (!store_put_sandboxes(sandbox->owner->store, row, 1, error))
         return false;
     install(sandbox, row, instance);
+    sandboxes_refile(sandbox->owner, sandbox);
+    if (pauses)
+        sandboxes_note_saved(sandbox->owner, sandbox->tenant, sandbox->row->saved);
     return true;
 }
 

@@ -51,6 +51,9 @@ typedef struct {
 } SandboxInfo;
 
 SandboxInfo sandbox_inspect(Sandbox *sandbox);
+
+/* For lists: its stored bytes may be those of the last inspection, such as the meter's. */
+SandboxInfo sandbox_glance(Sandbox *sandbox);
 void sandbox_info_clear(SandboxInfo *info);
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(SandboxInfo, sandbox_info_clear)

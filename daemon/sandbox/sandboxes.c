@@ -2,6 +2,11 @@
 #include "daemon/sandbox/private.h"
 #include "daemon/sandbox/workspaces.h"
 
+static int compare_ids(const void *a, const void *b, void *unused G_GNUC_UNUSED)
+{
+    return strcmp(a, b);
+}
+
 Sandboxes *sandboxes_open(Store *store, Hypervisor *hypervisor, Templates *templates,
                           Tenants *tenants, const SandboxesOptions *options, GError **error)
 {
@@ -18,9 +23,10 @@ Sandboxes *sandboxes_open(Store *store, Hypervisor *hypervisor, Templates *templ
         .seeds =
             seeds_open(hypervisor, templates, options->meter, options->guest_timeout_ms, error),
         .unstored_ends = g_async_queue_new(),
-        .by_id =
-            g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)sandbox_unref),
+        .by_id = g_tree_new_full(compare_ids, NULL, NULL, (GDestroyNotify)sandbox_unref),
         .by_name = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+        .running = g_hash_table_new(NULL, NULL),
+        .holdings = g_hash_table_new(g_str_hash, g_str_equal),
     };
     if (!sandboxes->seeds ||
         !(sandboxes->workspaces = sandboxes_open_workspaces(sandboxes, error)) ||
@@ -93,6 +99,42 @@ static bool is_in_scope(const Sandbox *sandbox, const char *scope)
     return !scope || g_str_equal(sandbox->tenant, scope);
 }
 
+static Holdings *holdings_of(Sandboxes *sandboxes, const char *tenant)
+{
+    if (!g_hash_table_contains(sandboxes->holdings, tenant))
+        g_hash_table_insert(sandboxes->holdings, g_strdup(tenant), g_new0(Holdings, 1));
+    return g_hash_table_lookup(sandboxes->holdings, tenant);
+}
+
+Holdings *sandboxes_holdings(Sandboxes *sandboxes, const char *tenant)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&sandboxes->lock);
+
+    return holdings_of(sandboxes, tenant);
+}
+
+static void count_in(Sandboxes *sandboxes, Sandbox *sandbox)
+{
+    if (sandbox_row_is(sandbox->row, STATE_RUNNING))
+        g_hash_table_add(sandboxes->running, sandbox);
+    else
+        holdings_of(sandboxes, sandbox->tenant)->paused++;
+}
+
+static void count_out(Sandboxes *sandboxes, Sandbox *sandbox)
+{
+    if (!g_hash_table_remove(sandboxes->running, sandbox))
+        holdings_of(sandboxes, sandbox->tenant)->paused--;
+}
+
+void sandboxes_refile(Sandboxes *sandboxes, Sandbox *sandbox)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&sandboxes->lock);
+
+    count_out(sandboxes, sandbox);
+    count_in(sandboxes, sandbox);
+}
+
 Sandbox *sandboxes_add(Sandboxes *sandboxes, SandboxRow *row, Instance *instance)
 {
     Sandbox *sandbox = sandbox_new(sandboxes, row);
@@ -100,7 +142,8 @@ Sandbox *sandboxes_add(Sandboxes *sandboxes, SandboxRow *row, Instance *instance
 
     sandbox->instance = instance_steal(instance);
     sandbox_wire_network(sandbox);
-    g_hash_table_insert(sandboxes->by_id, sandbox->id, sandbox_ref(sandbox));
+    g_tree_insert(sandboxes->by_id, sandbox->id, sandbox_ref(sandbox));
+    count_in(sandboxes, sandbox);
     if (row->name)
         g_hash_table_insert(sandboxes->by_name, name_key(row->tenant, row->name), sandbox);
     g_cond_broadcast(&sandboxes->changed);
@@ -116,7 +159,8 @@ void sandboxes_drop(Sandboxes *sandboxes, Sandbox *sandbox)
 
         g_hash_table_remove(sandboxes->by_name, key);
     }
-    g_hash_table_remove(sandboxes->by_id, sandbox->id);
+    count_out(sandboxes, sandbox);
+    g_tree_remove(sandboxes->by_id, sandbox->id);
 }
 
 Sandbox *sandboxes_hold_name(Sandboxes *sandboxes, const char *tenant, const char *name)
@@ -142,17 +186,36 @@ void sandboxes_release_name(Sandboxes *sandboxes, const char *tenant, const char
     g_cond_broadcast(&sandboxes->changed);
 }
 
-GPtrArray *sandboxes_live(Sandboxes *sandboxes, const char *scope)
+/* The first MOST live sandboxes in SCOPE whose ids start with PREFIX. */
+static GPtrArray *select_live(Sandboxes *sandboxes, const char *scope, const char *prefix,
+                              guint most)
 {
     GPtrArray *live = g_ptr_array_new_with_free_func((GDestroyNotify)sandbox_unref);
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&sandboxes->lock);
+
+    for (GTreeNode *node = g_tree_lower_bound(sandboxes->by_id, prefix);
+         node && live->len < most && g_str_has_prefix(g_tree_node_key(node), prefix);
+         node = g_tree_node_next(node))
+        if (is_in_scope(g_tree_node_value(node), scope))
+            g_ptr_array_add(live, sandbox_ref(g_tree_node_value(node)));
+    return live;
+}
+
+GPtrArray *sandboxes_live(Sandboxes *sandboxes, const char *scope)
+{
+    return select_live(sandboxes, scope, "", G_MAXUINT);
+}
+
+GPtrArray *sandboxes_running(Sandboxes *sandboxes)
+{
+    GPtrArray *running = g_ptr_array_new_with_free_func((GDestroyNotify)sandbox_unref);
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&sandboxes->lock);
     GHashTableIter next;
 
-    g_hash_table_iter_init(&next, sandboxes->by_id);
-    for (void *sandbox; g_hash_table_iter_next(&next, NULL, &sandbox);)
-        if (is_in_scope(sandbox, scope))
-            g_ptr_array_add(live, sandbox_ref(sandbox));
-    return live;
+    g_hash_table_iter_init(&next, sandboxes->running);
+    for (void *sandbox; g_hash_table_iter_next(&next, &sandbox, NULL);)
+        g_ptr_array_add(running, sandbox_ref(sandbox));
+    return running;
 }
 
 /* Takes ROWS, which is NULL after a failed query, and appends a Sandbox for each. */
@@ -169,7 +232,7 @@ static bool append_ended(Sandboxes *sandboxes, GPtrArray *list, GPtrArray *rows)
 Sandbox *sandboxes_get(Sandboxes *sandboxes, const char *id)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&sandboxes->lock);
-    Sandbox *sandbox = g_hash_table_lookup(sandboxes->by_id, id);
+    Sandbox *sandbox = g_tree_lookup(sandboxes->by_id, id);
 
     return sandbox ? sandbox_ref(sandbox) : NULL;
 }
@@ -178,8 +241,8 @@ static Sandbox *find_exactly(Sandboxes *sandboxes, const char *scope, const char
 {
     g_autofree char *key = name_key(scope ?: "", reference);
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&sandboxes->lock);
-    Sandbox *sandbox = g_hash_table_lookup(sandboxes->by_id, reference)
-                           ?: g_hash_table_lookup(sandboxes->by_name, key);
+    Sandbox *sandbox =
+        g_tree_lookup(sandboxes->by_id, reference) ?: g_hash_table_lookup(sandboxes->by_name, key);
 
     return sandbox && is_in_scope(sandbox, scope) ? sandbox_ref(sandbox) : NULL;
 }
@@ -189,7 +252,6 @@ static GPtrArray *find_candidates(Sandboxes *sandboxes, const char *scope, const
                                   GError **error)
 {
     Store *store = sandboxes->store;
-    g_autoptr(GPtrArray) live = sandboxes_live(sandboxes, scope);
     g_autoptr(GPtrArray) found = g_ptr_array_new_with_free_func((GDestroyNotify)sandbox_unref);
 
     if (!append_ended(sandboxes, found,
@@ -198,9 +260,7 @@ static GPtrArray *find_candidates(Sandboxes *sandboxes, const char *scope, const
     if (found->len > 0 || !*reference)
         return g_steal_pointer(&found);
 
-    for (guint i = 0; i < live->len; i++)
-        if (g_str_has_prefix(((Sandbox *)live->pdata[i])->id, reference))
-            g_ptr_array_add(found, sandbox_ref(live->pdata[i]));
+    g_ptr_array_extend_and_steal(found, select_live(sandboxes, scope, reference, 2));
     if (found->len == 0 &&
         !append_ended(sandboxes, found,
                       store_ended_sandboxes_with_prefix(store, scope, reference, error)))

@@ -1,6 +1,6 @@
 /*
  * What happens to a running sandbox without anyone asking: deadlines, idleness, a lost link and a
- * dead machine. One thread looks at every sandbox several times a second, and hands each that has
+ * dead machine. One thread looks at each of them several times a second, and hands each that has
  * something due, together with its turn, to a worker.
  */
 #include "common/quantity.h"
@@ -192,11 +192,11 @@ static void *supervise(void *argument)
     Sandboxes *sandboxes = argument;
 
     for (uint64_t tick = 0;; tick++) {
-        g_autoptr(GPtrArray) live = sandboxes_live(sandboxes, NULL);
+        g_autoptr(GPtrArray) running = sandboxes_running(sandboxes);
 
-        for (guint i = 0; i < live->len; i++) {
-            look_at(live->pdata[i]);
-            samplers_look_at(sandboxes->samplers, live->pdata[i]);
+        for (guint i = 0; i < running->len; i++) {
+            look_at(running->pdata[i]);
+            samplers_look_at(sandboxes->samplers, running->pdata[i]);
         }
         store_ends(sandboxes);
         if (tick % COLLECT_EVERY_TICKS == 0)
