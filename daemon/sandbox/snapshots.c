@@ -38,6 +38,8 @@ static SnapshotRow *record(Sandboxes *sandboxes, const SnapshotRow *row, GError 
     g_autoptr(GError) cause = NULL;
 
     if (store_put_snapshot(sandboxes->store, row, &cause)) {
+        sandboxes_note_saved(sandboxes, row->tenant, row->id);
+
         /* Joining makes it larger, which a quota must see before the next one is admitted. */
         if (tenants_quotas(sandboxes->tenants, row->tenant).stored_mb)
             snapshot_join(sandboxes->hypervisor, row->id);

@@ -26,6 +26,8 @@ unit_tests = {
   'registry': daemon,
   'shares': daemon,
   'admission': daemon,
+  'demand': daemon,
+  'store': daemon,
   'templates': daemon,
   'permit': daemon,
   'dns': [agent_network, cc.find_library('resolv')],
