@@ -32,10 +32,11 @@ static int open_regular(const char *path, struct stat *status)
 /* In place and with the space claimed first: a full disk leaves the old text or the new. */
 static void overwrite(int fd, const char *path, const char *text, size_t length, bool own)
 {
+    bool resizes = lseek(fd, 0, SEEK_END) != (off_t)length;
     const struct timespec times[] = {{.tv_nsec = UTIME_OMIT}, {.tv_sec = OWN_FILE_TIME}};
 
-    if (fallocate(fd, FALLOC_FL_KEEP_SIZE, 0, length) < 0 || pwrite(fd, text, length, 0) < 0 ||
-        ftruncate(fd, length) < 0)
+    if ((resizes && fallocate(fd, FALLOC_FL_KEEP_SIZE, 0, length) < 0) ||
+        pwrite(fd, text, length, 0) < 0 || (resizes && ftruncate(fd, length) < 0))
         warn("cannot write %s", path);
     if (own)
         futimens(fd, times);

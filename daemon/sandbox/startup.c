@@ -6,6 +6,10 @@
 
 #define START_TAG "start"
 
+/* As long as a sandbox's id, so that each sandbox finds its identity's files made and of the right
+ * size. Making them is most of a restored guest's work. */
+#define STAND_IN_ID "ffffffffffffffffffffffffffffffff"
+
 enum {
     PAUSE_MS = 100,
     LAST_LOOK_MS = 5 * 1000,
@@ -265,7 +269,7 @@ bool startup_warm(Guest *guest, const Template *template, const Onlooker *onlook
         if (!run_to_end(&session, argv, &run, error))
             return fail_within(error, "cannot run %s", message_text(argv, NULL));
     }
-    return true;
+    return guest_renew(guest, STAND_IN_ID, error);
 }
 
 void startup_rehearse(Guest *guest, const Template *template, const Onlooker *onlooker)
