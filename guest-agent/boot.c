@@ -106,8 +106,9 @@ static Layers mount_layers(void)
 {
     int count = image_mount_layers("/dev/vda", "/layers");
 
-    /* Zeroing inode tables in the background would wake an idle guest and grow its disk file. */
-    mount_at("/dev/vdb", "/disk", "ext4", MS_NOATIME, "noinit_itable");
+    /* Zeroing inode tables in the background would wake an idle guest and grow its disk file.
+     * Writing a replaced file out as it is closed would guard nothing on a disk with no journal. */
+    mount_at("/dev/vdb", "/disk", "ext4", MS_NOATIME, "noinit_itable,noauto_da_alloc");
     make_directory("/disk/upper", 0755);
     make_directory("/disk/work", 0755);
     if (count < 0 || image_mount_merged("/layers", count, NULL, "/image") < 0 ||
