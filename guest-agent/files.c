@@ -3,6 +3,7 @@
 #include "guest-agent/metadata.h"
 #include "guest-agent/operations.h"
 #include "guest-agent/path.h"
+#include "proto/parcel.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -49,11 +50,12 @@ static int open_regular(Request *request, const char *verb, int flags, mode_t mo
 
 static int send_contents(Request *request, int fd)
 {
-    auto_free char *buffer = malloc(LINK_MAX_DATA);
+    auto_free Parcel *parcel = malloc(sizeof *parcel);
     ssize_t count = -1;
 
-    while (buffer && (count = read(fd, buffer, LINK_MAX_DATA)) > 0) {
-        int result = stream_send_data(request->stream, CHANNEL_MAIN, buffer, count, DEADLINE_NEVER);
+    while (parcel && (count = read(fd, parcel->data, PARCEL_ROOM)) > 0) {
+        int result =
+            stream_send_parcel(request->stream, CHANNEL_MAIN, parcel, count, DEADLINE_NEVER);
         if (result < 0)
             return result;
     }

@@ -1,5 +1,6 @@
 /* The `process.*` operations. */
 #include "guest-agent/operations.h"
+#include "proto/parcel.h"
 
 #include <inttypes.h>
 #include <poll.h>
@@ -49,12 +50,12 @@ static int await_output(Request *request, const ProcessReader *reader)
 
 static int send_output(Request *request, Process *process, ProcessReader *reader)
 {
-    auto_free char *buffer = malloc(LINK_MAX_DATA);
-    int result = buffer ? 0 : fail_with(&request->failure, -ENOMEM, "cannot send output");
+    auto_free Parcel *parcel = malloc(sizeof *parcel);
+    int result = parcel ? 0 : fail_with(&request->failure, -ENOMEM, "cannot send output");
 
     while (result == 0) {
         OutputPiece piece;
-        Progress progress = process_take(process, reader, buffer, LINK_MAX_DATA, &piece);
+        Progress progress = process_take(process, reader, parcel->data, PARCEL_ROOM, &piece);
 
         if (progress == PROGRESS_ENDED)
             return reply_with(
@@ -65,8 +66,8 @@ static int send_output(Request *request, Process *process, ProcessReader *reader
         if (piece.gap)
             result = reply_with(request, "gap", json_object_new_int64(piece.gap));
         else if (piece.length)
-            result = stream_send_data(request->stream, piece.channel, buffer, piece.length,
-                                      DEADLINE_NEVER);
+            result = stream_send_parcel(request->stream, piece.channel, parcel, piece.length,
+                                        DEADLINE_NEVER);
         else
             result = await_output(request, reader);
     }

@@ -1,5 +1,6 @@
 /* A connection to a server in the guest, at a Unix socket or a TCP port. */
 #include "guest-agent/operations.h"
+#include "proto/parcel.h"
 
 #include <fcntl.h>
 #include <netinet/in.h>
@@ -54,11 +55,12 @@ static void give_to_peer(Relay *relay)
 
 static int pass_to_host(Relay *relay)
 {
-    char data[LINK_MAX_DATA];
-    ssize_t count = read(relay->socket, data, sizeof data);
+    Parcel parcel;
+    ssize_t count = read(relay->socket, parcel.data, PARCEL_ROOM);
 
     if (count > 0)
-        return stream_send_data(relay->request->stream, CHANNEL_MAIN, data, count, DEADLINE_NEVER);
+        return stream_send_parcel(relay->request->stream, CHANNEL_MAIN, &parcel, count,
+                                  DEADLINE_NEVER);
     if (count < 0 && errno == EAGAIN)
         return 0;
     relay->peer_done = true;

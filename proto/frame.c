@@ -38,20 +38,26 @@ size_t frame_safe_length(const void *data, size_t length)
     return found ? (size_t)(found - (const char *)data) + 1 : length;
 }
 
-uint8_t *frame_encode(const FrameHeader *header, const void *payload, size_t *size)
+size_t frame_enclose(const FrameHeader *header, uint8_t *bytes)
 {
     uint32_t words[] = {htobe32(header->length), htobe32(header->stream)};
 
-    *size = FRAME_HEADER_SIZE + header->length + 1;
-    uint8_t *bytes = malloc(*size);
-    if (!bytes)
-        return NULL;
     memcpy(bytes, words, sizeof words);
     bytes[8] = header->channel;
     bytes[9] = header->type;
+    bytes[FRAME_HEADER_SIZE + header->length] = 0;
+    return FRAME_HEADER_SIZE + header->length + 1;
+}
+
+uint8_t *frame_encode(const FrameHeader *header, const void *payload, size_t *size)
+{
+    uint8_t *bytes = malloc(FRAME_HEADER_SIZE + header->length + 1);
+
+    if (!bytes)
+        return NULL;
     if (header->length > 0)
         memcpy(bytes + FRAME_HEADER_SIZE, payload, header->length);
-    bytes[*size - 1] = 0;
+    *size = frame_enclose(header, bytes);
     return bytes;
 }
 

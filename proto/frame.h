@@ -39,6 +39,9 @@ Greeting greeting_make(const uint8_t nonce[GREETING_NONCE_SIZE]);
 /* How much of DATA may go in one frame without holding the greeting's marker. */
 size_t frame_safe_length(const void *data, size_t length);
 
+/* Completes the frame at BYTES, whose payload is in place. Returns its size. */
+size_t frame_enclose(const FrameHeader *header, uint8_t *bytes);
+
 /* The whole frame, which the caller frees, or NULL if memory is short. */
 uint8_t *frame_encode(const FrameHeader *header, const void *payload, size_t *size);
 

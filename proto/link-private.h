@@ -33,9 +33,10 @@ struct Link {
 int link_wait(Link *link, pthread_cond_t *condition, Deadline deadline);
 void link_fail(Link *link, int cause);
 
-/* Waits for the turn to write, which lasts until link_write_frame() or the lock's release. */
+/* Waits for the turn to write, which lasts until a frame is written or the lock's release. */
 int link_await_turn(Link *link, Deadline deadline);
 int link_write_frame(Link *link, const FrameHeader *header, const void *payload, Deadline deadline);
+int link_write_encoded(Link *link, const void *frame, size_t size, Deadline deadline);
 
 /* Hands a frame to its stream, and may steal *PAYLOAD. An OPEN yields a stream in *OPENED.
  * Returns -EPROTO if the frame breaks a rule. */

@@ -82,14 +82,13 @@ static int write_all(Wire wire, const void *data, size_t size, Deadline deadline
     return 0;
 }
 
-int link_write_frame(Link *link, const FrameHeader *header, const void *payload, Deadline deadline)
+int link_write_encoded(Link *link, const void *frame, size_t size, Deadline deadline)
 {
-    size_t size, written = 0;
+    size_t written;
 
     link->writing = true;
     pthread_mutex_unlock(&link->lock);
-    auto_free uint8_t *bytes = frame_encode(header, payload, &size);
-    int status = bytes ? write_all(link->wire, bytes, size, deadline, &written) : -ENOMEM;
+    int status = write_all(link->wire, frame, size, deadline, &written);
     pthread_mutex_lock(&link->lock);
     link->writing = false;
     pthread_cond_broadcast(&link->turn_free);
@@ -98,6 +97,14 @@ int link_write_frame(Link *link, const FrameHeader *header, const void *payload,
     if (status == -ECONNRESET || (status < 0 && written > 0))
         link_fail(link, -ECONNRESET);
     return status == -ECONNRESET ? link->failure : status;
+}
+
+int link_write_frame(Link *link, const FrameHeader *header, const void *payload, Deadline deadline)
+{
+    size_t size;
+    auto_free uint8_t *frame = frame_encode(header, payload, &size);
+
+    return frame ? link_write_encoded(link, frame, size, deadline) : -ENOMEM;
 }
 
 static int greet(Wire wire, const Greeting *greeting, Deadline deadline)

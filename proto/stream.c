@@ -5,6 +5,7 @@
  * whose window it must fit, and a peer can send nothing that this side has not made room for.
  */
 #include "proto/link-private.h"
+#include "proto/parcel.h"
 
 #include <endian.h>
 #include <string.h>
@@ -220,18 +221,23 @@ int stream_await_room(Stream *stream, Deadline deadline)
     return await_window(stream, 2 * LINK_MAX_DATA, deadline);
 }
 
+/* Takes a record's share of the window, and the turn to write it. */
+static int prepare_record(Stream *stream, FrameHeader *header, Deadline deadline)
+{
+    uint32_t cost = header->length + FRAME_COST;
+    int status = await_window(stream, cost, deadline) ?: link_await_turn(stream->link, deadline);
+
+    if (status == 0)
+        stream->send_window -= cost;
+    header->stream = stream->id;
+    return status;
+}
+
 static int send_record(Stream *stream, FrameHeader header, const void *payload, Deadline deadline)
 {
-    Link *link = stream->link;
-    uint32_t cost = header.length + FRAME_COST;
-
-    LOCK_SCOPE(&link->lock);
-    int status = await_window(stream, cost, deadline) ?: link_await_turn(link, deadline);
-    if (status < 0)
-        return status;
-    stream->send_window -= cost;
-    header.stream = stream->id;
-    return link_write_frame(link, &header, payload, deadline);
+    LOCK_SCOPE(&stream->link->lock);
+    return prepare_record(stream, &header, deadline)
+               ?: link_write_frame(stream->link, &header, payload, deadline);
 }
 
 /* The payload of a message, or a negative errno. */
@@ -273,6 +279,17 @@ int stream_send_data(Stream *stream, Channel channel, const void *data, size_t l
         length -= header.length;
     }
     return 0;
+}
+
+int stream_send_parcel(Stream *stream, Channel channel, Parcel *parcel, size_t length,
+                       Deadline deadline)
+{
+    FrameHeader header = {.type = FRAME_DATA, .channel = channel, .length = length};
+    uint8_t *frame = (uint8_t *)parcel;
+
+    LOCK_SCOPE(&stream->link->lock);
+    return prepare_record(stream, &header, deadline)
+               ?: link_write_encoded(stream->link, frame, frame_enclose(&header, frame), deadline);
 }
 
 int stream_send_end(Stream *stream, Deadline deadline)
