@@ -11,6 +11,7 @@
 
 enum {
     TICK_MS = 100,
+    CLOSE_LOOK_EVERY_TICKS = 10,
     PAUSE_RETRY_MS = 10 * 1000,
     FORGET_EVERY_TICKS = 100,
     COLLECT_EVERY_TICKS = 20,
@@ -135,13 +136,14 @@ static void leave_stall(Sandbox *sandbox)
 typedef struct {
     bool (*is_due)(const Sandbox *sandbox);
     void (*perform)(Sandbox *sandbox);
+    bool needs_close_look; /* it is rare, and costs too much to ask at every tick */
 } Duty;
 
 static const Duty duties[] = {
-    {has_broken_protocol, end_for_fault},   {has_exited, end_for_exit},
-    {is_out_of_cpu_time, end_for_cpu_time}, {has_expired, end_for_timeout},
-    {wants_pause, pause_unasked},           {has_no_link, reconnect},
-    {can_leave_stall, leave_stall},         {mounts_have_new_link, mounts_rejoin},
+    {has_broken_protocol, end_for_fault, false},   {has_exited, end_for_exit, false},
+    {is_out_of_cpu_time, end_for_cpu_time, false}, {has_expired, end_for_timeout, false},
+    {wants_pause, pause_unasked, false},           {has_no_link, reconnect, false},
+    {can_leave_stall, leave_stall, true},          {mounts_have_new_link, mounts_rejoin, false},
 };
 
 typedef struct {
@@ -159,20 +161,35 @@ static void perform(void *argument, void *sandboxes)
     turn_end(sandbox);
 }
 
-static void look_at(Sandbox *sandbox)
+static void look_at(Sandbox *sandbox, bool closely)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&sandbox->lock);
 
-    if (sandbox->turn_taken || sandbox->removing || !sandbox_row_is(sandbox->row, STATE_RUNNING))
+    if (sandbox->turn_taken || sandbox->removing || !sandbox->instance.machine)
         return;
     for (const Duty *duty = duties; duty < duties + G_N_ELEMENTS(duties); duty++) {
-        if (duty->is_due(sandbox)) {
+        if ((closely || !duty->needs_close_look) && duty->is_due(sandbox)) {
             Task task = {sandbox_ref(sandbox), duty};
 
             sandbox->turn_taken = true;
             g_thread_pool_push(sandbox->owner->duties, g_memdup2(&task, sizeof task), NULL);
             return;
         }
+    }
+}
+
+/* The close looks are spread over the ticks. */
+static void make_round(Sandboxes *sandboxes, uint64_t tick)
+{
+    g_autoptr(GPtrArray) running = sandboxes_running(sandboxes);
+
+    for (guint i = 0; i < running->len; i++) {
+        Sandbox *sandbox = running->pdata[i];
+        bool closely = (tick + sandbox->created_at) % CLOSE_LOOK_EVERY_TICKS == 0;
+
+        look_at(sandbox, closely);
+        if (closely)
+            samplers_look_at(sandboxes->samplers, sandbox);
     }
 }
 
@@ -192,12 +209,7 @@ static void *supervise(void *argument)
     Sandboxes *sandboxes = argument;
 
     for (uint64_t tick = 0;; tick++) {
-        g_autoptr(GPtrArray) running = sandboxes_running(sandboxes);
-
-        for (guint i = 0; i < running->len; i++) {
-            look_at(running->pdata[i]);
-            samplers_look_at(sandboxes->samplers, running->pdata[i]);
-        }
+        make_round(sandboxes, tick);
         store_ends(sandboxes);
         if (tick % COLLECT_EVERY_TICKS == 0)
             sandboxes_collect_templates(sandboxes);
