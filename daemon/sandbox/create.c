@@ -290,7 +290,7 @@ static bool deliver(Litter *litter, GError **error)
     GThreadPool *starters =
         g_thread_pool_new(start_fork, litter, g_get_num_processors() + 1, FALSE, NULL);
 
-    snapshot_join(litter->sandboxes->hypervisor, litter->snapshot);
+    snapshot_join_for(litter->sandboxes->hypervisor, litter->snapshot, litter->count);
     for (int64_t i = 0; i < litter->count; i++)
         g_thread_pool_push(starters, &litter->instances[i], NULL);
     g_thread_pool_free(starters, FALSE, TRUE);
@@ -312,8 +312,10 @@ GPtrArray *sandbox_fork(Sandbox *sandbox, const Actor *actor, int64_t count, int
     Sandboxes *sandboxes = sandbox->owner;
     g_auto(SandboxInfo) parent = sandbox_inspect(sandbox);
     g_autoptr(Ticket) ticket = admit(sandboxes, parent.row, count, error);
-    g_auto(Litter) litter = {
-        .sandboxes = sandboxes, .actor = actor, .snapshot = id_new(), .count = count};
+    g_auto(Litter) litter = {.sandboxes = sandboxes,
+                             .actor = actor,
+                             .snapshot = snapshot_new_transient_id(),
+                             .count = count};
 
     g_assert(count <= MAX_FORKS);
     if (!ticket)

@@ -179,6 +179,13 @@ bool files_publish(const char *from, const char *to, GError **error)
     g_auto(GStrv) names = files_list(from);
     g_autofree char *parent = g_path_get_dirname(to);
 
+    /* The disk gets all the data at once, before anything waits for a part of it. */
+    for (char **name = names; *name; name++) {
+        g_autofree char *path = files_path(from, "%s", *name);
+        auto_fd int fd = files_open(path, O_RDONLY, NULL);
+
+        sync_file_range(fd, 0, 0, SYNC_FILE_RANGE_WRITE);
+    }
     for (char **name = names; *name; name++) {
         g_autofree char *path = files_path(from, "%s", *name);
 

@@ -93,12 +93,33 @@ static bool find_written_pages(pid_t pid, uintptr_t address, PageSet *pages, GEr
     return true;
 }
 
-static bool transfer(typeof(process_vm_readv) move, pid_t pid, uintptr_t address, void *buffer,
-                     size_t length, GError **error)
-{
-    struct iovec ours = {buffer, length}, theirs = {(void *)address, length};
+/* Runs of pages, few enough to copy in one call. Most runs are only a page or two long. */
+typedef struct {
+    struct iovec runs[BATCH]; /* in QEMU's address space */
+    size_t count, bytes;
+    size_t next_page;
+} Batch;
 
-    return move(pid, &ours, 1, &theirs, 1, 0) == (ssize_t)length ||
+static bool next_batch(const PageSet *pages, uintptr_t address, Batch *batch)
+{
+    size_t start = batch->next_page, end;
+
+    batch->count = batch->bytes = 0;
+    for (; next_run(pages, true, BATCH - batch->bytes / PAGE, &start, &end); start = end) {
+        batch->runs[batch->count++] =
+            (struct iovec){(void *)(address + start * PAGE), (end - start) * PAGE};
+        batch->bytes += (end - start) * PAGE;
+    }
+    batch->next_page = start;
+    return batch->count > 0;
+}
+
+static bool transfer(typeof(process_vm_readv) move, pid_t pid, const Batch *batch, void *buffer,
+                     GError **error)
+{
+    struct iovec ours = {buffer, batch->bytes};
+
+    return move(pid, &ours, 1, batch->runs, batch->count, 0) == (ssize_t)batch->bytes ||
            fail_errno(error, "cannot reach the guest's memory");
 }
 
@@ -116,6 +137,29 @@ static bool write_pages(int fd, const char *buffer, size_t count, off_t offset, 
         if (!files_write_at(fd, buffer + start * PAGE, (end - start) * PAGE, offset + start * PAGE,
                             error))
             return false;
+    }
+    return true;
+}
+
+static bool write_batch(int fd, const Batch *batch, uintptr_t address, const char *buffer,
+                        GError **error)
+{
+    for (const struct iovec *run = batch->runs; run < batch->runs + batch->count; run++) {
+        if (!write_pages(fd, buffer, run->iov_len / PAGE, (uintptr_t)run->iov_base - address,
+                         error))
+            return false;
+        buffer += run->iov_len;
+    }
+    return true;
+}
+
+static bool read_batch(int fd, const Batch *batch, uintptr_t address, char *buffer)
+{
+    for (const struct iovec *run = batch->runs; run < batch->runs + batch->count; run++) {
+        if (pread(fd, buffer, run->iov_len, (uintptr_t)run->iov_base - address) !=
+            (ssize_t)run->iov_len)
+            return false;
+        buffer += run->iov_len;
     }
     return true;
 }
@@ -150,14 +194,10 @@ bool memory_save_difference(pid_t pid, int64_t size, const char *directory, GErr
     if (fd < 0 || !find_mapping(pid, &address, error) ||
         !find_written_pages(pid, address, &pages, error))
         return false;
-    for (size_t start = 0, end; next_run(&pages, true, BATCH, &start, &end); start = end)
-        if (!transfer(process_vm_readv, pid, address + start * PAGE, buffer, (end - start) * PAGE,
-                      error) ||
-            !write_pages(fd, buffer, end - start, start * PAGE, error))
+    for (Batch batch = {0}; next_batch(&pages, address, &batch);)
+        if (!transfer(process_vm_readv, pid, &batch, buffer, error) ||
+            !write_batch(fd, &batch, address, buffer, error))
             return false;
-
-    /* Let the disk begin while the rest of the snapshot is made. */
-    sync_file_range(fd, 0, 0, SYNC_FILE_RANGE_WRITE);
     return files_write(pages_path, pages.bits, pages.count / 8, error);
 }
 
@@ -195,12 +235,10 @@ bool memory_load_difference(pid_t pid, int64_t size, const char *directory, GErr
 
     if (fd < 0 || !find_mapping(pid, &address, error))
         return false;
-    for (size_t start = 0, end; next_run(&pages, true, BATCH, &start, &end); start = end) {
-        ssize_t length = (end - start) * PAGE;
-
-        if (pread(fd, buffer, length, start * PAGE) != length)
+    for (Batch batch = {0}; next_batch(&pages, address, &batch);) {
+        if (!read_batch(fd, &batch, address, buffer))
             return fail_errno(error, "cannot read %s/" FILE_MEMORY_DIFF, directory);
-        if (!transfer(process_vm_writev, pid, address + start * PAGE, buffer, length, error))
+        if (!transfer(process_vm_writev, pid, &batch, buffer, error))
             return false;
     }
     return true;
@@ -227,7 +265,7 @@ static bool is_same_file(int a, int b)
     return fstat(a, &first) == 0 && fstat(b, &second) == 0 && first.st_ino == second.st_ino;
 }
 
-bool memory_join(const char *directory, int64_t size, GError **error)
+bool memory_join(const char *directory, int64_t size, bool durable, GError **error)
 {
     g_autofree char *memory_path = files_path(directory, FILE_MEMORY);
     g_autofree char *diff_path = files_path(directory, FILE_MEMORY_DIFF);
@@ -239,11 +277,12 @@ bool memory_join(const char *directory, int64_t size, GError **error)
     if (memory < 0)
         return false;
     if (is_same_file(memory, diff))
-        return files_sync(directory, error);
+        return !durable || files_sync(directory, error);
     if (!fill_gaps(memory, diff, &pages, error))
         return false;
     unlink(new_path);
-    if (fsync(diff) < 0 || link(diff_path, new_path) < 0 || rename(new_path, memory_path) < 0)
+    if ((durable && fsync(diff) < 0) || link(diff_path, new_path) < 0 ||
+        rename(new_path, memory_path) < 0)
         return fail_errno(error, "cannot join %s", diff_path);
-    return files_sync(directory, error);
+    return !durable || files_sync(directory, error);
 }

@@ -26,5 +26,6 @@ bool memory_load_difference(pid_t pid, int64_t size, const char *directory, GErr
 int64_t memory_difference_size(const char *directory);
 
 /* Fills the gaps in the difference from `memory`, and links it in that file's place. At every step
- * the three files together still give the same memory; afterwards `memory` alone does. */
-bool memory_join(const char *directory, int64_t size, GError **error);
+ * the three files together still give the same memory; afterwards `memory` alone does. That
+ * holds across a crash of the host only if DURABLE. */
+bool memory_join(const char *directory, int64_t size, bool durable, GError **error);

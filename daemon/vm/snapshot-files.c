@@ -5,6 +5,7 @@
 #include "proto/scope.h"
 
 #include <fcntl.h>
+#include <stdio.h>
 #include <sys/stat.h>
 
 enum {
@@ -166,10 +167,16 @@ bool snapshot_share(const char *from, const char *to, const char *name, GError *
     return files_link(source, target, error);
 }
 
+bool snapshot_is_durable(const char *id)
+{
+    return !g_str_has_prefix(id, TRANSIENT_PREFIX);
+}
+
 bool draft_begin(Draft *draft, Hypervisor *hypervisor, const char *id, GError **error)
 {
     draft->directory = files_path(hypervisor->snapshots_dir, "%s" DRAFT_SUFFIX, id);
     draft->destination = files_path(hypervisor->snapshots_dir, "%s", id);
+    draft->durable = snapshot_is_durable(id);
     return files_make_directory(draft->directory, 0700, error);
 }
 
@@ -196,7 +203,10 @@ bool draft_describe(Draft *draft, const Blueprint *blueprint, const Host *host, 
 
 bool draft_publish(Draft *draft, GError **error)
 {
-    return files_publish(draft->directory, draft->destination, error);
+    if (draft->durable)
+        return files_publish(draft->directory, draft->destination, error);
+    return rename(draft->directory, draft->destination) == 0 ||
+           fail_errno(error, "cannot rename %s", draft->directory);
 }
 
 void draft_clear(Draft *draft)

@@ -7,6 +7,7 @@
 
 #define FILE_MANIFEST "snapshot.json"
 #define DRAFT_SUFFIX ".draft"
+#define TRANSIENT_PREFIX "transient-"
 
 /* An open snapshot. Until it is closed, no other thread joins or removes it. */
 typedef struct {
@@ -34,10 +35,14 @@ bool snapshot_check_files(const Snapshot *snapshot, GError **error);
 bool snapshot_check_image(const Snapshot *snapshot, GError **error);
 bool snapshot_check_restorable(const Snapshot *snapshot, GError **error);
 
+/* Whether it must outlast a crash of the host. */
+bool snapshot_is_durable(const char *id);
+
 /* A snapshot in the making. Unless it is published, clearing it removes its files. */
 typedef struct {
     char *directory;
     char *destination;
+    bool durable;
 } Draft;
 
 bool draft_begin(Draft *draft, Hypervisor *hypervisor, const char *id, GError **error);

@@ -11,6 +11,13 @@
 /* Writing this much into a new QEMU adds little to the time that starting it takes. */
 #define LARGE_DIFFERENCE (48 << 20)
 
+char *snapshot_new_transient_id(void)
+{
+    g_autofree char *id = id_new();
+
+    return g_strconcat(TRANSIENT_PREFIX, id, NULL);
+}
+
 bool snapshot_check(Hypervisor *hypervisor, const char *id, GError **error)
 {
     g_autoptr(Snapshot) snapshot = snapshot_open(hypervisor, id, LOCK_SH, error);
@@ -62,7 +69,8 @@ static void join(Hypervisor *hypervisor, const char *id, int64_t least)
     if (!needs_join(snapshot, least) || !snapshot_check_files(snapshot, NULL))
         return;
     if (!hypervisor_check_room(hypervisor, parent_size(snapshot), &error) ||
-        !memory_join(snapshot->directory, blueprint_memory_bytes(&snapshot->blueprint), &error) ||
+        !memory_join(snapshot->directory, blueprint_memory_bytes(&snapshot->blueprint),
+                     snapshot_is_durable(id), &error) ||
         !drop_difference(snapshot, &error))
         g_warning("snapshot %s will be slower to restore: %s", id, error->message);
 }
@@ -75,6 +83,16 @@ void snapshot_join(Hypervisor *hypervisor, const char *id)
 void snapshot_join_if_large(Hypervisor *hypervisor, const char *id)
 {
     join(hypervisor, id, LARGE_DIFFERENCE);
+}
+
+/* Unjoined, each machine gets a copy of the difference. Joined, they share one of the parent. */
+void snapshot_join_for(Hypervisor *hypervisor, const char *id, int64_t machines)
+{
+    g_autoptr(Snapshot) snapshot = snapshot_open(hypervisor, id, LOCK_SH, NULL);
+    int64_t least = snapshot ? MIN(parent_size(snapshot) / machines, LARGE_DIFFERENCE) : 0;
+
+    g_clear_pointer(&snapshot, snapshot_close);
+    join(hypervisor, id, least);
 }
 
 bool snapshot_copy(Hypervisor *hypervisor, const char *from, const char *to, GError **error)

@@ -9,6 +9,10 @@
 
 #include "daemon/vm/hypervisor.h"
 
+/* An id for a snapshot that only carries a machine over to its copies, and so is not synced. Any
+ * snapshot that they make later syncs the files that it shares with this one. */
+char *snapshot_new_transient_id(void);
+
 /* Whether this host could restore it. Fails with ERROR_DAMAGED or ERROR_INCOMPATIBLE. */
 bool snapshot_check(Hypervisor *hypervisor, const char *id, GError **error);
 
@@ -18,6 +22,9 @@ void snapshot_join(Hypervisor *hypervisor, const char *id);
 
 /* The same, but only if restoring would otherwise be slow. */
 void snapshot_join_if_large(Hypervisor *hypervisor, const char *id);
+
+/* The same, but only if that pays for this many machines, and no more will follow. */
+void snapshot_join_for(Hypervisor *hypervisor, const char *id, int64_t machines);
 
 /* Makes the frozen snapshot TO, with the contents of FROM. */
 bool snapshot_copy(Hypervisor *hypervisor, const char *from, const char *to, GError **error);
