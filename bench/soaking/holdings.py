@@ -10,8 +10,8 @@ from harness import Daemon, process
 
 MB = 1 << 20
 
-# Half of it is SQLite's cache of pages, which fills as the database grows.
-MEMORY_TOLERANCE = 4 * MB
+# For caches that fill up to their limits, and for pages that are only partly in use.
+MEMORY_TOLERANCE = 3 * MB
 # A directory keeps the blocks that it once needed.
 DISK_TOLERANCE = MB // 4
 
