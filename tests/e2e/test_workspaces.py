@@ -306,6 +306,15 @@ def test_a_cell_is_saved_with_what_it_wrote_through_a_mapping(daemon, hutch):
 
 
 @pytest.mark.slow
+def test_a_removed_workspace_that_a_sandbox_had_leaves_the_disk(daemon):
+    workspace = Workspace.create(daemon.api, {"a": b"a"})
+    repository = daemon.state_dir / "workspaces" / workspace.describe()["id"]
+    daemon.create(workspaces=workspace.mounts).remove()
+    assert repository.exists()
+    daemon.api.delete(workspace.route)
+    wait_until(lambda: not repository.exists(), "its files are gone")
+
+
 def test_a_hung_guest_is_removed_all_the_same(daemon):
     workspace = Workspace.create(daemon.api, {"a": b"a"})
     box = daemon.create(workspaces=workspace.mounts)
