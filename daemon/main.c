@@ -19,6 +19,10 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
+enum {
+    TRIM_SECONDS = 10
+};
+
 typedef struct {
     Daemon daemon;
     char **argv;
@@ -111,8 +115,8 @@ static void prepare_process(void)
     descriptors.rlim_cur = MIN(descriptors.rlim_max, 65536);
     setrlimit(RLIMIT_NOFILE, &descriptors);
 
-    /* Threads are many and mostly asleep. An arena for each would only hold on to memory. */
-    mallopt(M_ARENA_MAX, 2);
+    /* Threads are many and mostly asleep, and only the first arena can be trimmed in full. */
+    mallopt(M_ARENA_MAX, 1);
 
     /* libvirt warns twice about every machine that has QEMU options of its own. */
     setenv("LIBVIRT_DEBUG", "4", 0);
@@ -161,8 +165,11 @@ int main(int argc G_GNUC_UNUSED, char **argv)
     g_thread_new("daemon", run, &process);
 
     for (;;) {
-        int received = sigwaitinfo(&signals, NULL);
+        int received = sigtimedwait(&signals, NULL, &(struct timespec){.tv_sec = TRIM_SECONDS});
 
+        /* By itself, malloc keeps nearly all that a burst of work has freed. */
+        if (received < 0)
+            malloc_trim(0);
         if (received > 0 && received != SIGCHLD)
             g_async_queue_push(process.signals, GINT_TO_POINTER(received));
         while (waitpid(-1, NULL, WNOHANG | __WNOTHREAD) > 0)

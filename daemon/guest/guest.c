@@ -15,7 +15,7 @@ struct Guest {
 
     GMutex lock;
     GCond changed;
-    GuestListener listener;
+    GuestListener *listener; /* counted, so that it outlasts the streams that it serves */
     bool hung_up;
 };
 
@@ -55,25 +55,40 @@ typedef struct {
     Stream *stream;
 } Opened;
 
-static GuestListener await_listener(Guest *guest)
+static void listener_clear(void *argument)
+{
+    const GuestListener *listener = argument;
+
+    if (listener->release)
+        listener->release(listener->context);
+}
+
+static void listener_unref(GuestListener *listener)
+{
+    g_atomic_rc_box_release_full(listener, listener_clear);
+}
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(GuestListener, listener_unref)
+
+static GuestListener *await_listener(Guest *guest)
 {
     int64_t until = deadline_after(guest->patience_ms) * 1000;
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&guest->lock);
 
-    while (!guest->listener.serve && !guest->hung_up &&
+    while (!guest->listener && !guest->hung_up &&
            g_cond_wait_until(&guest->changed, &guest->lock, until))
         continue;
-    return guest->listener;
+    return guest->listener ? g_atomic_rc_box_acquire(guest->listener) : NULL;
 }
 
 static void *serve_opened(void *argument)
 {
     g_autofree Opened *opened = argument;
     g_autoptr(Guest) guest = opened->guest;
-    GuestListener listener = await_listener(guest);
+    g_autoptr(GuestListener) listener = await_listener(guest);
 
-    if (listener.serve)
-        listener.serve(opened->stream, listener.context);
+    if (listener)
+        listener->serve(opened->stream, listener->context);
     else
         stream_close(opened->stream);
     return NULL;
@@ -99,7 +114,7 @@ void guest_listen(Guest *guest, GuestListener listener)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&guest->lock);
 
-    guest->listener = listener;
+    guest->listener = g_atomic_rc_box_dup(sizeof listener, &listener);
     g_cond_broadcast(&guest->changed);
 }
 
@@ -133,8 +148,7 @@ static void guest_clear(void *argument)
     Guest *guest = argument;
 
     link_unref(guest->link);
-    if (guest->listener.release)
-        guest->listener.release(guest->listener.context);
+    g_clear_pointer(&guest->listener, listener_unref);
     g_mutex_clear(&guest->lock);
     g_cond_clear(&guest->changed);
 }
@@ -153,6 +167,7 @@ void guest_hang_up(Guest *guest)
 {
     link_shutdown(guest->link);
     g_mutex_lock(&guest->lock);
+    g_autoptr(GuestListener) listener = g_steal_pointer(&guest->listener);
     guest->hung_up = true;
     g_cond_broadcast(&guest->changed);
     g_mutex_unlock(&guest->lock);

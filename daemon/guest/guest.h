@@ -29,7 +29,9 @@ void guest_hang_up(Guest *guest);
 typedef struct {
     void (*serve)(Stream *stream, void *context);
     void *context;
-    GDestroyNotify release; /* of the context, with the guest's last reference */
+    /* Of the context, once the guest is hung up and its streams are served. So the context may
+     * hold references to the guest. */
+    GDestroyNotify release;
 } GuestListener;
 
 /* Call it once at most. A stream that comes sooner waits, for as long as the guest's patience. */

@@ -15,8 +15,10 @@ bool database_open(Database *database, const char *path, GError **error)
     if (sqlite3_open(path, &database->handle) != SQLITE_OK)
         return database_fail(database, error);
     sqlite3_busy_timeout(database->handle, BUSY_TIMEOUT_MS);
-    return database_run_script(database, "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL",
-                               error);
+    /* The kernel caches the file too, and can give that memory back. */
+    return database_run_script(
+        database, "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA cache_size = -256",
+        error);
 }
 
 void database_close(Database *database)
