@@ -116,6 +116,21 @@ def test_a_tenant_that_has_used_its_storage_stores_no_more_until_it_frees_some(d
     assert sandbox.pause()["state"] == "paused"
 
 
+def test_a_paused_sandbox_counts_at_once_and_until_it_is_removed(tenant):
+    api = tenant(stored_mb=5)
+    sandbox = create(api)
+    sandbox.run("head -c 6000000 /dev/urandom > /dev/shm/data")
+    sandbox.pause()
+
+    with refused(429, "quota_exceeded", "5 MB of storage"):
+        create(api)
+    assert api.get("/status")["sandboxes"] == {"running": 0, "paused": 1}
+    assert api.get("/sandboxes")[0]["stored_bytes"] > 6_000_000
+    sandbox.remove()
+    create(api)
+    assert api.get("/status")["sandboxes"] == {"running": 1, "paused": 0}
+
+
 def test_a_tenant_past_its_rate_is_told_to_retry_and_others_are_served(tenant):
     hasty, calm = tenant(requests_per_second=2), tenant(requests_per_second=2)
 
