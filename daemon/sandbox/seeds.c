@@ -278,17 +278,32 @@ void seeds_remove(Seeds *seeds, const Template *template)
             g_ptr_array_remove_index(seeds->uses, i);
 }
 
+/* Not from a listing, which grows with the paused sandboxes. */
+static GHashTable *name_seeds(Seeds *seeds, GHashTable *families)
+{
+    GHashTable *names = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GList) templates = g_hash_table_get_values(families);
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&seeds->lock);
+
+    for (GList *link = templates; link; link = link->next)
+        g_hash_table_add(names, name_of(seeds, link->data, &((Template *)link->data)->shape));
+    for (guint i = 0; i < seeds->uses->len; i++)
+        g_hash_table_add(names, g_strdup(((Use *)seeds->uses->pdata[i])->seed));
+    return names;
+}
+
 int64_t seeds_stored_bytes(Seeds *seeds, const char *tenant)
 {
     g_autoptr(GHashTable) families = list_families(seeds, tenant);
-    g_auto(GStrv) ids = snapshot_list(seeds->hypervisor);
+    g_autoptr(GHashTable) names = name_seeds(seeds, families);
+    g_autoptr(GList) ids = g_hash_table_get_keys(names);
     int64_t bytes = 0;
 
-    for (char **id = ids; *id; id++) {
-        const Template *template = template_of(families, *id);
+    for (GList *id = ids; id; id = id->next) {
+        const Template *template = template_of(families, id->data);
 
         if (template && template->tenant)
-            bytes += snapshot_size(seeds->hypervisor, *id, NULL).total;
+            bytes += snapshot_size(seeds->hypervisor, id->data, NULL).total;
     }
     return bytes;
 }
