@@ -23,6 +23,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--rounds", type=int, default=3, help="scales the number of samples (default: 3)")
     add("--template", default="base", help="of every guest (default: base)")
     add("--scale", type=int, default=200, help="live sandboxes in the group scale (default: 200)")
+    add("--keep", type=Path, metavar="DIR", help="keep the paused sandboxes of scale there")
     add("--output", type=Path, metavar="DIR", help="also write the table, JSON and a plot there")
     formats = parser.add_mutually_exclusive_group()
     for flag, formatter in (("--json", report.as_json), ("--markdown", report.as_markdown)):
@@ -36,11 +37,11 @@ def parse_arguments() -> argparse.Namespace:
         parser.error("--scale must be at least 10")
     if os.geteuid() != 0:
         parser.error("the benchmarks start hutchd and libvirt's driver, which needs root")
-    if arguments.output:
+    for directory in filter(None, (arguments.output, arguments.keep)):
         try:
-            arguments.output.mkdir(parents=True, exist_ok=True)
+            directory.mkdir(parents=True, exist_ok=True)
         except OSError as error:
-            parser.error(f"cannot make {arguments.output}: {error.strerror}")
+            parser.error(f"cannot make {directory}: {error.strerror}")
     return arguments
 
 
@@ -66,7 +67,7 @@ def write(results: Results, directory: Path) -> None:
     (directory / "results.md").write_text(report.as_markdown(results) + "\n")
     (directory / "results.json").write_text(report.as_json(results) + "\n")
     if results.figures:
-        # Only a plot needs matplotlib, and a process that has loaded it is slower to fork.
+        # libvirt forks this process for its baselines, which matplotlib's bulk would slow.
         from . import plot
 
         plot.draw(results, directory / "results.png")
@@ -76,7 +77,7 @@ def main() -> int:
     arguments = parse_arguments()
     continue_under_reaper()
     launchers = [arguments.launcher] if arguments.launcher else LAUNCHERS
-    options = Options(arguments.template, arguments.rounds, arguments.scale)
+    options = Options(arguments.template, arguments.rounds, arguments.scale, arguments.keep)
     with open_rig(options, launchers[0]) as rig:
         results = Results(rig.conditions)
         try:

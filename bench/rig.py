@@ -30,6 +30,7 @@ class Options:
     template: str
     rounds: int
     scale: int
+    keep: Path | None
 
 
 def settle(daemon: Daemon, look: float = LONG_LOOK) -> None:
@@ -75,7 +76,8 @@ class Rig:
 
     def __init__(self, daemon: Daemon, options: Options, launcher: str, load: float) -> None:
         self.daemon = daemon
-        self.template, self.rounds, self.scale = options.template, options.rounds, options.scale
+        self.options = options
+        self.template, self.rounds = options.template, options.rounds
         self.launcher = launcher
         self._usual_settings = dict(daemon.settings)
         self._baselines: dict[str, Baseline] = {}

@@ -5,13 +5,14 @@ QEMUs, so that the small one does not pay for the large one's idle guests.
 """
 
 import os
+import shutil
 import signal
 import sys
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from itertools import chain
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from harness import Daemon
 
@@ -25,7 +26,7 @@ ORDER = {"template": "tiny", "cpus": 1, "memory_mb": 128, "timeout_ms": LIFETIME
 LIST = request("GET", "/sandboxes")
 
 # In one turn.
-CREATES, EXECS, LISTS = 4, 40, 10
+CREATES, EXECS, LISTS = 10, 60, 6
 
 
 class Turn(NamedTuple):
@@ -49,36 +50,43 @@ def _add(daemon: Daemon, count: int, *, paused: bool) -> None:
         workers.shutdown(cancel_futures=True)
 
 
+def _signal(pids: set[int], number: int) -> None:
+    for pid in pids:
+        with suppress(ProcessLookupError):
+            os.kill(pid, number)
+
+
 class Host:
-    """Its paused sandboxes are slow to make, so they stay for the next launcher."""
+    """Its paused sandboxes are slow to make, so they stay for the next launcher or run."""
 
     def __init__(self, rig: Rig, live: int) -> None:
-        directory = rig.daemon.directory / f"scale-{live}"
+        directory = (rig.options.keep or rig.daemon.directory).resolve() / f"scale-{live}"
         directory.mkdir(exist_ok=True)
         self.daemon = Daemon(directory, launcher=rig.launcher)
         self.live, self.paused = live, live * PAUSED_PER_LIVE
         self.name = f"{self.live:,} live and {self.paused:,} paused"
         self._pids: set[int] = set()
 
-    def __enter__(self) -> "Host":
+    def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._signal(signal.SIGCONT)
+        _signal(self._pids, signal.SIGCONT)
         try:
             if self.daemon.running:
-                for entry in self.daemon.api.get("/sandboxes"):
-                    if entry["state"] == "running":
-                        remove(self.daemon.sandbox(entry["id"]))
+                self._remove_live()
                 self.daemon.stop()
         finally:
-            self.daemon.close()
+            # Not Daemon.close(), which would remove the paused ones too.
+            _signal(self.daemon.qemu_pids(), signal.SIGKILL)
+            shutil.rmtree(self.daemon.run_dir, ignore_errors=True)
 
     def fill(self) -> None:
         """Leaves the host stopped."""
         self.daemon.start()
-        _add(self.daemon, self.paused - len(self.daemon.sandboxes()), paused=True)
-        _add(self.daemon, self.live, paused=False)
+        found = self.daemon.api.get("/status")["sandboxes"]
+        _add(self.daemon, self.paused - found["paused"], paused=True)
+        _add(self.daemon, self.live - found["running"], paused=False)
         # The usual pool, which a shape gets once it has been asked for twice.
         self.daemon.restart(pool_size=None)
         for _ in range(2):
@@ -106,7 +114,7 @@ class Host:
 
     @contextmanager
     def _awake(self) -> Iterator[None]:
-        self._signal(signal.SIGCONT)
+        _signal(self._pids, signal.SIGCONT)
         settle(self.daemon)
         yield
         self._stop()
@@ -114,25 +122,25 @@ class Host:
     def _stop(self) -> None:
         settle(self.daemon)
         self._pids = {self.daemon.pid, *self.daemon.qemu_pids()}
-        self._signal(signal.SIGSTOP)
+        _signal(self._pids, signal.SIGSTOP)
 
-    def _signal(self, number: int) -> None:
-        for pid in self._pids:
-            with suppress(ProcessLookupError):
-                os.kill(pid, number)
+    def _remove_live(self) -> None:
+        for entry in self.daemon.api.get("/sandboxes"):
+            if entry["state"] == "running":
+                self.daemon.sandbox(entry["id"]).remove()
 
 
 def measure(rig: Rig) -> Iterator[Figure]:
     rig.restart(pool_size=0)
-    with Host(rig, rig.scale) as large, Host(rig, rig.scale // 10) as small:
+    with Host(rig, rig.options.scale) as large, Host(rig, rig.options.scale // 10) as small:
         small.fill()
         large.fill()
         turns = rig.interleave(large.take_turn, small.take_turn, seconds=6)
-    for index, name in enumerate(["create", "exec of `true`", "a row of the list"]):
-        ours, theirs = (list(chain(*(turn[index] for turn in side))) for side in turns)
-        yield Figure(
-            Series(f"{name}, with {large.name}", ours),
-            Series(f"with {small.name}", theirs),
-            "seconds",
-            Target("within", 1.3),
-        )
+        for index, name in enumerate(["create", "exec of `true`", "a row of the list"]):
+            ours, theirs = (list(chain(*(turn[index] for turn in side))) for side in turns)
+            yield Figure(
+                Series(f"{name}, with {large.name}", ours),
+                Series(f"with {small.name}", theirs),
+                "seconds",
+                Target("within", 1.3),
+            )
