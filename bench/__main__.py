@@ -55,8 +55,7 @@ def measure(rig: Rig, name: str, launcher: str, results: Results) -> None:
         for figure in group.measure(rig):
             shown = launcher if group.per_launcher else None
             results.figures.append(replace(figure, group=name, launcher=shown))
-            ratio, target = report.ratio_and_target(figure)
-            print(f"  {figure.measured.name}: {ratio} ({target})", file=sys.stderr)
+            print(f"  {report.in_brief(figure)}", file=sys.stderr)
     except Exception as error:
         traceback.print_exc()
         results.failures.append(Failure(name, launcher, f"{type(error).__name__}: {error}"))

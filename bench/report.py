@@ -62,6 +62,11 @@ def ratio_and_target(figure: Figure) -> tuple[str, str]:
             return f"{figure.ratio:.2f}x", f"under {quantity(bound, figure.unit)}{where}"
 
 
+def in_brief(figure: Figure) -> str:
+    median = quantity(figure.percentile(figure.measured, 50), figure.unit)
+    return f"{figure.measured.name}: {median}, {', target '.join(ratio_and_target(figure))}"
+
+
 def caption(results: Results) -> str:
     lines = [
         "Accelerator: {accelerator}. Link: {transport}. Template: {template}. Rounds: {rounds}.",

@@ -183,7 +183,7 @@ class Rig:
 @contextmanager
 def open_rig(options: Options, launcher: str) -> Iterator[Rig]:
     load = os.getloadavg()[0]
-    with temporary_daemon(**_settings(options.template, launcher)) as daemon:
+    with temporary_daemon(start=True, **_settings(options.template, launcher)) as daemon:
         rig = Rig(daemon, options, launcher, load)
         # Its template boots now, and a misspelt one fails here.
         remove(rig.create())

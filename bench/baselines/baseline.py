@@ -12,9 +12,10 @@ from pathlib import Path
 
 from harness.paths import INITRAMFS
 
-from .link import Link, dial
+from .link import Link
 from .machine import Boot, Launcher, Machine, Place
 from .model import Model
+from .transport import dial
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,11 @@ class Baseline:
         return dial(place, self.model.transport)
 
     def link(self, place: Place) -> Link:
-        return Link(self.dial(place))
+        try:
+            return Link(self.dial(place))
+        except (ConnectionError, EOFError):
+            # A restored guest resets vsock once.
+            return Link(self.dial(place))
 
     @contextmanager
     def prepared(self, snapshot: Path, boot: Boot | None) -> Iterator[tuple[Machine, Place]]:

@@ -5,49 +5,14 @@ import json
 import random
 import socket
 import struct
-import time
 from collections.abc import Sequence
 from typing import Self
 
 from harness import Json
-from harness.wait import PATIENCE
-
-from ..client import be_patient
-from .machine import Place
 
 MARKER, VERSION = bytes.fromhex("f8e8f5f4e3c89db1"), 1
 HEADER = struct.Struct(">IIBB")
 OPEN, MESSAGE, CLOSE = 1, 2, 6
-VSOCK_PORT = 1024
-
-
-def _connect_vsock(cid: int) -> socket.socket | None:
-    """The agent accepts only a port that takes privilege to bind."""
-    connection = socket.socket(socket.AF_VSOCK)
-    try:
-        # A guest that has not yet learnt its address does not even refuse.
-        connection.settimeout(0.05)
-        connection.bind((socket.VMADDR_CID_ANY, random.randrange(1, VSOCK_PORT)))
-        connection.connect((cid, VSOCK_PORT))
-    except OSError:
-        connection.close()
-        return None
-    return connection
-
-
-def dial(place: Place, transport: str) -> socket.socket:
-    if transport == "serial":
-        connection = socket.socket(socket.AF_UNIX)
-        connection.connect(str(place.link_socket))
-        return be_patient(connection)
-
-    # Waiting longer between attempts would pad the baseline.
-    deadline = time.monotonic() + PATIENCE
-    while time.monotonic() < deadline:
-        if connected := _connect_vsock(place.cid):
-            return be_patient(connected)
-        time.sleep(0.001)
-    raise TimeoutError("the baseline's guest does not listen on vsock")
 
 
 class Link:
