@@ -9,7 +9,9 @@
  * cgroup, so it reads them without the lock.
  */
 #include "guest-agent/process-private.h"
+#include "proto/parcel.h"
 
+#include <fcntl.h>
 #include <poll.h>
 #include <semaphore.h>
 #include <sys/eventfd.h>
@@ -20,6 +22,8 @@ enum {
     CHANNEL_COUNT = 2,
     /* A pty cannot say how much it holds, but it is less than this. */
     PTY_CAPACITY = 128 * 1024,
+    /* For a command that fills its pipe, so that it and this thread take fewer turns. */
+    WIDE_PIPE = 512 * 1024,
 };
 
 /* Lent by process_start() until `done` is posted. */
@@ -37,7 +41,8 @@ typedef struct {
     Process *process;
     Deadline timeout;
     bool timed_out, spares_orphans;
-    char *buffer; /* of LINK_MAX_DATA bytes */
+    bool widened[CHANNEL_COUNT];
+    char *buffer; /* of PARCEL_ROOM bytes */
 } Supervisor;
 
 /* Waits for one of WAITS or for DEADLINE, and enforces the time-out meanwhile. */
@@ -77,8 +82,12 @@ static void clear_wake(const struct pollfd *wake)
 static size_t read_channel(Supervisor *supervisor, Channel channel, size_t most)
 {
     int *fd = &supervisor->process->child.output[channel];
-    ssize_t count = read(*fd, supervisor->buffer, MIN(most, LINK_MAX_DATA));
+    ssize_t count = read(*fd, supervisor->buffer, MIN(most, PARCEL_ROOM));
 
+    if (count == PARCEL_ROOM && !supervisor->widened[channel]) {
+        fcntl(*fd, F_SETPIPE_SZ, WIDE_PIPE);
+        supervisor->widened[channel] = true;
+    }
     if (count == 0 || (count < 0 && errno != EAGAIN))
         close_fd_at(fd);
     return MAX(count, 0);
@@ -198,7 +207,7 @@ static void linger(Supervisor *supervisor)
         await(supervisor, waits, 3, DEADLINE_NEVER);
         for (int channel = 0; channel < CHANNEL_COUNT; channel++)
             if (waits[channel].revents)
-                read_channel(supervisor, channel, LINK_MAX_DATA);
+                read_channel(supervisor, channel, PARCEL_ROOM);
     }
 }
 
@@ -243,7 +252,7 @@ static bool supervise(void *argument)
 {
     Start *start = argument;
     auto_process Process *process = process_ref(start->process);
-    auto_free char *buffer = malloc(LINK_MAX_DATA);
+    auto_free char *buffer = malloc(PARCEL_ROOM);
     Supervisor supervisor = {.process = process, .buffer = buffer};
     Cgroups *cgroups = start->cgroups;
     const ProcessObserver observer = *start->observer;
