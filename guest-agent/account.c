@@ -38,9 +38,12 @@ static void database_open(Database *database, const char *path)
     struct stat status;
 
     database->file = NULL;
-    if (fd >= 0 && fstat(fd, &status) == 0 && S_ISREG(status.st_mode) &&
-        (database->file = fdopen(fd, "r")))
-        steal_fd(&fd);
+    if (fd < 0 || fstat(fd, &status) < 0 || !S_ISREG(status.st_mode) ||
+        !(database->file = fdopen(fd, "r")))
+        return;
+    steal_fd(&fd);
+    /* Until it has sought once, glibc asks the kernel for the position before every line. */
+    rewind(database->file);
 }
 
 static struct passwd *next_user(Database *users)
