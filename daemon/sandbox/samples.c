@@ -5,6 +5,8 @@
 enum {
     /* What a first sample's share of the processors is measured over. */
     FIRST_SPAN_MS = 100,
+    /* An idle guest takes about a minute to use this much of the host's CPU. */
+    QUIET_CPU_MS = 10,
     WATCH_MS = 10 * 60 * 1000,
 };
 
@@ -33,23 +35,56 @@ static bool find_baseline(Sandbox *sandbox, Caller caller, GuestUsage *before)
     return true;
 }
 
+/* These three need the lock. */
+static Activity activity_of(const Sandbox *sandbox)
+{
+    return (Activity){sandbox_cpu_used(sandbox), sandbox->last_visit, sandbox->generation};
+}
+
+static void append(Sandbox *sandbox, const Sample *sample)
+{
+    if (sandbox->samples->len == MAX_SAMPLES)
+        g_array_remove_index(sandbox->samples, 0);
+    g_array_append_vals(sandbox->samples, sample, 1);
+}
+
+/* Asking an idle guest would cost the host several times what the guest costs by itself. */
+static bool repeat_if_quiet(Sandbox *sandbox)
+{
+    if (sandbox->samples->len == 0 || sandbox->visitors > 0 || sandbox->sampling)
+        return false;
+
+    Sample sample = g_array_index(sandbox->samples, Sample, sandbox->samples->len - 1);
+    Activity then = sample.activity, now = activity_of(sandbox);
+    if (now.cpu_ms - then.cpu_ms >= QUIET_CPU_MS || now.last_visit != then.last_visit ||
+        now.generation != then.generation)
+        return false;
+
+    sample.time = now_ms();
+    sample.cpu_percent = 0;
+    sample.usage.cpu_total_ms += (uint64_t)SAMPLE_EVERY_MS * sandbox->row->cpus;
+    append(sandbox, &sample);
+    return true;
+}
+
 /* Returns the guest, unless it cannot be asked or another thread is asking it. */
-static Guest *begin_sampling(Sandbox *sandbox)
+static Guest *begin_sampling(Sandbox *sandbox, Activity *activity)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&sandbox->lock);
 
     if (sandbox->sampling || sandbox->turn_taken || !sandbox->instance.guest)
         return NULL;
     sandbox->sampling = true;
+    *activity = activity_of(sandbox);
     return guest_ref(sandbox->instance.guest);
 }
 
 static void take_sample(Sandbox *sandbox)
 {
-    g_autoptr(Guest) guest = begin_sampling(sandbox);
+    Sample sample;
+    g_autoptr(Guest) guest = begin_sampling(sandbox, &sample.activity);
     Caller caller = UNATTENDED(guest);
     GuestUsage before;
-    Sample sample;
 
     if (!guest)
         return;
@@ -62,9 +97,8 @@ static void take_sample(Sandbox *sandbox)
         return;
     sample.time = now_ms();
     sample.cpu_percent = cpu_percent(&before, &sample.usage);
-    if (sandbox->samples->len == MAX_SAMPLES)
-        g_array_remove_index(sandbox->samples, 0);
-    g_array_append_val(sandbox->samples, sample);
+    sample.activity.cpu_ms = sandbox_cpu_used(sandbox); /* answering is no activity */
+    append(sandbox, &sample);
 }
 
 static GArray *copy_samples(Sandbox *sandbox)
@@ -112,5 +146,6 @@ void samplers_look_at(GThreadPool *samplers, Sandbox *sandbox)
     if (!is_wanted || !sandbox->instance.guest || deadline_remaining(sandbox->next_sample) > 0)
         return;
     sandbox->next_sample = deadline_after(SAMPLE_EVERY_MS);
-    g_thread_pool_push(samplers, sandbox_ref(sandbox), NULL);
+    if (!repeat_if_quiet(sandbox))
+        g_thread_pool_push(samplers, sandbox_ref(sandbox), NULL);
 }

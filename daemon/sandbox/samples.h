@@ -1,7 +1,7 @@
 /*
  * What a running sandbox uses, as its guest tells it. Tenants' sandboxes, and those that someone
- * watches, are asked at intervals, which does not keep them from being idle. The history is kept in
- * memory. Any thread may call.
+ * watches, are sampled at intervals, which does not keep them from being idle. The history is kept
+ * in memory. Any thread may call.
  */
 #pragma once
 
@@ -13,10 +13,16 @@ enum {
     MAX_SAMPLES = 720,
 };
 
+/* The host's view of a sandbox, from which it can tell that nothing has happened there. */
+typedef struct {
+    int64_t cpu_ms, last_visit, generation;
+} Activity;
+
 typedef struct {
     int64_t time;
     double cpu_percent; /* of all its processors, since the sample before */
     GuestUsage usage;
+    Activity activity; /* when the guest told that */
 } Sample;
 
 /* An array of Samples, oldest first. A sandbox that has none yet is asked now. */

@@ -7,7 +7,7 @@
 #define START_TAG "start"
 
 /* As long as a sandbox's id, so that each sandbox finds its identity's files made and of the right
- * size. Making them is most of a restored guest's work. */
+ * size. Making them is a third of a restored guest's work. */
 #define STAND_IN_ID "ffffffffffffffffffffffffffffffff"
 
 enum {
