@@ -305,7 +305,6 @@ def test_a_cell_is_saved_with_what_it_wrote_through_a_mapping(daemon, hutch):
     assert [entry["cause"] for entry in workspace.log()] == ["cell", "cell", "import"]
 
 
-@pytest.mark.slow
 def test_a_removed_workspace_that_a_sandbox_had_leaves_the_disk(daemon):
     workspace = Workspace.create(daemon.api, {"a": b"a"})
     repository = daemon.state_dir / "workspaces" / workspace.describe()["id"]
@@ -315,6 +314,7 @@ def test_a_removed_workspace_that_a_sandbox_had_leaves_the_disk(daemon):
     wait_until(lambda: not repository.exists(), "its files are gone")
 
 
+@pytest.mark.slow
 def test_a_hung_guest_is_removed_all_the_same(daemon):
     workspace = Workspace.create(daemon.api, {"a": b"a"})
     box = daemon.create(workspaces=workspace.mounts)
