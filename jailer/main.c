@@ -104,19 +104,26 @@ int main(int argc, char **argv)
     Jail jail = {0};
     unsigned last_fd = STDERR_FILENO;
     char **program = parse(argc, argv, &jail, &last_fd);
+    int go_ahead[2];
 
-    if (close_range(last_fd + 1, ~0U, 0) < 0 || chdir(jail.directory) < 0)
+    if (close_range(last_fd + 1, ~0U, 0) < 0)
+        err(EXIT_FAILURE, "cannot close descriptors");
+    if (chdir(jail.directory) < 0)
         err(EXIT_FAILURE, "cannot enter %s", jail.directory);
+    if (pipe2(go_ahead, O_CLOEXEC) < 0)
+        err(EXIT_FAILURE, "cannot make a pipe");
 
+    /* No hutchd would ever find a QEMU whose pid is not stored, so the child waits for that. */
     pid_t child = fork_into(&jail);
-    if (child == 0)
+    if (child == 0) {
+        close(go_ahead[1]);
+        if (read(go_ahead[0], &(char){0}, 1) != 1)
+            return EXIT_FAILURE;
         run_confined(&jail, program);
-
-    /* No hutchd would ever find a QEMU whose pid is not stored. */
-    int file = open(FILE_PID, O_WRONLY | O_CREAT | O_EXCL, 0600);
-    if (file < 0 || dprintf(file, "%d\n", child) < 0) {
-        kill(child, SIGKILL);
-        err(EXIT_FAILURE, "cannot write %s/" FILE_PID, jail.directory);
     }
+
+    int file = open(FILE_PID, O_WRONLY | O_CREAT | O_EXCL, 0600);
+    if (file < 0 || dprintf(file, "%d %u\n", child, jail.uid) < 0 || write(go_ahead[1], "", 1) != 1)
+        err(EXIT_FAILURE, "cannot write %s/" FILE_PID, jail.directory);
     return EXIT_SUCCESS;
 }

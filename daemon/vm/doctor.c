@@ -82,8 +82,7 @@ static void examine_jail(GArray *findings, const Hypervisor *hypervisor)
 
     if (!jail_is_available())
         doctor_add(findings, "jail", FINDING_WARNING, "run hutchd as root",
-                   "QEMU runs as this user, with its %s in reach",
-                   is_direct(&hypervisor->host) ? "network and processes" : "files and network");
+                   "QEMU runs as this user, with its files and network in reach");
     else if (!own_jail && !jail_can_enter(SYSTEM_QEMU_DIR))
         doctor_add(findings, "jail", FINDING_FAILED, "run: chmod o+x " SYSTEM_QEMU_DIR,
                    "a QEMU with a uid of its own cannot reach its files in " SYSTEM_QEMU_DIR);

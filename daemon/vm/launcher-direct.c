@@ -14,6 +14,7 @@
 #include "proto/scope.h"
 
 #include <fcntl.h>
+#include <sys/mount.h>
 #include <sys/wait.h>
 
 #define QEMU_PROGRAM "qemu-system-x86_64"
@@ -209,6 +210,14 @@ static char *find_qemu(GError **error)
     return NULL;
 }
 
+/* Of the system calls that it needs, mount_setattr() is the newest. */
+static bool check_jailer(const char *jailer, GError **error)
+{
+    if (mount_setattr(-1, "", 0, NULL, 0) < 0 && errno == ENOSYS)
+        return fail(error, ERROR_INCOMPATIBLE, "the direct launcher needs Linux 5.12 or later");
+    return access(jailer, X_OK) == 0 || fail_errno(error, "cannot run %s", jailer);
+}
+
 static bool ask_version(const char *qemu, unsigned long *version, GError **error)
 {
     g_autofree char *output = NULL;
@@ -235,7 +244,7 @@ Launcher *launcher_open_direct(const char *jailer, const char *runtime_dir,
     g_autofree char *monitors_dir = files_path(runtime_dir, "monitors");
     unsigned long version = 0;
 
-    if (!qemu || !ask_version(qemu, &version, error) ||
+    if (!qemu || !check_jailer(jailer, error) || !ask_version(qemu, &version, error) ||
         !files_make_directory(monitors_dir, 0700, error))
         return NULL;
 

@@ -5,23 +5,40 @@
 
 #include <signal.h>
 #include <sys/pidfd.h>
+#include <sys/stat.h>
 
-int launcher_find(const Launcher *launcher, const char *id, pid_t *pid)
+static bool has_name(pid_t pid, const char *id)
 {
     g_autofree char *name = launch_name(id);
-    g_autofree char *path = launcher->pid_file(launcher, id);
-    g_autofree char *number = NULL, *arguments = NULL;
+    g_autofree char *path = files_path("/proc", "%d/cmdline", pid);
+    g_autofree char *arguments = NULL;
     size_t length;
 
-    if (!g_file_get_contents(path, &number, NULL, NULL))
-        return -1;
-    *pid = g_ascii_strtoll(number, NULL, 10);
+    return g_file_get_contents(path, &arguments, &length, NULL) &&
+           memmem(arguments, length, name, strlen(name));
+}
 
-    /* The pid may have gone to another process. */
+static bool has_uid(pid_t pid, uid_t uid)
+{
+    g_autofree char *path = files_path("/proc", "%d", pid);
+    struct stat status;
+
+    return uid != 0 && stat(path, &status) == 0 && status.st_uid == uid;
+}
+
+/* The pid may have gone to another process. A QEMU can change its name, but not its uid. */
+int launcher_find(const Launcher *launcher, const char *id, pid_t *pid)
+{
+    g_autofree char *path = launcher->pid_file(launcher, id);
+    g_autofree char *numbers = NULL;
+    char *rest;
+
+    if (!g_file_get_contents(path, &numbers, NULL, NULL))
+        return -1;
+    *pid = g_ascii_strtoll(numbers, &rest, 10);
+
     auto_fd int pidfd = pidfd_open(*pid, 0);
-    g_autofree char *cmdline = files_path("/proc", "%d/cmdline", *pid);
-    if (pidfd < 0 || !g_file_get_contents(cmdline, &arguments, &length, NULL) ||
-        !memmem(arguments, length, name, strlen(name)))
+    if (pidfd < 0 || !(has_name(*pid, id) || has_uid(*pid, g_ascii_strtoull(rest, NULL, 10))))
         return -1;
     return steal_fd(&pidfd);
 }

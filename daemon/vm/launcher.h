@@ -28,7 +28,8 @@ struct Launcher {
      * QEMU says from then on, or is -1. */
     bool (*start)(Launcher *launcher, const Launch *launch, int *log_fd, GError **error);
 
-    /* The file that holds the pid of the machine's QEMU. The caller frees the path. */
+    /* The file that holds the pid of the machine's QEMU, and perhaps its uid after that. The caller
+     * frees the path. */
     char *(*pid_file)(const Launcher *launcher, const char *id);
 
     /* Sends one QMP command, with FD unless that is -1, and returns the whole reply. */

@@ -73,6 +73,9 @@ Machine *machine_adopt(Hypervisor *hypervisor, const char *id)
     if (machine->pidfd < 0 || !blueprint_from_json(&machine->blueprint, description, NULL))
         return NULL;
     machine->uid = message_int(description, "uid", 0);
+
+    /* Asking makes the launcher listen, so that it hears of a shutdown from now on. */
+    machine_was_shut_down(machine);
     return g_steal_pointer(&machine);
 }
 

@@ -153,6 +153,9 @@ json_object *qmp_socket_execute(QmpSocket *qmp, json_object *command, int fd, De
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&qmp->lock);
 
+    /* QEMU may report a disk's error late, and a machine that runs already reports no RESUME. */
+    if (says(command, "execute", "cont"))
+        qmp->stalled = false;
     message_set_int(command, "id", ++qmp->last_id);
     return send_command(qmp, command, fd, error) ? await_reply(qmp, qmp->last_id, deadline, error)
                                                  : NULL;

@@ -2,6 +2,7 @@
 
 import os
 import signal
+from pathlib import Path
 
 import pytest
 from guest import Echo, mark, marks
@@ -59,6 +60,22 @@ def test_a_frozen_qemu_does_not_hold_up_the_direct_launchers_restart(direct):
     assert other.run("echo unharmed") == "unharmed"
     frozen.remove()
     direct.wait_for_machines(1)
+
+
+def test_a_qemu_that_changes_its_name_is_still_adopted_and_ended(direct):
+    sandbox = direct.create()
+    pid = sandbox.qemu_pid
+    start, end = map(int, Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[45:47])
+    with open(f"/proc/{pid}/mem", "r+b", buffering=0) as memory:
+        memory.seek(start)
+        arguments = memory.read(end - start)
+        memory.seek(start)
+        memory.write(arguments.replace(b"=hutch-", b"=other-"))
+    assert "=other-" in Path(f"/proc/{pid}/cmdline").read_text()
+    direct.restart()
+    assert sandbox.run("echo adopted") == "adopted"
+    sandbox.remove()
+    direct.wait_for_machines(0)
 
 
 def test_a_qemu_that_cannot_start_is_quoted(direct):

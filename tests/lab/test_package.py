@@ -72,3 +72,12 @@ def test_a_shutdown_drains_and_the_next_start_resumes(host):
     host.run("systemctl start hutch")
     host.wait_until(f"hutch inspect {sandbox} | grep -q running")
     assert host.run(f"hutch exec {sandbox} -- cat /dev/shm/mark") == "kept"
+
+
+def test_the_installed_direct_launcher_runs_under_the_unit(host):
+    host.run("echo 'launcher = direct' >>/etc/hutch/hutchd.conf; systemctl restart hutch")
+    sandbox = host.run(CREATE)
+    host.run("systemctl restart hutch")
+    assert host.run(f"hutch exec {sandbox} -- echo adopted") == "adopted"
+    pid = _inspect(host, sandbox)["machine"]["pid"]
+    assert host.run(f"readlink /proc/{pid}/cwd") == "/machine"
