@@ -27,7 +27,8 @@ typedef struct {
     GQueue waiting;
     Demand demand;
     unsigned stock, claims, failures;
-    Deadline forget_at, fill_at;
+    unsigned deaths; /* of waiting guests, since the last claim */
+    Deadline forget_at, fill_at, suspended_until;
     bool is_proven; /* its last guest started, so its seed is there */
 
     /* Threads that have it without the lock, so that it may not be freed. */
@@ -185,6 +186,14 @@ static Waiting *make_guest(Pool *pool, Shelf *shelf)
     return waiting;
 }
 
+/* A template whose guests keep dying must not have its code run over and over for nothing. */
+static void note_death(Shelf *shelf)
+{
+    if (shelf->deaths > 0)
+        shelf->suspended_until = deadline_after(RETRY_MS << shelf->deaths);
+    shelf->deaths = MIN(shelf->deaths + 1, MAX_RETRY_DOUBLINGS);
+}
+
 static void work(void *argument, void *context)
 {
     g_autofree Job *job = argument;
@@ -199,6 +208,8 @@ static void work(void *argument, void *context)
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&pool->lock);
     if (is_new)
         waiting = make_guest(pool, shelf);
+    else if (!waiting)
+        note_death(shelf);
     if (waiting)
         g_queue_push_tail(&shelf->waiting, waiting);
     shelf->workers--;
@@ -249,7 +260,8 @@ static Shelf *next_to_fill(const Pool *pool, Deadline *look_at)
     for (guint i = 0; i < pool->shelves->len; i++) {
         Shelf *shelf = pool->shelves->pdata[i];
 
-        if (shelf->waiting.length + shelf->workers >= shelf->share.granted)
+        if (shelf->waiting.length + shelf->workers >= shelf->share.granted ||
+            deadline_remaining(shelf->suspended_until) > 0)
             continue;
         if (deadline_remaining(shelf->fill_at) > 0)
             *look_at = MIN(*look_at, shelf->fill_at);
@@ -337,6 +349,8 @@ static Shelf *approach(Pool *pool, const Order *order)
     shelf->forget_at = deadline_after(REMEMBER_MS);
     if (shelf->waiting.length > 0 && shelf->waiting.length >= shelf->share.granted)
         shelf->fill_at = MAX(shelf->fill_at, deadline_after(REFILL_DELAY_MS));
+    shelf->deaths = 0;
+    shelf->suspended_until = 0;
     shelf->callers++;
     return shelf;
 }
