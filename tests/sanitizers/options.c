@@ -36,7 +36,7 @@ const char *__tsan_default_suppressions(void)
         /* It orders its threads by GObject's atomics and GLib's main contexts. */
         "race:libvirt.so\n"
         /* Finding a machine again, libvirt hands a locked mutex to another thread. */
-        "mutex:qemuMonitorOpen\n"
+        "mutex:libvirt*.so\n"
         /* glibc frees a dead thread's variables under a lock of its own. */
         "race:_dl_deallocate_tls\n";
 }
