@@ -68,6 +68,11 @@ bool fail_errno(GError **error, const char *format, ...)
                 "%s: %s", what, g_strerror(cause));
 }
 
+bool fail_caller_gone(GError **error)
+{
+    return fail(error, ERROR_CANCELLED, "the caller went away");
+}
+
 bool fail_within(GError **error, const char *format, ...)
 {
     va_list args;

@@ -55,6 +55,9 @@ bool fail(GError **error, ErrorKind kind, const char *format, ...) G_GNUC_PRINTF
 /* The same for a failed system call: errno picks the kind, and its text ends the message. */
 bool fail_errno(GError **error, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
+/* With ERROR_CANCELLED. */
+bool fail_caller_gone(GError **error);
+
 /* Puts "CONTEXT: " before the message of an error that is already set, and returns false. */
 bool fail_within(GError **error, const char *format, ...) G_GNUC_PRINTF(2, 3);
 

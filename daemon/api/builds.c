@@ -73,7 +73,7 @@ static bool check_listening(Context *context, GError **error)
 {
     struct pollfd client = {.fd = request_socket(context->request), .events = POLLRDHUP};
 
-    return poll(&client, 1, 0) <= 0 || fail(error, ERROR_CANCELLED, "the caller went away");
+    return poll(&client, 1, 0) <= 0 || fail_caller_gone(error);
 }
 
 /* Returns how many entries it has written, or -1. */

@@ -70,11 +70,6 @@ json_object *call_strings_of(json_object *told)
     return strings;
 }
 
-static bool fail_cancelled(GError **error)
-{
-    return fail(error, ERROR_CANCELLED, "the caller went away");
-}
-
 /* After a quiet spell: a request may take any time, so long as the guest is alive. */
 static bool renew_patience(Call *call, GError **error)
 {
@@ -101,7 +96,7 @@ static int poll_once(Call *call, Deadline deadline, GError **error)
     }
     if (poll(watched, 2, deadline_remaining(deadline)) <= 0)
         return 0;
-    return !watched[1].revents || fail_cancelled(error) ? 1 : -1;
+    return !watched[1].revents || fail_caller_gone(error) ? 1 : -1;
 }
 
 int call_await(Call *call, Deadline deadline, GError **error)
@@ -191,7 +186,7 @@ static bool await_room(Call *call, GError **error)
 
     while (stream_await_room(call->stream, deadline_after(CANCEL_CHECK_MS)) == -ETIMEDOUT) {
         if (poll(&caller, 1, 0) > 0)
-            return fail_cancelled(error);
+            return fail_caller_gone(error);
         if (deadline_remaining(quiet_until) > 0)
             continue;
         if (!renew_patience(call, error))

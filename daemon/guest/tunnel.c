@@ -46,7 +46,7 @@ static bool await_room(Tunnel *tunnel, int cancel_fd, Deadline deadline, GError 
 
     while (stream_await_room(tunnel->stream, deadline_after(CANCEL_CHECK_MS)) == -ETIMEDOUT) {
         if (poll(&writer, 1, 0) > 0)
-            return fail(error, ERROR_CANCELLED, "the caller went away");
+            return fail_caller_gone(error);
         if (deadline_remaining(deadline) == 0)
             return fail(error, ERROR_TIMED_OUT, "the server in the sandbox has stopped reading");
     }

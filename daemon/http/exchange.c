@@ -6,11 +6,6 @@ enum {
 
 #define HOLD(request) g_autoptr(GMutexLocker) held = g_mutex_locker_new(&(request)->lock)
 
-static bool fail_gone(GError **error)
-{
-    return fail(error, ERROR_CANCELLED, "the caller went away");
-}
-
 static bool wants_no_more(const Request *request)
 {
     return request->response || request->handled;
@@ -50,7 +45,7 @@ gssize request_read(Request *request, const void **data, GError **error)
     *data = request->incoming.data;
     if (request->incoming_taken || request->body_complete)
         return request->incoming.length;
-    fail_gone(error);
+    fail_caller_gone(error);
     return -1;
 }
 
@@ -117,7 +112,7 @@ bool request_write(Request *request, const void *data, size_t length, GError **e
     HOLD(request);
     request->outgoing = (Offer){data, length};
     AWAIT(request, request->outgoing.length == 0 || request->abandoned);
-    return request->outgoing.length == 0 || fail_gone(error);
+    return request->outgoing.length == 0 || fail_caller_gone(error);
 }
 
 bool request_end_stream(Request *request)
@@ -138,7 +133,7 @@ bool exchange_await_upgrade(Request *request, GError **error)
 {
     HOLD(request);
     AWAIT(request, request->abandoned);
-    return request->upgrade.handle || fail_gone(error);
+    return request->upgrade.handle || fail_caller_gone(error);
 }
 
 bool exchange_finish(Request *request)

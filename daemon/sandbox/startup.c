@@ -23,7 +23,7 @@ bool onlooker_wait(const Onlooker *onlooker, int milliseconds, GError **error)
     struct pollfd watched = {.fd = onlooker->cancel_fd, .events = POLLRDHUP};
 
     return (poll(&watched, 1, milliseconds) <= 0 && deadline_remaining(onlooker->leaves_at) != 0) ||
-           fail(error, ERROR_CANCELLED, "the caller went away");
+           fail_caller_gone(error);
 }
 
 void onlooker_tell(const Onlooker *onlooker, const char *format, ...)

@@ -37,7 +37,7 @@ static bool await_rest(Visit *visit, bool through_pause, GError **error)
         else if (deadline_remaining(silent_at) == 0)
             return fail(error, ERROR_GUEST_SILENT, "the guest does not answer");
         if (poll(&caller, 1, 0) > 0)
-            return fail(error, ERROR_CANCELLED, "the caller went away");
+            return fail_caller_gone(error);
         g_cond_wait_until(&sandbox->changed, &sandbox->lock,
                           deadline_after(CANCEL_CHECK_MS) * 1000);
     }
