@@ -207,13 +207,12 @@ static json_object *execute(Launcher *launcher, const char *id, json_object *com
     g_autoptr(virDomain) domain = virDomainLookupByName(((Libvirt *)launcher)->connection, name);
     auto_free char *text = NULL;
     int timer = start_watchdog(launcher, id);
-    bool answered =
-        (domain && virDomainQemuMonitorCommandWithFiles(domain, message_text(command, NULL),
-                                                        fd >= 0, &fd, NULL, NULL, &text, 0) == 0) ||
-        fail_libvirt(error, "cannot reach QEMU");
 
+    if (!domain || virDomainQemuMonitorCommandWithFiles(domain, message_text(command, NULL),
+                                                        fd >= 0, &fd, NULL, NULL, &text, 0) < 0)
+        fail_libvirt(error, "cannot reach QEMU");
     virEventRemoveTimeout(timer);
-    return answered ? message_parse(text, strlen(text), NULL) ?: json_object_new_object() : NULL;
+    return text ? message_parse(text, strlen(text), NULL) ?: json_object_new_object() : NULL;
 }
 
 static bool is_noted(Libvirt *libvirt, GHashTable *names, const char *id)
