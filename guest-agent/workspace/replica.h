@@ -35,7 +35,9 @@ int watch_open(void);
 /* Asks the kernel to report on the folder ITEM, which is open as FD. */
 void watch_folder(Replica *replica, Item *item, int fd);
 
-/* Turns the queued events into suspects, but for those that the calling thread has caused. */
+/* These turn the queued events into suspects. An exchange begins with all of them, since its thread
+ * may have served a write before. From then on, what that thread causes is the exchange's own. */
+void watch_drain_all(Replica *replica);
 void watch_drain(Replica *replica);
 
 /* Writes through a mapping raise no event until it goes. This finds the files that have one. */

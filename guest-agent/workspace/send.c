@@ -201,7 +201,7 @@ int replica_send(Replica *replica, Request *request)
     sender->writer.context = request->stream;
     sender->writer.used = 0;
 
-    watch_drain(replica);
+    watch_drain_all(replica);
     if (message_bool(request->message, "mappings", false))
         watch_mappings(replica);
     if (message_bool(request->message, "send", false))

@@ -69,11 +69,10 @@ static void note_event(Index *index, const struct fanotify_event_metadata *event
     }
 }
 
-void watch_drain(Replica *replica)
+static void drain(Replica *replica, pid_t ignored)
 {
     _Alignas(uint64_t) char buffer[8192];
     struct fanotify_event_metadata event; /* copied, since events are aligned to four bytes only */
-    pid_t self = gettid();
     ssize_t length;
 
     /* A read that leaves room has emptied the queue. */
@@ -83,10 +82,20 @@ void watch_drain(Replica *replica)
             memcpy(&event, buffer + at, sizeof event);
             if (event.mask & FAN_Q_OVERFLOW)
                 index_suspect_all(replica->index);
-            else if (event.pid != self)
+            else if (event.pid != ignored)
                 note_event(replica->index, &event, buffer + at);
         }
     } while (length > (ssize_t)sizeof buffer / 2);
+}
+
+void watch_drain_all(Replica *replica)
+{
+    drain(replica, -1);
+}
+
+void watch_drain(Replica *replica)
+{
+    drain(replica, gettid());
 }
 
 static void read_mappings(Replica *replica, const char *path, const char *device)

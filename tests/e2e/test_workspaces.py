@@ -255,6 +255,15 @@ def test_a_read_only_workspace_stays_as_it_is_even_if_root_remounts_it(api, hutc
     assert workspace.version == 1
 
 
+def test_a_written_file_is_saved_whichever_of_the_agents_threads_wrote_it(daemon):
+    workspace = Workspace.create(daemon.api)
+    box = daemon.create(workspaces=workspace.mounts)
+    for number in range(8):
+        box.write(f"/workspace/{number}", b"x")
+        daemon.api.post(f"{box.route}/save", {})
+        assert len(workspace.tree()) == number + 1
+
+
 def test_forks_share_the_workspace_and_a_rollback_leaves_its_history(daemon):
     workspace = Workspace.create(daemon.api, {"a": b"0\n", "b": b"0\n"})
     parent = daemon.create(workspaces=workspace.mounts)
