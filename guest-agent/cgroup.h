@@ -3,7 +3,8 @@
  * agent, which stays outside, and a command's limits leave room for the next command.
  *
  * Making and removing a cgroup takes longer than a short command runs, so one that a command has
- * left empty and as it found it serves the next command.
+ * left empty and as it found it serves the next command. A BPF program that root has attached
+ * to it goes unnoticed, and stays.
  */
 #pragma once
 

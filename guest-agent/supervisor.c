@@ -223,11 +223,15 @@ static void release(Process *process, Cgroups *cgroups)
     cgroups_release(cgroups, &cgroup);
 }
 
-/* What a command clones with CLONE_PARENT is this thread's child, and the thread lives on. */
-static void reap_siblings(void)
+/* What a command clones with CLONE_PARENT is this thread's child. Returns whether none is left;
+ * otherwise the thread must end, so that the first thread inherits them. */
+static bool reap_siblings(void)
 {
-    while (waitpid(-1, NULL, WNOHANG | __WALL | __WNOTHREAD) > 0)
+    pid_t pid;
+
+    while ((pid = waitpid(-1, NULL, WNOHANG | __WALL | __WNOTHREAD)) > 0)
         continue;
+    return pid < 0;
 }
 
 static int launch(Supervisor *supervisor, const Start *start)
@@ -271,8 +275,7 @@ static bool supervise(void *argument)
         linger(&supervisor);
     }
     release(process, cgroups);
-    reap_siblings();
-    return true;
+    return reap_siblings();
 }
 
 int process_start(Process *process, const Command *command, Workers *workers, Cgroups *cgroups,

@@ -2,7 +2,8 @@
  * What tenants store, and their quotas on that.
  *
  * To measure a tenant's snapshots and paused sandboxes, each of their files must be looked at. So a
- * request first tries a ceiling: the last measurement, plus the whole of all that was saved since.
+ * request first tries a ceiling: the last measurement, plus the whole of all that was saved or
+ * joined since.
  */
 #include "common/quantity.h"
 #include "daemon/sandbox/private.h"
@@ -29,12 +30,18 @@ static GPtrArray *list_saved(Sandboxes *sandboxes, const char *tenant)
     return saved;
 }
 
+/* Joins happen in the background and name no tenant, so each counts against every ceiling. */
+static int64_t ever_added(const Sandboxes *sandboxes, const Holdings *holdings)
+{
+    return holdings->ever_saved + snapshot_joined_bytes(sandboxes->hypervisor);
+}
+
 /* What they share with a seed is not the tenant's. */
 static int64_t measure_saved(Sandboxes *sandboxes, const char *tenant)
 {
     Hypervisor *hypervisor = sandboxes->hypervisor;
     Holdings *holdings = sandboxes_holdings(sandboxes, tenant);
-    int64_t ever_saved = holdings->ever_saved, bytes = 0;
+    int64_t added = ever_added(sandboxes, holdings), bytes = 0;
     g_autoptr(GHashTable) counted = g_hash_table_new(NULL, NULL);
     g_autoptr(GPtrArray) saved = list_saved(sandboxes, tenant);
     g_auto(GStrv) all = saved->len > 0 ? snapshot_list(hypervisor) : NULL;
@@ -44,7 +51,7 @@ static int64_t measure_saved(Sandboxes *sandboxes, const char *tenant)
             snapshot_size(hypervisor, *id, counted);
     for (guint i = 0; i < saved->len; i++)
         bytes += snapshot_size(hypervisor, saved->pdata[i], counted).total;
-    holdings->overcounted = ever_saved - bytes;
+    holdings->overcounted = added - bytes;
     holdings->is_measured = true;
     return bytes;
 }
@@ -76,7 +83,8 @@ static bool is_surely_within(Sandboxes *sandboxes, const char *tenant, int64_t q
         return false;
 
     int64_t overcounted = holdings->overcounted;
-    return holdings->ever_saved - overcounted + measure_others(sandboxes, tenant) < quota;
+    return ever_added(sandboxes, holdings) - overcounted + measure_others(sandboxes, tenant) <
+           quota;
 }
 
 bool sandboxes_check_storage(Sandboxes *sandboxes, const char *tenant, GError **error)

@@ -21,7 +21,7 @@ typedef struct {
     const char *kernel, *initramfs, *jailer;
 } HypervisorOptions;
 
-/* Read-only once open. Code outside this directory reads `host` alone. */
+/* Read-only once open, but for the last member. Code outside this directory reads `host` alone. */
 typedef struct {
     Host host;
     Launcher *launcher;
@@ -30,6 +30,7 @@ typedef struct {
     char *kernel, *initramfs;
     char *cgroup_problem; /* why machines get no cgroup, or NULL */
     GThreadPool *chores;
+    _Atomic int64_t joined_bytes;
 } Hypervisor;
 
 Hypervisor *hypervisor_open(const HypervisorOptions *options, GError **error);

@@ -68,11 +68,19 @@ static void join(Hypervisor *hypervisor, const char *id, int64_t least)
     snapshot = snapshot_open(hypervisor, id, LOCK_EX, NULL);
     if (!needs_join(snapshot, least) || !snapshot_check_files(snapshot, NULL))
         return;
-    if (!hypervisor_check_room(hypervisor, parent_size(snapshot), &error) ||
+
+    int64_t growth = parent_size(snapshot);
+    if (!hypervisor_check_room(hypervisor, growth, &error) ||
         !memory_join(snapshot->directory, blueprint_memory_bytes(&snapshot->blueprint),
                      snapshot_is_durable(id), &error) ||
         !drop_difference(snapshot, &error))
         g_warning("snapshot %s will be slower to restore: %s", id, error->message);
+    hypervisor->joined_bytes += growth;
+}
+
+int64_t snapshot_joined_bytes(const Hypervisor *hypervisor)
+{
+    return hypervisor->joined_bytes;
 }
 
 void snapshot_join(Hypervisor *hypervisor, const char *id)

@@ -26,6 +26,9 @@ void snapshot_join_if_large(Hypervisor *hypervisor, const char *id);
 /* The same, but only if that pays for this many machines, and no more will follow. */
 void snapshot_join_for(Hypervisor *hypervisor, const char *id, int64_t machines);
 
+/* The most that all joins so far have added to the disk. */
+int64_t snapshot_joined_bytes(const Hypervisor *hypervisor);
+
 /* Makes the frozen snapshot TO, with the contents of FROM. */
 bool snapshot_copy(Hypervisor *hypervisor, const char *from, const char *to, GError **error);
 

@@ -192,6 +192,7 @@ int replica_send(Replica *replica, Request *request)
     auto_free Sender *sender = malloc(sizeof *sender);
     int result = 0;
 
+    watch_drain_all(replica);
     if (!sender)
         return fail_with(&request->failure, -ENOMEM, "cannot look for changes");
     sender->replica = replica;
@@ -201,7 +202,6 @@ int replica_send(Replica *replica, Request *request)
     sender->writer.context = request->stream;
     sender->writer.used = 0;
 
-    watch_drain_all(replica);
     if (message_bool(request->message, "mappings", false))
         watch_mappings(replica);
     if (message_bool(request->message, "send", false))

@@ -2,12 +2,13 @@
 
 import os
 import signal
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
 from guest import Echo, mark, marks
 
-from harness import refused
+from harness import ApiError, refused
 from harness.daemon import LAUNCHERS
 
 
@@ -45,8 +46,10 @@ def test_the_direct_launcher_tells_a_shutdown_from_a_crash_also_after_adoption(d
     adopted = direct.create()
     direct.restart()
     rebooted, killed = direct.create(), direct.create()
-    adopted.start("sleep 0.5; poweroff -f", user="root")
-    rebooted.start("sleep 0.2; reboot -f", user="root")
+    for sandbox, command in ((adopted, "poweroff"), (rebooted, "reboot")):
+        # The guest may be gone before it has answered.
+        with suppress(ApiError):
+            sandbox.start(f"{command} -f", user="root")
     os.kill(killed.qemu_pid, signal.SIGKILL)
     reasons = [sandbox.wait_for("ended")["reason"] for sandbox in (adopted, rebooted, killed)]
     assert reasons == ["shutdown", "shutdown", "crashed"]

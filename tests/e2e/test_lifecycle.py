@@ -4,10 +4,11 @@ import os
 import re
 import signal
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import pytest
 
-from harness import process, refused, wait_until
+from harness import ApiError, process, refused, wait_until
 
 
 def _listed(api, **query):
@@ -82,7 +83,9 @@ def test_a_sandbox_whose_qemu_dies_has_crashed(fresh):
 
 @pytest.mark.parametrize("command", ["poweroff", "reboot"])
 def test_a_guest_that_turns_itself_off_has_shut_down(fresh, command):
-    fresh.start(f"sleep 0.2; {command} -f", user="root")
+    # The guest may be gone before it has answered.
+    with suppress(ApiError):
+        fresh.start(f"{command} -f", user="root")
     assert fresh.wait_for("ended")["reason"] == "shutdown"
 
 
