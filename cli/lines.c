@@ -42,8 +42,6 @@ static bool take_json(const GString *text, void *context)
 
     if (report)
         return fail_as_reported(reader->error, report);
-    if (!line && text->len > 0)
-        return fail(reader->error, ERROR_FAILED, "the daemon sent a malformed line");
     return !line || reader->handle(line, reader->context, reader->error);
 }
 
