@@ -17,10 +17,11 @@ __attribute__((constructor)) static void remember_process(void)
 }
 
 /* A forked child has lost the other threads, and with them the pointers on their stacks. The search
- * stops threads with ptrace, which hutch-egress has forbidden itself. */
+ * stops threads with ptrace, which hutch-egress has forbidden itself. The daemon's parts are made
+ * to last, so a start that fails exits without taking them apart. */
 void _exit(int status)
 {
-    if (getpid() == own_pid && prctl(PR_GET_SECCOMP) == 0)
+    if (status == 0 && getpid() == own_pid && prctl(PR_GET_SECCOMP) == 0)
         __lsan_do_recoverable_leak_check();
     leave(status);
     __builtin_unreachable();
