@@ -4,7 +4,7 @@ import os
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 
 from harness import Daemon, process
 
@@ -55,16 +55,24 @@ def measure_memory(rig: Rig) -> Iterator[Figure]:
         )
 
 
+def _read_clocks(pids: set[int]) -> dict[int, float]:
+    """Of those that are still there: the pool shrinks once the demand has passed."""
+    clocks = {}
+    for pid in pids:
+        with suppress(ProcessLookupError):
+            clocks[pid] = cpu_seconds(pid)
+    return clocks
+
+
 def _cores_used(*groups: set[int]) -> list[float]:
     """By each group of processes, over one window."""
-
-    def read() -> list[float]:
-        return [sum(map(cpu_seconds, pids)) for pids in groups]
-
-    start, before = time.perf_counter(), read()
+    start, before = time.perf_counter(), _read_clocks(set().union(*groups))
     time.sleep(WINDOW_SECONDS)
     seconds = time.perf_counter() - start
-    return [(now - then) / seconds for now, then in zip(read(), before, strict=True)]
+    return [
+        sum(now - before[pid] for pid, now in _read_clocks(pids).items()) / seconds
+        for pids in groups
+    ]
 
 
 def measure_cpu(rig: Rig) -> Iterator[Figure]:
