@@ -8,11 +8,13 @@ import traceback
 from dataclasses import replace
 from pathlib import Path
 
+from harness.daemon import LAUNCHERS
+
 from . import report
 from .groups import GROUPS
 from .reaper import continue_under_reaper
 from .report import Failure, Results
-from .rig import LAUNCHERS, Options, Rig, open_rig
+from .rig import Options, Rig, open_rig
 
 
 def parse_arguments() -> argparse.Namespace:

@@ -17,7 +17,6 @@ from .host import await_exit, cpu_seconds
 
 T = TypeVar("T")
 
-LAUNCHERS = ["direct", "libvirt"]
 LIFETIME_MS = 3_600_000
 MAX_TURNS_PER_ROUND = 300
 
