@@ -65,8 +65,15 @@ bool context_reply_list(Context *context, unsigned status, const GPtrArray *item
     if (!items)
         return false;
 
-    json_object *list = json_object_new_array();
-    for (guint i = 0; i < items->len; i++)
-        json_object_array_add(list, describe(context, items->pdata[i]));
-    return request_reply_json(context->request, status, list);
+    /* One item at a time, since values take many times the memory of their text. */
+    g_autoptr(GString) list = g_string_new("[");
+    for (guint i = 0; i < items->len; i++) {
+        g_autofree char *item = json_to_valid_text(describe(context, items->pdata[i]));
+
+        if (i > 0)
+            g_string_append_c(list, ',');
+        g_string_append(list, item);
+    }
+    g_string_append(list, "]\n");
+    return request_reply_json_text(context->request, status, list->str, list->len);
 }

@@ -251,19 +251,24 @@ char *json_to_valid_text(json_object *value)
     return text;
 }
 
+bool request_reply_json_text(Request *request, unsigned status, const char *text, size_t length)
+{
+    if (length <= HTTP_MAX_JSON_BYTES)
+        return request_reply(request, status, "application/json", text, length);
+
+    /* The handler stays until the client has read it, and so does what the handler has reserved. */
+    request_begin_stream(request, status, "application/json");
+    request_write(request, text, length, NULL);
+    return request_end_stream(request);
+}
+
 bool request_reply_json(Request *request, unsigned status, json_object *body)
 {
     g_autofree char *text = json_to_valid_text(body);
     size_t length = strlen(text);
 
     text[length] = '\n';
-    if (length < HTTP_MAX_JSON_BYTES)
-        return request_reply(request, status, "application/json", text, length + 1);
-
-    /* The handler stays until the client has read it, and so does what the handler has reserved. */
-    request_begin_stream(request, status, "application/json");
-    request_write(request, text, length + 1, NULL);
-    return request_end_stream(request);
+    return request_reply_json_text(request, status, text, length + 1);
 }
 
 bool request_is_streaming(const Request *request)

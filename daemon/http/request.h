@@ -69,6 +69,7 @@ bool request_reply(Request *request, unsigned status, const char *type, const vo
                    size_t length);
 bool request_reply_empty(Request *request, unsigned status);
 bool request_reply_json(Request *request, unsigned status, json_object *body);
+bool request_reply_json_text(Request *request, unsigned status, const char *text, size_t length);
 
 /* A reply of any length, or of LENGTH unless that is -1. request_write() waits until the client has
  * taken the data. */

@@ -15,7 +15,6 @@
 typedef struct {
     Launcher launcher;
     virConnectPtr connection;
-    bool embedded;
     char *runtime_dir, *view, *pid_dir, *log_dir;
 
     /* A start is all CPU: more at once would only make each of them time out. */
@@ -131,11 +130,11 @@ static bool create_domain(const Start *start)
 {
     Libvirt *libvirt = start->libvirt;
     const Launch *launch = start->launch;
-    bool jailed = libvirt->embedded && jail_is_available();
+    bool jailed = libvirt->launcher.builds_jail && jail_is_available();
     g_autofree char *name = launch_name(launch->id);
     g_autofree char *log = files_path(libvirt->log_dir, "%s.log", name);
     DomainPlace place = {name, jailed ? libvirt->view : launch->directory,
-                         .libvirt_limits = !libvirt->embedded};
+                         .libvirt_limits = !libvirt->launcher.builds_jail};
     g_autofree char *xml = domain_describe(launch, &place);
 
     if (jailed && !jail_enter(launch->directory, libvirt->view, libvirt->log_dir, start->error))
@@ -280,7 +279,6 @@ Launcher *launcher_open_libvirt(const char *uri, const char *runtime_dir, const 
         .launcher = {LAUNCHER_LIBVIRT, .builds_jail = embedded, .start = start,
                      .pid_file = pid_file, .qmp = execute, .saw_shutdown = saw_shutdown,
                      .saw_stall = saw_stall, .forget = forget},
-        .embedded = embedded,
         .runtime_dir = g_strdup(runtime_dir),
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .shut_down = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
