@@ -27,6 +27,8 @@ static const Refusal refusals[] = {
     {ERROR_TOO_LARGE, 413, "Bad request", ""},
     {ERROR_RATE_LIMITED, 429, "Too many connections", "Try again in a moment."},
     {ERROR_HOST_FULL, 503, "The host is busy", "Try again in a moment."},
+    {ERROR_QUOTA_IN_USE, 503, "The sandbox cannot wake now", "Try again in a moment."},
+    {ERROR_GUEST_BUSY, 503, "The sandbox is busy", "Try again in a moment."},
     {ERROR_SANDBOX_NOT_FOUND, 502, "No such sandbox", "It may have ended."},
     {ERROR_SANDBOX_PAUSED, 502, "The sandbox is paused",
      "`hutch resume` resumes it. A sandbox that was created with --wake needs no more than a "

@@ -2,12 +2,13 @@
 
 import json
 import struct
-from contextlib import closing
+from contextlib import closing, suppress
 from http.client import HTTPConnection
 
 import pytest
 
-from harness import ApiError, Sandbox
+from harness import ApiError, Sandbox, wait_until
+from harness.preview import expose
 
 
 def retry_after(request):
@@ -28,6 +29,7 @@ def test_every_way_to_start_a_sandbox_is_told_to_retry_while_the_quota_is_in_use
     order = {"templateID": "tiny", "autoPause": True, "autoResume": {"enabled": True}}
     made = json.loads(e2b_post(tenant, "/sandboxes", json.dumps(order))[2])
     sleeper = Sandbox(tenant, made["sandboxID"])
+    preview = expose(sleeper, 8000)
     sleeper.pause()
 
     def create(**options):
@@ -39,6 +41,8 @@ def test_every_way_to_start_a_sandbox_is_told_to_retry_while_the_quota_is_in_use
         assert retry_after(request) == ("quota_exceeded", "1")
     assert e2b_post(tenant, "/sandboxes", json.dumps(order))[:2] == (429, "1")
     assert e2b_post(tenant, f"{sleeper.route}/connect", '{"timeout": 60}')[:2] == (429, "1")
+    with preview.open() as response:
+        assert (response.status, response.headers["Retry-After"]) == (503, "1")
 
     start = b'{"process": {"cmd": "true"}}'
     _, wait, stream = e2b_post(
@@ -52,3 +56,37 @@ def test_every_way_to_start_a_sandbox_is_told_to_retry_while_the_quota_is_in_use
         },
     )
     assert (wait, json.loads(stream[5:])["error"]["code"]) == ("1", "resource_exhausted")
+
+
+def test_a_seventeenth_build_is_told_to_retry(daemon, cleanup):
+    tenant = daemon.tenant("builds-a-lot")
+    # Each waits for an image that the client never sends.
+    order = {"template": "app", "image": "registry.test/app", "client_pulls": True, "detach": True}
+
+    def begin():
+        route = "/builds/" + tenant.post("/builds", order)["id"]
+        cleanup.callback(lambda: tenant.get(route)["state"] != "running" or tenant.delete(route))
+        return route
+
+    routes = [begin() for _ in range(16)]
+    assert retry_after(begin) == ("quota_exceeded", "1")
+    tenant.delete(routes[0])
+    assert tenant.get(begin())["state"] == "running"
+
+
+def test_a_sandboxs_257th_request_is_told_to_retry(fresh, cleanup):
+    pid = fresh.start(["sleep", "9999"])
+
+    def follow():
+        return cleanup.enter_context(fresh.output(pid, follow=True))
+
+    for _ in range(256):
+        follow()
+    assert retry_after(follow) == ("guest_full", "1")
+    cleanup.close()
+
+    def answers():
+        with suppress(ApiError):
+            return fresh.succeeds(["true"])
+
+    wait_until(answers, "the sandbox takes requests again")
