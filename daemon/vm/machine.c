@@ -19,6 +19,8 @@ enum {
     EXIT_TIMEOUT_MS = 60 * 1000,
     LAST_WORDS = 600,
     MAX_LOG_BYTES = 4 * 1024 * 1024,
+    FIRST_DIAL_MS = 4,
+    LONGEST_DIAL_MS = 512,
 };
 
 Machine *machine_new(Hypervisor *hypervisor, const char *id)
@@ -211,19 +213,30 @@ static bool bind_privileged(int fd, unsigned first_try)
     return false;
 }
 
-static int connect_vsock(const Machine *machine)
+static int dial_vsock(const Machine *machine, int timeout_ms)
 {
     auto_fd int fd = socket(AF_VSOCK, SOCK_STREAM | SOCK_CLOEXEC, 0);
     struct sockaddr_vm address = {
         .svm_family = AF_VSOCK, .svm_cid = machine->uid, .svm_port = LINK_VSOCK_PORT};
+    struct timeval timeout = {.tv_usec = timeout_ms * 1000};
 
-    /* A guest that has not yet learnt its address does not even refuse. */
-    struct timeval patience = {.tv_usec = 500 * 1000};
     if (fd < 0 || !bind_privileged(fd, g_random_int_range(0, LINK_LAST_HOST_PORT)) ||
-        setsockopt(fd, AF_VSOCK, SO_VM_SOCKETS_CONNECT_TIMEOUT, &patience, sizeof patience) < 0 ||
+        setsockopt(fd, AF_VSOCK, SO_VM_SOCKETS_CONNECT_TIMEOUT, &timeout, sizeof timeout) < 0 ||
         connect(fd, (struct sockaddr *)&address, sizeof address) < 0)
         return -1;
     return steal_fd(&fd);
+}
+
+/* Until a restored guest has learnt its new address, its answers are dropped. That may take it a
+ * moment, and vsock does not ask twice. */
+static int connect_vsock(const Machine *machine)
+{
+    for (int timeout_ms = FIRST_DIAL_MS;; timeout_ms *= 2) {
+        int fd = dial_vsock(machine, timeout_ms);
+
+        if (fd >= 0 || errno != ETIMEDOUT || timeout_ms >= LONGEST_DIAL_MS)
+            return fd;
+    }
 }
 
 int machine_connect(Machine *machine, GError **error)
