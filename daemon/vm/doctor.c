@@ -2,8 +2,11 @@
 
 #include "daemon/vm/jail.h"
 
+#include <linux/landlock.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #define SYSTEM_QEMU_DIR "/var/lib/libvirt/qemu"
 
@@ -106,6 +109,16 @@ static void examine_jail(GArray *findings, const Hypervisor *hypervisor)
                             : "libvirt caps each QEMU's CPU and memory");
 }
 
+static void examine_landlock(GArray *findings)
+{
+    if (syscall(SYS_landlock_create_ruleset, NULL, 0, LANDLOCK_CREATE_RULESET_VERSION) < 0)
+        doctor_add(findings, "landlock", FINDING_WARNING,
+                   "boot Linux 5.13 or later, with landlock in its list lsm=",
+                   "the kernel offers no Landlock: %s", g_strerror(errno));
+    else
+        doctor_add(findings, "landlock", FINDING_OK, NULL, "each QEMU may write only its disk");
+}
+
 GArray *doctor_examine(const Hypervisor *hypervisor)
 {
     GArray *findings = g_array_new(FALSE, FALSE, sizeof(Finding));
@@ -116,6 +129,8 @@ GArray *doctor_examine(const Hypervisor *hypervisor)
     examine_accelerator(findings, &hypervisor->host);
     examine_transport(findings, &hypervisor->host);
     examine_jail(findings, hypervisor);
+    if (is_direct(&hypervisor->host))
+        examine_landlock(findings);
     return findings;
 }
 
