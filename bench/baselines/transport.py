@@ -10,9 +10,10 @@ from ..client import be_patient
 from .machine import Place
 
 VSOCK_PORT = 1024
+FIRST_DIAL, LONGEST_DIAL = 0.004, 0.512
 
 
-def _connect_vsock(cid: int, timeout: float) -> socket.socket | None:
+def _connect_vsock(cid: int, timeout: float) -> socket.socket:
     """The agent accepts only a port that takes privilege to bind."""
     connection = socket.socket(socket.AF_VSOCK)
     try:
@@ -21,7 +22,7 @@ def _connect_vsock(cid: int, timeout: float) -> socket.socket | None:
         connection.connect((cid, VSOCK_PORT))
     except OSError:
         connection.close()
-        return None
+        raise
     return connection
 
 
@@ -31,11 +32,13 @@ def dial(place: Place, transport: str) -> socket.socket:
         connection.connect(str(place.link_socket))
         return be_patient(connection)
 
-    # A guest that has not yet learnt its address does not even refuse. A long wait for that
-    # attempt would pad the baseline, so each is a small part of the time so far.
-    start = time.monotonic()
-    while (elapsed := time.monotonic() - start) < PATIENCE:
-        if connected := _connect_vsock(place.cid, max(0.002, elapsed / 20)):
-            return be_patient(connected)
-        time.sleep(0.001)
+    # As hutchd does: a guest that has not yet learnt its address does not even refuse.
+    deadline, timeout = time.monotonic() + PATIENCE, FIRST_DIAL
+    while time.monotonic() < deadline:
+        try:
+            return be_patient(_connect_vsock(place.cid, timeout))
+        except TimeoutError:
+            timeout = min(timeout * 2, LONGEST_DIAL)
+        except OSError:
+            time.sleep(0.001)
     raise TimeoutError("the baseline's guest does not listen on vsock")

@@ -25,11 +25,12 @@ class Wire:
         message = ORDER.pack(len(sent), len(received)) + sent
         start = time.perf_counter()
         self._socket.sendall(message)
-        length = self._socket.recv_into(received, 0, socket.MSG_WAITALL)
-        seconds = time.perf_counter() - start
-        if length < len(received):
-            raise EOFError("the baseline's guest has stopped sending")
-        return seconds
+        # vsock refuses MSG_WAITALL for more than its buffer holds.
+        while received:
+            if not (length := self._socket.recv_into(received)):
+                raise EOFError("the baseline's guest has stopped sending")
+            received = received[length:]
+        return time.perf_counter() - start
 
     def round_trip(self) -> float:
         return self.time(b"", memoryview(bytearray(1)))

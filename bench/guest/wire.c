@@ -21,16 +21,16 @@
 /* After <sys/socket.h>, whose types it uses. */
 #include <linux/vm_sockets.h>
 
-static int accept_vsock(void)
+static int listen_on_vsock(void)
 {
     struct sockaddr_vm address = {
         .svm_family = AF_VSOCK, .svm_cid = VMADDR_CID_ANY, .svm_port = LINK_VSOCK_PORT};
     int listener = socket(AF_VSOCK, SOCK_STREAM, 0);
 
     if (listener < 0 || bind(listener, (struct sockaddr *)&address, sizeof address) < 0 ||
-        listen(listener, 1) < 0)
+        listen(listener, SOMAXCONN) < 0)
         err(EXIT_FAILURE, "cannot listen");
-    return accept(listener, NULL, NULL);
+    return listener;
 }
 
 /* The machine's only port, which appears a moment after the boot. */
@@ -45,34 +45,46 @@ static int open_port(void)
         usleep(1000);
 
     int fd = open(ports.gl_pathv[0], O_RDWR);
+    if (fd < 0)
+        err(EXIT_FAILURE, "cannot open %s", ports.gl_pathv[0]);
     globfree(&ports);
     return fd;
 }
 
-static size_t moved(ssize_t result)
+/* Returns when the host has gone. */
+static void serve(int fd)
 {
-    if (result <= 0)
-        errx(EXIT_FAILURE, "the host has gone");
-    return result;
+    static char data[LINK_MAX_DATA];
+    struct {
+        uint32_t take, give;
+    } order = {.give = 1};
+
+    for (ssize_t count;;) {
+        for (; order.take > 0; order.take -= count)
+            if ((count = read(fd, data, MIN(order.take, sizeof data))) <= 0)
+                return;
+        for (; order.give > 0; order.give -= count)
+            if ((count = write(fd, data, MIN(order.give, sizeof data))) <= 0)
+                return;
+        for (size_t length = 0; length < sizeof order; length += count)
+            if ((count = read(fd, (char *)&order + length, sizeof order - length)) <= 0)
+                return;
+    }
 }
 
 /* The kernel hands init the words after `--`: here, the transport's name. */
 int main(int argc, char **argv)
 {
-    static char data[LINK_MAX_DATA];
-    int fd = strcmp(argv[argc - 1], "vsock") == 0 ? accept_vsock() : open_port();
-    struct {
-        uint32_t take, give;
-    } order = {.give = 1};
+    if (strcmp(argv[argc - 1], "vsock") != 0) {
+        serve(open_port());
+        errx(EXIT_FAILURE, "the host has gone");
+    }
 
-    if (fd < 0)
-        err(EXIT_FAILURE, "cannot open the link");
-    for (;;) {
-        while (order.take > 0)
-            order.take -= moved(read(fd, data, MIN(order.take, sizeof data)));
-        while (order.give > 0)
-            order.give -= moved(write(fd, data, MIN(order.give, sizeof data)));
-        for (size_t length = 0; length < sizeof order;)
-            length += moved(read(fd, (char *)&order + length, sizeof order - length));
+    /* The first connections may be those that the host has given up on. */
+    for (int listener = listen_on_vsock();;) {
+        int fd = accept(listener, NULL, NULL);
+
+        serve(fd);
+        close(fd);
     }
 }
