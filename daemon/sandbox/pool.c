@@ -13,6 +13,8 @@ enum {
     /* The room for tenants' guests, in shelves of the usual size. */
     SHELVES_IN_ALL = 12,
     SHELVES_PER_TENANT = 4,
+    /* How far demand may swell a shelf, in the same unit. */
+    LARGEST_SHELF = 4,
     RETRY_MS = 10 * 1000,
     MAX_RETRY_DOUBLINGS = 6,
     TICK_MS = 1000,
@@ -115,7 +117,7 @@ static unsigned wanted(const Pool *pool, const Shelf *shelf)
     unsigned least = least_size(pool, shelf);
     unsigned level = demand_level(&shelf->demand, deadline_after(0));
 
-    return least ? MAX(least, MIN(level, SHELVES_PER_TENANT * pool->size)) : 0;
+    return least ? MAX(least, MIN(level, LARGEST_SHELF * pool->size)) : 0;
 }
 
 /* Drops the shelves that nobody wants any more, and gives the others their sizes. */
@@ -249,7 +251,7 @@ static bool has_core_for(const Pool *pool, const Shelf *shelf)
         if (g_strcmp0(other->share.tenant, shelf->share.tenant) == 0)
             busy += other->workers;
     }
-    return busy < (shelf->is_proven ? most : 1);
+    return busy < most && (shelf->is_proven || shelf->workers == 0);
 }
 
 /* The emptiest that may be filled now. Moves *LOOK_AT up to when another may be. */
@@ -339,8 +341,8 @@ void pool_retire(Pool *pool, const Template *template)
 static Shelf *approach(Pool *pool, const Order *order)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&pool->lock);
-    Shelf *shelf =
-        find_shelf(pool, &(Order){order->template, order->shape, NULL}) ?: shelf_for(pool, order);
+    Shelf *hosts = find_shelf(pool, &(Order){order->template, order->shape, NULL});
+    Shelf *shelf = hosts && hosts->stock > 0 ? hosts : shelf_for(pool, order);
 
     if (shelf->share.tenant)
         shelf->claims++;
