@@ -60,14 +60,17 @@ static bool make_directories(Hypervisor *hypervisor, GError **error)
            files_make_directory(hypervisor->snapshots_dir, 0700, error);
 }
 
-/* A description that names no launcher is libvirt's. A machine without one was never started. */
+/* A description that names no launcher is libvirt's. A machine without one was never started, and
+ * one from before a reboot needs no launcher: there may be none to be had any more. */
 static bool is_of_other_launcher(const Hypervisor *hypervisor, const char *id)
 {
     g_autofree char *path = files_path(hypervisor->machines_dir, "%s/" FILE_MACHINE, id);
     auto_json json_object *description = files_read_json(path, NULL);
+    const char *boot_id = hypervisor->host.boot_id;
 
-    return description && !g_str_equal(message_string(description, "launcher", LAUNCHER_LIBVIRT),
-                                       hypervisor->launcher->name);
+    return description && g_str_equal(message_string(description, "boot_id", boot_id), boot_id) &&
+           !g_str_equal(message_string(description, "launcher", LAUNCHER_LIBVIRT),
+                        hypervisor->launcher->name);
 }
 
 Launcher *hypervisor_launcher_of(const Hypervisor *hypervisor, const char *id)
@@ -98,7 +101,9 @@ static bool open_launchers(Hypervisor *hypervisor, const HypervisorOptions *opti
     for (char **id = ids; *id; id++)
         if (is_of_other_launcher(hypervisor, *id))
             return (hypervisor->former_launcher =
-                        open_launcher(hypervisor, options, !direct, error));
+                        open_launcher(hypervisor, options, !direct, error)) ||
+                   fail_within(error, "the machine %s/%s needs the launcher that started it",
+                               hypervisor->machines_dir, *id);
     return true;
 }
 

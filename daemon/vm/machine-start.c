@@ -32,6 +32,7 @@ static bool write_description(const Machine *machine, GError **error)
     blueprint_to_json(&machine->blueprint, description);
     message_set_int(description, "uid", machine->uid);
     message_set_string(description, "launcher", machine->launcher->name);
+    message_set_string(description, "boot_id", machine->hypervisor->host.boot_id);
     return files_write_json(path, description, error);
 }
 

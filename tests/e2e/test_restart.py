@@ -22,6 +22,18 @@ def _kill_and_wait(pid):
     wait_until(lambda: not process.is_alive(pid), "the QEMU has exited")
 
 
+def _reboot(daemon, tmp_path, then="true"):
+    """`then` runs before the new daemon, in its mount namespace."""
+    daemon.kill()
+    for pid in daemon.qemu_pids():
+        _kill_and_wait(pid)
+
+    boot_id = tmp_path / "boot_id"
+    boot_id.write_text(f"{uuid.uuid4()}\n")
+    script = f'mount --bind "$0" /proc/sys/kernel/random/boot_id && {then} && exec "$@"'
+    daemon.start(wrapper=["unshare", "--mount", "sh", "-c", script, str(boot_id)])
+
+
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM], ids=["killed", "stopped"])
 def test_a_new_daemon_adopts_a_sandbox_whose_processes_never_noticed(sole_daemon, number):
     sandbox = sole_daemon.create(name="survivor", env={"A": "b"}, metadata={"owner": "me"})
@@ -89,20 +101,23 @@ def test_after_a_host_reboot_saved_state_is_intact_and_the_rest_has_ended(sole_d
     snapshot = running.snapshot()["id"]
     mark(paused, "paused")
     paused.pause()
-    sole_daemon.kill()
-    for pid in sole_daemon.qemu_pids():
-        _kill_and_wait(pid)
-
-    boot_id = tmp_path / "boot_id"
-    boot_id.write_text(f"{uuid.uuid4()}\n")
-    script = 'mount --bind "$0" /proc/sys/kernel/random/boot_id && exec "$@"'
-    sole_daemon.start(wrapper=["unshare", "--mount", "sh", "-c", script, str(boot_id)])
+    _reboot(sole_daemon, tmp_path)
 
     assert running.describe()["reason"] == "host-reboot"
     paused.resume()
     assert marks(paused) == ["paused"]
     assert marks(sole_daemon.create_from(snapshot)) == ["snapshotted"]
     sole_daemon.wait_for_machines(2)
+
+
+def test_after_a_reboot_the_former_launcher_is_not_needed(sole_daemon, tmp_path):
+    sole_daemon.restart(launcher="direct")
+    lost = sole_daemon.create()
+    sole_daemon.settings["launcher"] = "libvirt"
+    _reboot(sole_daemon, tmp_path, then='mount --bind /dev/null "$(dirname "$1")/hutch-jail"')
+
+    assert lost.describe()["reason"] == "host-reboot"
+    sole_daemon.wait_for_machines(0)
 
 
 def test_a_daemon_started_while_the_last_is_stopping_waits_for_it(new_daemon):
