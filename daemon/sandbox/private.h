@@ -14,8 +14,9 @@
 #include "daemon/sandbox/sandboxes.h"
 #include "daemon/sandbox/watchers.h"
 
-/* Running totals of a tenant's, so that no request need look at all of its sandboxes. */
+/* A tenant's sandboxes and running totals, so that no request need look at more than it must. */
 typedef struct {
+    GTree *by_id; /* under the register's lock */
     _Atomic int64_t paused;
 
     /* In bytes: see storage.c. */

@@ -101,9 +101,14 @@ static bool is_in_scope(const Sandbox *sandbox, const char *scope)
 
 static Holdings *holdings_of(Sandboxes *sandboxes, const char *tenant)
 {
-    if (!g_hash_table_contains(sandboxes->holdings, tenant))
-        g_hash_table_insert(sandboxes->holdings, g_strdup(tenant), g_new0(Holdings, 1));
-    return g_hash_table_lookup(sandboxes->holdings, tenant);
+    Holdings *holdings = g_hash_table_lookup(sandboxes->holdings, tenant);
+
+    if (!holdings) {
+        holdings = g_new0(Holdings, 1);
+        holdings->by_id = g_tree_new_with_data(compare_ids, NULL);
+        g_hash_table_insert(sandboxes->holdings, g_strdup(tenant), holdings);
+    }
+    return holdings;
 }
 
 Holdings *sandboxes_holdings(Sandboxes *sandboxes, const char *tenant)
@@ -143,6 +148,7 @@ Sandbox *sandboxes_add(Sandboxes *sandboxes, SandboxRow *row, Instance *instance
     sandbox->instance = instance_steal(instance);
     sandbox_wire_network(sandbox);
     g_tree_insert(sandboxes->by_id, sandbox->id, sandbox_ref(sandbox));
+    g_tree_insert(holdings_of(sandboxes, sandbox->tenant)->by_id, sandbox->id, sandbox);
     count_in(sandboxes, sandbox);
     if (row->name)
         g_hash_table_insert(sandboxes->by_name, name_key(row->tenant, row->name), sandbox);
@@ -160,6 +166,7 @@ void sandboxes_drop(Sandboxes *sandboxes, Sandbox *sandbox)
         g_hash_table_remove(sandboxes->by_name, key);
     }
     count_out(sandboxes, sandbox);
+    g_tree_remove(holdings_of(sandboxes, sandbox->tenant)->by_id, sandbox->id);
     g_tree_remove(sandboxes->by_id, sandbox->id);
 }
 
@@ -192,12 +199,12 @@ static GPtrArray *select_live(Sandboxes *sandboxes, const char *scope, const cha
 {
     GPtrArray *live = g_ptr_array_new_with_free_func((GDestroyNotify)sandbox_unref);
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&sandboxes->lock);
+    GTree *by_id = scope ? holdings_of(sandboxes, scope)->by_id : sandboxes->by_id;
 
-    for (GTreeNode *node = g_tree_lower_bound(sandboxes->by_id, prefix);
+    for (GTreeNode *node = g_tree_lower_bound(by_id, prefix);
          node && live->len < most && g_str_has_prefix(g_tree_node_key(node), prefix);
          node = g_tree_node_next(node))
-        if (is_in_scope(g_tree_node_value(node), scope))
-            g_ptr_array_add(live, sandbox_ref(g_tree_node_value(node)));
+        g_ptr_array_add(live, sandbox_ref(g_tree_node_value(node)));
     return live;
 }
 

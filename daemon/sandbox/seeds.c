@@ -307,3 +307,13 @@ int64_t seeds_stored_bytes(Seeds *seeds, const char *tenant)
     }
     return bytes;
 }
+
+void seeds_note_files(Seeds *seeds, GHashTable *counted)
+{
+    g_autoptr(GHashTable) families = list_families(seeds, NULL);
+    g_autoptr(GHashTable) names = name_seeds(seeds, families);
+    g_autoptr(GList) ids = g_hash_table_get_keys(names);
+
+    for (GList *id = ids; id; id = id->next)
+        snapshot_size(seeds->hypervisor, id->data, counted);
+}

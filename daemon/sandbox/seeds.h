@@ -38,5 +38,8 @@ void seeds_remove(Seeds *seeds, const Template *template);
 /* What the seeds of the tenant's own templates take on disk. */
 int64_t seeds_stored_bytes(Seeds *seeds, const char *tenant);
 
+/* Adds the files of every seed to the set that snapshot_size() takes. */
+void seeds_note_files(Seeds *seeds, GHashTable *counted);
+
 /* Whether SNAPSHOT is a seed. */
 bool seeds_include(const char *snapshot);

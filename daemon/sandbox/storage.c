@@ -44,11 +44,9 @@ static int64_t measure_saved(Sandboxes *sandboxes, const char *tenant)
     int64_t added = ever_added(sandboxes, holdings), bytes = 0;
     g_autoptr(GHashTable) counted = g_hash_table_new(NULL, NULL);
     g_autoptr(GPtrArray) saved = list_saved(sandboxes, tenant);
-    g_auto(GStrv) all = saved->len > 0 ? snapshot_list(hypervisor) : NULL;
 
-    for (char **id = all; id && *id; id++)
-        if (seeds_include(*id))
-            snapshot_size(hypervisor, *id, counted);
+    if (saved->len > 0)
+        seeds_note_files(sandboxes->seeds, counted);
     for (guint i = 0; i < saved->len; i++)
         bytes += snapshot_size(hypervisor, saved->pdata[i], counted).total;
     holdings->overcounted = added - bytes;
