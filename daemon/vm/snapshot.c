@@ -25,7 +25,7 @@ bool snapshot_check(Hypervisor *hypervisor, const char *id, GError **error)
     return snapshot && snapshot_check_restorable(snapshot, error);
 }
 
-static bool drop_difference(Snapshot *snapshot, GError **error)
+static bool drop_difference(Snapshot *snapshot, bool durable, GError **error)
 {
     json_object *files = message_member(snapshot->manifest, "files", json_type_object);
     g_autofree char *manifest = files_path(snapshot->directory, FILE_MANIFEST);
@@ -34,7 +34,9 @@ static bool drop_difference(Snapshot *snapshot, GError **error)
 
     json_object_object_del(files, FILE_MEMORY_DIFF);
     json_object_object_del(files, FILE_MEMORY_PAGES);
-    if (!files_replace_json(manifest, snapshot->manifest, error))
+    if (!durable)
+        unlink(manifest);
+    if (!(durable ? files_replace_json : files_write_json)(manifest, snapshot->manifest, error))
         return false;
     unlink(diff);
     unlink(pages);
@@ -70,10 +72,11 @@ static void join(Hypervisor *hypervisor, const char *id, int64_t least)
         return;
 
     int64_t growth = parent_size(snapshot);
+    bool durable = snapshot_is_durable(id);
     if (!hypervisor_check_room(hypervisor, growth, &error) ||
-        !memory_join(snapshot->directory, blueprint_memory_bytes(&snapshot->blueprint),
-                     snapshot_is_durable(id), &error) ||
-        !drop_difference(snapshot, &error))
+        !memory_join(snapshot->directory, blueprint_memory_bytes(&snapshot->blueprint), durable,
+                     &error) ||
+        !drop_difference(snapshot, durable, &error))
         g_warning("snapshot %s will be slower to restore: %s", id, error->message);
     hypervisor->joined_bytes += growth;
 }
