@@ -201,6 +201,7 @@ static Sandbox *create_sandbox(const Build *build, const Template *template, GEr
         .timeout_ms = CLAMP(deadline_remaining(build->deadline), 1, MAX_TIMEOUT_MS),
         .metadata = metadata,
         .network = build->network,
+        .is_for_build = true,
     };
     bool existed;
 

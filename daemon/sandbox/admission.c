@@ -18,6 +18,7 @@ typedef struct {
 struct Admission {
     const AdmissionLimits *limits;
     Tenants *tenants;
+    uint64_t starts_at_once; /* for each tenant */
 
     pthread_mutex_t lock;
     pthread_cond_t start_ended;
@@ -38,6 +39,7 @@ Admission *admission_new(const AdmissionLimits *limits, Tenants *tenants)
     Admission admission = {
         .limits = limits,
         .tenants = tenants,
+        .starts_at_once = g_get_num_processors() + 1,
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .start_ended = PTHREAD_COND_INITIALIZER,
         .accounts = g_hash_table_new(g_str_hash, g_str_equal),
@@ -100,21 +102,33 @@ static void charge(Admission *admission, Account *account, Load load, int sign)
     }
 }
 
-static bool check_quota(const char *what, int64_t held, int64_t asked, int64_t quota,
-                        GError **error)
+typedef struct {
+    const char *what;
+    int64_t held, asked, quota;
+} Claim;
+
+static bool fail_quota(GError **error, ErrorKind kind, const Claim *claim)
 {
-    return quota == 0 || held + asked <= quota ||
-           fail(error, asked <= quota ? ERROR_QUOTA_IN_USE : ERROR_QUOTA,
-                "the tenant's quota is %ld %s: it has %ld, and asked for %ld more", quota, what,
-                held, asked);
+    return fail(error, kind, "the tenant's quota is %ld %s: it has %ld, and asked for %ld more",
+                claim->quota, claim->what, claim->held, claim->asked);
 }
 
+/* What no waiting can mend comes first. */
 static bool check_quotas(Load held, Load asked, const Quotas *quotas, GError **error)
 {
-    return check_quota("running sandboxes", held.sandboxes, asked.sandboxes, quotas->sandboxes,
-                       error) &&
-           check_quota("vCPUs", held.cpus, asked.cpus, quotas->cpus, error) &&
-           check_quota("MB of memory", held.memory_mb, asked.memory_mb, quotas->memory_mb, error);
+    const Claim claims[] = {
+        {"running sandboxes", held.sandboxes, asked.sandboxes, quotas->sandboxes ?: INT64_MAX},
+        {"vCPUs", held.cpus, asked.cpus, quotas->cpus ?: INT64_MAX},
+        {"MB of memory", held.memory_mb, asked.memory_mb, quotas->memory_mb ?: INT64_MAX},
+    };
+
+    for (size_t i = 0; i < G_N_ELEMENTS(claims); i++)
+        if (claims[i].asked > claims[i].quota)
+            return fail_quota(error, ERROR_QUOTA, &claims[i]);
+    for (size_t i = 0; i < G_N_ELEMENTS(claims); i++)
+        if (claims[i].held + claims[i].asked > claims[i].quota)
+            return fail_quota(error, ERROR_QUOTA_IN_USE, &claims[i]);
+    return true;
 }
 
 /* The messages reach tenants, so they do not say what others hold. */
@@ -133,19 +147,6 @@ static bool check_capacity(const Admission *admission, Load asked, GError **erro
                     "the host is full: %ld MB more would pass its max-memory of %ld MB",
                     asked.memory_mb, limits->max_memory >> 20);
     return true;
-}
-
-static unsigned starts_at_once(void)
-{
-    return g_get_num_processors() + 1;
-}
-
-static bool check_queue(const Account *account, GError **error)
-{
-    uint64_t length = account->queued - account->served;
-
-    return length < (uint64_t)QUEUE_DEPTH * starts_at_once() ||
-           fail(error, ERROR_RATE_LIMITED, "%lu sandboxes are waiting to start already", length);
 }
 
 bool admission_check_ready(Admission *admission, int64_t memory_mb, GError **error)
@@ -168,21 +169,29 @@ Ticket *admission_ask(Admission *admission, const SandboxRow *row, int64_t count
     LOCK_SCOPE(&admission->lock);
     ticket.account = account_of(admission, row->tenant);
     if (!check_quotas(ticket.account->load, ticket.load, &quotas, error) ||
-        !check_capacity(admission, ticket.load, error) ||
-        (count > 0 && !check_queue(ticket.account, error)))
+        !check_capacity(admission, ticket.load, error))
         return NULL;
     charge(admission, ticket.account, ticket.load, 1);
     return g_memdup2(&ticket, sizeof ticket);
 }
 
+bool ticket_check_queue(const Ticket *ticket, GError **error)
+{
+    Admission *admission = ticket->admission;
+
+    LOCK_SCOPE(&admission->lock);
+    uint64_t length = ticket->account->queued - ticket->account->served;
+    return length < QUEUE_DEPTH * admission->starts_at_once ||
+           fail(error, ERROR_RATE_LIMITED, "%lu sandboxes are waiting to start already", length);
+}
+
 void ticket_await_start(Ticket *ticket)
 {
     Admission *admission = ticket->admission;
-    unsigned most = starts_at_once();
 
     LOCK_SCOPE(&admission->lock);
     uint64_t place = ticket->account->queued++;
-    while (place >= ticket->account->served + most)
+    while (place >= ticket->account->served + admission->starts_at_once)
         pthread_cond_wait(&admission->start_ended, &admission->lock);
     ticket->starting = true;
 }

@@ -30,9 +30,13 @@ bool admission_is_closed(Admission *admission);
 /* Room for sandboxes that are about to start. Unless it is kept, freeing it gives the room back. */
 typedef struct Ticket Ticket;
 
-/* For COUNT sandboxes like ROW. Never waits: it fails with ERROR_HOST_FULL, with either error of
- * a quota, or with ERROR_RATE_LIMITED if the tenant's queue of starts is too long. */
+/* For COUNT sandboxes like ROW. Never waits: it fails with ERROR_HOST_FULL, or with either error of
+ * a quota. */
 Ticket *admission_ask(Admission *admission, const SandboxRow *row, int64_t count, GError **error);
+
+/* Fails with ERROR_RATE_LIMITED if the tenant's queue of starts is long. That is for a client, who
+ * can try again. The daemon's own work would be lost, and so it joins a queue of any length. */
+bool ticket_check_queue(const Ticket *ticket, GError **error);
 
 /* Waits, in the order of arrival, until the tenant has only a few other starts under way, so that
  * its burst queues behind itself and not before other tenants. Take no sandbox's turn after this.

@@ -188,7 +188,8 @@ static Sandbox *create(Sandboxes *sandboxes, const SandboxSpec *spec, GError **e
         !check_length("environment", row->env, MAX_ENV_BYTES, error) ||
         !check_length("metadata", row->metadata, MAX_METADATA_BYTES, error) ||
         !egress_check_cap(sandboxes->options.egress, row->tenant, spec->network, error) ||
-        !mounts_plan(sandboxes, spec, row, error) || !(ticket = admit(sandboxes, row, 1, error)))
+        !mounts_plan(sandboxes, spec, row, error) || !(ticket = admit(sandboxes, row, 1, error)) ||
+        (!spec->is_for_build && !ticket_check_queue(ticket, error)))
         return NULL;
     ticket_await_start(ticket);
     if (!start(sandboxes, row, template, spec->cold, &instance, error) ||
@@ -318,7 +319,7 @@ GPtrArray *sandbox_fork(Sandbox *sandbox, const Actor *actor, int64_t count, int
                              .count = count};
 
     g_assert(count <= MAX_FORKS);
-    if (!ticket)
+    if (!ticket || !ticket_check_queue(ticket, error))
         return NULL;
     if (!conceive(sandbox, &litter, timeout_ms, error) || !deliver(&litter, error)) {
         fail_within(error, "cannot fork");

@@ -122,17 +122,18 @@ bool sandboxes_start_from(Sandboxes *sandboxes, const char *snapshot, bool cold,
                                                sandboxes->options.guest_timeout_ms, error);
 }
 
-/* A sandbox that is running has its room already, and only queues. */
-static Ticket *queue(Sandbox *sandbox, GError **error)
+/* A sandbox that is running has its room already, and only queues. The daemon has no ACTOR. */
+static Ticket *queue(Sandbox *sandbox, const Actor *actor, GError **error)
 {
-    if (!meter_check_budget(sandbox->owner->options.meter, sandbox->tenant, error))
-        return NULL;
+    bool needs_room = sandbox->row->saved;
+    g_autoptr(Ticket) ticket = NULL;
 
-    Ticket *ticket =
-        admission_ask(sandbox->owner->admission, sandbox->row, sandbox->row->saved ? 1 : 0, error);
-    if (ticket)
-        ticket_await_start(ticket);
-    return ticket;
+    if (!meter_check_budget(sandbox->owner->options.meter, sandbox->tenant, error) ||
+        !(ticket = admission_ask(sandbox->owner->admission, sandbox->row, needs_room, error)) ||
+        (actor && needs_room && !ticket_check_queue(ticket, error)))
+        return NULL;
+    ticket_await_start(ticket);
+    return g_steal_pointer(&ticket);
 }
 
 static void drop_saved(Sandbox *sandbox, const SandboxRow *earlier)
@@ -149,11 +150,12 @@ static void begin_generation(Sandbox *sandbox)
 }
 
 /* The restored machine writes to the snapshot's own disk, so it may run only after the commit. */
-static bool load(Sandbox *sandbox, int64_t timeout_ms, bool cold, GError **error)
+static bool load(Sandbox *sandbox, const Actor *actor, int64_t timeout_ms, bool cold,
+                 GError **error)
 {
     Sandboxes *owner = sandbox->owner;
     const SandboxRow *paused = sandbox->row;
-    g_autoptr(Ticket) ticket = queue(sandbox, error);
+    g_autoptr(Ticket) ticket = queue(sandbox, actor, error);
     g_auto(Instance) instance = {0};
 
     if (!ticket)
@@ -202,7 +204,7 @@ bool sandbox_resume(Sandbox *sandbox, const Actor *actor, int64_t timeout_ms, bo
 
     g_autoptr(SandboxRow) paused = sandbox_row_copy(sandbox->row);
     cold |= paused->resumes_cold;
-    if (!load(sandbox, timeout_ms, cold, error))
+    if (!load(sandbox, actor, timeout_ms, cold, error))
         return fail_within(error, "cannot resume the sandbox");
     if (cold)
         begin_generation(sandbox);
@@ -226,7 +228,7 @@ static bool roll_back(Sandbox *sandbox, const Actor *actor, const SnapshotRow *s
                       GError **error)
 {
     Sandboxes *owner = sandbox->owner;
-    g_autoptr(Ticket) ticket = queue(sandbox, error);
+    g_autoptr(Ticket) ticket = queue(sandbox, actor, error);
     g_auto(Instance) instance = {0};
 
     if (!ticket)

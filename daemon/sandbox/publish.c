@@ -42,6 +42,7 @@ static bool try_out(Sandboxes *sandboxes, const Template *template, const Public
     spec.name = spec.from = NULL;
     spec.shape = template->shape;
     spec.timeout_ms = MAX_READY_TIMEOUT_MS + START_TIMEOUT_MS;
+    spec.is_for_build = true;
     spec.onlooker = &publication->onlooker;
     onlooker_tell(spec.onlooker, "trying the start command in a sandbox");
 

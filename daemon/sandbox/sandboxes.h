@@ -59,6 +59,7 @@ typedef struct {
     json_object *header_rules; /* see secret/keyring.h */
     json_object *mounts;       /* an array of {name, path, read_only} */
     const Onlooker *onlooker;  /* of a start command that runs in each sandbox */
+    bool is_for_build;         /* which cannot try again, so no queue is too long for it */
 } SandboxSpec;
 
 /* If the name is taken, sets *EXISTED and returns that sandbox, however many clients race. */

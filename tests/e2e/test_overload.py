@@ -35,8 +35,8 @@ def test_every_way_to_start_a_sandbox_is_told_to_retry_while_the_quota_is_in_use
     def create(**options):
         return tenant.post("/sandboxes", {"template": "tiny", **options})
 
-    assert retry_after(lambda: create(cpus=8)) == ("quota_exceeded", None)
     create()
+    assert retry_after(lambda: create(cpus=8)) == ("quota_exceeded", None)
     for request in (create, sleeper.resume, sleeper.fork, lambda: sleeper.exec(["true"])):
         assert retry_after(request) == ("quota_exceeded", "1")
     assert e2b_post(tenant, "/sandboxes", json.dumps(order))[:2] == (429, "1")

@@ -20,7 +20,10 @@ static void tear_down(void)
 
 static Ticket *ask(char *tenant, GError **error)
 {
-    return admission_ask(admission, &(SandboxRow){.tenant = tenant}, 1, error);
+    g_autoptr(Ticket) ticket = admission_ask(admission, &(SandboxRow){.tenant = tenant}, 1, NULL);
+
+    ck_assert_ptr_nonnull(ticket);
+    return ticket_check_queue(ticket, error) ? g_steal_pointer(&ticket) : NULL;
 }
 
 /* Holds its place until the lock is free. */
