@@ -26,8 +26,10 @@ FRAMING = re.compile(rb"\nContent-Length: (\d+)|\nTransfer-Encoding")
 def be_patient(connection: socket.socket) -> socket.socket:
     """Time-outs in the kernel, where Python's own would poll before every call."""
     connection.setblocking(True)
-    for option in (socket.SO_RCVTIMEO, socket.SO_SNDTIMEO):
-        connection.setsockopt(socket.SOL_SOCKET, option, struct.pack("ll", int(PATIENCE), 0))
+    # On a socket that it knows to be vsock's, Python sets no option that is a structure.
+    with socket.fromfd(connection.fileno(), socket.AF_UNIX, socket.SOCK_STREAM) as twin:
+        for option in (socket.SO_RCVTIMEO, socket.SO_SNDTIMEO):
+            twin.setsockopt(socket.SOL_SOCKET, option, struct.pack("ll", int(PATIENCE), 0))
     return connection
 
 
