@@ -72,9 +72,12 @@ if get_option('b_sanitize') == 'none' and not get_option('fuzz')
 endif
 
 executable('hutch', 'cli/main.c', dependencies: [cli, sanitized], install: true)
-executable('hutchd', 'daemon/main.c', dependencies: [daemon, sanitized], install: true)
+executable('hutchd', 'daemon/main.c',
+  dependencies: [daemon, gnutls_random, sanitized],
+  install: true,
+)
 executable('hutch-egress', 'egress/main.c',
-  dependencies: [egress, sanitized_and_confined],
+  dependencies: [egress, gnutls_random, sanitized_and_confined],
   install: true,
   install_dir: get_option('libexecdir') / 'hutch',
 )

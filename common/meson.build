@@ -11,3 +11,6 @@ common = declare_dependency(
   include_directories: top,
   dependencies: [glib, json_c],
 )
+
+# For each program that uses GnuTLS. Nothing would draw it from a library.
+gnutls_random = declare_dependency(sources: 'gnutls-random.c', dependencies: dependency('gnutls'))

@@ -18,6 +18,7 @@ unit_tests = {
   'arguments': cli,
   'assignments': common,
   'quantity': common,
+  'gnutls-random': gnutls_random,
   'ignore': cli,
   'records': cli,
   'envelope': daemon,
