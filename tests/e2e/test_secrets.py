@@ -2,7 +2,6 @@
 
 import base64
 import json
-import mmap
 import os
 import secrets
 import signal
@@ -180,8 +179,8 @@ def test_a_dead_gateway_resets_connections_and_is_replaced(daemon, box):
 
 
 def holds(path, text):
-    """Reads only what a sparse file has."""
-    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as data:
+    """Reads only what a sparse file has. Python 3.11.2's mmap.find() would read past its end."""
+    with path.open("rb") as file:
         end = 0
         while True:
             try:
@@ -189,7 +188,7 @@ def holds(path, text):
             except OSError:
                 return False
             end = os.lseek(file.fileno(), start, os.SEEK_HOLE)
-            if data.find(text.encode(), start, end) >= 0:
+            if text.encode() in os.pread(file.fileno(), end - start, start):
                 return True
 
 
