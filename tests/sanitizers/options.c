@@ -37,6 +37,8 @@ const char *__tsan_default_suppressions(void)
         "race:libvirt.so\n"
         /* Finding a machine again, libvirt hands a locked mutex to another thread. */
         "mutex:libvirt*.so\n"
+        /* It exits at once when hutchd does, while a half-closed connection has yet to join one. */
+        "thread:hutch-egress\n"
         /* glibc frees a dead thread's variables under a lock of its own. */
         "race:_dl_deallocate_tls\n";
 }
