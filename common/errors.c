@@ -34,6 +34,7 @@ static const struct {
     [ERROR_QUOTA] = {"quota_exceeded", 429, EXIT_HUTCH_FAILED},
     [ERROR_QUOTA_IN_USE] = {"quota_exceeded", 429, EXIT_HUTCH_FAILED},
     [ERROR_HOST_FULL] = {"host_full", 503, EXIT_HUTCH_FAILED},
+    [ERROR_HOST_TOO_SMALL] = {"host_full", 503, EXIT_HUTCH_FAILED},
     [ERROR_HOST_DISK_FULL] = {"host_disk_full", 507, EXIT_HUTCH_FAILED},
     [ERROR_DAMAGED] = {"damaged", 422, EXIT_HUTCH_FAILED},
     [ERROR_INCOMPATIBLE] = {"incompatible", 422, EXIT_HUTCH_FAILED},

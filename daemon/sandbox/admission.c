@@ -135,17 +135,19 @@ static bool check_quotas(Load held, Load asked, const Quotas *quotas, GError **e
 static bool check_capacity(const Admission *admission, Load asked, GError **error)
 {
     const AdmissionLimits *limits = admission->limits;
+    int64_t max_memory_mb = limits->max_memory >> 20;
+    bool could_fit = asked.sandboxes <= limits->max_sandboxes && asked.memory_mb <= max_memory_mb;
+    ErrorKind kind = could_fit ? ERROR_HOST_FULL : ERROR_HOST_TOO_SMALL;
 
     if (admission->closed)
         return fail(error, ERROR_HOST_FULL, "the host is being drained, and starts no sandbox");
     if (admission->total.sandboxes + asked.sandboxes > limits->max_sandboxes)
-        return fail(error, ERROR_HOST_FULL,
-                    "the host is full: %ld more would pass its max-sandboxes of %ld",
+        return fail(error, kind, "the host is full: %ld more would pass its max-sandboxes of %ld",
                     asked.sandboxes, limits->max_sandboxes);
-    if (admission->total.memory_mb + asked.memory_mb > limits->max_memory >> 20)
-        return fail(error, ERROR_HOST_FULL,
+    if (admission->total.memory_mb + asked.memory_mb > max_memory_mb)
+        return fail(error, kind,
                     "the host is full: %ld MB more would pass its max-memory of %ld MB",
-                    asked.memory_mb, limits->max_memory >> 20);
+                    asked.memory_mb, max_memory_mb);
     return true;
 }
 

@@ -30,8 +30,8 @@ bool admission_is_closed(Admission *admission);
 /* Room for sandboxes that are about to start. Unless it is kept, freeing it gives the room back. */
 typedef struct Ticket Ticket;
 
-/* For COUNT sandboxes like ROW. Never waits: it fails with ERROR_HOST_FULL, or with either error of
- * a quota. */
+/* For COUNT sandboxes like ROW. Never waits: it fails with ERROR_HOST_FULL, with
+ * ERROR_HOST_TOO_SMALL if they would not fit an empty host, or with either error of a quota. */
 Ticket *admission_ask(Admission *admission, const SandboxRow *row, int64_t count, GError **error);
 
 /* Fails with ERROR_RATE_LIMITED if the tenant's queue of starts is long. That is for a client, who

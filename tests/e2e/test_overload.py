@@ -58,6 +58,14 @@ def test_every_way_to_start_a_sandbox_is_told_to_retry_while_the_quota_is_in_use
     assert (wait, json.loads(stream[5:])["error"]["code"]) == ("1", "resource_exhausted")
 
 
+def test_what_would_not_fit_an_empty_host_is_not_told_to_retry(sole_daemon):
+    sole_daemon.restart(max_sandboxes=2, max_memory="768M")
+    sandbox = sole_daemon.create()
+    assert retry_after(sole_daemon.create) == ("host_full", "1")
+    assert retry_after(lambda: sole_daemon.create(memory_mb=1024)) == ("host_full", None)
+    assert retry_after(lambda: sandbox.fork(3)) == ("host_full", None)
+
+
 def test_a_seventeenth_build_is_told_to_retry(daemon, cleanup):
     tenant = daemon.tenant("builds-a-lot")
     # Each waits for an image that the client never sends.
