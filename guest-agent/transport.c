@@ -9,7 +9,6 @@
 #include <libgen.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/epoll.h>
 #include <sys/socket.h>
 
 #include <linux/vm_sockets.h>
@@ -115,26 +114,12 @@ static int await_port(void)
     return fd;
 }
 
-/* A port with no host reports a hang-up at every poll. Only an edge-triggered wait can sleep. */
-static void await_host(int port)
-{
-    struct epoll_event event = {.events = EPOLLIN | EPOLLET};
-    auto_fd int epoll = epoll_create1(EPOLL_CLOEXEC);
-
-    if (epoll < 0 || epoll_ctl(epoll, EPOLL_CTL_ADD, port, &event) < 0)
-        return;
-    while (epoll_wait(epoll, &event, 1, -1) == 1 && !(event.events & EPOLLIN))
-        continue;
-}
-
 static void *serve_serial(void *handlers)
 {
     int port = await_port();
 
-    for (;;) {
-        await_host(port);
+    for (;;)
         link_serve(port, handlers);
-    }
     return NULL;
 }
 

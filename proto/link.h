@@ -49,7 +49,8 @@ typedef struct {
 int link_dial(int fd, const LinkHandlers *handlers, Deadline deadline, Link **dialled);
 
 /* The guest's side. Reads FD on the calling thread, and starts a new link at each greeting.
- * Returns when the host hangs up. FD stays the caller's, and is made non-blocking. */
+ * Returns when a socket's host hangs up; on a port, it waits for the next. FD stays the caller's,
+ * and is made non-blocking. */
 int link_serve(int fd, const LinkHandlers *handlers);
 
 /* For a dialled link: fails all its streams and waits for its reading thread. Call it once. */

@@ -1,8 +1,11 @@
 #include "proto/wire.h"
 
+#include "proto/scope.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <sys/epoll.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -44,6 +47,20 @@ static int wait_for(Wire wire, short event, Deadline deadline)
     }
 }
 
+/*
+ * Every poll finds a port without a host readable, so only a wait for edges can sleep. The call
+ * that makes *EDGES returns at once, and the caller reads again: no edge falls between the two.
+ */
+static int wait_for_host(Wire wire, int *edges, Deadline deadline)
+{
+    struct epoll_event event = {.events = EPOLLIN | EPOLLET};
+
+    if (*edges < 0 && ((*edges = epoll_create1(EPOLL_CLOEXEC)) < 0 ||
+                       epoll_ctl(*edges, EPOLL_CTL_ADD, wire.fd, &event) < 0))
+        return -errno;
+    return epoll_wait(*edges, &event, 1, deadline_remaining(deadline)) == 0 ? -ETIMEDOUT : 0;
+}
+
 static bool is_final(Wire wire, ssize_t count)
 {
     return count == 0 ? wire.is_socket : errno != EAGAIN && errno != EINTR;
@@ -51,12 +68,17 @@ static bool is_final(Wire wire, ssize_t count)
 
 ssize_t wire_read(Wire wire, void *buffer, size_t length, Deadline deadline)
 {
+    auto_fd int edges = -1;
+
     for (;;) {
         ssize_t count = read(wire.fd, buffer, length);
         if (count > 0)
             return count;
+        if (is_final(wire, count))
+            return -ECONNRESET;
 
-        int status = is_final(wire, count) ? -ECONNRESET : wait_for(wire, POLLIN, deadline);
+        int status =
+            count == 0 ? wait_for_host(wire, &edges, deadline) : wait_for(wire, POLLIN, deadline);
         if (status < 0)
             return status;
     }

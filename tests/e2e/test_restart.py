@@ -53,6 +53,15 @@ def test_a_new_daemon_adopts_a_sandbox_whose_processes_never_noticed(sole_daemon
     echo.assert_answers(sandbox, "resumed", 3)
 
 
+def test_an_idle_guest_stays_idle_while_there_is_no_daemon(sole_daemon):
+    sandbox = sole_daemon.create()
+    pid = sandbox.qemu_pid
+    sole_daemon.stop()
+    wait_until(lambda: process.are_resting([pid]), "the guest rests")
+    sole_daemon.start()
+    assert sandbox.run("echo awake") == "awake"
+
+
 def test_deadlines_hold_across_a_restart(sole_daemon):
     lifetime, cpu_time = sole_daemon.create(), sole_daemon.create(cpu_time_ms=2000)
     cpu_time.start("while :; do :; done")

@@ -4,7 +4,6 @@ The tests build one image, and vary its description, so that only one builder bo
 """
 
 import json
-import time
 from contextlib import closing
 from http.client import HTTPConnection
 
@@ -207,13 +206,7 @@ def test_a_tenants_waiting_guests_are_few_and_are_stopped_if_they_spin(host, ann
     host.wait_for_pools()
     assert [pool["size"] for pool in pools(host, "ann")] == [4]
     waiting = host.qemu_pids()
-
-    def all_rest():
-        before = [process.cpu_ticks(pid) for pid in waiting]
-        time.sleep(1)
-        return [process.cpu_ticks(pid) for pid in waiting] == before
-
-    wait_until(all_rest, "the spinning guests are stopped")
+    wait_until(lambda: process.are_resting(waiting), "the spinning guests are stopped")
     sandbox = create(ann, "app")
     assert host.sandbox(sandbox.id).qemu_pid in waiting
     assert sandbox.run("echo awake") == "awake"

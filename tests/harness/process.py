@@ -2,7 +2,8 @@
 
 import os
 import re
-from collections.abc import Iterator
+import time
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -77,6 +78,13 @@ def cpu_ticks(pid: int) -> int:
     """User and system time."""
     after_name = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
     return int(after_name[11]) + int(after_name[12])
+
+
+def are_resting(pids: Collection[int]) -> bool:
+    """Whether a second passes in which none of them uses a tick of CPU time."""
+    before = [cpu_ticks(pid) for pid in pids]
+    time.sleep(1)
+    return [cpu_ticks(pid) for pid in pids] == before
 
 
 def mounted(pid: int) -> list[str]:
