@@ -3,7 +3,7 @@
 const js = require("@eslint/js");
 const globals = require("globals");
 
-const pages = "dashboard/*.js";
+const pages = "daemon/front/dashboard/web/*.js";
 
 module.exports = [
   { ignores: ["build*/"] },

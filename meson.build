@@ -34,15 +34,15 @@ json_c = dependency('json-c')
 libarchive = dependency('libarchive')
 glib = dependency('glib-2.0', version: '>= 2.74')
 
-subdir('proto')
 subdir('common')
+subdir('proto')
 subdir('cli')
-subdir('egress')
+subdir('helpers/egress')
+subdir('helpers/jail')
 subdir('daemon')
-subdir('dashboard')
 subdir('guest-agent')
-subdir('guest-builder')
-subdir('openapi')
+subdir('helpers/guest-builder')
+subdir('docs/openapi')
 subdir('tests/sanitizers')
 
 # The agent and the builder run in any image, so they are static, which no sanitizer's runtime can be.
@@ -77,16 +77,16 @@ executable('hutchd', 'daemon/main.c',
   dependencies: [daemon, gnutls_random, sanitized],
   install: true,
 )
-executable('hutch-egress', 'egress/main.c',
+executable('hutch-egress', 'helpers/egress/main.c',
   dependencies: [egress, gnutls_random, sanitized_and_confined],
   install: true,
   install_dir: get_option('libexecdir') / 'hutch',
 )
-executable('hutch-jail', 'jailer/landlock.c', 'jailer/main.c', 'jailer/root.c', 'jailer/user.c',
+executable('hutch-jail', jail_sources,
   install: true,
   install_dir: get_option('libexecdir') / 'hutch',
 )
-executable('hutch-watchdog', 'watchdog/main.c',
+executable('hutch-watchdog', 'helpers/watchdog/main.c',
   install: true,
   install_dir: get_option('libexecdir') / 'hutch',
 )

@@ -5,7 +5,7 @@
 #include "cli/progress.h"
 #include "cli/pull.h"
 #include "common/errors.h"
-#include "proto/scope.h"
+#include "common/scope.h"
 
 #include <inttypes.h>
 #include <signal.h>

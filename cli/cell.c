@@ -5,7 +5,7 @@
 #include "cli/notices.h"
 #include "cli/transfer.h"
 #include "common/errors.h"
-#include "proto/scope.h"
+#include "common/scope.h"
 
 #include <stdio.h>
 #include <string.h>

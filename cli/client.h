@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "proto/message.h"
+#include "common/message.h"
 
 #include <glib.h>
 #include <sys/types.h>

@@ -1,7 +1,7 @@
 /* Text for people. Whatever a guest or a user wrote passes through here before it is shown. */
 #pragma once
 
-#include "proto/message.h"
+#include "common/message.h"
 
 #include <glib.h>
 

@@ -8,8 +8,8 @@
 #include "cli/process.h"
 #include "cli/terminal.h"
 #include "cli/transfer.h"
+#include "common/deadline.h"
 #include "common/errors.h"
-#include "proto/deadline.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -6,7 +6,7 @@
 
 #include "cli/display.h"
 #include "common/errors.h"
-#include "proto/scope.h"
+#include "common/scope.h"
 
 #include <netinet/in.h>
 #include <netinet/tcp.h>

@@ -2,10 +2,10 @@
 
 #include "cli/display.h"
 #include "cli/progress.h"
+#include "common/deadline.h"
 #include "common/errors.h"
 #include "common/paths.h"
-#include "proto/deadline.h"
-#include "proto/scope.h"
+#include "common/scope.h"
 
 #include <fcntl.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 /* What the daemon says of a sandbox's workspaces when a command ends. */
 #pragma once
 
-#include "proto/message.h"
+#include "common/message.h"
 
 #include <glib.h>
 

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "proto/message.h"
+#include "common/message.h"
 
 #include <glib.h>
 

@@ -4,9 +4,9 @@
 #include "cli/notices.h"
 #include "cli/records.h"
 #include "cli/transfer.h"
+#include "common/deadline.h"
 #include "common/errors.h"
 #include "common/quantity.h"
-#include "proto/deadline.h"
 
 #include <errno.h>
 #include <inttypes.h>

@@ -3,7 +3,7 @@
 #include "cli/progress.h"
 #include "common/errors.h"
 #include "common/retry.h"
-#include "proto/scope.h"
+#include "common/scope.h"
 
 #include <ftw.h>
 #include <poll.h>

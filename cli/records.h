@@ -1,7 +1,7 @@
 /* The records of an output stream (docs/api.md), read from pieces that may be cut at any byte. */
 #pragma once
 
-#include "proto/message.h"
+#include "common/message.h"
 
 #include <glib.h>
 

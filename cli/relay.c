@@ -3,9 +3,9 @@
 #include "cli/display.h"
 #include "cli/process.h"
 #include "cli/terminal.h"
+#include "common/deadline.h"
 #include "common/errors.h"
-#include "proto/deadline.h"
-#include "proto/scope.h"
+#include "common/scope.h"
 
 #include <poll.h>
 #include <signal.h>

@@ -1,7 +1,7 @@
 /* Lists of JSON objects as aligned columns. */
 #pragma once
 
-#include "proto/message.h"
+#include "common/message.h"
 
 /* Makes the text of a cell from ROW, for the table to escape and free. NULL shows as "-". */
 typedef char *Cell(json_object *row, const char *member);

@@ -1,7 +1,7 @@
 /* The caller's terminal, lent to a command on a pty. */
 #pragma once
 
-#include "proto/message.h"
+#include "common/message.h"
 
 #include <termios.h>
 

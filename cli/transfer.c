@@ -1,7 +1,7 @@
 #include "cli/transfer.h"
 
 #include "common/errors.h"
-#include "proto/scope.h"
+#include "common/scope.h"
 #include "proto/tree.h"
 
 #include <errno.h>

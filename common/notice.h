@@ -1,7 +1,7 @@
 /* One of the `notices` with which the API tells what became of a sandbox's workspaces. */
 #pragma once
 
-#include "proto/message.h"
+#include "common/message.h"
 
 #include <glib.h>
 

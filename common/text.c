@@ -1,7 +1,7 @@
 #include "common/text.h"
 
 #include "common/errors.h"
-#include "proto/scope.h"
+#include "common/scope.h"
 
 #include <fcntl.h>
 #include <string.h>

@@ -1,8 +1,8 @@
 /* The whole of hutchd. Its parts are built once, in plain order, and are never taken down. */
 #pragma once
 
-#include "daemon/api/api.h"
-#include "daemon/e2b/e2b.h"
+#include "daemon/front/api/api.h"
+#include "daemon/front/e2b/e2b.h"
 #include "daemon/settings.h"
 
 typedef struct {

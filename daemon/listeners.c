@@ -1,9 +1,9 @@
 /* Where hutchd listens, and which part answers each request. */
+#include "common/scope.h"
 #include "daemon/daemon.h"
-#include "daemon/dashboard/pages.h"
-#include "daemon/http/listener.h"
-#include "daemon/http/server.h"
-#include "proto/scope.h"
+#include "daemon/front/dashboard/pages.h"
+#include "daemon/front/http/listener.h"
+#include "daemon/front/http/server.h"
 
 #include <grp.h>
 

@@ -4,13 +4,13 @@
  * It must survive being killed at any moment, so stopping is the same thing done politely, and
  * sandboxes go on running without it.
  */
+#include "common/log.h"
 #include "daemon/backup/backup.h"
 #include "daemon/daemon.h"
-#include "daemon/log.h"
 #include "daemon/notify.h"
+#include "daemon/runtime/vm/qemu/doctor.h"
 #include "daemon/sandbox/drain.h"
 #include "daemon/store/state-dir.h"
-#include "daemon/vm/doctor.h"
 
 #include <malloc.h>
 #include <signal.h>

@@ -1,6 +1,6 @@
 #include "daemon/notify.h"
 
-#include "proto/scope.h"
+#include "common/scope.h"
 
 #include <glib.h>
 #include <sys/socket.h>

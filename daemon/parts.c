@@ -1,11 +1,11 @@
 /* Each part, and the settings and other parts that it is handed. */
+#include "common/files.h"
+#include "common/log.h"
 #include "common/paths.h"
 #include "daemon/daemon.h"
-#include "daemon/event/summary.h"
-#include "daemon/log.h"
-#include "daemon/monitor/webhook.h"
-#include "daemon/secret/secrets.h"
-#include "daemon/store/files.h"
+#include "daemon/service/event/summary.h"
+#include "daemon/service/monitor/webhook.h"
+#include "daemon/service/secret/secrets.h"
 #include "daemon/store/state-dir.h"
 
 static bool open_records(Daemon *daemon, GError **error)

@@ -3,8 +3,8 @@
 #include "common/assignments.h"
 #include "common/paths.h"
 #include "common/quantity.h"
-#include "daemon/egress/policy.h"
-#include "daemon/vm/host.h"
+#include "daemon/runtime/vm/qemu/host.h"
+#include "daemon/service/network/policy.h"
 
 #include <grp.h>
 #include <stdlib.h>

@@ -3,8 +3,8 @@
 #include "guest-agent/boot.h"
 #include "guest-agent/cgroup.h"
 #include "guest-agent/process-table.h"
+#include "guest-agent/replica/replicas.h"
 #include "guest-agent/workers.h"
-#include "guest-agent/workspace/replicas.h"
 
 /* What main() builds, and every request may use. */
 typedef struct {

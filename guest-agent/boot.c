@@ -1,9 +1,9 @@
 #include "guest-agent/boot.h"
 
+#include "common/scope.h"
 #include "guest-agent/image.h"
 #include "guest-agent/knob.h"
 #include "guest-agent/runtime.h"
-#include "proto/scope.h"
 
 #include <err.h>
 #include <fcntl.h>

@@ -1,8 +1,8 @@
 #include "guest-agent/cgroup.h"
 
+#include "common/scope.h"
 #include "guest-agent/knob.h"
 #include "guest-agent/path.h"
-#include "proto/scope.h"
 
 #include <fcntl.h>
 #include <stdatomic.h>

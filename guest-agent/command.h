@@ -1,8 +1,8 @@
 /* What a `process.start` request asks to run, checked and in the form that execve() takes. */
 #pragma once
 
+#include "common/message.h"
 #include "guest-agent/account.h"
-#include "proto/message.h"
 
 #include <sys/ioctl.h>
 

@@ -1,8 +1,8 @@
 /* The ENTRY of proto/README.md. */
 #pragma once
 
+#include "common/message.h"
 #include "guest-agent/account.h"
-#include "proto/message.h"
 
 #include <sys/stat.h>
 

@@ -1,6 +1,6 @@
 #include "guest-agent/image.h"
 
-#include "proto/scope.h"
+#include "common/scope.h"
 
 #include <endian.h>
 #include <fcntl.h>

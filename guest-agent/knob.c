@@ -1,6 +1,6 @@
 #include "guest-agent/knob.h"
 
-#include "proto/scope.h"
+#include "common/scope.h"
 
 #include <fcntl.h>
 #include <inttypes.h>

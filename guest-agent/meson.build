@@ -41,14 +41,14 @@ agent_sources = files(
   'tunnel.c',
   'watch.c',
   'workers.c',
-  'workspace/cursor.c',
-  'workspace/index.c',
-  'workspace/place.c',
-  'workspace/receive.c',
-  'workspace/replicas.c',
-  'workspace/send.c',
-  'workspace/unit.c',
-  'workspace/watch.c',
+  'replica/cursor.c',
+  'replica/index.c',
+  'replica/place.c',
+  'replica/receive.c',
+  'replica/replicas.c',
+  'replica/send.c',
+  'replica/unit.c',
+  'replica/watch.c',
 )
 
 # Only libarchive's tar code is linked, which needs none of its compression libraries.

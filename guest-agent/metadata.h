@@ -1,8 +1,8 @@
 /* A file's metadata: its extended attributes in one namespace, as an object of strings. */
 #pragma once
 
+#include "common/message.h"
 #include "guest-agent/failure.h"
-#include "proto/message.h"
 
 /* Adds the member `metadata` to ENTRY, if the file at PATH has any. */
 void metadata_describe(json_object *entry, const char *path);

@@ -1,7 +1,7 @@
 /* An image need not have `nft`, so the rules go to the kernel as one batch of netlink messages. */
 #include "guest-agent/netfilter.h"
 
-#include "proto/scope.h"
+#include "common/scope.h"
 
 #include <assert.h>
 #include <netinet/in.h>

@@ -1,6 +1,6 @@
 #include "guest-agent/own-file.h"
 
-#include "proto/scope.h"
+#include "common/scope.h"
 
 #include <err.h>
 #include <fcntl.h>

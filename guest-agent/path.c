@@ -1,6 +1,6 @@
 #include "guest-agent/path.h"
 
-#include "proto/scope.h"
+#include "common/scope.h"
 
 #include <stdio.h>
 #include <string.h>

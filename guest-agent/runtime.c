@@ -1,7 +1,7 @@
 #include "guest-agent/runtime.h"
 
+#include "common/scope.h"
 #include "guest-agent/path.h"
-#include "proto/scope.h"
 
 #include <err.h>
 #include <stdio.h>

@@ -1,6 +1,6 @@
 #include "guest-agent/stand-ins.h"
 
-#include "proto/scope.h"
+#include "common/scope.h"
 
 #include <arpa/inet.h>
 #include <stdio.h>

@@ -1,8 +1,8 @@
 #include "guest-agent/tunnel.h"
 
+#include "common/scope.h"
 #include "guest-agent/knob.h"
 #include "guest-agent/netfilter.h"
-#include "proto/scope.h"
 
 #include <arpa/inet.h>
 #include <err.h>

@@ -1,7 +1,7 @@
 #include "guest-agent/workers.h"
 
+#include "common/scope.h"
 #include "guest-agent/thread.h"
-#include "proto/scope.h"
 
 #include <semaphore.h>
 

@@ -12,9 +12,9 @@
  */
 #pragma once
 
-#include "proto/deadline.h"
-#include "proto/message.h"
-#include "proto/scope.h"
+#include "common/deadline.h"
+#include "common/message.h"
+#include "common/scope.h"
 
 #include <stddef.h>
 

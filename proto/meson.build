@@ -1,13 +1,13 @@
 # Compiled against json-c's headers only, so that the static agent can link it too.
 proto = declare_dependency(
   link_with: static_library('proto',
-    'delta.c', 'frame.c', 'link.c', 'message.c', 'oci.c', 'relay.c', 'replay.c', 'session.c',
-    'stream.c', 'wire.c',
+    'delta.c', 'frame.c', 'link.c', 'oci.c', 'relay.c', 'replay.c', 'session.c', 'stream.c',
+    'wire.c',
     include_directories: top,
     dependencies: json_c.partial_dependency(compile_args: true, includes: true),
   ),
   include_directories: top,
-  dependencies: threads,
+  dependencies: [message, threads],
 )
 
 # Users add libarchive itself, shared or static.

@@ -1,7 +1,7 @@
 /* What both the daemon and hutch-builder need to know of OCI's manifests. All input is hostile. */
 #pragma once
 
-#include "proto/message.h"
+#include "common/message.h"
 
 #include <stddef.h>
 

@@ -7,7 +7,7 @@
  */
 #include "proto/tree.h"
 
-#include "proto/scope.h"
+#include "common/scope.h"
 
 #include <archive.h>
 #include <archive_entry.h>

@@ -1,6 +1,6 @@
 #include "proto/wire.h"
 
-#include "proto/scope.h"
+#include "common/scope.h"
 
 #include <errno.h>
 #include <fcntl.h>

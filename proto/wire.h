@@ -1,7 +1,7 @@
 /* The byte stream under a link: a socket, or a virtio-serial port. Errors are as in link.h. */
 #pragma once
 
-#include "proto/deadline.h"
+#include "common/deadline.h"
 
 #include <stdbool.h>
 #include <sys/types.h>

@@ -1,4 +1,4 @@
-"""The raw transport: the same machine, with bench/guest/wire.c in place of the agent."""
+"""The raw transport: the same machine, with bench/programs/wire.c in place of the agent."""
 
 import socket
 import struct

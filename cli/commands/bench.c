@@ -1,7 +1,7 @@
 /* How fast the daemon's host is, as any client of the API finds it. */
-#include "cli/bench/trials.h"
 #include "cli/commands/commands.h"
 #include "cli/display.h"
+#include "cli/measure/trials.h"
 #include "cli/progress.h"
 #include "common/errors.h"
 

@@ -5,7 +5,7 @@
 #include "cli/commands/commands.h"
 #include "cli/transfer.h"
 #include "common/errors.h"
-#include "proto/scope.h"
+#include "common/scope.h"
 
 #include <fcntl.h>
 #include <string.h>

@@ -3,7 +3,7 @@
 #include "cli/display.h"
 #include "cli/forward.h"
 #include "common/errors.h"
-#include "proto/scope.h"
+#include "common/scope.h"
 
 #include <stdio.h>
 

@@ -3,7 +3,7 @@
 #include "cli/display.h"
 #include "cli/transfer.h"
 #include "common/errors.h"
-#include "proto/scope.h"
+#include "common/scope.h"
 
 #include <fcntl.h>
 #include <signal.h>

@@ -9,7 +9,7 @@
 #include "cli/table.h"
 #include "cli/transfer.h"
 #include "common/errors.h"
-#include "proto/scope.h"
+#include "common/scope.h"
 
 #include <poll.h>
 #include <signal.h>

@@ -3,7 +3,7 @@
 #include "cli/display.h"
 #include "cli/flag-errors.h"
 #include "common/errors.h"
-#include "proto/scope.h"
+#include "common/scope.h"
 
 struct Session {
     const Invocation *invocation;

@@ -1,9 +1,9 @@
 /* GNU tar does the work, since it keeps the hard links and holes that snapshots are made of. */
 #include "daemon/backup/backup.h"
 
+#include "common/files.h"
+#include "common/scope.h"
 #include "daemon/backup/stage.h"
-#include "daemon/store/files.h"
-#include "proto/scope.h"
 
 #include <fcntl.h>
 #include <signal.h>

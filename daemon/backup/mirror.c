@@ -1,8 +1,8 @@
 #include "daemon/backup/mirror.h"
 
-#include "daemon/store/files.h"
-#include "daemon/store/ids.h"
-#include "proto/scope.h"
+#include "common/files.h"
+#include "common/ids.h"
+#include "common/scope.h"
 
 #include <dirent.h>
 #include <fcntl.h>

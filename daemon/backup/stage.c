@@ -8,11 +8,11 @@
  */
 #include "daemon/backup/stage.h"
 
+#include "common/files.h"
+#include "common/scope.h"
 #include "daemon/backup/mirror.h"
-#include "daemon/store/files.h"
+#include "daemon/runtime/vm/qemu/snapshot-disk.h"
 #include "daemon/store/inventory.h"
-#include "daemon/vm/snapshot-disk.h"
-#include "proto/scope.h"
 
 #include <fcntl.h>
 #include <stdio.h>

@@ -1,6 +1,6 @@
 /* Contexts and images that clients upload. They are files of the cache, named by their digests. */
+#include "common/files.h"
 #include "daemon/build/private.h"
-#include "daemon/store/files.h"
 #include "proto/oci.h"
 
 static bool note_alias(Builds *builds, const char *tenant, const char *alias, const char *digest,

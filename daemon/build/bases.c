@@ -2,7 +2,7 @@
 
 #include "daemon/build/description.h"
 #include "daemon/build/registry.h"
-#include "daemon/template/reference.h"
+#include "daemon/service/template/reference.h"
 #include "proto/oci.h"
 
 /* An image on its way to being a Base. Each step leaves `note` NULL if it has found none. */

@@ -1,9 +1,9 @@
 /* One build's life, and what other threads may do to it meanwhile. */
+#include "common/files.h"
 #include "common/quantity.h"
 #include "daemon/build/private.h"
 #include "daemon/build/steps.h"
 #include "daemon/sandbox/publish.h"
-#include "daemon/store/files.h"
 
 #include <sys/socket.h>
 #include <sys/stat.h>

@@ -8,9 +8,9 @@
 #pragma once
 
 #include "common/bytes.h"
-#include "daemon/dockerfile/plan.h"
-#include "daemon/event/events.h"
+#include "daemon/build/dockerfile/plan.h"
 #include "daemon/sandbox/sandboxes.h"
+#include "daemon/service/event/events.h"
 
 #define BUILDER_TEMPLATE "builder"
 

@@ -1,6 +1,6 @@
 /* The list of builds. */
+#include "common/files.h"
 #include "daemon/build/private.h"
-#include "daemon/store/files.h"
 
 #include <curl/curl.h>
 

@@ -8,7 +8,7 @@
 #pragma once
 
 #include "common/errors.h"
-#include "proto/message.h"
+#include "common/message.h"
 
 typedef struct Cache Cache;
 

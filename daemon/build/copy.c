@@ -5,8 +5,8 @@
  */
 #include "daemon/build/copy.h"
 
+#include "common/files.h"
 #include "daemon/build/download.h"
-#include "daemon/store/files.h"
 
 #define MATCHED "matched"
 #define LOOSE "loose"

@@ -1,8 +1,8 @@
 /* COPY and ADD. */
 #pragma once
 
+#include "daemon/build/dockerfile/walk.h"
 #include "daemon/build/stack.h"
-#include "daemon/dockerfile/walk.h"
 
 /* Adds the step's layer to STACK. Its sources are in FROM, or with NULL in the context. Sets
  * *CACHED if the layer was in the cache. */

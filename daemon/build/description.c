@@ -1,6 +1,6 @@
 #include "daemon/build/description.h"
 
-#include "daemon/dockerfile/runners.h"
+#include "daemon/build/dockerfile/runners.h"
 
 /* For an image that says nothing of what it can run. */
 #define USUAL_FILES "{\".py\": [\"python3\"], \".js\": [\"node\"], \".sh\": [\"sh\"]}"

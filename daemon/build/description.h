@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/errors.h"
-#include "proto/message.h"
+#include "common/message.h"
 
 /* The configuration of a stage that starts from a template with that DESCRIPTION. */
 json_object *description_to_configuration(json_object *description);

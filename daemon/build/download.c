@@ -2,8 +2,8 @@
 
 #include "common/quantity.h"
 #include "common/retry.h"
+#include "common/scope.h"
 #include "proto/oci.h"
-#include "proto/scope.h"
 
 #include <curl/curl.h>
 #include <poll.h>

@@ -1,9 +1,9 @@
 #include "daemon/build/intake.h"
 
+#include "common/files.h"
 #include "common/quantity.h"
+#include "common/scope.h"
 #include "daemon/build/private.h"
-#include "daemon/store/files.h"
-#include "proto/scope.h"
 
 #include <fcntl.h>
 #include <stdio.h>

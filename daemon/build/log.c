@@ -1,7 +1,7 @@
 #include "daemon/build/log.h"
 
-#include "daemon/store/files.h"
-#include "proto/scope.h"
+#include "common/files.h"
+#include "common/scope.h"
 
 #include <fcntl.h>
 

@@ -1,9 +1,9 @@
 /* A build's log, in a file without a name. The build's thread writes it, and any may read. */
 #pragma once
 
+#include "common/deadline.h"
 #include "common/errors.h"
-#include "proto/deadline.h"
-#include "proto/message.h"
+#include "common/message.h"
 
 typedef struct BuildLog BuildLog;
 

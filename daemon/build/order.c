@@ -1,7 +1,7 @@
 /* A new build: all that can be checked before it runs, and its own copy of what was asked. */
+#include "common/files.h"
+#include "common/scope.h"
 #include "daemon/build/private.h"
-#include "daemon/store/files.h"
-#include "proto/scope.h"
 
 #include <sys/socket.h>
 

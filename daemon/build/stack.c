@@ -1,6 +1,6 @@
 #include "daemon/build/stack.h"
 
-#include "daemon/store/files.h"
+#include "common/files.h"
 
 Stack *stack_new(void)
 {

@@ -1,10 +1,10 @@
 #include "daemon/build/workshop.h"
 
-#include "daemon/guest/files.h"
+#include "common/files.h"
+#include "common/scope.h"
+#include "daemon/runtime/vm/agent/files.h"
 #include "daemon/sandbox/commands.h"
-#include "daemon/store/files.h"
 #include "proto/oci.h"
-#include "proto/scope.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "daemon/build/private.h"
-#include "guest-builder/places.h"
+#include "helpers/guest-builder/places.h"
 
 typedef struct Workshop Workshop;
 

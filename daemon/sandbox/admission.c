@@ -1,7 +1,7 @@
 #include "daemon/sandbox/admission.h"
 
 #include "common/quantity.h"
-#include "proto/scope.h"
+#include "common/scope.h"
 
 enum {
     /* For each start that may be under way. A longer queue would outlast its callers' patience. */

@@ -1,10 +1,10 @@
 /* Decides whether the host, and a tenant's quotas, have room for more. Any thread may call. */
 #pragma once
 
-#include "daemon/guest/budget.h"
+#include "daemon/runtime/vm/agent/budget.h"
+#include "daemon/runtime/vm/qemu/memory-limit.h"
+#include "daemon/service/tenant/tenants.h"
 #include "daemon/store/sandbox-rows.h"
-#include "daemon/tenant/tenants.h"
-#include "daemon/vm/memory-limit.h"
 
 /* The numbers may change at any time. */
 typedef struct {

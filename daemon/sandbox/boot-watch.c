@@ -1,7 +1,7 @@
 #include "daemon/sandbox/boot-watch.h"
 
+#include "daemon/runtime/vm/qemu/footprint.h"
 #include "daemon/sandbox/private.h"
-#include "daemon/vm/footprint.h"
 
 enum {
     TICK_MS = 100

@@ -5,8 +5,8 @@
  */
 #pragma once
 
+#include "daemon/runtime/vm/qemu/machine.h"
 #include "daemon/sandbox/sandbox.h"
-#include "daemon/vm/machine.h"
 
 typedef struct BootWatch BootWatch;
 

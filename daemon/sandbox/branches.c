@@ -2,7 +2,7 @@
 
 #include "daemon/sandbox/snapshots.h"
 #include "daemon/sandbox/workspace-mounts.h"
-#include "daemon/workspace/branches.h"
+#include "daemon/service/workspace/branches.h"
 
 struct Claims {
     Sandboxes *sandboxes;

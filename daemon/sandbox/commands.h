@@ -1,7 +1,7 @@
 /* Commands in a sandbox. They get its default user and its environment. */
 #pragma once
 
-#include "daemon/guest/processes.h"
+#include "daemon/runtime/vm/agent/processes.h"
 #include "daemon/sandbox/visit.h"
 
 bool commands_start(Visit *visit, const Command *command, int64_t *pid, GError **error);

@@ -1,11 +1,11 @@
 /* New sandboxes, from a template or from a snapshot. */
+#include "daemon/runtime/vm/qemu/snapshot.h"
 #include "daemon/sandbox/branches.h"
 #include "daemon/sandbox/environment.h"
 #include "daemon/sandbox/private.h"
 #include "daemon/sandbox/secrets.h"
 #include "daemon/sandbox/snapshots.h"
 #include "daemon/sandbox/workspaces.h"
-#include "daemon/vm/snapshot.h"
 
 enum {
     MAX_ENV_BYTES = 128 * 1024,

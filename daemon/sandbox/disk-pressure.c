@@ -5,10 +5,10 @@
  * This thread looks only at the layers that guests write to, so that it is never late. storage.c
  * measures the rest.
  */
+#include "daemon/runtime/vm/qemu/footprint.h"
 #include "daemon/sandbox/margin.h"
 #include "daemon/sandbox/private.h"
 #include "daemon/sandbox/workspaces.h"
-#include "daemon/vm/footprint.h"
 
 enum {
     TICK_MS = 100

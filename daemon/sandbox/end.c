@@ -2,9 +2,9 @@
  * The end of a sandbox. Work is never dropped: a sandbox whose changes cannot be saved to its
  * workspaces is paused instead, and kept until they can be, or its owner gives them up.
  */
+#include "daemon/runtime/vm/qemu/snapshot.h"
 #include "daemon/sandbox/private.h"
 #include "daemon/sandbox/workspaces.h"
-#include "daemon/vm/snapshot.h"
 
 enum {
     /* How long a removal waits for another change before it cuts that short. */

@@ -9,8 +9,8 @@
  */
 #pragma once
 
+#include "daemon/runtime/vm/qemu/machine.h"
 #include "daemon/sandbox/sandbox.h"
-#include "daemon/vm/machine.h"
 
 typedef enum {
     LIMIT_HOST_DISK,

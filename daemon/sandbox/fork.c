@@ -1,7 +1,7 @@
 /* New sandboxes as live copies of another. */
+#include "daemon/runtime/vm/qemu/snapshot.h"
 #include "daemon/sandbox/branches.h"
 #include "daemon/sandbox/private.h"
-#include "daemon/vm/snapshot.h"
 
 /* The forks of one request, while they are being started. */
 typedef struct {

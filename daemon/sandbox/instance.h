@@ -1,9 +1,9 @@
 /* A machine together with the link to its guest: what a running sandbox is made of. */
 #pragma once
 
-#include "daemon/guest/guest.h"
+#include "daemon/runtime/vm/agent/guest.h"
+#include "daemon/runtime/vm/qemu/machine.h"
 #include "daemon/store/sandbox-rows.h"
-#include "daemon/vm/machine.h"
 
 enum {
     /* Time enough for a boot on a busy, emulating host. */

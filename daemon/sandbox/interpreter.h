@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "daemon/guest/conversation.h"
+#include "daemon/runtime/vm/agent/conversation.h"
 #include "daemon/sandbox/visit.h"
 
 /* Borrows all that it points to. With no context, it runs in the default one of its language, and

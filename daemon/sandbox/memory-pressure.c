@@ -3,9 +3,9 @@
  * sandbox paused, and so on until enough would be free. A pause takes time, so meanwhile the
  * sandboxes that go on growing past their tenant's share are paused too.
  */
+#include "daemon/runtime/vm/qemu/footprint.h"
 #include "daemon/sandbox/margin.h"
 #include "daemon/sandbox/private.h"
-#include "daemon/vm/footprint.h"
 
 enum {
     TICK_MS = 100,

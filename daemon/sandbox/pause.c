@@ -1,9 +1,9 @@
 /* Saving a sandbox's machine: for a pause, or as a copy for a snapshot or a fork. */
+#include "daemon/runtime/vm/qemu/snapshot-trim.h"
+#include "daemon/runtime/vm/qemu/snapshot.h"
 #include "daemon/sandbox/branches.h"
 #include "daemon/sandbox/private.h"
 #include "daemon/sandbox/workspaces.h"
-#include "daemon/vm/snapshot-trim.h"
-#include "daemon/vm/snapshot.h"
 
 enum {
     EXIT_TIMEOUT_MS = 60 * 1000,

@@ -10,10 +10,10 @@
  */
 #pragma once
 
-#include "daemon/egress/uplink.h"
 #include "daemon/sandbox/enforcement.h"
 #include "daemon/sandbox/sandboxes.h"
 #include "daemon/sandbox/watchers.h"
+#include "daemon/service/network/uplink.h"
 
 /* A tenant's sandboxes and running totals, so that no request need look at more than it must. */
 typedef struct {

@@ -1,7 +1,7 @@
 #include "daemon/sandbox/publish.h"
 
 #include "daemon/sandbox/private.h"
-#include "daemon/template/reference.h"
+#include "daemon/service/template/reference.h"
 
 static GStrv list_tags(const Publication *publication, const char *first, GError **error)
 {

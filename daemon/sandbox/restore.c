@@ -1,10 +1,10 @@
 /* Giving a sandbox a machine from a snapshot: resume and rollback. */
+#include "daemon/runtime/vm/qemu/snapshot.h"
 #include "daemon/sandbox/branches.h"
 #include "daemon/sandbox/private.h"
 #include "daemon/sandbox/secrets.h"
 #include "daemon/sandbox/snapshots.h"
 #include "daemon/sandbox/workspaces.h"
-#include "daemon/vm/snapshot.h"
 
 static Machine *restore(Sandboxes *sandboxes, const char *snapshot, GError **error)
 {

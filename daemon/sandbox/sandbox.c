@@ -1,8 +1,8 @@
 /* One sandbox's turns, and its stored state. */
+#include "daemon/runtime/vm/qemu/snapshot.h"
 #include "daemon/sandbox/private.h"
 #include "daemon/sandbox/samples.h"
 #include "daemon/sandbox/workspaces.h"
-#include "daemon/vm/snapshot.h"
 
 enum {
     /* Just after a pause, its files are still shared with the machine that is being removed. */

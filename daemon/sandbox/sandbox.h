@@ -10,9 +10,9 @@
  */
 #pragma once
 
-#include "daemon/event/events.h"
+#include "daemon/service/event/events.h"
+#include "daemon/service/template/template.h"
 #include "daemon/store/sandbox-rows.h"
-#include "daemon/template/template.h"
 
 #include <sys/types.h>
 

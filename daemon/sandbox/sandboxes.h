@@ -1,11 +1,11 @@
 /* All the sandboxes of this host. Any thread may call. */
 #pragma once
 
-#include "daemon/egress/egress.h"
-#include "daemon/egress/gateway.h"
-#include "daemon/meter/meter.h"
 #include "daemon/sandbox/pool.h"
 #include "daemon/sandbox/sandbox.h"
+#include "daemon/service/meter/meter.h"
+#include "daemon/service/network/egress.h"
+#include "daemon/service/network/gateway.h"
 
 typedef struct {
     Events *events;

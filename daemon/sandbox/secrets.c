@@ -1,10 +1,10 @@
 #include "daemon/sandbox/secrets.h"
 
-#include "daemon/guest/trust.h"
+#include "daemon/runtime/vm/agent/trust.h"
 #include "daemon/sandbox/environment.h"
 #include "daemon/sandbox/private.h"
 #include "daemon/sandbox/visit.h"
-#include "daemon/secret/keyring.h"
+#include "daemon/service/secret/keyring.h"
 
 static void merge_env(SandboxRow *row, json_object *over)
 {

@@ -1,8 +1,8 @@
 #include "daemon/sandbox/seeds.h"
 
+#include "daemon/runtime/vm/qemu/snapshot.h"
 #include "daemon/sandbox/boot-watch.h"
 #include "daemon/sandbox/shares.h"
-#include "daemon/vm/snapshot.h"
 
 #define SEED_PREFIX "template-"
 

@@ -7,11 +7,11 @@
  */
 #pragma once
 
-#include "daemon/meter/meter.h"
 #include "daemon/sandbox/instance.h"
 #include "daemon/sandbox/sandbox.h"
 #include "daemon/sandbox/startup.h"
-#include "daemon/template/templates.h"
+#include "daemon/service/meter/meter.h"
+#include "daemon/service/template/templates.h"
 
 typedef struct Seeds Seeds;
 

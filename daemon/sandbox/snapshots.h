@@ -1,10 +1,10 @@
 /* The snapshots that users make and keep. Any thread may call. */
 #pragma once
 
+#include "daemon/runtime/vm/qemu/export.h"
+#include "daemon/runtime/vm/qemu/snapshot.h"
 #include "daemon/sandbox/sandbox.h"
 #include "daemon/store/snapshot-rows.h"
-#include "daemon/vm/export.h"
-#include "daemon/vm/snapshot.h"
 
 /* Captures a running or paused sandbox, which goes on as it was. NAME may be NULL. */
 SnapshotRow *snapshots_take(Sandbox *sandbox, const Actor *actor, const char *name, GError **error);

@@ -1,6 +1,6 @@
 #include "daemon/sandbox/startup.h"
 
-#include "daemon/guest/processes.h"
+#include "daemon/runtime/vm/agent/processes.h"
 #include "daemon/sandbox/environment.h"
 
 #include <poll.h>

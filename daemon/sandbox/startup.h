@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "daemon/guest/guest.h"
-#include "daemon/template/template.h"
+#include "daemon/runtime/vm/agent/guest.h"
+#include "daemon/service/template/template.h"
 
 enum {
     WARM_TIMEOUT_MS = 360 * 1000 /* importing pandas on a busy, emulating host takes minutes */

@@ -6,11 +6,11 @@
  * or written since. A thread follows the running disks of tenants that have a quota.
  */
 #include "common/quantity.h"
+#include "daemon/runtime/vm/qemu/footprint.h"
+#include "daemon/runtime/vm/qemu/snapshot.h"
 #include "daemon/sandbox/private.h"
 #include "daemon/sandbox/snapshots.h"
 #include "daemon/sandbox/workspaces.h"
-#include "daemon/vm/footprint.h"
-#include "daemon/vm/snapshot.h"
 
 #include <stdatomic.h>
 

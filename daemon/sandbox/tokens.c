@@ -1,7 +1,7 @@
 #include "daemon/sandbox/tokens.h"
 
+#include "common/ids.h"
 #include "daemon/sandbox/private.h"
-#include "daemon/store/ids.h"
 
 /* Borrows from the sandbox. Most have no other token, and this one costs no query and no commit. */
 static TokenRow creators_token(Sandbox *sandbox)

@@ -1,8 +1,8 @@
 #include "daemon/sandbox/trial.h"
 
-#include "daemon/guest/processes.h"
+#include "daemon/runtime/vm/agent/processes.h"
+#include "daemon/runtime/vm/qemu/doctor.h"
 #include "daemon/sandbox/visit.h"
-#include "daemon/vm/doctor.h"
 
 static bool run_true(Sandbox *sandbox, const Actor *actor, GError **error)
 {

@@ -1,8 +1,8 @@
 /* What tenants use, and how the host is doing. */
+#include "daemon/runtime/vm/qemu/doctor.h"
 #include "daemon/sandbox/private.h"
 #include "daemon/sandbox/snapshots.h"
 #include "daemon/sandbox/workspaces.h"
-#include "daemon/vm/doctor.h"
 
 Usage sandboxes_usage(Sandboxes *sandboxes, const char *scope)
 {

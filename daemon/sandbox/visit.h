@@ -2,7 +2,7 @@
  * counting as idle. */
 #pragma once
 
-#include "daemon/guest/files.h"
+#include "daemon/runtime/vm/agent/files.h"
 #include "daemon/sandbox/sandbox.h"
 
 typedef struct {

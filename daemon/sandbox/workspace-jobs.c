@@ -1,7 +1,7 @@
 /* Saving a sandbox's changes as its commands, cells and requests end, and whose work each version
  * is. */
 #include "common/notice.h"
-#include "daemon/guest/processes.h"
+#include "daemon/runtime/vm/agent/processes.h"
 #include "daemon/sandbox/workspace-private.h"
 
 enum {

@@ -1,10 +1,10 @@
 /* Which workspaces a sandbox has, and who may reach them through it. */
 #include "daemon/sandbox/workspace-mounts.h"
 
+#include "common/fields.h"
 #include "common/quantity.h"
-#include "daemon/http/fields.h"
-#include "daemon/vm/host.h"
-#include "daemon/workspace/branches.h"
+#include "daemon/runtime/vm/qemu/host.h"
+#include "daemon/service/workspace/branches.h"
 
 enum {
     MAX_MOUNT_PATH = 200,

@@ -1,10 +1,10 @@
 /* What the workspace files in this directory share. */
 #pragma once
 
-#include "daemon/guest/workspace.h"
+#include "daemon/runtime/vm/agent/workspace.h"
 #include "daemon/sandbox/private.h"
 #include "daemon/sandbox/workspaces.h"
-#include "daemon/workspace/merge.h"
+#include "daemon/service/workspace/merge.h"
 
 enum {
     SIGN_OF_LIFE_MS = 5000

@@ -9,7 +9,7 @@
 
 #include "daemon/sandbox/sandboxes.h"
 #include "daemon/sandbox/visit.h"
-#include "daemon/workspace/workspaces.h"
+#include "daemon/service/workspace/workspaces.h"
 
 #define DEFAULT_MOUNT_PATH "/workspace"
 

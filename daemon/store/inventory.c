@@ -1,7 +1,7 @@
 #include "daemon/store/inventory.h"
 
+#include "common/files.h"
 #include "daemon/store/database.h"
-#include "daemon/store/files.h"
 #include "daemon/store/schema.h"
 
 struct Inventory {

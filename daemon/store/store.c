@@ -1,5 +1,5 @@
+#include "common/files.h"
 #include "daemon/store/access.h"
-#include "daemon/store/files.h"
 #include "daemon/store/schema.h"
 
 #include <fcntl.h>

@@ -1,7 +1,7 @@
 #include "daemon/store/template-rows.h"
 
+#include "common/message.h"
 #include "daemon/store/table.h"
-#include "proto/message.h"
 
 static void version_row_free(void *row);
 

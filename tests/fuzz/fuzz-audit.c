@@ -1,4 +1,4 @@
-#include "daemon/audit/record.h"
+#include "daemon/service/audit/record.h"
 #include "tests/fuzz/fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -1,4 +1,4 @@
-#include "daemon/dockerfile/walk.h"
+#include "daemon/build/dockerfile/walk.h"
 #include "tests/fuzz/fuzz.h"
 
 #include <string.h>

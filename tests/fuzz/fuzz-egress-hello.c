@@ -1,4 +1,4 @@
-#include "egress/hello.h"
+#include "helpers/egress/hello.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/pieces.h"
 

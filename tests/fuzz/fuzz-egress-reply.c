@@ -1,4 +1,4 @@
-#include "egress/reply.h"
+#include "helpers/egress/reply.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/pieces.h"
 

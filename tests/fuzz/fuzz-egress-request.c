@@ -1,4 +1,4 @@
-#include "egress/request.h"
+#include "helpers/egress/request.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/pieces.h"
 

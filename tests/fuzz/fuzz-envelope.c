@@ -1,4 +1,4 @@
-#include "daemon/e2b/envelope.h"
+#include "daemon/front/e2b/envelope.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/unit/pieces.h"
 

@@ -1,4 +1,4 @@
-#include "daemon/e2b/filter.h"
+#include "daemon/front/e2b/filter.h"
 #include "tests/fuzz/fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -1,5 +1,5 @@
 /* Reads any text as an image's list of contents, by its first byte Docker's or OCI's. */
-#include "guest-builder/layout.h"
+#include "helpers/guest-builder/layout.h"
 #include "tests/fuzz/fuzz.h"
 
 #include <fcntl.h>

@@ -1,6 +1,6 @@
 /* The input is three files, which a merge reads as a database, as git's index and as texts. */
-#include "daemon/workspace/merge-digests.h"
-#include "daemon/workspace/merge-text.h"
+#include "daemon/service/workspace/merge-digests.h"
+#include "daemon/service/workspace/merge-text.h"
 #include "tests/fuzz/fuzz.h"
 
 #include <git2.h>

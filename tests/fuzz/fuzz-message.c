@@ -1,5 +1,5 @@
 /* No text parses to more values than its weight allows. */
-#include "proto/message.h"
+#include "common/message.h"
 #include "tests/fuzz/fuzz.h"
 
 #include <json-c/json_visit.h>

@@ -1,4 +1,4 @@
-#include "daemon/event/moment.h"
+#include "common/moment.h"
 #include "tests/fuzz/fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

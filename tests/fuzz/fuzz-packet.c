@@ -1,7 +1,7 @@
 /* An IP packet as the agent reads it from the tunnel, with the DNS query that it may hold. */
+#include "common/scope.h"
 #include "guest-agent/dns.h"
 #include "guest-agent/packet.h"
-#include "proto/scope.h"
 #include "tests/fuzz/fuzz.h"
 
 #include <string.h>

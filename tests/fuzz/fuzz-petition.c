@@ -1,6 +1,6 @@
 /* A visitor's request. The input's lines are its target, its host, and its other headers. */
-#include "daemon/preview/rewrite.h"
-#include "daemon/preview/site.h"
+#include "daemon/front/preview/rewrite.h"
+#include "daemon/front/preview/site.h"
 #include "tests/fuzz/fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -1,5 +1,5 @@
 /* The first line is a host as a guest might name it, and the rest are rules. */
-#include "daemon/egress/policy.h"
+#include "daemon/service/network/policy.h"
 #include "tests/fuzz/fuzz.h"
 
 static void check_destination(const Policy *policy, const Destination *destination)

@@ -1,6 +1,6 @@
 /* What a QEMU that its guest has taken over might say on its monitor. */
-#include "daemon/vm/qmp-socket.h"
-#include "proto/scope.h"
+#include "common/scope.h"
+#include "daemon/runtime/vm/qemu/qmp-socket.h"
 #include "tests/fuzz/fuzz.h"
 
 #include <sys/socket.h>

@@ -1,6 +1,6 @@
 /* A guest's reply to a preview's request. */
-#include "daemon/http/reply.h"
-#include "daemon/preview/rewrite.h"
+#include "daemon/front/http/reply.h"
+#include "daemon/front/preview/rewrite.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/unit/pieces.h"
 

@@ -1,5 +1,5 @@
 /* Unpacks any bytes into SCRATCH/out, and checks that SCRATCH itself is untouched. */
-#include "proto/scope.h"
+#include "common/scope.h"
 #include "proto/tree.h"
 #include "tests/fuzz/fuzz.h"
 

@@ -1,6 +1,6 @@
 /* The input is a grant's pattern, a zero byte, and a path. */
-#include "daemon/workspace/names.h"
-#include "daemon/workspace/rights.h"
+#include "daemon/service/workspace/names.h"
+#include "daemon/service/workspace/rights.h"
 #include "tests/fuzz/fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -1,4 +1,4 @@
-"""hutch-egress by itself: the test plays hutchd, the guest and the upstream. See egress/notes.h."""
+"""hutch-egress by itself: the test plays hutchd, the guest and the upstream."""
 
 import json
 import os

@@ -1,6 +1,6 @@
 /* A tenant's queue of starts. */
+#include "common/files.h"
 #include "daemon/sandbox/admission.h"
-#include "daemon/store/files.h"
 #include "tests/unit/suite.h"
 
 static char *directory;

@@ -1,8 +1,8 @@
 /* The trails, without a daemon. Opening a directory again without a seal is what a crash leaves. */
-#include "daemon/audit/reader.h"
-#include "daemon/audit/record.h"
-#include "daemon/event/summary.h"
-#include "daemon/store/files.h"
+#include "common/files.h"
+#include "daemon/service/audit/reader.h"
+#include "daemon/service/audit/record.h"
+#include "daemon/service/event/summary.h"
 #include "tests/unit/suite.h"
 
 #include <signal.h>

@@ -1,8 +1,8 @@
 /* Branches, keeping, undoing and pruning, on a real repository. Sandboxes are only names here. */
-#include "daemon/store/files.h"
-#include "daemon/workspace/branches.h"
-#include "daemon/workspace/edits.h"
-#include "daemon/workspace/revision.h"
+#include "common/files.h"
+#include "daemon/service/workspace/branches.h"
+#include "daemon/service/workspace/edits.h"
+#include "daemon/service/workspace/revision.h"
 #include "tests/unit/suite.h"
 
 static const Author operator_;

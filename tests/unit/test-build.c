@@ -1,8 +1,8 @@
 /* The parts of a build that need no guest: its cache, its log, and the template's description. */
+#include "common/files.h"
 #include "daemon/build/cache.h"
 #include "daemon/build/description.h"
 #include "daemon/build/log.h"
-#include "daemon/store/files.h"
 #include "tests/unit/suite.h"
 
 typedef struct {

@@ -1,8 +1,8 @@
 #include "common/errors.h"
-#include "daemon/dockerfile/pattern.h"
-#include "daemon/dockerfile/runners.h"
-#include "daemon/dockerfile/walk.h"
-#include "proto/message.h"
+#include "common/message.h"
+#include "daemon/build/dockerfile/pattern.h"
+#include "daemon/build/dockerfile/runners.h"
+#include "daemon/build/dockerfile/walk.h"
 #include "tests/unit/suite.h"
 
 #include <fnmatch.h>

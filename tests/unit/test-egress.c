@@ -1,7 +1,7 @@
-#include "egress/hello.h"
-#include "egress/peer.h"
-#include "egress/reply.h"
-#include "egress/request.h"
+#include "helpers/egress/hello.h"
+#include "helpers/egress/peer.h"
+#include "helpers/egress/reply.h"
+#include "helpers/egress/request.h"
 #include "tests/fuzz/pieces.h"
 #include "tests/unit/suite.h"
 

@@ -1,4 +1,4 @@
-#include "daemon/e2b/envelope.h"
+#include "daemon/front/e2b/envelope.h"
 #include "tests/unit/suite.h"
 
 /* Hands out a stream in pieces of random lengths. */

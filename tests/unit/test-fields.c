@@ -1,4 +1,4 @@
-#include "daemon/http/fields.h"
+#include "common/fields.h"
 #include "tests/unit/suite.h"
 
 typedef struct {

@@ -1,4 +1,4 @@
-#include "daemon/e2b/filter.h"
+#include "daemon/front/e2b/filter.h"
 #include "tests/unit/suite.h"
 
 static char *random_text(GRand *random)

@@ -1,6 +1,6 @@
 /* Nothing here looks up a name or dials. */
-#include "daemon/egress/itinerary.h"
-#include "daemon/egress/loopback.h"
+#include "daemon/service/network/itinerary.h"
+#include "daemon/service/network/loopback.h"
 #include "tests/unit/suite.h"
 
 static Permit permit_of(const char *allowed, const char *opened)

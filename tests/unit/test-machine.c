@@ -1,8 +1,8 @@
 /* A machine's description, and the empty layer of its disk. */
-#include "daemon/store/files.h"
-#include "daemon/vm/command-line.h"
-#include "daemon/vm/domain.h"
-#include "daemon/vm/qcow2.h"
+#include "common/files.h"
+#include "daemon/runtime/vm/qemu/command-line.h"
+#include "daemon/runtime/vm/qemu/domain.h"
+#include "daemon/runtime/vm/qemu/qcow2.h"
 #include "tests/unit/suite.h"
 
 static bool both_say_under(const char *accelerator, int64_t layout, const char *text,

@@ -1,7 +1,7 @@
 /* The test's own process stands in for QEMU: it maps a memory file privately, and writes to it. */
-#include "daemon/store/files.h"
-#include "daemon/vm/memory.h"
-#include "proto/scope.h"
+#include "common/files.h"
+#include "common/scope.h"
+#include "daemon/runtime/vm/qemu/memory.h"
 #include "tests/unit/suite.h"
 
 #include <fcntl.h>

@@ -1,6 +1,6 @@
 /* The digests, against files that SQLite and libgit2 have written. */
-#include "daemon/store/files.h"
-#include "daemon/workspace/merge-digests.h"
+#include "common/files.h"
+#include "daemon/service/workspace/merge-digests.h"
 #include "tests/unit/suite.h"
 
 #include <git2.h>

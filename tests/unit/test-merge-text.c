@@ -1,4 +1,4 @@
-#include "daemon/workspace/merge-text.h"
+#include "daemon/service/workspace/merge-text.h"
 #include "tests/unit/suite.h"
 
 #include <git2.h>

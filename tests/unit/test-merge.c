@@ -1,7 +1,7 @@
 /* Merges on a real repository, with copies that behave as a guest's does. */
-#include "daemon/store/files.h"
-#include "daemon/workspace/merge.h"
-#include "daemon/workspace/private.h"
+#include "common/files.h"
+#include "daemon/service/workspace/merge.h"
+#include "daemon/service/workspace/private.h"
 #include "tests/unit/suite.h"
 
 enum {

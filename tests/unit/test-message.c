@@ -1,4 +1,4 @@
-#include "proto/message.h"
+#include "common/message.h"
 #include "tests/unit/suite.h"
 
 /* Full of the characters that the weighing looks for. */

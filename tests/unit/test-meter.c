@@ -1,8 +1,8 @@
 /* The meter, with readings that are made up. Opening it again unsaved is what a crash leaves. */
-#include "daemon/event/moment.h"
-#include "daemon/meter/meter.h"
+#include "common/files.h"
+#include "common/moment.h"
+#include "daemon/service/meter/meter.h"
 #include "daemon/store/access.h"
-#include "daemon/store/files.h"
 #include "tests/unit/suite.h"
 
 /* 2024-02-29T23:30:00Z */

@@ -1,5 +1,5 @@
-#include "daemon/event/moment.h"
-#include "daemon/http/timestamp.h"
+#include "common/moment.h"
+#include "common/timestamp.h"
 #include "tests/unit/suite.h"
 
 /* 2024-02-29T13:30:00Z */

@@ -1,7 +1,7 @@
 /* Nothing here looks up a name or dials. */
-#include "daemon/egress/permit.h"
-#include "daemon/egress/private.h"
-#include "daemon/egress/reporter.h"
+#include "daemon/service/network/permit.h"
+#include "daemon/service/network/private.h"
+#include "daemon/service/network/reporter.h"
 #include "tests/unit/suite.h"
 
 static Policy *policy_of(const char *allow, const char *deny)

@@ -1,7 +1,7 @@
 /* Tenants' margins, and the memory that cgroups leave. */
+#include "common/files.h"
+#include "daemon/runtime/vm/qemu/memory-limit.h"
 #include "daemon/sandbox/margin.h"
-#include "daemon/store/files.h"
-#include "daemon/vm/memory-limit.h"
 #include "tests/unit/suite.h"
 
 #define MB (INT64_C(1) << 20)

@@ -1,5 +1,5 @@
-#include "daemon/preview/rewrite.h"
-#include "daemon/preview/site.h"
+#include "daemon/front/preview/rewrite.h"
+#include "daemon/front/preview/site.h"
 #include "tests/unit/suite.h"
 
 #define ID "0123456789abcdef0123456789abcdef"

@@ -1,6 +1,6 @@
 /* The test holds QEMU's end of the monitor's socket. */
-#include "daemon/vm/qmp-socket.h"
-#include "proto/scope.h"
+#include "common/scope.h"
+#include "daemon/runtime/vm/qemu/qmp-socket.h"
 #include "tests/unit/suite.h"
 
 #include <sys/socket.h>

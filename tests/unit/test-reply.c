@@ -1,4 +1,4 @@
-#include "daemon/http/reply.h"
+#include "daemon/front/http/reply.h"
 #include "tests/unit/pieces.h"
 #include "tests/unit/suite.h"
 

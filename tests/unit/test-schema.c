@@ -1,5 +1,5 @@
 /* Databases as releases have left them, in stored/. Each must open whole. */
-#include "daemon/store/files.h"
+#include "common/files.h"
 #include "daemon/store/sandbox-rows.h"
 #include "daemon/store/schema.h"
 #include "daemon/store/snapshot-rows.h"

@@ -1,6 +1,6 @@
-#include "daemon/guest/trust.h"
-#include "daemon/secret/terms.h"
-#include "daemon/secret/vault.h"
+#include "daemon/runtime/vm/agent/trust.h"
+#include "daemon/service/secret/terms.h"
+#include "daemon/service/secret/vault.h"
 #include "tests/unit/suite.h"
 
 #include <glib/gstdio.h>

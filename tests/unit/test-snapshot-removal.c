@@ -1,11 +1,11 @@
 /* Snapshots that are removed or damaged while they are wanted. Nothing boots, so their files are
  * empty. */
+#include "common/files.h"
+#include "daemon/runtime/vm/qemu/host-paths.h"
+#include "daemon/runtime/vm/qemu/memory.h"
+#include "daemon/runtime/vm/qemu/snapshot-files.h"
+#include "daemon/runtime/vm/qemu/snapshot.h"
 #include "daemon/sandbox/seeds.h"
-#include "daemon/store/files.h"
-#include "daemon/vm/host-paths.h"
-#include "daemon/vm/memory.h"
-#include "daemon/vm/snapshot-files.h"
-#include "daemon/vm/snapshot.h"
 #include "tests/unit/suite.h"
 
 enum {

@@ -1,6 +1,6 @@
 /* Commits in groups. Each test holds one commit open, so that other changes queue behind it. */
+#include "common/files.h"
 #include "daemon/store/access.h"
-#include "daemon/store/files.h"
 #include "daemon/store/trail-rows.h"
 #include "tests/unit/suite.h"
 

@@ -1,7 +1,7 @@
 /* The catalogue on a real database and real files. Nothing boots, so an image is a superblock. */
-#include "daemon/store/files.h"
+#include "common/files.h"
+#include "daemon/service/template/templates.h"
 #include "daemon/store/snapshot-rows.h"
-#include "daemon/template/templates.h"
 #include "tests/unit/suite.h"
 
 enum {

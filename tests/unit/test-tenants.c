@@ -1,7 +1,7 @@
 /* Authentication while a change waits for its commit. Each test holds an earlier commit open. */
+#include "common/files.h"
+#include "daemon/service/tenant/tenants.h"
 #include "daemon/store/access.h"
-#include "daemon/store/files.h"
-#include "daemon/tenant/tenants.h"
 #include "tests/unit/suite.h"
 
 #include <semaphore.h>

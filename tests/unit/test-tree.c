@@ -1,5 +1,5 @@
 /* Each test runs in a scratch directory that holds `in`, `out` and `outside/secret`. */
-#include "proto/scope.h"
+#include "common/scope.h"
 #include "proto/tree.h"
 #include "tests/unit/suite.h"
 

@@ -1,6 +1,6 @@
 /* Reseeding the generator makes two machines draw the same number. */
-#include "daemon/store/files.h"
-#include "daemon/vm/uids.h"
+#include "common/files.h"
+#include "daemon/runtime/vm/qemu/uids.h"
 #include "tests/unit/suite.h"
 
 static char *directory;

@@ -1,5 +1,5 @@
-#include "daemon/workspace/names.h"
-#include "daemon/workspace/rights.h"
+#include "daemon/service/workspace/names.h"
+#include "daemon/service/workspace/rights.h"
 #include "tests/unit/suite.h"
 
 #include <git2.h>

@@ -1,9 +1,0 @@
-/* E2B's options whose meaning hutch cannot give. */
-#pragma once
-
-#include "common/errors.h"
-#include "proto/message.h"
-
-/* Fails with ERROR_UNSUPPORTED, and names the feature, if a member of OPTIONS asks for one. A value
- * that asks for what hutch does anyway, such as an empty list, passes. */
-bool refusals_check(json_object *options, GError **error);

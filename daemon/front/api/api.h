@@ -1,0 +1,41 @@
+/* The /v1 API of docs/api.md. */
+#pragma once
+
+#include "daemon/build/build.h"
+#include "daemon/front/dashboard/dashboard.h"
+#include "daemon/front/http/request.h"
+#include "daemon/front/preview/previews.h"
+#include "daemon/sandbox/sandboxes.h"
+#include "daemon/service/audit/audit.h"
+#include "daemon/service/monitor/metrics.h"
+
+typedef struct {
+    Sandboxes *sandboxes;
+    Templates *templates;
+    Builds *builds;
+    Tenants *tenants;
+    Secrets *secrets;
+    Events *events;
+    Audit *audit;
+    Meter *meter;
+    Metrics *metrics;
+    Egress *egress;
+    Previews *previews;
+    Dashboard *dashboard;
+    const Host *host;
+    char *listen;         /* the network listener's address, or NULL */
+    char *monitor_listen; /* the same for the monitoring listener */
+    gid_t group;          /* whose members may use the management socket, or -1 */
+} Api;
+
+/* The RequestHandler of the management socket. CONTEXT is an Api. */
+void api_serve_socket(Request *request, void *context);
+
+/* The RequestHandler of the monitoring listener, which asks for no key. CONTEXT is an Api. */
+void api_serve_monitor(Request *request, void *context);
+
+/* The RequestHandler of the operator's dashboard. CONTEXT is an Api. */
+void api_serve_dashboard(Request *request, void *context);
+
+/* Serves a request from the network, for the tenant whose key it bears. */
+void api_serve_tenant(Request *request, const Api *api);

@@ -1,0 +1,239 @@
+/* Routes for a sandbox's files. */
+#include "daemon/runtime/vm/agent/files.h"
+
+#include "common/timestamp.h"
+#include "daemon/front/api/routes.h"
+#include "daemon/front/transfer.h"
+#include "daemon/sandbox/workspaces.h"
+
+enum {
+    MAX_DEPTH = 1000
+};
+
+typedef struct {
+    FileRef file;
+    Caller caller;
+    const char *to, *name, *mode;
+    int64_t depth;
+    bool recursive;
+} Target;
+
+/* A route's table: the path, the user, and whatever else it takes. */
+#define TARGET_FIELDS(...)                                          \
+    (const Field[])                                                 \
+    {                                                               \
+        {FIELD("path", TEXT, Target, file.path), .required = true}, \
+            {FIELD("user", TEXT, Target, file.user)}, __VA_ARGS__   \
+        {                                                           \
+            0                                                       \
+        }                                                           \
+    }
+
+static bool reach(Context *context, const Field *fields, Target *target, GError **error)
+{
+    *target = (Target){.depth = 1};
+    if (!context_read_query(context, fields, target, error) || !context_visit(context, error))
+        return false;
+    target->caller = context->visit->caller;
+    target->file.user = target->file.user ?: context->visit->user;
+    return true;
+}
+
+static json_object *describe_entry(Context *context G_GNUC_UNUSED, void *item)
+{
+    const FileEntry *entry = item;
+    json_object *reply = json_object_new_object();
+
+    message_set_string(reply, "name", entry->name);
+    message_set_string(reply, "path", entry->path);
+    message_set_string(reply, "type", entry->type);
+    message_set_int(reply, "size", entry->size);
+    message_set_int(reply, "mode", entry->mode);
+    message_set_string(reply, "owner", entry->owner);
+    message_set_string(reply, "group", entry->group);
+    timestamp_set(reply, "modified_at", entry->modified_ms ?: -1);
+    message_set_string(reply, "target", entry->target);
+    message_set_string(reply, "target_type", entry->target_type);
+    return reply;
+}
+
+/* Takes ENTRY, which is NULL after a failure. */
+static bool reply_entry(Context *context, unsigned status, FileEntry *entry)
+{
+    g_autoptr(FileEntry) owned = entry;
+
+    return entry && request_reply_json(context->request, status, describe_entry(context, entry));
+}
+
+/* The same for an entry that the request has changed. */
+static bool save_and_reply_entry(Context *context, unsigned status, FileEntry *entry,
+                                 GError **error)
+{
+    g_autoptr(FileEntry) owned = entry;
+
+    return entry && mounts_save_write(context->visit, error) &&
+           reply_entry(context, status, g_steal_pointer(&owned));
+}
+
+bool get_file(Context *context, GError **error)
+{
+    Target target;
+
+    if (!reach(context, TARGET_FIELDS(), &target, error))
+        return false;
+
+    g_autoptr(Call) call = guest_read_file(target.caller, target.file, error);
+    return call && visit_emit_file(context->visit, "file.downloaded", target.file, NULL) &&
+           transfer_download(context->request, call, "application/octet-stream", error);
+}
+
+bool put_file(Context *context, GError **error)
+{
+    Target target;
+    gint64 mode = -1;
+
+    if (!reach(context, TARGET_FIELDS({FIELD("mode", TEXT, Target, mode)}, ), &target, error))
+        return false;
+    if (!context_parse_mode(target.mode, 07777, &mode, error))
+        return false;
+    mounts_note_write(context->visit, "upload", target.file.path);
+
+    g_autoptr(Call) call = guest_write_file(target.caller, target.file, mode, NULL, error);
+    return call && visit_emit_file(context->visit, "file.uploaded", target.file, NULL) &&
+           context_upload(context, call, error) &&
+           save_and_reply_entry(context, 200, guest_file_of(call), error);
+}
+
+bool delete_file(Context *context, GError **error)
+{
+    Target target;
+
+    if (!reach(context, TARGET_FIELDS({FIELD("recursive", BOOL, Target, recursive)}, ), &target,
+               error))
+        return false;
+    mounts_note_write(context->visit, "remove", target.file.path);
+    return guest_remove(target.caller, target.file, target.recursive, error) &&
+           visit_emit_file(context->visit, "file.removed", target.file, NULL) &&
+           mounts_save_write(context->visit, error) && request_reply_empty(context->request, 204);
+}
+
+bool get_stat(Context *context, GError **error)
+{
+    Target target;
+
+    return reach(context, TARGET_FIELDS(), &target, error) &&
+           reply_entry(context, 200, guest_stat(target.caller, target.file, error));
+}
+
+bool get_directory(Context *context, GError **error)
+{
+    Target target;
+
+    if (!reach(context,
+               TARGET_FIELDS({FIELD("depth", INT, Target, depth), .least = 1, .most = MAX_DEPTH}, ),
+               &target, error))
+        return false;
+
+    g_autoptr(GPtrArray) list =
+        guest_list_directory(target.caller, target.file, target.depth, error);
+    return context_reply_list(context, 200, list, describe_entry);
+}
+
+bool post_directory(Context *context, GError **error)
+{
+    Target target;
+
+    if (!reach(context, TARGET_FIELDS(), &target, error))
+        return false;
+    mounts_note_write(context->visit, "mkdir", target.file.path);
+    return save_and_reply_entry(context, 201,
+                                guest_make_directory(target.caller, target.file, error), error);
+}
+
+bool post_move(Context *context, GError **error)
+{
+    Target target;
+
+    if (!reach(context, TARGET_FIELDS({FIELD("to", TEXT, Target, to), .required = true}, ), &target,
+               error))
+        return false;
+    mounts_note_write(context->visit, "move", target.file.path);
+
+    FileEntry *moved = guest_move(target.caller, target.file, target.to, error);
+    return moved && visit_emit_file(context->visit, "file.moved", target.file, target.to) &&
+           save_and_reply_entry(context, 200, moved, error);
+}
+
+bool get_tree(Context *context, GError **error)
+{
+    Target target;
+
+    if (!reach(context, TARGET_FIELDS({FIELD("name", TEXT, Target, name)}, ), &target, error))
+        return false;
+
+    g_autoptr(Call) call = guest_read_tree(target.caller, target.file, target.name, error);
+    return call && visit_emit_file(context->visit, "file.downloaded", target.file, NULL) &&
+           transfer_download(context->request, call, "application/x-tar", error);
+}
+
+bool put_tree(Context *context, GError **error)
+{
+    Target target;
+
+    if (!reach(context, TARGET_FIELDS(), &target, error))
+        return false;
+    mounts_note_write(context->visit, "upload", target.file.path);
+
+    g_autoptr(Call) call = guest_write_tree(target.caller, target.file, error);
+    return call && visit_emit_file(context->visit, "file.uploaded", target.file, NULL) &&
+           context_upload(context, call, error) && mounts_save_write(context->visit, error) &&
+           request_reply_empty(context->request, 204);
+}
+
+static json_object *describe_as(const char *key, const FileChange *change)
+{
+    json_object *reply = json_object_new_object();
+
+    message_set_string(reply, key, change->what);
+    message_set_string(reply, "path", change->path);
+    return reply;
+}
+
+bool get_watch(Context *context, GError **error)
+{
+    Target target;
+
+    if (!reach(context, TARGET_FIELDS({FIELD("recursive", BOOL, Target, recursive)}, ), &target,
+               error))
+        return false;
+
+    g_autoptr(Call) call = guest_watch(target.caller, target.file, target.recursive, error);
+    if (!call)
+        return false;
+
+    json_object *event = json_object_new_object();
+    message_set_string(event, "watching", target.file.path);
+    context_begin_lines(context);
+    while (context->write_event(context, event, error)) {
+        g_autoptr(FileChange) change = guest_next_change(call, error);
+
+        if (!change)
+            break;
+        event = describe_as("event", change);
+    }
+    return false;
+}
+
+static json_object *describe_change(Context *context G_GNUC_UNUSED, void *change)
+{
+    return describe_as("change", change);
+}
+
+bool get_changes(Context *context, GError **error)
+{
+    if (!context_visit(context, error))
+        return false;
+
+    g_autoptr(GPtrArray) list = guest_list_changes(context->visit->caller, error);
+    return context_reply_list(context, 200, list, describe_change);
+}

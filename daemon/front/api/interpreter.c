@@ -1,0 +1,73 @@
+/* Routes for cells of code and their contexts. */
+#include "daemon/sandbox/interpreter.h"
+#include "daemon/front/api/routes.h"
+#include "daemon/sandbox/workspaces.h"
+
+bool post_code(Context *context, GError **error)
+{
+    static const Field fields[] = {
+        {FIELD("code", TEXT, Cell, code), .required = true, .may_be_empty = true},
+        {FIELD("language", TEXT, Cell, language)},
+        {FIELD("context", TEXT, Cell, context)},
+        {FIELD("env", VARIABLES, Cell, env)},
+        {FIELD("timeout_ms", INT, Cell, timeout_ms), .least = 1, .most = MAX_TIMEOUT_MS},
+        {0},
+    };
+    Cell cell = {.code = ""};
+
+    if (!context_read_body(context, fields, &cell, error) || !context_visit(context, error))
+        return false;
+
+    g_autoptr(Conversation) run = interpreter_run(context->visit, &cell, error);
+    if (!run)
+        return false;
+    context_begin_lines(context);
+    for (bool done = false; !done;) {
+        auto_json json_object *event = interpreter_next_event(run, error);
+
+        done = interpreter_event_is(event, "done");
+        if (!event || (done && !mounts_save_cell(context->visit, event, error)) ||
+            !context->write_event(context, g_steal_pointer(&event), error))
+            return false;
+    }
+    return request_end_stream(context->request);
+}
+
+bool post_context(Context *context, GError **error)
+{
+    static const Field fields[] = {
+        {FIELD("language", TEXT, ContextSpec, language)},
+        {FIELD("cwd", TEXT, ContextSpec, cwd)},
+        {0},
+    };
+    ContextSpec spec = {0};
+
+    if (!context_read_body(context, fields, &spec, error) || !context_visit(context, error))
+        return false;
+
+    json_object *created = interpreter_create_context(context->visit, &spec, error);
+    return created && request_reply_json(context->request, 201, created);
+}
+
+bool get_contexts(Context *context, GError **error)
+{
+    if (!context_visit(context, error))
+        return false;
+
+    json_object *list = interpreter_list_contexts(context->visit, error);
+    return list && request_reply_json(context->request, 200, list);
+}
+
+bool post_context_restart(Context *context, GError **error)
+{
+    return context_visit(context, error) &&
+           interpreter_restart_context(context->visit, context->segments[1], error) &&
+           request_reply_empty(context->request, 204);
+}
+
+bool delete_context(Context *context, GError **error)
+{
+    return context_visit(context, error) &&
+           interpreter_remove_context(context->visit, context->segments[1], error) &&
+           request_reply_empty(context->request, 204);
+}

@@ -1,0 +1,125 @@
+/* Routes for a sandbox's ports: their URLs, and plain connections to them. */
+#include "common/timestamp.h"
+#include "daemon/front/api/routes.h"
+
+/* `all` is what E2B's options for a whole sandbox come to. */
+static bool read_port(const Context *context, bool or_all, int64_t *port, GError **error)
+{
+    const char *text = context->segments[1];
+
+    *port = EVERY_PORT;
+    return (or_all && g_str_equal(text, "all")) ||
+           g_ascii_string_to_signed(text, 10, 1, UINT16_MAX, port, NULL) ||
+           fail(error, ERROR_INVALID, "'%.20s' is no port: use a number from 1 to 65535", text);
+}
+
+static json_object *describe(Context *context, void *item)
+{
+    const ExposureRow *row = item;
+    json_object *reply = json_object_new_object();
+
+    exposure_describe(row, reply);
+    if (row->port != EVERY_PORT) {
+        g_autofree char *url = previews_url(context->api->previews, row);
+
+        message_set_string(reply, "url", url);
+        message_set_string(reply, "token", row->token);
+    }
+    timestamp_set(reply, "created_at", row->created_at);
+    return reply;
+}
+
+bool get_ports(Context *context, GError **error)
+{
+    g_autoptr(GPtrArray) rows =
+        previews_list_for(context->api->previews, context->sandbox, &context->actor, error);
+
+    return context_reply_list(context, 200, rows, describe);
+}
+
+bool put_port(Context *context, GError **error)
+{
+    static const Field fields[] = {
+        {FIELD("public", BOOL, ExposureSpec, is_public)},
+        {FIELD("host", TEXT, ExposureSpec, host)},
+        {0},
+    };
+    ExposureSpec spec = {0};
+
+    if (!context_read_body(context, fields, &spec, error) ||
+        !read_port(context, false, &spec.port, error))
+        return false;
+
+    g_autoptr(ExposureRow) row =
+        previews_expose(context->api->previews, context->sandbox, &context->actor, &spec, error);
+    return row && request_reply_json(context->request, 200, describe(context, row));
+}
+
+bool delete_port(Context *context, GError **error)
+{
+    int64_t port;
+
+    return read_port(context, true, &port, error) &&
+           previews_hide(context->api->previews, context->sandbox, &context->actor, port, error) &&
+           request_reply_empty(context->request, 204);
+}
+
+static bool relay_output(Request *request, Inlet *inlet, GError **error)
+{
+    const void *data;
+    gssize length;
+
+    request_begin_stream(request, 200, "application/octet-stream");
+    if (!request_write(request, inlet_id(inlet), ID_LENGTH, error) ||
+        !inlet_await_writer(inlet, error))
+        return false;
+    while ((length = inlet_read(&data, inlet, error)) > 0)
+        if (!request_write(request, data, length, error))
+            return false;
+    return length == 0 && request_end_stream(request);
+}
+
+static bool relay_input(Request *request, Tunnel *tunnel, GError **error)
+{
+    const void *data;
+    gssize length;
+
+    while ((length = request_read(request, &data, error)) > 0)
+        if (!tunnel_write(tunnel, data, length, request_socket(request), DEADLINE_NEVER, error))
+            return false;
+    if (length < 0) {
+        tunnel_cancel(tunnel);
+        return false;
+    }
+    tunnel_end(tunnel);
+    return request_reply_empty(request, 204);
+}
+
+bool post_connection(Context *context, GError **error)
+{
+    int64_t port;
+
+    if (!read_port(context, false, &port, error))
+        return false;
+
+    g_autoptr(Inlet) inlet = inlets_reserve(previews_inlets(context->api->previews),
+                                            context->sandbox, port, NULL, error);
+    if (!inlet || !inlet_connect(inlet, &context->actor, request_socket(context->request), error))
+        return false;
+    sandbox_emit(context->sandbox, &context->actor, "port.forwarded",
+                 event_with(NULL, "port", port));
+    if (relay_output(context->request, inlet, error))
+        return true;
+    tunnel_cancel(inlet_tunnel(inlet));
+    return false;
+}
+
+bool post_connection_input(Context *context, GError **error)
+{
+    if (!context_read_query(context, NULL, NULL, error))
+        return false;
+
+    g_autoptr(Inlet) inlet = inlets_join(previews_inlets(context->api->previews), context->sandbox,
+                                         context->segments[1], error);
+    return inlet && relay_input(context->request, inlet_tunnel(inlet), error);
+}

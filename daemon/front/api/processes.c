@@ -1,0 +1,258 @@
+/* Routes for commands. */
+#include "common/timestamp.h"
+#include "daemon/front/api/routes.h"
+#include "daemon/sandbox/commands.h"
+#include "daemon/sandbox/workspaces.h"
+
+#include <signal.h>
+
+#define STREAM_TYPE "application/vnd.hutch.stream"
+
+enum {
+    MAX_COLLECTED = 16 * 1024 * 1024,
+    STREAM_OUTPUT = 1, /* plus the channel */
+    STREAM_EVENT = 3,
+};
+
+enum {
+    KEEP,
+    KILL,
+    REMOVE
+};
+
+typedef struct {
+    Command command;
+    int on_disconnect;
+} Execution;
+
+static const Field size_fields[] = {
+    {FIELD("rows", INT, TerminalSize, rows), .least = 1, .most = UINT16_MAX, .required = true},
+    {FIELD("cols", INT, TerminalSize, cols), .least = 1, .most = UINT16_MAX, .required = true},
+    {0},
+};
+
+/* A command in the background takes all but the first. */
+static const Field execution_fields[] = {
+    {FIELD("on_disconnect", CHOICE, Execution, on_disconnect),
+     .choices = (const char *const[]){[KEEP] = "keep", [KILL] = "kill", [REMOVE] = "remove", NULL}},
+    {FIELD("argv", TEXTS, Execution, command.argv), .required = true},
+    {FIELD("env", VARIABLES, Execution, command.env)},
+    {FIELD("cwd", TEXT, Execution, command.cwd)},
+    {FIELD("user", TEXT, Execution, command.user)},
+    {FIELD("tag", TEXT, Execution, command.tag)},
+    {FIELD("timeout_ms", INT, Execution, command.timeout_ms), .least = 1, .most = MAX_TIMEOUT_MS},
+    {FIELD("spare_orphans", BOOL, Execution, command.spares_orphans)},
+    {FIELD("stdin", BOOL, Execution, command.keeps_input)},
+    {FIELD("pty", OBJECT, Execution, command.pty), .members = size_fields},
+    {0},
+};
+
+static void add_exit(json_object *object, const Exit *exit)
+{
+    json_object *member = message_add_object(object, "exit");
+
+    message_set_int(member, exit->signal ? "signal" : "code", exit->signal ?: exit->code);
+    message_set_string(member, "cause", exit->cause);
+}
+
+static bool write_event(Context *context, json_object *event, GError **error)
+{
+    g_autofree char *text = json_to_valid_text(event);
+
+    return request_write_record(context->request, STREAM_EVENT, text, strlen(text), error);
+}
+
+static bool write_output(Context *context, const OutputEvent *event, GError **error)
+{
+    if (event->kind == OUTPUT_DATA)
+        return request_write_record(context->request, STREAM_OUTPUT + event->channel, event->data,
+                                    event->length, error);
+
+    json_object *object = json_object_new_object();
+    if (event->kind == OUTPUT_GAP)
+        message_set_int(object, "gap", event->length);
+    else if (event->kind == OUTPUT_EXIT)
+        add_exit(object, &event->exit);
+    else
+        message_set_bool(object, "running", true);
+    if (event->kind == OUTPUT_EXIT)
+        mounts_add_notices(context->visit, object);
+    return write_event(context, object, error);
+}
+
+static bool stream_output(Context *context, Output *output, GError **error)
+{
+    json_object *first = json_object_new_object();
+    OutputEvent event;
+
+    message_set_int(first, "pid", output->place.pid);
+    message_set_int(first, "offset", output->place.offset);
+    context->write_event = write_event;
+    request_begin_stream(context->request, 200, STREAM_TYPE);
+    if (!write_event(context, first, error))
+        return false;
+    do {
+        if (!output_next(output, &event, error) || !write_output(context, &event, error))
+            return false;
+    } while (event.kind == OUTPUT_DATA || event.kind == OUTPUT_GAP);
+    return request_end_stream(context->request);
+}
+
+static bool collect_output(Context *context, Output *output, GError **error)
+{
+    g_autoptr(GString) out = g_string_new(NULL), err = g_string_new(NULL);
+    OutputEvent event = {0};
+    bool truncated = false;
+
+    while (event.kind != OUTPUT_EXIT) {
+        if (!output_next(output, &event, error))
+            return false;
+
+        int64_t room = event.kind == OUTPUT_DATA ? MAX_COLLECTED - out->len - err->len : 0;
+        truncated |= event.length > room;
+        if (!tab_charge(&context->visit->tab, MIN(event.length, room) * BUDGET_GROWTH, error))
+            return false;
+        if (room > 0)
+            g_string_append_len(event.channel == CHANNEL_STDERR ? err : out, event.data,
+                                MIN(event.length, room));
+    }
+
+    json_object *reply = json_object_new_object();
+    message_set_int(reply, "pid", output->place.pid);
+    add_exit(reply, &event.exit);
+    mounts_add_notices(context->visit, reply);
+    json_object_object_add(reply, "stdout", json_object_new_string_len(out->str, out->len));
+    json_object_object_add(reply, "stderr", json_object_new_string_len(err->str, err->len));
+    if (truncated)
+        message_set_bool(reply, "truncated", true);
+    return request_reply_json(context->request, 200, reply);
+}
+
+bool post_exec(Context *context, GError **error)
+{
+    Execution execution = {0};
+    bool streams = strstr(request_header(context->request, "Accept") ?: "", STREAM_TYPE);
+
+    if (!context_read_body(context, execution_fields, &execution, error) ||
+        !context_visit(context, error))
+        return false;
+
+    g_autoptr(Output) output = output_of_new_command(context->visit, &execution.command, error);
+    if (output && (streams ? stream_output : collect_output)(context, output, error))
+        return true;
+    if (error_is(*error, ERROR_CANCELLED) && execution.on_disconnect == REMOVE)
+        sandbox_remove(context->sandbox, &context->actor, false, NULL);
+    if (error_is(*error, ERROR_CANCELLED) && execution.on_disconnect == KILL && output)
+        output_kill_command(output);
+    return false;
+}
+
+bool post_process(Context *context, GError **error)
+{
+    Execution execution = {0};
+    int64_t pid;
+
+    if (!context_read_body(context, execution_fields + 1, &execution, error) ||
+        !context_visit(context, error) ||
+        !commands_start(context->visit, &execution.command, &pid, error))
+        return false;
+
+    json_object *reply = json_object_new_object();
+    message_set_int(reply, "pid", pid);
+    return request_reply_json(context->request, 201, reply);
+}
+
+static json_object *describe(Context *context G_GNUC_UNUSED, void *item)
+{
+    const ProcessEntry *process = item;
+    json_object *reply = json_object_new_object();
+
+    message_set_int(reply, "pid", process->pid);
+    json_object_object_add(reply, "argv", json_object_get(process->argv));
+    message_set_string(reply, "cwd", process->cwd);
+    message_set_string(reply, "user", process->user);
+    message_set_string(reply, "tag", process->tag);
+    message_set_bool(reply, "pty", process->pty);
+    timestamp_set(reply, "started_at", process->started_ms);
+    if (process->ended)
+        add_exit(reply, &process->exit);
+    return reply;
+}
+
+bool get_processes(Context *context, GError **error)
+{
+    if (!context_visit(context, error))
+        return false;
+
+    g_autoptr(GPtrArray) list = guest_list_processes(context->visit->caller, error);
+    return context_reply_list(context, 200, list, describe);
+}
+
+/* Reads the pid in the path, and enters the sandbox. */
+static bool visit_process(Context *context, int64_t *pid, GError **error)
+{
+    if (!g_ascii_string_to_signed(context->segments[1], 10, 1, INT32_MAX, pid, NULL))
+        return fail(error, ERROR_INVALID, "'%.80s' is not a pid", context->segments[1]);
+    return context_visit(context, error);
+}
+
+bool get_output(Context *context, GError **error)
+{
+    static const Field fields[] = {
+        {FIELD("offset", INT, OutputPlace, offset), .most = INT64_MAX},
+        {FIELD("follow", BOOL, OutputPlace, follow)},
+        {0},
+    };
+    OutputPlace place = {0};
+
+    if (!context_read_query(context, fields, &place, error) ||
+        !visit_process(context, &place.pid, error))
+        return false;
+
+    g_autoptr(Output) output = output_at(context->visit, place, error);
+    return output && stream_output(context, output, error);
+}
+
+typedef struct {
+    int64_t pid, signal;
+    bool close;
+} Parameters;
+
+bool post_input(Context *context, GError **error)
+{
+    static const Field fields[] = {{FIELD("close", BOOL, Parameters, close)}, {0}};
+    Parameters asked = {0};
+
+    if (!context_read_query(context, fields, &asked, error) ||
+        !visit_process(context, &asked.pid, error))
+        return false;
+
+    g_autoptr(Call) call = guest_open_input(context->visit->caller, asked.pid, asked.close, error);
+    return call && context_upload(context, call, error) &&
+           request_reply_empty(context->request, 204);
+}
+
+bool post_signal(Context *context, GError **error)
+{
+    static const Field fields[] = {
+        {FIELD("signal", INT, Parameters, signal), .least = 1, .most = NSIG - 1, .required = true},
+        {0},
+    };
+    Parameters asked = {0};
+
+    return context_read_body(context, fields, &asked, error) &&
+           visit_process(context, &asked.pid, error) &&
+           commands_signal(context->visit, asked.pid, asked.signal, error) &&
+           request_reply_empty(context->request, 204);
+}
+
+bool post_resize(Context *context, GError **error)
+{
+    TerminalSize size = {0};
+    int64_t pid = 0;
+
+    return context_read_body(context, size_fields, &size, error) &&
+           visit_process(context, &pid, error) &&
+           guest_resize(context->visit->caller, pid, size, error) &&
+           request_reply_empty(context->request, 204);
+}

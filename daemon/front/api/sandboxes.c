@@ -1,0 +1,228 @@
+/* Routes for the life of a sandbox. */
+#include "common/timestamp.h"
+#include "daemon/front/api/routes.h"
+#include "daemon/sandbox/branches.h"
+#include "daemon/sandbox/workspaces.h"
+#include "daemon/service/secret/keyring.h"
+
+#define TIMEOUT_RANGE .least = 1, .most = MAX_TIMEOUT_MS
+
+static const char *const timeout_actions[] = {"end", "pause", NULL};
+
+static void set_if_any(json_object *object, const char *key, int64_t value)
+{
+    if (value)
+        message_set_int(object, key, value);
+}
+
+static void add_options(json_object *reply, const SandboxRow *row)
+{
+    message_set_string(reply, "template", row->template);
+    message_set_string(reply, "template_version", row->template_version);
+    message_set_string(reply, "from", row->origin);
+    message_set_int(reply, "cpus", row->cpus);
+    message_set_int(reply, "memory_mb", row->memory_mb);
+    message_set_int(reply, "disk_mb", row->disk_mb);
+    message_set_int(reply, "timeout_ms", row->timeout_ms);
+    set_if_any(reply, "cpu_time_ms", row->cpu_time_ms);
+    message_set_string(reply, "on_timeout", timeout_actions[row->pause_on_timeout]);
+    set_if_any(reply, "idle_pause_ms", row->idle_pause_ms);
+    message_set_bool(reply, "wake", row->wake);
+    if (row->mounts)
+        json_object_object_add(reply, "workspaces", mounts_describe(row->mounts));
+    json_object_object_add(reply, "metadata", json_tokener_parse(row->metadata));
+    if (row->network)
+        json_object_object_add(reply, "network", json_tokener_parse(row->network));
+}
+
+static json_object *describe(Context *context, void *sandbox)
+{
+    g_auto(SandboxInfo) info =
+        sandbox == context->sandbox ? sandbox_inspect(sandbox) : sandbox_glance(sandbox);
+    const SandboxRow *row = info.row;
+    json_object *reply = json_object_new_object();
+
+    message_set_string(reply, "id", row->id);
+    message_set_string(reply, "tenant", *row->tenant ? row->tenant : NULL);
+    message_set_string(reply, "name", row->name);
+    message_set_string(reply, "key", row->key);
+    message_set_string(reply, "task", row->task);
+    message_set_string(reply, "step", row->step);
+    message_set_string(reply, "state", row->state);
+    message_set_string(reply, "reason", row->reason);
+    message_set_string(reply, "detail", row->detail);
+    message_set_string(reply, "unsaved", *(row->unsaved ?: "") ? row->unsaved : NULL);
+    add_options(reply, row);
+    keyring_describe(row->secrets, reply);
+    timestamp_set(reply, "created_at", row->created_at);
+    timestamp_set(reply, "expires_at", row->expires_at);
+    timestamp_set(reply, "ended_at", row->ended_at);
+    message_set_int(reply, "cpu_used_ms", info.cpu_used_ms);
+    if (row->saved)
+        message_set_int(reply, "stored_bytes", info.stored_bytes);
+    if (info.pid && !context->scope) {
+        json_object *machine = message_add_object(reply, "machine");
+
+        message_set_int(machine, "pid", info.pid);
+        message_set_int(machine, "uid", info.uid);
+    }
+    return reply;
+}
+
+typedef struct {
+    SandboxSpec spec;
+    int on_timeout;
+    json_object *network;
+} Creation;
+
+static const Field creation_fields[] = {
+    {FIELD("template", TEXT, Creation, spec.template)},
+    {FIELD("from", TEXT, Creation, spec.from)},
+    {FIELD("cold", BOOL, Creation, spec.cold)},
+    {FIELD("name", TEXT, Creation, spec.name)},
+    {FIELD("cpus", INT, Creation, spec.shape.cpus), .least = 1, .most = MAX_CPUS},
+    {FIELD("memory_mb", INT, Creation, spec.shape.memory_mb), .least = MIN_MEMORY_MB,
+     .most = MAX_MEMORY_MB},
+    {FIELD("disk_mb", INT, Creation, spec.shape.disk_mb), .least = MIN_DISK_MB,
+     .most = MAX_DISK_MB},
+    {FIELD("timeout_ms", INT, Creation, spec.timeout_ms), TIMEOUT_RANGE},
+    {FIELD("cpu_time_ms", INT, Creation, spec.cpu_time_ms), .least = 1,
+     .most = MAX_CPUS * MAX_TIMEOUT_MS},
+    {FIELD("env", VARIABLES, Creation, spec.env)},
+    {FIELD("secrets", TEXTS, Creation, spec.secrets), .may_be_empty = true},
+    {FIELD("metadata", TEXT_MAP, Creation, spec.metadata)},
+    {FIELD("on_timeout", CHOICE, Creation, on_timeout), .choices = timeout_actions},
+    {FIELD("idle_pause_ms", INT, Creation, spec.idle_pause_ms), TIMEOUT_RANGE},
+    {FIELD("wake", BOOL, Creation, spec.wake)},
+    {FIELD("workspaces", ANY, Creation, spec.mounts)},
+    {FIELD("network", ANY, Creation, network)},
+    {0},
+};
+
+bool post_sandbox(Context *context, GError **error)
+{
+    Creation creation = {
+        .spec.tenant = context->scope, .spec.actor = context->actor, .on_timeout = -1};
+    bool existed;
+
+    if (!context_read_body(context, creation_fields, &creation, error))
+        return false;
+
+    g_autoptr(Policy) network = policy_from_json(creation.network, error);
+    if (!network)
+        return false;
+    creation.spec.network = network;
+    creation.spec.pause_on_timeout =
+        creation.on_timeout < 0 ? creation.spec.wake : creation.on_timeout;
+    context->sandbox = sandboxes_create(context->api->sandboxes, &creation.spec, &existed, error);
+    return context->sandbox && request_reply_json(context->request, existed ? 200 : 201,
+                                                  describe(context, context->sandbox));
+}
+
+/* The parameters of the other routes. */
+typedef struct {
+    bool all, cold, force, share_workspaces;
+    int64_t timeout_ms, count;
+    const char *snapshot;
+} Parameters;
+
+bool get_sandboxes(Context *context, GError **error)
+{
+    static const Field fields[] = {{FIELD("all", BOOL, Parameters, all)}, {0}};
+    Parameters asked = {0};
+
+    if (!context_read_query(context, fields, &asked, error))
+        return false;
+
+    g_autoptr(GPtrArray) list =
+        sandboxes_list(context->api->sandboxes, context->scope, asked.all, error);
+    return context_reply_list(context, 200, list, describe);
+}
+
+bool get_sandbox(Context *context, GError **error G_GNUC_UNUSED)
+{
+    return request_reply_json(context->request, 200, describe(context, context->sandbox));
+}
+
+bool delete_sandbox(Context *context, GError **error)
+{
+    static const Field fields[] = {{FIELD("force", BOOL, Parameters, force)}, {0}};
+    Parameters asked = {0};
+
+    if (!context_read_query(context, fields, &asked, error))
+        return false;
+    if (!sandbox_remove(context->sandbox, &context->actor, asked.force, error) &&
+        error_is(*error, ERROR_UNSAVED))
+        return false;
+    g_clear_error(error); /* it had ended already */
+    return request_reply_empty(context->request, 204);
+}
+
+bool post_timeout(Context *context, GError **error)
+{
+    static const Field fields[] = {
+        {FIELD("timeout_ms", INT, Parameters, timeout_ms), TIMEOUT_RANGE, .required = true},
+        {0},
+    };
+    Parameters asked = {0};
+
+    return context_read_body(context, fields, &asked, error) &&
+           sandbox_set_timeout(context->sandbox, &context->actor, asked.timeout_ms, error) &&
+           get_sandbox(context, error);
+}
+
+bool post_pause(Context *context, GError **error)
+{
+    return sandbox_pause(context->sandbox, &context->actor, false, error) &&
+           get_sandbox(context, error);
+}
+
+bool post_resume(Context *context, GError **error)
+{
+    static const Field fields[] = {
+        {FIELD("timeout_ms", INT, Parameters, timeout_ms), TIMEOUT_RANGE},
+        {FIELD("cold", BOOL, Parameters, cold)},
+        {0},
+    };
+    Parameters asked = {0};
+
+    return context_read_body(context, fields, &asked, error) &&
+           sandbox_resume(context->sandbox, &context->actor, asked.timeout_ms, asked.cold, error) &&
+           get_sandbox(context, error);
+}
+
+bool post_fork(Context *context, GError **error)
+{
+    static const Field fields[] = {
+        {FIELD("count", INT, Parameters, count), .least = 1, .most = MAX_FORKS},
+        {FIELD("share_workspaces", BOOL, Parameters, share_workspaces)},
+        {FIELD("timeout_ms", INT, Parameters, timeout_ms), TIMEOUT_RANGE},
+        {0},
+    };
+    Parameters asked = {.count = 1};
+
+    if (!context_read_body(context, fields, &asked, error))
+        return false;
+
+    g_autoptr(GPtrArray) forks = sandbox_fork(context->sandbox, &context->actor, asked.count,
+                                              asked.timeout_ms, asked.share_workspaces, error);
+    return context_reply_list(context, 201, forks, describe);
+}
+
+bool post_rollback(Context *context, GError **error)
+{
+    static const Field fields[] = {
+        {FIELD("snapshot", TEXT, Parameters, snapshot), .required = true},
+        {FIELD("force", BOOL, Parameters, force)},
+        {0},
+    };
+    Parameters asked = {0};
+
+    if (!context_read_body(context, fields, &asked, error) ||
+        !sandbox_rollback(context->sandbox, &context->actor, asked.snapshot, asked.force, error))
+        return false;
+
+    json_object *reply = describe(context, context->sandbox);
+    sandbox_add_notices(context->sandbox, reply);
+    return request_reply_json(context->request, 200, reply);
+}

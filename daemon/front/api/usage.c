@@ -1,0 +1,86 @@
+/* The route for usage and its cost. */
+#include "common/moment.h"
+#include "daemon/front/api/subject.h"
+#include "daemon/sandbox/metering.h"
+
+typedef struct {
+    SubjectQuery subject;
+    int by, per;
+} Parameters;
+
+static void set_decimal(json_object *object, const char *name, const char *format, double value)
+{
+    char text[G_ASCII_DTOSTR_BUF_SIZE];
+
+    g_ascii_formatd(text, sizeof text, format, value);
+    json_object_object_add(object, name, json_object_new_double_s(value, text));
+}
+
+static json_object *describe(Context *context, void *item)
+{
+    const UsageRow *row = item;
+    const Amounts *amounts = &row->amounts;
+    const Prices *prices = meter_prices(context->api->meter);
+    json_object *reply = json_object_new_object();
+
+    message_set_string(reply, "period", row->id);
+    message_set_string(reply, "tenant", *row->tenant ? row->tenant : NULL);
+    message_set_string(reply, "sandbox", row->sandbox);
+    message_set_string(reply, "name", row->name);
+    message_set_string(reply, "template", row->template);
+    message_set_string(reply, "task", row->task);
+    set_decimal(reply, "alive_seconds", "%.3f", amounts->alive_ms / 1000.0);
+    set_decimal(reply, "vcpu_seconds", "%.3f", amounts->vcpu_ms / 1000.0);
+    set_decimal(reply, "memory_gb_seconds", "%.3f", amounts->memory_mb_ms / 1024.0 / 1000);
+    set_decimal(reply, "cpu_seconds", "%.3f", amounts->cpu_ms / 1000.0);
+    set_decimal(reply, "stored_gb_seconds", "%.6f", amounts->stored_kb_s / 1024.0 / 1024);
+    message_set_int(reply, "stored_bytes", row->stored_bytes);
+    message_set_int(reply, "sent_bytes", amounts->sent_bytes);
+    if (prices) {
+        set_decimal(reply, "cost_by_lifetime", "%.6f", cost_by_lifetime(prices, amounts));
+        set_decimal(reply, "cost_by_active_cpu", "%.6f", cost_by_active_cpu(prices, amounts));
+        message_set_string(reply, "currency", *prices->currency ? prices->currency : NULL);
+    }
+    return reply;
+}
+
+/* A whole sandbox, or else the month in which the period ends. */
+static int64_t default_start(const Subject *subject)
+{
+    return *subject->sandbox
+               ? 0
+               : moment_month_start((subject->until ?: g_get_real_time() / 1000 + 1) - 1);
+}
+
+bool get_usage(Context *context, GError **error)
+{
+    static const char *const groups[] = {"tenant", "sandbox", "task", NULL};
+    static const char *const periods[] = {"whole", "hour", "day", "month", NULL};
+    static const Field fields[] = {
+        SUBJECT_FIELDS(Parameters),
+        {FIELD("by", CHOICE, Parameters, by), .choices = groups},
+        {FIELD("per", CHOICE, Parameters, per), .choices = periods},
+        {0},
+    };
+    Parameters asked = {.by = -1};
+    Subject subject;
+
+    if (!context_read_query(context, fields, &asked, error) ||
+        !subject_find(context, &asked.subject, &subject, error))
+        return false;
+    if (asked.by < 0)
+        asked.by = *subject.sandbox ? USAGE_BY_SANDBOX : USAGE_BY_TENANT;
+
+    UsageQuery query = {
+        .tenant = subject.tenant,
+        .sandbox = *subject.sandbox ? subject.sandbox : NULL,
+        .task = subject.task,
+        .since = subject.since ?: default_start(&subject),
+        .until = subject.until,
+        .read_since = subject.visible_since,
+        .by = asked.by,
+        .per = asked.per,
+    };
+    g_autoptr(GPtrArray) sums = sandboxes_report_usage(context->api->sandboxes, &query, error);
+    return context_reply_list(context, 200, sums, describe);
+}

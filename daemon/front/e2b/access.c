@@ -1,0 +1,119 @@
+#include "daemon/front/e2b/access.h"
+
+#include "daemon/front/e2b/signature.h"
+#include "daemon/front/preview/credentials.h"
+
+Address address_of(Request *request, const Previews *previews)
+{
+    const char *sandbox = request_header(request, "E2b-Sandbox-Id");
+    const char *port = request_header(request, "E2b-Sandbox-Port");
+    PortName name = previews_name_of(previews, request);
+
+    if (sandbox)
+        return (Address){g_strdup(sandbox),
+                         port ? g_ascii_strtoll(port, NULL, 10) ?: -1 : PORT_ENVD};
+    if (name.port)
+        return (Address){g_strdup(name.sandbox), name.port};
+
+    /* A signed URL may name no sandbox at all. */
+    return (Address){.port = g_str_equal(request_path(request), "/files") ? PORT_ENVD : 0};
+}
+
+void address_clear(Address *address)
+{
+    g_free(address->sandbox);
+}
+
+static bool fail_unknown(GError **error)
+{
+    return fail(error, ERROR_SANDBOX_NOT_FOUND, "no such sandbox is running or paused");
+}
+
+/* Only by its whole id: E2B's clients know of no names or prefixes. */
+static bool find_in_path(E2bContext *context, Access access, GError **error)
+{
+    const char *id = context->segments[0];
+
+    e2b_set_sandbox(context,
+                    sandboxes_find(context->e2b->sandboxes, e2b_tenant(context), id, NULL));
+    return (context->row && g_str_equal(context->row->id, id) &&
+            (access == BY_KEY_ANY || !sandbox_row_is(context->row, STATE_ENDED))) ||
+           fail_unknown(error);
+}
+
+static bool check_key(E2bContext *context, Access access, GError **error)
+{
+    context->pass = tenants_admit_api_key(context->e2b->tenants, request_api_key(context->request),
+                                          context->request, error);
+    return context->pass && (access == BY_KEY || find_in_path(context, access, error));
+}
+
+static bool is_shown(const TokenRow *row, const void *request)
+{
+    return secret_equal(row->token, request_header(request, "X-Access-Token"));
+}
+
+static bool is_shown_for_traffic(const TokenRow *row, const void *request)
+{
+    g_autofree char *token = credentials_traffic_token(row->token);
+
+    return is_shown(row, request) ||
+           secret_equal(token, request_header(request, TRAFFIC_TOKEN_HEADER));
+}
+
+/* The next three are as sandbox_find_token(). */
+
+static TokenRow *find_named(const E2b *e2b, const char *id, TokenTest matches, const void *shown,
+                            GError **error)
+{
+    g_autoptr(Sandbox) sandbox = id ? sandboxes_get(e2b->sandboxes, id) : NULL;
+
+    return sandbox ? sandbox_find_token(sandbox, matches, shown, error) : NULL;
+}
+
+static TokenRow *find_signer(const E2bContext *context, const char *id, GError **error)
+{
+    g_auto(Signature) signature = {0};
+    g_autofree char *peer = request_peer(context->request);
+
+    if (!signature_read(context->request, &signature, error))
+        return NULL;
+    return id ? find_named(context->e2b, id, signature_is_by, &signature, error)
+              : signers_find(context->e2b->signers, &signature, peer, error);
+}
+
+static TokenRow *find_token(const E2bContext *context, Access access, const char *id,
+                            GError **error)
+{
+    if (context->is_signed)
+        return find_signer(context, id, error);
+    return find_named(context->e2b, id,
+                      access == BY_TRAFFIC_TOKEN ? is_shown_for_traffic : is_shown,
+                      context->request, error);
+}
+
+static bool check_token(E2bContext *context, Access access, const char *id, GError **error)
+{
+    const E2b *e2b = context->e2b;
+    g_autoptr(GError) cause = NULL;
+    g_autoptr(TokenRow) token = find_token(context, access, id, &cause);
+
+    if (cause) {
+        g_propagate_error(error, g_steal_pointer(&cause));
+        return false;
+    }
+    e2b_set_sandbox(context, token ? sandboxes_get(e2b->sandboxes, token->sandbox) : NULL);
+    if (token && context->row && *context->row->tenant)
+        return (context->pass =
+                    tenants_admit_token(e2b->tenants, token->key, context->request, error));
+    return context->is_signed
+               ? fail(error, ERROR_UNAUTHORIZED, "the signature is that of no sandbox")
+               : fail_unknown(error);
+}
+
+bool access_check(E2bContext *context, Access access, const Address *address, GError **error)
+{
+    context->is_signed = access == BY_SIGNATURE && signature_is_present(context->request);
+    return access < BY_TOKEN ? check_key(context, access, error)
+                             : check_token(context, access, address->sandbox, error);
+}

@@ -1,0 +1,132 @@
+/* Routes that make sandboxes. */
+#include "daemon/front/e2b/connect.h"
+#include "daemon/front/e2b/describe.h"
+#include "daemon/front/e2b/network.h"
+#include "daemon/front/e2b/refusals.h"
+#include "daemon/front/e2b/snapshots.h"
+#include "daemon/front/e2b/traffic.h"
+#include "daemon/front/e2b/transforms.h"
+
+typedef struct {
+    SandboxSpec spec;
+    const char *template;
+    int64_t seconds, count;
+    bool pause_keeps_memory, has_internet;
+    bool moot;
+    json_object *network, *refused;
+} Creation;
+
+static const Field auto_resume_fields[] = {{FIELD("enabled", BOOL, Creation, spec.wake)}, {0}};
+
+static const Field creation_fields[] = {
+    {FIELD("templateID", TEXT, Creation, template), .required = true},
+    {FIELD_SECONDS("timeout", Creation)},
+    {FIELD("cpuCount", INT, Creation, spec.shape.cpus), .least = 1, .most = MAX_CPUS},
+    {FIELD("memoryMB", INT, Creation, spec.shape.memory_mb), .least = MIN_MEMORY_MB,
+     .most = MAX_MEMORY_MB},
+    {FIELD("envVars", VARIABLES, Creation, spec.env)},
+    {FIELD("metadata", TEXT_MAP, Creation, spec.metadata)},
+    {FIELD("autoPause", BOOL, Creation, spec.pause_on_timeout)},
+    {FIELD("autoPauseMemory", BOOL, Creation, pause_keeps_memory)},
+    {FIELD_GROUP("autoResume", auto_resume_fields)},
+    /* Clients send this unasked. Every sandbox needs its token. */
+    {FIELD("secure", BOOL, Creation, moot)},
+    {FIELD("allow_internet_access", BOOL, Creation, has_internet)},
+    {FIELD("network", ANY, Creation, network)},
+    {FIELD("volumeMounts", ANY, Creation, spec.mounts)},
+    {FIELD("pausedRetentionSeconds", ANY, Creation, refused)},
+    {FIELD("iam", ANY, Creation, refused)},
+    {FIELD("mcp", ANY, Creation, refused)},
+    {0},
+};
+
+static bool read_creation(E2bContext *context, Creation *creation, GError **error)
+{
+    *creation = (Creation){
+        .spec.tenant = e2b_tenant(context), .pause_keeps_memory = true, .has_internet = true};
+
+    json_object *body = request_json(context->request, error);
+    if (!body || !fields_read(body, creation_fields, creation, error) ||
+        !refusals_check(body, error))
+        return false;
+    /* A sandbox that is destroyed at its time-out could never resume by itself. */
+    if (!json_object_object_get(body, "autoPause"))
+        creation->spec.pause_on_timeout = creation->spec.wake;
+    creation->spec.timeout_ms = creation->seconds * 1000;
+    creation->spec.pauses_cold = !creation->pause_keeps_memory;
+    return !(creation->spec.wake && creation->spec.pauses_cold) ||
+           fail(error, ERROR_INVALID, "'autoResume' needs a pause that keeps the memory");
+}
+
+/* A request that is repeated with the same key finds the name taken, and gets that sandbox. */
+static char *name_for_retries(Request *request)
+{
+    const char *key = request_header(request, "Idempotency-Key");
+    g_autofree char *digest =
+        key ? g_compute_checksum_for_string(G_CHECKSUM_SHA256, key, -1) : NULL;
+
+    return key ? g_strdup_printf("e2b-%.32s", digest) : NULL;
+}
+
+bool e2b_create(E2bContext *context, GError **error)
+{
+    g_autofree char *name = name_for_retries(context->request);
+    Creation creation;
+    ExposureSpec traffic;
+    bool existed;
+
+    if (!read_creation(context, &creation, error) || !traffic_read(context, &traffic, error))
+        return false;
+
+    g_autoptr(Policy) network =
+        network_policy(context, creation.network, creation.has_internet, error);
+    auto_json json_object *header_rules = NULL;
+    if (!network || !transforms_read(creation.network, &header_rules, error))
+        return false;
+    creation.spec.network = network;
+    creation.spec.header_rules = header_rules;
+
+    /* To the clients, a snapshot is a kind of template. A real one has the first claim. */
+    g_autoptr(Template) template =
+        templates_find(context->e2b->templates, e2b_tenant(context), creation.template, NULL);
+    g_autoptr(SnapshotRow) snapshot =
+        template ? NULL : e2b_find_snapshot(context, creation.template);
+    creation.spec.actor = context->actor;
+    creation.spec.name = name;
+    creation.spec.from = snapshot ? snapshot->id : NULL;
+    creation.spec.template = snapshot ? NULL : creation.template;
+
+    g_autoptr(Sandbox) sandbox =
+        sandboxes_create(context->e2b->sandboxes, &creation.spec, &existed, error);
+    return sandbox && traffic_apply(context, sandbox, &traffic, error) &&
+           describe_in_reply(context, sandbox, 201, error);
+}
+
+bool e2b_fork(E2bContext *context, GError **error)
+{
+    static const Field fields[] = {
+        {FIELD_SECONDS("timeout", Creation)},
+        {FIELD("count", INT, Creation, count), .least = 1, .most = MAX_FORKS},
+        {0},
+    };
+    Creation asked = {.count = 1};
+
+    if (!e2b_read_body(context, fields, &asked, error))
+        return false;
+
+    /* On E2B, forks share their volumes. */
+    g_autoptr(GPtrArray) forks = sandbox_fork(context->sandbox, &context->actor, asked.count,
+                                              asked.seconds * 1000, true, error);
+    if (!forks || !traffic_inherit(context, forks, error))
+        return false;
+
+    auto_json json_object *results = json_object_new_array();
+    for (guint i = 0; i < forks->len; i++) {
+        json_object *description = describe_in_full(context, forks->pdata[i], error);
+
+        if (!description)
+            return false;
+        json_object_array_add(results, connect_wrap("sandbox", description));
+    }
+    return request_reply_json(context->request, 201, g_steal_pointer(&results));
+}

@@ -1,0 +1,13 @@
+/* A sandbox as the control API shows it. */
+#pragma once
+
+#include "daemon/front/e2b/routes.h"
+
+/* An item of a list. It holds no token. */
+json_object *describe_listed(const SandboxRow *row);
+
+/* That, with all that the caller's key needs to reach the sandbox, or NULL. */
+json_object *describe_in_full(const E2bContext *context, Sandbox *sandbox, GError **error);
+
+bool describe_in_reply(const E2bContext *context, Sandbox *sandbox, unsigned status,
+                       GError **error);

@@ -1,0 +1,125 @@
+/* The filesystem service: calls on one path. */
+#include "daemon/front/e2b/connect.h"
+#include "daemon/front/e2b/entry.h"
+#include "daemon/sandbox/workspaces.h"
+
+typedef struct {
+    FileRef file;
+    Caller caller;
+    const char *to;
+    int64_t depth;
+} Target;
+
+static const Field path_fields[] = {
+    {FIELD("path", TEXT, Target, file.path), .required = true},
+    {0},
+};
+
+/* An empty path is left out of a message. Where that is allowed, it is the user's home. */
+static bool reach(E2bContext *context, const Field *fields, Target *target, GError **error)
+{
+    *target = (Target){.file.path = "."};
+    if (!connect_read(context, fields, target, error) || !e2b_visit(context, error))
+        return false;
+    target->caller = context->visit->caller;
+    target->file = e2b_file(context, target->file.path, request_basic_user(context->request));
+    return true;
+}
+
+/* Takes ENTRY, which is NULL after a failure. */
+static bool reply_entry(E2bContext *context, FileEntry *entry)
+{
+    g_autoptr(FileEntry) owned = entry;
+
+    return entry && connect_reply(context, connect_wrap("entry", entry_info(entry)));
+}
+
+/* The same for an entry that the request has changed. */
+static bool save_and_reply_entry(E2bContext *context, FileEntry *entry, GError **error)
+{
+    g_autoptr(FileEntry) owned = entry;
+
+    return entry && mounts_save_write(context->visit, error) &&
+           reply_entry(context, g_steal_pointer(&owned));
+}
+
+bool rpc_stat(E2bContext *context, GError **error)
+{
+    static const Field fields[] = {
+        {FIELD("path", TEXT, Target, file.path), .may_be_empty = true},
+        {0},
+    };
+    Target target;
+
+    return reach(context, fields, &target, error) &&
+           reply_entry(context, guest_stat(target.caller, target.file, error));
+}
+
+bool rpc_make_dir(E2bContext *context, GError **error)
+{
+    Target target;
+
+    if (!reach(context, path_fields, &target, error))
+        return false;
+    mounts_note_write(context->visit, "mkdir", target.file.path);
+    return save_and_reply_entry(context, guest_make_directory(target.caller, target.file, error),
+                                error);
+}
+
+bool rpc_move(E2bContext *context, GError **error)
+{
+    static const Field fields[] = {
+        {FIELD("source", TEXT, Target, file.path), .required = true},
+        {FIELD("destination", TEXT, Target, to), .required = true},
+        {0},
+    };
+    Target target;
+
+    if (!reach(context, fields, &target, error))
+        return false;
+    mounts_note_write(context->visit, "move", target.file.path);
+
+    FileEntry *moved = guest_move(target.caller, target.file, target.to, error);
+    return moved && visit_emit_file(context->visit, "file.moved", target.file, target.to) &&
+           save_and_reply_entry(context, moved, error);
+}
+
+bool rpc_list_dir(E2bContext *context, GError **error)
+{
+    static const Field fields[] = {
+        {FIELD("path", TEXT, Target, file.path), .may_be_empty = true},
+        {FIELD("depth", INT, Target, depth), .most = UINT32_MAX},
+        {0},
+    };
+    Target target;
+
+    if (!reach(context, fields, &target, error))
+        return false;
+
+    g_autoptr(GPtrArray) list =
+        guest_list_directory(target.caller, target.file, target.depth ?: 1, error);
+    if (!list)
+        return false;
+
+    json_object *entries = json_object_new_array();
+    for (guint i = 0; i < list->len; i++)
+        json_object_array_add(entries, entry_info(list->pdata[i]));
+    return connect_reply(context, connect_wrap("entries", entries));
+}
+
+/* Succeeds if there is nothing to remove. */
+bool rpc_remove(E2bContext *context, GError **error)
+{
+    Target target;
+
+    if (!reach(context, path_fields, &target, error))
+        return false;
+    mounts_note_write(context->visit, "remove", target.file.path);
+    if (!guest_remove(target.caller, target.file, true, error) &&
+        !error_is(*error, ERROR_NOT_FOUND))
+        return false;
+    if (!*error)
+        visit_emit_file(context->visit, "file.removed", target.file, NULL);
+    g_clear_error(error);
+    return mounts_save_write(context->visit, error) && connect_reply(context, NULL);
+}

@@ -1,0 +1,250 @@
+/* Routes for requesting, starting and watching a build. */
+#include "common/timestamp.h"
+#include "daemon/front/e2b/template-steps.h"
+#include "daemon/front/e2b/templates.h"
+#include "daemon/service/template/reference.h"
+
+enum {
+    MAX_LOG_ENTRIES = 100,
+    MAX_TAGS = 64,
+};
+
+typedef struct {
+    const char *name;
+    json_object *tags, *ignored;
+    Shape shape;
+} Requested;
+
+static GStrv list_tags(const char *first, json_object *further, GError **error)
+{
+    g_autofree const char **rest = fields_texts(further);
+    g_autoptr(GStrvBuilder) tags = g_strv_builder_new();
+
+    if (further && json_object_array_length(further) > MAX_TAGS) {
+        fail(error, ERROR_TOO_LARGE, "a build may set %d tags", MAX_TAGS);
+        return NULL;
+    }
+    if (first || !*rest)
+        g_strv_builder_add(tags, first ? first + 1 : E2B_DEFAULT_TAG);
+    for (const char **tag = rest; *tag; tag++) {
+        if (!template_check_tag(*tag, error))
+            return NULL;
+        g_strv_builder_add(tags, *tag);
+    }
+    return g_strv_builder_end(tags);
+}
+
+bool e2b_request_build(E2bContext *context, GError **error)
+{
+    static const Field fields[] = {
+        {FIELD("name", TEXT, Requested, name)},
+        {FIELD("alias", TEXT, Requested, name)},
+        {FIELD("tags", TEXTS, Requested, tags), .may_be_empty = true},
+        {FIELD("cpuCount", INT, Requested, shape.cpus), .least = 1, .most = MAX_CPUS},
+        {FIELD("memoryMB", INT, Requested, shape.memory_mb), .least = MIN_MEMORY_MB,
+         .most = MAX_MEMORY_MB},
+        {FIELD("minFreeDiskMb", INT, Requested, shape.disk_mb), .most = MAX_DISK_MB},
+        {FIELD("teamID", ANY, Requested, ignored)},
+        {0},
+    };
+    const E2b *e2b = context->e2b;
+    Requested asked = {.name = ""};
+    g_auto(GStrv) tags = NULL;
+
+    if (!e2b_read_body(context, fields, &asked, error) ||
+        !templates_check_name(e2b->templates, e2b_tenant(context), asked.name, error) ||
+        !(tags = list_tags(strchr(asked.name, ':'), asked.tags, error)))
+        return false;
+
+    g_autofree char *name = g_strndup(asked.name, strcspn(asked.name, ":"));
+    g_autoptr(Booking) booking = bookings_add(e2b->bookings, e2b_tenant(context), name,
+                                              (const char *const *)tags, &asked.shape);
+    json_object *reply = json_object_new_object();
+    e2b_set_template_names(reply, name, false);
+    e2b_set_build_id(reply, booking->id);
+    e2b_set_texts(reply, "tags", (const char *const *)tags);
+    return request_reply_json(context->request, 202, reply);
+}
+
+/* The id of the build that the path names. The caller frees it. */
+static char *id_in_path(const E2bContext *context)
+{
+    GString *id = g_string_new(context->segments[1]);
+
+    g_string_replace(id, "-", "", 0);
+    return g_string_free(id, FALSE);
+}
+
+static Booking *find_booking(const E2bContext *context, const char *id, GError **error)
+{
+    g_autoptr(Booking) booking = bookings_with_id(context->e2b->bookings, id);
+
+    if (booking && g_str_equal(booking->tenant, e2b_tenant(context)))
+        return g_steal_pointer(&booking);
+    fail(error, ERROR_NOT_FOUND, "there is no such build: builds do not outlast a restart");
+    return NULL;
+}
+
+typedef struct {
+    Recipe recipe;
+    const char *template;
+    json_object *registry;
+    bool force;
+} Started;
+
+static bool is_base_image(const char *image)
+{
+    return g_str_equal(image, "e2bdev/base") || g_str_equal(image, "e2bdev/base:latest");
+}
+
+static bool read_start(E2bContext *context, Started *asked, GError **error)
+{
+    static const Field fields[] = {
+        {FIELD("fromImage", TEXT, Started, recipe.image), .may_be_empty = true},
+        {FIELD("fromTemplate", TEXT, Started, template), .may_be_empty = true},
+        {FIELD("fromImageRegistry", TEXT_MAP, Started, registry)},
+        {FIELD("force", BOOL, Started, force)},
+        {FIELD("steps", ANY, Started, recipe.steps)},
+        {FIELD("startCmd", TEXT, Started, recipe.start), .may_be_empty = true},
+        {FIELD("readyCmd", TEXT, Started, recipe.ready), .may_be_empty = true},
+        {0},
+    };
+
+    if (!e2b_read_body(context, fields, asked, error))
+        return false;
+    if (!asked->template == !asked->recipe.image)
+        return fail(error, ERROR_INVALID, "name one of 'fromImage' and 'fromTemplate'");
+    if (!g_str_equal(message_string(asked->registry, "type", "registry"), "registry"))
+        return fail(error, ERROR_UNSUPPORTED,
+                    "hutch does not log in to AWS or Google: give fromImage() a user name and a "
+                    "password for the registry");
+    if (asked->recipe.image && is_base_image(asked->recipe.image))
+        asked->template = DEFAULT_TEMPLATE;
+    return true;
+}
+
+/* The image takes none of a sandbox's disk, so all of that is free. */
+static json_object *describe_shape(const Shape *shape)
+{
+    json_object *description = json_object_new_object();
+
+    if (shape->cpus)
+        message_set_int(description, "cpus", shape->cpus);
+    if (shape->memory_mb)
+        message_set_int(description, "memory_mb", shape->memory_mb);
+    if (shape->disk_mb > DEFAULT_DISK_MB)
+        message_set_int(description, "disk_mb", shape->disk_mb);
+    return description;
+}
+
+static Build *start(E2bContext *context, const Booking *booking, const Started *asked,
+                    GError **error)
+{
+    g_autofree char *reference = g_strconcat(booking->name, ":", booking->tags[0], NULL);
+    auto_json json_object *description = describe_shape(&booking->shape);
+    auto_json json_object *allow = json_object_new_array();
+    BuildSpec spec = {
+        .id = booking->id,
+        .tenant = booking->tenant,
+        .actor = context->actor,
+        .template = reference,
+        .tags = (const char *const *)booking->tags + 1,
+        .description = description,
+        .plan = recipe_translate(&asked->recipe, description, error),
+        .allow = allow,
+        .no_cache = asked->force,
+        .pull = asked->force,
+        .username = message_string(asked->registry, "username", NULL),
+        .password = message_string(asked->registry, "password", NULL),
+    };
+
+    egress_list_internet_grant(context->e2b->egress, booking->tenant, allow);
+    return spec.plan ? builds_start(context->e2b->builds, &spec, error) : NULL;
+}
+
+bool e2b_start_build(E2bContext *context, GError **error)
+{
+    g_autofree char *id = id_in_path(context);
+    g_autoptr(Booking) booking = find_booking(context, id, error);
+    g_autoptr(Template) base = NULL;
+    Started asked = {0};
+
+    if (!booking || !read_start(context, &asked, error) ||
+        (asked.template &&
+         !(base = templates_find(context->e2b->templates, booking->tenant, asked.template, error))))
+        return false;
+    asked.recipe.template = base;
+    if (!g_atomic_int_compare_and_exchange(&booking->started, FALSE, TRUE))
+        return fail(error, ERROR_CONFLICT, "the build has been started already");
+
+    g_autoptr(Build) build = start(context, booking, &asked, error);
+    g_atomic_int_set(&booking->started, build != NULL);
+    return build && request_reply_empty(context->request, 202);
+}
+
+typedef struct {
+    int64_t offset, limit;
+    const char *level;
+} LogReading;
+
+/* The clients count entries to find their next offset, so none is left out. */
+static void add_entries(json_object *entries, Build *build, const LogReading *asked)
+{
+    auto_json json_object *log = build_read_log(build, asked->offset, asked->limit, 0);
+
+    for (size_t i = 0; i < json_object_array_length(log); i++) {
+        json_object *told = json_object_array_get_idx(log, i);
+        json_object *entry = json_object_new_object();
+        bool is_progress = g_str_equal(message_string(told, "type", ""), "progress");
+
+        timestamp_set(entry, "timestamp", message_int(told, "time_ms", 1));
+        message_set_string(entry, "level", is_progress ? "debug" : "info");
+        message_set_string(entry, "message", message_string(told, "text", ""));
+        json_object_array_add(entries, entry);
+    }
+}
+
+/* By the step, the clients find the line of the user's program that is at fault. */
+static void add_reason(json_object *reply, const BuildStatus *status)
+{
+    static const char base[] = "step 0: ";
+    json_object *reason = message_add_object(reply, "reason");
+    const char *message = status->error->message;
+    g_autofree char *number = g_strdup_printf("%u", status->line);
+    bool in_base = g_str_has_prefix(message, base);
+
+    message_set_string(reason, "message", in_base ? message + strlen(base) : message);
+    message_set_string(reason, "step", in_base ? "base" : status->line ? number : "finalize");
+}
+
+bool e2b_build_status(E2bContext *context, GError **error)
+{
+    static const char *const states[] = {
+        [BUILD_RUNNING] = "building", [BUILD_SUCCEEDED] = "ready", [BUILD_FAILED] = "error"};
+    static const Field fields[] = {
+        {FIELD("logsOffset", INT, LogReading, offset), .most = INT32_MAX},
+        {FIELD("limit", INT, LogReading, limit), .most = MAX_LOG_ENTRIES},
+        {FIELD("level", TEXT, LogReading, level)},
+        {0},
+    };
+    g_autofree char *id = id_in_path(context);
+    g_autoptr(Build) build = builds_find(context->e2b->builds, e2b_tenant(context), id, NULL);
+    g_autoptr(Booking) booking = build ? NULL : find_booking(context, id, error);
+    LogReading asked = {.limit = MAX_LOG_ENTRIES};
+
+    if (!(build || booking) || !e2b_read_query(context, fields, &asked, error))
+        return false;
+
+    BuildStatus status = build ? build_status(build) : (BuildStatus){.id = booking->id};
+    json_object *reply = json_object_new_object();
+    json_object *entries = message_add_array(reply, "logEntries");
+    message_add_array(reply, "logs");
+    message_set_string(reply, "templateID", context->segments[0]);
+    e2b_set_build_id(reply, status.id);
+    message_set_string(reply, "status", build ? states[status.state] : "waiting");
+    if (build)
+        add_entries(entries, build, &asked);
+    if (status.error)
+        add_reason(reply, &status);
+    return request_reply_json(context->request, 200, reply);
+}

@@ -1,0 +1,273 @@
+#include "daemon/front/http/server.h"
+
+#include "common/log.h"
+#include "daemon/front/http/exchange.h"
+#include "daemon/front/http/seats.h"
+#include "daemon/front/http/watchdog.h"
+
+#define HEADER_REQUEST_ID "X-Request-Id"
+
+enum {
+    /* For a request's headers and the buffers of its bodies. */
+    CONNECTION_MEMORY = 160 * 1024,
+    /* A reply cannot be sent in the middle of a body, so the rest is read and dropped, up to this
+     * much. Then the connection is closed. An upload that was welcome at first gets more. */
+    MAX_DROPPED_BYTES = 16 * 1024 * 1024,
+    MAX_DROPPED_UPLOAD_BYTES = 1024 * 1024 * 1024,
+    /* Connections past the limit, which stay just long enough to be told when to come back. */
+    MAX_SURPLUS = 128,
+    SURPLUS_IDLE_SECONDS = 2,
+    /* For the handshake and the request line, and again for the headers. */
+    MAX_HEAD_SECONDS = 30,
+    /* A body that no credential stands behind may lag that same time behind this rate. */
+    MIN_BYTES_PER_SECOND = 1024,
+};
+
+typedef struct {
+    RequestHandler handler;
+    void *context;
+    unsigned idle_seconds;
+    GThreadPool *threads;
+    Seats *seats;
+    Watchdog *watchdog;
+} Server;
+
+/* The caller's own, if that is a plain word. */
+static char *id_for(const Request *request)
+{
+    const char *given = request_header(request, HEADER_REQUEST_ID) ?: "";
+    size_t length = strspn(given, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "-_.");
+
+    return length > 0 && length <= 64 && !given[length]
+               ? g_strdup(given)
+               : g_strdup_printf("%08x%08x", g_random_int(), g_random_int());
+}
+
+static void run_handler(void *argument, void *context)
+{
+    Request *request = argument;
+    Server *server = context;
+    g_autofree char *id = id_for(request);
+    g_autofree char *method = g_strndup(request->method, 20), *path = g_strndup(request->path, 200);
+    int64_t start = g_get_monotonic_time();
+
+    request_add_header(request, HEADER_REQUEST_ID, id);
+    log_begin_request(id);
+    server->handler(request, server->context);
+    log_end_request(method, path, request->status, g_get_monotonic_time() - start);
+    if (exchange_finish(request))
+        request_free(request);
+}
+
+static void set_idle_timeout(struct MHD_Connection *connection, unsigned seconds)
+{
+    MHD_set_connection_option(connection, MHD_CONNECTION_OPTION_TIMEOUT, seconds);
+}
+
+static int socket_of(struct MHD_Connection *connection)
+{
+    return MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+}
+
+static int64_t head_timeout_ms(const Server *server, bool is_surplus)
+{
+    return 1000L *
+           (is_surplus ? SURPLUS_IDLE_SECONDS : MIN(server->idle_seconds, MAX_HEAD_SECONDS));
+}
+
+static void restart_deadline(const Server *server, const Request *request)
+{
+    watchdog_set(server->watchdog, request->socket,
+                 deadline_after(head_timeout_ms(server, request->is_surplus)));
+}
+
+/* Returns the deadline that the connection had. */
+static Deadline clear_deadline(const Server *server, const Request *request)
+{
+    return watchdog_set(server->watchdog, request->socket, DEADLINE_NEVER);
+}
+
+static void restart_idle_time(const Server *server, const Request *request)
+{
+    set_idle_timeout(request->connection,
+                     request->is_surplus ? SURPLUS_IDLE_SECONDS : server->idle_seconds);
+}
+
+static enum MHD_Result send_reply(const Server *server, Request *request)
+{
+    if (!request->response)
+        return MHD_NO;
+
+    /* Starts the idle time afresh. A stream is quiet for as long as its command is. */
+    set_idle_timeout(request->connection, 0);
+    if (!request->streaming)
+        restart_idle_time(server, request);
+    return MHD_queue_response(request->connection, request->status, request->response);
+}
+
+static bool has_body(const Request *request)
+{
+    const char *length = request_header(request, MHD_HTTP_HEADER_CONTENT_LENGTH);
+
+    return request_header(request, MHD_HTTP_HEADER_TRANSFER_ENCODING) ||
+           (length && !g_str_equal(length, "0"));
+}
+
+/* A reply before the body closes the connection, so only a client that is waiting to be asked for
+ * its body gets one. Any other would see a reset in place of the reason. */
+static enum MHD_Result begin(Server *server, Request *request)
+{
+    clear_deadline(server, request);
+    g_thread_pool_push(server->threads, request, NULL);
+    if (!has_body(request))
+        return MHD_YES;
+
+    exchange_await_interest(request);
+    set_idle_timeout(request->connection, 0);
+    if (!request->reading &&
+        (request->is_bounded || request_header(request, MHD_HTTP_HEADER_EXPECT)))
+        return send_reply(server, request);
+    if (!request->reading || request->is_bounded)
+        restart_idle_time(server, request);
+    if (!request->reading || request->is_anonymous)
+        restart_deadline(server, request);
+    return MHD_YES;
+}
+
+/* The time that the handler takes over the bytes is not held against the client. */
+static void pass_body_on(const Server *server, Request *request, const char *data, size_t length)
+{
+    int64_t left_ms = deadline_remaining(clear_deadline(server, request));
+    int64_t earned_ms = length * 1000 / MIN_BYTES_PER_SECOND;
+    int64_t most_ms = head_timeout_ms(server, request->is_surplus);
+
+    exchange_offer_body(request, data, length);
+    if (left_ms >= 0)
+        watchdog_set(server->watchdog, request->socket,
+                     deadline_after(MIN(left_ms + earned_ms, most_ms)));
+}
+
+/* Bytes are dropped only once the handler has replied, so its flags no longer change. */
+static bool may_drop_more(const Request *request)
+{
+    return request->dropped <= MAX_DROPPED_BYTES || (request->reading && !request->is_bounded &&
+                                                     request->dropped <= MAX_DROPPED_UPLOAD_BYTES);
+}
+
+/* The connection's slot holds its seat, if it got one. Its socket is open during both calls. */
+static void on_connection(void *context, struct MHD_Connection *connection, void **slot,
+                          enum MHD_ConnectionNotificationCode what)
+{
+    const Server *server = context;
+
+    if (what == MHD_CONNECTION_NOTIFY_CLOSED) {
+        watchdog_set(server->watchdog, socket_of(connection), DEADLINE_NEVER);
+        g_clear_pointer((Seat **)slot, seat_leave);
+        return;
+    }
+    *slot = seats_take(
+        server->seats,
+        MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CLIENT_ADDRESS)->client_addr);
+    if (!*slot)
+        set_idle_timeout(connection, SURPLUS_IDLE_SECONDS);
+    watchdog_set(server->watchdog, socket_of(connection),
+                 deadline_after(head_timeout_ms(server, !*slot)));
+}
+
+/* Only here is the target still as it was sent. The result goes into the request's slot. */
+static void *on_request_line(void *server, const char *target, struct MHD_Connection *connection)
+{
+    Request *request = request_new(connection, target);
+
+    request->is_surplus =
+        !MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
+    if (request->is_surplus)
+        request_add_header(request, MHD_HTTP_HEADER_CONNECTION, "close");
+    restart_deadline(server, request);
+    return request;
+}
+
+static enum MHD_Result on_progress(void *server, struct MHD_Connection *connection G_GNUC_UNUSED,
+                                   const char *path, const char *method,
+                                   const char *version G_GNUC_UNUSED, const char *data,
+                                   size_t *length, void **slot)
+{
+    Request *request = *slot;
+
+    if (!request->method) {
+        request_take_head(request, method, path);
+        return begin(server, request);
+    }
+    if (*length > 0) {
+        pass_body_on(server, request, data, *length);
+        *length = 0;
+        return may_drop_more(request) ? MHD_YES : MHD_NO;
+    }
+    clear_deadline(server, request);
+    exchange_await_reply(request);
+    return send_reply(server, request);
+}
+
+static void on_completed(void *context, struct MHD_Connection *connection, void **slot,
+                         enum MHD_RequestTerminationCode how G_GNUC_UNUSED)
+{
+    const Server *server = context;
+    Request *request = g_steal_pointer(slot);
+
+    if (!request || !exchange_abandon(request))
+        return;
+    request_free(request);
+    set_idle_timeout(connection, server->idle_seconds);
+    watchdog_set(server->watchdog, socket_of(connection),
+                 deadline_after(server->idle_seconds * 1000L));
+}
+
+static bool read_pem(const char *path, char **text, GError **error)
+{
+    return !path || g_file_get_contents(path, text, NULL, error);
+}
+
+bool server_start(int listener, const ServerOptions *options, RequestHandler handler, void *context,
+                  GError **error)
+{
+    char *certificate = NULL, *key = NULL; /* the library keeps them */
+
+    if (!read_pem(options->tls_certificate, &certificate, error) ||
+        !read_pem(options->tls_key, &key, error))
+        return false;
+
+    unsigned per_address = (options->max_connections + 1) / 2;
+    Server *server = g_new(Server, 1);
+    *server = (Server){handler,
+                       context,
+                       options->idle_seconds,
+                       g_thread_pool_new(run_handler, server, -1, FALSE, NULL),
+                       seats_new(options->max_connections, per_address),
+                       watchdog_new()};
+
+    struct MHD_OptionItem items[] = {
+        {MHD_OPTION_LISTEN_SOCKET, listener, NULL},
+        {MHD_OPTION_CONNECTION_LIMIT, options->max_connections + MAX_SURPLUS, NULL},
+        {MHD_OPTION_PER_IP_CONNECTION_LIMIT, per_address + MAX_SURPLUS / 2, NULL},
+        {MHD_OPTION_CONNECTION_MEMORY_LIMIT, CONNECTION_MEMORY, NULL},
+        {MHD_OPTION_CONNECTION_TIMEOUT, options->idle_seconds, NULL},
+        {MHD_OPTION_NOTIFY_CONNECTION, (intptr_t)on_connection, server},
+        {MHD_OPTION_URI_LOG_CALLBACK, (intptr_t)on_request_line, server},
+        {MHD_OPTION_NOTIFY_COMPLETED, (intptr_t)on_completed, server},
+        {key ? MHD_OPTION_HTTPS_MEM_CERT : MHD_OPTION_END, 0, certificate},
+        {MHD_OPTION_HTTPS_MEM_KEY, 0, key},
+        {MHD_OPTION_HTTPS_PRIORITIES, 0, "NORMAL:-VERS-TLS1.0:-VERS-TLS1.1"},
+        {MHD_OPTION_END, 0, NULL},
+    };
+    unsigned flags = MHD_USE_INTERNAL_POLLING_THREAD | MHD_USE_THREAD_PER_CONNECTION |
+                     MHD_USE_POLL | MHD_USE_ITC | MHD_ALLOW_UPGRADE | (key ? MHD_USE_TLS : 0);
+
+    if (MHD_start_daemon(flags, 0, NULL, NULL, on_progress, server, MHD_OPTION_ARRAY, items,
+                         MHD_OPTION_END))
+        return true;
+    if (key)
+        return fail(error, ERROR_INVALID,
+                    "%s and %s are not a certificate and its key in PEM format",
+                    options->tls_certificate, options->tls_key);
+    return fail_errno(error, "cannot start the HTTP server");
+}

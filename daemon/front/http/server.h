@@ -1,0 +1,27 @@
+/* An HTTP server. Each request gets a thread of its own, on which it may block. */
+#pragma once
+
+#include "daemon/front/http/request.h"
+
+enum {
+    HTTP_MAX_HEADER_BYTES = 32 * 1024
+};
+
+typedef struct {
+    /* One network address gets half of them. Past that, request_check_limits() fails, and further
+     * on a connection is closed at once. */
+    unsigned max_connections;
+    /* How long a client may keep the server waiting, unless it is sending or reading a stream.
+     * Headers, and bodies without a credential, also have deadlines that no trickle extends. */
+    unsigned idle_seconds;
+    /* Files in PEM format, or NULL for plain HTTP. */
+    const char *tls_certificate, *tls_key;
+} ServerOptions;
+
+/* Must reply. One that returns after request_begin_stream() without request_end_stream() breaks
+ * the connection. */
+typedef void (*RequestHandler)(Request *request, void *context);
+
+/* Takes a listening socket, and serves it until the process exits. */
+bool server_start(int listener, const ServerOptions *options, RequestHandler handler, void *context,
+                  GError **error);

@@ -1,0 +1,73 @@
+/*
+ * URLs for the servers in sandboxes. Any thread may call.
+ *
+ * A request is a preview's by its Host header and by nothing else, and then it goes to the guest
+ * whatever its path. So a guest's page never has the origin of the API or of another port.
+ */
+#pragma once
+
+#include "daemon/front/http/server.h"
+#include "daemon/front/preview/inlets.h"
+#include "daemon/front/preview/site.h"
+#include "daemon/sandbox/sandboxes.h"
+#include "daemon/store/exposure-rows.h"
+
+enum {
+    MAX_EXPOSURES_PER_SANDBOX = 64
+};
+
+typedef struct Previews Previews;
+
+typedef struct {
+    const char *domain; /* see site_read() */
+    const char *state_dir;
+    /* The network listener's address. Without one, previews get a listener of their own on
+     * loopback, from the first that is exposed. */
+    const char *listen;
+    ServerOptions server;
+} PreviewsOptions;
+
+/* Borrows the options' texts. */
+Previews *previews_open(Store *store, Sandboxes *sandboxes, Tenants *tenants,
+                        const PreviewsOptions *options, GError **error);
+
+Inlets *previews_inlets(const Previews *previews);
+
+/* The sandbox and port that the request's host stands for. */
+PortName previews_name_of(const Previews *previews, const Request *request);
+
+/* What follows PORT-ID. in the previews' hosts, for the client of REQUEST. The caller frees it. */
+char *previews_domain_for(const Previews *previews, const Request *request);
+
+/* Answers a request for a name whose port is neither 0 nor reserved. */
+void previews_serve(Previews *previews, Request *request, const PortName *name);
+
+typedef struct {
+    int64_t port; /* or EVERY_PORT */
+    bool is_public;
+    const char *host; /* as in ExposureRow. ${PORT} in it stands for the port */
+} ExposureSpec;
+
+bool exposure_spec_check(const ExposureSpec *spec, GError **error);
+
+/* The row has ACTOR's token, which stays the same if the port is exposed already. Taking publicity
+ * away cuts open connections, and so does previews_hide(). */
+ExposureRow *previews_expose(Previews *previews, Sandbox *sandbox, const Actor *actor,
+                             const ExposureSpec *spec, GError **error);
+bool previews_hide(Previews *previews, Sandbox *sandbox, const Actor *actor, int64_t port,
+                   GError **error);
+
+/* Arrays that own their ExposureRows, by port. A port that a revoked key made public is private.
+ * Only the second's tokens may be shown: they are ACTOR's own. */
+GPtrArray *previews_list(Previews *previews, Sandbox *sandbox, GError **error);
+GPtrArray *previews_list_for(Previews *previews, Sandbox *sandbox, const Actor *actor,
+                             GError **error);
+
+/* The row for exactly that port in such an array, or NULL. */
+const ExposureRow *exposures_find(const GPtrArray *rows, int64_t port);
+
+/* Adds to OBJECT what anyone may know of it. */
+void exposure_describe(const ExposureRow *row, json_object *object);
+
+/* It holds the token unless the port is public. The caller frees it. */
+char *previews_url(Previews *previews, const ExposureRow *row);

@@ -1,0 +1,41 @@
+/* What the files in this directory share. */
+#pragma once
+
+#include "daemon/front/preview/previews.h"
+#include "daemon/front/preview/rewrite.h"
+#include "daemon/sandbox/tokens.h"
+
+struct Previews {
+    PreviewsOptions options;
+    Store *store;
+    Sandboxes *sandboxes;
+    Tenants *tenants;
+    Inlets *inlets;
+    Site site;
+
+    /* Held by a change of an exposure, across its commit. No visitor waits for it. */
+    GMutex changing;
+    bool has_listener;
+
+    /* Held from reading an exposure until the visitor has its inlet, and for a cut, so that nobody
+     * slips in behind one. It also guards the site's port. */
+    GMutex lock;
+};
+
+#define HOLD_EXPOSURES(previews) \
+    g_autoptr(GMutexLocker) held = g_mutex_locker_new(&(previews)->lock)
+
+/* previews.c: the token that opens ROW's port for the holder of ACCESS, which is one of SANDBOX's
+ * tokens. The caller frees it. */
+char *exposure_token(const ExposureRow *row, const Sandbox *sandbox, const TokenRow *access);
+
+/* Of a sandbox's rows, the port's own or else that for every port. It may be NULL. */
+const ExposureRow *exposures_rule(const GPtrArray *rows, int64_t port);
+bool exposures_are_public(const GPtrArray *rows, int64_t port);
+
+/* proxy.c: passes a request to the guest, and the reply back. HEAD is from rewrite_request(). */
+bool proxy_pass(Request *request, const Petition *petition, const char *head, Inlet *inlet,
+                GError **error);
+
+/* refusal.c: answers with a page for a browser, and otherwise with JSON that E2B's clients know. */
+void refusal_send(Request *request, bool as_page, const PortName *name, const GError *error);

@@ -1,0 +1,132 @@
+/*
+ * One request and its reply, on a connection to the guest that carries no other. The reply is
+ * parsed and written anew, so no framing of a guest's reaches the client's connection.
+ */
+#include "daemon/front/http/reply.h"
+#include "daemon/front/http/upgrade.h"
+#include "daemon/front/preview/private.h"
+
+enum {
+    /* The client can be answered only after its body, so a server that will not read that must not
+     * hold its own reply up for ever. */
+    UPLOAD_STALL_MS = 60 * 1000
+};
+
+typedef struct {
+    Request *request;
+    Tunnel *tunnel;
+} Ends;
+
+static bool give(const Ends *ends, const void *data, size_t length)
+{
+    return tunnel_write(ends->tunnel, data, length, request_socket(ends->request),
+                        deadline_after(UPLOAD_STALL_MS), NULL);
+}
+
+static bool give_chunk(const Ends *ends, const void *data, size_t length)
+{
+    g_autoptr(GString) chunk = g_string_sized_new(length + 32);
+
+    g_string_printf(chunk, "%zx\r\n", length);
+    g_string_append(g_string_append_len(chunk, data, length), "\r\n");
+    return give(ends, chunk->str, chunk->len);
+}
+
+/* A server may answer without taking the whole body. The rest is dropped, and the reply tells. */
+static bool send_request(const Ends *ends, const char *head, bool is_chunked, GError **error)
+{
+    bool is_taking = give(ends, head, strlen(head));
+    const void *data;
+    gssize length;
+
+    request_expect_small_body(ends->request);
+    do {
+        if ((length = request_read(ends->request, &data, error)) < 0)
+            return false;
+        is_taking = is_taking && (is_chunked ? give_chunk : give)(ends, data, length);
+    } while (length > 0);
+    if (!is_taking)
+        tunnel_end(ends->tunnel);
+    return true;
+}
+
+static void copy_headers(Request *request, const Reply *reply)
+{
+    g_autoptr(Headers) headers = rewrite_reply(reply_head(reply)->headers);
+
+    for (guint i = 0; i < headers->len; i++)
+        request_add_header(request, headers_at(headers, i)->name, headers_at(headers, i)->value);
+}
+
+static bool relay_body(Request *request, Reply *reply, GError **error)
+{
+    const void *data;
+    gssize length;
+
+    copy_headers(request, reply);
+    request_begin_sized_stream(request, reply_head(reply)->status, reply_head(reply)->length);
+    while ((length = reply_read(reply, &data, error)) > 0)
+        if (!request_write(request, data, length, error))
+            return false;
+    return length == 0 && request_end_stream(request);
+}
+
+static void *relay_from_client(void *argument)
+{
+    const Ends *ends = argument;
+    char data[LINK_MAX_DATA];
+    size_t length;
+
+    while ((length = upgrade_receive(ends->request, data, sizeof data)) > 0 &&
+           tunnel_write(ends->tunnel, data, length, request_socket(ends->request), DEADLINE_NEVER,
+                        NULL))
+        continue;
+    return NULL;
+}
+
+/* Frames pass unread. When either side hangs up, what it has sent is delivered, and that is all. */
+static bool relay_websocket(Ends *ends, Reply *reply, GError **error)
+{
+    g_autoptr(GError) ending = NULL;
+    const void *data;
+    gssize length;
+
+    copy_headers(ends->request, reply);
+    request_add_header(ends->request, "Upgrade", "websocket");
+    if (!upgrade_begin(ends->request, error))
+        return false;
+
+    GThread *inward = g_thread_try_new("websocket", relay_from_client, ends, error);
+    if (!inward)
+        return false;
+    while ((length = reply_read(reply, &data, &ending)) > 0 &&
+           upgrade_send(ends->request, data, length))
+        continue;
+    if (!error_is(ending, ERROR_CANCELLED)) {
+        tunnel_cancel(ends->tunnel);
+        upgrade_stop_receiving(ends->request);
+    }
+    g_thread_join(inward);
+    return true;
+}
+
+bool proxy_pass(Request *request, const Petition *petition, const char *head, Inlet *inlet,
+                GError **error)
+{
+    Ends ends = {request, inlet_tunnel(inlet)};
+
+    if (!send_request(&ends, head, rewrite_is_chunked(petition), error))
+        return false;
+
+    g_autoptr(Reply) reply =
+        reply_open(inlet_read, inlet, g_str_equal(petition->method, "HEAD"), error);
+    if (!reply) {
+        inlet_explain(inlet, error);
+        return false;
+    }
+    if (reply_head(reply)->status != 101)
+        return relay_body(request, reply, error);
+    if (!rewrite_is_websocket(petition))
+        return fail(error, ERROR_GUEST_FAILED, "the server switched protocols unasked");
+    return relay_websocket(&ends, reply, error);
+}

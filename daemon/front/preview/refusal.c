@@ -1,0 +1,72 @@
+/* What a visitor sees in place of the guest's reply. */
+#include "daemon/front/preview/private.h"
+
+#define PAGE                                                                                 \
+    "<!DOCTYPE html>\n"                                                                      \
+    "<html lang=\"en\">\n"                                                                   \
+    "<meta name=\"viewport\" content=\"width=device-width\">\n"                              \
+    "<meta name=\"color-scheme\" content=\"light dark\">\n"                                  \
+    "<title>%s</title>\n"                                                                    \
+    "<body style=\"font: 1rem/1.5 system-ui; max-width: 36rem; margin: 20vh auto; padding: " \
+    "1rem\">\n"                                                                              \
+    "<h1>%s</h1>\n"                                                                          \
+    "<p>%s</p>\n"                                                                            \
+    "<p>%s</p>\n"                                                                            \
+    "<p><small>hutch: port %u of sandbox %s</small></p>\n"
+
+typedef struct {
+    ErrorKind kind;
+    unsigned status;
+    const char *title, *advice;
+} Refusal;
+
+/* Never 404, which would pass for the server's own answer. The last stands for all others. */
+static const Refusal refusals[] = {
+    {ERROR_DENIED, 403, "This preview is private", ""},
+    {ERROR_INVALID, 400, "Bad request", ""},
+    {ERROR_TOO_LARGE, 413, "Bad request", ""},
+    {ERROR_RATE_LIMITED, 429, "Too many connections", "Try again in a moment."},
+    {ERROR_HOST_FULL, 503, "The host is busy", "Try again in a moment."},
+    {ERROR_QUOTA_IN_USE, 503, "The sandbox cannot wake now", "Try again in a moment."},
+    {ERROR_GUEST_BUSY, 503, "The sandbox is busy", "Try again in a moment."},
+    {ERROR_SANDBOX_NOT_FOUND, 502, "No such sandbox", "It may have ended."},
+    {ERROR_SANDBOX_PAUSED, 502, "The sandbox is paused",
+     "`hutch resume` resumes it. A sandbox that was created with --wake needs no more than a "
+     "visit."},
+    {ERROR_NOT_FOUND, 502, "Nothing is listening",
+     "Start a server on this port, bound to 127.0.0.1, ::1 or 0.0.0.0, and then reload."},
+    {ERROR_FAILED, 502, "The preview is not available", ""},
+};
+
+static const Refusal *refusal_for(const GError *error)
+{
+    const Refusal *refusal = refusals;
+
+    while (refusal->kind != ERROR_FAILED && !error_is(error, refusal->kind))
+        refusal++;
+    return refusal;
+}
+
+void refusal_send(Request *request, bool as_page, const PortName *name, const GError *error)
+{
+    const Refusal *refusal = refusal_for(error);
+    g_autofree char *message = g_utf8_make_valid(error->message, -1);
+
+    request_add_header(request, "Cache-Control", "no-store");
+    request_add_error_headers(request, error);
+    if (as_page) {
+        g_autofree char *page =
+            g_markup_printf_escaped(PAGE, refusal->title, refusal->title, message, refusal->advice,
+                                    name->port, name->sandbox);
+
+        request_reply(request, refusal->status, "text/html; charset=utf-8", page, strlen(page));
+        return;
+    }
+
+    json_object *body = json_object_new_object();
+    message_set_int(body, "code", refusal->status);
+    message_set_string(body, "message", message);
+    message_set_string(body, "sandboxId", name->sandbox);
+    message_set_int(body, "port", name->port);
+    request_reply_json(request, refusal->status, body);
+}

@@ -1,0 +1,136 @@
+#include "daemon/front/preview/rewrite.h"
+
+/* These describe one connection, and each side's are made afresh. */
+static const char *const hop_headers[] = {
+    "Connection",          "Content-Length",   "Keep-Alive", "Proxy-Authenticate",
+    "Proxy-Authorization", "Proxy-Connection", "TE",         "Trailer",
+    "Transfer-Encoding",   "Upgrade",          NULL,
+};
+
+static const char *const withheld_from_guest[] = {
+    "Expect", "Host", "X-Forwarded-Host", "X-Forwarded-Proto", TOKEN_HEADER, TRAFFIC_TOKEN_HEADER,
+    NULL,
+};
+
+/* These would reach past the preview's origin: to its siblings, or to a reverse proxy's own. */
+static const char *const withheld_from_client[] = {
+    "Alt-Svc", "Clear-Site-Data", "X-Accel-Redirect", "X-Sendfile", NULL,
+};
+
+static bool is_for_one_hop(const Header *header, const Headers *headers)
+{
+    return header_is_among(header, hop_headers) ||
+           headers_list(headers, "Connection", header->name);
+}
+
+bool rewrite_is_websocket(const Petition *petition)
+{
+    return g_str_equal(petition->method, "GET") &&
+           headers_list(petition->headers, "Connection", "upgrade") &&
+           headers_list(petition->headers, "Upgrade", "websocket");
+}
+
+bool rewrite_is_chunked(const Petition *petition)
+{
+    return headers_find(petition->headers, "Transfer-Encoding");
+}
+
+static Headers *headers_for_guest(const Petition *petition, const Rewrite *rewrite)
+{
+    const Headers *given = petition->headers;
+    const char *host = headers_find(given, "Host"), *length = headers_find(given, "Content-Length");
+    Headers *headers = headers_new();
+
+    headers_add(headers, "Host", rewrite->host ?: host);
+    for (guint i = 0; i < given->len; i++) {
+        const Header *header = headers_at(given, i);
+
+        if (!is_for_one_hop(header, given) && !header_is_among(header, withheld_from_guest) &&
+            !credentials_found_in(header->value, rewrite->tokens))
+            headers_add(headers, header->name, header->value);
+    }
+    headers_add(headers, "X-Forwarded-Host", host);
+    headers_add(headers, "X-Forwarded-Proto", rewrite->is_secure ? "https" : "http");
+
+    if (rewrite_is_chunked(petition))
+        headers_add(headers, "Transfer-Encoding", "chunked");
+    else if (length)
+        headers_add(headers, "Content-Length", length);
+    if (rewrite_is_websocket(petition))
+        headers_add(headers, "Upgrade", "websocket");
+    headers_add(headers, "Connection", rewrite_is_websocket(petition) ? "Upgrade" : "close");
+    return headers;
+}
+
+static bool is_one_word(const char *text)
+{
+    return *text && !strpbrk(text, " \t\r\n");
+}
+
+static bool is_well_formed(const Header *header)
+{
+    return is_one_word(header->name) && !strpbrk(header->value, "\r\n");
+}
+
+static char *fail_malformed(GError **error)
+{
+    fail(error, ERROR_INVALID, "the request has a space or a line break where none may be");
+    return NULL;
+}
+
+char *rewrite_request(const Petition *petition, const Rewrite *rewrite, GError **error)
+{
+    g_autoptr(Headers) headers = headers_for_guest(petition, rewrite);
+    g_autoptr(GString) head = g_string_new(NULL);
+
+    if (!is_one_word(petition->method) || !is_one_word(petition->target))
+        return fail_malformed(error);
+    g_string_printf(head, "%s %s HTTP/1.1\r\n", petition->method, petition->target);
+    for (guint i = 0; i < headers->len; i++) {
+        const Header *header = headers_at(headers, i);
+
+        if (!is_well_formed(header))
+            return fail_malformed(error);
+        g_string_append_printf(head, "%s: %s\r\n", header->name, header->value);
+    }
+    return g_strconcat(head->str, "\r\n", NULL);
+}
+
+static bool is_domain_attribute(const char *attribute)
+{
+    g_autofree char *name = g_strndup(attribute, strcspn(attribute, "="));
+
+    return g_ascii_strcasecmp(g_strstrip(name), "Domain") == 0;
+}
+
+/* Without a domain, a cookie goes back to the host that set it and to no other. */
+static void add_cookie(Headers *headers, const Header *cookie)
+{
+    g_auto(GStrv) parts = g_strsplit(cookie->value, ";", -1);
+    g_autoptr(GString) value = g_string_new(parts[0]);
+
+    if (!parts[0] || credentials_own_cookie(parts[0]))
+        return;
+    for (char **attribute = parts + 1; *attribute; attribute++)
+        if (!is_domain_attribute(*attribute))
+            g_string_append_printf(value, ";%s", *attribute);
+    headers_add(headers, cookie->name, value->str);
+}
+
+Headers *rewrite_reply(const Headers *headers)
+{
+    Headers *shown = headers_new();
+
+    for (guint i = 0; i < headers->len; i++) {
+        const Header *header = headers_at(headers, i);
+
+        if (!is_well_formed(header) || is_for_one_hop(header, headers) ||
+            header_is_among(header, withheld_from_client))
+            continue;
+        if (header_is(header, "Set-Cookie"))
+            add_cookie(shown, header);
+        else
+            headers_add(shown, header->name, header->value);
+    }
+    return shown;
+}

@@ -1,0 +1,88 @@
+#include "daemon/front/preview/site.h"
+
+bool port_is_reserved(int64_t port)
+{
+    return port == PORT_ENVD || port == PORT_INTERPRETER;
+}
+
+static int usual_port(const Site *site)
+{
+    return site->is_secure ? 443 : 80;
+}
+
+bool site_read(Site *site, const char *setting, bool is_secure, GError **error)
+{
+    static const char form[] = "^(https?://)?[a-z0-9-]+(\\.[a-z0-9-]+)*(:[1-9][0-9]*)?/?\\z";
+    g_autofree char *text = g_ascii_strdown(setting, -1);
+    bool has_scheme = strstr(text, "://");
+    g_autofree char *url = g_strconcat(has_scheme ? "" : "http://", text, NULL);
+    int port;
+
+    *site = (Site){.is_secure = has_scheme ? g_str_has_prefix(text, "https:") : is_secure};
+    if (!g_regex_match_simple(form, text, G_REGEX_RAW, 0) ||
+        !g_uri_split_network(url, G_URI_FLAGS_NONE, NULL, &site->domain, &port, NULL))
+        return fail(error, ERROR_INVALID,
+                    "domain: '%s' is neither a name such as example.net nor a URL such as "
+                    "https://example.net:8443",
+                    setting);
+    site->is_fixed = has_scheme || port > 0;
+    if (site->is_fixed)
+        site->port = port > 0 ? port : usual_port(site);
+    return true;
+}
+
+void site_clear(Site *site)
+{
+    g_free(site->domain);
+}
+
+int site_port_of(const char *authority)
+{
+    const char *colon = strrchr(authority, ':');
+    int64_t port;
+
+    return colon && g_ascii_string_to_signed(colon + 1, 10, 1, UINT16_MAX, &port, NULL) ? port : 0;
+}
+
+char *site_authority(const Site *site, int port)
+{
+    if (port == 0 || port == usual_port(site))
+        return g_strdup(site->domain);
+    return g_strdup_printf("%s:%d", site->domain, port);
+}
+
+char *site_url(const Site *site, const char *sandbox, uint16_t port)
+{
+    g_autofree char *authority = site_authority(site, site->port);
+
+    return g_strdup_printf("%s://%u-%s.%s/", site->is_secure ? "https" : "http", port, sandbox,
+                           authority);
+}
+
+/* What follows the domain: the root's dot, the listener's port, both or neither. */
+static bool is_ending(const char *text)
+{
+    text += *text == '.';
+    return !*text || (*text == ':' && !text[1 + strspn(text + 1, "0123456789")]);
+}
+
+PortName site_name_of(const Site *site, const char *host)
+{
+    g_autofree char *lower = g_ascii_strdown(host ?: "", -1);
+    g_auto(GStrv) halves = g_strsplit(lower, "-", 2);
+    PortName name = {0};
+    int64_t port;
+
+    if (g_strv_length(halves) != 2 ||
+        !g_ascii_string_to_signed(halves[0], 10, 1, UINT16_MAX, &port, NULL))
+        return name;
+
+    const char *id = halves[1];
+    if (strspn(id, "0123456789abcdef") == ID_LENGTH && id[ID_LENGTH] == '.' &&
+        g_str_has_prefix(id + ID_LENGTH + 1, site->domain) &&
+        is_ending(id + ID_LENGTH + 1 + strlen(site->domain))) {
+        g_strlcpy(name.sandbox, id, sizeof name.sandbox);
+        name.port = port;
+    }
+    return name;
+}

@@ -1,0 +1,19 @@
+/* What both APIs do to pass bytes on to a client. */
+#pragma once
+
+#include "daemon/front/http/request.h"
+#include "daemon/runtime/vm/agent/call.h"
+
+/* Replies with what CALL yields. A failure before its first bytes leaves the reply to the caller.
+ */
+bool transfer_download(Request *request, Call *call, const char *type, GError **error);
+
+/* A reply of bytes. It begins with the first, so that an earlier failure still gets its status. */
+typedef struct {
+    Request *request;
+    const char *type;
+} Download;
+
+/* A ByteSink whose context is a Download. */
+bool download_write(const void *data, size_t length, void *context, GError **error);
+bool download_end(const Download *download);

@@ -1,0 +1,127 @@
+#include "daemon/runtime/vm/qemu/blueprint.h"
+
+#include "common/files.h"
+
+char *blueprint_layer_path(const char *directory, int64_t layer)
+{
+    return files_path(directory, "disk-%d.qcow2", (int)layer);
+}
+
+int64_t blueprint_memory_bytes(const Blueprint *blueprint)
+{
+    return blueprint->shape.memory_mb << 20;
+}
+
+void blueprint_to_json(const Blueprint *blueprint, json_object *object)
+{
+    message_set_int(object, "layout", blueprint->layout);
+    message_set_int(object, "cpus", blueprint->shape.cpus);
+    message_set_int(object, "memory_mb", blueprint->shape.memory_mb);
+    message_set_int(object, "disk_mb", blueprint->shape.disk_mb);
+    message_set_string(object, "transport", blueprint->vsock ? TRANSPORT_VSOCK : TRANSPORT_SERIAL);
+    message_set_int(object, "layers", blueprint->layers);
+    message_set_string(object, "image", blueprint->image);
+}
+
+static bool within(int64_t value, int64_t most)
+{
+    return value >= 1 && value <= most;
+}
+
+bool blueprint_from_json(Blueprint *blueprint, json_object *object, GError **error)
+{
+    const char *image = message_string(object, "image", "");
+
+    *blueprint = (Blueprint){
+        .layout = message_int(object, "layout", 0),
+        .shape = {message_int(object, "cpus", 0), message_int(object, "memory_mb", 0),
+                  message_int(object, "disk_mb", 0)},
+        .vsock = g_str_equal(message_string(object, "transport", ""), TRANSPORT_VSOCK),
+        .layers = message_int(object, "layers", 0),
+    };
+    g_strlcpy(blueprint->image, image, sizeof blueprint->image);
+    if (!within(blueprint->layout, INT_MAX) || !within(blueprint->shape.cpus, 255) ||
+        !within(blueprint->shape.memory_mb, 1 << 20) ||
+        !within(blueprint->shape.disk_mb, 1 << 24) ||
+        !within(blueprint->layers, BLUEPRINT_MAX_LAYERS) ||
+        strspn(image, "0123456789abcdef") != ID_LENGTH)
+        return fail(error, ERROR_DAMAGED, "the machine's configuration is incomplete");
+    return true;
+}
+
+void blueprint_note_host(const Host *host, json_object *object)
+{
+    g_autofree char *version = host_format_version(host->qemu_version);
+    g_autofree char *flags = g_strjoinv(" ", host->cpu_flags);
+
+    message_set_string(object, "accelerator", host->accelerator);
+    message_set_string(object, "qemu_version", version);
+
+    json_object *cpu = message_add_object(object, "cpu");
+    message_set_string(cpu, "vendor", host->cpu_vendor);
+    message_set_string(cpu, "model", host->cpu_model);
+    message_set_int(cpu, "tsc_khz", host->tsc_khz);
+    message_set_string(cpu, "flags", flags);
+}
+
+/* QEMU loads the device state of earlier releases, but not of later ones. */
+static bool check_qemu(const Host *host, const char *noted, GError **error)
+{
+    g_autofree char *present = host_format_version(host->qemu_version);
+    g_auto(GStrv) parts = g_strsplit(noted, ".", 3);
+
+    if (g_strv_length(parts) < 2 ||
+        g_ascii_strtoull(parts[0], NULL, 10) * 1000 + g_ascii_strtoull(parts[1], NULL, 10) >
+            host->qemu_version / 1000)
+        return fail(error, ERROR_INCOMPATIBLE, "it was made by QEMU %s, and this host has QEMU %s",
+                    noted, present);
+    return true;
+}
+
+/* A guest under KVM goes on using every feature that it saw at boot. */
+static bool check_cpu_flags(const Host *host, json_object *cpu, GError **error)
+{
+    g_auto(GStrv) flags = g_strsplit(message_string(cpu, "flags", ""), " ", -1);
+
+    for (char **flag = flags; *flag; flag++)
+        if (!g_strv_contains((const char *const *)host->cpu_flags, *flag))
+            return fail(error, ERROR_INCOMPATIBLE,
+                        "it was made on the CPU %s, and this host's %s lacks the feature %s",
+                        message_string(cpu, "model", "?"), host->cpu_model, *flag);
+    return true;
+}
+
+/* An emulated guest keeps time by the host's ticks, at the rate that it was told at boot. */
+static bool check_cpu_rate(const Host *host, json_object *cpu, GError **error)
+{
+    int64_t khz = CLAMP(message_int(cpu, "tsc_khz", 0), 0, INT_MAX);
+
+    if (ABS(khz - (int64_t)host->tsc_khz) > khz / 200)
+        return fail(error, ERROR_INCOMPATIBLE,
+                    "it was emulated on a CPU that counts at %d MHz, and this host's counts at %u",
+                    (int)(khz / 1000), host->tsc_khz / 1000);
+    return true;
+}
+
+bool blueprint_check_host(const Blueprint *blueprint, const Host *host, json_object *object,
+                          GError **error)
+{
+    const char *accelerator = message_string(object, "accelerator", "?");
+    json_object *cpu = message_member(object, "cpu", json_type_object);
+    const char *vendor = message_string(cpu, "vendor", "?");
+
+    if (blueprint->layout > BLUEPRINT_LAYOUT)
+        return fail(error, ERROR_INCOMPATIBLE, "it was made by a newer release of hutch");
+    if (!g_str_equal(accelerator, host->accelerator))
+        return fail(error, ERROR_INCOMPATIBLE,
+                    "it was made under the accelerator %s, and this host uses %s", accelerator,
+                    host->accelerator);
+    if (blueprint->vsock && !host->allows_vsock)
+        return fail(error, ERROR_INCOMPATIBLE, "it needs vsock, which this host does not use");
+    if (!g_str_equal(vendor, host->cpu_vendor))
+        return fail(error, ERROR_INCOMPATIBLE,
+                    "it was made on a CPU by %s, and this host's is by %s", vendor,
+                    host->cpu_vendor);
+    return check_qemu(host, message_string(object, "qemu_version", "?"), error) &&
+           (host_is_emulating(host) ? check_cpu_rate : check_cpu_flags)(host, cpu, error);
+}

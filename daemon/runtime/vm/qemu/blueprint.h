@@ -1,0 +1,50 @@
+/*
+ * A machine's configuration. It is fixed when the machine first boots and travels with every
+ * snapshot, so that a later release, with other defaults, builds the same machine around it.
+ */
+#pragma once
+
+#include "common/ids.h"
+#include "common/message.h"
+#include "daemon/runtime/vm/qemu/host.h"
+
+typedef struct {
+    int64_t cpus, memory_mb, disk_mb;
+} Shape;
+
+enum {
+    /* The set of devices that launch.h describes. A new set takes a new number, and the old
+     * description stays, for the snapshots that were made with it. */
+    LAYOUT_WITH_PIT = 1,
+    LAYOUT_WITH_PMU = 2,
+    BLUEPRINT_LAYOUT = 3,
+    BLUEPRINT_MAX_LAYERS = 8,
+};
+
+typedef struct {
+    int64_t layout;
+    Shape shape;
+    bool vsock;
+    int64_t layers; /* of the disk; the machine writes to the last */
+    char image[ID_LENGTH + 1];
+} Blueprint;
+
+/* The files that a machine's directory and a snapshot's have in common. */
+#define FILE_IMAGE "root.erofs"
+#define FILE_MEMORY "memory"
+#define FILE_DEVICES "devices"
+
+/* The path of a disk layer in DIRECTORY. The caller frees it. */
+char *blueprint_layer_path(const char *directory, int64_t layer);
+
+int64_t blueprint_memory_bytes(const Blueprint *blueprint);
+
+void blueprint_to_json(const Blueprint *blueprint, json_object *object);
+bool blueprint_from_json(Blueprint *blueprint, json_object *object, GError **error);
+
+/* Notes in OBJECT what a memory image depends on: the accelerator, the CPU and QEMU. */
+void blueprint_note_host(const Host *host, json_object *object);
+
+/* Whether HOST can continue a machine whose host was noted in OBJECT. */
+bool blueprint_check_host(const Blueprint *blueprint, const Host *host, json_object *object,
+                          GError **error);

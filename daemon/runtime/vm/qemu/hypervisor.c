@@ -1,0 +1,285 @@
+#include "daemon/runtime/vm/qemu/hypervisor.h"
+
+#include "common/files.h"
+#include "common/paths.h"
+#include "common/scope.h"
+#include "daemon/runtime/vm/qemu/host-paths.h"
+#include "daemon/runtime/vm/qemu/jail.h"
+#include "daemon/runtime/vm/qemu/vsock.h"
+#include "daemon/runtime/vm/qemu/watchdog.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
+enum {
+    /* Before 8.2, QEMU opens a privately mapped file for writing, and a guest can punch holes in
+     * it. */
+    OLDEST_QEMU = 8002000,
+    SPARE_DISK_BYTES = 4 * 1024 * 1024,
+    EROFS_SUPERBLOCK_OFFSET = 1024,
+    EROFS_UUID_OFFSET = 48,
+};
+
+#define EROFS_MAGIC "\xe2\xe1\xf5\xe0"
+
+typedef struct {
+    Chore chore;
+    Hypervisor *hypervisor;
+    char *id;
+} Deferred;
+
+static void run_deferred(void *argument)
+{
+    g_autofree Deferred *deferred = argument;
+    g_autofree char *id = deferred->id;
+
+    deferred->chore(deferred->hypervisor, id);
+}
+
+void hypervisor_defer(Hypervisor *hypervisor, Chore chore, const char *id)
+{
+    Deferred deferred = {chore, hypervisor, g_strdup(id)};
+
+    chores_add(hypervisor->chores, run_deferred, g_memdup2(&deferred, sizeof deferred));
+}
+
+/* Not in the state directory, because a socket's path ends at 108 bytes. */
+static char *runtime_dir_of(const char *state_dir)
+{
+    g_autofree char *socket = paths_default_socket();
+    g_autofree char *parent = g_path_get_dirname(socket);
+    g_autofree char *hash = g_compute_checksum_for_string(G_CHECKSUM_SHA256, state_dir, -1);
+
+    return files_path(parent, "%.12s", hash);
+}
+
+static bool make_directories(Hypervisor *hypervisor, GError **error)
+{
+    return files_make_directory(hypervisor->runtime_dir, 0711, error) &&
+           files_make_directory(hypervisor->links_dir, 0700, error) &&
+           files_make_directory(hypervisor->deadlines_dir, 0700, error) &&
+           files_make_directory(hypervisor->uids_dir, 0700, error) &&
+           files_make_directory(hypervisor->images_dir, 0700, error) &&
+           files_make_directory(hypervisor->machines_dir, 0711, error) &&
+           files_make_directory(hypervisor->snapshots_dir, 0700, error);
+}
+
+/* A description that names no launcher is libvirt's. A machine without one was never started, and
+ * one from before a reboot needs no launcher: there may be none to be had any more. */
+static bool is_of_other_launcher(const Hypervisor *hypervisor, const char *id)
+{
+    g_autofree char *path = files_path(hypervisor->machines_dir, "%s/" FILE_MACHINE, id);
+    auto_json json_object *description = files_read_json(path, NULL);
+    const char *boot_id = hypervisor->host.boot_id;
+
+    return description && g_str_equal(message_string(description, "boot_id", boot_id), boot_id) &&
+           !g_str_equal(message_string(description, "launcher", LAUNCHER_LIBVIRT),
+                        hypervisor->launcher->name);
+}
+
+Launcher *hypervisor_launcher_of(const Hypervisor *hypervisor, const char *id)
+{
+    return hypervisor->former_launcher && is_of_other_launcher(hypervisor, id)
+               ? hypervisor->former_launcher
+               : hypervisor->launcher;
+}
+
+static Launcher *open_launcher(const Hypervisor *hypervisor, const HypervisorOptions *options,
+                               bool direct, GError **error)
+{
+    return direct ? launcher_open_direct(options->jailer, hypervisor->runtime_dir,
+                                         hypervisor->machines_dir, error)
+                  : launcher_open_libvirt(options->libvirt_uri, hypervisor->runtime_dir,
+                                          &hypervisor->host, error);
+}
+
+static bool open_launchers(Hypervisor *hypervisor, const HypervisorOptions *options, GError **error)
+{
+    bool direct = g_str_equal(options->launcher, LAUNCHER_DIRECT);
+    g_auto(GStrv) ids = files_list(hypervisor->machines_dir);
+
+    if (!(hypervisor->launcher = open_launcher(hypervisor, options, direct, error)))
+        return false;
+    hypervisor->host.launcher = hypervisor->launcher->name;
+    hypervisor->host.qemu_version = hypervisor->launcher->qemu_version;
+    for (char **id = ids; *id; id++)
+        if (is_of_other_launcher(hypervisor, *id))
+            return (hypervisor->former_launcher =
+                        open_launcher(hypervisor, options, !direct, error)) ||
+                   fail_within(error, "the machine %s/%s needs the launcher that started it",
+                               hypervisor->machines_dir, *id);
+    return true;
+}
+
+static bool check_qemu(const Host *host, GError **error)
+{
+    g_autofree char *version = host_format_version(host->qemu_version);
+
+    return host->qemu_version >= OLDEST_QEMU ||
+           fail(error, ERROR_INCOMPATIBLE,
+                "QEMU %s lets one guest damage the memory of others: install 8.2 or later "
+                "(Debian 12 has it in its backports)",
+                version);
+}
+
+static void choose_transport(Hypervisor *hypervisor, const char *setting)
+{
+    Host *host = &hypervisor->host;
+
+    if (vsock_check(NULL))
+        hypervisor->vsock = vsock_contain(hypervisor_has_cgroups(hypervisor) ? JAIL_CGROUP : NULL);
+
+    bool vsock =
+        g_str_equal(setting, TRANSPORT_VSOCK) || (host->allows_vsock && !hypervisor->vsock.problem);
+    host->transport = vsock ? TRANSPORT_VSOCK : TRANSPORT_SERIAL;
+}
+
+bool hypervisor_has_cgroups(const Hypervisor *hypervisor)
+{
+    return hypervisor->launcher->builds_jail && !hypervisor->cgroup_problem;
+}
+
+Hypervisor *hypervisor_open(const HypervisorOptions *options, GError **error)
+{
+    Hypervisor *hypervisor = g_new(Hypervisor, 1);
+    g_autoptr(GError) no_cgroups = NULL;
+
+    *hypervisor = (Hypervisor){
+        .runtime_dir = runtime_dir_of(options->state_dir),
+        .images_dir = files_path(options->state_dir, "images"),
+        .machines_dir = files_path(options->state_dir, "machines"),
+        .snapshots_dir = files_path(options->state_dir, "snapshots"),
+        .kernel = g_strdup(options->kernel),
+        .initramfs = g_strdup(options->initramfs),
+    };
+    hypervisor->links_dir = files_path(hypervisor->runtime_dir, "links");
+    hypervisor->deadlines_dir = files_path(hypervisor->runtime_dir, "deadlines");
+    hypervisor->uids_dir = g_canonicalize_filename("../uids", hypervisor->runtime_dir);
+    hypervisor->own_directories = host_paths_pattern(options, hypervisor->runtime_dir);
+    if (!host_probe(&hypervisor->host, options->accelerator, options->transport, error) ||
+        !make_directories(hypervisor, error) ||
+        !watchdog_start(options->watchdog, hypervisor->deadlines_dir, error) ||
+        !open_launchers(hypervisor, options, error) || !check_qemu(&hypervisor->host, error))
+        return NULL;
+    hypervisor->chores = chores_new();
+    if (hypervisor->launcher->builds_jail && !jail_prepare_cgroups(&no_cgroups))
+        hypervisor->cgroup_problem = g_strdup(no_cgroups->message);
+    choose_transport(hypervisor, options->transport);
+    return hypervisor;
+}
+
+void hypervisor_close(Hypervisor *hypervisor)
+{
+    chores_finish(hypervisor->chores);
+
+    g_auto(GStrv) machines = files_list(hypervisor->machines_dir);
+    if (!machines[0])
+        files_remove(hypervisor->runtime_dir);
+}
+
+bool hypervisor_check_room(const Hypervisor *hypervisor, int64_t bytes, GError **error)
+{
+    return host_free_disk(hypervisor->snapshots_dir) >= bytes + SPARE_DISK_BYTES ||
+           fail(error, ERROR_HOST_DISK_FULL, "the host's disk is full");
+}
+
+/* mkfs.erofs gives each image a random UUID, so that stands for its contents. */
+static char *read_image_id(const char *path, GError **error)
+{
+    auto_fd int fd = files_open(path, O_RDONLY, error);
+    unsigned char superblock[128];
+
+    if (fd < 0)
+        return NULL;
+    if (pread(fd, superblock, sizeof superblock, EROFS_SUPERBLOCK_OFFSET) != sizeof superblock ||
+        memcmp(superblock, EROFS_MAGIC, 4) != 0) {
+        fail(error, ERROR_DAMAGED, "%s is not an erofs image", path);
+        return NULL;
+    }
+    return id_of_uuid(superblock + EROFS_UUID_OFFSET);
+}
+
+char *hypervisor_image_path(const Hypervisor *hypervisor, const char *image)
+{
+    return files_path(hypervisor->images_dir, "%s.erofs", image);
+}
+
+static bool copy_image(const char *from, const char *to, GError **error)
+{
+    g_autofree char *partial = g_strconcat(to, ".partial", NULL);
+
+    unlink(partial);
+    if (files_copy(from, partial, error) && files_sync(partial, error) &&
+        (rename(partial, to) == 0 || fail_errno(error, "cannot rename %s", partial)))
+        return true;
+    unlink(partial);
+    return false;
+}
+
+/* Every QEMU has a uid of its own, and the directory decides who reaches the file. */
+static bool make_lasting(const Hypervisor *hypervisor, const char *path, GError **error)
+{
+    return (chmod(path, 0644) == 0 || fail_errno(error, "cannot set the mode of %s", path)) &&
+           files_sync(path, error) && files_sync(hypervisor->images_dir, error);
+}
+
+char *hypervisor_add_image(Hypervisor *hypervisor, const char *path, bool trusted, GError **error)
+{
+    HIDE_HOST_PATHS(hypervisor, trusted ? NULL : error);
+    g_autofree char *uuid = read_image_id(path, error);
+    if (!uuid)
+        return NULL;
+
+    g_autofree char *image = trusted ? g_strdup(uuid) : id_new();
+    g_autofree char *own = hypervisor_image_path(hypervisor, image);
+    if (!g_file_test(own, G_FILE_TEST_EXISTS) && !files_link(path, own, NULL) &&
+        !copy_image(path, own, error))
+        return NULL;
+    if (trusted || make_lasting(hypervisor, own, error))
+        return g_steal_pointer(&image);
+    unlink(own);
+    return NULL;
+}
+
+void hypervisor_remove_image(Hypervisor *hypervisor, const char *image)
+{
+    g_autofree char *path = hypervisor_image_path(hypervisor, image);
+
+    unlink(path);
+}
+
+void hypervisor_sweep_images(Hypervisor *hypervisor, GHashTable *keep)
+{
+    g_auto(GStrv) names = files_list(hypervisor->images_dir);
+
+    for (char **name = names; *name; name++) {
+        g_autofree char *image = g_strndup(*name, ID_LENGTH);
+        g_autofree char *path = files_path(hypervisor->images_dir, "%s", *name);
+        struct stat status;
+
+        if (!g_hash_table_contains(keep, image) && stat(path, &status) == 0 && status.st_nlink == 1)
+            unlink(path);
+    }
+}
+
+char *hypervisor_boot_key(const Hypervisor *hypervisor, GError **error)
+{
+    const Host *host = &hypervisor->host;
+    const char *paths[] = {hypervisor->kernel, hypervisor->initramfs};
+    g_autoptr(GString) facts = g_string_new(NULL);
+
+    g_string_printf(facts, "%d %s %s %lu %s", BLUEPRINT_LAYOUT, host->accelerator, host->transport,
+                    host->qemu_version, host->cpu_model);
+    for (size_t i = 0; i < G_N_ELEMENTS(paths); i++) {
+        struct stat status;
+
+        if (stat(paths[i], &status) < 0) {
+            fail_errno(error, "cannot find %s (scripts/quickstart builds it)", paths[i]);
+            return NULL;
+        }
+        g_string_append_printf(facts, " %ld %ld.%ld", status.st_size, status.st_mtim.tv_sec,
+                               status.st_mtim.tv_nsec);
+    }
+    return g_compute_checksum_for_string(G_CHECKSUM_SHA256, facts->str, -1);
+}

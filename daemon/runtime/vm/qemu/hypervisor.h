@@ -1,0 +1,71 @@
+/*
+ * The home of all machines and snapshots. In the state directory:
+ *
+ *   images/ID.erofs    the templates' images
+ *   machines/ID/       one for each QEMU
+ *   snapshots/ID/      one for each snapshot
+ *
+ * A machine or a snapshot has a hard link of its own to every file that it reads. So the file
+ * system counts the references, and a shared file goes when its last user does.
+ */
+#pragma once
+
+#include "daemon/runtime/vm/qemu/chores.h"
+#include "daemon/runtime/vm/qemu/launcher.h"
+#include "daemon/runtime/vm/qemu/vsock-containment.h"
+
+/* In a machine's directory: what the next hutchd needs to know of it. */
+#define FILE_MACHINE "machine.json"
+
+typedef struct {
+    const char *state_dir;
+    const char *launcher, *libvirt_uri, *accelerator, *transport;
+    const char *kernel, *initramfs, *jailer, *watchdog;
+} HypervisorOptions;
+
+/* Read-only once open, but for the last two members. Code outside this directory uses only `host`,
+ * `chores` and `join_reserve`. */
+typedef struct {
+    Host host;
+    Launcher *launcher;
+    Launcher *former_launcher; /* the other one, if it has left machines */
+    char *runtime_dir, *links_dir, *deadlines_dir, *uids_dir;
+    char *images_dir, *machines_dir, *snapshots_dir;
+    char *kernel, *initramfs;
+    char *cgroup_problem; /* why machines get no cgroup, or NULL */
+    VsockContainment vsock;
+    GRegex *own_directories;
+    GThreadPool *chores;
+    _Atomic int64_t joined_bytes;
+    _Atomic int64_t join_reserve; /* the bytes that a join must leave free */
+} Hypervisor;
+
+Hypervisor *hypervisor_open(const HypervisorOptions *options, GError **error);
+
+/* Whether each new machine gets a cgroup of hutch's making. */
+bool hypervisor_has_cgroups(const Hypervisor *hypervisor);
+
+/* The launcher that started the machine ID. */
+Launcher *hypervisor_launcher_of(const Hypervisor *hypervisor, const char *id);
+
+/* Finishes the chores. If no machine is left, also removes the runtime directory. */
+void hypervisor_close(Hypervisor *hypervisor);
+
+/* Takes the erofs image at PATH into the state directory, and returns its id. That of a TRUSTED
+ * image is its UUID, and so the same on every host. Any other could claim the UUID of another. */
+char *hypervisor_add_image(Hypervisor *hypervisor, const char *path, bool trusted, GError **error);
+void hypervisor_remove_image(Hypervisor *hypervisor, const char *image);
+char *hypervisor_image_path(const Hypervisor *hypervisor, const char *image);
+
+/* Removes the images that are not in KEEP and that nothing uses. */
+void hypervisor_sweep_images(Hypervisor *hypervisor, GHashTable *keep);
+
+/* A hash of all that a booted guest depends on besides its image and shape. */
+char *hypervisor_boot_key(const Hypervisor *hypervisor, GError **error);
+
+/* Whether the disk has room for BYTES, and a little for the running machines besides. */
+bool hypervisor_check_room(const Hypervisor *hypervisor, int64_t bytes, GError **error);
+
+/* Runs CHORE(hypervisor, id) off the request path. */
+typedef void (*Chore)(Hypervisor *hypervisor, const char *id);
+void hypervisor_defer(Hypervisor *hypervisor, Chore chore, const char *id);

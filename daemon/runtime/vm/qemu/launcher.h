@@ -1,0 +1,62 @@
+/*
+ * What hutch asks of whatever starts QEMU: start a described machine, find it again after a
+ * restart, carry QMP, and forget it. Any thread may call.
+ */
+#pragma once
+
+#include "daemon/runtime/vm/qemu/launch.h"
+
+#define LAUNCHER_LIBVIRT "libvirt"
+#define LAUNCHER_DIRECT "direct"
+#define LIBVIRT_EMBEDDED "embedded"
+
+enum {
+    /* A QEMU that takes this long to answer is killed. */
+    QMP_TIMEOUT_MS = 60 * 1000
+};
+
+typedef struct Launcher Launcher;
+
+struct Launcher {
+    const char *name;
+    /* major * 1000000 + minor * 1000 + micro */
+    unsigned long qemu_version;
+    /* Whether machines get hutch's namespaces and cgroup. A libvirt daemon arranges its own. */
+    bool builds_jail;
+
+    /* Starts QEMU with its vCPUs stopped, and returns when it takes commands. *LOG_FD reads what
+     * QEMU says from then on, or is -1. */
+    bool (*start)(Launcher *launcher, const Launch *launch, int *log_fd, GError **error);
+
+    /* The file that holds the pid of the machine's QEMU, and perhaps its uid after that. The caller
+     * frees the path. */
+    char *(*pid_file)(const Launcher *launcher, const char *id);
+
+    /* Sends one QMP command, with FD unless that is -1, and returns the whole reply. */
+    json_object *(*qmp)(Launcher *launcher, const char *id, json_object *command, int fd,
+                        GError **error);
+
+    /* Whether the guest itself powered off, rebooted or panicked. */
+    bool (*saw_shutdown)(Launcher *launcher, const char *id);
+
+    /* Whether the machine has stopped for lack of room on the host's disk, and not run since. */
+    bool (*saw_stall)(Launcher *launcher, const char *id);
+
+    /* Removes the launcher's traces of a machine whose QEMU has exited. */
+    void (*forget)(Launcher *launcher, const char *id);
+};
+
+/* URI is LIBVIRT_EMBEDDED or that of a local libvirt daemon. RUNTIME_DIR must be short: it holds
+ * sockets. Call it before starting the threads that will use it. */
+Launcher *launcher_open_libvirt(const char *uri, const char *runtime_dir, const Host *host,
+                                GError **error);
+
+/* JAILER is the program hutch-jail. */
+Launcher *launcher_open_direct(const char *jailer, const char *runtime_dir,
+                               const char *machines_dir, GError **error);
+
+/* A pidfd for the machine's QEMU, or -1 if there is none. */
+int launcher_find(const Launcher *launcher, const char *id, pid_t *pid);
+
+/* Kills a QEMU that has not answered in time. */
+void launcher_give_up(const Launcher *launcher, const char *id);

@@ -1,0 +1,192 @@
+/* The three ways to start a machine: each fills its directory, and then launches QEMU on it. */
+#include "common/files.h"
+#include "daemon/runtime/vm/qemu/disk.h"
+#include "daemon/runtime/vm/qemu/host-paths.h"
+#include "daemon/runtime/vm/qemu/jail.h"
+#include "daemon/runtime/vm/qemu/machine-private.h"
+#include "daemon/runtime/vm/qemu/memory.h"
+#include "daemon/runtime/vm/qemu/snapshot-files.h"
+#include "daemon/runtime/vm/qemu/snapshot.h"
+#include "daemon/runtime/vm/qemu/uids.h"
+
+#include <unistd.h>
+
+/* A machine that is discarded unless it is stolen. */
+typedef Machine Unstarted;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Unstarted, machine_discard)
+
+static Machine *prepare(Hypervisor *hypervisor, const Blueprint *blueprint, GError **error)
+{
+    g_autofree char *id = id_new();
+    g_autoptr(Unstarted) machine = machine_new(hypervisor, id);
+
+    machine->blueprint = *blueprint;
+    if (!files_make_directory(machine->directory, 0700, error) ||
+        !(machine->uid = uids_claim_any(hypervisor->uids_dir, id, error)))
+        return NULL;
+    return g_steal_pointer(&machine);
+}
+
+/* For the next hutchd. It need not be durable: no machine outlives the host. */
+static bool write_description(const Machine *machine, GError **error)
+{
+    g_autofree char *path = files_path(machine->directory, FILE_MACHINE);
+    auto_json json_object *description = json_object_new_object();
+
+    blueprint_to_json(&machine->blueprint, description);
+    message_set_int(description, "uid", machine->uid);
+    message_set_string(description, "launcher", machine->launcher->name);
+    message_set_string(description, "boot_id", machine->hypervisor->host.boot_id);
+    return files_write_json(path, description, error);
+}
+
+static bool start_qemu(Machine *machine, const Launch *how, GError **error)
+{
+    Launcher *launcher = machine->launcher;
+
+    if (launcher->start(launcher, how, &machine->log_fd, error))
+        return (machine->pidfd = launcher_find(launcher, machine->id, &machine->pid)) >= 0 ||
+               fail(error, ERROR_FAILED, "QEMU exited as soon as it had started");
+
+    g_autofree char *words = machine_last_words(machine);
+    if (*words) {
+        g_clear_error(error);
+        fail(error, ERROR_FAILED, "cannot start QEMU: %s", words);
+    }
+    return false;
+}
+
+static bool launch(Machine *machine, Launch how, GError **error)
+{
+    Hypervisor *hypervisor = machine->hypervisor;
+    const Blueprint *blueprint = &machine->blueprint;
+    g_autofree char *disk = blueprint_layer_path(machine->directory, blueprint->layers - 1);
+    g_autofree char *cgroup = NULL;
+
+    if (hypervisor_has_cgroups(hypervisor) &&
+        !(cgroup = jail_make_cgroup(machine->id, &blueprint->shape, error)))
+        return false;
+    how.id = machine->id;
+    how.host = &hypervisor->host;
+    how.blueprint = blueprint;
+    how.directory = machine->directory;
+    how.link_socket = machine->link_socket;
+    how.cgroup = cgroup;
+    how.uid = machine->uid;
+    if (!write_description(machine, error) ||
+        !jail_admit(machine->uid, machine->directory, disk, error) ||
+        !start_qemu(machine, &how, error))
+        return false;
+    machine_set_deadline(machine, 0, 0);
+    return machine_confine_worker(machine, error);
+}
+
+static bool add_boot_files(Machine *machine, const char *image_path, GError **error)
+{
+    const Hypervisor *hypervisor = machine->hypervisor;
+    g_autofree char *image = files_path(machine->directory, FILE_IMAGE);
+    g_autofree char *kernel = files_path(machine->directory, FILE_KERNEL);
+    g_autofree char *initramfs = files_path(machine->directory, FILE_INITRAMFS);
+
+    return files_link(image_path, image, error) && files_copy(hypervisor->kernel, kernel, error) &&
+           files_copy(hypervisor->initramfs, initramfs, error) &&
+           memory_create(machine->directory, blueprint_memory_bytes(&machine->blueprint), error);
+}
+
+static Blueprint fresh_blueprint(const Hypervisor *hypervisor, const char *image,
+                                 const Shape *shape)
+{
+    Blueprint blueprint = {
+        .layout = BLUEPRINT_LAYOUT,
+        .shape = *shape,
+        .vsock = g_str_equal(hypervisor->host.transport, TRANSPORT_VSOCK),
+    };
+
+    g_strlcpy(blueprint.image, image, sizeof blueprint.image);
+    return blueprint;
+}
+
+Machine *machine_boot(Hypervisor *hypervisor, const char *image, const Shape *shape, GError **error)
+{
+    HIDE_HOST_PATHS(hypervisor, error);
+    Blueprint blueprint = fresh_blueprint(hypervisor, image, shape);
+    g_autofree char *image_path = hypervisor_image_path(hypervisor, image);
+    g_autoptr(Unstarted) machine = prepare(hypervisor, &blueprint, error);
+
+    if (!machine || !add_boot_files(machine, image_path, error) ||
+        !disk_format(machine->directory, &machine->blueprint, error) ||
+        !launch(machine, (Launch){.boots = true, .logs_console = true}, error))
+        return NULL;
+    return g_steal_pointer(&machine);
+}
+
+Machine *machine_boot_disk(Hypervisor *hypervisor, const char *id, const char *spare_image,
+                           GError **error)
+{
+    HIDE_HOST_PATHS(hypervisor, error);
+    g_autoptr(Snapshot) snapshot = snapshot_open(hypervisor, id, LOCK_SH, error);
+
+    if (!snapshot || !snapshot_check_disk(snapshot, error))
+        return NULL;
+
+    bool has_image = snapshot_check_image(snapshot, spare_image ? NULL : error);
+    if (!has_image && !spare_image)
+        return NULL;
+
+    const Blueprint *old = &snapshot->blueprint;
+    Blueprint blueprint =
+        fresh_blueprint(hypervisor, has_image ? old->image : spare_image, &old->shape);
+    g_autofree char *image_path = has_image ? files_path(snapshot->directory, FILE_IMAGE)
+                                            : hypervisor_image_path(hypervisor, spare_image);
+    blueprint.layers = old->layers;
+
+    g_autoptr(Unstarted) machine = prepare(hypervisor, &blueprint, error);
+    if (!machine || !add_boot_files(machine, image_path, error) ||
+        !disk_hand_over(snapshot->directory, machine->directory,
+                        snapshot->frozen ? DISK_BRANCH : DISK_COPY, &machine->blueprint, error) ||
+        !launch(machine, (Launch){.boots = true}, error))
+        return NULL;
+    return g_steal_pointer(&machine);
+}
+
+/* microvm is not a versioned machine type, so only a try shows whether a later QEMU takes it. */
+static bool load_devices(Machine *machine, const Snapshot *snapshot, GError **error)
+{
+    g_autofree char *path = files_path(snapshot->directory, FILE_DEVICES);
+    g_autoptr(GError) cause = NULL;
+
+    if (qmp_load_devices(machine, path, &cause))
+        return true;
+
+    g_autofree char *words = machine_last_words(machine);
+    g_autofree char *present = host_format_version(machine->hypervisor->host.qemu_version);
+    const char *noted = message_string(snapshot->manifest, "qemu_version", "?");
+    return fail(error, g_str_equal(noted, present) ? ERROR_FAILED : ERROR_INCOMPATIBLE,
+                "QEMU %s cannot load the devices that QEMU %s saved: %s", present, noted,
+                *words ? words : cause->message);
+}
+
+Machine *machine_restore(Hypervisor *hypervisor, const char *id, GError **error)
+{
+    HIDE_HOST_PATHS(hypervisor, error);
+    snapshot_join_if_large(hypervisor, id);
+
+    g_autoptr(Snapshot) snapshot = snapshot_open(hypervisor, id, LOCK_SH, error);
+    if (!snapshot || !snapshot_check_restorable(snapshot, error))
+        return NULL;
+
+    g_autoptr(Unstarted) machine = prepare(hypervisor, &snapshot->blueprint, error);
+    if (!machine || !snapshot_share(snapshot->directory, machine->directory, FILE_IMAGE, error) ||
+        !snapshot_share(snapshot->directory, machine->directory, FILE_MEMORY, error) ||
+        !disk_hand_over(snapshot->directory, machine->directory,
+                        snapshot->frozen ? DISK_BRANCH : DISK_MOVE, &machine->blueprint, error) ||
+        !launch(machine, (Launch){0}, error))
+        return NULL;
+
+    /* Memory first: a virtio device reads its rings as it loads. */
+    if (snapshot->has_difference &&
+        !memory_load_difference(machine->pid, blueprint_memory_bytes(&machine->blueprint),
+                                snapshot->directory, error))
+        return NULL;
+    return load_devices(machine, snapshot, error) ? g_steal_pointer(&machine) : NULL;
+}

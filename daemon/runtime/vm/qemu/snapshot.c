@@ -1,0 +1,194 @@
+#include "daemon/runtime/vm/qemu/snapshot.h"
+
+#include "common/files.h"
+#include "daemon/runtime/vm/qemu/disk.h"
+#include "daemon/runtime/vm/qemu/host-paths.h"
+#include "daemon/runtime/vm/qemu/memory.h"
+#include "daemon/runtime/vm/qemu/snapshot-files.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* Writing this much into a new QEMU adds little to the time that starting it takes. */
+#define LARGE_DIFFERENCE (48 << 20)
+
+char *snapshot_new_transient_id(void)
+{
+    g_autofree char *id = id_new();
+
+    return g_strconcat(TRANSIENT_PREFIX, id, NULL);
+}
+
+bool snapshot_check(Hypervisor *hypervisor, const char *id, GError **error)
+{
+    HIDE_HOST_PATHS(hypervisor, error);
+    g_autoptr(Snapshot) snapshot = snapshot_open(hypervisor, id, LOCK_SH, error);
+
+    return snapshot && snapshot_check_restorable(snapshot, error);
+}
+
+static bool drop_difference(Snapshot *snapshot, bool durable, GError **error)
+{
+    json_object *files = message_member(snapshot->manifest, "files", json_type_object);
+    g_autofree char *manifest = files_path(snapshot->directory, FILE_MANIFEST);
+    g_autofree char *diff = files_path(snapshot->directory, FILE_MEMORY_DIFF);
+    g_autofree char *pages = files_path(snapshot->directory, FILE_MEMORY_PAGES);
+
+    json_object_object_del(files, FILE_MEMORY_DIFF);
+    json_object_object_del(files, FILE_MEMORY_PAGES);
+    if (!durable)
+        unlink(manifest);
+    if (!(durable ? files_replace_json : files_write_json)(manifest, snapshot->manifest, error))
+        return false;
+    unlink(diff);
+    unlink(pages);
+    return true;
+}
+
+static bool needs_join(const Snapshot *snapshot, int64_t least)
+{
+    return snapshot && snapshot->has_difference &&
+           memory_difference_size(snapshot->directory) >= least;
+}
+
+/* The most that a join copies. */
+static int64_t parent_size(const Snapshot *snapshot)
+{
+    g_autofree char *path = files_path(snapshot->directory, FILE_MEMORY);
+    struct stat status;
+
+    return stat(path, &status) == 0 ? status.st_blocks * 512 : 0;
+}
+
+static void join(Hypervisor *hypervisor, const char *id, int64_t least)
+{
+    g_autoptr(Snapshot) snapshot = snapshot_open(hypervisor, id, LOCK_SH, NULL);
+    g_autoptr(GError) error = NULL;
+
+    /* Most calls find nothing to do, and should not wait for other readers to find that out. */
+    if (!needs_join(snapshot, least))
+        return;
+    snapshot_close(snapshot);
+    snapshot = snapshot_open(hypervisor, id, LOCK_EX, NULL);
+    if (!needs_join(snapshot, least) || !snapshot_check_files(snapshot, NULL))
+        return;
+
+    int64_t growth = parent_size(snapshot);
+    bool durable = snapshot_is_durable(id);
+    if (!hypervisor_check_room(hypervisor, growth + hypervisor->join_reserve, &error) ||
+        !memory_join(snapshot->directory, blueprint_memory_bytes(&snapshot->blueprint), durable,
+                     &error) ||
+        !drop_difference(snapshot, durable, &error))
+        g_warning("snapshot %s will be slower to restore: %s", id, error->message);
+    hypervisor->joined_bytes += growth;
+}
+
+int64_t snapshot_joined_bytes(const Hypervisor *hypervisor)
+{
+    return hypervisor->joined_bytes;
+}
+
+void snapshot_join(Hypervisor *hypervisor, const char *id)
+{
+    join(hypervisor, id, 0);
+}
+
+void snapshot_join_if_large(Hypervisor *hypervisor, const char *id)
+{
+    join(hypervisor, id, LARGE_DIFFERENCE);
+}
+
+/* Unjoined, each machine gets a copy of the difference. Joined, they share one of the parent. */
+void snapshot_join_for(Hypervisor *hypervisor, const char *id, int64_t machines)
+{
+    g_autoptr(Snapshot) snapshot = snapshot_open(hypervisor, id, LOCK_SH, NULL);
+    int64_t least = snapshot ? MIN(parent_size(snapshot) / machines, LARGE_DIFFERENCE) : 0;
+
+    g_clear_pointer(&snapshot, snapshot_close);
+    join(hypervisor, id, least);
+}
+
+bool snapshot_copy(Hypervisor *hypervisor, const char *from, const char *to, GError **error)
+{
+    HIDE_HOST_PATHS(hypervisor, error);
+    g_autoptr(Snapshot) source = snapshot_open(hypervisor, from, LOCK_SH, error);
+    g_auto(Draft) draft = {0};
+
+    if (!source || !snapshot_check_files(source, error) ||
+        !draft_begin(&draft, hypervisor, to, error) ||
+        !disk_hand_over(source->directory, draft.directory, DISK_COPY, &source->blueprint, error) ||
+        !snapshot_share(source->directory, draft.directory, FILE_IMAGE, error))
+        return false;
+
+    g_auto(GStrv) names = snapshot_file_names(source);
+    for (char **name = names + source->blueprint.layers; *name; name++)
+        if (!snapshot_share(source->directory, draft.directory, *name, error))
+            return false;
+
+    g_autofree char *manifest = files_path(draft.directory, FILE_MANIFEST);
+    message_set_bool(source->manifest, "frozen", true);
+    return files_write_json(manifest, source->manifest, error) && draft_publish(&draft, error);
+}
+
+static int64_t modified_ns(const char *path)
+{
+    struct stat status;
+
+    return stat(path, &status) == 0 ? status.st_mtim.tv_sec * 1000000000 + status.st_mtim.tv_nsec
+                                    : -1;
+}
+
+bool snapshot_is_untouched(Hypervisor *hypervisor, const char *id)
+{
+    g_autoptr(Snapshot) snapshot = snapshot_open(hypervisor, id, LOCK_SH, NULL);
+
+    if (!snapshot || !snapshot_check_files(snapshot, NULL))
+        return false;
+
+    g_autofree char *disk =
+        blueprint_layer_path(snapshot->directory, snapshot->blueprint.layers - 1);
+    g_autofree char *manifest = files_path(snapshot->directory, FILE_MANIFEST);
+    return modified_ns(disk) <= modified_ns(manifest);
+}
+
+SnapshotSize snapshot_size(Hypervisor *hypervisor, const char *id, GHashTable *counted)
+{
+    g_autofree char *directory = files_path(hypervisor->snapshots_dir, "%s", id);
+    g_auto(GStrv) names = files_list(directory);
+    SnapshotSize size = {0};
+
+    for (char **name = names; *name; name++) {
+        g_autofree char *path = files_path(directory, "%s", *name);
+        struct stat status;
+
+        if (g_str_equal(*name, FILE_IMAGE) || stat(path, &status) < 0 ||
+            (counted && !g_hash_table_add(counted, GSIZE_TO_POINTER(status.st_ino))))
+            continue;
+        size.total += status.st_blocks * 512;
+        size.own += status.st_nlink == 1 ? status.st_blocks * 512 : 0;
+    }
+    return size;
+}
+
+int64_t snapshot_last_used(Hypervisor *hypervisor, const char *id)
+{
+    /* Linking a file into a machine's directory sets its change time. */
+    g_autofree char *path = files_path(hypervisor->snapshots_dir, "%s/" FILE_MEMORY, id);
+    struct stat status;
+
+    return stat(path, &status) == 0 ? status.st_ctime : 0;
+}
+
+GStrv snapshot_list(Hypervisor *hypervisor)
+{
+    return files_list(hypervisor->snapshots_dir);
+}
+
+void snapshot_remove(Hypervisor *hypervisor, const char *id)
+{
+    /* Readers that came earlier finish first, and later ones find nothing. */
+    G_GNUC_UNUSED g_autoptr(Snapshot) snapshot = snapshot_lock(hypervisor, id, LOCK_EX, NULL);
+    g_autofree char *directory = files_path(hypervisor->snapshots_dir, "%s", id);
+
+    files_remove(directory);
+}

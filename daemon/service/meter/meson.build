@@ -1,0 +1,4 @@
+daemon_sources += files(
+  'meter.c',
+  'prices.c',
+)

@@ -1,0 +1,4 @@
+daemon_sources += files(
+  'metrics.c',
+  'webhook.c',
+)

@@ -1,0 +1,119 @@
+/* One request of a guest's, from the verdict to the last byte. */
+#include "daemon/service/network/private.h"
+#include "daemon/service/network/uplink-private.h"
+
+enum {
+    /* For the last bytes of a guest that is done, on their way to a slow upstream. */
+    LINGER_MS = 60 * 1000
+};
+
+static void refuse(Uplink *uplink, Outbound *outbound, const Itinerary *itinerary,
+                   const GError *error)
+{
+    Reporter *reporter = &uplink->reporter;
+
+    if (error_is(error, ERROR_DENIED))
+        report_denied(reporter, &itinerary->destination, denial_of(itinerary->verdict));
+    else if (error_is(error, ERROR_QUOTA))
+        report_denied(reporter, &itinerary->destination, (Denial){"limit", NULL, error->message});
+    else
+        report_failed(reporter, itinerary, error);
+    outbound_answer(outbound, error);
+}
+
+void lookup_serve(Uplink *uplink, Outbound *outbound, const Destination *destination)
+{
+    g_auto(Permit) permit = uplink_permit(uplink);
+    Itinerary itinerary = {.destination = *destination};
+    g_autoptr(GError) error = NULL;
+
+    if (itinerary_plan(&itinerary, &permit, &uplink->egress->proxy, &error))
+        outbound_answer(outbound, NULL);
+    else
+        refuse(uplink, outbound, &itinerary, error);
+}
+
+static bool establish(Connection *connection, const Permit *permit, GError **error)
+{
+    const UplinkOwner *owner = &connection->uplink->owner;
+    const Proxy *proxy = &connection->uplink->egress->proxy;
+    Itinerary *itinerary = &connection->itinerary;
+
+    if (!itinerary_plan(itinerary, permit, proxy, error) || !uplink_enlist(connection, error))
+        return false;
+
+    auto_fd int upstream =
+        itinerary_dial(itinerary, proxy, outbound_cancel_fd(connection->outbound), error);
+    if (upstream < 0)
+        return false;
+
+    /* Where the address itself may be dialled, a server name proves nothing. */
+    connection->checks_name = !itinerary_is_allowed_by_address(itinerary, permit);
+    PassageTerms terms = {.host = itinerary->destination.host,
+                          .port = itinerary->destination.port,
+                          .checks_name = connection->checks_name};
+    return uplink_confirm(connection, error) &&
+           (connection->passage =
+                owner->open_passage(owner->context, terms, steal_fd(&upstream), error));
+}
+
+static ssize_t admit(Direction direction, size_t length, void *context)
+{
+    Connection *connection = context;
+    const UplinkOwner *owner = &connection->uplink->owner;
+    ssize_t granted = (ssize_t)uplink_await_bandwidth(connection, direction, length);
+
+    connection->bytes[direction] += granted;
+    if (direction == TO_SOCKET)
+        owner->count_sent(owner->context, granted);
+    return granted ?: -ECANCELED;
+}
+
+static bool ended_in_order(void *connection)
+{
+    return passage_ended_in_order(((Connection *)connection)->passage);
+}
+
+/* Returns whether both sides ended the connection in order. */
+static bool carry(Connection *connection)
+{
+    Relay relay = {.socket = passage_socket(connection->passage),
+                   .linger_ms = LINGER_MS,
+                   .admit = admit,
+                   .ended_in_order = ended_in_order,
+                   .context = connection};
+
+    report_connected(&connection->uplink->reporter, &connection->itinerary);
+    return outbound_answer(connection->outbound, NULL) &&
+           outbound_relay(connection->outbound, relay);
+}
+
+static void conclude(Connection *connection, bool in_order)
+{
+    Reporter *reporter = &connection->uplink->reporter;
+    const Itinerary *itinerary = &connection->itinerary;
+    PassageEnd end = passage_close(connection->passage, in_order ? deadline_after(LINGER_MS) : 0);
+
+    uplink_dismiss(connection);
+    if (end.kind == PASSAGE_REFUSED)
+        report_denied(reporter, &itinerary->destination,
+                      (Denial){"refused", itinerary->verdict.rule, end.detail});
+
+    const char *how = in_order && end.kind == PASSAGE_DONE ? "finished" : "reset";
+    report_closed(reporter, itinerary, connection->bytes[TO_SOCKET], connection->bytes[TO_STREAM],
+                  connection->is_cut && !in_order ? "cut" : how);
+}
+
+void connection_serve(Uplink *uplink, Outbound *outbound, const Destination *destination)
+{
+    g_auto(Permit) permit = uplink_permit(uplink);
+    Connection connection = {uplink, outbound, .itinerary.destination = *destination};
+    g_autoptr(GError) error = NULL;
+
+    if (establish(&connection, &permit, &error)) {
+        conclude(&connection, carry(&connection));
+    } else {
+        uplink_dismiss(&connection);
+        refuse(uplink, outbound, &connection.itinerary, error);
+    }
+}

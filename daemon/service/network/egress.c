@@ -1,0 +1,180 @@
+#include "daemon/service/network/loopback.h"
+#include "daemon/service/network/private.h"
+#include "daemon/store/cap-rows.h"
+
+enum {
+    /* Each has two threads and two descriptors. */
+    MAX_CONNECTIONS_OF_HOST = 8192,
+    MAX_CONNECTIONS_OF_TENANT = 2048,
+};
+
+static bool read_rules(const char *setting, const char *rules, Policy **policy, GError **error)
+{
+    return (*policy = policy_allowing(rules, error)) || fail_within(error, "%s", setting);
+}
+
+static bool load_caps(Egress *egress, GError **error)
+{
+    g_autoptr(GPtrArray) rows = store_caps(egress->store, error);
+
+    for (guint i = 0; rows && i < rows->len; i++) {
+        const CapRow *row = rows->pdata[i];
+
+        g_hash_table_insert(egress->caps, g_strdup(row->tenant), policy_from_text(row->policy));
+    }
+    return rows != NULL;
+}
+
+Egress *egress_open(Store *store, const EgressOptions *options, GError **error)
+{
+    Egress *egress = g_new(Egress, 1);
+
+    *egress = (Egress){
+        .store = store,
+        .proxy = {*options->proxy ? g_strdup(options->proxy) : NULL, options->proxy_resolves},
+        .no_cap = policy_allowing(RULE_INTERNET, NULL),
+        .max_bandwidth = options->max_bandwidth,
+        .caps =
+            g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)policy_unref),
+        .shares = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
+    };
+    if (egress->proxy.url && !proxy_check_url(egress->proxy.url, error)) {
+        fail_within(error, "proxy");
+        return NULL;
+    }
+    return egress_reconfigure(egress, options, error) && load_caps(egress, error) ? egress : NULL;
+}
+
+static void swap(Policy **a, Policy **b)
+{
+    Policy *kept = *a;
+
+    *a = *b;
+    *b = kept;
+}
+
+bool egress_reconfigure(Egress *egress, const EgressOptions *options, GError **error)
+{
+    g_autoptr(Policy) internal = NULL, cap = NULL, grant = NULL;
+
+    if (!read_rules("allow-private", options->allow_private, &internal, error) ||
+        !read_rules("tenant-cap", options->tenant_cap, &cap, error) ||
+        !read_rules("e2b-internet", options->e2b_internet, &grant, error))
+        return false;
+
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&egress->lock);
+    swap(&egress->internal, &internal);
+    swap(&egress->default_cap, &cap);
+    swap(&egress->internet_grant, &grant);
+    return true;
+}
+
+static Policy *current(Egress *egress, Policy *const *member)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&egress->lock);
+
+    return policy_ref(*member);
+}
+
+Policy *egress_cap(Egress *egress, const char *tenant)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&egress->lock);
+
+    if (!tenant || !*tenant)
+        return policy_ref(egress->no_cap);
+    return policy_ref(g_hash_table_lookup(egress->caps, tenant) ?: egress->default_cap);
+}
+
+bool egress_set_cap(Egress *egress, const char *tenant, Policy *cap, GError **error)
+{
+    g_autoptr(GMutexLocker) changing = g_mutex_locker_new(&egress->changing);
+    g_autofree char *text = policy_to_text(cap);
+
+    if (!(cap ? store_put_cap(egress->store, &(CapRow){(char *)tenant, text}, error)
+              : store_delete_cap(egress->store, tenant, error)))
+        return false;
+
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&egress->lock);
+    if (cap)
+        g_hash_table_insert(egress->caps, g_strdup(tenant), policy_ref(cap));
+    else
+        g_hash_table_remove(egress->caps, tenant);
+    return true;
+}
+
+bool egress_check_cap(Egress *egress, const char *tenant, const Policy *policy, GError **error)
+{
+    if (!policy)
+        return true;
+
+    g_auto(Permit) permit = egress_permit(egress, tenant, policy);
+    const char *rule = policy_rule_beyond(policy, permit.cap);
+
+    if (!loopback_check_rules(&permit, error))
+        return false;
+    if (!rule)
+        return true;
+
+    auto_json json_object *summary = policy_summarize(permit.cap);
+    const char *allowed = message_string(summary, "allow", "");
+    return fail(error, ERROR_DENIED,
+                "'%s' is beyond the operator's cap: this tenant may allow %.500s", rule,
+                *allowed ? allowed : "nothing");
+}
+
+void egress_list_internet_grant(Egress *egress, const char *tenant, json_object *rules)
+{
+    g_autoptr(Policy) cap = egress_cap(egress, tenant);
+    g_autoptr(Policy) grant = current(egress, &egress->internet_grant);
+
+    policy_list_within(grant, cap, rules);
+    policy_list_within(cap, grant, rules);
+}
+
+Permit egress_permit(Egress *egress, const char *tenant, const Policy *policy)
+{
+    return (Permit){policy_ref((Policy *)policy), egress_cap(egress, tenant),
+                    current(egress, &egress->internal)};
+}
+
+bool egress_enlist(Egress *egress, const char *tenant, GError **error)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&egress->lock);
+    unsigned *share = g_hash_table_lookup(egress->shares, tenant ?: "");
+
+    if (egress->connections >= MAX_CONNECTIONS_OF_HOST)
+        return fail(error, ERROR_QUOTA, "the host has its %d connections open already",
+                    MAX_CONNECTIONS_OF_HOST);
+    if (tenant && *tenant && share && *share >= MAX_CONNECTIONS_OF_TENANT)
+        return fail(error, ERROR_QUOTA, "the tenant has its %d connections open already",
+                    MAX_CONNECTIONS_OF_TENANT);
+    if (!share) {
+        share = g_new0(unsigned, 1);
+        g_hash_table_insert(egress->shares, g_strdup(tenant ?: ""), share);
+    }
+    ++*share;
+    egress->connections++;
+    return true;
+}
+
+void egress_dismiss(Egress *egress, const char *tenant)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&egress->lock);
+    unsigned *share = g_hash_table_lookup(egress->shares, tenant ?: "");
+
+    if (--*share == 0)
+        g_hash_table_remove(egress->shares, tenant ?: "");
+    egress->connections--;
+}
+
+int egress_dial(Egress *egress, const char *tenant, const Policy *policy, const char *host,
+                unsigned port, int cancel_fd, GError **error)
+{
+    g_auto(Permit) permit = egress_permit(egress, tenant, policy);
+    Itinerary itinerary;
+
+    if (!destination_parse(host, port, &itinerary.destination, error) ||
+        !itinerary_plan(&itinerary, &permit, &egress->proxy, error))
+        return -1;
+    return itinerary_dial(&itinerary, &egress->proxy, cancel_fd, error);
+}

@@ -1,0 +1,18 @@
+/*
+ * Services on the host. In a sandbox, 127.0.0.1 and localhost are the sandbox itself, so the host's
+ * loopback has a name of its own, HOST_NAME. Like any internal address, it is closed until the
+ * operator opens it.
+ */
+#pragma once
+
+#include "daemon/service/network/permit.h"
+
+enum {
+    LOOPBACK_ADDRESSES = 2
+};
+
+/* One of the addresses that HOST_NAME stands for. */
+IpAddress loopback_address(size_t index);
+
+/* Fails, saying what to do, for a rule that is meant for the host and could never reach it. */
+bool loopback_check_rules(const Permit *permit, GError **error);

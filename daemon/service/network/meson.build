@@ -1,0 +1,15 @@
+daemon_sources += files(
+  'address.c',
+  'bucket.c',
+  'connection.c',
+  'egress.c',
+  'gateway-keeper.c',
+  'gateway.c',
+  'itinerary.c',
+  'loopback.c',
+  'pattern.c',
+  'permit.c',
+  'policy.c',
+  'reporter.c',
+  'uplink.c',
+)

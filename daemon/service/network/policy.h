@@ -1,0 +1,73 @@
+/*
+ * What a sandbox may connect to: rules that allow, rules that deny, and two limits.
+ *
+ *   {"allow": ["pip", "*.example.com:443"], "deny": ["203.0.113.0/24"],
+ *    "max_connections": 20, "bytes_per_second": 1000000}
+ *
+ * A rule is a pattern or the name of a preset. A rule that denies beats any that allows, and what
+ * no rule allows is denied. A policy never changes, so any thread may use it.
+ */
+#pragma once
+
+#include "common/message.h"
+#include "daemon/service/network/pattern.h"
+
+enum {
+    POLICY_MAX_RULES = 1000, /* of each kind */
+    POLICY_MAX_CONNECTIONS = 240,
+};
+
+#define RULE_INTERNET "internet"
+
+typedef struct Policy Policy;
+
+/* From the object above. Each member may be absent, and so may the object. */
+Policy *policy_from_json(json_object *description, GError **error);
+json_object *policy_to_json(const Policy *policy);
+
+/* Allows RULES, which stand between commas or spaces. */
+Policy *policy_allowing(const char *rules, GError **error);
+
+/* To and from what a row holds, which is NULL for no network. What cannot be read allows nothing.
+ */
+char *policy_to_text(const Policy *policy);
+Policy *policy_from_text(const char *text);
+
+typedef struct {
+    const Policy *add;   /* a rule that it allows is no longer denied, and the other way round */
+    json_object *remove; /* an array of rules as they were written, or NULL */
+} Amendment;
+
+/* Returns a new policy. Fails with ERROR_NOT_FOUND for a rule that is not there to remove. */
+Policy *policy_amend(const Policy *policy, const Amendment *amendment, GError **error);
+
+/* A flat object, for an event. */
+json_object *policy_summarize(const Policy *policy);
+
+Policy *policy_ref(Policy *policy);
+void policy_unref(Policy *policy);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Policy, policy_unref)
+
+/* 0 where the policy sets none. */
+int64_t policy_max_connections(const Policy *policy);
+int64_t policy_bytes_per_second(const Policy *policy);
+
+/* The first rule of that kind to match, as it was written, or NULL. It stays the policy's. */
+const char *policy_allowing_rule(const Policy *policy, const Destination *destination);
+const char *policy_denying_rule(const Policy *policy, const Destination *destination);
+
+/* Appends to PORTS, an array of unsigned, each at which the host may begin to be allowed. */
+void policy_list_first_ports(const Policy *policy, const Destination *destination, GArray *ports);
+
+/* The first rule of POLICY that allows more than CAP does, or NULL. */
+const char *policy_rule_beyond(const Policy *policy, const Policy *cap);
+
+/* Appends to the array RULES each allowing rule of POLICY that CAP covers, but for those
+ * of loopback, which are of no use to a sandbox. */
+void policy_list_within(const Policy *policy, const Policy *cap, json_object *rules);
+
+/* Fails, naming the rule, as soon as CHECK fails for a pattern that POLICY allows. */
+typedef bool (*PatternCheck)(const Pattern *pattern, const void *context, GError **error);
+bool policy_check_each(const Policy *policy, PatternCheck check, const void *context,
+                       GError **error);

@@ -1,0 +1,48 @@
+/*
+ * What the files in this directory share.
+ *
+ * A version's image is in place before its row, and its row before any tag. So all that a crash can
+ * leave is an image without a row, or a version without a tag, and both are collected.
+ */
+#pragma once
+
+#include "daemon/service/template/reference.h"
+#include "daemon/service/template/templates.h"
+
+typedef struct {
+    Template *template;
+    GPtrArray *tags; /* of TagRow */
+    bool proved;     /* not stored: after a restart, only a tag shows it */
+} Version;
+
+struct Templates {
+    Store *store;
+    Hypervisor *hypervisor;
+    Events *events;
+    GPtrArray *built_in; /* never changes */
+    void (*changed)(void *context);
+    void *context;
+
+    GMutex lock;          /* held while the store changes too, so that the two agree */
+    GHashTable *versions; /* by id */
+};
+
+/* built-in.c */
+
+GPtrArray *built_in_load(const char *directory, Hypervisor *hypervisor, GError **error);
+
+/* NAME may be an alias. The result, or NULL, is borrowed. */
+Template *built_in_find(const GPtrArray *built_in, const char *name);
+
+/* templates.c: these need the lock, and their results are borrowed. */
+
+Version *templates_insert(Templates *templates, const VersionRow *row);
+Version *templates_with_id(Templates *templates, const char *scope, const char *id);
+
+/* An array of the Versions of TENANT, or all, that have NAME, or any. The caller frees it. */
+GPtrArray *templates_select(Templates *templates, const char *tenant, const char *name);
+
+/* tags.c: TAG may be NULL. */
+
+void templates_emit(Templates *templates, const Actor *actor, const char *type,
+                    const Template *template, const char *tag);

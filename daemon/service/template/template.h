@@ -1,0 +1,56 @@
+/* One version of a template: an image and its description. It never changes, so any thread that
+ * holds a reference may read it. A version is not collected while there is a reference to it. */
+#pragma once
+
+#include "daemon/runtime/vm/qemu/blueprint.h"
+
+enum {
+    DEFAULT_CPUS = 2,
+    MAX_CPUS = 8,
+    MIN_MEMORY_MB = 128,
+    DEFAULT_MEMORY_MB = 512,
+    MAX_MEMORY_MB = 8 * 1024,
+    MIN_DISK_MB = 64,
+    DEFAULT_DISK_MB = 4 * 1024,
+    MAX_DISK_MB = 256 * 1024,
+    MAX_POOL_SIZE = 64,
+    DEFAULT_READY_TIMEOUT_MS = 60 * 1000,
+    MAX_READY_TIMEOUT_MS = 10 * 60 * 1000,
+};
+
+typedef struct {
+    char *version; /* an id; NULL for a built-in template, as is `tenant` */
+    char *tenant;  /* "" for the operator's own */
+    char *name;
+    char *image;
+    char *description; /* the text of its template.json; see rootfs/README.md */
+    int64_t created_at;
+
+    /* What the description says, or the defaults. */
+    Shape shape;
+    int64_t pool_size; /* -1 leaves it to the demand */
+    char *cwd;         /* or NULL */
+    bool has_start, starts_at_create;
+    bool internal; /* hutch uses it for itself, and does not list it */
+
+    gint references;
+} Template;
+
+/* Copies the members up to `created_at` from FACTS. */
+Template *template_new(const Template *facts);
+Template *template_ref(Template *template);
+void template_unref(Template *template);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Template, template_unref)
+
+/* Its description, parsed afresh for the calling thread. */
+json_object *template_describe(const Template *template);
+
+/* Whether SHAPE is the one that its sandboxes have by default. */
+bool template_has_shape(const Template *template, const Shape *shape);
+
+/* Bounds the text and the parsed size of a description, or of what becomes one. WHAT names it. */
+bool template_check_bulk(json_object *object, const char *what, GError **error);
+
+/* Checks the members of a description that hutchd acts on. Others are kept, and shown. */
+bool template_check_description(json_object *description, GError **error);

@@ -1,0 +1,153 @@
+/* How versions and their images come into the catalogue, and go. */
+#include "daemon/service/template/private.h"
+
+#include <sys/stat.h>
+
+char *templates_image_path(const Templates *templates, const Template *template)
+{
+    return hypervisor_image_path(templates->hypervisor, template->image);
+}
+
+static struct stat image_status(const Templates *templates, const Template *template)
+{
+    g_autofree char *path = templates_image_path(templates, template);
+    struct stat status;
+
+    return stat(path, &status) == 0 ? status : (struct stat){0};
+}
+
+int64_t templates_image_bytes(const Templates *templates, const Template *template)
+{
+    return image_status(templates, template).st_size;
+}
+
+int64_t templates_stored_bytes(Templates *templates, const char *tenant)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&templates->lock);
+    g_autoptr(GPtrArray) versions = templates_select(templates, tenant, NULL);
+    g_autoptr(GHashTable) counted = g_hash_table_new(g_str_hash, g_str_equal);
+    int64_t bytes = 0;
+
+    for (guint i = 0; i < versions->len; i++) {
+        const Template *template = ((Version *)versions->pdata[i])->template;
+
+        if (g_hash_table_add(counted, template->image))
+            bytes += templates_image_bytes(templates, template);
+    }
+    return bytes;
+}
+
+static bool is_same(const Template *template, const VersionRow *row)
+{
+    return g_str_equal(template->name, row->name) &&
+           g_str_equal(template->description, row->description);
+}
+
+/* A version of the tenant's whose image is the file at PATH: one like ROW, if there is any. */
+static Template *find_twin(Templates *templates, const VersionRow *row, const char *path)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&templates->lock);
+    g_autoptr(GPtrArray) versions = templates_select(templates, row->tenant, NULL);
+    Template *twin = NULL;
+    struct stat file;
+
+    if (stat(path, &file) < 0)
+        return NULL;
+    for (guint i = 0; i < versions->len; i++) {
+        Template *template = ((Version *)versions->pdata[i])->template;
+        struct stat image = image_status(templates, template);
+
+        if (image.st_dev == file.st_dev && image.st_ino == file.st_ino &&
+            (!twin || is_same(template, row)))
+            twin = template;
+    }
+    return twin ? template_ref(twin) : NULL;
+}
+
+static Template *record(Templates *templates, const VersionRow *row, GError **error)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&templates->lock);
+
+    if (!store_put_version(templates->store, row, error))
+        return NULL;
+    return template_ref(templates_insert(templates, row)->template);
+}
+
+Template *templates_add(Templates *templates, const char *scope, const char *name,
+                        const char *image_path, json_object *description, GError **error)
+{
+    g_autofree char *id = id_new();
+    VersionRow row = {
+        .id = id,
+        .tenant = (char *)(scope ?: ""),
+        .name = (char *)name,
+        .description = (char *)message_text(description, NULL),
+        .created_at = g_get_real_time() / 1000,
+    };
+    g_autoptr(Template) twin = find_twin(templates, &row, image_path);
+
+    if (twin && is_same(twin, &row))
+        return g_steal_pointer(&twin);
+
+    g_autofree char *image =
+        twin ? g_strdup(twin->image)
+             : hypervisor_add_image(templates->hypervisor, image_path, false, error);
+    Template *template = (row.image = image) ? record(templates, &row, error) : NULL;
+    if (!template && image && !twin)
+        hypervisor_remove_image(templates->hypervisor, image);
+    return template;
+}
+
+static bool is_image_in_use(Templates *templates, const Template *gone)
+{
+    g_autoptr(GPtrArray) versions = templates_select(templates, gone->tenant, NULL);
+
+    for (guint i = 0; i < versions->len; i++)
+        if (g_str_equal(((Version *)versions->pdata[i])->template->image, gone->image))
+            return true;
+    return false;
+}
+
+/* New references are made under the lock or from other references, so a count of 1 stays. */
+static GPtrArray *select_unreferenced(Templates *templates)
+{
+    GPtrArray *unreferenced = g_ptr_array_new();
+    GHashTableIter next;
+
+    g_hash_table_iter_init(&next, templates->versions);
+    for (Version *version; g_hash_table_iter_next(&next, NULL, (void **)&version);)
+        if (version->tags->len == 0 && g_atomic_int_get(&version->template->references) == 1)
+            g_ptr_array_add(unreferenced, version);
+    return unreferenced;
+}
+
+static Template *drop(Templates *templates, Version *version)
+{
+    Template *template = template_ref(version->template);
+
+    g_hash_table_remove(templates->versions, template->version);
+    if (!is_image_in_use(templates, template))
+        hypervisor_remove_image(templates->hypervisor, template->image);
+    templates_emit(templates, NULL, "template.collected", template, NULL);
+    return template;
+}
+
+/* Whoever stores a snapshot holds a reference, so the references are counted first. */
+GPtrArray *templates_collect(Templates *templates)
+{
+    GPtrArray *collected = g_ptr_array_new_with_free_func((GDestroyNotify)template_unref);
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&templates->lock);
+    g_autoptr(GPtrArray) unreferenced = select_unreferenced(templates);
+    g_autoptr(GPtrArray) loose =
+        unreferenced->len > 0 ? store_loose_versions(templates->store, NULL) : NULL;
+
+    for (guint i = 0; loose && i < loose->len; i++) {
+        const VersionRow *row = loose->pdata[i];
+        Version *version = templates_with_id(templates, NULL, row->id);
+
+        if (g_ptr_array_find(unreferenced, version, NULL) &&
+            store_delete_version(templates->store, row->id, NULL))
+            g_ptr_array_add(collected, drop(templates, version));
+    }
+    return collected;
+}

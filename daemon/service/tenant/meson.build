@@ -1,0 +1,5 @@
+daemon_sources += files(
+  'actor.c',
+  'rate.c',
+  'tenants.c',
+)

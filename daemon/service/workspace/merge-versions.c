@@ -1,0 +1,45 @@
+#include "daemon/service/workspace/merge-private.h"
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Merge, merge_clear)
+
+/* What is brought in is new to whatever has been built in the meantime. */
+static void add_changes(Merge *merge, const GPtrArray *differences)
+{
+    int64_t now_ns = g_get_real_time() * 1000;
+
+    for (guint i = 0; i < differences->len; i++) {
+        const Difference *difference = differences->pdata[i];
+        Change *change = merge_add_change(merge, difference->name);
+
+        change->base = difference->before;
+        change->token = node_token(&change->base);
+        change->has_base = true;
+        change->incoming = difference->after;
+        change->incoming.modified_ns = now_ns;
+        change->is_denied = !merge_may_write(merge, change->path);
+    }
+}
+
+bool merge_versions(Revision *revision, const Version *from, const Version *to, MergeMode mode,
+                    NoticeSink notify, void *context, GError **error)
+{
+    g_autoptr(GPtrArray) differences =
+        view_compare(revision_view(revision), from, to, "", ANY_DEPTH, error);
+    g_auto(Merge) merge;
+
+    merge_init(&merge, revision, mode);
+    merge.origin = (Version *)from;
+    merge.commands =
+        mode == MERGE_UNDO ? NULL : g_strdup(message_string(to->record, "command", NULL));
+    if (!differences)
+        return false;
+    add_changes(&merge, differences);
+
+    g_autoptr(Units) units = units_new(&merge, revision_root(revision));
+    g_autoptr(GPtrArray) gathered = merge_gather_units(&merge, units, error);
+    if (!gathered || !merge_settle_units(&merge, gathered, error) || !merge_apply(&merge, error))
+        return false;
+    if (notify)
+        merge_tell(&merge, notify, context);
+    return true;
+}

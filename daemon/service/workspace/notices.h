@@ -1,0 +1,22 @@
+/* What a merge between versions has met, held back until its version is made. */
+#pragma once
+
+#include "daemon/service/workspace/merge-versions.h"
+
+/* It borrows the first two. */
+typedef struct {
+    Workspace *workspace;
+    const Author *author;
+    json_object *list;
+} Notices;
+
+Notices notices_new(Workspace *workspace, const Author *author);
+void notices_clear(Notices *notices);
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Notices, notices_clear)
+
+/* A NoticeSink, whose context is the Notices. */
+void notices_add(const Notice *notice, void *context);
+
+/* Emits an event for each, and adds it to the array REPLY. */
+void notices_report(const Notices *notices, json_object *reply);

@@ -1,0 +1,147 @@
+/*
+ * Workspaces: folders that outlive sandboxes and keep every version. Any thread may call.
+ *
+ * This header has the register and each workspace's settings. view.h reads its files, revision.h
+ * changes them, and branches.h gives forks their own. No path of a tenant's ever names a file on
+ * the host.
+ */
+#pragma once
+
+#include "daemon/service/event/events.h"
+#include "daemon/service/workspace/rights.h"
+#include "daemon/store/workspace-rows.h"
+
+typedef struct Workspaces Workspaces;
+typedef struct Workspace Workspace;
+
+#define WORKSPACE_DEFAULT_BYTES (INT64_C(4) << 30)
+#define WORKSPACE_MAX_BYTES (INT64_C(256) << 30)
+
+enum {
+    WORKSPACE_DEFAULT_FILES = 200 * 1000,
+    WORKSPACE_MAX_FILES = 1000 * 1000,
+    WORKSPACE_MAX_GRANTS = 256,
+    TENANT_MAX_WORKSPACES = 10 * 1000,
+};
+
+/* How many more bytes a tenant may store. SANDBOX is the one whose changes they are, or NULL. *WHY
+ * names the limit, and is the caller's. */
+typedef int64_t (*RoomLeft)(const char *tenant, const char *sandbox, GError **why, void *context);
+
+/* When a snapshot was taken. */
+typedef struct {
+    char *branch;    /* the id of the one that its sandbox had, or NULL */
+    int64_t version; /* the newest there, or -1 if that is not on record */
+    int64_t time_ms;
+} Moment;
+
+/* A sandbox or a snapshot that has a workspace. Of a sandbox's moment, only the branch counts. */
+typedef struct {
+    char *id;
+    bool is_snapshot;
+    Moment at;
+} WorkspaceUser;
+
+/* Returns an array that owns its WorkspaceUsers. */
+typedef GPtrArray *(*ListUsers)(const Workspace *workspace, void *context, GError **error);
+
+/* Removes what a crash has left behind. */
+Workspaces *workspaces_open(Store *store, Events *events, const char *state_dir, RoomLeft room_left,
+                            ListUsers list_users, void *context, GError **error);
+
+/* Who is at work. It borrows its texts. */
+typedef struct {
+    const char *tenant; /* NULL or "" for the operator */
+    Actor actor;
+    const char *holder;            /* the key whose grants hold, if not the actor's */
+    const char *sandbox, *command; /* either may be NULL */
+
+    /* NULL, or if several may have made the changes, an array of {command, key, task, step}. */
+    json_object *candidates;
+} Author;
+
+/* Of the newest version. Folders and symlinks count as files. What is 0 is not being set. */
+typedef struct {
+    int64_t bytes, files;
+} WorkspaceLimits;
+
+/* These two return a reference. */
+Workspace *workspaces_create(Workspaces *workspaces, const Author *author, const char *tenant,
+                             const char *name, WorkspaceLimits limits, GError **error);
+
+/* REFERENCE is an id or a name. The caller's own tenant has the first claim to a name. After it
+ * come those of the operator's that the caller's key has a grant on, or for the operator,
+ * everyone's. */
+Workspace *workspaces_find(Workspaces *workspaces, const Author *caller, const char *reference,
+                           GError **error);
+
+/* An array that holds a reference to each that the caller could find, oldest first. */
+GPtrArray *workspaces_list(Workspaces *workspaces, const Author *caller);
+
+/* Whether a grant hides from the caller anything in those. */
+bool workspaces_hide_from(Workspaces *workspaces, const Author *caller);
+
+/* The room that all versions of the tenant's workspaces take, and how many workspaces those are. */
+int64_t workspaces_stored_bytes(Workspaces *workspaces, const char *tenant);
+unsigned workspaces_count(Workspaces *workspaces, const char *tenant);
+
+Workspace *workspace_ref(Workspace *workspace);
+void workspace_unref(Workspace *workspace);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Workspace, workspace_unref)
+
+/* For a sandbox or a snapshot that is being made. Until the claim is released, the workspace is not
+ * removed, and the versions from the present one on stay fit to make a branch from. A claim holds a
+ * reference. */
+bool workspace_claim(Workspace *workspace, GError **error);
+void workspace_release(Workspace *workspace);
+
+/* They never change, and stay the workspace's. */
+const char *workspace_id(const Workspace *workspace);
+const char *workspace_name(const Workspace *workspace);
+
+WorkspaceRow *workspace_copy_row(Workspace *workspace);
+int64_t workspace_stored_bytes(Workspace *workspace);
+
+/* Changes with every new version and every change to the grants. */
+uint64_t workspace_state(Workspace *workspace);
+
+/* A key of the workspace's tenant may write wherever no grant says otherwise, and any other key may
+ * do only what is granted. The operator may do everything. */
+Rights *workspace_rights(Workspace *workspace, const Author *caller);
+
+/* Emits an event that is about the workspace. Takes DETAILS, which may be NULL. */
+void workspace_emit(Workspace *workspace, const Author *author, const char *type,
+                    json_object *details);
+
+/* The rest is for the operator, and for keys of the workspace's tenant that no grant restricts. */
+
+bool workspace_check_keeper(Workspace *workspace, const Author *caller, GError **error);
+bool workspace_set_limits(Workspace *workspace, const Author *author, WorkspaceLimits limits,
+                          GError **error);
+
+/* Adds a rule after all others, in place of one for the same key and pattern. */
+bool workspace_grant(Workspace *workspace, const Author *author, const char *key, Right right,
+                     const char *pattern, GError **error);
+
+/* Removes the key's rule for PATTERN or, if that is NULL, all its rules. */
+bool workspace_revoke(Workspace *workspace, const Author *author, const char *key,
+                      const char *pattern, GError **error);
+
+/* A version stays if it is among the newest COUNT, or younger than AGE_MS. The newest always does.
+ * A branch stays if a sandbox or a snapshot needs it, or if it has changed within AGE_MS. */
+typedef struct {
+    int64_t count, age_ms;
+} Retention;
+
+typedef struct {
+    int64_t versions, branches, bytes;
+} Pruned;
+
+json_object *pruned_describe(const Pruned *pruned);
+
+bool workspace_prune(Workspace *workspace, const Author *author, Retention kept, Pruned *pruned,
+                     GError **error);
+
+/* Fails while a sandbox or a snapshot has it, or is about to. */
+bool workspace_remove(Workspace *workspace, const Author *author, GError **error);

@@ -1,7 +1,0 @@
-/* Decides what becomes of a passage, by its terms and by its first bytes. */
-#pragma once
-
-#include "egress/conduit.h"
-
-/* Returns when both directions have ended. */
-void serve(Conduit *conduit);

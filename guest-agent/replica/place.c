@@ -1,0 +1,266 @@
+/*
+ * Brings one path up to the host's version. A path that has changed here, and that the host has not
+ * heard of yet, stays as it is with its old token, so the next exchange merges the two.
+ */
+#include "guest-agent/replica/receiver.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+
+#define FILE_INCOMING "incoming"
+
+enum {
+    NS_PER_SECOND = 1000 * 1000 * 1000
+};
+
+static int set_owner(const Receiver *receiver, int folder, const char *name)
+{
+    const Account *account = &receiver->request->account;
+    const Delta *delta = &receiver->delta;
+
+    return fchownat(folder, name, delta->uid == DELTA_NO_OWNER ? account->uid : (uid_t)delta->uid,
+                    delta->gid == DELTA_NO_OWNER ? account->gid : (gid_t)delta->gid,
+                    AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH);
+}
+
+static int fill_file(Receiver *receiver, int fd)
+{
+    const Delta *delta = &receiver->delta;
+    int64_t time = delta->modified_ns < 0 ? 0 : delta->modified_ns;
+    struct timespec times[] = {{.tv_nsec = UTIME_OMIT},
+                               {time / NS_PER_SECOND, time % NS_PER_SECOND}};
+    const void *data;
+    ssize_t length;
+
+    while ((length = delta_read_contents(&receiver->reader, &data)) > 0)
+        for (ssize_t done = 0, count; done < length; done += count)
+            if ((count = write(fd, (const char *)data + done, length - done)) < 0)
+                return -errno;
+    if (length < 0)
+        return length;
+    /* The umask has taken these two bits. */
+    if (delta->mode & (S_IWGRP | S_IWOTH) && fchmod(fd, delta->mode) < 0)
+        return -errno;
+    return set_owner(receiver, fd, "") < 0 || futimens(fd, times) < 0 ? -errno : 0;
+}
+
+static int make_file(Receiver *receiver, int folder, const char *name)
+{
+    auto_fd int fd =
+        openat(folder, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, receiver->delta.mode);
+    int result = fd < 0 ? -errno : fill_file(receiver, fd);
+
+    if (fd >= 0 && result < 0)
+        unlinkat(folder, name, 0);
+    return result;
+}
+
+static int make_symlink(Receiver *receiver, int folder, const char *name)
+{
+    char target[DELTA_MAX_TARGET + 1], *end = target;
+    const void *data;
+    ssize_t length;
+
+    while ((length = delta_read_contents(&receiver->reader, &data)) > 0)
+        end = mempcpy(end, data, length);
+    if (length < 0)
+        return length;
+    *end = '\0';
+    return symlinkat(target, folder, name) < 0 || set_owner(receiver, folder, name) < 0 ? -errno
+                                                                                        : 0;
+}
+
+int place_contents(Receiver *receiver, int folder, const char *name)
+{
+    if (receiver->staged)
+        return renameat2(receiver->replica->home, receiver->staged, folder, name,
+                         RENAME_NOREPLACE) < 0
+                   ? -errno
+                   : 0;
+    return (receiver->delta.kind == DELTA_FILE ? make_file : make_symlink)(receiver, folder, name);
+}
+
+/* The change time does not count here: it also moves when another hard link comes or goes. */
+static bool looks_as_left(const Item *item, int folder, const char *name)
+{
+    Look look = look_at(folder, name);
+
+    if (S_ISDIR(look.mode))
+        return S_ISDIR(item->look.mode);
+    look.changed_ns = item->look.changed_ns;
+    return look_equal(&look, &item->look) && (item->trust != TOUCHED || !look.mode);
+}
+
+/* What a program went on to write to a file that had lost its name would be lost. One that closes
+ * the file between these two checks has changed its look. */
+static bool may_go(const Item *item, int folder, const char *name)
+{
+    return !(S_ISREG(item->look.mode) && is_open_for_writing(folder, name)) &&
+           looks_as_left(item, folder, name);
+}
+
+/* A repository has many objects, which nobody may write and no event has told of. */
+bool place_is_in_use(Receiver *receiver, Item *item)
+{
+    char path[DELTA_MAX_PATH + 1];
+
+    if (item->owed && !receiver->answers)
+        return true;
+    if (item->trust == TRUSTED && !(S_ISREG(item->look.mode) && item->look.mode & S_IWUSR))
+        return false;
+    return index_path(item, path) &&
+           !may_go(item, cursor_enter(&receiver->cursor, path), item->name);
+}
+
+/* An offer that has had no answer is not what its token stands for, and must go again. */
+void place_hold(Receiver *receiver, Item *item)
+{
+    if (item->owed)
+        return;
+    index_set_owed(receiver->index, item, true);
+    item->held = true;
+}
+
+/* A change here has raised an event, which ends the hold. */
+static int keep_own(Receiver *receiver, Item *item)
+{
+    place_hold(receiver, item);
+    return 0;
+}
+
+int place_settle(Receiver *receiver, Item *item, Look look)
+{
+    item->token = receiver->delta.token;
+    index_set_look(receiver->index, item, look);
+    index_set_owed(receiver->index, item, false);
+    return 0;
+}
+
+/* A program may open the file between the check and the move, so the check is made again on what
+ * was moved out, which goes back if it fails. FLAGS say whether something takes its place. */
+static int move_out(Receiver *receiver, Item *item, int folder, unsigned flags)
+{
+    int home = receiver->replica->home;
+
+    if (!may_go(item, folder, item->name))
+        return -EEXIST;
+    if (renameat2(folder, item->name, home, FILE_INCOMING, flags) < 0)
+        return errno == ENOENT ? -EEXIST : -errno;
+    if (may_go(item, home, FILE_INCOMING))
+        return unlinkat(home, FILE_INCOMING, 0) < 0 ? -errno : 0;
+    return renameat2(home, FILE_INCOMING, folder, item->name, flags ?: RENAME_NOREPLACE) < 0
+               ? -errno
+               : -EEXIST;
+}
+
+static int remove_item(Receiver *receiver, Item *item, int folder)
+{
+    if (!S_ISDIR(item->look.mode))
+        return move_out(receiver, item, folder, 0);
+    if (!may_go(item, folder, item->name))
+        return -EEXIST;
+    return unlinkat(folder, item->name, AT_REMOVEDIR) < 0 ? -errno : 0;
+}
+
+/* A reader sees the old file or the new one, never a part. */
+static int replace(Receiver *receiver, Item *item, int folder)
+{
+    int home = receiver->replica->home;
+
+    if (S_ISDIR(item->look.mode))
+        return remove_item(receiver, item, folder) < 0
+                   ? -EEXIST
+                   : place_contents(receiver, folder, item->name);
+    unlinkat(home, FILE_INCOMING, 0);
+    return place_contents(receiver, home, FILE_INCOMING)
+               ?: move_out(receiver, item, folder, RENAME_EXCHANGE);
+}
+
+static int put_leaf(Receiver *receiver, Item *item, int folder)
+{
+    if (!item->look.mode && item->trust == TOUCHED && item->token)
+        return keep_own(receiver, item);
+
+    int result = item->look.mode ? replace(receiver, item, folder)
+                                 : place_contents(receiver, folder, item->name);
+    if (result == -EEXIST)
+        return keep_own(receiver, item);
+    return result ?: place_settle(receiver, item, look_at(folder, item->name));
+}
+
+/* What a command has put there is kept, and looked at in the next exchange. */
+static int put_folder(Receiver *receiver, Item *item, int parent)
+{
+    if (item->look.mode && !S_ISDIR(item->look.mode))
+        remove_item(receiver, item, parent);
+
+    bool is_new = mkdirat(parent, item->name, S_IRWXU) == 0;
+    if (!is_new && errno != EEXIST)
+        return -errno;
+
+    auto_fd int fd = openat(parent, item->name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    if (fd < 0)
+        return keep_own(receiver, item);
+    if (is_new)
+        watch_folder(receiver->replica, item, fd);
+    if (!item->watched)
+        index_suspect(receiver->index, item, TOUCHED);
+    if (set_owner(receiver, fd, "") < 0 || fchmod(fd, receiver->delta.mode) < 0)
+        return -errno;
+    return place_settle(receiver, item, look_at(fd, ""));
+}
+
+/* A folder that still holds something stays, unknown to the host. */
+void place_nothing(Receiver *receiver, Item *item, int folder)
+{
+    int result = look_at(folder, item->name).mode ? remove_item(receiver, item, folder) : 0;
+
+    if (result < 0 && result != -ENOTEMPTY) {
+        place_hold(receiver, item);
+        return;
+    }
+    if (result == 0)
+        index_set_look(receiver->index, item, (Look){0});
+    item->token = 0;
+    index_set_owed(receiver->index, item, false);
+    index_release(receiver->index, item);
+}
+
+int place_delta(Receiver *receiver, Item *item)
+{
+    int folder = cursor_enter(&receiver->cursor, receiver->delta.path);
+
+    if (receiver->delta.kind == DELTA_GONE)
+        place_nothing(receiver, item, folder);
+    else if (folder < 0)
+        receiver->has_gaps = true;
+    else
+        return (receiver->delta.kind == DELTA_FOLDER ? put_folder : put_leaf)(receiver, item,
+                                                                              folder);
+    return 0;
+}
+
+/* Leaves come first, so that each folder is empty when its turn comes. */
+int place_unnamed(Receiver *receiver, Item *top, bool holds)
+{
+    auto_free Item **unnamed = NULL;
+    char path[DELTA_MAX_PATH + 1];
+    size_t count = 1;
+
+    for (Item *item = top; (item = index_next_beneath(top, item));)
+        count++;
+    if (!(unnamed = calloc(count, sizeof(Item *))))
+        return -ENOMEM;
+    count = 0;
+    for (Item *item = top; item; item = index_next_beneath(top, item))
+        if (item->token && !item->named && !item->owed)
+            unnamed[count++] = item;
+    while (count-- > 0) {
+        if (holds)
+            place_hold(receiver, unnamed[count]);
+        else if (index_path(unnamed[count], path))
+            place_nothing(receiver, unnamed[count], cursor_enter(&receiver->cursor, path));
+    }
+    return 0;
+}

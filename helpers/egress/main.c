@@ -1,0 +1,90 @@
+/*
+ * hutch-egress UID [CA-FILE]
+ *
+ * hutchd starts it, and sends it the two sockets of each outbound connection: see notes.h. It is
+ * the only program that parses a guest's TLS or HTTP, and so is given nothing else. It lives as
+ * long as its standard input is open.
+ */
+#include "helpers/egress/confine.h"
+#include "helpers/egress/serve.h"
+
+#include <malloc.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+enum {
+    STACK_BYTES = 256 * 1024
+};
+
+static void prepare_process(void)
+{
+    pthread_attr_t small;
+    sigset_t none;
+
+    pthread_attr_init(&small);
+    pthread_attr_setstacksize(&small, STACK_BYTES);
+    pthread_setattr_default_np(&small);
+    mallopt(M_ARENA_MAX, 2);
+
+    /* hutchd's threads block signals. A Ctrl-C at its terminal is for hutchd alone. */
+    signal(SIGINT, SIG_IGN);
+    sigemptyset(&none);
+    pthread_sigmask(SIG_SETMASK, &none, NULL);
+}
+
+static Trust *start(const char *uid, const char *ca_file)
+{
+    g_autoptr(GError) error = NULL;
+    auto_json json_object *greeting = json_object_new_object();
+    Trust *trust = tls_load_trust(ca_file, &error);
+
+    if (!trust || !confine(g_ascii_strtoull(uid, NULL, 10), &error))
+        message_set_string(greeting, "error", error->message);
+    return note_send(STDIN_FILENO, greeting, NULL) && !error ? trust : NULL;
+}
+
+static void *run_conduit(void *conduit)
+{
+    serve(conduit);
+    conduit_close(conduit);
+    return NULL;
+}
+
+/* Sockets go missing from a note when this process has too many. */
+static void admit(json_object *terms, const int sockets[SOCKET_COUNT], Trust *trust)
+{
+    Conduit *conduit = conduit_new(terms, sockets, trust);
+    g_autoptr(GError) error = NULL;
+    GThread *thread = NULL;
+
+    if (sockets[SOCKET_REPORTS] < 0)
+        fail(&error, ERROR_FAILED, "too many connections");
+    else
+        thread = g_thread_try_new("outbound", run_conduit, conduit, &error);
+    if (thread) {
+        g_thread_unref(thread);
+        return;
+    }
+    conduit_note_fault(conduit, error);
+    conduit_close(conduit);
+}
+
+int main(int argc, char **argv)
+{
+    int sockets[SOCKET_COUNT];
+
+    if (argc < 2 || argc > 3 || !g_ascii_isdigit(*argv[1])) {
+        g_printerr("hutch-egress is started by hutchd\n");
+        return EXIT_FAILURE;
+    }
+    prepare_process();
+
+    Trust *trust = start(argv[1], argv[2]);
+    if (!trust)
+        return EXIT_FAILURE;
+    for (json_object *terms; (terms = note_receive(STDIN_FILENO, DEADLINE_NEVER, sockets));)
+        admit(terms, sockets, trust);
+    _exit(EXIT_SUCCESS);
+}

@@ -1,0 +1,113 @@
+/* Masking changes a body's length, which is known only at its end. So every body leaves in chunks.
+ */
+#include "helpers/egress/reply.h"
+
+#include "helpers/egress/body.h"
+
+enum {
+    STATUS_SWITCHING = 101,
+    STATUS_FIRST_FINAL = 200,
+};
+
+/* Alt-Svc would send the guest to where no secret is added. */
+static const char *const dropped_headers[] = {
+    "Connection", "Keep-Alive", "Transfer-Encoding", "Trailer", "Upgrade", "Alt-Svc", NULL};
+static const char *const headers_of_body[] = {"Content-Length", "Content-Encoding", NULL};
+
+static bool find_compression(const Head *head, bool *compressed, GError **error)
+{
+    static const char *const known[] = {"gzip", "x-gzip", "deflate", NULL};
+    g_autofree char *given = head_values(head, "Content-Encoding");
+    g_autofree char *coding = g_ascii_strdown(given ?: "", -1);
+
+    *compressed = g_strv_contains(known, coding);
+    return *compressed || !*coding || g_str_equal(coding, "identity") || head->body == BODY_NONE ||
+           fail(error, ERROR_UNSUPPORTED, "its content encoding could hide a secret");
+}
+
+static bool check_switch(const Head *head, Asked asked, GError **error)
+{
+    g_autofree char *extensions = head_values(head, "Sec-WebSocket-Extensions");
+
+    return head->status != STATUS_SWITCHING ||
+           (asked.wants_websocket && head->wants_websocket && !extensions) ||
+           fail(error, ERROR_UNSUPPORTED, "it switches to a protocol that was not asked for");
+}
+
+static ReplyOutcome outcome_of(const Head *head, Asked asked)
+{
+    if (head->status == STATUS_SWITCHING)
+        return REPLY_SWITCHED;
+    if (head->status < STATUS_FIRST_FINAL)
+        return REPLY_INTERIM;
+    return asked.is_last || !head->keeps_alive ? REPLY_LAST : REPLY_SENT;
+}
+
+static GString *write_head(const Head *head, const Masks *masks, ReplyOutcome outcome, bool chunked)
+{
+    GString *out = g_string_new("");
+
+    g_string_printf(out, "HTTP/1.1 %03u ", head->status);
+    masks_append(masks, out, head->text->str);
+    for (guint i = 0; i < head->headers->len; i++) {
+        const Header *header = &g_array_index(head->headers, Header, i);
+
+        if (header_is_among(header, dropped_headers) ||
+            (head->body != BODY_NONE && header_is_among(header, headers_of_body)))
+            continue;
+        masks_append(masks, g_string_append(out, "\r\n"), header->name->str);
+        masks_append(masks, g_string_append(out, ": "), header->value->str);
+    }
+    if (chunked)
+        g_string_append(out, "\r\nTransfer-Encoding: chunked");
+    if (outcome == REPLY_LAST)
+        g_string_append(out, "\r\nConnection: close");
+    if (outcome == REPLY_SWITCHED)
+        g_string_append(out, "\r\nConnection: Upgrade\r\nUpgrade: websocket");
+    return g_string_append(out, "\r\n\r\n");
+}
+
+static bool forward_body(Reader *reader, bool compressed, const Masks *masks, Framer *framer,
+                         GError **error)
+{
+    g_auto(Masker) masker = {.masks = masks, .sink = framer_write, .context = framer};
+    g_auto(Inflater) inflater = {.sink = masker_write, .context = &masker};
+
+    return (compressed ? reader_body(reader, inflater_write, &inflater, error)
+                       : reader_body(reader, masker_write, &masker, error)) &&
+           inflater_finish(&inflater, error) && masker_finish(&masker, error) &&
+           framer_finish(framer, error);
+}
+
+ReplyOutcome reply_forward(Reader *reader, Asked asked, const Masks *masks, ByteSink sink,
+                           void *context, GError **error)
+{
+    g_autoptr(Head) head = reader_head(reader, asked.is_head, error);
+    bool compressed;
+
+    if (!head || !find_compression(head, &compressed, error) || !check_switch(head, asked, error))
+        return REPLY_WITHHELD;
+
+    ReplyOutcome outcome = outcome_of(head, asked);
+    Framer framer = {sink, context, head->body != BODY_NONE && !asked.is_old};
+    g_autoptr(GString) out = write_head(head, masks, outcome, framer.chunked);
+    bool unwanted = outcome == REPLY_INTERIM && asked.is_old;
+
+    return (unwanted || sink(out->str, out->len, context, error)) &&
+                   forward_body(reader, compressed, masks, &framer, error)
+               ? outcome
+               : REPLY_CUT;
+}
+
+void reply_refuse(const GError *cause, ByteSink sink, void *context)
+{
+    const char *status = error_is(cause, ERROR_DENIED)    ? "421 Misdirected Request"
+                         : error_is(cause, ERROR_INVALID) ? "400 Bad Request"
+                                                          : "502 Bad Gateway";
+    g_autofree char *body = g_strdup_printf("hutch: %s\n", cause->message);
+    g_autofree char *reply = g_strdup_printf("HTTP/1.1 %s\r\nContent-Type: text/plain\r\n"
+                                             "Content-Length: %zu\r\nConnection: close\r\n\r\n%s",
+                                             status, strlen(body), body);
+
+    sink(reply, strlen(reply), context, NULL);
+}

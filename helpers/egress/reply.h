@@ -1,0 +1,26 @@
+/* An upstream's reply, on its way back to the guest. */
+#pragma once
+
+#include "helpers/egress/mask.h"
+#include "helpers/egress/reader.h"
+
+/* What a reply depends on of its request. */
+typedef struct {
+    bool is_head, is_old, is_last, wants_websocket;
+} Asked;
+
+typedef enum {
+    REPLY_WITHHELD, /* with an error, before the guest saw any of it */
+    REPLY_CUT,      /* with an error */
+    REPLY_INTERIM,  /* another follows */
+    REPLY_SENT,
+    REPLY_LAST,
+    REPLY_SWITCHED, /* to WebSocket */
+} ReplyOutcome;
+
+/* Passes on the next reply, masked, and as it comes. */
+ReplyOutcome reply_forward(Reader *reader, Asked asked, const Masks *masks, ByteSink sink,
+                           void *context, GError **error);
+
+/* Sends a last reply of this program's own, which gives CAUSE. */
+void reply_refuse(const GError *cause, ByteSink sink, void *context);

@@ -1,0 +1,25 @@
+/* A guest's request, on its way to a host that has secrets. */
+#pragma once
+
+#include "common/message.h"
+#include "helpers/egress/reader.h"
+
+typedef struct {
+    const char *host;
+    unsigned port;
+    bool tls;
+} Origin;
+
+/* Fails with ERROR_DENIED if the request is for another host than ORIGIN. */
+bool request_check(const Head *head, const Origin *origin, GError **error);
+
+/* The question for hutchd, as notes.h has it. */
+json_object *request_describe(const Head *head, const Origin *origin);
+
+/* Whether the connection is to end after the reply. */
+bool request_is_last(const Head *head);
+
+/* Writes the request anew, with HEADERS, an object of strings, in place of any of those names. Its
+ * body comes from READER. */
+bool request_forward(const Head *head, const Origin *origin, json_object *headers, Reader *reader,
+                     ByteSink sink, void *context, GError **error);

@@ -1,0 +1,28 @@
+# The part that reads an image's JSON, for its fuzz target.
+layout_sources = files('../../guest-agent/failure.c', 'job.c', 'layout.c')
+builder_layout = declare_dependency(
+  sources: layout_sources,
+  dependencies: [proto, dependency('nettle')],
+)
+
+builder_sources = layout_sources + files(
+  '../../guest-agent/account.c',
+  '../../guest-agent/image.c',
+  '../../guest-agent/path.c',
+  'changeset.c',
+  'container.c',
+  'import.c',
+  'layers.c',
+  'main.c',
+  'paths.c',
+  'place.c',
+  'run.c',
+  'seal.c',
+  'select.c',
+  'unpack.c',
+)
+
+builder_dependencies = [proto, json_c.partial_dependency(compile_args: true, includes: true)]
+foreach library : ['json-c', 'archive', 'acl', 'bz2', 'lzma', 'nettle', 'z', 'zstd']
+  builder_dependencies += cc.find_library(library, static: true)
+endforeach

@@ -1,0 +1,1 @@
+jail_sources = files('landlock.c', 'main.c', 'root.c', 'user.c')
