@@ -19,30 +19,8 @@ daemon_dependencies = [
   dependency('zlib'),
 ]
 
-daemon_sources = files('listeners.c', 'notify.c', 'parts.c', 'settings.c')
-subdir('backup')
-subdir('build')
-subdir('build/dockerfile')
-subdir('front')
-subdir('front/api')
-subdir('front/dashboard')
+daemon_sources = run_command('sh', '-c', 'cd "$0"; find * -name "*.c" ! -path main.c | sort', meson.current_source_dir(), check: true).stdout().split()
 subdir('front/dashboard/web')
-subdir('front/e2b')
-subdir('front/http')
-subdir('front/preview')
-subdir('runtime/vm/agent')
-subdir('runtime/vm/qemu')
-subdir('sandbox')
-subdir('service/audit')
-subdir('service/event')
-subdir('service/meter')
-subdir('service/monitor')
-subdir('service/network')
-subdir('service/secret')
-subdir('service/template')
-subdir('service/tenant')
-subdir('service/workspace')
-subdir('store')
 
 # All but main(), so that unit tests can link it too.
 daemon = declare_dependency(

@@ -1,5 +1,0 @@
-daemon_sources += files(
-  'backup.c',
-  'mirror.c',
-  'stage.c',
-)

@@ -1,6 +1,0 @@
-daemon_sources += files(
-  'dashboard.c',
-  'pages.c',
-  'tokens.c',
-  'xterm.c',
-)

@@ -1,3 +1,0 @@
-daemon_sources += files(
-  'transfer.c',
-)

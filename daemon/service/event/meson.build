@@ -1,4 +1,0 @@
-daemon_sources += files(
-  'events.c',
-  'summary.c',
-)

@@ -1,4 +1,0 @@
-daemon_sources += files(
-  'meter.c',
-  'prices.c',
-)

@@ -1,4 +1,0 @@
-daemon_sources += files(
-  'metrics.c',
-  'webhook.c',
-)

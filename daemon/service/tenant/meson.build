@@ -1,5 +1,0 @@
-daemon_sources += files(
-  'actor.c',
-  'rate.c',
-  'tenants.c',
-)
