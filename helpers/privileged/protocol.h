@@ -1,0 +1,79 @@
+/*
+ * What hutchd may ask of hutch-privileged.
+ *
+ * A request is one PrivilegedRequest on the helper's standard input, a SOCK_SEQPACKET socket. Its
+ * first descriptor is one end of a socket pair that hutchd has made for the one PrivilegedReply.
+ * No request holds a path, a uid or a program. A jail is named by its machine's id, and the helper
+ * knows only the jails of the state directory that it was started for.
+ */
+#pragma once
+
+#include <stdint.h>
+
+#define PRIVILEGED_CGROUP_ROOT "/sys/fs/cgroup"
+/* The parent of all machines' cgroups. */
+#define PRIVILEGED_CGROUP PRIVILEGED_CGROUP_ROOT "/hutch"
+
+enum {
+    PRIVILEGED_ID_LENGTH = 32,
+    /* The most descriptors that a QEMU inherits, and the highest number that one can have there. */
+    PRIVILEGED_MAX_INHERITED = 16,
+    PRIVILEGED_MAX_FD_NUMBER = 65535,
+    PRIVILEGED_MAX_ARGUMENT_BYTES = 64 * 1024,
+    PRIVILEGED_CPU_PERIOD_US = 100 * 1000,
+};
+
+typedef enum {
+    /* These fail, and say why, if the host cannot give the thing to machines. */
+    PRIVILEGED_CHECK_KVM = 1,
+    PRIVILEGED_CHECK_VSOCK,
+    PRIVILEGED_ENABLE_CGROUPS,
+    PRIVILEGED_FILTER_VSOCK,
+
+    /* Runs hutch-egress on the given socket, and kills it when hutchd shuts the reply's socket.
+     * The reply comes when it has ended, with its wait status as the value. */
+    PRIVILEGED_RUN_PROXY,
+    /* Starts hutch-watchdog on the given directory of deadlines. */
+    PRIVILEGED_START_WATCHDOG,
+
+    /* The verbs from here on name a jail. */
+
+    /* Claims a uid, which is the value, and makes a cgroup unless `cpus` is 0. */
+    PRIVILEGED_CREATE,
+    /* Starts the jail's one QEMU. It is given a file of arguments, each ended by a zero byte, and
+     * the descriptors to inherit. */
+    PRIVILEGED_SPAWN,
+    /* Continues the QEMU if it is stopped. Returns its pid, a pidfd and its `statm`. If the helper
+     * has not started one, it takes on `pid`, provided that this is the machine's QEMU. */
+    PRIVILEGED_FIND,
+    /* Returns the QEMU's `maps`, `pagemap` and `mem`. */
+    PRIVILEGED_OPEN_MEMORY,
+    /* Returns a vsock connection from a privileged port to the guest's agent. */
+    PRIVILEGED_DIAL,
+    /* Moves the QEMU's vhost worker into its cgroup. The value is the worker's pid, or 0. */
+    PRIVILEGED_CONFINE_WORKER,
+    PRIVILEGED_KILL,
+    /* Frees the uid and the cgroup of a jail whose QEMU has exited. */
+    PRIVILEGED_DESTROY,
+} PrivilegedVerb;
+
+typedef struct {
+    uint32_t verb;
+    char id[PRIVILEGED_ID_LENGTH + 4]; /* padded with zeros */
+
+    uint32_t cpus, memory_mb; /* CREATE */
+    uint32_t pid;             /* FIND */
+
+    /* SPAWN */
+    uint32_t kvm;        /* 1 for /dev/kvm */
+    uint32_t disk_layer; /* the one that QEMU may write */
+    uint32_t vsock_fd;   /* the number at which QEMU gets /dev/vhost-vsock, or 0 */
+    uint32_t inherited_count;
+    uint32_t inherited[PRIVILEGED_MAX_INHERITED]; /* the number that each has in QEMU */
+} PrivilegedRequest;
+
+typedef struct {
+    int32_t error; /* an errno, or 0 */
+    uint32_t value;
+    char message[248]; /* with an error */
+} PrivilegedReply;
