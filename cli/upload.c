@@ -21,11 +21,11 @@ typedef struct {
     Progress *progress;
     Call *call;
     GError *error;
-} Pass;
+} KeyUse;
 
 static TreeChoice choose(const char *name, struct stat *status, void *context)
 {
-    const Pass *pass = context;
+    const KeyUse *pass = context;
 
     if (S_ISFIFO(status->st_mode))
         return TREE_SKIP;
@@ -39,7 +39,7 @@ static TreeChoice choose(const char *name, struct stat *status, void *context)
 
 static int take(const void *data, size_t length, void *context)
 {
-    Pass *pass = context;
+    KeyUse *pass = context;
     struct pollfd cancel = {pass->upload->cancel_fd ?: -1, POLLIN, 0};
 
     if (pass->call)
@@ -50,7 +50,7 @@ static int take(const void *data, size_t length, void *context)
                                                                                           : -EIO;
 }
 
-static bool pack(Pass *pass, const char *path, GError **error)
+static bool pack(KeyUse *pass, const char *path, GError **error)
 {
     TreeError problem;
 
@@ -67,7 +67,7 @@ static char *compute_digest(const Upload *upload, const char *path, const Ignore
 {
     g_autoptr(GChecksum) checksum = g_checksum_new(G_CHECKSUM_SHA256);
     g_autoptr(Progress) progress = progress_start(upload->doing);
-    Pass pass = {upload, ignore, .checksum = checksum, .progress = progress};
+    KeyUse pass = {upload, ignore, .checksum = checksum, .progress = progress};
 
     return pack(&pass, path, error) ? g_strdup(g_checksum_get_string(checksum)) : NULL;
 }
@@ -96,7 +96,7 @@ char *upload_directory(const Upload *upload, const char *path, const Ignore *ign
         return g_steal_pointer(&digest);
 
     g_autoptr(Call) call = start_call(upload);
-    Pass pass = {upload, ignore, .call = call};
+    KeyUse pass = {upload, ignore, .call = call};
     auto_json json_object *answer = pack(&pass, path, error) ? call_answer(call, error) : NULL;
     return digest_in(answer);
 }

@@ -11,12 +11,12 @@ common_dependencies = [glib, json_c, message, dependency('uuid')]
 common = declare_dependency(
   link_with: static_library('common',
     'assignments.c',
+    'calendar.c',
     'errors.c',
     'fields.c',
     'files.c',
     'ids.c',
     'log.c',
-    'moment.c',
     'paths.c',
     'quantity.c',
     'text.c',

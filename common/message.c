@@ -38,7 +38,7 @@ json_object *message_parse(const char *text, size_t length, const char **why)
 }
 
 /* json-c also knows single quotes, which would hide values from this count. */
-size_t message_weight(const char *text, size_t length)
+size_t message_parse_cost(const char *text, size_t length)
 {
     size_t weight = 0;
     bool quoted = false;

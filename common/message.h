@@ -29,7 +29,7 @@ json_object *message_parse(const char *text, size_t length, const char **why);
 
 /* Roughly what parsing TEXT would allocate, in hundreds of bytes, and at least the number of values
  * beneath the top. Its length says little, as `{}` takes most of a kilobyte. */
-size_t message_weight(const char *text, size_t length);
+size_t message_parse_cost(const char *text, size_t length);
 
 /* The compact text of MESSAGE, valid until MESSAGE changes. LENGTH may be NULL. */
 const char *message_text(json_object *message, size_t *length);

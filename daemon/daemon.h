@@ -10,7 +10,7 @@ typedef struct {
     int lock;
     Store *store;
     Hypervisor *hypervisor;
-    Gateway *gateway;
+    EgressProxy *gateway;
     Bookings *bookings;
     Api api;
     E2b e2b;

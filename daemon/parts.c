@@ -22,7 +22,7 @@ static bool open_records(Daemon *daemon, GError **error)
         !(api->meter = meter_open(daemon->store, api->tenants, settings->prices, error)) ||
         !(api->audit = audit_open(daemon->store, api->events, &options, error)))
         return false;
-    audit_keep_sealing(api->audit);
+    audit_start_sealing(api->audit);
     events_emit(api->events,
                 (Event){"host.started", .details = event_details("version", HUTCH_VERSION, NULL)});
     return true;
@@ -72,14 +72,14 @@ static EgressOptions egress_options(const Settings *settings)
     };
 }
 
-static bool open_gateway(Daemon *daemon, GError **error)
+static bool open_egress_proxy(Daemon *daemon, GError **error)
 {
     const Settings *settings = &daemon->settings;
     Api *api = &daemon->api;
 
     api->secrets =
         secrets_new(daemon->store, api->events, settings->state_dir, settings->secret_key);
-    return (daemon->gateway = gateway_start(api->secrets, settings->upstream_ca, error));
+    return (daemon->gateway = egress_proxy_start(api->secrets, settings->upstream_ca, error));
 }
 
 static SandboxesOptions sandboxes_options(const Daemon *daemon, const Settings *settings)
@@ -139,7 +139,7 @@ bool daemon_open_host(Daemon *daemon, GError **error)
     EgressOptions options = egress_options(&daemon->settings);
 
     return (daemon->api.egress = egress_open(daemon->store, &options, error)) &&
-           open_gateway(daemon, error) && open_hypervisor(daemon, error);
+           open_egress_proxy(daemon, error) && open_hypervisor(daemon, error);
 }
 
 bool daemon_open_sandboxes(Daemon *daemon, GError **error)

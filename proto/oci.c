@@ -25,7 +25,7 @@ const char *oci_hex_of(json_object *descriptor)
 
 json_object *oci_parse(const char *text, size_t length)
 {
-    if (length > OCI_MAX_DOCUMENT || message_weight(text, length) > MAX_WEIGHT)
+    if (length > OCI_MAX_DOCUMENT || message_parse_cost(text, length) > MAX_WEIGHT)
         return NULL;
     return message_parse(text, length, NULL);
 }

@@ -37,7 +37,7 @@ static bool search_end(Search *search, GError **error)
 {
     search->base->stack->afresh = false;
     search->base->configuration = json_object_get(json_object_object_get(search->note, "config"));
-    return template_check_bulk(search->base->configuration, "the image's configuration", error);
+    return template_check_size(search->base->configuration, "the image's configuration", error);
 }
 
 static bool recall(Search *search, const char *key)

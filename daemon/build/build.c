@@ -83,7 +83,7 @@ static Template *publish(Build *build, const Product *product, GError **error)
         .image_path = product->image_path,
         .description = product->description,
         .trial = &trial,
-        .onlooker = {build->cancel_fd, build->deadline, log_line, build->log},
+        .progress = {build->cancel_fd, build->deadline, log_line, build->log},
     };
 
     return sandboxes_publish_template(build->owner->options.sandboxes, &publication, error);

@@ -2,7 +2,7 @@
 
 #include "common/files.h"
 #include "common/scope.h"
-#include "daemon/runtime/vm/agent/files.h"
+#include "daemon/guest/files.h"
 #include "daemon/sandbox/commands.h"
 #include "proto/oci.h"
 
@@ -25,7 +25,7 @@ struct Workshop {
     char *root;  /* the layer that is the sandbox's image */
     char *tools; /* the layer that is the image of BUILDER_TEMPLATE */
     Sandbox *sandbox;
-    Visit *visit;
+    Session *session;
     GHashTable *present; /* the layers and trees that the guest has */
 };
 
@@ -39,7 +39,7 @@ Workshop *workshop_new(Build *build)
 
 void workshop_free(Workshop *workshop)
 {
-    g_clear_pointer(&workshop->visit, visit_end);
+    g_clear_pointer(&workshop->session, session_end);
     if (workshop->sandbox) {
         sandbox_remove(workshop->sandbox, &workshop->build->actor, false, NULL);
         sandbox_unref(workshop->sandbox);
@@ -71,13 +71,13 @@ static bool is_new(Workshop *workshop, const char *name)
 
 static bool explain(Workshop *workshop, GError **error)
 {
-    visit_explain(workshop->visit, error);
+    session_explain(workshop->session, error);
     return false;
 }
 
 static Call *open_file(Workshop *workshop, const char *to, int64_t mode, GError **error)
 {
-    return guest_write_file(workshop->visit->caller, (FileRef){.path = to}, mode, NULL, error);
+    return guest_write_file(workshop->session->caller, (FileRef){.path = to}, mode, NULL, error);
 }
 
 static bool send_path(Workshop *workshop, const char *path, const char *to, int64_t mode,
@@ -108,9 +108,9 @@ static Output *launch(Workshop *workshop, json_object *request, GError **error)
 {
     auto_json json_object *argv = json_tokener_parse("[\"" BUILDER_PROGRAM "\"]");
     Command command = {.argv = argv, .keeps_input = true, .tag = INTERNAL_TAG "build"};
-    g_autoptr(Output) output = output_of_new_command(workshop->visit, &command, error);
+    g_autoptr(Output) output = output_of_new_command(workshop->session, &command, error);
     g_autoptr(Call) input =
-        output ? guest_open_input(workshop->visit->caller, output->place.pid, true, error) : NULL;
+        output ? guest_open_input(workshop->session->caller, output->place.pid, true, error) : NULL;
     size_t length;
     const char *text = message_text(request, &length);
 
@@ -126,7 +126,7 @@ static bool watch_sealing(Workshop *workshop, Output *output, GError **error)
 
     while ((ready = output_await(output, deadline_after(WATCH_MS), error)) == 0) {
         g_autoptr(FileEntry) image =
-            guest_stat(workshop->visit->caller, (FileRef){.path = BUILDER_SEALED}, NULL);
+            guest_stat(workshop->session->caller, (FileRef){.path = BUILDER_SEALED}, NULL);
 
         if (!image)
             break;
@@ -165,7 +165,7 @@ static bool check_answer(json_object *answer, GError **error)
         return fail(error, ERROR_GUEST_FAILED, "the builder's answer is not JSON");
     if (g_str_equal(message_string(told, "code", ""), "too_large"))
         return fail(error, ERROR_TOO_LARGE, "%.1000s", message_string(told, "message", ""));
-    return !told || call_fail_as_told(told, error);
+    return !told || call_fail_from_reply(told, error);
 }
 
 static json_object *perform(Workshop *workshop, json_object *request, GError **error)
@@ -238,9 +238,10 @@ static bool open_up(Workshop *workshop, GError **error)
     auto_json json_object *answer = NULL;
 
     if (!template || !(workshop->sandbox = create_sandbox(build, template, error)) ||
-        !(workshop->visit = visit_begin(workshop->sandbox, &build->actor, build->cancel_fd, error)))
+        !(workshop->session =
+              session_begin(workshop->sandbox, &build->actor, build->cancel_fd, error)))
         return false;
-    workshop->visit->ends_at_pause = true;
+    workshop->session->ends_at_pause = true;
     is_new(workshop, workshop->root);
     message_set_string(request, "root", workshop->root);
     return send_path(workshop, build->owner->program, BUILDER_PROGRAM, 0700, error) &&
@@ -322,7 +323,7 @@ bool workshop_extract(Workshop *workshop, const char *archive, GError **error)
 static bool receive(Workshop *workshop, Intake *intake, GError **error)
 {
     g_autoptr(Call) call =
-        guest_read_file(workshop->visit->caller, (FileRef){.path = BUILDER_SEALED}, error);
+        guest_read_file(workshop->session->caller, (FileRef){.path = BUILDER_SEALED}, error);
     g_autoptr(FileEntry) file = call ? guest_file_of(call) : NULL;
     const void *data;
     gssize length = -1;

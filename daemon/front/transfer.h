@@ -2,7 +2,7 @@
 #pragma once
 
 #include "daemon/front/http/request.h"
-#include "daemon/runtime/vm/agent/call.h"
+#include "daemon/guest/call.h"
 
 /* Replies with what CALL yields. A failure before its first bytes leaves the reply to the caller.
  */

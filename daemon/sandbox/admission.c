@@ -11,7 +11,7 @@ enum {
 typedef struct {
     Load load;
     uint64_t queued, served; /* how many starts have joined its queue, and have ended */
-    Budget budget;
+    ReplyBudget budget;
 } Account;
 
 struct Admission {
@@ -26,7 +26,7 @@ struct Admission {
     GHashTable *accounts; /* by tenant; one that is made stays */
 };
 
-struct Ticket {
+struct Reservation {
     Admission *admission;
     Account *account;
     Load load;
@@ -73,7 +73,7 @@ static bool check_free(const char *what, int64_t free, int64_t least, GError **e
 bool admission_check_host(const Admission *admission, GError **error)
 {
     const AdmissionLimits *limits = admission->limits;
-    int64_t memory = memory_limit_read(limits->memory_cgroup).available;
+    int64_t memory = host_memory_supply(limits->memory_cgroup).available;
 
     return check_free("memory", memory, limits->min_free_memory, error) &&
            check_free("disk", host_free_disk(limits->state_dir), limits->min_free_disk, error);
@@ -160,10 +160,11 @@ bool admission_check_ready(Admission *admission, int64_t memory_mb, GError **err
     return check_capacity(admission, (Load){1, 1, memory_mb}, error);
 }
 
-Ticket *admission_ask(Admission *admission, const SandboxRow *row, int64_t count, GError **error)
+Reservation *admission_reserve(Admission *admission, const SandboxRow *row, int64_t count,
+                               GError **error)
 {
     Quotas quotas = tenants_quotas(admission->tenants, row->tenant);
-    Ticket ticket = {.admission = admission, .load = load_of(row, count)};
+    Reservation ticket = {.admission = admission, .load = load_of(row, count)};
 
     if (!admission_check_host(admission, error))
         return NULL;
@@ -177,7 +178,7 @@ Ticket *admission_ask(Admission *admission, const SandboxRow *row, int64_t count
     return g_memdup2(&ticket, sizeof ticket);
 }
 
-bool ticket_check_queue(const Ticket *ticket, GError **error)
+bool reservation_check_queue(const Reservation *ticket, GError **error)
 {
     Admission *admission = ticket->admission;
 
@@ -187,7 +188,7 @@ bool ticket_check_queue(const Ticket *ticket, GError **error)
            fail(error, ERROR_RATE_LIMITED, "%lu sandboxes are waiting to start already", length);
 }
 
-void ticket_await_start(Ticket *ticket)
+void reservation_await_start(Reservation *ticket)
 {
     Admission *admission = ticket->admission;
 
@@ -198,12 +199,12 @@ void ticket_await_start(Ticket *ticket)
     ticket->starting = true;
 }
 
-void ticket_keep(Ticket *ticket)
+void reservation_keep(Reservation *ticket)
 {
     ticket->kept = true;
 }
 
-void ticket_free(Ticket *ticket)
+void reservation_free(Reservation *ticket)
 {
     Admission *admission = ticket->admission;
 
@@ -227,7 +228,7 @@ void admission_release(Admission *admission, const SandboxRow *row)
     charge(admission, account_of(admission, row->tenant), load_of(row, 1), -1);
 }
 
-Budget *admission_budget(Admission *admission, const char *tenant)
+ReplyBudget *admission_budget(Admission *admission, const char *tenant)
 {
     LOCK_SCOPE(&admission->lock);
     return &account_of(admission, tenant)->budget;

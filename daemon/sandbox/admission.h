@@ -1,8 +1,8 @@
 /* Decides whether the host, and a tenant's quotas, have room for more. Any thread may call. */
 #pragma once
 
-#include "daemon/runtime/vm/agent/budget.h"
-#include "daemon/runtime/vm/qemu/memory-limit.h"
+#include "daemon/guest/budget.h"
+#include "daemon/runtime/host-resources.h"
 #include "daemon/service/tenant/tenants.h"
 #include "daemon/store/sandbox-rows.h"
 
@@ -30,24 +30,25 @@ void admission_set_closed(Admission *admission, bool closed);
 bool admission_is_closed(Admission *admission);
 
 /* Room for sandboxes that are about to start. Unless it is kept, freeing it gives the room back. */
-typedef struct Ticket Ticket;
+typedef struct Reservation Reservation;
 
 /* For COUNT sandboxes like ROW. Never waits: it fails with ERROR_HOST_FULL, with
  * ERROR_HOST_TOO_SMALL if they would not fit an empty host, or with either error of a quota. */
-Ticket *admission_ask(Admission *admission, const SandboxRow *row, int64_t count, GError **error);
+Reservation *admission_reserve(Admission *admission, const SandboxRow *row, int64_t count,
+                               GError **error);
 
 /* Fails with ERROR_RATE_LIMITED if the tenant's queue of starts is long. That is for a client, who
  * can try again. The daemon's own work would be lost, and so it joins a queue of any length. */
-bool ticket_check_queue(const Ticket *ticket, GError **error);
+bool reservation_check_queue(const Reservation *ticket, GError **error);
 
 /* Waits, in the order of arrival, until the tenant has only a few other starts under way, so that
  * its burst queues behind itself and not before other tenants. Take no sandbox's turn after this.
  */
-void ticket_await_start(Ticket *ticket);
-void ticket_keep(Ticket *ticket);
-void ticket_free(Ticket *ticket);
+void reservation_await_start(Reservation *ticket);
+void reservation_keep(Reservation *ticket);
+void reservation_free(Reservation *ticket);
 
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Ticket, ticket_free)
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Reservation, reservation_free)
 
 /* Counts a sandbox in or out without asking: one that is adopted, or one that stops running. */
 void admission_adopt(Admission *admission, const SandboxRow *row);
@@ -60,7 +61,7 @@ bool admission_check_host(const Admission *admission, GError **error);
 bool admission_check_ready(Admission *admission, int64_t memory_mb, GError **error);
 
 /* Lasts as long as the daemon. */
-Budget *admission_budget(Admission *admission, const char *tenant);
+ReplyBudget *admission_budget(Admission *admission, const char *tenant);
 
 /* Of one tenant or, for NULL, of the host. */
 Load admission_load(Admission *admission, const char *scope);

@@ -15,12 +15,12 @@ Claims *claims_take(Sandboxes *sandboxes, const char *mounts, GError **error)
     auto_json json_object *list = mounts_parse(mounts);
     g_autoptr(Claims) claims = g_new(Claims, 1);
 
-    *claims = (Claims){sandboxes, g_ptr_array_new_with_free_func((GDestroyNotify)workspace_release),
+    *claims = (Claims){sandboxes, g_ptr_array_new_with_free_func((GDestroyNotify)workspace_unpin),
                        g_ptr_array_new()};
     for (size_t i = 0; mount_at(list, i); i++) {
         g_autoptr(Workspace) workspace = mount_open(sandboxes, mount_at(list, i), error);
 
-        if (!workspace || !workspace_claim(workspace, error))
+        if (!workspace || !workspace_pin(workspace, error))
             return NULL;
         g_ptr_array_add(claims->held, workspace);
     }
@@ -92,10 +92,10 @@ char *mounts_mark(Sandbox *sandbox)
 }
 
 /* MOUNT may be NULL. The result borrows from it. */
-static Moment moment_of(json_object *mount, int64_t time_ms)
+static SnapshotPoint moment_of(json_object *mount, int64_t time_ms)
 {
-    return (Moment){(char *)message_string(mount, "branch", NULL),
-                    message_int(mount, "version", -1), time_ms};
+    return (SnapshotPoint){(char *)message_string(mount, "branch", NULL),
+                           message_int(mount, "version", -1), time_ms};
 }
 
 static void user_free(WorkspaceUser *user)
@@ -143,7 +143,7 @@ GPtrArray *mounts_list_users(const Workspace *workspace, void *context, GError *
 }
 
 static bool undo_mount(Sandbox *sandbox, Workspace *workspace, const Actor *actor,
-                       const Moment *moment, GError **error)
+                       const SnapshotPoint *moment, GError **error)
 {
     Mounts *mounts = sandbox->mounts;
     Author author = {sandbox->tenant, *actor, mounts->key, .sandbox = sandbox->id};
@@ -170,7 +170,7 @@ bool mounts_undo(Sandbox *sandbox, const Actor *actor, const char *mounts, int64
 
     for (size_t i = 0; sandbox->mounts && i < sandbox->mounts->count; i++) {
         const Mount *mount = &sandbox->mounts->each[i];
-        Moment moment = moment_of(mount_for(list, workspace_id(mount->workspace)), time_ms);
+        SnapshotPoint moment = moment_of(mount_for(list, workspace_id(mount->workspace)), time_ms);
 
         if (!mount->read_only && !undo_mount(sandbox, mount->workspace, actor, &moment, error))
             return false;

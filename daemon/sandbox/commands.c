@@ -6,13 +6,13 @@
 #include <signal.h>
 
 /* The caller frees the result's `env`. */
-static Command complete(const Visit *visit, const Command *asked)
+static Command complete(const Session *session, const Command *asked)
 {
-    const Template *template = sandbox_template(visit->sandbox);
+    const Template *template = sandbox_template(session->sandbox);
     Command command = *asked;
 
-    command.env = environment_in_sandbox(visit, asked->env);
-    command.user = asked->user ?: visit->user;
+    command.env = environment_in_sandbox(session, asked->env);
+    command.user = asked->user ?: session->user;
     command.cwd = asked->cwd ?: template ? template->cwd : NULL;
     command.makes_cwd = command.cwd && !asked->cwd; /* an image may name one that it lacks */
     return command;
@@ -35,16 +35,16 @@ static char *command_line(json_object *argv)
 }
 
 /* A PID of 0 says that it did not start. */
-static void note_start(Visit *visit, const Command *command, int64_t pid)
+static void note_start(Session *session, const Command *command, int64_t pid)
 {
     g_autofree char *line = command_line(command->argv);
     json_object *details = event_details("command", line, "user", command->user, "cwd",
                                          command->cwd, "tag", command->tag, NULL);
 
-    visit_emit(visit, pid ? "command.started" : "command.failed",
-               pid ? event_with(details, "pid", pid) : details);
+    session_emit(session, pid ? "command.started" : "command.failed",
+                 pid ? event_with(details, "pid", pid) : details);
     if (pid)
-        mounts_note_start(visit, pid, line);
+        mounts_note_start(session, pid, line);
 }
 
 static void note_exit(const Output *output, const Exit *exit)
@@ -53,58 +53,58 @@ static void note_exit(const Output *output, const Exit *exit)
 
     message_set_int(details, exit->signal ? "signal" : "code", exit->signal ?: exit->code);
     message_set_string(details, "cause", exit->cause);
-    visit_emit(output->visit, "command.ended", details);
+    session_emit(output->session, "command.ended", details);
 }
 
-bool commands_start(Visit *visit, const Command *command, int64_t *pid, GError **error)
+bool commands_start(Session *session, const Command *command, int64_t *pid, GError **error)
 {
-    Command completed = complete(visit, command);
+    Command completed = complete(session, command);
 
-    mounts_catch_up(visit);
-    bool started = guest_start(visit->caller, &completed, pid, error);
+    mounts_catch_up(session);
+    bool started = guest_start(session->caller, &completed, pid, error);
 
     json_object_put(completed.env);
-    note_start(visit, &completed, started ? *pid : 0);
+    note_start(session, &completed, started ? *pid : 0);
     return started;
 }
 
-bool commands_signal(Visit *visit, int64_t pid, int signal, GError **error)
+bool commands_signal(Session *session, int64_t pid, int signal, GError **error)
 {
-    return guest_signal(visit->caller, pid, signal, error) &&
-           visit_emit(visit, "command.signalled",
-                      event_with(event_with(NULL, "pid", pid), "signal", signal));
+    return guest_signal(session->caller, pid, signal, error) &&
+           session_emit(session, "command.signalled",
+                        event_with(event_with(NULL, "pid", pid), "signal", signal));
 }
 
-static Output *output_new(Visit *visit, Call *call, OutputPlace place, bool notes_exit)
+static Output *output_new(Session *session, Call *call, OutputPosition place, bool notes_exit)
 {
-    return call ? g_memdup2(&(Output){visit, call, place, notes_exit}, sizeof(Output)) : NULL;
+    return call ? g_memdup2(&(Output){session, call, place, notes_exit}, sizeof(Output)) : NULL;
 }
 
-Output *output_of_new_command(Visit *visit, const Command *command, GError **error)
+Output *output_of_new_command(Session *session, const Command *command, GError **error)
 {
-    Command completed = complete(visit, command);
-    OutputPlace place = {0};
+    Command completed = complete(session, command);
+    OutputPosition place = {0};
 
-    mounts_catch_up(visit);
-    Call *call = guest_start_attached(visit->caller, &completed, &place, error);
+    mounts_catch_up(session);
+    Call *call = guest_start_attached(session->caller, &completed, &place, error);
 
     json_object_put(completed.env);
-    note_start(visit, &completed, call ? place.pid : 0);
-    return output_new(visit, call, place, true);
+    note_start(session, &completed, call ? place.pid : 0);
+    return output_new(session, call, place, true);
 }
 
-Output *output_at(Visit *visit, OutputPlace place, GError **error)
+Output *output_at(Session *session, OutputPosition place, GError **error)
 {
-    Call *call = guest_attach(visit->caller, &place, error);
+    Call *call = guest_attach(session->caller, &place, error);
 
-    return output_new(visit, call, place, false);
+    return output_new(session, call, place, false);
 }
 
 static bool read_event(Output *output, OutputEvent *event, GError **error)
 {
-    OutputPlace place = output->place;
+    OutputPosition place = output->place;
 
-    if (!output->call && !(output->call = guest_attach(output->visit->caller, &place, error)))
+    if (!output->call && !(output->call = guest_attach(output->session->caller, &place, error)))
         return false;
     if (!guest_next_output(output->call, event, error))
         return false;
@@ -125,11 +125,11 @@ bool output_next(Output *output, OutputEvent *event, GError **error)
         }
         g_clear_error(&cause);
         g_clear_pointer(&output->call, call_close);
-        if (!visit_renew(output->visit, error))
+        if (!session_renew(output->session, error))
             return false;
     }
     return event->kind != OUTPUT_EXIT ||
-           mounts_save_command(output->visit, output->place.pid, event->exit.unsaved, error);
+           mounts_save_command(output->session, output->place.pid, event->exit.unsaved, error);
 }
 
 int output_await(Output *output, Deadline deadline, GError **error)
@@ -145,5 +145,5 @@ void output_close(Output *output)
 
 void output_kill_command(Output *output)
 {
-    guest_signal(UNATTENDED(output->visit->caller.guest), output->place.pid, SIGKILL, NULL);
+    guest_signal(INTERNAL_CALLER(output->session->caller.guest), output->place.pid, SIGKILL, NULL);
 }

@@ -1,22 +1,22 @@
 /* Commands in a sandbox. They get its default user and its environment. */
 #pragma once
 
-#include "daemon/runtime/vm/agent/processes.h"
-#include "daemon/sandbox/visit.h"
+#include "daemon/guest/processes.h"
+#include "daemon/sandbox/session.h"
 
-bool commands_start(Visit *visit, const Command *command, int64_t *pid, GError **error);
-bool commands_signal(Visit *visit, int64_t pid, int signal, GError **error);
+bool commands_start(Session *session, const Command *command, int64_t *pid, GError **error);
+bool commands_signal(Session *session, int64_t pid, int signal, GError **error);
 
-/* A reader of one command's output. It outlasts pauses and lost links, but not its visit. */
+/* A reader of one command's output. It outlasts pauses and lost links, but not its session. */
 typedef struct {
-    Visit *visit;
+    Session *session;
     Call *call;
-    OutputPlace place; /* of the next event */
-    bool notes_exit;   /* as an event */
+    OutputPosition place; /* of the next event */
+    bool notes_exit;      /* as an event */
 } Output;
 
-Output *output_of_new_command(Visit *visit, const Command *command, GError **error);
-Output *output_at(Visit *visit, OutputPlace place, GError **error);
+Output *output_of_new_command(Session *session, const Command *command, GError **error);
+Output *output_at(Session *session, OutputPosition place, GError **error);
 bool output_next(Output *output, OutputEvent *event, GError **error);
 
 /* As call_await(), for the next event. */

@@ -104,7 +104,7 @@ static bool plan_from_snapshot(Sandboxes *sandboxes, const SandboxSpec *spec, Sa
     row->origin = g_strdup(snapshot->id);
     row->template = g_strdup(snapshot->template);
     row->template_version = g_strdup(snapshot->template_version);
-    *held = templates_recall(sandboxes->templates, row->template, row->template_version);
+    *held = templates_find_version(sandboxes->templates, row->template, row->template_version);
     row->user = g_strdup(snapshot->user);
     row->mounts = g_strdup(snapshot->mounts);
     row->env = merged_text(snapshot->env, spec->env);
@@ -144,12 +144,13 @@ void row_set_created(SandboxRow *row, const Sandboxes *sandboxes, const Instance
 }
 
 /* A sandbox may be paused unasked, so a tenant without room to store one gets no new ones. */
-Ticket *sandboxes_admit(Sandboxes *sandboxes, const SandboxRow *row, int64_t count, GError **error)
+Reservation *sandboxes_admit(Sandboxes *sandboxes, const SandboxRow *row, int64_t count,
+                             GError **error)
 {
     if (!sandboxes_check_limits(sandboxes, row->tenant, error) ||
         (row->mounts && !sandboxes_check_kept(sandboxes, row->tenant, error)))
         return NULL;
-    return admission_ask(sandboxes->admission, row, count, error);
+    return admission_reserve(sandboxes->admission, row, count, error);
 }
 
 /* The event comes first, since others may end the sandbox once it is added. */
@@ -180,7 +181,7 @@ static Sandbox *create(Sandboxes *sandboxes, const SandboxSpec *spec, GError **e
     g_autoptr(SandboxRow) row = row_of_spec(spec);
     g_autoptr(Template) template = NULL;
     g_autoptr(Claims) claims = NULL;
-    g_autoptr(Ticket) ticket = NULL;
+    g_autoptr(Reservation) ticket = NULL;
     g_auto(Instance) instance = {0};
 
     if (!(spec->from ? plan_from_snapshot : plan_from_template)(sandboxes, spec, row, &template,
@@ -192,9 +193,9 @@ static Sandbox *create(Sandboxes *sandboxes, const SandboxSpec *spec, GError **e
         !mounts_plan(sandboxes, spec, row, error) ||
         !(claims = claims_take(sandboxes, row->mounts, error)) ||
         !(ticket = sandboxes_admit(sandboxes, row, 1, error)) ||
-        (!spec->is_for_build && !ticket_check_queue(ticket, error)))
+        (!spec->is_for_build && !reservation_check_queue(ticket, error)))
         return NULL;
-    ticket_await_start(ticket);
+    reservation_await_start(ticket);
     if (!start(sandboxes, row, template, spec->cold, &instance, error) ||
         !sandboxes_instil_trust(sandboxes, row, instance.guest, error) ||
         !claims_branch(claims, row, &spec->actor, error))
@@ -202,7 +203,7 @@ static Sandbox *create(Sandboxes *sandboxes, const SandboxSpec *spec, GError **e
     row_set_created(row, sandboxes, &instance);
     if (!store_put_sandboxes(sandboxes->store, &row, 1, error))
         return NULL;
-    ticket_keep(ticket);
+    reservation_keep(ticket);
     claims_keep(claims);
     return sandboxes_add_new(sandboxes, g_steal_pointer(&row), &instance, &spec->actor, NULL,
                              asked_at);

@@ -56,10 +56,10 @@ static json_object *complete(const char *sandbox_id, const char *template_id, js
     return variables;
 }
 
-json_object *environment_in_sandbox(const Visit *visit, json_object *over)
+json_object *environment_in_sandbox(const Session *session, json_object *over)
 {
-    g_autoptr(SandboxRow) row = sandbox_copy_row(visit->sandbox);
-    auto_json json_object *given = environment_merge(visit->env, over);
+    g_autoptr(SandboxRow) row = sandbox_copy_row(session->sandbox);
+    auto_json json_object *given = environment_merge(session->env, over);
 
     return complete(row->id, row->origin ?: row->template, given);
 }

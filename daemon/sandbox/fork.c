@@ -71,12 +71,12 @@ static void start_fork(void *slot, void *context)
     size_t i = (Instance *)slot - batch->instances;
 
     /* The batch has its room already, but each fork queues. */
-    g_autoptr(Ticket) ticket =
-        admission_ask(batch->sandboxes->admission, batch->rows[i], 0, &batch->errors[i]);
+    g_autoptr(Reservation) ticket =
+        admission_reserve(batch->sandboxes->admission, batch->rows[i], 0, &batch->errors[i]);
 
     if (!ticket)
         return;
-    ticket_await_start(ticket);
+    reservation_await_start(ticket);
     sandboxes_start_from(batch->sandboxes, batch->snapshot, false, NULL, batch->rows[i]->id, slot,
                          &batch->errors[i]);
 }
@@ -108,7 +108,7 @@ GPtrArray *sandbox_fork(Sandbox *sandbox, const Actor *actor, int64_t count, int
     int64_t asked_at = now_ms();
     Sandboxes *sandboxes = sandbox->owner;
     g_auto(SandboxInfo) parent = sandbox_inspect(sandbox);
-    g_autoptr(Ticket) ticket = sandboxes_admit(sandboxes, parent.row, count, error);
+    g_autoptr(Reservation) ticket = sandboxes_admit(sandboxes, parent.row, count, error);
     g_auto(ForkBatch) batch = {.sandboxes = sandboxes,
                                .actor = actor,
                                .shares_workspaces = share_workspaces,
@@ -116,14 +116,14 @@ GPtrArray *sandbox_fork(Sandbox *sandbox, const Actor *actor, int64_t count, int
                                .count = count};
 
     g_assert(count <= MAX_FORKS);
-    if (!ticket || !ticket_check_queue(ticket, error))
+    if (!ticket || !reservation_check_queue(ticket, error))
         return NULL;
     if (!snapshot_parent(sandbox, &batch, timeout_ms, error) || !branch_workspaces(&batch, error) ||
         !start_forks(&batch, error)) {
         fail_within(error, "cannot fork");
         return NULL;
     }
-    ticket_keep(ticket);
+    reservation_keep(ticket);
     claims_keep(batch.claims);
 
     GPtrArray *forks = g_ptr_array_new_with_free_func((GDestroyNotify)sandbox_unref);

@@ -30,7 +30,7 @@ static void *keep_house(void *argument)
         if (tick % TRIM_EVERY_TICKS == 0)
             store_trim_ended_sandboxes(sandboxes->store, NULL);
         if (tick % FORGET_EVERY_TICKS == 0)
-            store_forget_sandboxes_ended_before(sandboxes->store,
+            store_delete_sandboxes_ended_before(sandboxes->store,
                                                 now_ms() - sandboxes->options.keep_ended_ms, NULL);
         g_usleep(TICK_MS * 1000);
     }

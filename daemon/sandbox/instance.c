@@ -28,7 +28,7 @@ bool instance_start(Instance *instance, const char *id, int64_t timeout_ms, int6
     do {
         g_clear_error(&cause);
         if ((instance->guest = reach(instance, id, deadline, &cause))) {
-            guest_set_patience(instance->guest, patience_ms);
+            guest_set_timeout(instance->guest, patience_ms);
             return true;
         }
     } while (deadline_remaining(deadline) > 0 &&

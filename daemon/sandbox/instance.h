@@ -1,7 +1,7 @@
 /* A machine together with the link to its guest: what a running sandbox is made of. */
 #pragma once
 
-#include "daemon/runtime/vm/agent/guest.h"
+#include "daemon/guest/guest.h"
 #include "daemon/runtime/vm/qemu/machine.h"
 #include "daemon/store/sandbox-rows.h"
 

@@ -82,7 +82,7 @@ static bool await_server(Output *output, GError **error)
 }
 
 /* The program does nothing if another request has just started the server. */
-static bool start_server(Visit *visit, GError **error)
+static bool start_server(Session *session, GError **error)
 {
     auto_json json_object *argv = json_object_new_array();
     Command command = {.argv = argv, .tag = INTERNAL_TAG "interpreter"};
@@ -90,7 +90,7 @@ static bool start_server(Visit *visit, GError **error)
     json_object_array_add(argv, json_object_new_string(SERVER_PROGRAM));
     json_object_array_add(argv, json_object_new_string("start"));
 
-    g_autoptr(Output) output = output_of_new_command(visit, &command, error);
+    g_autoptr(Output) output = output_of_new_command(session, &command, error);
     if (output || !error_is(*error, ERROR_COMMAND_NOT_FOUND))
         return output && await_server(output, error);
     g_clear_error(error);
@@ -99,22 +99,22 @@ static bool start_server(Visit *visit, GError **error)
         "this sandbox's template has no interpreter: `base` and `code-interpreter` have one");
 }
 
-static Conversation *reach_server(Visit *visit, GError **error)
+static JsonSocket *reach_server(Session *session, GError **error)
 {
-    Conversation *conversation =
-        conversation_open(visit->caller, SERVER_SOCKET, visit->user, error);
+    JsonSocket *conversation =
+        json_socket_open(session->caller, SERVER_SOCKET, session->user, error);
 
     if (conversation || !error_is(*error, ERROR_NOT_FOUND))
         return conversation;
     g_clear_error(error);
-    return start_server(visit, error)
-               ? conversation_open(visit->caller, SERVER_SOCKET, visit->user, error)
+    return start_server(session, error)
+               ? json_socket_open(session->caller, SERVER_SOCKET, session->user, error)
                : NULL;
 }
 
-static json_object *hear(Conversation *conversation, GError **error)
+static json_object *hear(JsonSocket *conversation, GError **error)
 {
-    json_object *told = conversation_hear(conversation, error);
+    json_object *told = json_socket_receive(conversation, error);
 
     if (!told && error_is(*error, ERROR_GUEST_FAILED))
         fail_within(error, "the interpreter's server failed");
@@ -123,26 +123,26 @@ static json_object *hear(Conversation *conversation, GError **error)
 
 /* Every request carries the sandbox's variables, since the server may be older than the sandbox.
  * *ANSWER is the conversation's. */
-static Conversation *ask(Visit *visit, json_object *request, json_object **answer, GError **error)
+static JsonSocket *ask(Session *session, json_object *request, json_object **answer, GError **error)
 {
-    g_autoptr(Conversation) conversation = reach_server(visit, error);
+    g_autoptr(JsonSocket) conversation = reach_server(session, error);
 
-    json_object_object_add(request, "env", environment_in_sandbox(visit, NULL));
-    return conversation && conversation_say(conversation, request, error) &&
+    json_object_object_add(request, "env", environment_in_sandbox(session, NULL));
+    return conversation && json_socket_send(conversation, request, error) &&
                    (*answer = hear(conversation, error))
                ? g_steal_pointer(&conversation)
                : NULL;
 }
 
-static json_object *ask_once(Visit *visit, json_object *request, GError **error)
+static json_object *ask_once(Session *session, json_object *request, GError **error)
 {
     json_object *answer = NULL;
-    g_autoptr(Conversation) conversation = ask(visit, request, &answer, error);
+    g_autoptr(JsonSocket) conversation = ask(session, request, &answer, error);
 
     return conversation ? json_object_get(answer) : NULL;
 }
 
-Conversation *interpreter_run(Visit *visit, const Cell *cell, GError **error)
+JsonSocket *interpreter_run(Session *session, const Cell *cell, GError **error)
 {
     auto_json json_object *request = call_request("run");
     json_object *context;
@@ -158,14 +158,14 @@ Conversation *interpreter_run(Visit *visit, const Cell *cell, GError **error)
         json_object_object_add(request, "cell_env", json_object_get(cell->env));
     if (cell->timeout_ms)
         message_set_int(request, "timeout_ms", cell->timeout_ms);
-    visit_emit(visit, "cell.submitted",
-               event_details("code", cell->code, "language", cell->language, "context",
-                             cell->context, NULL));
-    mounts_catch_up(visit);
+    session_emit(session, "cell.submitted",
+                 event_details("code", cell->code, "language", cell->language, "context",
+                               cell->context, NULL));
+    mounts_catch_up(session);
 
-    Conversation *run = ask(visit, request, &context, error);
+    JsonSocket *run = ask(session, request, &context, error);
     if (run)
-        mounts_note_start(visit, 0, cell->code);
+        mounts_note_start(session, 0, cell->code);
     return run;
 }
 
@@ -174,7 +174,7 @@ bool interpreter_event_is(json_object *event, const char *type)
     return g_str_equal(message_string(event, "type", ""), type);
 }
 
-json_object *interpreter_next_event(Conversation *run, GError **error)
+json_object *interpreter_next_event(JsonSocket *run, GError **error)
 {
     json_object *told = hear(run, error);
 
@@ -198,21 +198,21 @@ static json_object *check_context(json_object *told, GError **error)
     return conform(told, context_shape, context, error) ? g_steal_pointer(&context) : NULL;
 }
 
-json_object *interpreter_create_context(Visit *visit, const ContextSpec *spec, GError **error)
+json_object *interpreter_create_context(Session *session, const ContextSpec *spec, GError **error)
 {
     auto_json json_object *request = call_request("create");
 
     message_set_string(request, "language", spec->language);
     message_set_string(request, "cwd", spec->cwd);
 
-    auto_json json_object *answer = ask_once(visit, request, error);
+    auto_json json_object *answer = ask_once(session, request, error);
     return answer ? check_context(answer, error) : NULL;
 }
 
-json_object *interpreter_list_contexts(Visit *visit, GError **error)
+json_object *interpreter_list_contexts(Session *session, GError **error)
 {
     auto_json json_object *request = call_request("list");
-    auto_json json_object *answer = ask_once(visit, request, error);
+    auto_json json_object *answer = ask_once(session, request, error);
     auto_json json_object *list = answer ? json_object_new_array() : NULL;
     json_object *told = message_member(answer, "contexts", json_type_array);
 
@@ -226,22 +226,22 @@ json_object *interpreter_list_contexts(Visit *visit, GError **error)
     return g_steal_pointer(&list);
 }
 
-static bool change_context(Visit *visit, const char *op, const char *id, GError **error)
+static bool change_context(Session *session, const char *op, const char *id, GError **error)
 {
     auto_json json_object *request = call_request(op);
 
     message_set_string(request, "context", id);
 
-    auto_json json_object *answer = ask_once(visit, request, error);
+    auto_json json_object *answer = ask_once(session, request, error);
     return answer != NULL;
 }
 
-bool interpreter_restart_context(Visit *visit, const char *id, GError **error)
+bool interpreter_restart_context(Session *session, const char *id, GError **error)
 {
-    return change_context(visit, "restart", id, error);
+    return change_context(session, "restart", id, error);
 }
 
-bool interpreter_remove_context(Visit *visit, const char *id, GError **error)
+bool interpreter_remove_context(Session *session, const char *id, GError **error)
 {
-    return change_context(visit, "remove", id, error);
+    return change_context(session, "remove", id, error);
 }

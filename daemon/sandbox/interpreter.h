@@ -7,8 +7,8 @@
  */
 #pragma once
 
-#include "daemon/runtime/vm/agent/conversation.h"
-#include "daemon/sandbox/visit.h"
+#include "daemon/guest/json-socket.h"
+#include "daemon/sandbox/session.h"
 
 /* Borrows all that it points to. With no context, it runs in the default one of its language, and
  * with no language either, in Python's. */
@@ -20,10 +20,10 @@ typedef struct {
 } Cell;
 
 /* Returns once the cell has found its context. Closing the conversation interrupts the cell. */
-Conversation *interpreter_run(Visit *visit, const Cell *cell, GError **error);
+JsonSocket *interpreter_run(Session *session, const Cell *cell, GError **error);
 
 /* The cell's next event. The last is of the type "done". */
-json_object *interpreter_next_event(Conversation *run, GError **error);
+json_object *interpreter_next_event(JsonSocket *run, GError **error);
 bool interpreter_event_is(json_object *event, const char *type);
 
 /* Either may be NULL. */
@@ -31,7 +31,7 @@ typedef struct {
     const char *language, *cwd;
 } ContextSpec;
 
-json_object *interpreter_create_context(Visit *visit, const ContextSpec *spec, GError **error);
-json_object *interpreter_list_contexts(Visit *visit, GError **error);
-bool interpreter_restart_context(Visit *visit, const char *id, GError **error);
-bool interpreter_remove_context(Visit *visit, const char *id, GError **error);
+json_object *interpreter_create_context(Session *session, const ContextSpec *spec, GError **error);
+json_object *interpreter_list_contexts(Session *session, GError **error);
+bool interpreter_restart_context(Session *session, const char *id, GError **error);
+bool interpreter_remove_context(Session *session, const char *id, GError **error);

@@ -34,7 +34,7 @@ static void consumer_clear(void *argument)
 static Supply read_supply(Sandboxes *sandboxes)
 {
     const AdmissionLimits *limits = &sandboxes->options.limits;
-    MemorySupply memory = memory_limit_read(limits->memory_cgroup);
+    MemorySupply memory = host_memory_supply(limits->memory_cgroup);
     int64_t reserve = limits->min_free_memory;
 
     return (Supply){memory.available - reserve, reserve ? memory.total / MARGIN_DIVISOR : 0,

@@ -52,7 +52,7 @@ static void book(Sandbox *sandbox, Reading reading, int64_t stored_bytes)
     reading.stored_bytes = stored_bytes;
     reading.disk_bytes = disk_of(sandbox);
     reading.sent_bytes = atomic_exchange(&sandbox->sent_bytes, 0);
-    meter_book(sandbox->owner->options.meter, &reading);
+    meter_record(sandbox->owner->options.meter, &reading);
 }
 
 int64_t sandbox_meter(Sandbox *sandbox)
@@ -79,10 +79,10 @@ static void read_everything(Sandboxes *sandboxes, const TenantRow *tenant, const
 
     for (guint i = 0; i < live->len; i++)
         elsewhere -= sandbox_meter(live->pdata[i]);
-    meter_book(sandboxes->options.meter, &(Reading){.tenant = tenant->name,
-                                                    .born_at = tenant->created_at,
-                                                    .time = now_ms(),
-                                                    .stored_bytes = MAX(0, elsewhere)});
+    meter_record(sandboxes->options.meter, &(Reading){.tenant = tenant->name,
+                                                      .born_at = tenant->created_at,
+                                                      .time = now_ms(),
+                                                      .stored_bytes = MAX(0, elsewhere)});
 }
 
 static bool has_run_lately(Sandbox *sandbox)
@@ -149,7 +149,7 @@ static void *keep_metering(void *argument)
 
         g_usleep(sandboxes->options.meter_interval_ms * 1000);
         if (!make_round(sandboxes, NULL, round, &error) ||
-            !store_forget_usage_before(sandboxes->store,
+            !store_delete_usage_before(sandboxes->store,
                                        now_ms() - sandboxes->options.keep_usage_ms, &error))
             g_warning("cannot store the usage yet: %s", error->message);
     }
@@ -168,7 +168,7 @@ bool sandboxes_start_metering(Sandboxes *sandboxes, GError **error)
         Reading reading = reading_of(ended->pdata[i]);
 
         if (reading.total_alive_ms > 0)
-            meter_book(meter, &reading);
+            meter_record(meter, &reading);
     }
     meter_save(meter, NULL);
     g_thread_unref(g_thread_new("meter", keep_metering, sandboxes));

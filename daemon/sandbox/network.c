@@ -19,32 +19,33 @@ static char *copy_secrets(void *sandbox)
     return g_strdup(row->secrets);
 }
 
-static Passage *open_passage(void *context, PassageTerms terms, int upstream, GError **error)
+static ProxyConnection *open_proxy_connection(void *context, ProxyConnectionSpec terms,
+                                              int upstream, GError **error)
 {
     Sandbox *sandbox = context;
 
-    terms.keyring = (KeyringSource){sandbox, copy_secrets, (void *(*)(void *))sandbox_ref,
-                                    (GDestroyNotify)sandbox_unref};
+    terms.keyring = (GrantsSource){sandbox, copy_secrets, (void *(*)(void *))sandbox_ref,
+                                   (GDestroyNotify)sandbox_unref};
     terms.tenant = sandbox->tenant;
     terms.sandbox = sandbox->id;
     terms.actor = sandbox->creator;
-    return gateway_open(sandbox->owner->options.gateway, &terms, upstream, error);
+    return proxy_connection_open(sandbox->owner->options.gateway, &terms, upstream, error);
 }
 
 static void serve(Stream *stream, void *sandbox)
 {
-    uplink_serve(((Sandbox *)sandbox)->uplink, stream);
+    sandbox_egress_serve(((Sandbox *)sandbox)->uplink, stream);
 }
 
 void sandbox_wire_network(Sandbox *sandbox)
 {
-    UplinkOwner owner = {sandbox->tenant, emit, count_sent, open_passage, sandbox};
+    SandboxEgressOwner owner = {sandbox->tenant, emit, count_sent, open_proxy_connection, sandbox};
 
     if (sandbox->uplink)
-        uplink_hang_up(sandbox->uplink);
+        sandbox_egress_close_all(sandbox->uplink);
     else
-        sandbox->uplink = uplink_new(sandbox->owner->options.egress, &owner,
-                                     policy_from_text(sandbox->row->network));
+        sandbox->uplink = sandbox_egress_new(sandbox->owner->options.egress, &owner,
+                                             policy_from_text(sandbox->row->network));
     if (sandbox->instance.guest)
         guest_listen(sandbox->instance.guest,
                      (GuestListener){serve, sandbox_ref(sandbox), (GDestroyNotify)sandbox_unref});
@@ -61,7 +62,7 @@ static bool commit_policy(Sandbox *sandbox, const Actor *actor, const Policy *po
     if (!sandbox_commit(sandbox, &row, NULL, error))
         return false;
     sandbox_emit(sandbox, actor, "network.changed", policy_summarize(policy));
-    uplink_review(sandbox->uplink, policy_ref((Policy *)policy));
+    sandbox_egress_apply_policy(sandbox->uplink, policy_ref((Policy *)policy));
     return true;
 }
 
@@ -105,6 +106,6 @@ bool sandboxes_cap_network(Sandboxes *sandboxes, const Actor *actor, const char 
     events_emit(sandboxes->events,
                 (Event){"network.capped", tenant, NULL, actor, policy_summarize(in_force)});
     for (guint i = 0; i < live->len; i++)
-        uplink_review(((Sandbox *)live->pdata[i])->uplink, NULL);
+        sandbox_egress_apply_policy(((Sandbox *)live->pdata[i])->uplink, NULL);
     return true;
 }

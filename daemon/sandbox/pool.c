@@ -152,14 +152,14 @@ static bool may_fill(const Pool *pool, const Shelf *shelf)
 }
 
 /* This and the next need the lock, and release it meanwhile. */
-static Waiting *grow(Pool *pool, Shelf *shelf, const Onlooker *onlooker)
+static Waiting *grow(Pool *pool, Shelf *shelf, const Progress *progress)
 {
     Order order = {shelf->template, shelf->shape, shelf->share.tenant ?: ""};
     g_autoptr(GError) error = NULL;
 
     g_mutex_unlock(&pool->lock);
     Waiting *waiting =
-        may_fill(pool, shelf) ? waiting_grow(pool->seeds, &order, onlooker, &error) : NULL;
+        may_fill(pool, shelf) ? waiting_grow(pool->seeds, &order, progress, &error) : NULL;
     if (error && !error_is(error, ERROR_CANCELLED))
         g_warning("cannot fill the pool: %s", error->message);
     g_mutex_lock(&pool->lock);
@@ -175,12 +175,12 @@ static Waiting *grow(Pool *pool, Shelf *shelf, const Onlooker *onlooker)
 
 static Waiting *make_guest(Pool *pool, Shelf *shelf)
 {
-    Onlooker onlooker = {.cancel_fd = pool->hang_up[0], .leaves_at = DEADLINE_NEVER};
-    Waiting *waiting = grow(pool, shelf, &onlooker);
+    Progress progress = {.cancel_fd = pool->hang_up[0], .leaves_at = DEADLINE_NEVER};
+    Waiting *waiting = grow(pool, shelf, &progress);
 
     if (waiting && !shelf->callers) {
         g_mutex_unlock(&pool->lock);
-        startup_rehearse(waiting->instance.guest, shelf->template, &onlooker);
+        startup_rehearse(waiting->instance.guest, shelf->template, &progress);
         g_mutex_lock(&pool->lock);
     }
     if (waiting && shelf->template->tenant)
@@ -390,7 +390,7 @@ char *pool_claim(Pool *pool, const Order *order, Instance *instance, GError **er
     while ((waiting = take(pool, shelf)) && !waiting_wake(waiting))
         waiting_free(waiting);
     if (!waiting)
-        waiting = waiting_grow(pool->seeds, order, NO_ONLOOKER, error);
+        waiting = waiting_grow(pool->seeds, order, NO_PROGRESS, error);
     leave(pool, shelf);
     if (!waiting)
         return NULL;
@@ -400,13 +400,13 @@ char *pool_claim(Pool *pool, const Order *order, Instance *instance, GError **er
 
 static void status_clear(void *status)
 {
-    template_unref(((ShelfStatus *)status)->template);
-    g_free(((ShelfStatus *)status)->tenant);
+    template_unref(((PoolStatus *)status)->template);
+    g_free(((PoolStatus *)status)->tenant);
 }
 
 GArray *pool_status(Pool *pool)
 {
-    GArray *statuses = g_array_new(FALSE, FALSE, sizeof(ShelfStatus));
+    GArray *statuses = g_array_new(FALSE, FALSE, sizeof(PoolStatus));
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&pool->lock);
 
     g_array_set_clear_func(statuses, status_clear);
@@ -416,9 +416,9 @@ GArray *pool_status(Pool *pool)
 
         if (shelf->share.granted > 0)
             g_array_append_vals(statuses,
-                                &(ShelfStatus){template_ref(shelf->template), shelf->shape,
-                                               g_strdup(shelf->share.tenant), shelf->waiting.length,
-                                               shelf->share.granted},
+                                &(PoolStatus){template_ref(shelf->template), shelf->shape,
+                                              g_strdup(shelf->share.tenant), shelf->waiting.length,
+                                              shelf->share.granted},
                                 1);
     }
     return statuses;

@@ -36,9 +36,9 @@ typedef struct {
     Shape shape;
     char *tenant; /* NULL for the host */
     unsigned ready, size;
-} ShelfStatus;
+} PoolStatus;
 
-/* An array of ShelfStatus. */
+/* An array of PoolStatus. */
 GArray *pool_status(Pool *pool);
 
 /* Ends the threads and the waiting guests. */

@@ -13,7 +13,7 @@
 #include "daemon/sandbox/enforcement.h"
 #include "daemon/sandbox/sandboxes.h"
 #include "daemon/sandbox/watchers.h"
-#include "daemon/service/network/uplink.h"
+#include "daemon/service/network/sandbox-egress.h"
 
 /* A tenant's sandboxes and running totals, so that no request need look at more than it must. */
 typedef struct {
@@ -66,7 +66,7 @@ struct Sandbox {
     GCond changed;
     SandboxRow *row;
     Instance instance;
-    LinkSession *session; /* keeps requests to the guest alive from one link to the next */
+    LinkSession *link_session; /* keeps requests to the guest alive from one link to the next */
     bool turn_taken;
     bool supervisor_waits; /* for the turn, which nobody else may take until it has had it */
     unsigned removers;
@@ -84,8 +84,8 @@ struct Sandbox {
     GArray *samples;
     Deadline next_sample, watched_until;
     bool sampling;
-    Watchers *watchers; /* which have their own lock */
-    Uplink *uplink;     /* so has this. NULL if the sandbox was ended when it was loaded */
+    Watchers *watchers;    /* which have their own lock */
+    SandboxEgress *uplink; /* so has this. NULL if the sandbox was ended when it was loaded */
 };
 
 #define REASON_REMOVED "removed"
@@ -144,7 +144,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Change, change_end)
 /* A fork keeps of its parent's what the actor does not give. */
 void row_set_creator(SandboxRow *row, const Actor *actor);
 void row_set_created(SandboxRow *row, const Sandboxes *sandboxes, const Instance *instance);
-Ticket *sandboxes_admit(Sandboxes *sandboxes, const SandboxRow *row, int64_t count, GError **error);
+Reservation *sandboxes_admit(Sandboxes *sandboxes, const SandboxRow *row, int64_t count,
+                             GError **error);
 
 /* As sandboxes_add(), with the event. PARENT is a fork's, or NULL. */
 Sandbox *sandboxes_add_new(Sandboxes *sandboxes, SandboxRow *row, Instance *instance,

@@ -17,18 +17,18 @@ static GStrv list_tags(const Publication *publication, const char *first, GError
 }
 
 /* The boot counts as one of the tenant's sandboxes while it lasts. */
-static bool make_seed(Sandboxes *sandboxes, Template *template, const Onlooker *onlooker,
+static bool make_seed(Sandboxes *sandboxes, Template *template, const Progress *progress,
                       GError **error)
 {
     SandboxRow row = {.tenant = template->tenant,
                       .cpus = template->shape.cpus,
                       .memory_mb = template->shape.memory_mb};
-    g_autoptr(Ticket) ticket = NULL;
+    g_autoptr(Reservation) ticket = NULL;
     Order order = {template, template->shape, template->tenant};
 
     return meter_check_budget(sandboxes->options.meter, template->tenant, error) &&
-           (ticket = admission_ask(sandboxes->admission, &row, 1, error)) &&
-           seeds_provide(sandboxes->seeds, &order, onlooker, error);
+           (ticket = admission_reserve(sandboxes->admission, &row, 1, error)) &&
+           seeds_provide(sandboxes->seeds, &order, progress, error);
 }
 
 static bool try_out(Sandboxes *sandboxes, const Template *template, const Publication *publication,
@@ -43,8 +43,8 @@ static bool try_out(Sandboxes *sandboxes, const Template *template, const Public
     spec.shape = template->shape;
     spec.timeout_ms = MAX_READY_TIMEOUT_MS + START_TIMEOUT_MS;
     spec.is_for_build = true;
-    spec.onlooker = &publication->onlooker;
-    onlooker_tell(spec.onlooker, "trying the start command in a sandbox");
+    spec.progress = &publication->progress;
+    progress_log(spec.progress, "trying the start command in a sandbox");
 
     g_autoptr(Sandbox) sandbox = sandboxes_create(sandboxes, &spec, &existed, error);
     if (sandbox)
@@ -61,7 +61,7 @@ static bool prove(Sandboxes *sandboxes, Template *template, const Publication *p
     if (tags->len > 0)
         return true;
     return sandboxes_check_storage(sandboxes, template->tenant, error) &&
-           make_seed(sandboxes, template, &publication->onlooker, error) &&
+           make_seed(sandboxes, template, &publication->progress, error) &&
            sandboxes_check_storage(sandboxes, template->tenant, error) &&
            (!template->starts_at_create || try_out(sandboxes, template, publication, error));
 }
@@ -69,8 +69,8 @@ static bool prove(Sandboxes *sandboxes, Template *template, const Publication *p
 static bool move_tags(Sandboxes *sandboxes, Template *template, const Publication *publication,
                       GStrv tags, GError **error)
 {
-    templates_mark_proved(sandboxes->templates, template);
-    return onlooker_wait(&publication->onlooker, 0, error) &&
+    templates_mark_verified(sandboxes->templates, template);
+    return progress_wait(&publication->progress, 0, error) &&
            templates_tag(sandboxes->templates, publication->actor, template,
                          (const char *const *)tags, publication->build, error);
 }

@@ -17,7 +17,7 @@ typedef struct {
     const SandboxSpec *trial;
 
     /* Gets lines of progress, and the start command's output. Once it has gone, no tag moves. */
-    Onlooker onlooker;
+    Progress progress;
 } Publication;
 
 /*

@@ -33,16 +33,17 @@ bool sandboxes_start_from(Sandboxes *sandboxes, const char *snapshot, bool cold,
 }
 
 /* A sandbox that is running has its room already, and only queues. The daemon has no ACTOR. */
-static Ticket *queue(Sandbox *sandbox, const Actor *actor, bool restores_memory, GError **error)
+static Reservation *queue(Sandbox *sandbox, const Actor *actor, bool restores_memory,
+                          GError **error)
 {
     bool needs_room = sandbox->row->saved;
-    g_autoptr(Ticket) ticket = NULL;
+    g_autoptr(Reservation) ticket = NULL;
 
     if (!sandbox_check_limits(sandbox, restores_memory, error) ||
-        !(ticket = admission_ask(sandbox->owner->admission, sandbox->row, needs_room, error)) ||
-        (actor && needs_room && !ticket_check_queue(ticket, error)))
+        !(ticket = admission_reserve(sandbox->owner->admission, sandbox->row, needs_room, error)) ||
+        (actor && needs_room && !reservation_check_queue(ticket, error)))
         return NULL;
-    ticket_await_start(ticket);
+    reservation_await_start(ticket);
     return g_steal_pointer(&ticket);
 }
 
@@ -65,7 +66,7 @@ static bool load(Sandbox *sandbox, const Actor *actor, int64_t timeout_ms, bool 
 {
     Sandboxes *owner = sandbox->owner;
     const SandboxRow *paused = sandbox->row;
-    g_autoptr(Ticket) ticket = queue(sandbox, actor, !cold, error);
+    g_autoptr(Reservation) ticket = queue(sandbox, actor, !cold, error);
     g_auto(Instance) instance = {0};
 
     if (!ticket)
@@ -83,7 +84,7 @@ static bool load(Sandbox *sandbox, const Actor *actor, int64_t timeout_ms, bool 
         row->expires_at = now_ms() + paused->drained_ms;
     if (!sandbox_commit(sandbox, &row, &instance, error))
         return false;
-    ticket_keep(ticket);
+    reservation_keep(ticket);
     return true;
 }
 
@@ -170,7 +171,7 @@ static bool roll_back(Sandbox *sandbox, const Actor *actor, const SnapshotRow *s
                       GError **error)
 {
     Sandboxes *owner = sandbox->owner;
-    g_autoptr(Ticket) ticket = queue(sandbox, actor, true, error);
+    g_autoptr(Reservation) ticket = queue(sandbox, actor, true, error);
 
     if (!ticket)
         return false;
@@ -191,7 +192,7 @@ static bool roll_back(Sandbox *sandbox, const Actor *actor, const SnapshotRow *s
     row->expires_at = earlier->expires_at ?: row->expires_at;
     if (!commit_rollback(sandbox, actor, snapshot, &row, &instance, error))
         return false;
-    ticket_keep(ticket);
+    reservation_keep(ticket);
     drop_saved(sandbox, earlier);
     begin_generation(sandbox);
     sandbox_emit(sandbox, actor, "sandbox.rolled_back",

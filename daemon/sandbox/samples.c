@@ -83,7 +83,7 @@ static void take_sample(Sandbox *sandbox)
 {
     Sample sample;
     g_autoptr(Guest) guest = begin_sampling(sandbox, &sample.activity);
-    Caller caller = UNATTENDED(guest);
+    Caller caller = INTERNAL_CALLER(guest);
     GuestUsage before;
 
     if (!guest)

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "daemon/runtime/vm/agent/guest.h"
+#include "daemon/guest/guest.h"
 #include "daemon/sandbox/sandbox.h"
 
 enum {

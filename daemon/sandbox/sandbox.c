@@ -21,7 +21,7 @@ Sandbox *sandbox_new(Sandboxes *owner, SandboxRow *row)
     actor_complete(&sandbox->creator, row->key, row->task, row->step);
     if (!sandbox_row_is(row, STATE_ENDED))
         sandbox->template =
-            templates_recall(owner->templates, row->template, row->template_version);
+            templates_find_version(owner->templates, row->template, row->template_version);
     sandbox->row = row;
     sandbox->last_visit = now_ms();
     sandbox->samples = g_array_new(FALSE, FALSE, sizeof(Sample));
@@ -40,7 +40,7 @@ static void sandbox_clear(void *argument)
     g_array_unref(sandbox->samples);
     watchers_free(sandbox->watchers);
     g_clear_pointer(&sandbox->mounts, mounts_free);
-    g_clear_pointer(&sandbox->uplink, uplink_free);
+    g_clear_pointer(&sandbox->uplink, sandbox_egress_free);
     g_clear_pointer(&sandbox->template, template_unref);
     g_mutex_clear(&sandbox->lock);
     g_cond_clear(&sandbox->changed);
@@ -173,7 +173,7 @@ SandboxInfo sandbox_inspect(Sandbox *sandbox)
     return measure(sandbox, recall(sandbox));
 }
 
-SandboxInfo sandbox_glance(Sandbox *sandbox)
+SandboxInfo sandbox_inspect_cached(Sandbox *sandbox)
 {
     SandboxInfo info = recall(sandbox);
 
@@ -212,20 +212,20 @@ void row_set_running(SandboxRow *row, const Sandboxes *owner, Machine *machine)
 /* Requests that wait for the session's next link fail. */
 static void end_session(Sandbox *sandbox)
 {
-    if (sandbox->session)
-        link_session_end(sandbox->session);
-    g_clear_pointer(&sandbox->session, link_session_unref);
+    if (sandbox->link_session)
+        link_session_end(sandbox->link_session);
+    g_clear_pointer(&sandbox->link_session, link_session_unref);
 }
 
 static void follow_session(Sandbox *sandbox)
 {
     Guest *guest = sandbox->instance.guest;
 
-    if (guest ? guest_session(guest) != sandbox->session
+    if (guest ? guest_session(guest) != sandbox->link_session
               : sandbox_row_is(sandbox->row, STATE_ENDED) || row_is_kept(sandbox->row))
         end_session(sandbox);
-    if (guest && !sandbox->session)
-        sandbox->session = link_session_ref(guest_session(guest));
+    if (guest && !sandbox->link_session)
+        sandbox->link_session = link_session_ref(guest_session(guest));
 }
 
 void sandbox_install(Sandbox *sandbox, SandboxRow **row, Instance *instance)
@@ -272,7 +272,7 @@ bool sandbox_reconnect(Sandbox *sandbox, int64_t timeout_ms, GError **error)
         return false;
     sandbox_install(sandbox, NULL, &instance);
     g_clear_pointer(&instance.guest, guest_hang_up);
-    instance.session = sandbox->session;
+    instance.session = sandbox->link_session;
     if (!instance_start(&instance, NULL, timeout_ms, sandbox->owner->options.guest_timeout_ms,
                         error)) {
         end_session(sandbox);

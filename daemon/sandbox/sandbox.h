@@ -53,7 +53,7 @@ typedef struct {
 SandboxInfo sandbox_inspect(Sandbox *sandbox);
 
 /* For lists: its stored bytes may be those of the last inspection, such as the meter's. */
-SandboxInfo sandbox_glance(Sandbox *sandbox);
+SandboxInfo sandbox_inspect_cached(Sandbox *sandbox);
 void sandbox_info_clear(SandboxInfo *info);
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(SandboxInfo, sandbox_info_clear)

@@ -28,7 +28,7 @@ Sandboxes *sandboxes_open(Store *store, Hypervisor *hypervisor, Templates *templ
         .running = g_hash_table_new(NULL, NULL),
         .holdings = g_hash_table_new(g_str_hash, g_str_equal),
     };
-    sandboxes->options.limits.memory_cgroup = memory_limit_find_cgroup(hypervisor);
+    sandboxes->options.limits.memory_cgroup = hypervisor_memory_cgroup(hypervisor);
     if (!sandboxes->seeds ||
         !(sandboxes->workspaces = sandboxes_open_workspaces(sandboxes, error)) ||
         !sandboxes_recover(sandboxes, error) || !sandboxes_start_metering(sandboxes, error))
@@ -54,7 +54,7 @@ void sandboxes_reconfigure(Sandboxes *sandboxes, const SandboxesOptions *options
     sandboxes->options.keep_ended_ms = options->keep_ended_ms;
     sandboxes_stock_pool(sandboxes, options->pool_size, options->pool_templates);
     for (guint i = 0; i < live->len; i++)
-        uplink_review(((Sandbox *)live->pdata[i])->uplink, NULL);
+        sandbox_egress_apply_policy(((Sandbox *)live->pdata[i])->uplink, NULL);
 }
 
 Change *change_begin(Sandboxes *sandboxes)

@@ -4,8 +4,8 @@
 #include "daemon/sandbox/pool.h"
 #include "daemon/sandbox/sandbox.h"
 #include "daemon/service/meter/meter.h"
+#include "daemon/service/network/egress-proxy.h"
 #include "daemon/service/network/egress.h"
-#include "daemon/service/network/gateway.h"
 
 typedef struct {
     Events *events;
@@ -18,7 +18,7 @@ typedef struct {
     _Atomic int64_t keep_ended_ms;
     int64_t meter_interval_ms, keep_usage_ms;
     Egress *egress;
-    Gateway *gateway;
+    EgressProxy *gateway;
 } SandboxesOptions;
 
 /* Adopts the sandboxes that are still running, ends those that are not, and removes whatever no
@@ -58,7 +58,7 @@ typedef struct {
     json_object *secrets;      /* an array of their names */
     json_object *header_rules; /* see secret/keyring.h */
     json_object *mounts;       /* an array of {name, path, read_only} */
-    const Onlooker *onlooker;  /* of a start command that runs in each sandbox */
+    const Progress *progress;  /* of a start command that runs in each sandbox */
     bool is_for_build;         /* which cannot try again, so no queue is too long for it */
 } SandboxSpec;
 
@@ -96,7 +96,7 @@ bool sandboxes_check_ready(Sandboxes *sandboxes, GError **error);
 
 const AdmissionLimits *sandboxes_limits(const Sandboxes *sandboxes);
 
-/* An array of ShelfStatus. */
+/* An array of PoolStatus. */
 GArray *sandboxes_pools(Sandboxes *sandboxes);
 
 /* What `hutch doctor` reports: an array of Findings. */

@@ -1,10 +1,10 @@
 #include "daemon/sandbox/secrets.h"
 
-#include "daemon/runtime/vm/agent/trust.h"
+#include "daemon/guest/trust.h"
 #include "daemon/sandbox/environment.h"
 #include "daemon/sandbox/private.h"
-#include "daemon/sandbox/visit.h"
-#include "daemon/service/secret/keyring.h"
+#include "daemon/sandbox/session.h"
+#include "daemon/service/secret/grants.h"
 
 static void merge_env(SandboxRow *row, json_object *over)
 {
@@ -14,23 +14,23 @@ static void merge_env(SandboxRow *row, json_object *over)
     row->env = g_strdup(message_text(merged, NULL));
 }
 
-static bool store_keyring(SandboxRow *row, const Keyring *keyring, GError **error)
+static bool store_keyring(SandboxRow *row, const SecretGrants *keyring, GError **error)
 {
     auto_json json_object *variables = guest_trust_variables();
     bool had_none = !row->secrets;
 
     g_clear_pointer(&row->secrets, g_free);
-    if (!keyring_to_text(keyring, &row->secrets, error))
+    if (!grants_to_text(keyring, &row->secrets, error))
         return false;
     if (had_none && row->secrets)
         merge_env(row, variables);
     return true;
 }
 
-static bool allow_host(Sandboxes *sandboxes, SandboxRow *row, const Recipient *recipient,
+static bool allow_host(Sandboxes *sandboxes, SandboxRow *row, const SecretHost *recipient,
                        GError **error)
 {
-    g_autofree char *rule = recipient_rule(recipient);
+    g_autofree char *rule = secret_host_rule(recipient);
     g_autoptr(Policy) added = policy_allowing(rule, error);
     g_autoptr(Policy) before = policy_from_text(row->network);
     auto_json json_object *description = policy_to_json(before);
@@ -48,21 +48,21 @@ static bool allow_host(Sandboxes *sandboxes, SandboxRow *row, const Recipient *r
     return true;
 }
 
-static bool add_secret(Sandboxes *sandboxes, SandboxRow *row, Keyring *keyring, const char *name,
-                       GError **error)
+static bool add_secret(Sandboxes *sandboxes, SandboxRow *row, SecretGrants *keyring,
+                       const char *name, GError **error)
 {
-    g_autoptr(SecretRow) secret = keyring_add(keyring, name, error);
+    g_autoptr(SecretRow) secret = grants_add_secret(keyring, name, error);
 
     if (!secret)
         return false;
 
-    auto_json json_object *terms = secret_terms(secret);
+    auto_json json_object *terms = secret_policy_of(secret);
     auto_json json_object *variable = json_object_new_object();
     g_autofree char *placeholder = secret_placeholder(secret);
-    Recipient recipient;
+    SecretHost recipient;
     message_set_string(variable, message_string(terms, "env", name), placeholder);
     merge_env(row, variable);
-    return (recipient_parse(message_string(terms, "host", ""), &recipient, error) &&
+    return (secret_host_parse(message_string(terms, "host", ""), &recipient, error) &&
             allow_host(sandboxes, row, &recipient, error)) ||
            fail_within(error, "the secret '%s'", name);
 }
@@ -73,13 +73,13 @@ bool sandboxes_plan_secrets(Sandboxes *sandboxes, const SandboxSpec *spec, Sandb
     if (!spec->secrets && !spec->header_rules)
         return true;
 
-    g_autoptr(Keyring) keyring =
-        keyring_from_text(sandboxes->options.secrets, row->tenant, NULL, error);
+    g_autoptr(SecretGrants) keyring =
+        grants_from_text(sandboxes->options.secrets, row->tenant, NULL, error);
     for (size_t i = 0; spec->secrets && i < json_object_array_length(spec->secrets); i++)
         if (!add_secret(sandboxes, row, keyring,
                         json_object_get_string(json_object_array_get_idx(spec->secrets, i)), error))
             return false;
-    if (!keyring_set_rules(keyring, spec->header_rules, error) ||
+    if (!grants_set_header_rules(keyring, spec->header_rules, error) ||
         !store_keyring(row, keyring, error))
         return false;
 
@@ -93,7 +93,7 @@ static bool trust(Sandboxes *sandboxes, Guest *guest, GError **error)
     const char *certificate =
         authority_certificate(secrets_authority(sandboxes->options.secrets), error);
 
-    return (certificate && guest_trust(UNATTENDED(guest), certificate, error)) ||
+    return (certificate && guest_trust(INTERNAL_CALLER(guest), certificate, error)) ||
            fail_within(error, "cannot make the guest trust hutch's certificate authority");
 }
 
@@ -105,9 +105,9 @@ bool sandboxes_instil_trust(Sandboxes *sandboxes, const SandboxRow *row, Guest *
 
 static bool trust_on_visit(Sandbox *sandbox, const Actor *actor, GError **error)
 {
-    g_autoptr(Visit) visit = visit_begin(sandbox, actor, -1, error);
+    g_autoptr(Session) session = session_begin(sandbox, actor, -1, error);
 
-    return visit && trust(sandbox->owner, visit->caller.guest, error);
+    return session && trust(sandbox->owner, session->caller.guest, error);
 }
 
 bool sandbox_set_header_rules(Sandbox *sandbox, const Actor *actor, json_object *rules,
@@ -123,9 +123,9 @@ bool sandbox_set_header_rules(Sandbox *sandbox, const Actor *actor, json_object 
         return turn != NULL;
 
     g_autoptr(SandboxRow) row = sandbox_row_copy(sandbox->row);
-    g_autoptr(Keyring) keyring =
-        keyring_from_text(sandbox->owner->options.secrets, row->tenant, row->secrets, error);
-    if (!keyring || !keyring_set_rules(keyring, rules, error) ||
+    g_autoptr(SecretGrants) keyring =
+        grants_from_text(sandbox->owner->options.secrets, row->tenant, row->secrets, error);
+    if (!keyring || !grants_set_header_rules(keyring, rules, error) ||
         !store_keyring(row, keyring, error) || !sandbox_commit(sandbox, &row, NULL, error))
         return false;
     sandbox_emit(sandbox, actor, "secret.rules_set",

@@ -238,7 +238,7 @@ static void keep_cached(Seeds *seeds, const char *seed, const char *tenant)
     }
 }
 
-static bool prepare(Instance *instance, const Template *template, const Onlooker *onlooker,
+static bool prepare(Instance *instance, const Template *template, const Progress *progress,
                     GError **error)
 {
     /* A server expects a host name and `localhost`, which come with an identity. */
@@ -248,20 +248,20 @@ static bool prepare(Instance *instance, const Template *template, const Onlooker
         return false;
     guest_refuse_streams(instance->guest);
     return (template->starts_at_create ||
-            startup_start(instance->guest, template, NULL, onlooker, error)) &&
-           startup_warm(instance->guest, template, onlooker, error) &&
+            startup_start(instance->guest, template, NULL, progress, error)) &&
+           startup_warm(instance->guest, template, progress, error) &&
            (guest_freeze(instance->guest, WARM_TIMEOUT_MS) ||
             fail(error, ERROR_GUEST_FAILED, "the guest did not write out its disk"));
 }
 
 static bool prepare_within_limits(Seeds *seeds, Instance *instance, const Template *template,
-                                  const Onlooker *onlooker, GError **error)
+                                  const Progress *progress, GError **error)
 {
     if (!template->tenant || template->internal)
-        return prepare(instance, template, onlooker, error);
+        return prepare(instance, template, progress, error);
 
     BootWatch *watch = boot_watch_start(seeds->owner, template->tenant, instance->machine);
-    bool prepared = prepare(instance, template, onlooker, error);
+    bool prepared = prepare(instance, template, progress, error);
     return boot_watch_finish(watch, error) && prepared;
 }
 
@@ -271,19 +271,19 @@ static void book(const Seeds *seeds, const Order *order, Machine *machine, int64
     int64_t now = g_get_real_time() / 1000;
 
     if (order->template->tenant && !order->template->internal)
-        meter_book(seeds->meter, &(Reading){.tenant = order->tenant,
-                                            .sandbox = machine_id(machine),
-                                            .template = order->template->name,
-                                            .cpus = order->shape.cpus,
-                                            .memory_mb = order->shape.memory_mb,
-                                            .born_at = born_at,
-                                            .time = now,
-                                            .total_alive_ms = now - born_at,
-                                            .total_cpu_ms = machine_cpu_ms(machine),
-                                            .is_last = true});
+        meter_record(seeds->meter, &(Reading){.tenant = order->tenant,
+                                              .sandbox = machine_id(machine),
+                                              .template = order->template->name,
+                                              .cpus = order->shape.cpus,
+                                              .memory_mb = order->shape.memory_mb,
+                                              .born_at = born_at,
+                                              .time = now,
+                                              .total_alive_ms = now - born_at,
+                                              .total_cpu_ms = machine_cpu_ms(machine),
+                                              .is_last = true});
 }
 
-static bool make(Seeds *seeds, const Order *order, const Onlooker *onlooker, const char *seed,
+static bool make(Seeds *seeds, const Order *order, const Progress *progress, const char *seed,
                  GError **error)
 {
     Hypervisor *hypervisor = seeds->hypervisor;
@@ -293,14 +293,14 @@ static bool make(Seeds *seeds, const Order *order, const Onlooker *onlooker, con
                         (int)order->shape.cpus, (int)order->shape.memory_mb);
 
     g_message("%s", news);
-    onlooker_tell(onlooker, "%s", news);
+    progress_log(progress, "%s", news);
     snapshot_remove(hypervisor, seed);
 
     g_auto(Instance) instance = {
         .machine = machine_boot(hypervisor, template->image, &order->shape, error)};
     int64_t born_at = g_get_real_time() / 1000;
     bool prepared =
-        instance.machine && prepare_within_limits(seeds, &instance, template, onlooker, error);
+        instance.machine && prepare_within_limits(seeds, &instance, template, progress, error);
     if (instance.machine)
         book(seeds, order, instance.machine, born_at);
     if (!prepared || !machine_capture(instance.machine, seed, true, error))
@@ -309,46 +309,46 @@ static bool make(Seeds *seeds, const Order *order, const Onlooker *onlooker, con
     return true;
 }
 
-static bool take_in_hand(Seeds *seeds, char *seed, const Onlooker *onlooker, GError **error)
+static bool take_in_hand(Seeds *seeds, char *seed, const Progress *progress, GError **error)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&seeds->lock);
 
     while (g_hash_table_contains(seeds->in_hand, seed)) {
-        if (!onlooker_wait(onlooker, 0, error))
+        if (!progress_wait(progress, 0, error))
             return false;
         g_cond_wait_until(&seeds->changed, &seeds->lock, deadline_after(CANCEL_CHECK_MS) * 1000);
     }
     return g_hash_table_add(seeds->in_hand, seed);
 }
 
-static bool provide(const Need *need, const Order *order, const Onlooker *onlooker, GError **error)
+static bool provide(const Need *need, const Order *order, const Progress *progress, GError **error)
 {
     Seeds *seeds = need->seeds;
 
-    if (!take_in_hand(seeds, need->seed, onlooker, error))
+    if (!take_in_hand(seeds, need->seed, progress, error))
         return false;
 
     bool ok = snapshot_check(seeds->hypervisor, need->seed, NULL) ||
-              make(seeds, order, onlooker, need->seed, error);
+              make(seeds, order, progress, need->seed, error);
     if (ok && need->is_cached)
         keep_cached(seeds, need->seed, order->tenant);
     put_down(seeds, need->seed);
     return ok;
 }
 
-bool seeds_provide(Seeds *seeds, const Order *order, const Onlooker *onlooker, GError **error)
+bool seeds_provide(Seeds *seeds, const Order *order, const Progress *progress, GError **error)
 {
     g_auto(Need) need = need_begin(seeds, order);
 
-    return provide(&need, order, onlooker, error);
+    return provide(&need, order, progress, error);
 }
 
-bool seeds_grow(Seeds *seeds, const Order *order, const Onlooker *onlooker, const char *id,
+bool seeds_grow(Seeds *seeds, const Order *order, const Progress *progress, const char *id,
                 Instance *instance, GError **error)
 {
     g_auto(Need) need = need_begin(seeds, order);
 
-    return provide(&need, order, onlooker, error) &&
+    return provide(&need, order, progress, error) &&
            (instance->machine = machine_restore(seeds->hypervisor, need.seed, error)) &&
            instance_start(instance, id, MAX(START_TIMEOUT_MS, seeds->patience_ms),
                           seeds->patience_ms, error);

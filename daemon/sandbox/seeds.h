@@ -28,10 +28,10 @@ typedef struct {
 } Order;
 
 /* Makes the seed, unless it is there. */
-bool seeds_provide(Seeds *seeds, const Order *order, const Onlooker *onlooker, GError **error);
+bool seeds_provide(Seeds *seeds, const Order *order, const Progress *progress, GError **error);
 
 /* Starts a guest with the identity ID. */
-bool seeds_grow(Seeds *seeds, const Order *order, const Onlooker *onlooker, const char *id,
+bool seeds_grow(Seeds *seeds, const Order *order, const Progress *progress, const char *id,
                 Instance *instance, GError **error);
 
 /* For a template that nobody uses any more. */

@@ -1,6 +1,6 @@
 #include "daemon/sandbox/startup.h"
 
-#include "daemon/runtime/vm/agent/processes.h"
+#include "daemon/guest/processes.h"
 #include "daemon/sandbox/environment.h"
 
 #include <poll.h>
@@ -19,35 +19,35 @@ enum {
     MAX_LOGGED_BYTES = 64 * 1024,
 };
 
-bool onlooker_wait(const Onlooker *onlooker, int milliseconds, GError **error)
+bool progress_wait(const Progress *progress, int milliseconds, GError **error)
 {
-    struct pollfd watched = {.fd = onlooker->cancel_fd, .events = POLLRDHUP};
+    struct pollfd watched = {.fd = progress->cancel_fd, .events = POLLRDHUP};
 
-    return (poll(&watched, 1, milliseconds) <= 0 && deadline_remaining(onlooker->leaves_at) != 0) ||
+    return (poll(&watched, 1, milliseconds) <= 0 && deadline_remaining(progress->leaves_at) != 0) ||
            fail_caller_gone(error);
 }
 
-void onlooker_tell(const Onlooker *onlooker, const char *format, ...)
+void progress_log(const Progress *progress, const char *format, ...)
 {
     va_list arguments;
 
     va_start(arguments, format);
     g_autofree char *line = g_strdup_vprintf(format, arguments);
     va_end(arguments);
-    if (onlooker->log)
-        onlooker->log(onlooker->context, line);
+    if (progress->log)
+        progress->log(progress->context, line);
 }
 
 /* Commands in one guest, which have one deadline between them. */
 typedef struct {
     Guest *guest;
-    const Onlooker *onlooker;
+    const Progress *progress;
     Deadline deadline;
     json_object *description;
     Command defaults;
-} Session;
+} Startup;
 
-static Session session_begin(Guest *guest, const Template *template, const Onlooker *onlooker,
+static Startup startup_begin(Guest *guest, const Template *template, const Progress *progress,
                              int64_t timeout_ms)
 {
     json_object *description = template_describe(template);
@@ -60,20 +60,20 @@ static Session session_begin(Guest *guest, const Template *template, const Onloo
         .tag = INTERNAL_TAG "warm",
     };
 
-    return (Session){guest, onlooker, deadline_after(timeout_ms), description, defaults};
+    return (Startup){guest, progress, deadline_after(timeout_ms), description, defaults};
 }
 
-static void session_clear(Session *session)
+static void startup_clear(Startup *startup)
 {
-    json_object_put(session->defaults.env);
-    json_object_put(session->description);
+    json_object_put(startup->defaults.env);
+    json_object_put(startup->description);
 }
 
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Session, session_clear)
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Startup, startup_clear)
 
 /* What is known of one command. */
 typedef struct {
-    OutputPlace place;
+    OutputPosition place;
     GString *output; /* at least MAX_QUOTED_BYTES of its end */
     bool ended;
     Exit exit;
@@ -116,12 +116,12 @@ static void append_last_words(GString *message, const char *who, const Run *run)
         g_string_append_printf(message, "; %s said: %s", who, g_strdelimit(words, "\n", ' '));
 }
 
-static bool await_event(const Session *session, Call *call, GError **error)
+static bool await_event(const Startup *startup, Call *call, GError **error)
 {
     for (int ready = 0; ready == 0;) {
-        if (deadline_remaining(session->deadline) == 0)
+        if (deadline_remaining(startup->deadline) == 0)
             return fail(error, ERROR_TIMED_OUT, "it took too long");
-        if (!onlooker_wait(session->onlooker, 0, error) ||
+        if (!progress_wait(startup->progress, 0, error) ||
             (ready = call_await(call, deadline_after(PAUSE_MS), error)) < 0)
             return false;
     }
@@ -129,12 +129,12 @@ static bool await_event(const Session *session, Call *call, GError **error)
 }
 
 /* Takes CALL, which may be NULL after a failure, and reads all that it yields. */
-static bool read_output(const Session *session, Call *call, Run *run, GError **error)
+static bool read_output(const Startup *startup, Call *call, Run *run, GError **error)
 {
     g_autoptr(Call) owned = call;
     OutputEvent event;
 
-    while (owned && await_event(session, owned, error) && guest_next_output(owned, &event, error)) {
+    while (owned && await_event(startup, owned, error) && guest_next_output(owned, &event, error)) {
         if (event.kind == OUTPUT_EXIT || event.kind == OUTPUT_RUNNING) {
             run->ended = event.kind == OUTPUT_EXIT;
             run->exit = event.exit;
@@ -149,32 +149,33 @@ static bool read_output(const Session *session, Call *call, Run *run, GError **e
     return false;
 }
 
-static bool run_to_end(const Session *session, json_object *argv, Run *run, GError **error)
+static bool run_to_end(const Startup *startup, json_object *argv, Run *run, GError **error)
 {
-    Command command = session->defaults;
+    Command command = startup->defaults;
 
     command.argv = argv;
-    Call *call = guest_start_attached(UNATTENDED(session->guest), &command, &run->place, error);
-    return read_output(session, call, run, error);
+    Call *call =
+        guest_start_attached(INTERNAL_CALLER(startup->guest), &command, &run->place, error);
+    return read_output(startup, call, run, error);
 }
 
-static bool launch(const Session *session, json_object *argv, Run *start, GError **error)
+static bool launch(const Startup *startup, json_object *argv, Run *start, GError **error)
 {
-    Command command = session->defaults;
+    Command command = startup->defaults;
 
     command.argv = argv;
     command.tag = START_TAG;
-    onlooker_tell(session->onlooker, "starting %s", message_text(argv, NULL));
-    return guest_start(UNATTENDED(session->guest), &command, &start->place.pid, error) ||
+    progress_log(startup->progress, "starting %s", message_text(argv, NULL));
+    return guest_start(INTERNAL_CALLER(startup->guest), &command, &start->place.pid, error) ||
            fail_within(error, "cannot run the start command");
 }
 
 /* One that exits with 0 may have left its work to children. */
-static bool check_on(const Session *session, Run *start, GError **error)
+static bool check_on(const Startup *startup, Run *start, GError **error)
 {
     if (start->place.pid && !start->ended &&
-        !read_output(session, guest_attach(UNATTENDED(session->guest), &start->place, error), start,
-                     error))
+        !read_output(startup, guest_attach(INTERNAL_CALLER(startup->guest), &start->place, error),
+                     start, error))
         return false;
     if (!has_failed(start))
         return true;
@@ -186,14 +187,14 @@ static bool check_on(const Session *session, Run *start, GError **error)
 }
 
 /* CHECK is left as the last attempt that ended. */
-static bool await_ready(const Session *session, json_object *argv, Run *start, Run *check,
+static bool await_ready(const Startup *startup, json_object *argv, Run *start, Run *check,
                         GError **error)
 {
-    onlooker_tell(session->onlooker, "waiting for %s", message_text(argv, NULL));
+    progress_log(startup->progress, "waiting for %s", message_text(argv, NULL));
     for (;;) {
         g_auto(Run) attempt = RUN_INIT;
 
-        if (!run_to_end(session, argv, &attempt, error))
+        if (!run_to_end(startup, argv, &attempt, error))
             return fail_within(error, "cannot run the readiness check");
         if (!has_failed(&attempt))
             return true;
@@ -201,7 +202,7 @@ static bool await_ready(const Session *session, json_object *argv, Run *start, R
         Run earlier = *check;
         *check = attempt;
         attempt = earlier;
-        if (!check_on(session, start, error) || !onlooker_wait(session->onlooker, PAUSE_MS, error))
+        if (!check_on(startup, start, error) || !progress_wait(startup->progress, PAUSE_MS, error))
             return false;
     }
 }
@@ -218,73 +219,73 @@ static bool fail_unready(int64_t timeout_ms, const Run *start, const Run *check,
                 timeout_ms / 1000.0, message->str);
 }
 
-static void log_output(const Onlooker *onlooker, const Run *run)
+static void log_output(const Progress *progress, const Run *run)
 {
     g_autofree char *text = printable(run->output->str, run->output->len);
     g_auto(GStrv) lines = g_strsplit(text, "\n", -1);
 
     for (char **line = lines; *line; line++)
-        onlooker_tell(onlooker, "%s", *line);
+        progress_log(progress, "%s", *line);
 }
 
 bool startup_start(Guest *guest, const Template *template, json_object *env,
-                   const Onlooker *onlooker, GError **error)
+                   const Progress *progress, GError **error)
 {
-    g_auto(Session) session = session_begin(guest, template, onlooker, 0);
-    json_object *start_argv = message_member(session.description, "start", json_type_array);
-    json_object *ready_argv = message_member(session.description, "ready", json_type_array);
+    g_auto(Startup) startup = startup_begin(guest, template, progress, 0);
+    json_object *start_argv = message_member(startup.description, "start", json_type_array);
+    json_object *ready_argv = message_member(startup.description, "ready", json_type_array);
     int64_t timeout_ms =
-        message_int(session.description, "ready_timeout_ms", DEFAULT_READY_TIMEOUT_MS);
+        message_int(startup.description, "ready_timeout_ms", DEFAULT_READY_TIMEOUT_MS);
     g_auto(Run) start = RUN_INIT;
     g_auto(Run) check = RUN_INIT;
     g_autoptr(GError) cause = NULL;
 
     if (env) {
-        json_object_put(session.defaults.env);
-        session.defaults.env = json_object_get(env);
+        json_object_put(startup.defaults.env);
+        startup.defaults.env = json_object_get(env);
     }
-    if (start_argv && !launch(&session, start_argv, &start, error))
+    if (start_argv && !launch(&startup, start_argv, &start, error))
         return false;
-    session.deadline = deadline_after(timeout_ms);
+    startup.deadline = deadline_after(timeout_ms);
 
-    bool ready = !ready_argv || await_ready(&session, ready_argv, &start, &check, &cause);
+    bool ready = !ready_argv || await_ready(&startup, ready_argv, &start, &check, &cause);
     bool timed_out = error_is(cause, ERROR_TIMED_OUT);
     if (ready || timed_out) {
         g_clear_error(&cause);
-        session.deadline = deadline_after(LAST_LOOK_MS);
-        if (!check_on(&session, &start, &cause) && error_is(cause, ERROR_TIMED_OUT))
+        startup.deadline = deadline_after(LAST_LOOK_MS);
+        if (!check_on(&startup, &start, &cause) && error_is(cause, ERROR_TIMED_OUT))
             g_clear_error(&cause);
     }
-    log_output(onlooker, &start);
+    log_output(progress, &start);
     if (!cause)
         return ready || fail_unready(timeout_ms, &start, &check, error);
     g_propagate_error(error, g_steal_pointer(&cause));
     return false;
 }
 
-bool startup_warm(Guest *guest, const Template *template, const Onlooker *onlooker, GError **error)
+bool startup_warm(Guest *guest, const Template *template, const Progress *progress, GError **error)
 {
-    g_auto(Session) session = session_begin(guest, template, onlooker, 0);
-    json_object *commands = message_member(session.description, "warm", json_type_array);
+    g_auto(Startup) startup = startup_begin(guest, template, progress, 0);
+    json_object *commands = message_member(startup.description, "warm", json_type_array);
 
     for (size_t i = 0; commands && i < json_object_array_length(commands); i++) {
         json_object *argv = json_object_array_get_idx(commands, i);
         g_auto(Run) run = RUN_INIT;
 
-        session.deadline = deadline_after(WARM_TIMEOUT_MS);
-        if (!run_to_end(&session, argv, &run, error))
+        startup.deadline = deadline_after(WARM_TIMEOUT_MS);
+        if (!run_to_end(&startup, argv, &run, error))
             return fail_within(error, "cannot run %s", message_text(argv, NULL));
     }
     return guest_renew(guest, STAND_IN_ID, error);
 }
 
-void startup_rehearse(Guest *guest, const Template *template, const Onlooker *onlooker)
+void startup_rehearse(Guest *guest, const Template *template, const Progress *progress)
 {
-    g_auto(Session) session = session_begin(guest, template, onlooker, REHEARSAL_TIMEOUT_MS);
+    g_auto(Startup) startup = startup_begin(guest, template, progress, REHEARSAL_TIMEOUT_MS);
     auto_json json_object *argv = json_object_new_array();
     g_auto(Run) run = RUN_INIT;
 
     json_object_array_add(argv, json_object_new_string("true"));
-    session.defaults.keeps_input = true;
-    run_to_end(&session, argv, &run, NULL);
+    startup.defaults.keeps_input = true;
+    run_to_end(&startup, argv, &run, NULL);
 }

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "daemon/runtime/vm/agent/guest.h"
+#include "daemon/guest/guest.h"
 #include "daemon/service/template/template.h"
 
 enum {
@@ -17,22 +17,22 @@ typedef struct {
     Deadline leaves_at;
     void (*log)(void *context, const char *line); /* may be NULL */
     void *context;
-} Onlooker;
+} Progress;
 
-#define NO_ONLOOKER (&(Onlooker){.cancel_fd = -1, .leaves_at = DEADLINE_NEVER})
+#define NO_PROGRESS (&(Progress){.cancel_fd = -1, .leaves_at = DEADLINE_NEVER})
 
-/* Waits that long, and fails with ERROR_CANCELLED as soon as the onlooker has gone. */
-bool onlooker_wait(const Onlooker *onlooker, int milliseconds, GError **error);
-void onlooker_tell(const Onlooker *onlooker, const char *format, ...) G_GNUC_PRINTF(2, 3);
+/* Waits that long, and fails with ERROR_CANCELLED as soon as the progress has gone. */
+bool progress_wait(const Progress *progress, int milliseconds, GError **error);
+void progress_log(const Progress *progress, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
 /* Starts the template's `start`, and runs its `ready` until that succeeds. It may lack either.
  * ENV, unless it is NULL, replaces the template's. An error quotes what both last printed. */
 bool startup_start(Guest *guest, const Template *template, json_object *env,
-                   const Onlooker *onlooker, GError **error);
+                   const Progress *progress, GError **error);
 
 /* Runs its `warm`. A command that fails, as in a shape too small for it, only leaves the guest
  * colder. */
-bool startup_warm(Guest *guest, const Template *template, const Onlooker *onlooker, GError **error);
+bool startup_warm(Guest *guest, const Template *template, const Progress *progress, GError **error);
 
 /* The first command after a restore is ten times slower than the next, so it is not the user's. */
-void startup_rehearse(Guest *guest, const Template *template, const Onlooker *onlooker);
+void startup_rehearse(Guest *guest, const Template *template, const Progress *progress);

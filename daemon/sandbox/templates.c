@@ -2,7 +2,7 @@
  */
 #include "daemon/sandbox/environment.h"
 #include "daemon/sandbox/private.h"
-#include "daemon/sandbox/visit.h"
+#include "daemon/sandbox/session.h"
 
 static void stock_clear(void *stock)
 {
@@ -87,12 +87,12 @@ const Template *sandbox_template(const Sandbox *sandbox)
     return sandbox->template;
 }
 
-static bool start_up(Sandbox *sandbox, const Onlooker *onlooker, GError **error)
+static bool start_up(Sandbox *sandbox, const Progress *progress, GError **error)
 {
-    g_autoptr(Visit) visit = visit_begin(sandbox, &(Actor){0}, -1, error);
-    auto_json json_object *env = visit ? environment_in_sandbox(visit, NULL) : NULL;
+    g_autoptr(Session) session = session_begin(sandbox, &(Actor){0}, -1, error);
+    auto_json json_object *env = session ? environment_in_sandbox(session, NULL) : NULL;
 
-    return visit && startup_start(visit->caller.guest, sandbox->template, env, onlooker, error);
+    return session && startup_start(session->caller.guest, sandbox->template, env, progress, error);
 }
 
 /* The disk may hold the only copy of somebody's work, so the sandbox runs even if this fails. */
@@ -101,7 +101,7 @@ void sandbox_start_after_boot(Sandbox *sandbox)
     g_autoptr(GError) error = NULL;
 
     if (sandbox->template && sandbox->template->has_start &&
-        !start_up(sandbox, NO_ONLOOKER, &error))
+        !start_up(sandbox, NO_PROGRESS, &error))
         sandbox_emit(sandbox, NULL, "sandbox.unready",
                      event_details("error", error->message, NULL));
 }
@@ -113,7 +113,7 @@ bool sandbox_start_if_due(Sandbox *sandbox, const SandboxSpec *spec, GError **er
     if (spec->cold)
         sandbox_start_after_boot(sandbox);
     if (spec->from || !sandbox->template->starts_at_create ||
-        start_up(sandbox, spec->onlooker ?: NO_ONLOOKER, &cause))
+        start_up(sandbox, spec->progress ?: NO_PROGRESS, &cause))
         return true;
 
     g_autoptr(Turn) turn = turn_take(sandbox, NULL);

@@ -1,17 +1,17 @@
 #include "daemon/sandbox/trial.h"
 
-#include "daemon/runtime/vm/agent/processes.h"
+#include "daemon/guest/processes.h"
 #include "daemon/runtime/vm/qemu/doctor.h"
-#include "daemon/sandbox/visit.h"
+#include "daemon/sandbox/session.h"
 
 static bool run_true(Sandbox *sandbox, const Actor *actor, GError **error)
 {
     auto_json json_object *argv = json_tokener_parse("[\"true\"]");
     Command command = {.argv = argv, .tag = INTERNAL_TAG "doctor"};
-    g_autoptr(Visit) visit = visit_begin(sandbox, actor, -1, error);
+    g_autoptr(Session) session = session_begin(sandbox, actor, -1, error);
     Exit exit;
 
-    return visit && guest_run(visit->caller, &command, &exit, error) &&
+    return session && guest_run(session->caller, &command, &exit, error) &&
            (exit.code + exit.signal == 0 || fail(error, ERROR_GUEST_FAILED, "`true` failed"));
 }
 

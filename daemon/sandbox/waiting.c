@@ -16,12 +16,12 @@ static void note_clock_set(Waiting *waiting)
     waiting->set_to_ms = g_get_real_time() / 1000;
 }
 
-Waiting *waiting_grow(Seeds *seeds, const Order *order, const Onlooker *onlooker, GError **error)
+Waiting *waiting_grow(Seeds *seeds, const Order *order, const Progress *progress, GError **error)
 {
     g_autoptr(Waiting) waiting = g_new0(Waiting, 1);
 
     waiting->id = id_new();
-    if (!seeds_grow(seeds, order, onlooker, waiting->id, &waiting->instance, error))
+    if (!seeds_grow(seeds, order, progress, waiting->id, &waiting->instance, error))
         return NULL;
     note_clock_set(waiting);
     return g_steal_pointer(&waiting);

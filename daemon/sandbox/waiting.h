@@ -17,7 +17,7 @@ typedef struct {
     int64_t set_to_ms;
 } Waiting;
 
-Waiting *waiting_grow(Seeds *seeds, const Order *order, const Onlooker *onlooker, GError **error);
+Waiting *waiting_grow(Seeds *seeds, const Order *order, const Progress *progress, GError **error);
 void waiting_free(Waiting *waiting);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Waiting, waiting_free)

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "daemon/runtime/vm/agent/watch.h"
+#include "daemon/guest/watch.h"
 #include "daemon/sandbox/sandbox.h"
 
 enum {

@@ -14,7 +14,7 @@ typedef struct {
     Author author;
     Merge *merge;
     Sync *sync;
-    Tab tab;
+    Charge charge;
     json_object *resend;
     char *too_deep; /* the first folder that holds a path past the limits */
 } Exchange;
@@ -24,7 +24,7 @@ static void exchange_clear(Exchange *exchange)
     g_clear_pointer(&exchange->sync, sync_close);
     g_clear_pointer(&exchange->merge, merge_free);
     g_clear_pointer(&exchange->too_deep, g_free);
-    tab_settle(&exchange->tab);
+    charge_release(&exchange->charge);
 }
 
 static void exchange_finish(Exchange *exchange)
@@ -83,7 +83,7 @@ static bool take_deltas(Exchange *exchange, GError **error)
     do {
         if (!sync_receive(exchange->sync, &delta, error) ||
             (delta.path &&
-             !tab_charge(&exchange->tab, OFFER_COST + 3 * strlen(delta.path), error)) ||
+             !charge_add(&exchange->charge, OFFER_COST + 3 * strlen(delta.path), error)) ||
             !merge_take(exchange->merge, &delta, sync_read, exchange->sync, error))
             return false;
         if (delta.kind == DELTA_TOO_DEEP && !exchange->too_deep)
@@ -96,7 +96,7 @@ static bool bring_in(Exchange *exchange, GError **error)
 {
     DeltaSink sink = {sync_send, sync_write, exchange->sync};
     Mount *mount = exchange->mount;
-    CatchUp catch_up;
+    CatchUpResult catch_up;
     bool current;
 
     if (!merge_catch_up(exchange->merge, &sink, &catch_up, error) ||
@@ -134,7 +134,7 @@ static void prepare(Exchange *exchange, const Errand *errand, Mount *mount)
         .mount = mount,
         .author = {sandbox->tenant, *errand->actor, mounts->key, sandbox->id, errand->command,
                    errand->candidates},
-        .tab.budget = admission_budget(sandbox->owner->admission, sandbox->tenant),
+        .charge.budget = admission_budget(sandbox->owner->admission, sandbox->tenant),
         .resend = json_object_new_array(),
     };
 }
@@ -148,7 +148,7 @@ static bool begin(Exchange *exchange, GError **error)
     exchange->merge =
         merge_new(mount->workspace, &exchange->author, mount->read_only, notify, exchange);
 
-    SyncTerms terms = {
+    SyncOptions terms = {
         .name = workspace_id(mount->workspace),
         .path = mount->path,
         .user = exchange->mounts->user,

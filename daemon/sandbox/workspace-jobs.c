@@ -1,7 +1,7 @@
 /* Saving a sandbox's changes as its commands, cells and requests end, and whose work each version
  * is. */
 #include "common/notice.h"
-#include "daemon/runtime/vm/agent/processes.h"
+#include "daemon/guest/processes.h"
 #include "daemon/sandbox/workspace-private.h"
 
 enum {
@@ -129,25 +129,25 @@ bool mounts_update(Sandbox *sandbox, Guest *guest, GError **error)
                                error);
 }
 
-void mounts_catch_up(Visit *visit)
+void mounts_catch_up(Session *session)
 {
-    if (visit->sandbox->mounts)
-        mounts_update(visit->sandbox, visit->caller.guest, NULL);
+    if (session->sandbox->mounts)
+        mounts_update(session->sandbox, session->caller.guest, NULL);
 }
 
 /* While a command runs, only the start of another changes files under it. */
-void mounts_enter(Visit *visit)
+void mounts_enter(Session *session)
 {
-    Mounts *mounts = visit->sandbox->mounts;
+    Mounts *mounts = session->sandbox->mounts;
     bool is_new;
 
-    if (!mounts || !mounts_are_behind(mounts, visit->caller.guest, &is_new))
+    if (!mounts || !mounts_are_behind(mounts, session->caller.guest, &is_new))
         return;
     g_mutex_lock(&mounts->lock);
     bool is_idle = g_queue_is_empty(&mounts->jobs);
     g_mutex_unlock(&mounts->lock);
     if (is_new || is_idle)
-        mounts_catch_up(visit);
+        mounts_catch_up(session);
 }
 
 /* For a job that has ended. A save that began since then has done the work, such as the last one
@@ -213,29 +213,29 @@ static void watch_job(Sandbox *sandbox, Guest *guest, GList *link)
     g_thread_unref(g_thread_new("workspace", await_exit, g_memdup2(&vigil, sizeof vigil)));
 }
 
-bool mounts_save_command(Visit *visit, int64_t pid, bool unsaved, GError **error)
+bool mounts_save_command(Session *session, int64_t pid, bool unsaved, GError **error)
 {
     g_autoptr(GError) cause = NULL;
 
-    if (!visit->sandbox->mounts)
+    if (!session->sandbox->mounts)
         return true;
-    while (unsaved && !save_job(visit->sandbox, visit->caller.guest, pid, &cause) &&
+    while (unsaved && !save_job(session->sandbox, session->caller.guest, pid, &cause) &&
            error_is(cause, ERROR_GUEST_LOST)) {
-        if (!visit_renew(visit, error))
+        if (!session_renew(session, error))
             return false;
         g_clear_error(&cause);
     }
-    end_job(visit->sandbox->mounts, pid, !cause);
-    if (visit->job == pid)
-        visit->job = 0;
+    end_job(session->sandbox->mounts, pid, !cause);
+    if (session->job == pid)
+        session->job = 0;
     return true;
 }
 
-bool mounts_save_cell(Visit *visit, json_object *done, GError **error)
+bool mounts_save_cell(Session *session, json_object *done, GError **error)
 {
-    if (visit->job < 0 && !mounts_save_command(visit, visit->job, true, error))
+    if (session->job < 0 && !mounts_save_command(session, session->job, true, error))
         return false;
-    mounts_add_notices(visit, done);
+    mounts_add_notices(session, done);
     return true;
 }
 
@@ -270,41 +270,41 @@ static bool check_taken(Mounts *mounts, size_t first, const char *path, GError *
     return true;
 }
 
-bool mounts_save_write(Visit *visit, GError **error)
+bool mounts_save_write(Session *session, GError **error)
 {
-    Mounts *mounts = visit->sandbox->mounts;
+    Mounts *mounts = session->sandbox->mounts;
     bool unsaved = true;
 
-    if (visit->job >= 0)
+    if (session->job >= 0)
         return true;
 
     size_t earlier = count_notices(mounts);
-    guest_await_process(visit->caller.guest, 0, deadline_after(SIGN_OF_LIFE_MS), &unsaved);
-    return mounts_save_command(visit, visit->job, unsaved, error) &&
-           check_taken(mounts, earlier, visit->written, error);
+    guest_await_process(session->caller.guest, 0, deadline_after(SIGN_OF_LIFE_MS), &unsaved);
+    return mounts_save_command(session, session->job, unsaved, error) &&
+           check_taken(mounts, earlier, session->written, error);
 }
 
-/* A visit may have outlasted the link that it began with. */
-static Guest *present_guest(Visit *visit)
+/* A session may have outlasted the link that it began with. */
+static Guest *present_guest(Session *session)
 {
-    Sandbox *sandbox = visit->sandbox;
+    Sandbox *sandbox = session->sandbox;
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&sandbox->lock);
-    Guest *guest = visit->generation == sandbox->generation ? sandbox->instance.guest : NULL;
+    Guest *guest = session->generation == sandbox->generation ? sandbox->instance.guest : NULL;
 
-    return guest_ref(guest ?: visit->caller.guest);
+    return guest_ref(guest ?: session->caller.guest);
 }
 
 /* A cell or a request ends with its caller's going. A command may go on. */
-void mounts_leave(Visit *visit)
+void mounts_leave(Session *session)
 {
-    Sandbox *sandbox = visit->sandbox;
-    int64_t id = visit->job;
+    Sandbox *sandbox = session->sandbox;
+    int64_t id = session->job;
 
     if (!id)
         return;
 
-    g_autoptr(Guest) guest = present_guest(visit);
-    visit->job = 0;
+    g_autoptr(Guest) guest = present_guest(session);
+    session->job = 0;
     if (id < 0) {
         end_job(sandbox->mounts, id, save_job(sandbox, guest, id, NULL));
     } else {
@@ -316,50 +316,50 @@ void mounts_leave(Visit *visit)
     }
 }
 
-static void begin_job(Visit *visit, int64_t pid, const char *cause, const char *text)
+static void begin_job(Session *session, int64_t pid, const char *cause, const char *text)
 {
-    Mounts *mounts = visit->sandbox->mounts;
+    Mounts *mounts = session->sandbox->mounts;
 
-    mounts_leave(visit);
+    mounts_leave(session);
     end_job(mounts, pid, true);
 
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&mounts->lock);
-    visit->job = pid ?: --mounts->last_request;
-    add_job(mounts, visit->job, cause, &visit->actor, text);
+    session->job = pid ?: --mounts->last_request;
+    add_job(mounts, session->job, cause, &session->actor, text);
 }
 
-void mounts_note_start(Visit *visit, int64_t pid, const char *text)
+void mounts_note_start(Session *session, int64_t pid, const char *text)
 {
-    if (visit->sandbox->mounts)
-        begin_job(visit, pid, pid ? "command" : "cell", text);
+    if (session->sandbox->mounts)
+        begin_job(session, pid, pid ? "command" : "cell", text);
 }
 
 /* All the files of one request make one version. */
-void mounts_note_write(Visit *visit, const char *verb, const char *path)
+void mounts_note_write(Session *session, const char *verb, const char *path)
 {
-    if (!visit->sandbox->mounts || visit->job < 0)
+    if (!session->sandbox->mounts || session->job < 0)
         return;
 
     g_autofree char *text = g_strconcat(verb, " ", path, NULL);
-    begin_job(visit, 0, "files", text);
-    g_free(visit->written);
-    visit->written = g_strdup(path);
+    begin_job(session, 0, "files", text);
+    g_free(session->written);
+    session->written = g_strdup(path);
 }
 
-void mounts_add_notices(Visit *visit, json_object *object)
+void mounts_add_notices(Session *session, json_object *object)
 {
-    Mounts *mounts = visit->sandbox->mounts;
+    Mounts *mounts = session->sandbox->mounts;
     json_object *notices = mounts ? mounts_take_notices(mounts) : NULL;
 
     if (notices)
         json_object_object_add(object, "notices", notices);
 }
 
-json_object *mounts_save(Visit *visit, GError **error)
+json_object *mounts_save(Session *session, GError **error)
 {
-    Sandbox *sandbox = visit->sandbox;
+    Sandbox *sandbox = session->sandbox;
     Mounts *mounts = sandbox->mounts;
-    Errand errand = {sandbox, visit->caller.guest, &visit->actor, .cause = "request",
+    Errand errand = {sandbox, session->caller.guest, &session->actor, .cause = "request",
                      .mappings = true};
 
     if (!mounts) {
@@ -373,7 +373,7 @@ json_object *mounts_save(Visit *visit, GError **error)
 
     json_object *reply = json_object_new_object(),
                 *versions = message_add_object(reply, "versions");
-    mounts_add_notices(visit, reply);
+    mounts_add_notices(session, reply);
 
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&mounts->lock);
     for (const Mount *mount = mounts->each; mount < mounts->each + mounts->count; mount++)
@@ -384,7 +384,7 @@ json_object *mounts_save(Visit *visit, GError **error)
 /* Of a command that an earlier daemon or a fork's parent started, only the guest can tell. */
 void mounts_watch_commands(Sandbox *sandbox, Guest *guest)
 {
-    g_autoptr(GPtrArray) processes = guest_list_processes(UNATTENDED(guest), NULL);
+    g_autoptr(GPtrArray) processes = guest_list_processes(INTERNAL_CALLER(guest), NULL);
     Mounts *mounts = sandbox->mounts;
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&mounts->lock);
 

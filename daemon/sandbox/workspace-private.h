@@ -1,7 +1,7 @@
 /* What the workspace files in this directory share. */
 #pragma once
 
-#include "daemon/runtime/vm/agent/workspace.h"
+#include "daemon/guest/workspace.h"
 #include "daemon/sandbox/private.h"
 #include "daemon/sandbox/workspaces.h"
 #include "daemon/service/workspace/merge.h"

@@ -8,7 +8,7 @@
 #pragma once
 
 #include "daemon/sandbox/sandboxes.h"
-#include "daemon/sandbox/visit.h"
+#include "daemon/sandbox/session.h"
 #include "daemon/service/workspace/workspaces.h"
 
 #define DEFAULT_MOUNT_PATH "/workspace"
@@ -33,33 +33,33 @@ json_object *mounts_describe(const char *mounts);
 /* workspace-jobs.c: when changes are exchanged. */
 
 /* Before a command or a cell: brings in what others have saved. A failure becomes a notice. */
-void mounts_catch_up(Visit *visit);
+void mounts_catch_up(Session *session);
 
-/* Notes who has started the command PID or, if that is 0, a cell. If the visit ends before it does,
- * its changes are saved all the same. */
-void mounts_note_start(Visit *visit, int64_t pid, const char *text);
+/* Notes who has started the command PID or, if that is 0, a cell. If the session ends before it
+ * does, its changes are saved all the same. */
+void mounts_note_start(Session *session, int64_t pid, const char *text);
 
 /* The same before a request that changes files, such as "upload" to PATH. */
-void mounts_note_write(Visit *visit, const char *verb, const char *path);
+void mounts_note_write(Session *session, const char *verb, const char *path);
 
 /* Each of these three saves what was changed, and comes before the reply. Changes that are refused
  * become a notice, and stay in the sandbox, which is then kept. They fail only if the sandbox has
  * ended or gone back meanwhile, and then nothing may be acknowledged. */
 
 /* UNSAVED is the guest's word on whether there is anything. */
-bool mounts_save_command(Visit *visit, int64_t pid, bool unsaved, GError **error);
+bool mounts_save_command(Session *session, int64_t pid, bool unsaved, GError **error);
 
 /* DONE is the cell's last event, and gets the notices. */
-bool mounts_save_cell(Visit *visit, json_object *done, GError **error);
+bool mounts_save_cell(Session *session, json_object *done, GError **error);
 
 /* This one also fails if the write was forbidden, or met a conflict. */
-bool mounts_save_write(Visit *visit, GError **error);
+bool mounts_save_write(Session *session, GError **error);
 
 /* Moves to OBJECT's `notices` the conflicts, refusals and failures that nobody has been told of. */
-void mounts_add_notices(Visit *visit, json_object *object);
+void mounts_add_notices(Session *session, json_object *object);
 
 /* Saves now. Returns {versions, notices}, the first by each workspace's name. */
-json_object *mounts_save(Visit *visit, GError **error);
+json_object *mounts_save(Session *session, GError **error);
 
 /* The rest is for the life cycle in this directory. */
 
@@ -85,8 +85,8 @@ void mounts_free(Mounts *mounts);
 /* Fills a new sandbox's copies, and ends it if that fails. Takes the turn. */
 bool mounts_attach(Sandbox *sandbox, GError **error);
 
-void mounts_enter(Visit *visit);
-void mounts_leave(Visit *visit);
+void mounts_enter(Session *session);
+void mounts_leave(Session *session);
 
 typedef enum {
     BEFORE_PAUSE,

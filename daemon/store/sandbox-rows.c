@@ -122,7 +122,7 @@ bool store_trim_ended_sandboxes(Store *store, GError **error)
     return table_delete(store, &table, clause, error);
 }
 
-bool store_forget_sandboxes_ended_before(Store *store, int64_t time, GError **error)
+bool store_delete_sandboxes_ended_before(Store *store, int64_t time, GError **error)
 {
     g_autofree char *text = g_strdup_printf("%" G_GINT64_FORMAT, time);
     Clause clause = {"WHERE state = 'ended' AND ended_at < CAST(?1 AS INTEGER)", {text}};

@@ -69,4 +69,4 @@ GPtrArray *store_ended_sandboxes_with_prefix(Store *store, const char *scope, co
 
 /* Keeps only each tenant's last 10,000. */
 bool store_trim_ended_sandboxes(Store *store, GError **error);
-bool store_forget_sandboxes_ended_before(Store *store, int64_t time, GError **error);
+bool store_delete_sandboxes_ended_before(Store *store, int64_t time, GError **error);

@@ -71,7 +71,7 @@ static char *number(int64_t value)
     return g_strdup_printf("%" G_GINT64_FORMAT, value);
 }
 
-bool store_forget_usage_before(Store *store, int64_t time, GError **error)
+bool store_delete_usage_before(Store *store, int64_t time, GError **error)
 {
     g_autofree char *text = number(time);
 

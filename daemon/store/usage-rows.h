@@ -32,7 +32,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(UsageRow, usage_row_free)
 
 /* Stores all the UsageRows, or none. */
 bool store_put_usage(Store *store, const GPtrArray *rows, GError **error);
-bool store_forget_usage_before(Store *store, int64_t time, GError **error);
+bool store_delete_usage_before(Store *store, int64_t time, GError **error);
 
 /* The rest return arrays that own their rows. These two have the latest, if there is any. */
 GPtrArray *store_last_usage(Store *store, GError **error);

@@ -21,7 +21,7 @@ static void report(const Conduit *conduit, const char *state, const char *detail
 
     message_set_string(note, "is", state);
     message_set_string(note, "detail", detail);
-    note_send(conduit->sockets[SOCKET_REPORTS], note, NULL);
+    proxy_message_send(conduit->sockets[SOCKET_REPORTS], note, NULL);
 }
 
 void conduit_close(Conduit *conduit)
@@ -31,7 +31,7 @@ void conduit_close(Conduit *conduit)
         setsockopt(conduit->upstream.fd, SOL_SOCKET, SO_LINGER, &(struct linger){.l_onoff = 1},
                    sizeof(struct linger));
     report(conduit, "closed", NULL);
-    note_close_sockets(conduit->sockets);
+    proxy_close_sockets(conduit->sockets);
     peer_clear(&conduit->guest);
     peer_clear(&conduit->upstream);
     g_clear_pointer(&conduit->identity, gnutls_certificate_free_credentials);

@@ -1,7 +1,7 @@
 /* One passage, as this program sees it: what the two threads that serve it share. */
 #pragma once
 
-#include "helpers/egress/notes.h"
+#include "helpers/egress/protocol.h"
 #include "helpers/egress/tls.h"
 
 typedef struct {

@@ -42,7 +42,7 @@ static Trust *start(const char *uid, const char *ca_file)
 
     if (!trust || !confine(g_ascii_strtoull(uid, NULL, 10), &error))
         message_set_string(greeting, "error", error->message);
-    return note_send(STDIN_FILENO, greeting, NULL) && !error ? trust : NULL;
+    return proxy_message_send(STDIN_FILENO, greeting, NULL) && !error ? trust : NULL;
 }
 
 static void *run_conduit(void *conduit)
@@ -84,7 +84,8 @@ int main(int argc, char **argv)
     Trust *trust = start(argv[1], argv[2]);
     if (!trust)
         return EXIT_FAILURE;
-    for (json_object *terms; (terms = note_receive(STDIN_FILENO, DEADLINE_NEVER, sockets));)
+    for (json_object *terms;
+         (terms = proxy_message_receive(STDIN_FILENO, DEADLINE_NEVER, sockets));)
         admit(terms, sockets, trust);
     _exit(EXIT_SUCCESS);
 }

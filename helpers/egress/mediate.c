@@ -138,8 +138,9 @@ static json_object *ask_daemon(const Dialogue *dialogue, const Head *head, GErro
 {
     int questions = dialogue->conduit->sockets[SOCKET_QUESTIONS];
     auto_json json_object *question = request_describe(head, &dialogue->origin);
-    auto_json json_object *answer =
-        note_send(questions, question, NULL) ? note_receive(questions, DEADLINE_NEVER, NULL) : NULL;
+    auto_json json_object *answer = proxy_message_send(questions, question, NULL)
+                                        ? proxy_message_receive(questions, DEADLINE_NEVER, NULL)
+                                        : NULL;
 
     if (message_member(answer, "headers", json_type_object) &&
         message_member(answer, "hidden", json_type_object))

@@ -1,6 +1,6 @@
 # What hutchd needs to talk to it.
 egress_notes = declare_dependency(
-  link_with: static_library('egress-notes', 'notes.c', dependencies: [proto, json_c]),
+  link_with: static_library('egress-notes', 'protocol.c', dependencies: [proto, json_c]),
   dependencies: [proto, json_c],
 )
 

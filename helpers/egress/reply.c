@@ -103,7 +103,7 @@ void reply_refuse(const GError *cause, ByteSink sink, void *context)
 {
     const char *status = error_is(cause, ERROR_DENIED)    ? "421 Misdirected Request"
                          : error_is(cause, ERROR_INVALID) ? "400 Bad Request"
-                                                          : "502 Bad Gateway";
+                                                          : "502 Bad EgressProxy";
     g_autofree char *body = g_strdup_printf("hutch: %s\n", cause->message);
     g_autofree char *reply = g_strdup_printf("HTTP/1.1 %s\r\nContent-Type: text/plain\r\n"
                                              "Content-Length: %zu\r\nConnection: close\r\n\r\n%s",

@@ -19,7 +19,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     size_t count = 0;
 
     json_c_visit(message, 0, count_value, &count);
-    if (count > message_weight((const char *)data, size))
+    if (count > message_parse_cost((const char *)data, size))
         abort();
     return 0;
 }

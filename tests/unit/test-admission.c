@@ -18,21 +18,22 @@ static void tear_down(void)
     files_remove(directory);
 }
 
-static Ticket *ask(char *tenant, GError **error)
+static Reservation *ask(char *tenant, GError **error)
 {
-    g_autoptr(Ticket) ticket = admission_ask(admission, &(SandboxRow){.tenant = tenant}, 1, NULL);
+    g_autoptr(Reservation) ticket =
+        admission_reserve(admission, &(SandboxRow){.tenant = tenant}, 1, NULL);
 
     ck_assert_ptr_nonnull(ticket);
-    return ticket_check_queue(ticket, error) ? g_steal_pointer(&ticket) : NULL;
+    return reservation_check_queue(ticket, error) ? g_steal_pointer(&ticket) : NULL;
 }
 
 /* Holds its place until the lock is free. */
 static void start(void *ticket, void *lock)
 {
-    ticket_await_start(ticket);
+    reservation_await_start(ticket);
     g_mutex_lock(lock);
     g_mutex_unlock(lock);
-    ticket_free(ticket);
+    reservation_free(ticket);
 }
 
 START_TEST(a_full_queue_refuses_its_own_tenant_until_it_has_moved_on)
@@ -44,25 +45,25 @@ START_TEST(a_full_queue_refuses_its_own_tenant_until_it_has_moved_on)
 
     g_mutex_lock(&lock);
     for (unsigned i = 0; i < room; i++) {
-        Ticket *ticket = ask("hasty", NULL);
+        Reservation *ticket = ask("hasty", NULL);
 
         ck_assert_ptr_nonnull(ticket);
         g_thread_pool_push(starters, ticket, NULL);
     }
-    for (Ticket *ticket; (ticket = ask("hasty", &error)); g_usleep(1000))
-        ticket_free(ticket);
+    for (Reservation *ticket; (ticket = ask("hasty", &error)); g_usleep(1000))
+        reservation_free(ticket);
     ck_assert(error_is(error, ERROR_RATE_LIMITED));
 
-    g_autoptr(Ticket) others = ask("calm", NULL);
+    g_autoptr(Reservation) others = ask("calm", NULL);
     ck_assert_ptr_nonnull(others);
-    ticket_await_start(others);
+    reservation_await_start(others);
 
     g_mutex_unlock(&lock);
     g_thread_pool_free(starters, FALSE, TRUE);
 
-    g_autoptr(Ticket) later = ask("hasty", NULL);
+    g_autoptr(Reservation) later = ask("hasty", NULL);
     ck_assert_ptr_nonnull(later);
-    ticket_await_start(later);
+    reservation_await_start(later);
 }
 
 Suite *test_suite(void)

@@ -88,7 +88,7 @@ static gssize yield_text(const void **data, void *context, GError **error G_GNUC
 static void put(const char *sandbox, const char *path, const char *text)
 {
     Author author = author_of(sandbox);
-    Placing placing = {path, ATTRIBUTES_UNCHANGED, .force = true};
+    WriteOptions placing = {path, ATTRIBUTES_UNCHANGED, .force = true};
 
     ck_assert_int_gt(
         workspace_write_file(branch_of(sandbox), &author, &placing, yield_text, &text, NULL), 0);
@@ -137,7 +137,7 @@ static void fork_from(const char *parent, const char *child)
     Author author = author_of(child);
     Workspace *from = branch_of(parent);
 
-    workspace_release(workspace_make_branch(from, workspace_newest(from), parent, &author, NULL));
+    workspace_unpin(workspace_make_branch(from, workspace_newest(from), parent, &author, NULL));
 }
 
 static int64_t keep(const char *sandbox)
@@ -158,25 +158,25 @@ static void let_live(const char *sandbox)
                              .at.branch = (char *)workspace_branch_id(branch_of(sandbox))});
 }
 
-static Moment snapshot(const char *sandbox)
+static SnapshotPoint snapshot(const char *sandbox)
 {
     Workspace *branch = branch_of(sandbox);
-    Moment moment = {(char *)workspace_branch_id(branch), workspace_newest(branch), tick()};
+    SnapshotPoint moment = {(char *)workspace_branch_id(branch), workspace_newest(branch), tick()};
 
     add_user((WorkspaceUser){"snapshot", true, moment});
     return moment;
 }
 
-static void roll_back(const char *sandbox, Moment moment)
+static void roll_back(const char *sandbox, SnapshotPoint moment)
 {
     Author author = author_of(sandbox);
 
     ck_assert(workspace_undo(branch_of(sandbox), &author, &moment, notices, NULL));
 }
 
-static Pruned prune(Retention kept)
+static PruneResult prune(Retention kept)
 {
-    Pruned pruned;
+    PruneResult pruned;
 
     ck_assert(workspace_prune(main_branch, &operator_, kept, &pruned, NULL));
     return pruned;
@@ -297,12 +297,12 @@ START_TEST(a_rollback_undoes_only_the_sandbox_s_own_changes_in_either_direction)
 {
     put("own", "a", "1");
 
-    Moment early = snapshot("own");
+    SnapshotPoint early = snapshot("own");
     put("own", "a", "2");
     put("other", "b", "3");
     put("own", "c", "4");
 
-    Moment late = snapshot("own");
+    SnapshotPoint late = snapshot("own");
     early.version = _i ? -1 : early.version;
     late.version = _i ? -1 : late.version;
     for (int round = 0; round < 2; round++) {
@@ -318,7 +318,7 @@ END_TEST
 
 START_TEST(a_rollback_leaves_a_file_that_another_has_changed_since_and_says_so)
 {
-    Moment moment = snapshot("own");
+    SnapshotPoint moment = snapshot("own");
 
     put("own", "a", "1");
     put("other", "a", "2");
@@ -330,7 +330,7 @@ END_TEST
 
 START_TEST(a_second_rollback_does_not_take_what_another_wrote_after_the_first)
 {
-    Moment moment = snapshot("own");
+    SnapshotPoint moment = snapshot("own");
 
     put("own", "a", "1");
     put("other", "b", "2");
@@ -343,7 +343,7 @@ END_TEST
 
 START_TEST(a_fork_can_go_back_to_before_it_was_forked)
 {
-    Moment moment = snapshot("parent");
+    SnapshotPoint moment = snapshot("parent");
 
     put("parent", "a", "1");
     put("other", "b", "2");
@@ -352,7 +352,7 @@ START_TEST(a_fork_can_go_back_to_before_it_was_forked)
     fork_from("child", "grandchild");
     put("grandchild", "d", "4");
 
-    Moment later = snapshot("grandchild");
+    SnapshotPoint later = snapshot("grandchild");
     roll_back("grandchild", moment);
     assert_files("grandchild", "b=2");
     assert_files("child", "a=1 b=2 c=3");
@@ -366,7 +366,7 @@ START_TEST(pruning_retains_what_a_rollback_needs_until_the_snapshot_goes)
     let_live("own");
     put("own", "a", "1");
 
-    Moment moment = snapshot("own");
+    SnapshotPoint moment = snapshot("own");
     put("own", "a", "2");
     put("other", "b", "3");
     put("other", "b", "4");
@@ -384,7 +384,7 @@ END_TEST
 
 START_TEST(a_rollback_that_pruning_may_have_cut_short_says_so)
 {
-    Moment moment = {.version = -1, .time_ms = tick()};
+    SnapshotPoint moment = {.version = -1, .time_ms = tick()};
 
     put("own", "a", "1");
     put("own", "b", "2");
@@ -428,10 +428,10 @@ START_TEST(a_fork_s_snapshot_keeps_its_version_through_pruning)
     fork_from("parent", "one");
     put("one", "a", "1");
 
-    Moment moment = snapshot("one");
+    SnapshotPoint moment = snapshot("one");
     put("one", "a", "2");
     prune((Retention){.count = 1});
-    workspace_release(workspace_make_branch(branch_of("one"), moment.version, "one", &copy, NULL));
+    workspace_unpin(workspace_make_branch(branch_of("one"), moment.version, "one", &copy, NULL));
     assert_files("copy", "a=1");
 }
 END_TEST
@@ -464,9 +464,9 @@ START_TEST(a_claim_keeps_a_workspace_and_a_new_branch_from_being_removed)
     ck_assert_int_eq(prune((Retention){.count = 1}).branches, 0);
     ck_assert(!workspace_remove(main_branch, &operator_, &error));
     ck_assert(error_is(error, ERROR_CONFLICT));
-    workspace_release(branch);
+    workspace_unpin(branch);
     ck_assert(workspace_remove(main_branch, &operator_, NULL));
-    ck_assert(!workspace_claim(main_branch, NULL));
+    ck_assert(!workspace_pin(main_branch, NULL));
 }
 END_TEST
 
@@ -492,7 +492,7 @@ START_TEST(a_stamp_reaches_no_branch_of_another_tenant)
         workspaces_create(start(), &operator_, NULL, "shared", (WorkspaceLimits){0}, NULL);
 
     ck_assert(workspace_grant(shared, &operator_, "key", RIGHT_WRITE, "**", NULL));
-    workspace_release(workspace_make_branch(shared, 0, "parent", &owner, NULL));
+    workspace_unpin(workspace_make_branch(shared, 0, "parent", &owner, NULL));
 
     g_autoptr(Workspace) branch = workspace_get_branch(shared, "one");
     g_autoptr(View) inside = view_open(branch, &owner);
@@ -576,7 +576,7 @@ static const char *const writers[WRITERS] = {"a", "b", "c"};
 
 typedef struct {
     int now, saved; /* what its file holds, and held at its snapshot */
-    Moment moment;
+    SnapshotPoint moment;
 } Writer;
 
 static void put_number(const char *sandbox, int number)

@@ -1,5 +1,5 @@
 /* Nothing here looks up a name or dials. */
-#include "daemon/service/network/itinerary.h"
+#include "daemon/service/network/dial-plan.h"
 #include "daemon/service/network/loopback.h"
 #include "tests/unit/suite.h"
 

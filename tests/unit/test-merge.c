@@ -174,7 +174,7 @@ static void exchange(Copy *copy, int cut)
     Author author = {.sandbox = copy->sandbox};
     auto_json json_object *resent = json_object_new_array();
     _Atomic Deadline limit = DEADLINE_NEVER;
-    CatchUp catch_up;
+    CatchUpResult catch_up;
 
     for (int round = 0;; round++) {
         g_autoptr(Merge) merge = merge_new(workspace, &author, false, count_conflict, NULL);

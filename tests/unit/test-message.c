@@ -48,8 +48,8 @@ START_TEST(a_message_parses_only_when_whole_and_weighs_as_its_values_do)
 
         ck_assert(json_object_equal(sent, parsed));
         ck_assert_ptr_null(message_parse(text, g_rand_int_range(random, 0, length), NULL));
-        ck_assert_uint_ge(message_weight(text, length), count);
-        ck_assert_uint_le(message_weight(text, length), 9 * (count + 1));
+        ck_assert_uint_ge(message_parse_cost(text, length), count);
+        ck_assert_uint_le(message_parse_cost(text, length), 9 * (count + 1));
     }
 }
 END_TEST

@@ -1,6 +1,6 @@
 /* The meter, with readings that are made up. Opening it again unsaved is what a crash leaves. */
+#include "common/calendar.h"
 #include "common/files.h"
-#include "common/moment.h"
 #include "daemon/service/meter/meter.h"
 #include "daemon/store/access.h"
 #include "tests/unit/suite.h"
@@ -73,7 +73,7 @@ START_TEST(a_long_gap_is_spread_over_its_hours_and_months)
     reading.time += 2 * HOUR_MS;
     reading.total_alive_ms = 2 * HOUR_MS;
     reading.total_cpu_ms = 4000;
-    meter_book(meter, &reading);
+    meter_record(meter, &reading);
 
     g_autoptr(GPtrArray) hours = report((UsageQuery){.per = USAGE_PER_HOUR});
     g_autoptr(GPtrArray) months = report((UsageQuery){.per = USAGE_PER_MONTH});
@@ -97,9 +97,9 @@ START_TEST(totals_are_exact_whatever_readings_are_lost_or_repeated)
         reading.time += span;
         reading.total_alive_ms += g_rand_boolean(random) ? span : span / 3;
         reading.total_cpu_ms += span / 7;
-        meter_book(meter, &reading);
+        meter_record(meter, &reading);
         if (g_rand_boolean(random))
-            meter_book(meter, &earlier);
+            meter_record(meter, &earlier);
         if (g_rand_boolean(random))
             earlier = reading;
         if (g_rand_int_range(random, 0, 4) == 0)
@@ -107,7 +107,7 @@ START_TEST(totals_are_exact_whatever_readings_are_lost_or_repeated)
         if (g_rand_int_range(random, 0, 4) == 0)
             reopen();
     }
-    meter_book(meter, &reading);
+    meter_record(meter, &reading);
 
     g_autoptr(GPtrArray) whole = report((UsageQuery){0});
     ck_assert_int_eq(amounts_of(whole, 0).alive_ms, reading.total_alive_ms);
@@ -123,10 +123,10 @@ START_TEST(only_paused_time_is_storage_and_nothing_counts_after_the_end)
     reading.total_alive_ms = 40 * 1000;
     reading.stored_bytes = GB;
     reading.is_last = true;
-    meter_book(meter, &reading);
+    meter_record(meter, &reading);
     reading.time += HOUR_MS;
     reading.is_last = false;
-    meter_book(meter, &reading);
+    meter_record(meter, &reading);
 
     g_autoptr(GPtrArray) whole = report((UsageQuery){0});
     ck_assert_int_eq(amounts_of(whole, 0).stored_kb_s, 60 * GB / 1024);
@@ -138,11 +138,11 @@ START_TEST(a_running_disk_is_storage_for_the_time_that_it_runs)
     Reading reading = newborn();
 
     reading.disk_bytes = GB;
-    meter_book(meter, &reading);
+    meter_record(meter, &reading);
     reading.time += 100 * 1000;
     reading.total_alive_ms = 100 * 1000;
     reading.disk_bytes = 3 * GB;
-    meter_book(meter, &reading);
+    meter_record(meter, &reading);
 
     g_autoptr(GPtrArray) whole = report((UsageQuery){0});
     ck_assert_int_eq(amounts_of(whole, 0).stored_kb_s, 200 * GB / 1024);
@@ -154,7 +154,7 @@ START_TEST(a_tenants_files_count_from_when_they_are_seen_until_they_are_gone)
     static const int64_t sizes[] = {0, 0, GB, GB, 0, 0, 0, 3 * GB};
 
     for (size_t i = 0; i < G_N_ELEMENTS(sizes); i++)
-        meter_book(
+        meter_record(
             meter,
             &(Reading){.tenant = "acme", .time = BIRTH + i * HOUR_MS, .stored_bytes = sizes[i]});
 
@@ -171,11 +171,11 @@ START_TEST(a_budget_counts_this_month_alone_and_survives_a_restart)
     Reading old = newborn(), new = {"acme", "bb", .sent_bytes = GB};
 
     old.sent_bytes = 9 * GB;
-    meter_book(meter, &old);
+    meter_record(meter, &old);
     new.born_at = new.time = tenant->created_at;
-    meter_book(meter, &new);
+    meter_record(meter, &new);
     ck_assert(meter_check_budget(meter, "acme", NULL));
-    meter_book(meter, &new);
+    meter_record(meter, &new);
     ck_assert(!meter_check_budget(meter, "acme", NULL));
     ck_assert(meter_save(meter, NULL));
     reopen();
@@ -214,7 +214,7 @@ START_TEST(bookings_and_budgets_do_not_wait_for_a_commit_and_outlast_it)
     commit_began = g_async_queue_new();
     commit_may_end = g_async_queue_new();
     reading.born_at = reading.time = tenant->created_at;
-    meter_book(meter, &reading);
+    meter_record(meter, &reading);
 
     GThread *slow = g_thread_new("slow", commit_slowly, NULL);
     g_async_queue_pop(commit_began);
@@ -223,7 +223,7 @@ START_TEST(bookings_and_budgets_do_not_wait_for_a_commit_and_outlast_it)
     while (store_backlog(store) == 0)
         g_usleep(1000);
     ck_assert(meter_check_budget(meter, "acme", NULL));
-    meter_book(meter, &reading);
+    meter_record(meter, &reading);
     ck_assert(!meter_check_budget(meter, "acme", NULL));
 
     g_async_queue_push(commit_may_end, store);

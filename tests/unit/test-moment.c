@@ -1,4 +1,4 @@
-#include "common/moment.h"
+#include "common/calendar.h"
 #include "common/timestamp.h"
 #include "tests/unit/suite.h"
 
@@ -30,7 +30,7 @@ START_TEST(each_form_names_its_moment)
 {
     int64_t moment;
 
-    ck_assert(moment_parse(forms[_i][0], NOW, &moment, NULL));
+    ck_assert(calendar_parse(forms[_i][0], NOW, &moment, NULL));
 
     g_autofree char *text = format(moment);
     ck_assert_str_eq(text, forms[_i][1]);
@@ -43,7 +43,7 @@ START_TEST(what_is_ambiguous_or_impossible_is_refused)
 {
     g_autoptr(GError) error = NULL;
 
-    ck_assert(!moment_parse(nonsense[_i], NOW, &(int64_t){0}, &error));
+    ck_assert(!calendar_parse(nonsense[_i], NOW, &(int64_t){0}, &error));
     ck_assert_ptr_nonnull(strstr(error->message, "is no time"));
 }
 
@@ -55,11 +55,11 @@ START_TEST(any_printed_time_is_read_back_and_lies_in_its_month)
         int64_t moment = g_rand_double_range(random, 40.0 * DAY_MS, 4e12), read, month;
         g_autofree char *text = format(moment);
 
-        ck_assert(moment_parse(text, NOW, &read, NULL));
+        ck_assert(calendar_parse(text, NOW, &read, NULL));
         ck_assert_int_eq(read, moment);
         text[strlen("2024-03")] = '\0';
-        ck_assert(moment_parse(text, NOW, &month, NULL));
-        ck_assert_int_eq(moment_month_start(moment), month);
+        ck_assert(calendar_parse(text, NOW, &month, NULL));
+        ck_assert_int_eq(calendar_month_start(moment), month);
     }
 }
 

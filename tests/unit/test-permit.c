@@ -1,5 +1,5 @@
 /* Nothing here looks up a name or dials. */
-#include "daemon/service/network/permit.h"
+#include "daemon/service/network/effective-policy.h"
 #include "daemon/service/network/private.h"
 #include "daemon/service/network/reporter.h"
 #include "tests/unit/suite.h"

@@ -1,6 +1,6 @@
 /* Tenants' margins, and the memory that cgroups leave. */
 #include "common/files.h"
-#include "daemon/runtime/vm/qemu/memory-limit.h"
+#include "daemon/runtime/host-resources.h"
 #include "daemon/sandbox/margin.h"
 #include "tests/unit/suite.h"
 
@@ -42,7 +42,7 @@ static const struct {
 
 START_TEST(the_memory_cgroup_is_found_in_either_version)
 {
-    g_autofree char *directory = memory_limit_parse_cgroup("/cg", memberships[_i].membership);
+    g_autofree char *directory = host_parse_cgroup("/cg", memberships[_i].membership);
 
     ck_assert_str_eq(directory, memberships[_i].directory);
 }
@@ -70,13 +70,13 @@ START_TEST(an_ancestors_limit_counts_and_its_cached_files_are_available)
 
     ck_assert(files_make_directory(child, 0700, NULL));
     put(child, versions[_i].limit, versions[_i].none);
-    ck_assert_int_eq(memory_limit_read(child).total, host_memory("MemTotal"));
+    ck_assert_int_eq(host_memory_supply(child).total, host_memory("MemTotal"));
 
     put(parent, versions[_i].limit, "16777216\n");
     put(parent, versions[_i].usage, "10485760\n");
     put(parent, "memory.stat", versions[_i].statistics);
 
-    MemorySupply supply = memory_limit_read(child);
+    MemorySupply supply = host_memory_supply(child);
     files_remove(parent);
     ck_assert_int_eq(supply.total, 16 * MB);
     ck_assert_int_eq(supply.available, 9 * MB);

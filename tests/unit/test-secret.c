@@ -1,5 +1,5 @@
-#include "daemon/runtime/vm/agent/trust.h"
-#include "daemon/service/secret/terms.h"
+#include "daemon/guest/trust.h"
+#include "daemon/service/secret/secret-policy.h"
 #include "daemon/service/secret/vault.h"
 #include "tests/unit/suite.h"
 
@@ -8,12 +8,12 @@
 
 static bool reaches(const char *text, const char *host, unsigned port, bool tls)
 {
-    Recipient recipient;
+    SecretHost recipient;
     Destination destination;
 
-    ck_assert(recipient_parse(text, &recipient, NULL));
+    ck_assert(secret_host_parse(text, &recipient, NULL));
     ck_assert(destination_parse(host, port, &destination, NULL));
-    return recipient_matches(&recipient, &destination, tls);
+    return secret_host_matches(&recipient, &destination, tls);
 }
 
 START_TEST(a_secret_is_for_one_port_and_for_tls_unless_its_host_says_otherwise)
@@ -35,7 +35,7 @@ START_TEST(a_secret_cannot_be_for_everyone)
     static const char *const hosts[] = {"*", "*:443", "10.0.0.0/8", "a.test:1-9", "a.test/v1", ""};
 
     for (size_t i = 0; i < G_N_ELEMENTS(hosts); i++)
-        ck_assert_msg(!recipient_parse(hosts[i], &(Recipient){0}, NULL), "%s", hosts[i]);
+        ck_assert_msg(!secret_host_parse(hosts[i], &(SecretHost){0}, NULL), "%s", hosts[i]);
 }
 END_TEST
 
@@ -67,7 +67,7 @@ START_TEST(rules_narrow_a_secret_to_methods_and_to_whole_segments_of_a_path)
 }
 END_TEST
 
-static void assert_header(TermsSpec spec, const char *value, const char *expected)
+static void assert_header(SecretPolicySpec spec, const char *value, const char *expected)
 {
     spec.host = "api.test";
 
@@ -82,11 +82,11 @@ START_TEST(the_value_fills_the_one_blank_of_a_header_that_cannot_change_the_requ
     static const char *const refused[] = {"X-Key",    "X-Key: v",      "X: {}{}", "X Y: {}",
                                           "host: {}", "X: {}\r\nY: z", ": {}"};
 
-    assert_header((TermsSpec){0}, "a{}b", "Authorization: Bearer a{}b");
-    assert_header((TermsSpec){.header = " x-key :k={};\r\n"}, "v", "x-key: k=v;");
-    assert_header((TermsSpec){.basic_user = "me"}, "pw", "Authorization: Basic bWU6cHc=");
+    assert_header((SecretPolicySpec){0}, "a{}b", "Authorization: Bearer a{}b");
+    assert_header((SecretPolicySpec){.header = " x-key :k={};\r\n"}, "v", "x-key: k=v;");
+    assert_header((SecretPolicySpec){.basic_user = "me"}, "pw", "Authorization: Basic bWU6cHc=");
     for (size_t i = 0; i < G_N_ELEMENTS(refused); i++)
-        assert_header((TermsSpec){.header = refused[i]}, "v", NULL);
+        assert_header((SecretPolicySpec){.header = refused[i]}, "v", NULL);
 }
 END_TEST
 
@@ -170,8 +170,8 @@ START_TEST(a_guest_that_answers_byte_by_byte_cannot_put_off_its_trust_for_ever)
 
     GThread *agent = g_thread_new("agent", play_agent, &pair[1]);
     Guest *guest = guest_dial(pair[0], NULL, deadline_after(60 * 1000), NULL);
-    guest_set_patience(guest, 200);
-    ck_assert(!guest_trust(UNATTENDED(guest), "certificate", &error));
+    guest_set_timeout(guest, 200);
+    ck_assert(!guest_trust(INTERNAL_CALLER(guest), "certificate", &error));
     ck_assert(error_is(error, ERROR_GUEST_SILENT));
     guest_hang_up(guest);
     g_thread_join(agent);

@@ -67,7 +67,7 @@ static Template *add_proved(const char *tenant, const char *image)
 {
     Template *template = add(tenant, image, "{}");
 
-    templates_mark_proved(templates, template);
+    templates_mark_verified(templates, template);
     return template;
 }
 
@@ -253,7 +253,7 @@ START_TEST(a_version_with_a_built_in_name_cannot_be_tagged)
     auto_json json_object *description = json_object_new_object();
     g_autoptr(Template) template = templates_add(templates, "ann", "base", path, description, NULL);
 
-    templates_mark_proved(templates, template);
+    templates_mark_verified(templates, template);
     ck_assert(!templates_tag(templates, NULL, template, (const char *[]){"x", 0}, NULL, NULL));
 }
 END_TEST

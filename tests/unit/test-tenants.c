@@ -78,7 +78,7 @@ static const GThreadFunc changes[] = {set_quotas, create_key, revoke_key, remove
 
 static bool is_admitted(Rig *rig, const char *key)
 {
-    g_autoptr(Pass) pass = tenants_admit_api_key(rig->tenants, key, NULL, NULL);
+    g_autoptr(KeyUse) pass = tenants_admit_api_key(rig->tenants, key, NULL, NULL);
 
     return pass != NULL;
 }

@@ -216,11 +216,11 @@ static void serve(Context context, GError *refusal)
     g_autoptr(GError) error = refusal;
 
     if (error || !request_check_limits(context.request, &error) || !dispatch(&context, &error)) {
-        if (context.visit)
-            visit_explain(context.visit, &error);
+        if (context.session)
+            session_explain(context.session, &error);
         report(&context, error);
     }
-    g_clear_pointer(&context.visit, visit_end);
+    g_clear_pointer(&context.session, session_end);
     g_clear_pointer(&context.sandbox, sandbox_unref);
     g_strfreev(context.segments);
 }
@@ -273,10 +273,10 @@ void api_serve_dashboard(Request *request, void *context)
 void api_serve_tenant(Request *request, const Api *api)
 {
     GError *refusal = NULL;
-    g_autoptr(Pass) pass =
+    g_autoptr(KeyUse) pass =
         tenants_admit_api_key(api->tenants, request_api_key(request), request, &refusal);
 
-    Context context = {.api = api, .request = request, .scope = pass ? pass_tenant(pass) : ""};
+    Context context = {.api = api, .request = request, .scope = pass ? key_use_tenant(pass) : ""};
 
     if (pass)
         actor_identify(&context.actor, request_api_key(request));

@@ -22,9 +22,9 @@ bool context_parse_mode(const char *text, int64_t most, int64_t *mode, GError **
 
 bool context_visit(Context *context, GError **error)
 {
-    context->visit =
-        visit_begin(context->sandbox, &context->actor, request_socket(context->request), error);
-    return context->visit != NULL;
+    context->session =
+        session_begin(context->sandbox, &context->actor, request_socket(context->request), error);
+    return context->session != NULL;
 }
 
 bool context_emit(Context *context, const char *type, json_object *details)

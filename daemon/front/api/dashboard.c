@@ -20,7 +20,7 @@ bool post_dashboard_token(Context *context, GError **error)
         return false;
 
     int64_t expires_at = g_get_real_time() / 1000 + asked.lifetime_ms;
-    g_autofree char *url = dashboard_invite(context->api->dashboard, expires_at, error);
+    g_autofree char *url = dashboard_issue_url(context->api->dashboard, expires_at, error);
     if (!url)
         return false;
     context_emit(context, "dashboard.opened", event_with(NULL, "lifetime_ms", asked.lifetime_ms));

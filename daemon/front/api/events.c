@@ -32,7 +32,7 @@ static bool sees_only_its_own(const Context *context)
     Author caller = {.tenant = context->scope, .actor = context->actor};
 
     return context->scope &&
-           workspaces_hide_from(sandboxes_workspaces(context->api->sandboxes), &caller);
+           workspaces_any_hidden_from(sandboxes_workspaces(context->api->sandboxes), &caller);
 }
 
 static bool send_records(Context *context, const AuditQuery *query, bool as_events, GError **error)

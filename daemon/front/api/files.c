@@ -1,5 +1,5 @@
 /* Routes for a sandbox's files. */
-#include "daemon/runtime/vm/agent/files.h"
+#include "daemon/guest/files.h"
 
 #include "common/timestamp.h"
 #include "daemon/front/api/routes.h"
@@ -34,8 +34,8 @@ static bool reach(Context *context, const Field *fields, Target *target, GError 
     *target = (Target){.depth = 1};
     if (!context_read_query(context, fields, target, error) || !context_visit(context, error))
         return false;
-    target->caller = context->visit->caller;
-    target->file.user = target->file.user ?: context->visit->user;
+    target->caller = context->session->caller;
+    target->file.user = target->file.user ?: context->session->user;
     return true;
 }
 
@@ -71,7 +71,7 @@ static bool save_and_reply_entry(Context *context, unsigned status, FileEntry *e
 {
     g_autoptr(FileEntry) owned = entry;
 
-    return entry && mounts_save_write(context->visit, error) &&
+    return entry && mounts_save_write(context->session, error) &&
            reply_entry(context, status, g_steal_pointer(&owned));
 }
 
@@ -83,7 +83,7 @@ bool get_file(Context *context, GError **error)
         return false;
 
     g_autoptr(Call) call = guest_read_file(target.caller, target.file, error);
-    return call && visit_emit_file(context->visit, "file.downloaded", target.file, NULL) &&
+    return call && session_emit_file(context->session, "file.downloaded", target.file, NULL) &&
            transfer_download(context->request, call, "application/octet-stream", error);
 }
 
@@ -96,10 +96,10 @@ bool put_file(Context *context, GError **error)
         return false;
     if (!context_parse_mode(target.mode, 07777, &mode, error))
         return false;
-    mounts_note_write(context->visit, "upload", target.file.path);
+    mounts_note_write(context->session, "upload", target.file.path);
 
     g_autoptr(Call) call = guest_write_file(target.caller, target.file, mode, NULL, error);
-    return call && visit_emit_file(context->visit, "file.uploaded", target.file, NULL) &&
+    return call && session_emit_file(context->session, "file.uploaded", target.file, NULL) &&
            context_upload(context, call, error) &&
            save_and_reply_entry(context, 200, guest_file_of(call), error);
 }
@@ -111,10 +111,10 @@ bool delete_file(Context *context, GError **error)
     if (!reach(context, TARGET_FIELDS({FIELD("recursive", BOOL, Target, recursive)}, ), &target,
                error))
         return false;
-    mounts_note_write(context->visit, "remove", target.file.path);
+    mounts_note_write(context->session, "remove", target.file.path);
     return guest_remove(target.caller, target.file, target.recursive, error) &&
-           visit_emit_file(context->visit, "file.removed", target.file, NULL) &&
-           mounts_save_write(context->visit, error) && request_reply_empty(context->request, 204);
+           session_emit_file(context->session, "file.removed", target.file, NULL) &&
+           mounts_save_write(context->session, error) && request_reply_empty(context->request, 204);
 }
 
 bool get_stat(Context *context, GError **error)
@@ -145,7 +145,7 @@ bool post_directory(Context *context, GError **error)
 
     if (!reach(context, TARGET_FIELDS(), &target, error))
         return false;
-    mounts_note_write(context->visit, "mkdir", target.file.path);
+    mounts_note_write(context->session, "mkdir", target.file.path);
     return save_and_reply_entry(context, 201,
                                 guest_make_directory(target.caller, target.file, error), error);
 }
@@ -157,10 +157,10 @@ bool post_move(Context *context, GError **error)
     if (!reach(context, TARGET_FIELDS({FIELD("to", TEXT, Target, to), .required = true}, ), &target,
                error))
         return false;
-    mounts_note_write(context->visit, "move", target.file.path);
+    mounts_note_write(context->session, "move", target.file.path);
 
     FileEntry *moved = guest_move(target.caller, target.file, target.to, error);
-    return moved && visit_emit_file(context->visit, "file.moved", target.file, target.to) &&
+    return moved && session_emit_file(context->session, "file.moved", target.file, target.to) &&
            save_and_reply_entry(context, 200, moved, error);
 }
 
@@ -172,7 +172,7 @@ bool get_tree(Context *context, GError **error)
         return false;
 
     g_autoptr(Call) call = guest_read_tree(target.caller, target.file, target.name, error);
-    return call && visit_emit_file(context->visit, "file.downloaded", target.file, NULL) &&
+    return call && session_emit_file(context->session, "file.downloaded", target.file, NULL) &&
            transfer_download(context->request, call, "application/x-tar", error);
 }
 
@@ -182,11 +182,11 @@ bool put_tree(Context *context, GError **error)
 
     if (!reach(context, TARGET_FIELDS(), &target, error))
         return false;
-    mounts_note_write(context->visit, "upload", target.file.path);
+    mounts_note_write(context->session, "upload", target.file.path);
 
     g_autoptr(Call) call = guest_write_tree(target.caller, target.file, error);
-    return call && visit_emit_file(context->visit, "file.uploaded", target.file, NULL) &&
-           context_upload(context, call, error) && mounts_save_write(context->visit, error) &&
+    return call && session_emit_file(context->session, "file.uploaded", target.file, NULL) &&
+           context_upload(context, call, error) && mounts_save_write(context->session, error) &&
            request_reply_empty(context->request, 204);
 }
 
@@ -234,6 +234,6 @@ bool get_changes(Context *context, GError **error)
     if (!context_visit(context, error))
         return false;
 
-    g_autoptr(GPtrArray) list = guest_list_changes(context->visit->caller, error);
+    g_autoptr(GPtrArray) list = guest_list_changes(context->session->caller, error);
     return context_reply_list(context, 200, list, describe_change);
 }

@@ -17,7 +17,7 @@ static void add_pools(json_object *reply, const GArray *shelves)
     json_object *pools = message_add_array(reply, "pools");
 
     for (guint i = 0; i < shelves->len; i++) {
-        const ShelfStatus *shelf = &g_array_index(shelves, ShelfStatus, i);
+        const PoolStatus *shelf = &g_array_index(shelves, PoolStatus, i);
         json_object *pool = json_object_new_object();
 
         message_set_string(pool, "template", shelf->template->name);

@@ -18,7 +18,7 @@ bool post_code(Context *context, GError **error)
     if (!context_read_body(context, fields, &cell, error) || !context_visit(context, error))
         return false;
 
-    g_autoptr(Conversation) run = interpreter_run(context->visit, &cell, error);
+    g_autoptr(JsonSocket) run = interpreter_run(context->session, &cell, error);
     if (!run)
         return false;
     context_begin_lines(context);
@@ -26,7 +26,7 @@ bool post_code(Context *context, GError **error)
         auto_json json_object *event = interpreter_next_event(run, error);
 
         done = interpreter_event_is(event, "done");
-        if (!event || (done && !mounts_save_cell(context->visit, event, error)) ||
+        if (!event || (done && !mounts_save_cell(context->session, event, error)) ||
             !context->write_event(context, g_steal_pointer(&event), error))
             return false;
     }
@@ -45,7 +45,7 @@ bool post_context(Context *context, GError **error)
     if (!context_read_body(context, fields, &spec, error) || !context_visit(context, error))
         return false;
 
-    json_object *created = interpreter_create_context(context->visit, &spec, error);
+    json_object *created = interpreter_create_context(context->session, &spec, error);
     return created && request_reply_json(context->request, 201, created);
 }
 
@@ -54,20 +54,20 @@ bool get_contexts(Context *context, GError **error)
     if (!context_visit(context, error))
         return false;
 
-    json_object *list = interpreter_list_contexts(context->visit, error);
+    json_object *list = interpreter_list_contexts(context->session, error);
     return list && request_reply_json(context->request, 200, list);
 }
 
 bool post_context_restart(Context *context, GError **error)
 {
     return context_visit(context, error) &&
-           interpreter_restart_context(context->visit, context->segments[1], error) &&
+           interpreter_restart_context(context->session, context->segments[1], error) &&
            request_reply_empty(context->request, 204);
 }
 
 bool delete_context(Context *context, GError **error)
 {
     return context_visit(context, error) &&
-           interpreter_remove_context(context->visit, context->segments[1], error) &&
+           interpreter_remove_context(context->session, context->segments[1], error) &&
            request_reply_empty(context->request, 204);
 }

@@ -9,8 +9,8 @@ static void write_gauges(Sandboxes *sandboxes, GString *text)
     int64_t ready = 0, wanted = 0;
 
     for (guint i = 0; i < shelves->len; i++) {
-        ready += g_array_index(shelves, ShelfStatus, i).ready;
-        wanted += g_array_index(shelves, ShelfStatus, i).size;
+        ready += g_array_index(shelves, PoolStatus, i).ready;
+        wanted += g_array_index(shelves, PoolStatus, i).size;
     }
 
     const struct {

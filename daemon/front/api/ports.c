@@ -60,20 +60,21 @@ bool delete_port(Context *context, GError **error)
     int64_t port;
 
     return read_port(context, true, &port, error) &&
-           previews_hide(context->api->previews, context->sandbox, &context->actor, port, error) &&
+           previews_unexpose(context->api->previews, context->sandbox, &context->actor, port,
+                             error) &&
            request_reply_empty(context->request, 204);
 }
 
-static bool relay_output(Request *request, Inlet *inlet, GError **error)
+static bool relay_output(Request *request, InboundConnection *inlet, GError **error)
 {
     const void *data;
     gssize length;
 
     request_begin_stream(request, 200, "application/octet-stream");
-    if (!request_write(request, inlet_id(inlet), ID_LENGTH, error) ||
-        !inlet_await_writer(inlet, error))
+    if (!request_write(request, inbound_id(inlet), ID_LENGTH, error) ||
+        !inbound_await_writer(inlet, error))
         return false;
-    while ((length = inlet_read(&data, inlet, error)) > 0)
+    while ((length = inbound_read(&data, inlet, error)) > 0)
         if (!request_write(request, data, length, error))
             return false;
     return length == 0 && request_end_stream(request);
@@ -102,15 +103,15 @@ bool post_connection(Context *context, GError **error)
     if (!read_port(context, false, &port, error))
         return false;
 
-    g_autoptr(Inlet) inlet = inlets_reserve(previews_inlets(context->api->previews),
-                                            context->sandbox, port, NULL, error);
-    if (!inlet || !inlet_connect(inlet, &context->actor, request_socket(context->request), error))
+    g_autoptr(InboundConnection) inlet = inbound_reserve(previews_inbound(context->api->previews),
+                                                         context->sandbox, port, NULL, error);
+    if (!inlet || !inbound_connect(inlet, &context->actor, request_socket(context->request), error))
         return false;
     sandbox_emit(context->sandbox, &context->actor, "port.forwarded",
                  event_with(NULL, "port", port));
     if (relay_output(context->request, inlet, error))
         return true;
-    tunnel_cancel(inlet_tunnel(inlet));
+    tunnel_cancel(inbound_tunnel(inlet));
     return false;
 }
 
@@ -119,7 +120,7 @@ bool post_connection_input(Context *context, GError **error)
     if (!context_read_query(context, NULL, NULL, error))
         return false;
 
-    g_autoptr(Inlet) inlet = inlets_join(previews_inlets(context->api->previews), context->sandbox,
-                                         context->segments[1], error);
-    return inlet && relay_input(context->request, inlet_tunnel(inlet), error);
+    g_autoptr(InboundConnection) inlet = inbound_join(
+        previews_inbound(context->api->previews), context->sandbox, context->segments[1], error);
+    return inlet && relay_input(context->request, inbound_tunnel(inlet), error);
 }

@@ -76,7 +76,7 @@ static bool write_output(Context *context, const OutputEvent *event, GError **er
     else
         message_set_bool(object, "running", true);
     if (event->kind == OUTPUT_EXIT)
-        mounts_add_notices(context->visit, object);
+        mounts_add_notices(context->session, object);
     return write_event(context, object, error);
 }
 
@@ -110,7 +110,7 @@ static bool collect_output(Context *context, Output *output, GError **error)
 
         int64_t room = event.kind == OUTPUT_DATA ? MAX_COLLECTED - out->len - err->len : 0;
         truncated |= event.length > room;
-        if (!tab_charge(&context->visit->tab, MIN(event.length, room) * BUDGET_GROWTH, error))
+        if (!charge_add(&context->session->charge, MIN(event.length, room) * BUDGET_GROWTH, error))
             return false;
         if (room > 0)
             g_string_append_len(event.channel == CHANNEL_STDERR ? err : out, event.data,
@@ -120,7 +120,7 @@ static bool collect_output(Context *context, Output *output, GError **error)
     json_object *reply = json_object_new_object();
     message_set_int(reply, "pid", output->place.pid);
     add_exit(reply, &event.exit);
-    mounts_add_notices(context->visit, reply);
+    mounts_add_notices(context->session, reply);
     json_object_object_add(reply, "stdout", json_object_new_string_len(out->str, out->len));
     json_object_object_add(reply, "stderr", json_object_new_string_len(err->str, err->len));
     if (truncated)
@@ -137,7 +137,7 @@ bool post_exec(Context *context, GError **error)
         !context_visit(context, error))
         return false;
 
-    g_autoptr(Output) output = output_of_new_command(context->visit, &execution.command, error);
+    g_autoptr(Output) output = output_of_new_command(context->session, &execution.command, error);
     if (output && (streams ? stream_output : collect_output)(context, output, error))
         return true;
     if (error_is(*error, ERROR_CANCELLED) && execution.on_disconnect == REMOVE)
@@ -154,7 +154,7 @@ bool post_process(Context *context, GError **error)
 
     if (!context_read_body(context, execution_fields + 1, &execution, error) ||
         !context_visit(context, error) ||
-        !commands_start(context->visit, &execution.command, &pid, error))
+        !commands_start(context->session, &execution.command, &pid, error))
         return false;
 
     json_object *reply = json_object_new_object();
@@ -184,7 +184,7 @@ bool get_processes(Context *context, GError **error)
     if (!context_visit(context, error))
         return false;
 
-    g_autoptr(GPtrArray) list = guest_list_processes(context->visit->caller, error);
+    g_autoptr(GPtrArray) list = guest_list_processes(context->session->caller, error);
     return context_reply_list(context, 200, list, describe);
 }
 
@@ -199,17 +199,17 @@ static bool visit_process(Context *context, int64_t *pid, GError **error)
 bool get_output(Context *context, GError **error)
 {
     static const Field fields[] = {
-        {FIELD("offset", INT, OutputPlace, offset), .most = INT64_MAX},
-        {FIELD("follow", BOOL, OutputPlace, follow)},
+        {FIELD("offset", INT, OutputPosition, offset), .most = INT64_MAX},
+        {FIELD("follow", BOOL, OutputPosition, follow)},
         {0},
     };
-    OutputPlace place = {0};
+    OutputPosition place = {0};
 
     if (!context_read_query(context, fields, &place, error) ||
         !visit_process(context, &place.pid, error))
         return false;
 
-    g_autoptr(Output) output = output_at(context->visit, place, error);
+    g_autoptr(Output) output = output_at(context->session, place, error);
     return output && stream_output(context, output, error);
 }
 
@@ -227,7 +227,8 @@ bool post_input(Context *context, GError **error)
         !visit_process(context, &asked.pid, error))
         return false;
 
-    g_autoptr(Call) call = guest_open_input(context->visit->caller, asked.pid, asked.close, error);
+    g_autoptr(Call) call =
+        guest_open_input(context->session->caller, asked.pid, asked.close, error);
     return call && context_upload(context, call, error) &&
            request_reply_empty(context->request, 204);
 }
@@ -242,7 +243,7 @@ bool post_signal(Context *context, GError **error)
 
     return context_read_body(context, fields, &asked, error) &&
            visit_process(context, &asked.pid, error) &&
-           commands_signal(context->visit, asked.pid, asked.signal, error) &&
+           commands_signal(context->session, asked.pid, asked.signal, error) &&
            request_reply_empty(context->request, 204);
 }
 
@@ -253,6 +254,6 @@ bool post_resize(Context *context, GError **error)
 
     return context_read_body(context, size_fields, &size, error) &&
            visit_process(context, &pid, error) &&
-           guest_resize(context->visit->caller, pid, size, error) &&
+           guest_resize(context->session->caller, pid, size, error) &&
            request_reply_empty(context->request, 204);
 }

@@ -3,8 +3,8 @@
 
 #include "common/fields.h"
 #include "daemon/front/api/api.h"
-#include "daemon/runtime/vm/agent/call.h"
-#include "daemon/sandbox/visit.h"
+#include "daemon/guest/call.h"
+#include "daemon/sandbox/session.h"
 
 typedef struct Context Context;
 
@@ -15,7 +15,7 @@ struct Context {
     Actor actor;
     GStrv segments;   /* what the route's stars matched */
     Sandbox *sandbox; /* the first of those, on routes beneath /v1/sandboxes/ID */
-    Visit *visit;     /* after context_visit() */
+    Session *session; /* after context_visit() */
 
     /* Set by a handler whose streamed reply has a way to carry an error. */
     bool (*write_event)(Context *context, json_object *event, GError **error);

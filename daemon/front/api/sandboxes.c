@@ -3,7 +3,7 @@
 #include "daemon/front/api/routes.h"
 #include "daemon/sandbox/branches.h"
 #include "daemon/sandbox/workspaces.h"
-#include "daemon/service/secret/keyring.h"
+#include "daemon/service/secret/grants.h"
 
 #define TIMEOUT_RANGE .least = 1, .most = MAX_TIMEOUT_MS
 
@@ -38,7 +38,7 @@ static void add_options(json_object *reply, const SandboxRow *row)
 static json_object *describe(Context *context, void *sandbox)
 {
     g_auto(SandboxInfo) info =
-        sandbox == context->sandbox ? sandbox_inspect(sandbox) : sandbox_glance(sandbox);
+        sandbox == context->sandbox ? sandbox_inspect(sandbox) : sandbox_inspect_cached(sandbox);
     const SandboxRow *row = info.row;
     json_object *reply = json_object_new_object();
 
@@ -53,7 +53,7 @@ static json_object *describe(Context *context, void *sandbox)
     message_set_string(reply, "detail", row->detail);
     message_set_string(reply, "unsaved", *(row->unsaved ?: "") ? row->unsaved : NULL);
     add_options(reply, row);
-    keyring_describe(row->secrets, reply);
+    grants_describe(row->secrets, reply);
     timestamp_set(reply, "created_at", row->created_at);
     timestamp_set(reply, "expires_at", row->expires_at);
     timestamp_set(reply, "ended_at", row->ended_at);

@@ -27,7 +27,7 @@ static json_object *describe(Context *context G_GNUC_UNUSED, void *item)
 {
     const SecretRow *row = item;
     json_object *reply = json_object_new_object();
-    auto_json json_object *terms = secret_terms(row);
+    auto_json json_object *terms = secret_policy_of(row);
     g_autofree char *placeholder = secret_placeholder(row);
 
     message_set_string(reply, "name", row->name);

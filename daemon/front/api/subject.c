@@ -1,6 +1,6 @@
 #include "daemon/front/api/subject.h"
 
-#include "common/moment.h"
+#include "common/calendar.h"
 
 enum {
     /* So that a mistyped name is not taken for the start of a forgotten id. */
@@ -34,7 +34,7 @@ static bool confine_to_scope(Context *context, Subject *subject, GError **error)
 
 static bool read_moment(const char *name, const char *text, int64_t *moment, GError **error)
 {
-    return !text || moment_parse(text, g_get_real_time() / 1000, moment, error) ||
+    return !text || calendar_parse(text, g_get_real_time() / 1000, moment, error) ||
            fail_within(error, "%s", name);
 }
 

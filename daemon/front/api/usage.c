@@ -1,5 +1,5 @@
 /* The route for usage and its cost. */
-#include "common/moment.h"
+#include "common/calendar.h"
 #include "daemon/front/api/subject.h"
 #include "daemon/sandbox/metering.h"
 
@@ -49,7 +49,7 @@ static int64_t default_start(const Subject *subject)
 {
     return *subject->sandbox
                ? 0
-               : moment_month_start((subject->until ?: g_get_real_time() / 1000 + 1) - 1);
+               : calendar_month_start((subject->until ?: g_get_real_time() / 1000 + 1) - 1);
 }
 
 bool get_usage(Context *context, GError **error)

@@ -33,7 +33,7 @@ static bool save_first(Context *context, json_object *reply, GError **error)
 {
     g_autoptr(GError) cause = NULL;
     auto_json json_object *saved = is_running(context->sandbox) && context_visit(context, &cause)
-                                       ? mounts_save(context->visit, &cause)
+                                       ? mounts_save(context->session, &cause)
                                        : NULL;
     json_object *notices = message_member(saved, "notices", json_type_array);
 

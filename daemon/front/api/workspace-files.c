@@ -19,7 +19,7 @@ typedef struct {
     char *path; /* that, cleaned */
     int64_t version, from, depth, mode;
     LogQuery log;
-    Importing importing;
+    ImportOptions importing;
 
     View *view;
     Version *at; /* `version`, once the view is open */
@@ -257,7 +257,7 @@ bool put_workspace_file(Context *context, GError **error)
         !context_parse_mode(asked.asked_mode, 0777, &asked.mode, error))
         return false;
 
-    Placing placing = {asked.path, {asked.mode, -1, -1}, .force = true};
+    WriteOptions placing = {asked.path, {asked.mode, -1, -1}, .force = true};
     return reply_version(context, workspace_write_file(asked.target.workspace, &asked.target.author,
                                                        &placing, body_read, asked.body, error));
 }

@@ -28,7 +28,7 @@ static json_object *describe_grants(Workspace *workspace, const WorkspaceRow *ro
 {
     json_object *grants = json_tokener_parse(row->grants);
 
-    if (workspace_check_keeper(workspace, caller, NULL))
+    if (workspace_check_admin(workspace, caller, NULL))
         return grants;
     for (size_t i = json_object_array_length(grants); i-- > 0;)
         if (!g_str_equal(message_string(json_object_array_get_idx(grants, i), "key", ""),
@@ -174,7 +174,7 @@ bool post_grant(Context *context, GError **error)
 
     return target_find(&target, context, error) &&
            context_read_body(context, fields, &asked, error) &&
-           workspace_check_keeper(target.workspace, &target.author, error) &&
+           workspace_check_admin(target.workspace, &target.author, error) &&
            check_grantee(context, target.workspace, asked.key, error) &&
            workspace_grant(target.workspace, &target.author, asked.key, asked.right, asked.pattern,
                            error) &&
@@ -206,7 +206,7 @@ bool post_prune(Context *context, GError **error)
     };
     g_auto(Target) target = {0};
     Parameters asked = {0};
-    Pruned pruned = {0};
+    PruneResult pruned = {0};
 
     if (!target_find(&target, context, error) || !context_read_body(context, fields, &asked, error))
         return false;
@@ -214,12 +214,13 @@ bool post_prune(Context *context, GError **error)
         return fail(error, ERROR_INVALID,
                     "say which versions stay: 'keep', 'older_than_ms' or both");
     return workspace_prune(target.workspace, &target.author, asked.kept, &pruned, error) &&
-           request_reply_json(context->request, 200, pruned_describe(&pruned));
+           request_reply_json(context->request, 200, prune_result_describe(&pruned));
 }
 
 bool post_save(Context *context, GError **error)
 {
-    json_object *reply = context_visit(context, error) ? mounts_save(context->visit, error) : NULL;
+    json_object *reply =
+        context_visit(context, error) ? mounts_save(context->session, error) : NULL;
 
     return reply && request_reply_json(context->request, 200, reply);
 }

@@ -71,7 +71,7 @@ static bool ensure_listener(Dashboard *dashboard, GError **error)
     return true;
 }
 
-char *dashboard_invite(Dashboard *dashboard, int64_t expires_at, GError **error)
+char *dashboard_issue_url(Dashboard *dashboard, int64_t expires_at, GError **error)
 {
     g_autofree char *token = ensure_listener(dashboard, error)
                                  ? tokens_issue(dashboard->tokens, expires_at, error)

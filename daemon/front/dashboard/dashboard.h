@@ -17,7 +17,7 @@ typedef struct Dashboard Dashboard;
 Dashboard *dashboard_new(const ServerOptions *options, RequestHandler handler, void *context);
 
 /* A URL with a new token in its fragment, which a browser sends nowhere. The caller frees it. */
-char *dashboard_invite(Dashboard *dashboard, int64_t expires_at, GError **error);
+char *dashboard_issue_url(Dashboard *dashboard, int64_t expires_at, GError **error);
 
 void dashboard_revoke_all(Dashboard *dashboard);
 

@@ -16,19 +16,19 @@ bool e2b_read_query(E2bContext *context, const Field *fields, void *target, GErr
 
 bool e2b_visit(E2bContext *context, GError **error)
 {
-    context->visit =
-        visit_begin(context->sandbox, &context->actor, request_socket(context->request), error);
-    return context->visit != NULL;
+    context->session =
+        session_begin(context->sandbox, &context->actor, request_socket(context->request), error);
+    return context->session != NULL;
 }
 
 const char *e2b_tenant(const E2bContext *context)
 {
-    return pass_tenant(context->pass);
+    return key_use_tenant(context->pass);
 }
 
 FileRef e2b_file(const E2bContext *context, const char *path, const char *user)
 {
-    return (FileRef){path, user ?: context->visit->user, .privileged = true};
+    return (FileRef){path, user ?: context->session->user, .privileged = true};
 }
 
 /* Whoever is given a URL that was signed without a path chooses the name, but not the folder. */

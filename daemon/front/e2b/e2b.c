@@ -145,7 +145,7 @@ static bool identify(E2bContext *context, GError **error)
 {
     Request *request = context->request;
 
-    actor_complete(&context->actor, pass_key(context->pass), NULL, NULL);
+    actor_complete(&context->actor, key_use_key(context->pass), NULL, NULL);
     if (context->sandbox &&
         !sandbox_check_caller(context->sandbox, e2b_tenant(context), &context->actor, error))
         return false;
@@ -174,12 +174,12 @@ void e2b_serve(Request *request, const E2b *e2b)
     g_autoptr(GError) error = NULL;
 
     if (!request_check_limits(request, &error) || !dispatch(&context, &error)) {
-        if (context.visit)
-            visit_explain(context.visit, &error);
+        if (context.session)
+            session_explain(context.session, &error);
         e2b_report(&context, error);
     }
-    g_clear_pointer(&context.visit, visit_end);
-    g_clear_pointer(&context.pass, pass_return);
+    g_clear_pointer(&context.session, session_end);
+    g_clear_pointer(&context.pass, key_use_end);
     e2b_set_sandbox(&context, NULL);
     json_object_put(context.message);
     g_strfreev(context.segments);

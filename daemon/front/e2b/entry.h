@@ -1,7 +1,7 @@
 /* A file as E2B's clients know it. */
 #pragma once
 
-#include "daemon/runtime/vm/agent/files.h"
+#include "daemon/guest/files.h"
 
 /* The filesystem service's EntryInfo. */
 json_object *entry_info(const FileEntry *entry);

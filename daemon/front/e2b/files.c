@@ -54,17 +54,17 @@ bool e2b_download(E2bContext *context, GError **error)
     if (!reach(context, &file, error) || !check_path(file, error))
         return false;
 
-    g_autoptr(Call) call = guest_read_file(context->visit->caller, file, error);
+    g_autoptr(Call) call = guest_read_file(context->session->caller, file, error);
     if (!call)
         return false;
-    visit_emit_file(context->visit, "file.downloaded", file, NULL);
+    session_emit_file(context->session, "file.downloaded", file, NULL);
     add_disposition(context->request, file.path);
     return transfer_download(context->request, call, "application/octet-stream", error);
 }
 
 typedef struct {
     const E2bContext *context;
-    Visit *visit;
+    Session *session;
     FileRef file; /* without a path, each part of a form has its own */
     json_object *metadata;
     Call *call;           /* for the file under way */
@@ -111,10 +111,10 @@ static bool begin_file(const char *name, void *context, GError **error)
         return fail(error, ERROR_TOO_LARGE, "the form has more than %d files", MAX_FILES_AT_ONCE);
     if (!check_path(file, error))
         return false;
-    mounts_note_write(upload->visit, "upload", file.path);
+    mounts_note_write(upload->session, "upload", file.path);
     return (upload->call =
-                guest_write_file(upload->visit->caller, file, -1, upload->metadata, error)) &&
-           visit_emit_file(upload->visit, "file.uploaded", file, NULL);
+                guest_write_file(upload->session->caller, file, -1, upload->metadata, error)) &&
+           session_emit_file(upload->session, "file.uploaded", file, NULL);
 }
 
 static bool write_block(const void *data, size_t length, void *upload, GError **error)
@@ -149,9 +149,9 @@ bool e2b_upload(E2bContext *context, GError **error)
 
     if (!body || !reach(context, &upload.file, error))
         return false;
-    upload.visit = context->visit;
+    upload.session = context->session;
     return (request_has_form(request) ? form_read(request, body, "file", &parts, error)
                                       : receive_raw(&upload, body, error)) &&
-           finish_file(&upload, error) && mounts_save_write(upload.visit, error) &&
+           finish_file(&upload, error) && mounts_save_write(upload.session, error) &&
            request_reply_json(request, 200, g_steal_pointer(&upload.written));
 }

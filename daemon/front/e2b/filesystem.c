@@ -21,7 +21,7 @@ static bool reach(E2bContext *context, const Field *fields, Target *target, GErr
     *target = (Target){.file.path = "."};
     if (!connect_read(context, fields, target, error) || !e2b_visit(context, error))
         return false;
-    target->caller = context->visit->caller;
+    target->caller = context->session->caller;
     target->file = e2b_file(context, target->file.path, request_basic_user(context->request));
     return true;
 }
@@ -39,7 +39,7 @@ static bool save_and_reply_entry(E2bContext *context, FileEntry *entry, GError *
 {
     g_autoptr(FileEntry) owned = entry;
 
-    return entry && mounts_save_write(context->visit, error) &&
+    return entry && mounts_save_write(context->session, error) &&
            reply_entry(context, g_steal_pointer(&owned));
 }
 
@@ -61,7 +61,7 @@ bool rpc_make_dir(E2bContext *context, GError **error)
 
     if (!reach(context, path_fields, &target, error))
         return false;
-    mounts_note_write(context->visit, "mkdir", target.file.path);
+    mounts_note_write(context->session, "mkdir", target.file.path);
     return save_and_reply_entry(context, guest_make_directory(target.caller, target.file, error),
                                 error);
 }
@@ -77,10 +77,10 @@ bool rpc_move(E2bContext *context, GError **error)
 
     if (!reach(context, fields, &target, error))
         return false;
-    mounts_note_write(context->visit, "move", target.file.path);
+    mounts_note_write(context->session, "move", target.file.path);
 
     FileEntry *moved = guest_move(target.caller, target.file, target.to, error);
-    return moved && visit_emit_file(context->visit, "file.moved", target.file, target.to) &&
+    return moved && session_emit_file(context->session, "file.moved", target.file, target.to) &&
            save_and_reply_entry(context, moved, error);
 }
 
@@ -114,12 +114,12 @@ bool rpc_remove(E2bContext *context, GError **error)
 
     if (!reach(context, path_fields, &target, error))
         return false;
-    mounts_note_write(context->visit, "remove", target.file.path);
+    mounts_note_write(context->session, "remove", target.file.path);
     if (!guest_remove(target.caller, target.file, true, error) &&
         !error_is(*error, ERROR_NOT_FOUND))
         return false;
     if (!*error)
-        visit_emit_file(context->visit, "file.removed", target.file, NULL);
+        session_emit_file(context->session, "file.removed", target.file, NULL);
     g_clear_error(error);
-    return mounts_save_write(context->visit, error) && connect_reply(context, NULL);
+    return mounts_save_write(context->session, error) && connect_reply(context, NULL);
 }

@@ -10,5 +10,5 @@ bool e2b_health(E2bContext *context, GError **error)
 bool e2b_environment(E2bContext *context, GError **error)
 {
     return e2b_visit(context, error) &&
-           request_reply_json(context->request, 200, json_tokener_parse(context->visit->env));
+           request_reply_json(context->request, 200, json_tokener_parse(context->session->env));
 }

@@ -1,7 +1,7 @@
 /* The process service: a command's input. */
 #include "daemon/front/e2b/envelope.h"
 #include "daemon/front/e2b/selector.h"
-#include "daemon/runtime/vm/agent/processes.h"
+#include "daemon/guest/processes.h"
 
 typedef struct {
     Selector process;
@@ -46,7 +46,7 @@ static bool write_data(Call *call, const Input *input, GError **error)
 static Call *open_input(E2bContext *context, Input *input, bool close_after, GError **error)
 {
     return selector_visit(context, &input->process, error)
-               ? guest_open_input(context->visit->caller, input->process.pid, close_after, error)
+               ? guest_open_input(context->session->caller, input->process.pid, close_after, error)
                : NULL;
 }
 

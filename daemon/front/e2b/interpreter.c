@@ -67,11 +67,11 @@ static json_object *translate(json_object *event)
     return event;
 }
 
-static json_object *next_event(E2bContext *context, Conversation *run, GError **error)
+static json_object *next_event(E2bContext *context, JsonSocket *run, GError **error)
 {
     int ready;
 
-    while ((ready = conversation_await(run, deadline_after(KEEPALIVE_MS), error)) == 0)
+    while ((ready = json_socket_await(run, deadline_after(KEEPALIVE_MS), error)) == 0)
         if (!write_keepalive(context, error))
             return NULL;
     return ready > 0 ? interpreter_next_event(run, error) : NULL;
@@ -94,7 +94,7 @@ static bool write_notices(E2bContext *context, json_object *done, GError **error
 }
 
 /* The clients start their time-out with the reply, so that begins at once. */
-static bool stream_events(E2bContext *context, Conversation *run, GError **error)
+static bool stream_events(E2bContext *context, JsonSocket *run, GError **error)
 {
     request_begin_stream(context->request, 200, "application/x-ndjson");
     if (!write_keepalive(context, error))
@@ -103,7 +103,7 @@ static bool stream_events(E2bContext *context, Conversation *run, GError **error
         auto_json json_object *event = next_event(context, run, error);
 
         done = interpreter_event_is(event, "done");
-        if (!event || (done && !mounts_save_cell(context->visit, event, error)) ||
+        if (!event || (done && !mounts_save_cell(context->session, event, error)) ||
             (done && !write_notices(context, event, error)) ||
             !write_line(context, translate(g_steal_pointer(&event)), error))
             return false;
@@ -125,7 +125,7 @@ bool e2b_execute(E2bContext *context, GError **error)
     if (!e2b_read_body(context, fields, &cell, error) || !e2b_visit(context, error))
         return false;
 
-    g_autoptr(Conversation) run = interpreter_run(context->visit, &cell, error);
+    g_autoptr(JsonSocket) run = interpreter_run(context->session, &cell, error);
     return run && stream_events(context, run, error);
 }
 
@@ -141,7 +141,7 @@ bool e2b_create_context(E2bContext *context, GError **error)
     if (!e2b_read_body(context, fields, &spec, error) || !e2b_visit(context, error))
         return false;
 
-    json_object *created = interpreter_create_context(context->visit, &spec, error);
+    json_object *created = interpreter_create_context(context->session, &spec, error);
     return created && request_reply_json(context->request, 200, created);
 }
 
@@ -150,20 +150,20 @@ bool e2b_list_contexts(E2bContext *context, GError **error)
     if (!e2b_visit(context, error))
         return false;
 
-    json_object *list = interpreter_list_contexts(context->visit, error);
+    json_object *list = interpreter_list_contexts(context->session, error);
     return list && request_reply_json(context->request, 200, list);
 }
 
 bool e2b_restart_context(E2bContext *context, GError **error)
 {
     return e2b_visit(context, error) &&
-           interpreter_restart_context(context->visit, context->segments[0], error) &&
+           interpreter_restart_context(context->session, context->segments[0], error) &&
            request_reply_empty(context->request, 204);
 }
 
 bool e2b_remove_context(E2bContext *context, GError **error)
 {
     return e2b_visit(context, error) &&
-           interpreter_remove_context(context->visit, context->segments[0], error) &&
+           interpreter_remove_context(context->session, context->segments[0], error) &&
            request_reply_empty(context->request, 204);
 }

@@ -64,14 +64,14 @@ bool e2b_set_retention(E2bContext *context, GError **error)
 static bool check_guest_answers(E2bContext *context, GError **error)
 {
     g_autoptr(GError) cause = NULL;
-    g_autoptr(Visit) visit =
-        visit_begin(context->sandbox, &context->actor, request_socket(context->request), &cause);
+    g_autoptr(Session) session =
+        session_begin(context->sandbox, &context->actor, request_socket(context->request), &cause);
     GuestUsage usage;
 
-    if (visit && guest_usage(UNATTENDED(visit->caller.guest), &usage, &cause))
+    if (session && guest_usage(INTERNAL_CALLER(session->caller.guest), &usage, &cause))
         return true;
-    if (visit)
-        visit_explain(visit, &cause);
+    if (session)
+        session_explain(session, &cause);
     /* E2B's status for a guest that is at fault. */
     if (error_http_status(cause) >= 500)
         context->failure_status = 503;

@@ -49,7 +49,7 @@ static bool send_end(E2bContext *context, Exit exit, bool on_pty, GError **error
     auto_json json_object *answer = json_object_new_object();
     bool failed = false;
 
-    mounts_add_notices(context->visit, answer);
+    mounts_add_notices(context->session, answer);
 
     g_autofree char *text = notices_text(answer, &failed);
     OutputEvent data = {.channel = CHANNEL_STDERR, .data = text, .length = strlen(text)};
@@ -78,7 +78,7 @@ static bool stream_output(E2bContext *context, Output *output, bool on_pty, GErr
     OutputEvent event;
 
     /* An open stream would keep a program from exiting once it has paused its sandbox. */
-    context->visit->ends_at_pause = true;
+    context->session->ends_at_pause = true;
     if (!send_event(context, "start", start, error))
         return false;
     while (next_event(context, output, &event, error)) {
@@ -138,7 +138,7 @@ bool rpc_start(E2bContext *context, GError **error)
     if (context->deadline != DEADLINE_NEVER)
         start.command.timeout_ms = deadline_remaining(context->deadline) ?: 1;
 
-    g_autoptr(Output) output = output_of_new_command(context->visit, &start.command, error);
+    g_autoptr(Output) output = output_of_new_command(context->session, &start.command, error);
     return output && stream_output(context, output, start.command.pty.rows > 0, error);
 }
 
@@ -172,11 +172,11 @@ bool rpc_connect(E2bContext *context, GError **error)
 
     if (!connect_read(context, fields, &asked, error) ||
         !selector_visit(context, &asked.process, error) ||
-        !find_out_pty(context->visit->caller, asked.process.pid, &on_pty, error))
+        !find_out_pty(context->session->caller, asked.process.pid, &on_pty, error))
         return false;
 
-    OutputPlace present = {.pid = asked.process.pid, .offset = -1, .follow = true};
-    g_autoptr(Output) output = output_at(context->visit, present, error);
+    OutputPosition present = {.pid = asked.process.pid, .offset = -1, .follow = true};
+    g_autoptr(Output) output = output_at(context->session, present, error);
     return output && stream_output(context, output, on_pty, error);
 }
 
@@ -200,7 +200,7 @@ bool rpc_list(E2bContext *context, GError **error)
     if (!connect_read(context, (const Field[]){{0}}, NULL, error) || !e2b_visit(context, error))
         return false;
 
-    g_autoptr(GPtrArray) list = guest_list_processes(context->visit->caller, error);
+    g_autoptr(GPtrArray) list = guest_list_processes(context->session->caller, error);
     if (!list)
         return false;
 
@@ -222,7 +222,7 @@ bool rpc_update(E2bContext *context, GError **error)
 
     return connect_read(context, fields, &asked, error) &&
            selector_visit(context, &asked.process, error) &&
-           guest_resize(context->visit->caller, asked.process.pid, asked.size, error) &&
+           guest_resize(context->session->caller, asked.process.pid, asked.size, error) &&
            connect_reply(context, NULL);
 }
 
@@ -240,7 +240,7 @@ bool rpc_send_signal(E2bContext *context, GError **error)
     if (!connect_read(context, fields, &asked, error) ||
         !selector_visit(context, &asked.process, error))
         return false;
-    if (commands_signal(context->visit, asked.process.pid, numbers[asked.signal], error))
+    if (commands_signal(context->session, asked.process.pid, numbers[asked.signal], error))
         return connect_reply(context, NULL);
 
     /* To the clients, a command that has ended is one that does not exist. */

@@ -3,8 +3,8 @@
 
 #include "common/fields.h"
 #include "daemon/front/e2b/e2b.h"
-#include "daemon/runtime/vm/agent/files.h"
-#include "daemon/sandbox/visit.h"
+#include "daemon/guest/files.h"
+#include "daemon/sandbox/session.h"
 
 /* The release of E2B's guest daemon whose features the clients may count on. */
 #define ENVD_VERSION "0.6.4"
@@ -21,7 +21,7 @@ typedef struct {
     Request *request;
     Wire wire;
     GStrv segments; /* what the route's stars matched */
-    Pass *pass;
+    KeyUse *pass;
     Actor actor;    /* with a token or a signed URL, its key is the one that was given the token */
     bool is_signed; /* it was let in by a signed URL */
     unsigned failure_status; /* a handler may set this, in place of its error's own */
@@ -29,8 +29,8 @@ typedef struct {
     /* The sandbox that the path or the headers name, and its row at the start of the request. */
     Sandbox *sandbox;
     SandboxRow *row;
-    bool is_inside; /* the request is for one of the sandbox's ports */
-    Visit *visit;   /* after e2b_visit() */
+    bool is_inside;   /* the request is for one of the sandbox's ports */
+    Session *session; /* after e2b_visit() */
 
     /* connect.c */
     json_object *message;
@@ -57,7 +57,7 @@ bool e2b_visit(E2bContext *context, GError **error);
 const char *e2b_tenant(const E2bContext *context);
 
 /* PATH for USER, or for the sandbox's own. As in E2B, the user gives a home and an owner, but no
- * permissions stand in the way. Needs the visit. */
+ * permissions stand in the way. Needs the session. */
 FileRef e2b_file(const E2bContext *context, const char *path, const char *user);
 
 /* Checks the NAME that a form gives to a file, where the query has no path. */

@@ -1,6 +1,6 @@
 #include "daemon/front/e2b/selector.h"
 
-#include "daemon/runtime/vm/agent/processes.h"
+#include "daemon/guest/processes.h"
 
 const Field selector_fields[] = {
     {FIELD("pid", INT, Selector, pid), .least = 1, .most = UINT32_MAX},
@@ -29,5 +29,5 @@ bool selector_visit(E2bContext *context, Selector *selector, GError **error)
     if (!selector->pid == !selector->tag)
         return fail(error, ERROR_INVALID, "'process' must have either a pid or a tag");
     return e2b_visit(context, error) &&
-           (selector->pid || find_tag(context->visit->caller, selector, error));
+           (selector->pid || find_tag(context->session->caller, selector, error));
 }

@@ -15,7 +15,7 @@ typedef struct {
     Workspace *workspace;
     const char *asked_path;
     char *path; /* that, cleaned */
-    Placing placing;
+    WriteOptions placing;
     int64_t depth;
 
     View *view;

@@ -30,7 +30,7 @@ static Watch *open_watch(E2bContext *context, GError **error)
         return NULL;
     asked.spec.directory =
         e2b_file(context, asked.spec.directory.path, request_basic_user(context->request));
-    return watch_open(context->visit->caller, &asked.spec, error);
+    return watch_open(context->session->caller, &asked.spec, error);
 }
 
 static json_object *describe(const WatchEvent *event)
@@ -50,7 +50,7 @@ static json_object *next_message(E2bContext *context, Watch *watch, GError **err
 {
     g_auto(WatchEvent) event = {0};
 
-    if (!watch_next(watch, context->visit->caller, connect_quiet_until(context), &event, error) ||
+    if (!watch_next(watch, context->session->caller, connect_quiet_until(context), &event, error) ||
         !connect_check_time(context, error))
         return NULL;
     return event.change ? connect_wrap("filesystem", describe(&event))
@@ -84,7 +84,7 @@ bool rpc_get_watcher_events(E2bContext *context, GError **error)
         return false;
 
     g_autoptr(GArray) found = watchers_collect(sandbox_watchers(context->sandbox),
-                                               context->visit->caller, asked.id, error);
+                                               context->session->caller, asked.id, error);
     if (!found)
         return false;
 

@@ -10,14 +10,14 @@ typedef struct {
     Sandbox *sandbox;
     GPtrArray *tokens; /* the sandbox's TokenRows */
     GPtrArray *exposures;
-    Pass *pass; /* NULL if the operator let the visitor in */
-    Inlet *inlet;
+    KeyUse *pass; /* NULL if the operator let the visitor in */
+    InboundConnection *inlet;
 } Arrival;
 
 static void arrival_clear(Arrival *arrival)
 {
-    g_clear_pointer(&arrival->inlet, inlet_unref);
-    g_clear_pointer(&arrival->pass, pass_return);
+    g_clear_pointer(&arrival->inlet, inbound_unref);
+    g_clear_pointer(&arrival->pass, key_use_end);
     g_clear_pointer(&arrival->exposures, g_ptr_array_unref);
     g_clear_pointer(&arrival->sandbox, sandbox_unref);
     g_clear_pointer(&arrival->tokens, g_ptr_array_unref);
@@ -51,7 +51,7 @@ static bool shows_token(const Arrival *arrival, const TokenRow *access)
            secret_equal(traffic, headers_find(petition->headers, TRAFFIC_TOKEN_HEADER));
 }
 
-/* The visit lasts no longer than KEY, which is empty or NULL for the operator. */
+/* The session lasts no longer than KEY, which is empty or NULL for the operator. */
 static bool enter_by_key(Arrival *arrival, const char *key)
 {
     return !key || !*key ||
@@ -88,8 +88,8 @@ static bool admit(Arrival *arrival, GError **error)
     return (arrival->tokens = sandbox_list_tokens(arrival->sandbox, error)) &&
            (arrival->exposures = previews_list(previews, arrival->sandbox, error)) &&
            check_welcome(arrival, error) &&
-           (arrival->inlet = inlets_reserve(previews->inlets, arrival->sandbox, arrival->name->port,
-                                            arrival->request, error));
+           (arrival->inlet = inbound_reserve(previews->inlets, arrival->sandbox,
+                                             arrival->name->port, arrival->request, error));
 }
 
 static bool is_port_token(const Arrival *arrival, const char *given)
@@ -162,10 +162,10 @@ static bool pass_on(const Arrival *arrival, GError **error)
     Rewrite rewrite = {host, arrival->previews->site.is_secure, (const char *const *)secrets};
     g_autofree char *head = rewrite_request(arrival->petition, &rewrite, error);
 
-    /* Anyone may visit a public preview, so a visitor that stalls must give its place up. */
+    /* Anyone may session a public preview, so a visitor that stalls must give its place up. */
     request_limit_stalls(arrival->request, arrival->previews->options.server.idle_seconds);
     return head &&
-           inlet_connect(arrival->inlet, &(Actor){0}, request_socket(arrival->request), error) &&
+           inbound_connect(arrival->inlet, &(Actor){0}, request_socket(arrival->request), error) &&
            proxy_pass(arrival->request, arrival->petition, head, arrival->inlet, error);
 }
 

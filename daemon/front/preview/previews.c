@@ -64,7 +64,7 @@ Previews *previews_open(Store *store, Sandboxes *sandboxes, Tenants *tenants,
         return NULL;
     g_mutex_init(&previews->changing);
     g_mutex_init(&previews->lock);
-    previews->inlets = inlets_new();
+    previews->inlets = inbound_table_new();
     if (options->listen)
         note_listener(previews, options->listen);
     else if (store_has_exposures(store) && !ensure_listener(previews, &trouble))
@@ -72,7 +72,7 @@ Previews *previews_open(Store *store, Sandboxes *sandboxes, Tenants *tenants,
     return g_steal_pointer(&previews);
 }
 
-Inlets *previews_inlets(const Previews *previews)
+InboundTable *previews_inbound(const Previews *previews)
 {
     return previews->inlets;
 }
@@ -195,8 +195,8 @@ static bool is_withdrawn(uint16_t port, void *context)
 static void cut_visitors(Previews *previews, const GPtrArray *rows, const ExposureRow *changed)
 {
     HOLD_EXPOSURES(previews);
-    inlets_cut(previews->inlets, changed->sandbox, is_withdrawn,
-               &(Withdrawal){rows, changed->port});
+    inbound_close_previews(previews->inlets, changed->sandbox, is_withdrawn,
+                           &(Withdrawal){rows, changed->port});
 }
 
 void exposure_describe(const ExposureRow *row, json_object *object)
@@ -267,8 +267,8 @@ ExposureRow *previews_expose(Previews *previews, Sandbox *sandbox, const Actor *
     return g_steal_pointer(&row);
 }
 
-bool previews_hide(Previews *previews, Sandbox *sandbox, const Actor *actor, int64_t port,
-                   GError **error)
+bool previews_unexpose(Previews *previews, Sandbox *sandbox, const Actor *actor, int64_t port,
+                       GError **error)
 {
     g_autoptr(GMutexLocker) changing = g_mutex_locker_new(&previews->changing);
     g_autoptr(GPtrArray) rows = previews_list(previews, sandbox, error);

@@ -7,7 +7,7 @@
 #pragma once
 
 #include "daemon/front/http/server.h"
-#include "daemon/front/preview/inlets.h"
+#include "daemon/front/preview/inbound.h"
 #include "daemon/front/preview/site.h"
 #include "daemon/sandbox/sandboxes.h"
 #include "daemon/store/exposure-rows.h"
@@ -31,7 +31,7 @@ typedef struct {
 Previews *previews_open(Store *store, Sandboxes *sandboxes, Tenants *tenants,
                         const PreviewsOptions *options, GError **error);
 
-Inlets *previews_inlets(const Previews *previews);
+InboundTable *previews_inbound(const Previews *previews);
 
 /* The sandbox and port that the request's host stands for. */
 PortName previews_name_of(const Previews *previews, const Request *request);
@@ -51,11 +51,11 @@ typedef struct {
 bool exposure_spec_check(const ExposureSpec *spec, GError **error);
 
 /* The row has ACTOR's token, which stays the same if the port is exposed already. Taking publicity
- * away cuts open connections, and so does previews_hide(). */
+ * away cuts open connections, and so does previews_unexpose(). */
 ExposureRow *previews_expose(Previews *previews, Sandbox *sandbox, const Actor *actor,
                              const ExposureSpec *spec, GError **error);
-bool previews_hide(Previews *previews, Sandbox *sandbox, const Actor *actor, int64_t port,
-                   GError **error);
+bool previews_unexpose(Previews *previews, Sandbox *sandbox, const Actor *actor, int64_t port,
+                       GError **error);
 
 /* Arrays that own their ExposureRows, by port. A port that a revoked key made public is private.
  * Only the second's tokens may be shown: they are ACTOR's own. */

@@ -10,7 +10,7 @@ struct Previews {
     Store *store;
     Sandboxes *sandboxes;
     Tenants *tenants;
-    Inlets *inlets;
+    InboundTable *inlets;
     Site site;
 
     /* Held by a change of an exposure, across its commit. No visitor waits for it. */
@@ -34,8 +34,8 @@ const ExposureRow *exposures_rule(const GPtrArray *rows, int64_t port);
 bool exposures_are_public(const GPtrArray *rows, int64_t port);
 
 /* proxy.c: passes a request to the guest, and the reply back. HEAD is from rewrite_request(). */
-bool proxy_pass(Request *request, const Petition *petition, const char *head, Inlet *inlet,
-                GError **error);
+bool proxy_pass(Request *request, const Petition *petition, const char *head,
+                InboundConnection *inlet, GError **error);
 
 /* refusal.c: answers with a page for a browser, and otherwise with JSON that E2B's clients know. */
 void refusal_send(Request *request, bool as_page, const PortName *name, const GError *error);

@@ -110,18 +110,18 @@ static bool relay_websocket(Ends *ends, Reply *reply, GError **error)
     return true;
 }
 
-bool proxy_pass(Request *request, const Petition *petition, const char *head, Inlet *inlet,
-                GError **error)
+bool proxy_pass(Request *request, const Petition *petition, const char *head,
+                InboundConnection *inlet, GError **error)
 {
-    Ends ends = {request, inlet_tunnel(inlet)};
+    Ends ends = {request, inbound_tunnel(inlet)};
 
     if (!send_request(&ends, head, rewrite_is_chunked(petition), error))
         return false;
 
     g_autoptr(Reply) reply =
-        reply_open(inlet_read, inlet, g_str_equal(petition->method, "HEAD"), error);
+        reply_open(inbound_read, inlet, g_str_equal(petition->method, "HEAD"), error);
     if (!reply) {
-        inlet_explain(inlet, error);
+        inbound_explain(inlet, error);
         return false;
     }
     if (reply_head(reply)->status != 101)

@@ -32,7 +32,7 @@ static const Refusal refusals[] = {
     {ERROR_SANDBOX_NOT_FOUND, 502, "No such sandbox", "It may have ended."},
     {ERROR_SANDBOX_PAUSED, 502, "The sandbox is paused",
      "`hutch resume` resumes it. A sandbox that was created with --wake needs no more than a "
-     "visit."},
+     "session."},
     {ERROR_NOT_FOUND, 502, "Nothing is listening",
      "Start a server on this port, bound to 127.0.0.1, ::1 or 0.0.0.0, and then reload."},
     {ERROR_FAILED, 502, "The preview is not available", ""},

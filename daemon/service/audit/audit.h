@@ -26,7 +26,7 @@ Audit *audit_open(Store *store, Events *events, const AuditOptions *options, GEr
 void audit_seal(Audit *audit);
 
 /* Starts a thread that does so every second. */
-void audit_keep_sealing(Audit *audit);
+void audit_start_sealing(Audit *audit);
 
 /* An array with a report on each chain in SCOPE, as docs/audit.md has it. */
 json_object *audit_verify(Audit *audit, const char *scope);

@@ -138,7 +138,7 @@ static void *keep_sealing(void *audit)
     return NULL;
 }
 
-void audit_keep_sealing(Audit *audit)
+void audit_start_sealing(Audit *audit)
 {
     g_thread_unref(g_thread_new("audit", keep_sealing, audit));
 }

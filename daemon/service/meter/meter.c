@@ -1,6 +1,6 @@
 #include "daemon/service/meter/meter.h"
 
-#include "common/moment.h"
+#include "common/calendar.h"
 #include "common/scope.h"
 
 #include <math.h>
@@ -199,7 +199,7 @@ static bool find_tally(Meter *meter, const char *tenant, Tally *wanted, bool is_
 
 static double spent_by(Meter *meter, const TenantRow *tenant)
 {
-    Tally tally = {moment_month_start(g_get_real_time() / 1000), tenant->created_at, 0};
+    Tally tally = {calendar_month_start(g_get_real_time() / 1000), tenant->created_at, 0};
 
     if (find_tally(meter, tenant->name, &tally, false))
         return tally.spent;
@@ -220,7 +220,7 @@ double meter_spent(Meter *meter, const char *tenant)
     return row ? spent_by(meter, row) : 0;
 }
 
-void meter_book(Meter *meter, const Reading *reading)
+void meter_record(Meter *meter, const Reading *reading)
 {
     /* This makes the tally, while the store still has all that belongs in it. */
     meter_spent(meter, reading->tenant);

@@ -32,7 +32,7 @@ typedef struct {
 } Reading;
 
 /* Books in memory. Only meter_save() ever waits for a commit. */
-void meter_book(Meter *meter, const Reading *reading);
+void meter_record(Meter *meter, const Reading *reading);
 
 /* Stores what has been booked. After a failure, that is kept for the next time. */
 bool meter_save(Meter *meter, GError **error);

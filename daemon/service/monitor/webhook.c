@@ -1,7 +1,7 @@
 #include "daemon/service/monitor/webhook.h"
 
+#include "common/calendar.h"
 #include "common/files.h"
-#include "common/moment.h"
 #include "daemon/front/http/request.h"
 #include "daemon/service/audit/reader.h"
 #include "daemon/service/audit/record.h"

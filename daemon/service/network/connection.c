@@ -1,13 +1,13 @@
 /* One request of a guest's, from the verdict to the last byte. */
 #include "daemon/service/network/private.h"
-#include "daemon/service/network/uplink-private.h"
+#include "daemon/service/network/sandbox-egress-private.h"
 
 enum {
     /* For the last bytes of a guest that is done, on their way to a slow upstream. */
     LINGER_MS = 60 * 1000
 };
 
-static void refuse(Uplink *uplink, Outbound *outbound, const Itinerary *itinerary,
+static void refuse(SandboxEgress *uplink, Outbound *outbound, const Itinerary *itinerary,
                    const GError *error)
 {
     Reporter *reporter = &uplink->reporter;
@@ -21,7 +21,7 @@ static void refuse(Uplink *uplink, Outbound *outbound, const Itinerary *itinerar
     outbound_answer(outbound, error);
 }
 
-void lookup_serve(Uplink *uplink, Outbound *outbound, const Destination *destination)
+void lookup_serve(SandboxEgress *uplink, Outbound *outbound, const Destination *destination)
 {
     g_auto(Permit) permit = uplink_permit(uplink);
     Itinerary itinerary = {.destination = *destination};
@@ -35,7 +35,7 @@ void lookup_serve(Uplink *uplink, Outbound *outbound, const Destination *destina
 
 static bool establish(Connection *connection, const Permit *permit, GError **error)
 {
-    const UplinkOwner *owner = &connection->uplink->owner;
+    const SandboxEgressOwner *owner = &connection->uplink->owner;
     const Proxy *proxy = &connection->uplink->egress->proxy;
     Itinerary *itinerary = &connection->itinerary;
 
@@ -49,18 +49,18 @@ static bool establish(Connection *connection, const Permit *permit, GError **err
 
     /* Where the address itself may be dialled, a server name proves nothing. */
     connection->checks_name = !itinerary_is_allowed_by_address(itinerary, permit);
-    PassageTerms terms = {.host = itinerary->destination.host,
-                          .port = itinerary->destination.port,
-                          .checks_name = connection->checks_name};
+    ProxyConnectionSpec terms = {.host = itinerary->destination.host,
+                                 .port = itinerary->destination.port,
+                                 .checks_name = connection->checks_name};
     return uplink_confirm(connection, error) &&
            (connection->passage =
-                owner->open_passage(owner->context, terms, steal_fd(&upstream), error));
+                owner->open_proxy_connection(owner->context, terms, steal_fd(&upstream), error));
 }
 
 static ssize_t admit(Direction direction, size_t length, void *context)
 {
     Connection *connection = context;
-    const UplinkOwner *owner = &connection->uplink->owner;
+    const SandboxEgressOwner *owner = &connection->uplink->owner;
     ssize_t granted = (ssize_t)uplink_await_bandwidth(connection, direction, length);
 
     connection->bytes[direction] += granted;
@@ -71,13 +71,13 @@ static ssize_t admit(Direction direction, size_t length, void *context)
 
 static bool ended_in_order(void *connection)
 {
-    return passage_ended_in_order(((Connection *)connection)->passage);
+    return proxy_connection_ended_cleanly(((Connection *)connection)->passage);
 }
 
 /* Returns whether both sides ended the connection in order. */
 static bool carry(Connection *connection)
 {
-    Relay relay = {.socket = passage_socket(connection->passage),
+    Relay relay = {.socket = proxy_connection_socket(connection->passage),
                    .linger_ms = LINGER_MS,
                    .admit = admit,
                    .ended_in_order = ended_in_order,
@@ -92,7 +92,8 @@ static void conclude(Connection *connection, bool in_order)
 {
     Reporter *reporter = &connection->uplink->reporter;
     const Itinerary *itinerary = &connection->itinerary;
-    PassageEnd end = passage_close(connection->passage, in_order ? deadline_after(LINGER_MS) : 0);
+    ProxyResult end =
+        proxy_connection_close(connection->passage, in_order ? deadline_after(LINGER_MS) : 0);
 
     uplink_dismiss(connection);
     if (end.kind == PASSAGE_REFUSED)
@@ -104,7 +105,7 @@ static void conclude(Connection *connection, bool in_order)
                   connection->is_cut && !in_order ? "cut" : how);
 }
 
-void connection_serve(Uplink *uplink, Outbound *outbound, const Destination *destination)
+void connection_serve(SandboxEgress *uplink, Outbound *outbound, const Destination *destination)
 {
     g_auto(Permit) permit = uplink_permit(uplink);
     Connection connection = {uplink, outbound, .itinerary.destination = *destination};

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "daemon/service/network/permit.h"
+#include "daemon/service/network/effective-policy.h"
 
 enum {
     LOOPBACK_ADDRESSES = 2

@@ -1,8 +1,8 @@
 /* What the files in this directory share. */
 #pragma once
 
+#include "daemon/service/network/dial-plan.h"
 #include "daemon/service/network/egress.h"
-#include "daemon/service/network/itinerary.h"
 
 struct Egress {
     Store *store;

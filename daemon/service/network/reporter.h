@@ -5,7 +5,7 @@
 #pragma once
 
 #include "daemon/service/network/bucket.h"
-#include "daemon/service/network/itinerary.h"
+#include "daemon/service/network/dial-plan.h"
 
 /* Takes DETAILS. */
 typedef void (*Emit)(void *context, const char *type, json_object *details);

@@ -1,7 +1,7 @@
 #include "daemon/service/secret/lease.h"
 
 #include "common/deadline.h"
-#include "daemon/service/secret/terms.h"
+#include "daemon/service/secret/secret-policy.h"
 
 #include <signal.h>
 

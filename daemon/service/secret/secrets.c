@@ -49,7 +49,7 @@ Events *secrets_events(const Secrets *secrets)
     return secrets->events;
 }
 
-json_object *secret_terms(const SecretRow *row)
+json_object *secret_policy_of(const SecretRow *row)
 {
     return message_parse(row->terms, strlen(row->terms), NULL) ?: json_object_new_object();
 }
@@ -87,7 +87,7 @@ GPtrArray *secrets_list(Secrets *secrets, const char *scope, GError **error)
 
 static void announce(Secrets *secrets, const Actor *actor, const char *type, const SecretRow *row)
 {
-    auto_json json_object *terms = secret_terms(row);
+    auto_json json_object *terms = secret_policy_of(row);
     json_object *details =
         event_details("secret", row->name, "host", message_string(terms, "host", NULL), NULL);
 
@@ -117,7 +117,7 @@ static SecretRow *find_or_begin(Secrets *secrets, const SecretSpec *spec, GError
     return g_memdup2(&row, sizeof row);
 }
 
-static bool set_terms(SecretRow *row, const TermsSpec *spec, GError **error)
+static bool set_terms(SecretRow *row, const SecretPolicySpec *spec, GError **error)
 {
     if (!spec->host && !row->terms)
         return fail(error, ERROR_INVALID, "a new secret needs the host that it is for (--host)");

@@ -3,7 +3,7 @@
 
 #include "daemon/service/event/events.h"
 #include "daemon/service/secret/authority.h"
-#include "daemon/service/secret/terms.h"
+#include "daemon/service/secret/secret-policy.h"
 #include "daemon/store/secret-rows.h"
 
 typedef struct Secrets Secrets;
@@ -19,7 +19,7 @@ Events *secrets_events(const Secrets *secrets);
 /* Borrows all that it points to. It has a value or a command, which runs as hutchd's user. */
 typedef struct {
     const char *tenant, *name;
-    TermsSpec terms; /* if they are empty, those that the secret has stay */
+    SecretPolicySpec terms; /* if they are empty, those that the secret has stay */
     const char *value, *command;
     int64_t expires_ms; /* of what the command prints, or 0 */
 } SecretSpec;
@@ -40,7 +40,7 @@ bool secrets_remove(Secrets *secrets, const Actor *actor, const char *tenant, co
 char *secrets_reveal(Secrets *secrets, const SecretRow *row, GError **error);
 
 /* A new object: see terms.h. */
-json_object *secret_terms(const SecretRow *row);
+json_object *secret_policy_of(const SecretRow *row);
 
 /* What a guest sees instead of the value. The caller frees it. */
 char *secret_placeholder(const SecretRow *row);

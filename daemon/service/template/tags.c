@@ -52,7 +52,7 @@ bool templates_check_name(Templates *templates, const char *scope, const char *r
                 parsed.name);
 }
 
-void templates_mark_proved(Templates *templates, const Template *template)
+void templates_mark_verified(Templates *templates, const Template *template)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&templates->lock);
 

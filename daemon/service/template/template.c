@@ -58,7 +58,7 @@ static bool check_warm(json_object *warm, GError **error)
     return true;
 }
 
-bool template_check_bulk(json_object *object, const char *what, GError **error)
+bool template_check_size(json_object *object, const char *what, GError **error)
 {
     size_t length;
     const char *text = message_text(object, &length);
@@ -66,7 +66,7 @@ bool template_check_bulk(json_object *object, const char *what, GError **error)
     if (length > MAX_DESCRIPTION_BYTES)
         return fail(error, ERROR_TOO_LARGE, "%s is larger than %d KiB", what,
                     MAX_DESCRIPTION_BYTES / 1024);
-    return message_weight(text, length) <= MAX_DESCRIPTION_WEIGHT ||
+    return message_parse_cost(text, length) <= MAX_DESCRIPTION_WEIGHT ||
            fail(error, ERROR_TOO_LARGE, "%s has too many values: the limit is about %d", what,
                 MAX_DESCRIPTION_WEIGHT);
 }
@@ -75,7 +75,7 @@ bool template_check_description(json_object *description, GError **error)
 {
     Members members;
 
-    if (!template_check_bulk(description, "the template's description", error))
+    if (!template_check_size(description, "the template's description", error))
         return false;
     return (read_members(description, &members, error) && check_warm(members.warm, error)) ||
            fail_within(error, "in the template's description");

@@ -50,7 +50,7 @@ json_object *template_describe(const Template *template);
 bool template_has_shape(const Template *template, const Shape *shape);
 
 /* Bounds the text and the parsed size of a description, or of what becomes one. WHAT names it. */
-bool template_check_bulk(json_object *object, const char *what, GError **error);
+bool template_check_size(json_object *object, const char *what, GError **error);
 
 /* Checks the members of a description that hutchd acts on. Others are kept, and shown. */
 bool template_check_description(json_object *description, GError **error);

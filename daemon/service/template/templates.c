@@ -223,7 +223,7 @@ Template *templates_find(Templates *templates, const char *scope, const char *re
     return found ? template_ref(found) : NULL;
 }
 
-Template *templates_recall(Templates *templates, const char *name, const char *version)
+Template *templates_find_version(Templates *templates, const char *name, const char *version)
 {
     Template *built_in = version ? NULL : built_in_find(templates->built_in, name);
 

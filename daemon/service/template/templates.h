@@ -32,7 +32,7 @@ Template *templates_find(Templates *templates, const char *scope, const char *re
                          GError **error);
 
 /* What a sandbox's or snapshot's row names, or NULL if this host does not have it. */
-Template *templates_recall(Templates *templates, const char *name, const char *version);
+Template *templates_find_version(Templates *templates, const char *name, const char *version);
 
 /* An array that holds a reference to each version, untagged ones too: first the built-in ones, and
  * then by tenant, name and age. */
@@ -60,7 +60,7 @@ Template *templates_add(Templates *templates, const char *scope, const char *nam
                         const char *image_path, json_object *description, GError **error);
 
 /* Lets a version that templates_add() returned be tagged. */
-void templates_mark_proved(Templates *templates, const Template *template);
+void templates_mark_verified(Templates *templates, const Template *template);
 
 /* Checks the number and the spelling of TAGS, which may be NULL. */
 bool templates_check_tags(const char *const *tags, GError **error);

@@ -23,7 +23,7 @@ typedef struct {
     bool is_closed;    /* while its removal is being committed */
 } Tenant;
 
-struct Pass {
+struct KeyUse {
     Tenants *owner;
     Tenant *tenant; /* NULL for a visitor, who is not counted */
     char key[KEY_ID_LENGTH + 1];
@@ -227,7 +227,7 @@ KeyRow *tenants_create_key(Tenants *tenants, const char *name, const char *label
 
 static void revoke_if_of_key(void *member, void *value G_GNUC_UNUSED, void *id)
 {
-    const Pass *pass = member;
+    const KeyUse *pass = member;
 
     if (pass->request && g_str_equal(pass->key, id))
         request_revoke(pass->request);
@@ -289,16 +289,16 @@ static bool count_request(Tenant *tenant, GError **error)
 }
 
 /* Needs the lock. */
-static Pass *admit(Tenants *tenants, const KeyRow *key, bool is_counted, const Request *request,
-                   GError **error)
+static KeyUse *admit(Tenants *tenants, const KeyRow *key, bool is_counted, const Request *request,
+                     GError **error)
 {
     Tenant *tenant = is_counted ? find(tenants, key->tenant, NULL) : NULL;
 
     if (tenant && !count_request(tenant, error))
         return NULL;
 
-    Pass *pass = g_new(Pass, 1);
-    *pass = (Pass){.owner = tenants, .tenant = tenant, .request = request};
+    KeyUse *pass = g_new(KeyUse, 1);
+    *pass = (KeyUse){.owner = tenants, .tenant = tenant, .request = request};
     g_strlcpy(pass->key, key->id, sizeof pass->key);
     g_hash_table_add(tenants->passes, pass);
     return pass;
@@ -309,8 +309,8 @@ char *key_id_of(const char *key)
     return g_strndup(key + strlen(KEY_PREFIX), KEY_ID_LENGTH);
 }
 
-Pass *tenants_admit_api_key(Tenants *tenants, const char *key, const Request *request,
-                            GError **error)
+KeyUse *tenants_admit_api_key(Tenants *tenants, const char *key, const Request *request,
+                              GError **error)
 {
     bool is_well_formed = key && strlen(key) == KEY_LENGTH;
     g_autofree char *id = is_well_formed ? key_id_of(key) : NULL;
@@ -324,8 +324,8 @@ Pass *tenants_admit_api_key(Tenants *tenants, const char *key, const Request *re
     return NULL;
 }
 
-static Pass *admit_by_id(Tenants *tenants, const char *id, bool is_counted, const Request *request,
-                         GError **error)
+static KeyUse *admit_by_id(Tenants *tenants, const char *id, bool is_counted,
+                           const Request *request, GError **error)
 {
     LOCK_SCOPE(&tenants->lock);
     const KeyRow *row = g_hash_table_lookup(tenants->keys, id);
@@ -336,28 +336,29 @@ static Pass *admit_by_id(Tenants *tenants, const char *id, bool is_counted, cons
     return NULL;
 }
 
-Pass *tenants_admit_token(Tenants *tenants, const char *id, const Request *request, GError **error)
+KeyUse *tenants_admit_token(Tenants *tenants, const char *id, const Request *request,
+                            GError **error)
 {
     return admit_by_id(tenants, id, true, request, error);
 }
 
-Pass *tenants_admit_visitor(Tenants *tenants, const char *id, const Request *request,
-                            GError **error)
+KeyUse *tenants_admit_visitor(Tenants *tenants, const char *id, const Request *request,
+                              GError **error)
 {
     return admit_by_id(tenants, id, false, request, error);
 }
 
-const char *pass_tenant(const Pass *pass)
+const char *key_use_tenant(const KeyUse *pass)
 {
     return pass->tenant->name;
 }
 
-const char *pass_key(const Pass *pass)
+const char *key_use_key(const KeyUse *pass)
 {
     return pass->key;
 }
 
-void pass_return(Pass *pass)
+void key_use_end(KeyUse *pass)
 {
     LOCK_SCOPE(&pass->owner->lock);
     if (pass->tenant)

@@ -36,7 +36,7 @@ bool tenants_remove(Tenants *tenants, const char *name, UnusedCheck is_unused, v
 KeyRow *tenants_create_key(Tenants *tenants, const char *name, const char *label, char **key,
                            GError **error);
 
-/* Ends the requests that hold a Pass of the key, and returns the row that it had. */
+/* Ends the requests that hold a KeyUse of the key, and returns the row that it had. */
 KeyRow *tenants_revoke_key(Tenants *tenants, const char *id, GError **error);
 bool tenants_have_key(Tenants *tenants, const char *id);
 
@@ -48,27 +48,28 @@ GPtrArray *tenants_list_keys(Tenants *tenants, GError **error);
  * A key's leave for one request, whose handler holds it until it is done. Revoking the key ends
  * REQUEST, unless that is NULL. These fail with ERROR_UNAUTHORIZED or ERROR_RATE_LIMITED.
  */
-typedef struct Pass Pass;
+typedef struct KeyUse KeyUse;
 
 /* KEY may be NULL. */
-Pass *tenants_admit_api_key(Tenants *tenants, const char *key, const Request *request,
-                            GError **error);
+KeyUse *tenants_admit_api_key(Tenants *tenants, const char *key, const Request *request,
+                              GError **error);
 
 /* For a request that has shown a token or a signed URL that was given to the key with that ID. */
-Pass *tenants_admit_token(Tenants *tenants, const char *id, const Request *request, GError **error);
-
-/* The same for a preview's visitor, who counts against no limit and has no pass_tenant(). */
-Pass *tenants_admit_visitor(Tenants *tenants, const char *id, const Request *request,
+KeyUse *tenants_admit_token(Tenants *tenants, const char *id, const Request *request,
                             GError **error);
+
+/* The same for a preview's visitor, who counts against no limit and has no key_use_tenant(). */
+KeyUse *tenants_admit_visitor(Tenants *tenants, const char *id, const Request *request,
+                              GError **error);
 
 /* The id within a key that has been admitted. It is no secret. */
 char *key_id_of(const char *key);
 
-const char *pass_tenant(const Pass *pass);
-const char *pass_key(const Pass *pass);
-void pass_return(Pass *pass);
+const char *key_use_tenant(const KeyUse *pass);
+const char *key_use_key(const KeyUse *pass);
+void key_use_end(KeyUse *pass);
 
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Pass, pass_return)
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(KeyUse, key_use_end)
 
 /* Takes the same time wherever the two differ. GIVEN may be NULL. */
 bool secret_equal(const char *expected, const char *given);

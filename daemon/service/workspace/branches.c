@@ -314,7 +314,7 @@ Workspace *workspace_make_branch(Workspace *from, int64_t version, const char *p
         .kept.number = NEVER_KEPT,
     };
     g_autoptr(Workspace) made = branch_new(main, branch);
-    if (!store_new(made, error) || !workspace_claim(made, error))
+    if (!store_new(made, error) || !workspace_pin(made, error))
         return NULL;
     g_mutex_lock(&main->lock);
     g_hash_table_insert(main->branches, branch.id, workspace_ref(made));

@@ -20,7 +20,7 @@ int64_t workspace_newest(Workspace *branch);
 
 /*
  * Makes a branch for the AUTHOR's sandbox, a copy of the sandbox PARENT, which had VERSION of FROM.
- * The result is claimed: see workspace_claim().
+ * The result is claimed: see workspace_pin().
  */
 Workspace *workspace_make_branch(Workspace *from, int64_t version, const char *parent,
                                  const Author *author, GError **error);
@@ -47,5 +47,5 @@ int64_t workspace_keep(Workspace *branch, const Author *author, json_object *not
 
 /* Takes back, as one new version, what the AUTHOR's sandbox has saved since MOMENT. If the sandbox
  * was forked later than that, what its ancestors saved before the fork is its own too. */
-bool workspace_undo(Workspace *branch, const Author *author, const Moment *moment,
+bool workspace_undo(Workspace *branch, const Author *author, const SnapshotPoint *moment,
                     json_object *notices, GError **error);

@@ -49,7 +49,7 @@ int64_t workspace_delete(Workspace *workspace, const Author *author, const char 
     return go_back(revision, 0, path, "delete", error);
 }
 
-static int64_t place(Revision *revision, const Placing *placing, Node node, const char *cause,
+static int64_t place(Revision *revision, const WriteOptions *placing, Node node, const char *cause,
                      GError **error)
 {
     const Attributes *asked = &placing->attributes;
@@ -69,8 +69,9 @@ static int64_t fail_exists(const char *path, GError **error)
     return -1;
 }
 
-int64_t workspace_write_file(Workspace *workspace, const Author *author, const Placing *placing,
-                             ByteSource source, void *context, GError **error)
+int64_t workspace_write_file(Workspace *workspace, const Author *author,
+                             const WriteOptions *placing, ByteSource source, void *context,
+                             GError **error)
 {
     g_autoptr(Revision) revision = revision_new(workspace, author);
     Node node = node_new(NODE_FILE);
@@ -92,8 +93,8 @@ int64_t workspace_write_file(Workspace *workspace, const Author *author, const P
     return place(revision, placing, node, "write", error);
 }
 
-int64_t workspace_make_folder(Workspace *workspace, const Author *author, const Placing *placing,
-                              GError **error)
+int64_t workspace_make_folder(Workspace *workspace, const Author *author,
+                              const WriteOptions *placing, GError **error)
 {
     g_autoptr(Revision) revision = revision_new(workspace, author);
     const char *path = placing->path;
@@ -111,8 +112,8 @@ int64_t workspace_make_folder(Workspace *workspace, const Author *author, const 
     return place(revision, placing, node_new(NODE_FOLDER), "mkdir", error);
 }
 
-int64_t workspace_set_attributes(Workspace *workspace, const Author *author, const Placing *placing,
-                                 GError **error)
+int64_t workspace_set_attributes(Workspace *workspace, const Author *author,
+                                 const WriteOptions *placing, GError **error)
 {
     g_autoptr(Revision) revision = revision_new(workspace, author);
     const Version *newest = revision_begin(revision, error);

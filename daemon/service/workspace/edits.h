@@ -13,10 +13,10 @@ int64_t workspace_roll_back(Workspace *workspace, const Author *author, int64_t 
 typedef struct {
     bool deletes;     /* whatever the archive lacks */
     bool is_checkout; /* of an export: names are spelled for git, and .git is git's own */
-} Importing;
+} ImportOptions;
 
 /* Lays a tar archive, which may be compressed, over the workspace. */
-int64_t workspace_import(Workspace *workspace, const Author *author, Importing how,
+int64_t workspace_import(Workspace *workspace, const Author *author, ImportOptions how,
                          ByteSource source, void *context, GError **error);
 
 /* What is negative stays as it is, or gets its default. */
@@ -30,14 +30,15 @@ typedef struct {
     const char *path;
     Attributes attributes;
     bool force; /* a file replaces one that is there; a folder gets its parents, and may exist */
-} Placing;
+} WriteOptions;
 
-int64_t workspace_write_file(Workspace *workspace, const Author *author, const Placing *placing,
-                             ByteSource source, void *context, GError **error);
-int64_t workspace_make_folder(Workspace *workspace, const Author *author, const Placing *placing,
-                              GError **error);
-int64_t workspace_set_attributes(Workspace *workspace, const Author *author, const Placing *placing,
-                                 GError **error);
+int64_t workspace_write_file(Workspace *workspace, const Author *author,
+                             const WriteOptions *placing, ByteSource source, void *context,
+                             GError **error);
+int64_t workspace_make_folder(Workspace *workspace, const Author *author,
+                              const WriteOptions *placing, GError **error);
+int64_t workspace_set_attributes(Workspace *workspace, const Author *author,
+                                 const WriteOptions *placing, GError **error);
 
 /* With all beneath it. */
 int64_t workspace_delete(Workspace *workspace, const Author *author, const char *path,

@@ -18,7 +18,7 @@ enum {
 /* Two readers in a row, so that what passes between them can be counted. */
 typedef struct {
     Revision *revision;
-    Importing how;
+    ImportOptions how;
     struct archive *expander, *archive;
     GByteArray *start; /* read ahead, to tell the compression */
     bool has_started;
@@ -270,7 +270,7 @@ static GPtrArray *plan(Import *import, const Version *newest, GError **error)
     return steps;
 }
 
-int64_t workspace_import(Workspace *workspace, const Author *author, Importing how,
+int64_t workspace_import(Workspace *workspace, const Author *author, ImportOptions how,
                          ByteSource source, void *context, GError **error)
 {
     g_autoptr(Import) import = g_new0(Import, 1);

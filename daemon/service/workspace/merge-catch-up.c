@@ -151,7 +151,7 @@ static bool send_all(Sender *sender, const Version *newest, const GPtrArray *new
            send_in_order(sender, steps, send_step_or_unit);
 }
 
-bool merge_catch_up(Merge *merge, const DeltaSink *sink, CatchUp *catch_up, GError **error)
+bool merge_catch_up(Merge *merge, const DeltaSink *sink, CatchUpResult *catch_up, GError **error)
 {
     View *view = merge->view;
     g_autoptr(GHashTable) by_unit =
@@ -165,7 +165,7 @@ bool merge_catch_up(Merge *merge, const DeltaSink *sink, CatchUp *catch_up, GErr
 
     if (!news)
         return false;
-    *catch_up = (CatchUp){newest->number, view_stamp(view, newest->number),
-                          state_of(view->newest, view->regrants)};
+    *catch_up = (CatchUpResult){newest->number, view_stamp(view, newest->number),
+                                state_of(view->newest, view->regrants)};
     return (origin || send_mark(&sender, DELTA_WHOLE, NULL, 0)) && send_all(&sender, newest, news);
 }

@@ -50,7 +50,7 @@ typedef struct {
     int64_t version;
     uint64_t stamp; /* by which the copy will be known */
     uint64_t state; /* as workspace_state() had it */
-} CatchUp;
+} CatchUpResult;
 
 typedef struct {
     bool (*send)(const Delta *delta, void *context, GError **error);
@@ -59,4 +59,4 @@ typedef struct {
 } DeltaSink;
 
 /* After the commit, sends all the host's deltas but their end. */
-bool merge_catch_up(Merge *merge, const DeltaSink *sink, CatchUp *catch_up, GError **error);
+bool merge_catch_up(Merge *merge, const DeltaSink *sink, CatchUpResult *catch_up, GError **error);

@@ -139,7 +139,7 @@ Version *version_load_point(Objects *objects, Point point);
 json_object *record_candidate(json_object *record, size_t index);
 
 /* BRANCH is the id of the one that has VERSION. */
-bool version_is_after(const Version *version, const char *branch, const Moment *moment);
+bool version_is_after(const Version *version, const char *branch, const SnapshotPoint *moment);
 
 /* branches.c */
 

@@ -185,7 +185,7 @@ static bool may_be_branched(const Pruning *pruning, const Workspace *branch, int
     const int64_t *claimed_at = g_hash_table_lookup(pruning->claimed, branch);
 
     for (guint i = 0; branch->branch.id && i < pruning->snapshots->len; i++) {
-        const Moment *moment = pruning->snapshots->pdata[i];
+        const SnapshotPoint *moment = pruning->snapshots->pdata[i];
 
         if (moment->version == number && g_strcmp0(moment->branch, branch->branch.id) == 0)
             return true;
@@ -235,7 +235,7 @@ static bool forget_oldest(Pruning *pruning, Workspace *branch, GError **error)
 }
 
 /* A branch's first version stays as long as the branch does. */
-static bool prune_versions(Pruning *pruning, Workspace *branch, Pruned *pruned, GError **error)
+static bool prune_versions(Pruning *pruning, Workspace *branch, PruneResult *pruned, GError **error)
 {
     int64_t oldest = mark_recent(pruning, branch), start = branch->branch.start.number;
 
@@ -254,7 +254,7 @@ static bool prune_versions(Pruning *pruning, Workspace *branch, Pruned *pruned, 
 }
 
 /* The versions are gone for good before any of their objects is. */
-static bool prune(Workspace *main, Retention kept, Pruned *pruned, GError **error)
+static bool prune(Workspace *main, Retention kept, PruneResult *pruned, GError **error)
 {
     g_autoptr(GMutexLocker) writing = g_mutex_locker_new(&main->writing);
     g_auto(Pruning) pruning;
@@ -280,7 +280,8 @@ static bool prune(Workspace *main, Retention kept, Pruned *pruned, GError **erro
 
 /* A backup holds this lock while it links the refs and their objects. It is given up outright,
  * since a child that libvirt has forked may hold the descriptor too. */
-static bool prune_between_backups(Workspace *main, Retention kept, Pruned *pruned, GError **error)
+static bool prune_between_backups(Workspace *main, Retention kept, PruneResult *pruned,
+                                  GError **error)
 {
     auto_fd int lock = files_open(main->directory, O_RDONLY, error);
 
@@ -308,7 +309,7 @@ static bool begin(Workspace *main, GError **error)
     return main->pruning = true;
 }
 
-json_object *pruned_describe(const Pruned *pruned)
+json_object *prune_result_describe(const PruneResult *pruned)
 {
     json_object *description = event_with(NULL, "versions", pruned->versions);
 
@@ -316,20 +317,20 @@ json_object *pruned_describe(const Pruned *pruned)
     return event_with(description, "bytes", pruned->bytes);
 }
 
-bool workspace_prune(Workspace *workspace, const Author *author, Retention kept, Pruned *pruned,
-                     GError **error)
+bool workspace_prune(Workspace *workspace, const Author *author, Retention kept,
+                     PruneResult *pruned, GError **error)
 {
     Workspace *main = workspace->main;
 
-    if (!workspace_check_keeper(main, author, error) || !begin(main, error))
+    if (!workspace_check_admin(main, author, error) || !begin(main, error))
         return false;
 
     int64_t before = workspace_stored_bytes(main);
-    *pruned = (Pruned){0};
+    *pruned = (PruneResult){0};
     bool done = prune_between_backups(main, kept, pruned, error);
     pruned->bytes = MAX(0, before - main->stored_bytes);
     if (done)
-        workspace_emit(main, author, "workspace.pruned", pruned_describe(pruned));
+        workspace_emit(main, author, "workspace.pruned", prune_result_describe(pruned));
 
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&main->lock);
     main->pruning = false;

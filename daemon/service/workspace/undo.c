@@ -15,7 +15,7 @@ typedef struct {
 
 typedef struct {
     Objects *objects;
-    const Moment *moment;
+    const SnapshotPoint *moment;
     GArray *runs;  /* newest first */
     bool has_gaps; /* pruning may have taken versions that belong there */
 } Plan;
@@ -23,7 +23,7 @@ typedef struct {
 /* The last of the versions up to NUMBER that the moment has. */
 static int64_t find_cut(const Plan *plan, const Workspace *branch, int64_t number)
 {
-    const Moment *moment = plan->moment;
+    const SnapshotPoint *moment = plan->moment;
 
     if (moment->version >= 0 && g_strcmp0(moment->branch, branch->branch.id) == 0)
         return MIN(moment->version, number);
@@ -74,7 +74,7 @@ static bool add_versions(Plan *plan, const Workspace *branch, const char *sandbo
     return is_whole;
 }
 
-static bool began_after(const Workspace *branch, const Moment *moment)
+static bool began_after(const Workspace *branch, const SnapshotPoint *moment)
 {
     return branch->branch.id && g_strcmp0(branch->branch.id, moment->branch) != 0 &&
            branch->branch.created_at >= moment->time_ms;
@@ -111,7 +111,7 @@ static bool carry_out(const Plan *plan, Revision *revision, Notices *met, GError
     return revision_commit(revision, "undo", error) >= 0;
 }
 
-bool workspace_undo(Workspace *branch, const Author *author, const Moment *moment,
+bool workspace_undo(Workspace *branch, const Author *author, const SnapshotPoint *moment,
                     json_object *notices, GError **error)
 {
     static const Notice gaps = {

@@ -127,7 +127,7 @@ json_object *record_candidate(json_object *record, size_t index)
     return candidates ? json_object_array_get_idx(candidates, index) : NULL;
 }
 
-bool version_is_after(const Version *version, const char *branch, const Moment *moment)
+bool version_is_after(const Version *version, const char *branch, const SnapshotPoint *moment)
 {
     if (moment->version >= 0 && g_strcmp0(branch, moment->branch) == 0)
         return version->number > moment->version;

@@ -50,7 +50,7 @@ static void add_claim(Workspace *workspace)
         workspace->claimed_at = workspace->newest;
 }
 
-bool workspace_claim(Workspace *workspace, GError **error)
+bool workspace_pin(Workspace *workspace, GError **error)
 {
     Workspace *main = workspace->main;
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&main->lock);
@@ -65,7 +65,7 @@ bool workspace_claim(Workspace *workspace, GError **error)
     return true;
 }
 
-void workspace_release(Workspace *workspace)
+void workspace_unpin(Workspace *workspace)
 {
     Workspace *main = workspace->main;
 
@@ -130,7 +130,7 @@ Rights *workspace_rights(Workspace *workspace, const Author *caller)
     return workspace_rights_locked(workspace, caller);
 }
 
-bool workspace_check_keeper(Workspace *workspace, const Author *caller, GError **error)
+bool workspace_check_admin(Workspace *workspace, const Author *caller, GError **error)
 {
     g_autoptr(Rights) rights = workspace_rights(workspace, caller);
 
@@ -164,7 +164,7 @@ bool workspace_set_limits(Workspace *workspace, const Author *author, WorkspaceL
 
     row.max_bytes = limits.bytes ?: row.max_bytes;
     row.max_files = limits.files ?: row.max_files;
-    if (!workspace_check_keeper(workspace, author, error) || !commit_row(workspace, &row, error))
+    if (!workspace_check_admin(workspace, author, error) || !commit_row(workspace, &row, error))
         return false;
     workspace_emit(
         workspace, author, "workspace.limited",
@@ -181,7 +181,7 @@ static bool change_rules(Workspace *workspace, const Author *author, const char 
     auto_json json_object *rules = json_tokener_parse(row.grants);
     size_t count = json_object_array_length(rules);
 
-    if (!workspace_check_keeper(workspace, author, error))
+    if (!workspace_check_admin(workspace, author, error))
         return false;
     for (size_t i = count; i-- > 0;) {
         json_object *rule = json_object_array_get_idx(rules, i);

@@ -234,7 +234,7 @@ GPtrArray *workspaces_list(Workspaces *workspaces, const Author *caller)
     return select_for(workspaces, caller, NULL);
 }
 
-bool workspaces_hide_from(Workspaces *workspaces, const Author *caller)
+bool workspaces_any_hidden_from(Workspaces *workspaces, const Author *caller)
 {
     g_autoptr(GPtrArray) found = workspaces_list(workspaces, caller);
 
@@ -331,7 +331,7 @@ bool workspace_remove(Workspace *workspace, const Author *author, GError **error
 {
     Workspaces *workspaces = workspace->owner;
 
-    if (!workspace_check_keeper(workspace, author, error))
+    if (!workspace_check_admin(workspace, author, error))
         return false;
 
     g_autoptr(GMutexLocker) writing = g_mutex_locker_new(&workspace->writing);

@@ -33,13 +33,13 @@ typedef struct {
     char *branch;    /* the id of the one that its sandbox had, or NULL */
     int64_t version; /* the newest there, or -1 if that is not on record */
     int64_t time_ms;
-} Moment;
+} SnapshotPoint;
 
 /* A sandbox or a snapshot that has a workspace. Of a sandbox's moment, only the branch counts. */
 typedef struct {
     char *id;
     bool is_snapshot;
-    Moment at;
+    SnapshotPoint at;
 } WorkspaceUser;
 
 /* Returns an array that owns its WorkspaceUsers. */
@@ -79,7 +79,7 @@ Workspace *workspaces_find(Workspaces *workspaces, const Author *caller, const c
 GPtrArray *workspaces_list(Workspaces *workspaces, const Author *caller);
 
 /* Whether a grant hides from the caller anything in those. */
-bool workspaces_hide_from(Workspaces *workspaces, const Author *caller);
+bool workspaces_any_hidden_from(Workspaces *workspaces, const Author *caller);
 
 /* The room that all versions of the tenant's workspaces take, and how many workspaces those are. */
 int64_t workspaces_stored_bytes(Workspaces *workspaces, const char *tenant);
@@ -93,8 +93,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Workspace, workspace_unref)
 /* For a sandbox or a snapshot that is being made. Until the claim is released, the workspace is not
  * removed, and the versions from the present one on stay fit to make a branch from. A claim holds a
  * reference. */
-bool workspace_claim(Workspace *workspace, GError **error);
-void workspace_release(Workspace *workspace);
+bool workspace_pin(Workspace *workspace, GError **error);
+void workspace_unpin(Workspace *workspace);
 
 /* They never change, and stay the workspace's. */
 const char *workspace_id(const Workspace *workspace);
@@ -116,7 +116,7 @@ void workspace_emit(Workspace *workspace, const Author *author, const char *type
 
 /* The rest is for the operator, and for keys of the workspace's tenant that no grant restricts. */
 
-bool workspace_check_keeper(Workspace *workspace, const Author *caller, GError **error);
+bool workspace_check_admin(Workspace *workspace, const Author *caller, GError **error);
 bool workspace_set_limits(Workspace *workspace, const Author *author, WorkspaceLimits limits,
                           GError **error);
 
@@ -136,12 +136,12 @@ typedef struct {
 
 typedef struct {
     int64_t versions, branches, bytes;
-} Pruned;
+} PruneResult;
 
-json_object *pruned_describe(const Pruned *pruned);
+json_object *prune_result_describe(const PruneResult *pruned);
 
-bool workspace_prune(Workspace *workspace, const Author *author, Retention kept, Pruned *pruned,
-                     GError **error);
+bool workspace_prune(Workspace *workspace, const Author *author, Retention kept,
+                     PruneResult *pruned, GError **error);
 
 /* Fails while a sandbox or a snapshot has it, or is about to. */
 bool workspace_remove(Workspace *workspace, const Author *author, GError **error);

@@ -1,13 +1,8 @@
 /* What machines and snapshots take of the host's disk and memory, in bytes. Any thread may call. */
 #pragma once
 
+#include "daemon/runtime/sizes.h"
 #include "daemon/runtime/vm/qemu/machine.h"
-
-/* The image is in neither. */
-typedef struct {
-    int64_t disk;  /* the disk's layers */
-    int64_t state; /* the files of its memory and devices */
-} Footprint;
 
 /* COUNTED is a set of inode numbers: files in it are left out, and the others added to it. */
 Footprint machine_footprint(const Machine *machine, GHashTable *counted);

@@ -5,7 +5,6 @@
 #include "daemon/runtime/vm/qemu/vsock.h"
 
 #include <fcntl.h>
-#include <sys/statvfs.h>
 #include <x86intrin.h>
 
 /* The value of the first "KEY: value" line in one of the kernel's reports. */
@@ -22,20 +21,6 @@ static char *report_value(const char *path, const char *key)
             return g_strdup(g_strstrip(line));
     }
     return g_strdup("");
-}
-
-int64_t host_memory(const char *key)
-{
-    g_autofree char *kilobytes = report_value("/proc/meminfo", key);
-
-    return g_ascii_strtoll(kilobytes, NULL, 10) * 1024;
-}
-
-int64_t host_free_disk(const char *path)
-{
-    struct statvfs status;
-
-    return statvfs(path, &status) == 0 ? (int64_t)(status.f_bavail * status.f_frsize) : 0;
 }
 
 /* A reading of the time-stamp counter and of the clock, from the tightest of several tries. */

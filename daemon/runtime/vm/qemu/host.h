@@ -35,7 +35,3 @@ bool host_check_kvm(const Host *host, GError **error);
 
 /* "10.0.2". The caller frees it. */
 char *host_format_version(unsigned long version);
-
-/* In bytes. KEY names a line of /proc/meminfo. */
-int64_t host_memory(const char *key);
-int64_t host_free_disk(const char *path);

@@ -3,6 +3,7 @@
 #include "common/files.h"
 #include "common/paths.h"
 #include "common/scope.h"
+#include "daemon/runtime/host-resources.h"
 #include "daemon/runtime/vm/qemu/host-paths.h"
 #include "daemon/runtime/vm/qemu/jail.h"
 #include "daemon/runtime/vm/qemu/vsock.h"
@@ -133,6 +134,13 @@ static void choose_transport(Hypervisor *hypervisor, const char *setting)
     bool vsock =
         g_str_equal(setting, TRANSPORT_VSOCK) || (host->allows_vsock && !hypervisor->vsock.problem);
     host->transport = vsock ? TRANSPORT_VSOCK : TRANSPORT_SERIAL;
+}
+
+char *hypervisor_memory_cgroup(const Hypervisor *hypervisor)
+{
+    if (!hypervisor->launcher->builds_jail)
+        return g_strdup(CGROUP_ROOT "/machine.slice");
+    return hypervisor->cgroup_problem ? host_own_cgroup() : g_strdup(JAIL_CGROUP);
 }
 
 bool hypervisor_has_cgroups(const Hypervisor *hypervisor)

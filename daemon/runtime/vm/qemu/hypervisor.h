@@ -45,6 +45,9 @@ Hypervisor *hypervisor_open(const HypervisorOptions *options, GError **error);
 /* Whether each new machine gets a cgroup of hutch's making. */
 bool hypervisor_has_cgroups(const Hypervisor *hypervisor);
 
+/* The directory of the memory cgroup that machines start in or beneath. The caller frees it. */
+char *hypervisor_memory_cgroup(const Hypervisor *hypervisor);
+
 /* The launcher that started the machine ID. */
 Launcher *hypervisor_launcher_of(const Hypervisor *hypervisor, const char *id);
 

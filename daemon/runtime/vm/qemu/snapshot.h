@@ -9,6 +9,7 @@
  */
 #pragma once
 
+#include "daemon/runtime/sizes.h"
 #include "daemon/runtime/vm/qemu/hypervisor.h"
 
 /* An id for a snapshot that only carries a machine over to its copies, and so is not synced. Any
@@ -36,11 +37,6 @@ bool snapshot_copy(Hypervisor *hypervisor, const char *from, const char *to, GEr
 
 /* Whether the machine that took over its disk, and has exited, wrote nothing to it. */
 bool snapshot_is_untouched(Hypervisor *hypervisor, const char *id);
-
-typedef struct {
-    int64_t total; /* all but the image */
-    int64_t own;   /* of that, what nothing else shares */
-} SnapshotSize;
 
 /* COUNTED, unless it is NULL, is a set of inode numbers: files in it are left out, and the others
  * added to it. */

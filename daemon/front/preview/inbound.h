@@ -1,0 +1,52 @@
+/*
+ * The connections that are open into sandboxes' ports, for previews and for forwarding. Their caps
+ * leave room on a link for commands, and at the listener for other tenants. Any thread may call.
+ */
+#pragma once
+
+#include "daemon/front/http/request.h"
+#include "daemon/guest/tunnel.h"
+#include "daemon/sandbox/session.h"
+#include "proto/link.h"
+
+enum {
+    MAX_INLETS_PER_SANDBOX = LINK_MAX_STREAMS / 2,
+    MAX_INLETS_PER_TENANT = 256,
+};
+
+typedef struct InboundTable InboundTable;
+typedef struct InboundConnection InboundConnection;
+
+InboundTable *inbound_table_new(void);
+
+/* Takes a place, or fails with ERROR_RATE_LIMITED. VISITOR is the request of a preview, which must
+ * outlast the inlet, or NULL for forwarding. */
+InboundConnection *inbound_reserve(InboundTable *inlets, Sandbox *sandbox, uint16_t port,
+                                   Request *visitor, GError **error);
+void inbound_unref(InboundConnection *inlet);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(InboundConnection, inbound_unref)
+
+/* Breaks the connections of the sandbox's visitors at each port that IS_CUT(port, context). */
+typedef bool (*PortTest)(uint16_t port, void *context);
+void inbound_close_previews(InboundTable *inlets, const char *sandbox, PortTest is_cut,
+                            void *context);
+
+/* Wakes the sandbox if it allows that, and connects. See Caller for CANCEL_FD. */
+bool inbound_connect(InboundConnection *inlet, const Actor *actor, int cancel_fd, GError **error);
+
+/* A ByteSource whose context is an InboundConnection. It meters what the sandbox sends. */
+gssize inbound_read(const void **data, void *context, GError **error);
+
+/* For the rest of the traffic. It stays the inlet's. */
+Tunnel *inbound_tunnel(const InboundConnection *inlet);
+
+/* As session_explain(), for the thread that connected. */
+void inbound_explain(InboundConnection *inlet, GError **error);
+
+/* A forwarded connection is two requests. The one that reads it tells its client this id, and
+ * waits until the one that writes has joined by it. */
+const char *inbound_id(const InboundConnection *inlet);
+bool inbound_await_writer(InboundConnection *inlet, GError **error);
+InboundConnection *inbound_join(InboundTable *inlets, const Sandbox *sandbox, const char *id,
+                                GError **error);

@@ -1,0 +1,94 @@
+#include "daemon/guest/json-socket.h"
+
+#include <string.h>
+
+enum {
+    MAX_LINE = 16 * 1024 * 1024,
+    MAX_WEIGHT = 500 * 1000,
+};
+
+struct JsonSocket {
+    Call *call;
+    const char *unread; /* the rest of the call's latest data */
+    gssize unread_length;
+    json_object *heard;
+};
+
+JsonSocket *json_socket_open(Caller caller, const char *path, const char *user, GError **error)
+{
+    auto_json json_object *request = call_request("socket.connect");
+
+    message_set_string(request, "path", path);
+    message_set_string(request, "user", user);
+
+    Call *call = call_ask(caller, request, error);
+    return call ? g_memdup2(&(JsonSocket){.call = call}, sizeof(JsonSocket)) : NULL;
+}
+
+void json_socket_close(JsonSocket *conversation)
+{
+    call_close(conversation->call);
+    json_object_put(conversation->heard);
+    g_free(conversation);
+}
+
+bool json_socket_send(JsonSocket *conversation, json_object *message, GError **error)
+{
+    g_autofree char *line = g_strconcat(message_text(message, NULL), "\n", NULL);
+
+    return call_write(conversation->call, line, strlen(line), error);
+}
+
+int json_socket_await(JsonSocket *conversation, Deadline deadline, GError **error)
+{
+    return conversation->unread_length > 0 ? 1 : call_await(conversation->call, deadline, error);
+}
+
+static bool read_more(JsonSocket *conversation, GError **error)
+{
+    const void *data = NULL;
+    gssize length = call_read(conversation->call, &data, error);
+
+    if (length == 0)
+        return fail(error, ERROR_GUEST_FAILED, "it hung up in the middle of the request");
+    conversation->unread = data;
+    conversation->unread_length = MAX(length, 0);
+    return length > 0;
+}
+
+static bool read_line(JsonSocket *conversation, GString *line, GError **error)
+{
+    for (const char *end = NULL; !end;) {
+        if (conversation->unread_length == 0 && !read_more(conversation, error))
+            return false;
+        end = memchr(conversation->unread, '\n', conversation->unread_length);
+
+        gssize count = end ? end + 1 - conversation->unread : conversation->unread_length;
+        if (line->len + count > MAX_LINE)
+            return fail(error, ERROR_GUEST_FAILED, "it sent a line of over %d MiB", MAX_LINE >> 20);
+        g_string_append_len(line, conversation->unread, count);
+        conversation->unread += count;
+        conversation->unread_length -= count;
+    }
+    g_string_truncate(line, line->len - 1);
+    return true;
+}
+
+json_object *json_socket_receive(JsonSocket *conversation, GError **error)
+{
+    g_autoptr(GString) line = g_string_new(NULL);
+    const char *why = "too many values";
+
+    json_object_put(g_steal_pointer(&conversation->heard));
+    if (!read_line(conversation, line, error))
+        return NULL;
+    if (message_parse_cost(line->str, line->len) <= MAX_WEIGHT)
+        conversation->heard = message_parse(line->str, line->len, &why);
+
+    json_object *told = message_member(conversation->heard, "error", json_type_object);
+    if (told)
+        call_fail_from_reply(told, error);
+    else if (!conversation->heard)
+        fail(error, ERROR_GUEST_FAILED, "it sent a line that cannot be read: %s", why);
+    return told ? NULL : conversation->heard;
+}

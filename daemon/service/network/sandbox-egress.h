@@ -1,0 +1,34 @@
+/* One sandbox's way out: its policy, its limits and its open connections. Any thread may call. */
+#pragma once
+
+#include "daemon/guest/outbound.h"
+#include "daemon/service/network/egress-proxy.h"
+#include "daemon/service/network/egress.h"
+#include "daemon/service/network/reporter.h"
+
+typedef struct SandboxEgress SandboxEgress;
+
+/* What an uplink needs of its sandbox, all of which must outlast it. */
+typedef struct {
+    const char *tenant;
+    Emit emit;
+    void (*count_sent)(void *context, int64_t bytes);
+    /* proxy_connection_open(), with the sandbox's part of the terms filled in. */
+    ProxyConnection *(*open_proxy_connection)(void *context, ProxyConnectionSpec terms,
+                                              int upstream, GError **error);
+    void *context;
+} SandboxEgressOwner;
+
+/* Takes POLICY. */
+SandboxEgress *sandbox_egress_new(Egress *egress, const SandboxEgressOwner *owner, Policy *policy);
+void sandbox_egress_free(SandboxEgress *uplink);
+
+/* Takes POLICY, unless it is NULL. Either way, it then cuts the connections that the policy or the
+ * tenant's cap no longer allows. */
+void sandbox_egress_apply_policy(SandboxEgress *uplink, Policy *policy);
+
+/* For a guest that is gone: cuts every connection. */
+void sandbox_egress_close_all(SandboxEgress *uplink);
+
+/* Takes STREAM, which the guest has opened, and returns once its request is over. */
+void sandbox_egress_serve(SandboxEgress *uplink, Stream *stream);

@@ -1,0 +1,139 @@
+/* The text is {"names": [...], "rules": SEALED}. */
+#include "daemon/service/secret/grants-private.h"
+
+#define RULES_PURPOSE "header rules"
+
+enum {
+    MAX_RULES_BYTES = 64 * 1024
+};
+
+static json_object *parse(const char *text)
+{
+    return text ? message_parse(text, strlen(text), NULL) : NULL;
+}
+
+static json_object *names_in(const char *text)
+{
+    auto_json json_object *stored = parse(text);
+
+    return json_object_get(message_member(stored, "names", json_type_array));
+}
+
+void grants_describe(const char *text, json_object *object)
+{
+    json_object *names = names_in(text);
+
+    if (names)
+        json_object_object_add(object, "secrets", names);
+}
+
+SecretGrants *grants_from_text(Secrets *secrets, const char *tenant, const char *text,
+                               GError **error)
+{
+    auto_json json_object *stored = parse(text);
+    const char *sealed = message_string(stored, "rules", NULL);
+    g_autofree char *rules = NULL;
+
+    if (sealed && !(rules = vault_unseal(secrets_vault(secrets), RULES_PURPOSE, sealed, error))) {
+        fail_within(error, "cannot read the sandbox's header rules");
+        return NULL;
+    }
+
+    SecretGrants keyring = {secrets, g_strdup(tenant), names_in(text) ?: json_object_new_array(),
+                            parse(rules) ?: json_object_new_object()};
+    return g_memdup2(&keyring, sizeof keyring);
+}
+
+void grants_free(SecretGrants *keyring)
+{
+    g_free(keyring->tenant);
+    json_object_put(keyring->names);
+    json_object_put(keyring->rules);
+    g_free(keyring);
+}
+
+bool grants_to_text(const SecretGrants *keyring, char **text, GError **error)
+{
+    auto_json json_object *stored = json_object_new_object();
+    g_autofree char *sealed = NULL;
+
+    if (json_object_object_length(keyring->rules) &&
+        !(sealed = vault_seal(secrets_vault(keyring->secrets), RULES_PURPOSE,
+                              message_text(keyring->rules, NULL), error)))
+        return false;
+    if (json_object_array_length(keyring->names))
+        json_object_object_add(stored, "names", json_object_get(keyring->names));
+    message_set_string(stored, "rules", sealed);
+    *text = json_object_object_length(stored) ? g_strdup(message_text(stored, NULL)) : NULL;
+    return true;
+}
+
+SecretRow *grants_add_secret(SecretGrants *keyring, const char *name, GError **error)
+{
+    size_t count = json_object_array_length(keyring->names), place = 0;
+
+    while (place < count && !g_str_equal(name_at(keyring, place), name))
+        place++;
+    if (place == GRANTS_MAX_SECRETS) {
+        fail(error, ERROR_TOO_LARGE, "a sandbox has %d secrets at most", GRANTS_MAX_SECRETS);
+        return NULL;
+    }
+
+    SecretRow *row = secrets_find(keyring->secrets, keyring->tenant, name, error);
+    if (row)
+        json_object_array_put_idx(keyring->names, place, json_object_new_string(name));
+    return row;
+}
+
+static bool check_reference(const SecretGrants *keyring, const SecretHost *recipient,
+                            const char *header, const char *name, GError **error)
+{
+    g_autoptr(SecretRow) row = secrets_find(keyring->secrets, keyring->tenant, name, error);
+
+    if (!row)
+        return false;
+
+    auto_json json_object *terms = secret_policy_of(row);
+    g_autofree char *own_header = terms_header_name(terms);
+    SecretHost own;
+    return (terms_recipient(terms, &own) && own.tls == recipient->tls &&
+            pattern_covers(&own.pattern, &recipient->pattern) &&
+            g_ascii_strcasecmp(own_header, header) == 0) ||
+           fail(error, ERROR_INVALID, "the secret '%s' is only for the header %s, at %s", name,
+                own_header, message_string(terms, "host", ""));
+}
+
+static bool check_rule(const SecretGrants *keyring, const char *host, json_object *headers,
+                       GError **error)
+{
+    SecretHost recipient;
+
+    if (!secret_host_parse(host, &recipient, error))
+        return false;
+    json_object_object_foreach (headers, name, text) {
+        if (!header_check(name, json_object_get_string(text), error))
+            return false;
+
+        g_auto(GStrv) pieces = split_references(json_object_get_string(text));
+        for (size_t i = 0; pieces[i]; i++)
+            if (i % 2 && !check_reference(keyring, &recipient, name, pieces[i], error))
+                return false;
+    }
+    return true;
+}
+
+bool grants_set_header_rules(SecretGrants *keyring, json_object *rules, GError **error)
+{
+    auto_json json_object *own = rules ? json_object_get(rules) : json_object_new_object();
+
+    if (strlen(message_text(own, NULL)) > MAX_RULES_BYTES)
+        return fail(error, ERROR_TOO_LARGE, "the header rules are larger than %d KiB",
+                    MAX_RULES_BYTES / 1024);
+    json_object_object_foreach (own, host, headers) {
+        if (!check_rule(keyring, host, headers, error))
+            return fail_within(error, "the rule for %.100s", host);
+    }
+    json_object_put(keyring->rules);
+    keyring->rules = g_steal_pointer(&own);
+    return true;
+}
