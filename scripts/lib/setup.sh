@@ -132,6 +132,8 @@ setup_for_tests() {
     setup_node_tools
     setup_guests
     as_root "$top/tests/mirror/build" ruby
+    # Only the upgrade test needs this, and that test fails with the same message.
+    as_root "$top/tests/released/build" || true
 }
 
 # configure DIR [MESON-OPTION...]: makes DIR a build directory with these options.

@@ -1,7 +1,6 @@
 """Daemons and sandboxes for the tests.
 
-A new daemon boots each template afresh, so tests share one unless they stop it, count what it
-holds, or need other settings.
+Tests share one daemon unless they stop it, count what it holds, or need other settings.
 """
 
 from contextlib import ExitStack
@@ -97,7 +96,7 @@ def cleanup():
 
 @pytest.fixture
 def new_daemon(cleanup):
-    """Makes daemons with empty state directories."""
+    """Makes daemons with state directories of their own."""
     return lambda **settings: cleanup.enter_context(temporary_daemon(**settings))
 
 

@@ -13,7 +13,7 @@ from guest import MB, RAM, SMALL, Echo, checksum, fill, mark, marks
 
 from harness import ApiError, Sandbox, builds, refused, temporary_daemon, wait_until
 from harness.filesystem import loop_mount
-from harness.paths import CACHE
+from harness.templates import cache_with
 from harness.workspace import Workspace
 
 DISK_MB = 1400
@@ -46,11 +46,7 @@ def memory(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def small_host(tmp_path_factory, memory):
-    """It is given `tiny` alone, as it copies each image."""
-    cache = tmp_path_factory.mktemp("pressure")
-    (cache / "templates").mkdir()
-    for name in ("kernel", "templates/tiny"):
-        (cache / name).symlink_to(CACHE / name)
+    cache = cache_with(tmp_path_factory.mktemp("pressure"), "tiny")
     (cache / "prices").write_text("vcpu-hour = 3600\n")
     with (
         loop_mount("ext4", DISK_MB) as disk,

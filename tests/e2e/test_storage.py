@@ -9,19 +9,17 @@ from guest import MB, RAM, SMALL, checksum, fill, mark, marks
 from harness import refused, wait_until
 from harness.daemon import LAUNCHERS
 from harness.filesystem import loop_mount
-from harness.paths import CACHE
+from harness.templates import cache_with
 
 
 @pytest.fixture
 def daemon_on(cleanup, new_daemon, tmp_path):
-    """Starts a daemon on a new file system. It is given `tiny` alone, as it copies each image."""
-    (tmp_path / "templates").mkdir()
-    for name in ("kernel", "templates/tiny"):
-        (tmp_path / name).symlink_to(CACHE / name)
+    """Starts a daemon on a new file system."""
+    cache = cache_with(tmp_path, "tiny")
 
     def start(kind, megabytes, **settings):
         disk = cleanup.enter_context(loop_mount(kind, megabytes))
-        return new_daemon(state_dir=disk / "state", cache_dir=tmp_path, min_free_disk=0, **settings)
+        return new_daemon(state_dir=disk / "state", cache_dir=cache, min_free_disk=0, **settings)
 
     return start
 

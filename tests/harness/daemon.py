@@ -9,11 +9,12 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
-from . import process
+from . import process, templates
 from .api import Api, Json, RemoteApi
 from .cli import Cli
-from .paths import CACHE, HUTCHD
+from .paths import BUILD, CACHE
 from .sandbox import Sandbox
 from .wait import PATIENCE, wait_until
 
@@ -27,14 +28,22 @@ DEFAULT_SETTINGS = {
     "launcher": os.environ.get("HUTCH_LAUNCHER"),
 }
 
+# Those that have been started, and not closed since.
+open_daemons: set["Daemon"] = set()
+
 
 class Daemon:
     """`settings` become flags at each start: `pool_size=2` is `--pool-size 2`.
 
-    A setting of None is left out.
+    A setting of None is left out. `build` is the directory with hutchd. A daemon starts with the
+    template snapshots that earlier ones made, unless `boots_templates` is set.
     """
 
-    def __init__(self, directory: Path, **settings: object) -> None:
+    def __init__(
+        self, directory: Path, *, boots_templates: bool = False, **settings: object
+    ) -> None:
+        self.build = BUILD
+        self.boots_templates = boots_templates
         self.directory = directory
         self.log_path = directory / "hutchd.log"
         self.socket = directory / "hutch.sock"
@@ -71,7 +80,7 @@ class Daemon:
         return self._process is not None and self._process.poll() is None
 
     def command(self, **overrides: object) -> list[str]:
-        words = [str(HUTCHD)]
+        words = [str(self.build / "hutchd")]
         for key, value in {**self.settings, **overrides}.items():
             if value is not None:
                 words += ["--" + key.replace("_", "-"), str(value)]
@@ -82,10 +91,12 @@ class Daemon:
     def start(self, wrapper: Sequence[str] = ()) -> None:
         """Returns once the daemon answers. A `wrapper` must exec the command that follows it."""
         assert not self.running
+        self._provide_templates()
         with self.log_path.open("ab") as log:
             self._process = subprocess.Popen(
                 [*wrapper, *self.command()], stdin=subprocess.DEVNULL, stdout=log, stderr=log
             )
+        open_daemons.add(self)
         wait_until(self._answers, "hutchd answers")
 
     def _answers(self) -> bool:
@@ -116,6 +127,7 @@ class Daemon:
     def close(self) -> None:
         """Leaves no daemon and no guest, whatever state they are in."""
         try:
+            self.offer_template_snapshots()
             if not self.running and self.qemu_pids():
                 self.start()
             if self.running:
@@ -123,12 +135,32 @@ class Daemon:
                     sandbox.discard()
                 assert self.stop() == 0, f"hutchd did not stop cleanly:\n{self.log[-2000:]}"
         finally:
+            open_daemons.discard(self)
             if self.running:
                 self.kill()
             for pid in self.qemu_pids():
                 with suppress(ProcessLookupError):
                     os.kill(pid, signal.SIGKILL)
             shutil.rmtree(self.run_dir, ignore_errors=True)
+
+    # Templates
+
+    @property
+    def _shares_templates(self) -> bool:
+        """Not with another build, nor in the directory of another user."""
+        return self.build == BUILD and self.directory.stat().st_uid == os.geteuid()
+
+    def _provide_templates(self) -> None:
+        if not self._shares_templates:
+            return
+        if cache_dir := self.settings["cache_dir"]:
+            templates.provide_images(self.state_dir, Path(str(cache_dir)))
+        if not self.boots_templates and self not in open_daemons:
+            templates.provide_snapshots(self.state_dir)
+
+    def offer_template_snapshots(self) -> None:
+        if self._shares_templates:
+            templates.collect_snapshots(self.state_dir)
 
     # What it manages
 
@@ -208,7 +240,7 @@ class Daemon:
 
 
 @contextmanager
-def temporary_daemon(*, start: bool = True, **settings: object) -> Iterator[Daemon]:
+def temporary_daemon(*, start: bool = True, **settings: Any) -> Iterator[Daemon]:
     # /var/tmp is on disk even where /tmp is not, and its path is short enough for a socket.
     with tempfile.TemporaryDirectory(prefix="hutch-", dir="/var/tmp") as directory:
         daemon = Daemon(Path(directory), **settings)

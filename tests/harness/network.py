@@ -185,18 +185,19 @@ class Internet:
         with self.host.entered():
             self._run(_Server(("127.0.0.1", port), handler))
 
-    def daemon(self, **settings: object) -> Daemon:
-        """A running hutchd that uses this DNS and trusts `authority`. Its `listen` address can be
+    def daemon(self, *, start: bool = True, **settings: Any) -> Daemon:
+        """A hutchd that uses this DNS and trusts `authority`. Its `listen` address can be
         reached within `host.entered()`."""
         directory = tempfile.TemporaryDirectory(prefix="hutch-", dir="/var/tmp")
         daemon = _ConnectedDaemon(self, Path(self._cleanup.enter_context(directory)), **settings)
         self._cleanup.callback(daemon.close)
-        daemon.start()
+        if start:
+            daemon.start()
         return daemon
 
 
 class _ConnectedDaemon(Daemon):
-    def __init__(self, internet: Internet, directory: Path, **settings: object) -> None:
+    def __init__(self, internet: Internet, directory: Path, **settings: Any) -> None:
         super().__init__(directory, **settings)
         self._internet = internet
 

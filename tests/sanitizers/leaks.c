@@ -3,8 +3,9 @@
  */
 #include "tests/sanitizers/original.h"
 
+#include <errno.h>
 #include <sanitizer/lsan_interface.h>
-#include <sys/prctl.h>
+#include <string.h>
 #include <unistd.h>
 
 static pid_t own_pid;
@@ -21,7 +22,8 @@ __attribute__((constructor)) static void remember_process(void)
  * to last, so a start that fails exits without taking them apart. */
 void _exit(int status)
 {
-    if (status == 0 && getpid() == own_pid && prctl(PR_GET_SECCOMP) == 0)
+    if (status == 0 && getpid() == own_pid &&
+        strcmp(program_invocation_short_name, "hutch-egress") != 0)
         __lsan_do_recoverable_leak_check();
     leave(status);
     __builtin_unreachable();
