@@ -195,8 +195,8 @@ static Sandbox *create_sandbox(const Build *build, const Template *template, GEr
         .tenant = build_scope(build),
         .actor = build->actor,
         .template = template->version ?: template->name,
-        .shape.memory_mb = CLAMP(options->memory_bytes >> 20, MIN_MEMORY_MB, MAX_MEMORY_MB),
-        .shape.disk_mb =
+        .resources.memory_mb = CLAMP(options->memory_bytes >> 20, MIN_MEMORY_MB, MAX_MEMORY_MB),
+        .resources.disk_mb =
             CLAMP(COPIES_ON_DISK * (options->max_bytes >> 20), DEFAULT_DISK_MB, MAX_DISK_MB),
         .timeout_ms = CLAMP(deadline_remaining(build->deadline), 1, MAX_TIMEOUT_MS),
         .metadata = metadata,

@@ -74,9 +74,9 @@ static bool plan_from_template(Sandboxes *sandboxes, const SandboxSpec *spec, Sa
     row->user = g_strdup(message_string(description, "user", "root"));
     row->env =
         merged_text(message_text(json_object_object_get(description, "env"), NULL), spec->env);
-    row->cpus = spec->shape.cpus ?: template->shape.cpus;
-    row->memory_mb = spec->shape.memory_mb ?: template->shape.memory_mb;
-    row->disk_mb = spec->shape.disk_mb ?: template->shape.disk_mb;
+    row->cpus = spec->resources.cpus ?: template->resources.cpus;
+    row->memory_mb = spec->resources.memory_mb ?: template->resources.memory_mb;
+    row->disk_mb = spec->resources.disk_mb ?: template->resources.disk_mb;
     return true;
 }
 
@@ -93,9 +93,9 @@ static bool plan_from_snapshot(Sandboxes *sandboxes, const SandboxSpec *spec, Sa
     if (!snapshot)
         return false;
     if ((spec->template && !g_str_equal(spec->template, snapshot->template)) ||
-        !agrees(spec->shape.cpus, snapshot->cpus) ||
-        !agrees(spec->shape.memory_mb, snapshot->memory_mb) ||
-        !agrees(spec->shape.disk_mb, snapshot->disk_mb))
+        !agrees(spec->resources.cpus, snapshot->cpus) ||
+        !agrees(spec->resources.memory_mb, snapshot->memory_mb) ||
+        !agrees(spec->resources.disk_mb, snapshot->disk_mb))
         return fail(error, ERROR_INVALID,
                     "the snapshot fixes the template (%s), cpus (%ld), memory (%ld MB) and disk "
                     "(%ld MB): leave those options out",
@@ -127,7 +127,7 @@ static bool start(Sandboxes *sandboxes, SandboxRow *row, Template *template, boo
 {
     if (row->origin) {
         row->id = id_new();
-        snapshot_join(sandboxes->hypervisor, row->origin);
+        snapshot_merge(sandboxes->hypervisor, row->origin);
         return sandboxes_start_from(sandboxes, row->origin, cold, template, row->id, instance,
                                     error) ||
                snapshots_explain_failure(sandboxes, row->origin, error);

@@ -171,7 +171,7 @@ static void *watch(void *argument)
         Supply supply = read_supply(sandboxes);
 
         /* A join only saves time, so it gets none of the margin. */
-        sandboxes->hypervisor->join_reserve = 2 * supply.widest;
+        sandboxes->hypervisor->merge_reserve = 2 * supply.widest;
         if (was_low || is_low(supply))
             look(sandboxes, supply);
         was_low = is_low(supply);

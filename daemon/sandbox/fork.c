@@ -87,7 +87,7 @@ static bool start_forks(ForkBatch *batch, GError **error)
     GThreadPool *starters =
         g_thread_pool_new(start_fork, batch, g_get_num_processors() + 1, FALSE, NULL);
 
-    snapshot_join_for(batch->sandboxes->hypervisor, batch->snapshot, batch->count);
+    snapshot_merge_for(batch->sandboxes->hypervisor, batch->snapshot, batch->count);
     for (int64_t i = 0; i < batch->count; i++)
         g_thread_pool_push(starters, &batch->instances[i], NULL);
     g_thread_pool_free(starters, FALSE, TRUE);

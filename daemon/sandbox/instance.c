@@ -34,7 +34,7 @@ bool instance_start(Instance *instance, const char *id, int64_t timeout_ms, int6
     } while (deadline_remaining(deadline) > 0 &&
              !machine_await_exit(machine, deadline_after(REDIAL_MS)));
 
-    g_autofree char *words = machine_last_words(machine);
+    g_autofree char *words = machine_log_tail(machine);
     return fail(error, cause->code, "the guest did not start: %s", *words ? words : cause->message);
 }
 

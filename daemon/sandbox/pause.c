@@ -118,7 +118,7 @@ bool sandbox_pause_in_turn(Sandbox *sandbox, const Pause *asked, GError **error)
     if (pause.cold)
         snapshot_drop_memory(owner->hypervisor, saved);
     else
-        hypervisor_defer(owner->hypervisor, snapshot_join_if_large, saved);
+        hypervisor_defer(owner->hypervisor, snapshot_merge_if_large, saved);
     sandbox_emit(sandbox, pause.actor, "sandbox.paused",
                  event_with(event_details("reason", pause.reason, "detail", pause.detail, "memory",
                                           pause.cold ? "dropped" : NULL, NULL),

@@ -25,7 +25,7 @@ enum {
 typedef struct {
     Share share; /* the host's has no tenant */
     Template *template;
-    Shape shape;
+    Resources resources;
     GQueue waiting;
     Demand demand;
     unsigned stock, claims, failures;
@@ -82,7 +82,7 @@ static Shelf *find_shelf(const Pool *pool, const Order *order)
         Shelf *shelf = pool->shelves->pdata[i];
 
         if (shelf->template == order->template &&
-            memcmp(&shelf->shape, &order->shape, sizeof order->shape) == 0 &&
+            memcmp(&shelf->resources, &order->resources, sizeof order->resources) == 0 &&
             g_strcmp0(shelf->share.tenant, order->tenant) == 0)
             return shelf;
     }
@@ -98,7 +98,7 @@ static Shelf *shelf_for(Pool *pool, const Order *order)
         shelf->share.tenant = g_strdup(order->tenant);
         shelf->share.used_at = order->template->created_at;
         shelf->template = template_ref(order->template);
-        shelf->shape = order->shape;
+        shelf->resources = order->resources;
         g_ptr_array_add(pool->shelves, shelf);
     }
     return shelf;
@@ -154,7 +154,7 @@ static bool may_fill(const Pool *pool, const Shelf *shelf)
 /* This and the next need the lock, and release it meanwhile. */
 static Waiting *grow(Pool *pool, Shelf *shelf, const Progress *progress)
 {
-    Order order = {shelf->template, shelf->shape, shelf->share.tenant ?: ""};
+    Order order = {shelf->template, shelf->resources, shelf->share.tenant ?: ""};
     g_autoptr(GError) error = NULL;
 
     g_mutex_unlock(&pool->lock);
@@ -318,7 +318,7 @@ void pool_set_stocks(Pool *pool, unsigned size, const GArray *stocks)
         ((Shelf *)pool->shelves->pdata[i])->stock = 0;
     for (guint i = 0; i < stocks->len; i++) {
         const Stock *stock = &g_array_index(stocks, Stock, i);
-        Order order = {stock->template, stock->template->shape, stock->tenant};
+        Order order = {stock->template, stock->template->resources, stock->tenant};
 
         shelf_for(pool, &order)->stock = stock->size;
     }
@@ -341,7 +341,7 @@ void pool_retire(Pool *pool, const Template *template)
 static Shelf *approach(Pool *pool, const Order *order)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&pool->lock);
-    Shelf *hosts = find_shelf(pool, &(Order){order->template, order->shape, NULL});
+    Shelf *hosts = find_shelf(pool, &(Order){order->template, order->resources, NULL});
     Shelf *shelf = hosts && hosts->stock > 0 ? hosts : shelf_for(pool, order);
 
     if (shelf->share.tenant)
@@ -416,7 +416,7 @@ GArray *pool_status(Pool *pool)
 
         if (shelf->share.granted > 0)
             g_array_append_vals(statuses,
-                                &(PoolStatus){template_ref(shelf->template), shelf->shape,
+                                &(PoolStatus){template_ref(shelf->template), shelf->resources,
                                               g_strdup(shelf->share.tenant), shelf->waiting.length,
                                               shelf->share.granted},
                                 1);

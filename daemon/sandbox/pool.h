@@ -33,7 +33,7 @@ char *pool_claim(Pool *pool, const Order *order, Instance *instance, GError **er
 
 typedef struct {
     Template *template;
-    Shape shape;
+    Resources resources;
     char *tenant; /* NULL for the host */
     unsigned ready, size;
 } PoolStatus;

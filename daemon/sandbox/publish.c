@@ -21,10 +21,10 @@ static bool make_seed(Sandboxes *sandboxes, Template *template, const Progress *
                       GError **error)
 {
     SandboxRow row = {.tenant = template->tenant,
-                      .cpus = template->shape.cpus,
-                      .memory_mb = template->shape.memory_mb};
+                      .cpus = template->resources.cpus,
+                      .memory_mb = template->resources.memory_mb};
     g_autoptr(Reservation) ticket = NULL;
-    Order order = {template, template->shape, template->tenant};
+    Order order = {template, template->resources, template->tenant};
 
     return meter_check_budget(sandboxes->options.meter, template->tenant, error) &&
            (ticket = admission_reserve(sandboxes->admission, &row, 1, error)) &&
@@ -40,7 +40,7 @@ static bool try_out(Sandboxes *sandboxes, const Template *template, const Public
     spec.tenant = publication->tenant;
     spec.template = template->version;
     spec.name = spec.from = NULL;
-    spec.shape = template->shape;
+    spec.resources = template->resources;
     spec.timeout_ms = MAX_READY_TIMEOUT_MS + START_TIMEOUT_MS;
     spec.is_for_build = true;
     spec.progress = &publication->progress;

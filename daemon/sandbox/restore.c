@@ -180,7 +180,7 @@ static bool roll_back(Sandbox *sandbox, const Actor *actor, const SnapshotRow *s
     g_auto(Instance) instance = {0};
     if (!save_before_rollback(sandbox, force, error))
         return false;
-    snapshot_join(owner->hypervisor, snapshot->id);
+    snapshot_merge(owner->hypervisor, snapshot->id);
     if (!sandboxes_start_from(owner, snapshot->id, false, sandbox->template, sandbox->id, &instance,
                               error) ||
         !sandboxes_instil_trust(owner, sandbox->row, instance.guest, error))

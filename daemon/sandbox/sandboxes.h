@@ -50,7 +50,7 @@ typedef struct {
     const char *template;
     const char *from; /* a snapshot */
     bool cold;
-    Shape shape;
+    Resources resources;
     int64_t timeout_ms, cpu_time_ms, idle_pause_ms;
     bool pause_on_timeout, pauses_cold, wake;
     json_object *env, *metadata; /* objects of strings */

@@ -52,12 +52,12 @@ static char *family_of(const Seeds *seeds, const Template *template)
     return g_strdup_printf(SEED_PREFIX "%.*s-", FAMILY_DIGITS, hash);
 }
 
-static char *name_of(const Seeds *seeds, const Template *template, const Shape *shape)
+static char *name_of(const Seeds *seeds, const Template *template, const Resources *resources)
 {
     g_autofree char *family = family_of(seeds, template);
 
-    return g_strdup_printf("%s%d-%d-%d", family, (int)shape->cpus, (int)shape->memory_mb,
-                           (int)shape->disk_mb);
+    return g_strdup_printf("%s%d-%d-%d", family, (int)resources->cpus, (int)resources->memory_mb,
+                           (int)resources->disk_mb);
 }
 
 bool seeds_include(const char *snapshot)
@@ -119,7 +119,7 @@ static void take_stock(Seeds *seeds)
             continue;
 
         const Template *template = template_of(families, *id);
-        g_autofree char *own = template ? name_of(seeds, template, &template->shape) : NULL;
+        g_autofree char *own = template ? name_of(seeds, template, &template->resources) : NULL;
         if (!template)
             snapshot_remove(seeds->hypervisor, *id);
         else if (!g_str_equal(*id, own))
@@ -189,8 +189,8 @@ static void run_eviction(void *argument)
 static void evict_if_unused(Seeds *seeds, const char *seed)
 {
     if (!find_use(seeds, seed, NULL))
-        chores_add(seeds->hypervisor->chores, run_eviction,
-                   g_memdup2(&(Eviction){seeds, g_strdup(seed)}, sizeof(Eviction)));
+        background_add(seeds->hypervisor->background, run_eviction,
+                       g_memdup2(&(Eviction){seeds, g_strdup(seed)}, sizeof(Eviction)));
 }
 
 /* While a request has one of these, its seed is not evicted. */
@@ -202,8 +202,8 @@ typedef struct {
 
 static Need need_begin(Seeds *seeds, const Order *order)
 {
-    Need need = {seeds, name_of(seeds, order->template, &order->shape),
-                 !template_has_shape(order->template, &order->shape)};
+    Need need = {seeds, name_of(seeds, order->template, &order->resources),
+                 !template_has_resources(order->template, &order->resources)};
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&seeds->lock);
 
     g_ptr_array_add(seeds->needed, need.seed);
@@ -274,8 +274,8 @@ static void book(const Seeds *seeds, const Order *order, Machine *machine, int64
         meter_record(seeds->meter, &(Reading){.tenant = order->tenant,
                                               .sandbox = machine_id(machine),
                                               .template = order->template->name,
-                                              .cpus = order->shape.cpus,
-                                              .memory_mb = order->shape.memory_mb,
+                                              .cpus = order->resources.cpus,
+                                              .memory_mb = order->resources.memory_mb,
                                               .born_at = born_at,
                                               .time = now,
                                               .total_alive_ms = now - born_at,
@@ -290,14 +290,14 @@ static bool make(Seeds *seeds, const Order *order, const Progress *progress, con
     const Template *template = order->template;
     g_autofree char *news =
         g_strdup_printf("booting the template %s with %d vCPUs and %d MB, once", template->name,
-                        (int)order->shape.cpus, (int)order->shape.memory_mb);
+                        (int)order->resources.cpus, (int)order->resources.memory_mb);
 
     g_message("%s", news);
     progress_log(progress, "%s", news);
     snapshot_remove(hypervisor, seed);
 
     g_auto(Instance) instance = {
-        .machine = machine_boot(hypervisor, template->image, &order->shape, error)};
+        .machine = machine_boot(hypervisor, template->image, &order->resources, error)};
     int64_t born_at = g_get_real_time() / 1000;
     bool prepared =
         instance.machine && prepare_within_limits(seeds, &instance, template, progress, error);
@@ -305,7 +305,7 @@ static bool make(Seeds *seeds, const Order *order, const Progress *progress, con
         book(seeds, order, instance.machine, born_at);
     if (!prepared || !machine_capture(instance.machine, seed, true, error))
         return fail_within(error, "cannot prepare the template %s", template->name);
-    snapshot_join(hypervisor, seed);
+    snapshot_merge(hypervisor, seed);
     return true;
 }
 
@@ -377,7 +377,7 @@ static GHashTable *name_seeds(Seeds *seeds, GHashTable *families)
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&seeds->lock);
 
     for (GList *link = templates; link; link = link->next)
-        g_hash_table_add(names, name_of(seeds, link->data, &((Template *)link->data)->shape));
+        g_hash_table_add(names, name_of(seeds, link->data, &((Template *)link->data)->resources));
     for (guint i = 0; i < seeds->uses->len; i++)
         g_hash_table_add(names, g_strdup(((Use *)seeds->uses->pdata[i])->seed));
     return names;

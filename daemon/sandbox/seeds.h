@@ -23,7 +23,7 @@ Seeds *seeds_open(Sandboxes *owner, Hypervisor *hypervisor, Templates *templates
 /* What a guest is to be, and for whom. */
 typedef struct {
     Template *template;
-    Shape shape;
+    Resources resources;
     const char *tenant;
 } Order;
 

@@ -43,9 +43,9 @@ static SnapshotRow *record(Sandboxes *sandboxes, const SnapshotRow *row, GError 
 
         /* Joining makes it larger, which a quota must see before the next one is admitted. */
         if (tenants_quotas(sandboxes->tenants, row->tenant).stored_mb)
-            snapshot_join(sandboxes->hypervisor, row->id);
+            snapshot_merge(sandboxes->hypervisor, row->id);
         else
-            hypervisor_defer(sandboxes->hypervisor, snapshot_join, row->id);
+            hypervisor_defer(sandboxes->hypervisor, snapshot_merge, row->id);
         return snapshot_row_copy(row);
     }
     snapshot_remove(sandboxes->hypervisor, row->id);
@@ -173,13 +173,13 @@ SnapshotRow *snapshots_import(Sandboxes *sandboxes, const Actor *actor, const ch
                               ByteSource source, void *context, GError **error)
 {
     g_autofree char *id = id_new();
-    Shape shape;
+    Resources resources;
 
     if (!check_name(sandboxes, "", name, error))
         return NULL;
 
     auto_json json_object *label =
-        snapshot_import(sandboxes->hypervisor, id, source, context, &shape, error);
+        snapshot_import(sandboxes->hypervisor, id, source, context, &resources, error);
     if (!label)
         return NULL;
 
@@ -192,9 +192,9 @@ SnapshotRow *snapshots_import(Sandboxes *sandboxes, const Actor *actor, const ch
         .template_version = (char *)message_string(label, "template_version", NULL),
         .user = (char *)message_string(label, "user", "root"),
         .env = (char *)message_string(label, "env", "{}"),
-        .cpus = shape.cpus,
-        .memory_mb = shape.memory_mb,
-        .disk_mb = shape.disk_mb,
+        .cpus = resources.cpus,
+        .memory_mb = resources.memory_mb,
+        .disk_mb = resources.disk_mb,
         .created_at = now_ms(),
     };
     SnapshotRow *imported = record(sandboxes, &row, error);

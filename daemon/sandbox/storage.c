@@ -47,7 +47,7 @@ static GPtrArray *list_saved(Sandboxes *sandboxes, const char *tenant, const GPt
 /* Joins happen in the background and name no tenant, so each counts against every ceiling. */
 static int64_t ever_added(const Sandboxes *sandboxes, const Holdings *holdings)
 {
-    return holdings->ever_saved + snapshot_joined_bytes(sandboxes->hypervisor);
+    return holdings->ever_saved + snapshot_merged_bytes(sandboxes->hypervisor);
 }
 
 int64_t sandbox_measure_disk(Sandbox *sandbox)

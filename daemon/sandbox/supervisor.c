@@ -56,7 +56,7 @@ static void end_for_exit(Sandbox *sandbox)
         return;
     }
 
-    g_autofree char *words = machine_last_words(machine);
+    g_autofree char *words = machine_log_tail(machine);
     g_autofree char *detail =
         g_strconcat("its QEMU process died", *words ? ": " : NULL, words, NULL);
     sandbox_end(sandbox, REASON_CRASHED, detail);

@@ -20,7 +20,7 @@ static bool try_guest(Sandboxes *sandboxes, GError **error)
     SandboxSpec spec = {
         .actor.task = "hutch doctor",
         .template = "tiny",
-        .shape = {1, MIN_MEMORY_MB, MIN_DISK_MB},
+        .resources = {1, MIN_MEMORY_MB, MIN_DISK_MB},
     };
     g_autoptr(Sandbox) sandbox = sandboxes_create(sandboxes, &spec, &(bool){false}, error);
 

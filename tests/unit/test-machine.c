@@ -9,8 +9,8 @@ static bool both_say_under(const char *accelerator, int64_t layout, const char *
                            const char *in_xml)
 {
     Host host = {.accelerator = accelerator};
-    Blueprint blueprint = {.layout = layout, .shape = {2, 512, 1024}, .layers = 2};
-    Launch launch = {"id", &host, &blueprint, .link_socket = "/link"};
+    VmConfig config = {.layout = layout, .resources = {2, 512, 1024}, .layers = 2};
+    Launch launch = {"id", &host, &config, .link_socket = "/link"};
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
 
     command_line_describe(&launch, builder);
@@ -31,7 +31,7 @@ START_TEST(only_a_guest_that_booted_with_hardware_counters_has_them)
 {
     const char *xml = "<pmu state=\"off\"/>";
 
-    ck_assert(both_say_under(ACCELERATOR_KVM, BLUEPRINT_LAYOUT, "pmu=off", xml));
+    ck_assert(both_say_under(ACCELERATOR_KVM, CURRENT_LAYOUT, "pmu=off", xml));
     ck_assert(!both_say_under(ACCELERATOR_KVM, LAYOUT_WITH_PMU, "pmu=off", xml));
     ck_assert(both_say_under(ACCELERATOR_KVM, LAYOUT_WITH_PMU, "pit=off", "pit=off"));
 }
@@ -39,7 +39,7 @@ START_TEST(only_a_guest_that_booted_with_hardware_counters_has_them)
 START_TEST(a_snapshot_of_the_first_layout_keeps_its_timer_and_its_cpu)
 {
     ck_assert(!both_say(LAYOUT_WITH_PIT, "pit=off") && !both_say(LAYOUT_WITH_PIT, "erms"));
-    ck_assert(both_say(BLUEPRINT_LAYOUT, "pit=off") && both_say(BLUEPRINT_LAYOUT, "erms"));
+    ck_assert(both_say(CURRENT_LAYOUT, "pit=off") && both_say(CURRENT_LAYOUT, "erms"));
 }
 
 static json_object *ask_qemu_img(const char *command, const char *path)

@@ -64,7 +64,7 @@ START_TEST(generations_of_differences_and_joins_keep_every_byte)
         ck_assert(memory_save_difference(getpid(), SIZE, child, NULL));
         munmap(memory, SIZE);
         for (int i = 0; i < joins; i++)
-            ck_assert(memory_join(child, SIZE, true, NULL));
+            ck_assert(memory_merge(child, SIZE, true, NULL));
 
         memory = map_memory(child);
         ck_assert(!loads || memory_load_difference(getpid(), SIZE, child, NULL));

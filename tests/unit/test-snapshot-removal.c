@@ -14,7 +14,7 @@ enum {
 
 static char *directory;
 static Hypervisor hypervisor;
-static const Shape shape = {1, 128, 64};
+static const Resources resources = {1, 128, 64};
 
 static void write_empty(const char *parent, const char *name)
 {
@@ -35,7 +35,7 @@ static void set_up(void)
         .snapshots_dir = files_path(directory, "snapshots"),
         .kernel = "/dev/null",
         .initramfs = "/dev/null",
-        .chores = chores_new(),
+        .background = background_new(),
     };
     hypervisor.own_directories = host_paths_pattern(
         &(HypervisorOptions){directory, .kernel = "/boot/vmlinux", .initramfs = "/boot/initramfs"},
@@ -51,15 +51,15 @@ static void make_snapshot(const char *id)
 {
     const char *names[] = {FILE_IMAGE,       FILE_DEVICES,      FILE_MEMORY,
                            FILE_MEMORY_DIFF, FILE_MEMORY_PAGES, "disk-0.qcow2"};
-    Blueprint blueprint = {BLUEPRINT_LAYOUT, shape, .layers = 1};
+    VmConfig config = {CURRENT_LAYOUT, resources, .layers = 1};
     g_auto(Draft) draft = {0};
 
-    memset(blueprint.image, 'a', ID_LENGTH);
+    memset(config.image, 'a', ID_LENGTH);
     ck_assert(draft_begin(&draft, &hypervisor, id, NULL));
     draft.durable = false;
     for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
         write_empty(draft.directory, names[i]);
-    ck_assert(draft_describe(&draft, &blueprint, &hypervisor.host, true, NULL));
+    ck_assert(draft_describe(&draft, &config, &hypervisor.host, true, NULL));
     ck_assert(draft_publish(&draft, NULL));
 }
 
@@ -139,17 +139,17 @@ static void ask_for(Seeds *seeds, Template *template, int64_t disk_mb)
 START_TEST(a_template_snapshot_that_is_wanted_again_outlives_its_pending_eviction)
 {
     static Seeds *seeds;
-    Template template = {.image = "image", .version = "version", .shape = shape};
+    Template template = {.image = "image", .version = "version", .resources = resources};
     Templates *templates = templates_open("/nonexistent", store_open(directory, NULL), &hypervisor,
                                           events_new(), NULL);
 
     seeds = seeds_open(NULL, &hypervisor, templates, NULL, 0, NULL);
-    g_thread_pool_set_max_threads(hypervisor.chores, 0, NULL);
+    g_thread_pool_set_max_threads(hypervisor.background, 0, NULL);
     for (int64_t disk_mb = 1; disk_mb <= MORE_THAN_ARE_CACHED; disk_mb++)
         ask_for(seeds, &template, disk_mb);
     ask_for(seeds, &template, 1);
-    g_thread_pool_set_max_threads(hypervisor.chores, 1, NULL);
-    chores_finish(hypervisor.chores);
+    g_thread_pool_set_max_threads(hypervisor.background, 1, NULL);
+    background_finish(hypervisor.background);
 
     ck_assert(has_seed(&template, 1));
     ck_assert(!has_seed(&template, 2));

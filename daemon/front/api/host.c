@@ -23,9 +23,9 @@ static void add_pools(json_object *reply, const GArray *shelves)
         message_set_string(pool, "template", shelf->template->name);
         message_set_string(pool, "template_version", shelf->template->version);
         message_set_string(pool, "tenant", shelf->tenant && *shelf->tenant ? shelf->tenant : NULL);
-        message_set_int(pool, "cpus", shelf->shape.cpus);
-        message_set_int(pool, "memory_mb", shelf->shape.memory_mb);
-        message_set_int(pool, "disk_mb", shelf->shape.disk_mb);
+        message_set_int(pool, "cpus", shelf->resources.cpus);
+        message_set_int(pool, "memory_mb", shelf->resources.memory_mb);
+        message_set_int(pool, "disk_mb", shelf->resources.disk_mb);
         message_set_int(pool, "ready", shelf->ready);
         message_set_int(pool, "size", shelf->size);
         json_object_array_add(pools, pool);

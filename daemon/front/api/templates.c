@@ -19,9 +19,9 @@ static json_object *describe(Context *context, void *item)
     message_set_string(reply, "version", template->version);
     timestamp_set(reply, "created_at", template->created_at);
     message_set_int(reply, "size_bytes", templates_image_bytes(templates, template));
-    message_set_int(reply, "cpus", template->shape.cpus);
-    message_set_int(reply, "memory_mb", template->shape.memory_mb);
-    message_set_int(reply, "disk_mb", template->shape.disk_mb);
+    message_set_int(reply, "cpus", template->resources.cpus);
+    message_set_int(reply, "memory_mb", template->resources.memory_mb);
+    message_set_int(reply, "disk_mb", template->resources.disk_mb);
 
     json_object *names = message_add_array(reply, "tags");
     for (guint i = 0; i < tags->len; i++)

@@ -21,8 +21,8 @@ static const Field auto_resume_fields[] = {{FIELD("enabled", BOOL, Creation, spe
 static const Field creation_fields[] = {
     {FIELD("templateID", TEXT, Creation, template), .required = true},
     {FIELD_SECONDS("timeout", Creation)},
-    {FIELD("cpuCount", INT, Creation, spec.shape.cpus), .least = 1, .most = MAX_CPUS},
-    {FIELD("memoryMB", INT, Creation, spec.shape.memory_mb), .least = MIN_MEMORY_MB,
+    {FIELD("cpuCount", INT, Creation, spec.resources.cpus), .least = 1, .most = MAX_CPUS},
+    {FIELD("memoryMB", INT, Creation, spec.resources.memory_mb), .least = MIN_MEMORY_MB,
      .most = MAX_MEMORY_MB},
     {FIELD("envVars", VARIABLES, Creation, spec.env)},
     {FIELD("metadata", TEXT_MAP, Creation, spec.metadata)},

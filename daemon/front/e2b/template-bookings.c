@@ -62,7 +62,7 @@ static void make_room(Bookings *bookings, const char *tenant)
 }
 
 Booking *bookings_add(Bookings *bookings, const char *tenant, const char *name,
-                      const char *const *tags, const Shape *shape)
+                      const char *const *tags, const Resources *resources)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&bookings->lock);
     Booking *booking = g_atomic_rc_box_new(Booking);
@@ -73,7 +73,7 @@ Booking *bookings_add(Bookings *bookings, const char *tenant, const char *name,
         .tenant = g_strdup(tenant),
         .name = g_strdup(name),
         .tags = g_strdupv((char **)tags),
-        .shape = *shape,
+        .resources = *resources,
         .expires = deadline_after(LIFETIME_MS),
     };
     make_room(bookings, tenant);

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "common/deadline.h"
-#include "daemon/runtime/vm/qemu/blueprint.h"
+#include "daemon/runtime/vm/qemu/vm-config.h"
 #include "daemon/service/event/events.h"
 
 typedef struct Bookings Bookings;
@@ -15,8 +15,8 @@ typedef struct {
     char *id; /* which the build gets too */
     char *secret;
     char *tenant, *name;
-    GStrv tags;  /* one or more */
-    Shape shape; /* 0 where the client named nothing */
+    GStrv tags;          /* one or more */
+    Resources resources; /* 0 where the client named nothing */
     Deadline expires;
     gint started;
 } Booking;
@@ -30,6 +30,6 @@ Bookings *bookings_new(Events *events);
 
 /* Each returns a reference, or NULL. A tenant with too many bookings loses its oldest. */
 Booking *bookings_add(Bookings *bookings, const char *tenant, const char *name,
-                      const char *const *tags, const Shape *shape);
+                      const char *const *tags, const Resources *resources);
 Booking *bookings_with_id(Bookings *bookings, const char *id);
 Booking *bookings_latest(Bookings *bookings, const char *tenant, const char *name);

@@ -12,7 +12,7 @@ enum {
 typedef struct {
     const char *name;
     json_object *tags, *ignored;
-    Shape shape;
+    Resources resources;
 } Requested;
 
 static GStrv list_tags(const char *first, json_object *further, GError **error)
@@ -40,10 +40,10 @@ bool e2b_request_build(E2bContext *context, GError **error)
         {FIELD("name", TEXT, Requested, name)},
         {FIELD("alias", TEXT, Requested, name)},
         {FIELD("tags", TEXTS, Requested, tags), .may_be_empty = true},
-        {FIELD("cpuCount", INT, Requested, shape.cpus), .least = 1, .most = MAX_CPUS},
-        {FIELD("memoryMB", INT, Requested, shape.memory_mb), .least = MIN_MEMORY_MB,
+        {FIELD("cpuCount", INT, Requested, resources.cpus), .least = 1, .most = MAX_CPUS},
+        {FIELD("memoryMB", INT, Requested, resources.memory_mb), .least = MIN_MEMORY_MB,
          .most = MAX_MEMORY_MB},
-        {FIELD("minFreeDiskMb", INT, Requested, shape.disk_mb), .most = MAX_DISK_MB},
+        {FIELD("minFreeDiskMb", INT, Requested, resources.disk_mb), .most = MAX_DISK_MB},
         {FIELD("teamID", ANY, Requested, ignored)},
         {0},
     };
@@ -58,7 +58,7 @@ bool e2b_request_build(E2bContext *context, GError **error)
 
     g_autofree char *name = g_strndup(asked.name, strcspn(asked.name, ":"));
     g_autoptr(Booking) booking = bookings_add(e2b->bookings, e2b_tenant(context), name,
-                                              (const char *const *)tags, &asked.shape);
+                                              (const char *const *)tags, &asked.resources);
     json_object *reply = json_object_new_object();
     e2b_set_template_names(reply, name, false);
     e2b_set_build_id(reply, booking->id);
@@ -124,16 +124,16 @@ static bool read_start(E2bContext *context, Started *asked, GError **error)
 }
 
 /* The image takes none of a sandbox's disk, so all of that is free. */
-static json_object *describe_shape(const Shape *shape)
+static json_object *describe_shape(const Resources *resources)
 {
     json_object *description = json_object_new_object();
 
-    if (shape->cpus)
-        message_set_int(description, "cpus", shape->cpus);
-    if (shape->memory_mb)
-        message_set_int(description, "memory_mb", shape->memory_mb);
-    if (shape->disk_mb > DEFAULT_DISK_MB)
-        message_set_int(description, "disk_mb", shape->disk_mb);
+    if (resources->cpus)
+        message_set_int(description, "cpus", resources->cpus);
+    if (resources->memory_mb)
+        message_set_int(description, "memory_mb", resources->memory_mb);
+    if (resources->disk_mb > DEFAULT_DISK_MB)
+        message_set_int(description, "disk_mb", resources->disk_mb);
     return description;
 }
 
@@ -141,7 +141,7 @@ static Build *start(E2bContext *context, const Booking *booking, const Started *
                     GError **error)
 {
     g_autofree char *reference = g_strconcat(booking->name, ":", booking->tags[0], NULL);
-    auto_json json_object *description = describe_shape(&booking->shape);
+    auto_json json_object *description = describe_shape(&booking->resources);
     auto_json json_object *allow = json_object_new_array();
     BuildSpec spec = {
         .id = booking->id,

@@ -46,9 +46,9 @@ static void add_build(const E2bContext *context, json_object *object, const Temp
 {
     set_build_of(context, object, template);
     message_set_string(object, "envdVersion", ENVD_VERSION);
-    message_set_int(object, "cpuCount", template->shape.cpus);
-    message_set_int(object, "memoryMB", template->shape.memory_mb);
-    message_set_int(object, "diskSizeMB", template->shape.disk_mb);
+    message_set_int(object, "cpuCount", template->resources.cpus);
+    message_set_int(object, "memoryMB", template->resources.memory_mb);
+    message_set_int(object, "diskSizeMB", template->resources.disk_mb);
     timestamp_set(object, "createdAt", MAX(template->created_at, 1));
     timestamp_set(object, "updatedAt", MAX(template->created_at, 1));
 }

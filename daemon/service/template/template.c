@@ -9,7 +9,7 @@ enum {
 };
 
 typedef struct {
-    Shape shape;
+    Resources resources;
     int64_t pool_size, ready_timeout_ms;
     int start_at;
     const char *cwd, *text;
@@ -29,10 +29,10 @@ static const Field fields[] = {
      .most = MAX_READY_TIMEOUT_MS},
     {FIELD("start_at", CHOICE, Members, start_at), .choices = start_times},
     {FIELD("warm", ANY, Members, warm)},
-    {FIELD("cpus", INT, Members, shape.cpus), .least = 1, .most = MAX_CPUS},
-    {FIELD("memory_mb", INT, Members, shape.memory_mb), .least = MIN_MEMORY_MB,
+    {FIELD("cpus", INT, Members, resources.cpus), .least = 1, .most = MAX_CPUS},
+    {FIELD("memory_mb", INT, Members, resources.memory_mb), .least = MIN_MEMORY_MB,
      .most = MAX_MEMORY_MB},
-    {FIELD("disk_mb", INT, Members, shape.disk_mb), .least = MIN_DISK_MB, .most = MAX_DISK_MB},
+    {FIELD("disk_mb", INT, Members, resources.disk_mb), .least = MIN_DISK_MB, .most = MAX_DISK_MB},
     {FIELD("pool_size", INT, Members, pool_size), .most = MAX_POOL_SIZE},
     {0},
 };
@@ -95,7 +95,7 @@ Template *template_new(const Template *facts)
         .image = g_strdup(facts->image),
         .description = g_strdup(facts->description),
         .created_at = facts->created_at,
-        .shape = members.shape,
+        .resources = members.resources,
         .pool_size = members.pool_size,
         .cwd = g_strdup(members.cwd),
         .has_start = members.start != NULL,
@@ -130,7 +130,7 @@ json_object *template_describe(const Template *template)
     return message_parse(template->description, strlen(template->description), NULL);
 }
 
-bool template_has_shape(const Template *template, const Shape *shape)
+bool template_has_resources(const Template *template, const Resources *resources)
 {
-    return memcmp(&template->shape, shape, sizeof *shape) == 0;
+    return memcmp(&template->resources, resources, sizeof *resources) == 0;
 }

@@ -2,7 +2,7 @@
  * holds a reference may read it. A version is not collected while there is a reference to it. */
 #pragma once
 
-#include "daemon/runtime/vm/qemu/blueprint.h"
+#include "daemon/runtime/vm/qemu/vm-config.h"
 
 enum {
     DEFAULT_CPUS = 2,
@@ -27,7 +27,7 @@ typedef struct {
     int64_t created_at;
 
     /* What the description says, or the defaults. */
-    Shape shape;
+    Resources resources;
     int64_t pool_size; /* -1 leaves it to the demand */
     char *cwd;         /* or NULL */
     bool has_start, starts_at_create;
@@ -47,7 +47,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Template, template_unref)
 json_object *template_describe(const Template *template);
 
 /* Whether SHAPE is the one that its sandboxes have by default. */
-bool template_has_shape(const Template *template, const Shape *shape);
+bool template_has_resources(const Template *template, const Resources *resources);
 
 /* Bounds the text and the parsed size of a description, or of what becomes one. WHAT names it. */
 bool template_check_size(json_object *object, const char *what, GError **error);

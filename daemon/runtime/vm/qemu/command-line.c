@@ -29,7 +29,7 @@ static void describe_process(const Launch *launch, GStrvBuilder *words)
 
 static void describe_cpus(const Launch *launch, GStrvBuilder *words)
 {
-    int64_t count = launch->blueprint->shape.cpus;
+    int64_t count = launch->config->resources.cpus;
     bool emulated = host_is_emulating(launch->host);
     g_auto(GStrv) omissions = launch_cpu_omissions(launch);
     g_autofree char *omitted = g_strjoinv("=off,", omissions);
@@ -48,7 +48,7 @@ static void describe_board(const Launch *launch, GStrvBuilder *words)
     g_auto(GStrv) options = launch_board_options(launch, ".");
 
     option(words, "-machine", "microvm,usb=off,dump-guest-core=off,acpi=on");
-    option(words, "-m", "%ldM", launch->blueprint->shape.memory_mb);
+    option(words, "-m", "%ldM", launch->config->resources.memory_mb);
     g_strv_builder_addv(words, (const char **)options);
 }
 
@@ -63,7 +63,7 @@ static void describe_boot(const Launch *launch, GStrvBuilder *words)
 /* Each layer's format and backing file are stated, so that nothing is read from a file's header. */
 static void describe_layer(const Launch *launch, int64_t layer, GStrvBuilder *words)
 {
-    g_autofree char *path = blueprint_layer_path("", layer);
+    g_autofree char *path = disk_layer_path("", layer);
     g_autofree char *name = g_strdup_printf("layer%ld", layer);
     g_autofree char *below = g_strdup_printf("layer%ld", layer - 1);
     auto_json json_object *node = json_object_new_object();
@@ -74,7 +74,7 @@ static void describe_layer(const Launch *launch, int64_t layer, GStrvBuilder *wo
     message_set_string(node, "driver", "qcow2");
     message_set_string(node, "node-name", name);
     json_object_object_add(node, "backing", layer > 0 ? json_object_new_string(below) : NULL);
-    message_set_bool(node, "read-only", layer < launch->blueprint->layers - 1);
+    message_set_bool(node, "read-only", layer < launch->config->layers - 1);
     message_set_bool(message_add_object(node, "cache"), "no-flush", true);
     option(words, "-blockdev", "%s", message_text(node, NULL));
 }
@@ -82,7 +82,7 @@ static void describe_layer(const Launch *launch, int64_t layer, GStrvBuilder *wo
 /* domain.c has the reasons for the cache and the policy on errors. */
 static void describe_disks(const Launch *launch, GStrvBuilder *words)
 {
-    int64_t layers = launch->blueprint->layers;
+    int64_t layers = launch->config->layers;
 
     option(words, "-blockdev", "driver=file,node-name=image,read-only=on,filename=" FILE_IMAGE);
     option(words, "-device", "virtio-blk-device,drive=image");
@@ -113,13 +113,13 @@ static void describe_serial_link(GStrvBuilder *words)
 /* Each virtio device takes the next free address, so they come in libvirt's order. */
 static void describe_devices(const Launch *launch, GStrvBuilder *words)
 {
-    if (!launch->blueprint->vsock)
+    if (!launch->config->vsock)
         describe_serial_link(words);
     describe_disks(launch, words);
     describe_console(launch, words);
     option(words, "-object", "rng-random,id=entropy,filename=/dev/urandom");
     option(words, "-device", "virtio-rng-device,rng=entropy");
-    if (launch->blueprint->vsock)
+    if (launch->config->vsock)
         option(words, "-device", "vhost-vsock-device,guest-cid=%u,vhostfd=%d", launch->uid,
                QEMU_LINK_FD);
 }

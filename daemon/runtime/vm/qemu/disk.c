@@ -20,11 +20,11 @@ static bool run_tool(const char *const *argv, GError **error)
 }
 
 /* No journal: the disk is only ever seen by a running guest, or synced in a snapshot. */
-bool disk_format(const char *directory, Blueprint *blueprint, GError **error)
+bool disk_format(const char *directory, VmConfig *config, GError **error)
 {
     g_autofree char *raw = files_path(directory, "disk.raw");
-    g_autofree char *layer = blueprint_layer_path(directory, 0);
-    g_autofree char *size = g_strdup_printf("%dM", (int)blueprint->shape.disk_mb);
+    g_autofree char *layer = disk_layer_path(directory, 0);
+    g_autofree char *size = g_strdup_printf("%dM", (int)config->resources.disk_mb);
     const char *make[] = {"/sbin/mkfs.ext4",
                           "-q",
                           "-b",
@@ -44,30 +44,30 @@ bool disk_format(const char *directory, Blueprint *blueprint, GError **error)
     bool ok = run_tool(make, error) && run_tool(convert, error);
 
     unlink(raw);
-    blueprint->layers = 1;
+    config->layers = 1;
     return ok;
 }
 
-static bool add_empty_layer(const char *directory, Blueprint *blueprint, GError **error)
+static bool add_empty_layer(const char *directory, VmConfig *config, GError **error)
 {
-    g_autofree char *layer = blueprint_layer_path(directory, blueprint->layers++);
+    g_autofree char *layer = disk_layer_path(directory, config->layers++);
 
-    return qcow2_create(layer, blueprint->shape.disk_mb << 20, error);
+    return qcow2_create(layer, config->resources.disk_mb << 20, error);
 }
 
-bool disk_hand_over(const char *from, const char *to, DiskHandover how, Blueprint *blueprint,
+bool disk_hand_over(const char *from, const char *to, DiskHandover how, VmConfig *config,
                     GError **error)
 {
-    if (how == DISK_BRANCH && blueprint->layers == BLUEPRINT_MAX_LAYERS)
+    if (how == DISK_BRANCH && config->layers == MAX_DISK_LAYERS)
         how = DISK_COPY;
 
-    for (int64_t layer = 0; layer < blueprint->layers; layer++) {
-        g_autofree char *source = blueprint_layer_path(from, layer);
-        g_autofree char *target = blueprint_layer_path(to, layer);
-        bool copies = how == DISK_COPY && layer == blueprint->layers - 1;
+    for (int64_t layer = 0; layer < config->layers; layer++) {
+        g_autofree char *source = disk_layer_path(from, layer);
+        g_autofree char *target = disk_layer_path(to, layer);
+        bool copies = how == DISK_COPY && layer == config->layers - 1;
 
         if (!(copies ? files_copy : files_link)(source, target, error))
             return false;
     }
-    return how != DISK_BRANCH || add_empty_layer(to, blueprint, error);
+    return how != DISK_BRANCH || add_empty_layer(to, config, error);
 }

@@ -4,10 +4,10 @@
  */
 #pragma once
 
-#include "daemon/runtime/vm/qemu/blueprint.h"
+#include "daemon/runtime/vm/qemu/vm-config.h"
 
 /* Makes the first layer in DIRECTORY, with an empty file system. */
-bool disk_format(const char *directory, Blueprint *blueprint, GError **error);
+bool disk_format(const char *directory, VmConfig *config, GError **error);
 
 typedef enum {
     /* The last layer passes from one owner to the next. */
@@ -20,5 +20,5 @@ typedef enum {
 } DiskHandover;
 
 /* Gives the directory TO the disk in the directory FROM, and updates the count of layers. */
-bool disk_hand_over(const char *from, const char *to, DiskHandover how, Blueprint *blueprint,
+bool disk_hand_over(const char *from, const char *to, DiskHandover how, VmConfig *config,
                     GError **error);

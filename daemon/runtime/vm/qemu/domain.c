@@ -51,7 +51,7 @@ static void write_cpu(Xml xml, const Launch *launch)
     bool emulated = host_is_emulating(launch->host);
     g_auto(GStrv) omissions = launch_cpu_omissions(launch);
 
-    number(xml, launch->blueprint->shape.cpus, "vcpu");
+    number(xml, launch->config->resources.cpus, "vcpu");
     begin(xml, "cpu", "mode", emulated ? "maximum" : "host-passthrough", "check", "none");
     for (char **feature = omissions; *feature; feature++)
         empty(xml, "feature", "policy", "disable", "name", *feature);
@@ -69,14 +69,14 @@ static void write_cpu(Xml xml, const Launch *launch)
     end(xml);
 }
 
-static void write_limits(Xml xml, const Shape *shape)
+static void write_limits(Xml xml, const Resources *resources)
 {
     begin(xml, "memtune");
-    number(xml, jail_memory_limit_mb(shape), "hard_limit", "unit", "MiB");
+    number(xml, jail_memory_limit_mb(resources), "hard_limit", "unit", "MiB");
     end(xml);
     begin(xml, "cputune");
     number(xml, JAIL_CPU_PERIOD_US, "global_period");
-    number(xml, shape->cpus * JAIL_CPU_PERIOD_US, "global_quota");
+    number(xml, resources->cpus * JAIL_CPU_PERIOD_US, "global_quota");
     end(xml);
 }
 
@@ -84,7 +84,7 @@ static void write_limits(Xml xml, const Shape *shape)
 static void write_layers(Xml xml, const char *view, int64_t layers)
 {
     for (int64_t layer = layers - 1; layer >= 0; layer--) {
-        g_autofree char *path = blueprint_layer_path(view, layer);
+        g_autofree char *path = disk_layer_path(view, layer);
 
         if (layer < layers - 1) {
             begin(xml, "backingStore", "type", "file");
@@ -120,14 +120,14 @@ static void write_disks(Xml xml, const Launch *launch, const DomainPlace *place)
     begin(xml, "disk", "type", "file", "device", "disk");
     empty(xml, "driver", "name", "qemu", "type", "qcow2", "cache", "unsafe", "error_policy",
           "enospace");
-    write_layers(xml, place->view, launch->blueprint->layers);
+    write_layers(xml, place->view, launch->config->layers);
     empty(xml, "target", "dev", "vdb", "bus", "virtio");
     end_virtio_device(xml);
 }
 
 static void write_link(Xml xml, const Launch *launch)
 {
-    if (launch->blueprint->vsock) {
+    if (launch->config->vsock) {
         g_autofree char *cid = g_strdup_printf("%u", launch->uid);
 
         begin(xml, "vsock", "model", "virtio");
@@ -216,12 +216,12 @@ char *domain_describe(const Launch *launch, const DomainPlace *place)
     begin(xml, "domain", "type", host_is_emulating(launch->host) ? "qemu" : "kvm", "xmlns:qemu",
           "http://libvirt.org/schemas/domain/qemu/1.0");
     text(xml, place->name, "name");
-    number(xml, launch->blueprint->shape.memory_mb, "memory", "unit", "MiB");
+    number(xml, launch->config->resources.memory_mb, "memory", "unit", "MiB");
     write_cpu(xml, launch);
     write_os(xml, launch, place);
     write_devices(xml, launch, place);
     if (place->libvirt_limits)
-        write_limits(xml, &launch->blueprint->shape);
+        write_limits(xml, &launch->config->resources);
     if (jail_is_available())
         write_identity(xml, launch);
     if (place->security_model)

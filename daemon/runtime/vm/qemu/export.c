@@ -146,7 +146,7 @@ bool snapshot_export(Hypervisor *hypervisor, const char *id, json_object *label,
                      void *context, GError **error)
 {
     HIDE_HOST_PATHS(hypervisor, error);
-    snapshot_join(hypervisor, id);
+    snapshot_merge(hypervisor, id);
 
     g_autoptr(Snapshot) snapshot = snapshot_open(hypervisor, id, LOCK_SH, error);
     if (!snapshot || !snapshot_check_files(snapshot, error))
@@ -270,7 +270,8 @@ static bool unpack(ByteSource source, void *context, const char *directory, GErr
     return false;
 }
 
-static json_object *read_label(Hypervisor *hypervisor, const char *id, Shape *shape, GError **error)
+static json_object *read_label(Hypervisor *hypervisor, const char *id, Resources *resources,
+                               GError **error)
 {
     g_autofree char *draft_id = g_strconcat(id, DRAFT_SUFFIX, NULL);
     g_autoptr(Snapshot) snapshot = snapshot_open(hypervisor, draft_id, LOCK_SH, error);
@@ -278,7 +279,7 @@ static json_object *read_label(Hypervisor *hypervisor, const char *id, Shape *sh
     if (!snapshot || !snapshot_check_files(snapshot, error))
         return NULL;
     snapshot_check_image(snapshot, NULL);
-    *shape = snapshot->blueprint.shape;
+    *resources = snapshot->config.resources;
 
     g_autofree char *path = files_path(snapshot->directory, FILE_LABEL);
     json_object *label = files_read_json(path, error);
@@ -287,7 +288,7 @@ static json_object *read_label(Hypervisor *hypervisor, const char *id, Shape *sh
 }
 
 json_object *snapshot_import(Hypervisor *hypervisor, const char *id, ByteSource source,
-                             void *context, Shape *shape, GError **error)
+                             void *context, Resources *resources, GError **error)
 {
     HIDE_HOST_PATHS(hypervisor, error);
     g_auto(Draft) draft = {0};
@@ -296,6 +297,6 @@ json_object *snapshot_import(Hypervisor *hypervisor, const char *id, ByteSource 
         !unpack(source, context, draft.directory, error))
         return NULL;
 
-    auto_json json_object *label = read_label(hypervisor, id, shape, error);
+    auto_json json_object *label = read_label(hypervisor, id, resources, error);
     return label && draft_publish(&draft, error) ? g_steal_pointer(&label) : NULL;
 }

@@ -11,4 +11,4 @@ bool snapshot_export(Hypervisor *hypervisor, const char *id, json_object *label,
 /* Makes the snapshot ID and returns its label. It is whole, but this host may be unable to restore
  * it. QEMU trusts a device state, so the source must be one that the operator trusts. */
 json_object *snapshot_import(Hypervisor *hypervisor, const char *id, ByteSource source,
-                             void *context, Shape *shape, GError **error);
+                             void *context, Resources *resources, GError **error);

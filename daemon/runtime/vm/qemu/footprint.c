@@ -40,7 +40,7 @@ Footprint snapshot_own_footprint(const Hypervisor *hypervisor, const char *id)
 
 int64_t machine_written_disk(const Machine *machine)
 {
-    g_autofree char *path = blueprint_layer_path(machine->directory, machine->blueprint.layers - 1);
+    g_autofree char *path = disk_layer_path(machine->directory, machine->config.layers - 1);
     struct stat status;
 
     return stat(path, &status) == 0 ? status.st_blocks * 512 : 0;

@@ -25,7 +25,7 @@ enum {
 #define EROFS_MAGIC "\xe2\xe1\xf5\xe0"
 
 typedef struct {
-    Chore chore;
+    BackgroundJob job;
     Hypervisor *hypervisor;
     char *id;
 } Deferred;
@@ -35,14 +35,14 @@ static void run_deferred(void *argument)
     g_autofree Deferred *deferred = argument;
     g_autofree char *id = deferred->id;
 
-    deferred->chore(deferred->hypervisor, id);
+    deferred->job(deferred->hypervisor, id);
 }
 
-void hypervisor_defer(Hypervisor *hypervisor, Chore chore, const char *id)
+void hypervisor_defer(Hypervisor *hypervisor, BackgroundJob job, const char *id)
 {
-    Deferred deferred = {chore, hypervisor, g_strdup(id)};
+    Deferred deferred = {job, hypervisor, g_strdup(id)};
 
-    chores_add(hypervisor->chores, run_deferred, g_memdup2(&deferred, sizeof deferred));
+    background_add(hypervisor->background, run_deferred, g_memdup2(&deferred, sizeof deferred));
 }
 
 /* Not in the state directory, because a socket's path ends at 108 bytes. */
@@ -170,7 +170,7 @@ Hypervisor *hypervisor_open(const HypervisorOptions *options, GError **error)
         !watchdog_start(options->watchdog, hypervisor->deadlines_dir, error) ||
         !open_launchers(hypervisor, options, error) || !check_qemu(&hypervisor->host, error))
         return NULL;
-    hypervisor->chores = chores_new();
+    hypervisor->background = background_new();
     if (hypervisor->launcher->builds_jail && !jail_prepare_cgroups(&no_cgroups))
         hypervisor->cgroup_problem = g_strdup(no_cgroups->message);
     choose_transport(hypervisor, options->transport);
@@ -179,7 +179,7 @@ Hypervisor *hypervisor_open(const HypervisorOptions *options, GError **error)
 
 void hypervisor_close(Hypervisor *hypervisor)
 {
-    chores_finish(hypervisor->chores);
+    background_finish(hypervisor->background);
 
     g_auto(GStrv) machines = files_list(hypervisor->machines_dir);
     if (!machines[0])
@@ -277,7 +277,7 @@ char *hypervisor_boot_key(const Hypervisor *hypervisor, GError **error)
     const char *paths[] = {hypervisor->kernel, hypervisor->initramfs};
     g_autoptr(GString) facts = g_string_new(NULL);
 
-    g_string_printf(facts, "%d %s %s %lu %s", BLUEPRINT_LAYOUT, host->accelerator, host->transport,
+    g_string_printf(facts, "%d %s %s %lu %s", CURRENT_LAYOUT, host->accelerator, host->transport,
                     host->qemu_version, host->cpu_model);
     for (size_t i = 0; i < G_N_ELEMENTS(paths); i++) {
         struct stat status;

@@ -10,7 +10,7 @@
  */
 #pragma once
 
-#include "daemon/runtime/vm/qemu/chores.h"
+#include "daemon/runtime/vm/qemu/background.h"
 #include "daemon/runtime/vm/qemu/launcher.h"
 #include "daemon/runtime/vm/qemu/vsock-containment.h"
 
@@ -24,7 +24,7 @@ typedef struct {
 } HypervisorOptions;
 
 /* Read-only once open, but for the last two members. Code outside this directory uses only `host`,
- * `chores` and `join_reserve`. */
+ * `background` and `merge_reserve`. */
 typedef struct {
     Host host;
     Launcher *launcher;
@@ -35,9 +35,9 @@ typedef struct {
     char *cgroup_problem; /* why machines get no cgroup, or NULL */
     VsockContainment vsock;
     GRegex *own_directories;
-    GThreadPool *chores;
-    _Atomic int64_t joined_bytes;
-    _Atomic int64_t join_reserve; /* the bytes that a join must leave free */
+    GThreadPool *background;
+    _Atomic int64_t merged_bytes;
+    _Atomic int64_t merge_reserve; /* the bytes that a join must leave free */
 } Hypervisor;
 
 Hypervisor *hypervisor_open(const HypervisorOptions *options, GError **error);
@@ -51,7 +51,7 @@ char *hypervisor_memory_cgroup(const Hypervisor *hypervisor);
 /* The launcher that started the machine ID. */
 Launcher *hypervisor_launcher_of(const Hypervisor *hypervisor, const char *id);
 
-/* Finishes the chores. If no machine is left, also removes the runtime directory. */
+/* Finishes the background. If no machine is left, also removes the runtime directory. */
 void hypervisor_close(Hypervisor *hypervisor);
 
 /* Takes the erofs image at PATH into the state directory, and returns its id. That of a TRUSTED
@@ -70,5 +70,5 @@ char *hypervisor_boot_key(const Hypervisor *hypervisor, GError **error);
 bool hypervisor_check_room(const Hypervisor *hypervisor, int64_t bytes, GError **error);
 
 /* Runs CHORE(hypervisor, id) off the request path. */
-typedef void (*Chore)(Hypervisor *hypervisor, const char *id);
-void hypervisor_defer(Hypervisor *hypervisor, Chore chore, const char *id);
+typedef void (*BackgroundJob)(Hypervisor *hypervisor, const char *id);
+void hypervisor_defer(Hypervisor *hypervisor, BackgroundJob job, const char *id);

@@ -64,9 +64,9 @@ bool jail_enter(const char *directory, const char *view, const char *log_directo
 }
 
 /* Page tables and the emulator's bookkeeping grow with the guest. */
-int64_t jail_memory_limit_mb(const Shape *shape)
+int64_t jail_memory_limit_mb(const Resources *resources)
 {
-    return shape->memory_mb + shape->memory_mb / 32 + QEMU_OVERHEAD_MB;
+    return resources->memory_mb + resources->memory_mb / 32 + QEMU_OVERHEAD_MB;
 }
 
 /* At the top of the tree, not beneath hutchd's own cgroup, so that machines outlive its service. */
@@ -87,13 +87,13 @@ static bool set_number(const char *cgroup, const char *file, int64_t number, GEr
     return files_set(path, value, error);
 }
 
-char *jail_make_cgroup(const char *machine, const Shape *shape, GError **error)
+char *jail_make_cgroup(const char *machine, const Resources *resources, GError **error)
 {
     g_autofree char *cgroup = files_path(JAIL_CGROUP, "%s", machine);
 
     if (!files_make_directory(cgroup, 0755, error) ||
-        !set_number(cgroup, "cpu.max", shape->cpus * JAIL_CPU_PERIOD_US, error) ||
-        !set_number(cgroup, "memory.max", jail_memory_limit_mb(shape) << 20, error) ||
+        !set_number(cgroup, "cpu.max", resources->cpus * JAIL_CPU_PERIOD_US, error) ||
+        !set_number(cgroup, "memory.max", jail_memory_limit_mb(resources) << 20, error) ||
         !set_number(cgroup, "pids.max", JAIL_MAX_TASKS, error))
         return NULL;
     return g_steal_pointer(&cgroup);

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "daemon/runtime/vm/qemu/blueprint.h"
+#include "daemon/runtime/vm/qemu/vm-config.h"
 
 #define CGROUP_ROOT "/sys/fs/cgroup"
 #define JAIL_CGROUP CGROUP_ROOT "/hutch" /* the parent of all machines' cgroups */
@@ -27,7 +27,7 @@ bool jail_enter(const char *directory, const char *view, const char *log_directo
 bool jail_hide_kvm(const char *cover, GError **error);
 
 /* The memory that a machine may use on the host, QEMU's own included. */
-int64_t jail_memory_limit_mb(const Shape *shape);
+int64_t jail_memory_limit_mb(const Resources *resources);
 
 enum {
     JAIL_CPU_PERIOD_US = 100 * 1000
@@ -37,6 +37,6 @@ enum {
 bool jail_prepare_cgroups(GError **error);
 
 /* Returns its path, which the caller frees. */
-char *jail_make_cgroup(const char *machine, const Shape *shape, GError **error);
+char *jail_make_cgroup(const char *machine, const Resources *resources, GError **error);
 bool jail_join_cgroup(const char *machine, pid_t pid, GError **error);
 void jail_remove_cgroup(const char *machine);

@@ -20,14 +20,14 @@ char *launch_kernel_arguments(const Launch *launch)
     if (host_is_emulating(launch->host))
         g_string_append_printf(arguments, " tsc_early_khz=%u", launch->host->tsc_khz);
     g_string_append_printf(arguments, " hutch.link=%s",
-                           launch->blueprint->vsock ? TRANSPORT_VSOCK : TRANSPORT_SERIAL);
+                           launch->config->vsock ? TRANSPORT_VSOCK : TRANSPORT_SERIAL);
     return g_string_free(arguments, FALSE);
 }
 
 /* Hardware counters are a fine clock for side channels, and much of KVM's code. */
 bool launch_hides_pmu(const Launch *launch)
 {
-    return !host_is_emulating(launch->host) && launch->blueprint->layout > LAYOUT_WITH_PMU;
+    return !host_is_emulating(launch->host) && launch->config->layout > LAYOUT_WITH_PMU;
 }
 
 GStrv launch_cpu_omissions(const Launch *launch)
@@ -42,7 +42,7 @@ GStrv launch_cpu_omissions(const Launch *launch)
         g_strv_builder_add(features, "perfctr_core");
 
     /* With these a guest copies by `rep movsb`, which the emulator runs a byte at a time. */
-    if (host_is_emulating(launch->host) && launch->blueprint->layout > LAYOUT_WITH_PIT)
+    if (host_is_emulating(launch->host) && launch->config->layout > LAYOUT_WITH_PIT)
         g_strv_builder_add_many(features, "erms", "fsrm", NULL);
     return g_strv_builder_end(features);
 }
@@ -58,7 +58,7 @@ GStrv launch_board_options(const Launch *launch, const char *view)
     message_set_string(memory, "qom-type", "memory-backend-file");
     message_set_string(memory, "id", "mem");
     message_set_string(memory, "mem-path", path);
-    message_set_int(memory, "size", blueprint_memory_bytes(launch->blueprint));
+    message_set_int(memory, "size", vm_config_memory_bytes(launch->config));
     message_set_bool(memory, "share", false);
     message_set_bool(memory, "readonly", true);
     message_set_string(memory, "rom", "off");
@@ -68,7 +68,7 @@ GStrv launch_board_options(const Launch *launch, const char *view)
                             "migration.send-configuration=off", NULL);
 
     /* Linux uses neither, and the firmware leaves the timer waking QEMU 100 times a second. */
-    if (launch->blueprint->layout > LAYOUT_WITH_PIT)
+    if (launch->config->layout > LAYOUT_WITH_PIT)
         g_strv_builder_add_many(options, "-machine", "pit=off,pic=off", NULL);
     if (!launch->boots)
         g_strv_builder_add_many(options, "-incoming", "defer", NULL);

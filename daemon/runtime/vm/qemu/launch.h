@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "daemon/runtime/vm/qemu/blueprint.h"
+#include "daemon/runtime/vm/qemu/vm-config.h"
 
 /* The files that only a booting machine has. */
 #define FILE_KERNEL "vmlinux"
@@ -21,7 +21,7 @@ enum {
 typedef struct {
     const char *id;
     const Host *host;
-    const Blueprint *blueprint;
+    const VmConfig *config;
     const char *directory;
     const char *link_socket; /* behind the virtio-serial port, if the machine has one */
     const char *cgroup;      /* NULL if it gets none */

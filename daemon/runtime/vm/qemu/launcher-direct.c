@@ -89,8 +89,8 @@ static bool open_channels(const Direct *direct, const Launch *launch, Descriptor
 
     if ((fds->monitor = unix_socket_listen(monitor, error)) < 0)
         return false;
-    fds->link = launch->blueprint->vsock ? files_open(VSOCK_DEVICE, O_RDWR, error)
-                                         : unix_socket_listen(launch->link_socket, error);
+    fds->link = launch->config->vsock ? files_open(VSOCK_DEVICE, O_RDWR, error)
+                                      : unix_socket_listen(launch->link_socket, error);
     return fds->link >= 0 &&
            (!launch->logs_console || (fds->console = files_create(console, error)) >= 0);
 }
@@ -98,7 +98,7 @@ static bool open_channels(const Direct *direct, const Launch *launch, Descriptor
 static GStrv describe(const Direct *direct, const Launch *launch)
 {
     g_autoptr(GStrvBuilder) words = g_strv_builder_new();
-    g_autofree char *disk = blueprint_layer_path("", launch->blueprint->layers - 1);
+    g_autofree char *disk = disk_layer_path("", launch->config->layers - 1);
     g_autofree char *uid = g_strdup_printf("%u", launch->uid);
 
     g_strv_builder_add_many(

@@ -10,7 +10,7 @@ struct Machine {
     Launcher *launcher; /* the one that started it */
     char *id;
     char *directory, *link_socket, *deadline_file;
-    Blueprint blueprint;
+    VmConfig config;
     uid_t uid;
     pid_t pid;
     pid_t worker_pid; /* of the vhost worker, if that is no thread of QEMU's */

@@ -15,12 +15,12 @@
 typedef Machine Unstarted;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Unstarted, machine_discard)
 
-static Machine *prepare(Hypervisor *hypervisor, const Blueprint *blueprint, GError **error)
+static Machine *prepare(Hypervisor *hypervisor, const VmConfig *config, GError **error)
 {
     g_autofree char *id = id_new();
     g_autoptr(Unstarted) machine = machine_new(hypervisor, id);
 
-    machine->blueprint = *blueprint;
+    machine->config = *config;
     if (!files_make_directory(machine->directory, 0700, error) ||
         !(machine->uid = uids_claim_any(hypervisor->uids_dir, id, error)))
         return NULL;
@@ -33,7 +33,7 @@ static bool write_description(const Machine *machine, GError **error)
     g_autofree char *path = files_path(machine->directory, FILE_MACHINE);
     auto_json json_object *description = json_object_new_object();
 
-    blueprint_to_json(&machine->blueprint, description);
+    vm_config_to_json(&machine->config, description);
     message_set_int(description, "uid", machine->uid);
     message_set_string(description, "launcher", machine->launcher->name);
     message_set_string(description, "boot_id", machine->hypervisor->host.boot_id);
@@ -48,7 +48,7 @@ static bool start_qemu(Machine *machine, const Launch *how, GError **error)
         return (machine->pidfd = launcher_find(launcher, machine->id, &machine->pid)) >= 0 ||
                fail(error, ERROR_FAILED, "QEMU exited as soon as it had started");
 
-    g_autofree char *words = machine_last_words(machine);
+    g_autofree char *words = machine_log_tail(machine);
     if (*words) {
         g_clear_error(error);
         fail(error, ERROR_FAILED, "cannot start QEMU: %s", words);
@@ -59,16 +59,16 @@ static bool start_qemu(Machine *machine, const Launch *how, GError **error)
 static bool launch(Machine *machine, Launch how, GError **error)
 {
     Hypervisor *hypervisor = machine->hypervisor;
-    const Blueprint *blueprint = &machine->blueprint;
-    g_autofree char *disk = blueprint_layer_path(machine->directory, blueprint->layers - 1);
+    const VmConfig *config = &machine->config;
+    g_autofree char *disk = disk_layer_path(machine->directory, config->layers - 1);
     g_autofree char *cgroup = NULL;
 
     if (hypervisor_has_cgroups(hypervisor) &&
-        !(cgroup = jail_make_cgroup(machine->id, &blueprint->shape, error)))
+        !(cgroup = jail_make_cgroup(machine->id, &config->resources, error)))
         return false;
     how.id = machine->id;
     how.host = &hypervisor->host;
-    how.blueprint = blueprint;
+    how.config = config;
     how.directory = machine->directory;
     how.link_socket = machine->link_socket;
     how.cgroup = cgroup;
@@ -90,31 +90,32 @@ static bool add_boot_files(Machine *machine, const char *image_path, GError **er
 
     return files_link(image_path, image, error) && files_copy(hypervisor->kernel, kernel, error) &&
            files_copy(hypervisor->initramfs, initramfs, error) &&
-           memory_create(machine->directory, blueprint_memory_bytes(&machine->blueprint), error);
+           memory_create(machine->directory, vm_config_memory_bytes(&machine->config), error);
 }
 
-static Blueprint fresh_blueprint(const Hypervisor *hypervisor, const char *image,
-                                 const Shape *shape)
+static VmConfig new_config(const Hypervisor *hypervisor, const char *image,
+                           const Resources *resources)
 {
-    Blueprint blueprint = {
-        .layout = BLUEPRINT_LAYOUT,
-        .shape = *shape,
+    VmConfig config = {
+        .layout = CURRENT_LAYOUT,
+        .resources = *resources,
         .vsock = g_str_equal(hypervisor->host.transport, TRANSPORT_VSOCK),
     };
 
-    g_strlcpy(blueprint.image, image, sizeof blueprint.image);
-    return blueprint;
+    g_strlcpy(config.image, image, sizeof config.image);
+    return config;
 }
 
-Machine *machine_boot(Hypervisor *hypervisor, const char *image, const Shape *shape, GError **error)
+Machine *machine_boot(Hypervisor *hypervisor, const char *image, const Resources *resources,
+                      GError **error)
 {
     HIDE_HOST_PATHS(hypervisor, error);
-    Blueprint blueprint = fresh_blueprint(hypervisor, image, shape);
+    VmConfig config = new_config(hypervisor, image, resources);
     g_autofree char *image_path = hypervisor_image_path(hypervisor, image);
-    g_autoptr(Unstarted) machine = prepare(hypervisor, &blueprint, error);
+    g_autoptr(Unstarted) machine = prepare(hypervisor, &config, error);
 
     if (!machine || !add_boot_files(machine, image_path, error) ||
-        !disk_format(machine->directory, &machine->blueprint, error) ||
+        !disk_format(machine->directory, &machine->config, error) ||
         !launch(machine, (Launch){.boots = true, .logs_console = true}, error))
         return NULL;
     return g_steal_pointer(&machine);
@@ -133,17 +134,16 @@ Machine *machine_boot_disk(Hypervisor *hypervisor, const char *id, const char *s
     if (!has_image && !spare_image)
         return NULL;
 
-    const Blueprint *old = &snapshot->blueprint;
-    Blueprint blueprint =
-        fresh_blueprint(hypervisor, has_image ? old->image : spare_image, &old->shape);
+    const VmConfig *old = &snapshot->config;
+    VmConfig config = new_config(hypervisor, has_image ? old->image : spare_image, &old->resources);
     g_autofree char *image_path = has_image ? files_path(snapshot->directory, FILE_IMAGE)
                                             : hypervisor_image_path(hypervisor, spare_image);
-    blueprint.layers = old->layers;
+    config.layers = old->layers;
 
-    g_autoptr(Unstarted) machine = prepare(hypervisor, &blueprint, error);
+    g_autoptr(Unstarted) machine = prepare(hypervisor, &config, error);
     if (!machine || !add_boot_files(machine, image_path, error) ||
         !disk_hand_over(snapshot->directory, machine->directory,
-                        snapshot->frozen ? DISK_BRANCH : DISK_COPY, &machine->blueprint, error) ||
+                        snapshot->frozen ? DISK_BRANCH : DISK_COPY, &machine->config, error) ||
         !launch(machine, (Launch){.boots = true}, error))
         return NULL;
     return g_steal_pointer(&machine);
@@ -158,7 +158,7 @@ static bool load_devices(Machine *machine, const Snapshot *snapshot, GError **er
     if (qmp_load_devices(machine, path, &cause))
         return true;
 
-    g_autofree char *words = machine_last_words(machine);
+    g_autofree char *words = machine_log_tail(machine);
     g_autofree char *present = host_format_version(machine->hypervisor->host.qemu_version);
     const char *noted = message_string(snapshot->manifest, "qemu_version", "?");
     return fail(error, g_str_equal(noted, present) ? ERROR_FAILED : ERROR_INCOMPATIBLE,
@@ -169,23 +169,23 @@ static bool load_devices(Machine *machine, const Snapshot *snapshot, GError **er
 Machine *machine_restore(Hypervisor *hypervisor, const char *id, GError **error)
 {
     HIDE_HOST_PATHS(hypervisor, error);
-    snapshot_join_if_large(hypervisor, id);
+    snapshot_merge_if_large(hypervisor, id);
 
     g_autoptr(Snapshot) snapshot = snapshot_open(hypervisor, id, LOCK_SH, error);
     if (!snapshot || !snapshot_check_restorable(snapshot, error))
         return NULL;
 
-    g_autoptr(Unstarted) machine = prepare(hypervisor, &snapshot->blueprint, error);
+    g_autoptr(Unstarted) machine = prepare(hypervisor, &snapshot->config, error);
     if (!machine || !snapshot_share(snapshot->directory, machine->directory, FILE_IMAGE, error) ||
         !snapshot_share(snapshot->directory, machine->directory, FILE_MEMORY, error) ||
         !disk_hand_over(snapshot->directory, machine->directory,
-                        snapshot->frozen ? DISK_BRANCH : DISK_MOVE, &machine->blueprint, error) ||
+                        snapshot->frozen ? DISK_BRANCH : DISK_MOVE, &machine->config, error) ||
         !launch(machine, (Launch){0}, error))
         return NULL;
 
     /* Memory first: a virtio device reads its rings as it loads. */
     if (snapshot->has_difference &&
-        !memory_load_difference(machine->pid, blueprint_memory_bytes(&machine->blueprint),
+        !memory_load_difference(machine->pid, vm_config_memory_bytes(&machine->config),
                                 snapshot->directory, error))
         return NULL;
     return load_devices(machine, snapshot, error) ? g_steal_pointer(&machine) : NULL;

@@ -18,7 +18,7 @@
 
 enum {
     EXIT_TIMEOUT_MS = 60 * 1000,
-    LAST_WORDS = 600,
+    LOG_TAIL_BYTES = 600,
     MAX_LOG_BYTES = 4 * 1024 * 1024,
 };
 
@@ -62,7 +62,7 @@ void machine_unref(Machine *machine)
 bool machine_confine_worker(Machine *machine, GError **error)
 {
     const Hypervisor *hypervisor = machine->hypervisor;
-    pid_t worker = machine->blueprint.vsock ? vsock_find_worker(machine->pid) : machine->pid;
+    pid_t worker = machine->config.vsock ? vsock_find_worker(machine->pid) : machine->pid;
 
     if (worker == machine->pid)
         return true;
@@ -73,7 +73,7 @@ bool machine_confine_worker(Machine *machine, GError **error)
     return !hypervisor_has_cgroups(hypervisor) || jail_join_cgroup(machine->id, worker, error);
 }
 
-/* One that an earlier hutchd has left. Its blueprint's layout is 0 if it was never described. */
+/* One that an earlier hutchd has left. Its config's layout is 0 if it was never described. */
 static Machine *find(Hypervisor *hypervisor, const char *id)
 {
     Machine *machine = machine_new(hypervisor, id);
@@ -83,8 +83,8 @@ static Machine *find(Hypervisor *hypervisor, const char *id)
     machine->launcher = hypervisor_launcher_of(hypervisor, id);
     machine->pidfd = launcher_find(machine->launcher, id, &machine->pid);
     machine->uid = message_int(description, "uid", 0);
-    if (!blueprint_from_json(&machine->blueprint, description, NULL))
-        machine->blueprint.layout = 0;
+    if (!vm_config_from_json(&machine->config, description, NULL))
+        machine->config.layout = 0;
     return machine;
 }
 
@@ -93,7 +93,7 @@ Machine *machine_adopt(Hypervisor *hypervisor, const char *id)
     g_autoptr(Machine) machine = find(hypervisor, id);
     g_autoptr(GError) error = NULL;
 
-    if (machine->pidfd < 0 || !machine->blueprint.layout)
+    if (machine->pidfd < 0 || !machine->config.layout)
         return NULL;
     uids_claim(hypervisor->uids_dir, machine->uid, id);
     if (!machine_confine_worker(machine, &error))
@@ -142,7 +142,7 @@ void machine_discard(Machine *machine)
     if (machine->pidfd < 0)
         machine->pidfd = launcher_find(machine->launcher, machine->id, &machine->pid);
     machine_kill(machine);
-    chores_add(machine->hypervisor->chores, remove_machine, machine);
+    background_add(machine->hypervisor->background, remove_machine, machine);
 }
 
 void machine_kill(Machine *machine)
@@ -221,16 +221,16 @@ void machine_set_deadline(Machine *machine, int64_t expires_at_ms, int64_t cpu_l
 
 static bool save(Machine *machine, Draft *draft, bool frozen, GError **error)
 {
-    Blueprint *blueprint = &machine->blueprint;
+    VmConfig *config = &machine->config;
     const char *from = machine->directory, *to = draft->directory;
     g_autofree char *devices = files_path(to, FILE_DEVICES);
 
     return machine_stop_cpus(machine, error) && qmp_save_devices(machine, devices, error) &&
-           memory_save_difference(machine->pid, blueprint_memory_bytes(blueprint), to, error) &&
+           memory_save_difference(machine->pid, vm_config_memory_bytes(config), to, error) &&
            snapshot_share(from, to, FILE_MEMORY, error) &&
            snapshot_share(from, to, FILE_IMAGE, error) &&
-           disk_hand_over(from, to, frozen ? DISK_COPY : DISK_MOVE, blueprint, error) &&
-           draft_describe(draft, blueprint, &machine->hypervisor->host, frozen, error);
+           disk_hand_over(from, to, frozen ? DISK_COPY : DISK_MOVE, config, error) &&
+           draft_describe(draft, config, &machine->hypervisor->host, frozen, error);
 }
 
 bool machine_capture(Machine *machine, const char *id, bool frozen, GError **error)
@@ -259,7 +259,7 @@ static int connect_vsock(Machine *machine)
 int machine_connect(Machine *machine, GError **error)
 {
     int fd =
-        machine->blueprint.vsock ? connect_vsock(machine) : unix_socket_dial(machine->link_socket);
+        machine->config.vsock ? connect_vsock(machine) : unix_socket_dial(machine->link_socket);
 
     if (fd < 0)
         fail(error, ERROR_GUEST_LOST, "cannot connect to the guest: %s", g_strerror(errno));
@@ -281,18 +281,18 @@ static char *read_tail(int fd, size_t most)
     return g_string_free(tail, FALSE);
 }
 
-char *machine_last_words(Machine *machine)
+char *machine_log_tail(Machine *machine)
 {
     g_autofree char *path = files_path(machine->directory, FILE_CONSOLE);
     auto_fd int console = files_open(path, O_RDONLY, NULL);
 
-    lseek(console, -LAST_WORDS, SEEK_END);
+    lseek(console, -LOG_TAIL_BYTES, SEEK_END);
 
     /* It is cut to length only once the paths are gone, since half of one would go unnoticed. */
-    g_autofree char *guests = read_tail(console, LAST_WORDS);
-    g_autofree char *log = read_tail(machine->log_fd, LAST_WORDS + 4 * PATH_MAX);
+    g_autofree char *guests = read_tail(console, LOG_TAIL_BYTES);
+    g_autofree char *log = read_tail(machine->log_fd, LOG_TAIL_BYTES + 4 * PATH_MAX);
     g_autofree char *qemus = host_paths_remove(machine->hypervisor, log);
     size_t length = strlen(qemus);
-    char *words = g_strconcat(guests, qemus + length - MIN(length, LAST_WORDS), NULL);
+    char *words = g_strconcat(guests, qemus + length - MIN(length, LOG_TAIL_BYTES), NULL);
     return g_strstrip(g_strdelimit(words, "\r\n", ' '));
 }

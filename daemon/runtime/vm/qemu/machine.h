@@ -14,7 +14,7 @@ typedef struct Machine Machine;
 /* These three return a machine whose vCPUs are stopped. */
 
 /* Boots IMAGE with an empty disk. */
-Machine *machine_boot(Hypervisor *hypervisor, const char *image, const Shape *shape,
+Machine *machine_boot(Hypervisor *hypervisor, const char *image, const Resources *resources,
                       GError **error);
 
 /* Boots from the disk in the snapshot ID, leaving its memory. If the snapshot's image is not on
@@ -68,4 +68,4 @@ bool machine_can_leave_stall(Machine *machine);
 bool machine_was_shut_down(Machine *machine);
 
 /* The last things that QEMU and the guest's console said, on one line. The caller frees it. */
-char *machine_last_words(Machine *machine);
+char *machine_log_tail(Machine *machine);

@@ -265,7 +265,7 @@ static bool is_same_file(int a, int b)
     return fstat(a, &first) == 0 && fstat(b, &second) == 0 && first.st_ino == second.st_ino;
 }
 
-bool memory_join(const char *directory, int64_t size, bool durable, GError **error)
+bool memory_merge(const char *directory, int64_t size, bool durable, GError **error)
 {
     g_autofree char *memory_path = files_path(directory, FILE_MEMORY);
     g_autofree char *diff_path = files_path(directory, FILE_MEMORY_DIFF);

@@ -8,7 +8,7 @@
  */
 #pragma once
 
-#include "daemon/runtime/vm/qemu/blueprint.h"
+#include "daemon/runtime/vm/qemu/vm-config.h"
 
 #define FILE_MEMORY_DIFF "memory.diff"
 #define FILE_MEMORY_PAGES "memory.pages"
@@ -28,4 +28,4 @@ int64_t memory_difference_size(const char *directory);
 /* Fills the gaps in the difference from `memory`, and links it in that file's place. At every step
  * the three files together still give the same memory; afterwards `memory` alone does. That
  * holds across a crash of the host only if DURABLE. */
-bool memory_join(const char *directory, int64_t size, bool durable, GError **error);
+bool memory_merge(const char *directory, int64_t size, bool durable, GError **error);

@@ -7,9 +7,9 @@ char *snapshot_writable_disk(const char *directory)
 {
     g_autofree char *path = files_path(directory, FILE_MANIFEST);
     auto_json json_object *manifest = files_read_json(path, NULL);
-    Blueprint blueprint;
+    VmConfig config;
 
-    if (message_bool(manifest, "frozen", true) || !blueprint_from_json(&blueprint, manifest, NULL))
+    if (message_bool(manifest, "frozen", true) || !vm_config_from_json(&config, manifest, NULL))
         return NULL;
-    return blueprint_layer_path(directory, blueprint.layers - 1);
+    return disk_layer_path(directory, config.layers - 1);
 }

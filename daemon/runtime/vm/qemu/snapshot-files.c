@@ -30,7 +30,7 @@ static bool read_manifest(Snapshot *snapshot, GError **error)
                     SNAPSHOT_FORMAT);
     snapshot->frozen = message_bool(snapshot->manifest, "frozen", true);
     snapshot->has_difference = message_int(listed_files(snapshot), FILE_MEMORY_DIFF, -1) >= 0;
-    return blueprint_from_json(&snapshot->blueprint, snapshot->manifest, error) ||
+    return vm_config_from_json(&snapshot->config, snapshot->manifest, error) ||
            fail_within(error, "%s", path);
 }
 
@@ -80,12 +80,12 @@ void snapshot_close(Snapshot *snapshot)
     g_free(snapshot);
 }
 
-static GStrv file_names(const Blueprint *blueprint, bool has_difference)
+static GStrv file_names(const VmConfig *config, bool has_difference)
 {
     g_autoptr(GStrvBuilder) names = g_strv_builder_new();
 
-    for (int64_t layer = 0; layer < blueprint->layers; layer++) {
-        g_autofree char *name = blueprint_layer_path("", layer);
+    for (int64_t layer = 0; layer < config->layers; layer++) {
+        g_autofree char *name = disk_layer_path("", layer);
 
         g_strv_builder_add(names, name);
     }
@@ -97,7 +97,7 @@ static GStrv file_names(const Blueprint *blueprint, bool has_difference)
 
 GStrv snapshot_file_names(const Snapshot *snapshot)
 {
-    return file_names(&snapshot->blueprint, snapshot->has_difference);
+    return file_names(&snapshot->config, snapshot->has_difference);
 }
 
 static int64_t file_size(const char *directory, const char *name)
@@ -138,7 +138,7 @@ bool snapshot_check_disk(const Snapshot *snapshot, GError **error)
 {
     g_auto(GStrv) names = snapshot_file_names(snapshot);
 
-    for (int64_t layer = 0; layer < snapshot->blueprint.layers; layer++)
+    for (int64_t layer = 0; layer < snapshot->config.layers; layer++)
         if (!check_file(snapshot, names[layer], error))
             return false;
     return true;
@@ -164,20 +164,20 @@ bool snapshot_check_files(const Snapshot *snapshot, GError **error)
 bool snapshot_check_image(const Snapshot *snapshot, GError **error)
 {
     g_autofree char *own = files_path(snapshot->directory, FILE_IMAGE);
-    g_autofree char *hosts = hypervisor_image_path(snapshot->hypervisor, snapshot->blueprint.image);
+    g_autofree char *hosts = hypervisor_image_path(snapshot->hypervisor, snapshot->config.image);
 
     if (link(hosts, own) < 0 && !g_file_test(own, G_FILE_TEST_EXISTS))
         return fail(error, ERROR_INCOMPATIBLE,
                     "it needs the build %s of its template's image, which this host does not have",
-                    snapshot->blueprint.image);
+                    snapshot->config.image);
     return check_file(snapshot, FILE_IMAGE, error);
 }
 
 bool snapshot_check_restorable(const Snapshot *snapshot, GError **error)
 {
     return snapshot_check_files(snapshot, error) && snapshot_check_image(snapshot, error) &&
-           blueprint_check_host(&snapshot->blueprint, &snapshot->hypervisor->host,
-                                snapshot->manifest, error);
+           vm_config_check_host(&snapshot->config, &snapshot->hypervisor->host, snapshot->manifest,
+                                error);
 }
 
 bool snapshot_share(const char *from, const char *to, const char *name, GError **error)
@@ -201,18 +201,18 @@ bool draft_begin(Draft *draft, Hypervisor *hypervisor, const char *id, GError **
     return files_make_directory(draft->directory, 0700, error);
 }
 
-bool draft_describe(Draft *draft, const Blueprint *blueprint, const Host *host, bool frozen,
+bool draft_describe(Draft *draft, const VmConfig *config, const Host *host, bool frozen,
                     GError **error)
 {
     auto_json json_object *manifest = json_object_new_object();
     g_autofree char *path = files_path(draft->directory, FILE_MANIFEST);
     g_autofree char *hash = hash_devices(draft->directory);
-    g_auto(GStrv) names = file_names(blueprint, true);
+    g_auto(GStrv) names = file_names(config, true);
 
     message_set_int(manifest, "format", SNAPSHOT_FORMAT);
     message_set_bool(manifest, "frozen", frozen);
-    blueprint_to_json(blueprint, manifest);
-    blueprint_note_host(host, manifest);
+    vm_config_to_json(config, manifest);
+    vm_config_record_host(host, manifest);
     message_set_string(manifest, "devices_sha256", hash);
 
     json_object *files = message_add_object(manifest, "files");

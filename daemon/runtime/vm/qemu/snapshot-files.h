@@ -15,7 +15,7 @@ typedef struct {
     char *directory;
     int lock_fd;
     json_object *manifest;
-    Blueprint blueprint;
+    VmConfig config;
     bool frozen;
     bool has_difference;
 } Snapshot;
@@ -51,7 +51,7 @@ typedef struct {
 bool draft_begin(Draft *draft, Hypervisor *hypervisor, const char *id, GError **error);
 
 /* Writes the manifest for the draft of a machine's present state. */
-bool draft_describe(Draft *draft, const Blueprint *blueprint, const Host *host, bool frozen,
+bool draft_describe(Draft *draft, const VmConfig *config, const Host *host, bool frozen,
                     GError **error);
 bool draft_publish(Draft *draft, GError **error);
 void draft_clear(Draft *draft);

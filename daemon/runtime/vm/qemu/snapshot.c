@@ -45,7 +45,7 @@ static bool drop_difference(Snapshot *snapshot, bool durable, GError **error)
     return true;
 }
 
-static bool needs_join(const Snapshot *snapshot, int64_t least)
+static bool needs_merge(const Snapshot *snapshot, int64_t least)
 {
     return snapshot && snapshot->has_difference &&
            memory_difference_size(snapshot->directory) >= least;
@@ -66,40 +66,40 @@ static void join(Hypervisor *hypervisor, const char *id, int64_t least)
     g_autoptr(GError) error = NULL;
 
     /* Most calls find nothing to do, and should not wait for other readers to find that out. */
-    if (!needs_join(snapshot, least))
+    if (!needs_merge(snapshot, least))
         return;
     snapshot_close(snapshot);
     snapshot = snapshot_open(hypervisor, id, LOCK_EX, NULL);
-    if (!needs_join(snapshot, least) || !snapshot_check_files(snapshot, NULL))
+    if (!needs_merge(snapshot, least) || !snapshot_check_files(snapshot, NULL))
         return;
 
     int64_t growth = parent_size(snapshot);
     bool durable = snapshot_is_durable(id);
-    if (!hypervisor_check_room(hypervisor, growth + hypervisor->join_reserve, &error) ||
-        !memory_join(snapshot->directory, blueprint_memory_bytes(&snapshot->blueprint), durable,
-                     &error) ||
+    if (!hypervisor_check_room(hypervisor, growth + hypervisor->merge_reserve, &error) ||
+        !memory_merge(snapshot->directory, vm_config_memory_bytes(&snapshot->config), durable,
+                      &error) ||
         !drop_difference(snapshot, durable, &error))
         g_warning("snapshot %s will be slower to restore: %s", id, error->message);
-    hypervisor->joined_bytes += growth;
+    hypervisor->merged_bytes += growth;
 }
 
-int64_t snapshot_joined_bytes(const Hypervisor *hypervisor)
+int64_t snapshot_merged_bytes(const Hypervisor *hypervisor)
 {
-    return hypervisor->joined_bytes;
+    return hypervisor->merged_bytes;
 }
 
-void snapshot_join(Hypervisor *hypervisor, const char *id)
+void snapshot_merge(Hypervisor *hypervisor, const char *id)
 {
     join(hypervisor, id, 0);
 }
 
-void snapshot_join_if_large(Hypervisor *hypervisor, const char *id)
+void snapshot_merge_if_large(Hypervisor *hypervisor, const char *id)
 {
     join(hypervisor, id, LARGE_DIFFERENCE);
 }
 
 /* Unjoined, each machine gets a copy of the difference. Joined, they share one of the parent. */
-void snapshot_join_for(Hypervisor *hypervisor, const char *id, int64_t machines)
+void snapshot_merge_for(Hypervisor *hypervisor, const char *id, int64_t machines)
 {
     g_autoptr(Snapshot) snapshot = snapshot_open(hypervisor, id, LOCK_SH, NULL);
     int64_t least = snapshot ? MIN(parent_size(snapshot) / machines, LARGE_DIFFERENCE) : 0;
@@ -116,12 +116,12 @@ bool snapshot_copy(Hypervisor *hypervisor, const char *from, const char *to, GEr
 
     if (!source || !snapshot_check_files(source, error) ||
         !draft_begin(&draft, hypervisor, to, error) ||
-        !disk_hand_over(source->directory, draft.directory, DISK_COPY, &source->blueprint, error) ||
+        !disk_hand_over(source->directory, draft.directory, DISK_COPY, &source->config, error) ||
         !snapshot_share(source->directory, draft.directory, FILE_IMAGE, error))
         return false;
 
     g_auto(GStrv) names = snapshot_file_names(source);
-    for (char **name = names + source->blueprint.layers; *name; name++)
+    for (char **name = names + source->config.layers; *name; name++)
         if (!snapshot_share(source->directory, draft.directory, *name, error))
             return false;
 
@@ -145,8 +145,7 @@ bool snapshot_is_untouched(Hypervisor *hypervisor, const char *id)
     if (!snapshot || !snapshot_check_files(snapshot, NULL))
         return false;
 
-    g_autofree char *disk =
-        blueprint_layer_path(snapshot->directory, snapshot->blueprint.layers - 1);
+    g_autofree char *disk = disk_layer_path(snapshot->directory, snapshot->config.layers - 1);
     g_autofree char *manifest = files_path(snapshot->directory, FILE_MANIFEST);
     return modified_ns(disk) <= modified_ns(manifest);
 }

@@ -21,16 +21,16 @@ bool snapshot_check(Hypervisor *hypervisor, const char *id, GError **error);
 
 /* Makes its memory one file, so that machines share all of it. That costs a copy of the parent's
  * memory; where the disk has no room for that, the snapshot stays usable as it is. */
-void snapshot_join(Hypervisor *hypervisor, const char *id);
+void snapshot_merge(Hypervisor *hypervisor, const char *id);
 
 /* The same, but only if restoring would otherwise be slow. */
-void snapshot_join_if_large(Hypervisor *hypervisor, const char *id);
+void snapshot_merge_if_large(Hypervisor *hypervisor, const char *id);
 
 /* The same, but only if that pays for this many machines, and no more will follow. */
-void snapshot_join_for(Hypervisor *hypervisor, const char *id, int64_t machines);
+void snapshot_merge_for(Hypervisor *hypervisor, const char *id, int64_t machines);
 
 /* The most that all joins so far have added to the disk. */
-int64_t snapshot_joined_bytes(const Hypervisor *hypervisor);
+int64_t snapshot_merged_bytes(const Hypervisor *hypervisor);
 
 /* Makes the frozen snapshot TO, with the contents of FROM. */
 bool snapshot_copy(Hypervisor *hypervisor, const char *from, const char *to, GError **error);

@@ -10,24 +10,24 @@
 
 typedef struct {
     int64_t cpus, memory_mb, disk_mb;
-} Shape;
+} Resources;
 
 enum {
     /* The set of devices that launch.h describes. A new set takes a new number, and the old
      * description stays, for the snapshots that were made with it. */
     LAYOUT_WITH_PIT = 1,
     LAYOUT_WITH_PMU = 2,
-    BLUEPRINT_LAYOUT = 3,
-    BLUEPRINT_MAX_LAYERS = 8,
+    CURRENT_LAYOUT = 3,
+    MAX_DISK_LAYERS = 8,
 };
 
 typedef struct {
     int64_t layout;
-    Shape shape;
+    Resources resources;
     bool vsock;
     int64_t layers; /* of the disk; the machine writes to the last */
     char image[ID_LENGTH + 1];
-} Blueprint;
+} VmConfig;
 
 /* The files that a machine's directory and a snapshot's have in common. */
 #define FILE_IMAGE "root.erofs"
@@ -35,16 +35,16 @@ typedef struct {
 #define FILE_DEVICES "devices"
 
 /* The path of a disk layer in DIRECTORY. The caller frees it. */
-char *blueprint_layer_path(const char *directory, int64_t layer);
+char *disk_layer_path(const char *directory, int64_t layer);
 
-int64_t blueprint_memory_bytes(const Blueprint *blueprint);
+int64_t vm_config_memory_bytes(const VmConfig *config);
 
-void blueprint_to_json(const Blueprint *blueprint, json_object *object);
-bool blueprint_from_json(Blueprint *blueprint, json_object *object, GError **error);
+void vm_config_to_json(const VmConfig *config, json_object *object);
+bool vm_config_from_json(VmConfig *config, json_object *object, GError **error);
 
 /* Notes in OBJECT what a memory image depends on: the accelerator, the CPU and QEMU. */
-void blueprint_note_host(const Host *host, json_object *object);
+void vm_config_record_host(const Host *host, json_object *object);
 
 /* Whether HOST can continue a machine whose host was noted in OBJECT. */
-bool blueprint_check_host(const Blueprint *blueprint, const Host *host, json_object *object,
+bool vm_config_check_host(const VmConfig *config, const Host *host, json_object *object,
                           GError **error);

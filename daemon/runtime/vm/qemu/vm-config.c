@@ -1,26 +1,26 @@
-#include "daemon/runtime/vm/qemu/blueprint.h"
+#include "daemon/runtime/vm/qemu/vm-config.h"
 
 #include "common/files.h"
 
-char *blueprint_layer_path(const char *directory, int64_t layer)
+char *disk_layer_path(const char *directory, int64_t layer)
 {
     return files_path(directory, "disk-%d.qcow2", (int)layer);
 }
 
-int64_t blueprint_memory_bytes(const Blueprint *blueprint)
+int64_t vm_config_memory_bytes(const VmConfig *config)
 {
-    return blueprint->shape.memory_mb << 20;
+    return config->resources.memory_mb << 20;
 }
 
-void blueprint_to_json(const Blueprint *blueprint, json_object *object)
+void vm_config_to_json(const VmConfig *config, json_object *object)
 {
-    message_set_int(object, "layout", blueprint->layout);
-    message_set_int(object, "cpus", blueprint->shape.cpus);
-    message_set_int(object, "memory_mb", blueprint->shape.memory_mb);
-    message_set_int(object, "disk_mb", blueprint->shape.disk_mb);
-    message_set_string(object, "transport", blueprint->vsock ? TRANSPORT_VSOCK : TRANSPORT_SERIAL);
-    message_set_int(object, "layers", blueprint->layers);
-    message_set_string(object, "image", blueprint->image);
+    message_set_int(object, "layout", config->layout);
+    message_set_int(object, "cpus", config->resources.cpus);
+    message_set_int(object, "memory_mb", config->resources.memory_mb);
+    message_set_int(object, "disk_mb", config->resources.disk_mb);
+    message_set_string(object, "transport", config->vsock ? TRANSPORT_VSOCK : TRANSPORT_SERIAL);
+    message_set_int(object, "layers", config->layers);
+    message_set_string(object, "image", config->image);
 }
 
 static bool within(int64_t value, int64_t most)
@@ -28,28 +28,27 @@ static bool within(int64_t value, int64_t most)
     return value >= 1 && value <= most;
 }
 
-bool blueprint_from_json(Blueprint *blueprint, json_object *object, GError **error)
+bool vm_config_from_json(VmConfig *config, json_object *object, GError **error)
 {
     const char *image = message_string(object, "image", "");
 
-    *blueprint = (Blueprint){
+    *config = (VmConfig){
         .layout = message_int(object, "layout", 0),
-        .shape = {message_int(object, "cpus", 0), message_int(object, "memory_mb", 0),
-                  message_int(object, "disk_mb", 0)},
+        .resources = {message_int(object, "cpus", 0), message_int(object, "memory_mb", 0),
+                      message_int(object, "disk_mb", 0)},
         .vsock = g_str_equal(message_string(object, "transport", ""), TRANSPORT_VSOCK),
         .layers = message_int(object, "layers", 0),
     };
-    g_strlcpy(blueprint->image, image, sizeof blueprint->image);
-    if (!within(blueprint->layout, INT_MAX) || !within(blueprint->shape.cpus, 255) ||
-        !within(blueprint->shape.memory_mb, 1 << 20) ||
-        !within(blueprint->shape.disk_mb, 1 << 24) ||
-        !within(blueprint->layers, BLUEPRINT_MAX_LAYERS) ||
+    g_strlcpy(config->image, image, sizeof config->image);
+    if (!within(config->layout, INT_MAX) || !within(config->resources.cpus, 255) ||
+        !within(config->resources.memory_mb, 1 << 20) ||
+        !within(config->resources.disk_mb, 1 << 24) || !within(config->layers, MAX_DISK_LAYERS) ||
         strspn(image, "0123456789abcdef") != ID_LENGTH)
         return fail(error, ERROR_DAMAGED, "the machine's configuration is incomplete");
     return true;
 }
 
-void blueprint_note_host(const Host *host, json_object *object)
+void vm_config_record_host(const Host *host, json_object *object)
 {
     g_autofree char *version = host_format_version(host->qemu_version);
     g_autofree char *flags = g_strjoinv(" ", host->cpu_flags);
@@ -103,20 +102,20 @@ static bool check_cpu_rate(const Host *host, json_object *cpu, GError **error)
     return true;
 }
 
-bool blueprint_check_host(const Blueprint *blueprint, const Host *host, json_object *object,
+bool vm_config_check_host(const VmConfig *config, const Host *host, json_object *object,
                           GError **error)
 {
     const char *accelerator = message_string(object, "accelerator", "?");
     json_object *cpu = message_member(object, "cpu", json_type_object);
     const char *vendor = message_string(cpu, "vendor", "?");
 
-    if (blueprint->layout > BLUEPRINT_LAYOUT)
+    if (config->layout > CURRENT_LAYOUT)
         return fail(error, ERROR_INCOMPATIBLE, "it was made by a newer release of hutch");
     if (!g_str_equal(accelerator, host->accelerator))
         return fail(error, ERROR_INCOMPATIBLE,
                     "it was made under the accelerator %s, and this host uses %s", accelerator,
                     host->accelerator);
-    if (blueprint->vsock && !host->allows_vsock)
+    if (config->vsock && !host->allows_vsock)
         return fail(error, ERROR_INCOMPATIBLE, "it needs vsock, which this host does not use");
     if (!g_str_equal(vendor, host->cpu_vendor))
         return fail(error, ERROR_INCOMPATIBLE,
