@@ -10,6 +10,7 @@
 #include <fcntl.h>
 #include <string.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 
 enum {
@@ -91,6 +92,20 @@ static void show_log_end(int log, off_t since)
         display_notice("| %s", *line);
 }
 
+/* The directory may belong to hutchd's user, who must not be able to make root write elsewhere. */
+static int open_log(const char *path, int flags)
+{
+    auto_fd int fd = open(path, flags | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0600);
+    struct stat status;
+
+    if (fd < 0 || fstat(fd, &status) < 0)
+        return -1;
+    if (S_ISREG(status.st_mode) && status.st_nlink == 1)
+        return steal_fd(&fd);
+    errno = EPERM;
+    return -1;
+}
+
 static bool start_daemon(Client *client, GError **error)
 {
     g_autofree char *directory = paths_default_state_dir();
@@ -101,8 +116,8 @@ static bool start_daemon(Client *client, GError **error)
         return fail_errno(error, "cannot start hutchd: cannot make %s", directory);
 
     /* Clients take turns. The lock has a descriptor of its own, which the daemon does not get. */
-    auto_fd int log = open(path, O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
-    auto_fd int lock = log < 0 ? -1 : open(path, O_RDONLY | O_CLOEXEC);
+    auto_fd int log = open_log(path, O_RDWR | O_CREAT | O_APPEND);
+    auto_fd int lock = log < 0 ? -1 : open_log(path, O_RDONLY);
     if (lock < 0 || flock(lock, LOCK_EX) < 0)
         return fail_errno(error, "cannot start hutchd: cannot open %s", path);
     if (answers(client))
@@ -118,7 +133,7 @@ static bool start_daemon(Client *client, GError **error)
     return false;
 }
 
-/* A daemon of the user's own would be a poor and surprising stand-in for the host's. */
+/* If the host has a daemon, it would surprise the user to get a second one, without root. */
 static bool check_not_shut_out(GError **error)
 {
     return access(SYSTEM_SOCKET_PATH, F_OK) < 0 || access(SYSTEM_SOCKET_PATH, W_OK) == 0 ||

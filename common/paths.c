@@ -13,7 +13,7 @@ char *paths_default_socket(void)
 char *paths_default_state_dir(void)
 {
     if (geteuid() == 0)
-        return g_strdup("/var/lib/hutch");
+        return g_strdup(SYSTEM_STATE_DIR);
     return g_build_filename(g_get_user_state_dir(), "hutch", NULL);
 }
 

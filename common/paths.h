@@ -3,8 +3,9 @@
 
 #include <stdbool.h>
 
-/* The socket of a daemon that root runs. */
+/* Those of a daemon that root starts. */
 #define SYSTEM_SOCKET_PATH "/run/hutch/hutch.sock"
+#define SYSTEM_STATE_DIR "/var/lib/hutch"
 
 /* The socket and the state directory of a daemon run by the calling user. */
 char *paths_default_socket(void);

@@ -5,9 +5,15 @@
 #include "daemon/front/e2b/e2b.h"
 #include "daemon/settings.h"
 
+/* A TCP listener that is not configured is -1. */
+typedef struct {
+    int management, network, monitor;
+} Listeners;
+
 typedef struct {
     Settings settings; /* as they were at the start */
     int lock;
+    Listeners listeners;
     Store *store;
     Hypervisor *hypervisor;
     EgressProxy *gateway;
@@ -18,7 +24,7 @@ typedef struct {
 
 /* parts.c */
 
-/* The state directory, and the database and the records in it. */
+/* The database and the records in the state directory, which the caller has claimed. */
 bool daemon_open_state(Daemon *daemon, GError **error);
 
 /* What it takes to run a machine, and to connect one to the network. */
@@ -28,13 +34,14 @@ bool daemon_open_sandboxes(Daemon *daemon, GError **error);
 /* Lets the parts that exist finish what they are doing. */
 void daemon_close(Daemon *daemon);
 
-/* Reads the settings again. Either all that can change takes effect, or nothing. */
-bool daemon_reload(Daemon *daemon, char **argv, GError **error);
+/* Applies new SETTINGS. Either all that can change takes effect, or nothing. */
+bool daemon_reload(Daemon *daemon, const Settings *settings, GError **error);
 
-/* listeners.c: the first two return a socket, or -1. */
+/* listeners.c */
 
-int daemon_open_management(Daemon *daemon, GError **error);
-int daemon_open_listener(Daemon *daemon, GError **error);
+/* Binds the sockets, which may need root. */
+bool daemon_listen(Daemon *daemon, GError **error);
 
-/* NETWORK is -1 if there is no such listener. */
-bool daemon_serve(Daemon *daemon, int management, int network, GError **error);
+/* Refuses to offer emulated guests to the network. It needs the open host. */
+bool daemon_check_exposure(const Daemon *daemon, GError **error);
+bool daemon_serve(Daemon *daemon, GError **error);

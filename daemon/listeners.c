@@ -1,5 +1,4 @@
 /* Where hutchd listens, and which part answers each request. */
-#include "common/scope.h"
 #include "daemon/daemon.h"
 #include "daemon/front/dashboard/pages.h"
 #include "daemon/front/http/listener.h"
@@ -7,17 +6,36 @@
 
 #include <grp.h>
 
-int daemon_open_management(Daemon *daemon, GError **error)
+static bool open_management(Daemon *daemon, GError **error)
 {
     const char *name = daemon->settings.group;
     const struct group *group = *name ? getgrnam(name) : NULL;
 
-    if (*name && !group) {
-        fail(error, ERROR_INVALID, "group: there is no group '%s'", name);
-        return -1;
-    }
+    if (*name && !group)
+        return fail(error, ERROR_INVALID, "group: there is no group '%s'", name);
     daemon->api.group = group ? group->gr_gid : (gid_t)-1;
-    return listener_open_unix(daemon->settings.socket, daemon->api.group, error);
+    daemon->listeners.management =
+        listener_open_unix(daemon->settings.socket, daemon->api.group, error);
+    return daemon->listeners.management >= 0;
+}
+
+static bool open_tcp(const char *address, int *listener, char **bound, GError **error)
+{
+    *listener = *address ? listener_open_tcp(address, bound, error) : -1;
+    return !*address || *listener >= 0;
+}
+
+/* The management socket comes last, so that a failure leaves no file. */
+bool daemon_listen(Daemon *daemon, GError **error)
+{
+    const Settings *settings = &daemon->settings;
+    Listeners *listeners = &daemon->listeners;
+    Api *api = &daemon->api;
+
+    return open_tcp(settings->listen, &listeners->network, &api->listen, error) &&
+           (open_tcp(settings->monitor_listen, &listeners->monitor, &api->monitor_listen, error) ||
+            fail_within(error, "monitor-listen")) &&
+           open_management(daemon, error);
 }
 
 static void serve_network(Request *request, void *context)
@@ -35,40 +53,34 @@ static void serve_network(Request *request, void *context)
         e2b_serve(request, &daemon->e2b);
 }
 
-int daemon_open_listener(Daemon *daemon, GError **error)
+bool daemon_check_exposure(const Daemon *daemon, GError **error)
 {
     const Settings *settings = &daemon->settings;
-    auto_fd int listener = listener_open_tcp(settings->listen, &daemon->api.listen, error);
 
-    if (listener < 0 || listener_is_loopback(listener))
-        return steal_fd(&listener);
+    if (daemon->listeners.network < 0 || listener_is_loopback(daemon->listeners.network))
+        return true;
     if (host_is_emulating(&daemon->hypervisor->host) &&
-        g_str_equal(settings->expose_emulation, "no")) {
-        fail(error, ERROR_DENIED,
-             "will not listen at %s: guests are emulated, which is no security boundary. Listen on "
-             "loopback, or set expose-emulation to yes",
-             settings->listen);
-        return -1;
-    }
+        g_str_equal(settings->expose_emulation, "no"))
+        return fail(error, ERROR_DENIED,
+                    "will not listen at %s: guests are emulated, which is no security boundary. "
+                    "Listen on loopback, or set expose-emulation to yes",
+                    settings->listen);
     if (!settings->tls_key)
         g_warning("keys will cross the network in the clear: set tls-certificate and tls-key");
-    return steal_fd(&listener);
+    return true;
 }
 
 static bool serve_monitors(Daemon *daemon, const ServerOptions *options, GError **error)
 {
-    if (!*daemon->settings.monitor_listen)
-        return true;
-
-    int listener =
-        listener_open_tcp(daemon->settings.monitor_listen, &daemon->api.monitor_listen, error);
-    return (listener >= 0 &&
-            server_start(listener, options, api_serve_monitor, &daemon->api, error)) ||
+    return daemon->listeners.monitor < 0 ||
+           server_start(daemon->listeners.monitor, options, api_serve_monitor, &daemon->api,
+                        error) ||
            fail_within(error, "monitor-listen");
 }
 
-bool daemon_serve(Daemon *daemon, int management, int network, GError **error)
+bool daemon_serve(Daemon *daemon, GError **error)
 {
+    int network = daemon->listeners.network;
     const Settings *settings = &daemon->settings;
     Api *api = &daemon->api;
     ServerOptions plain = {.max_connections = settings->max_connections,
@@ -100,5 +112,5 @@ bool daemon_serve(Daemon *daemon, int management, int network, GError **error)
     };
     return (network < 0 || server_start(network, &public, serve_network, daemon, error)) &&
            serve_monitors(daemon, &plain, error) &&
-           server_start(management, &plain, api_serve_socket, api, error);
+           server_start(daemon->listeners.management, &plain, api_serve_socket, api, error);
 }

@@ -1,17 +1,23 @@
 /*
  * hutchd.
  *
- * It must survive being killed at any moment, so stopping is the same thing done politely, and
- * sandboxes go on running without it.
+ * It starts in two steps. With one thread, and as root if root started it, it does what needs
+ * privileges, and then gives them up: see privileges.c. Only then does it open the database and
+ * build its parts.
+ *
+ * Sandboxes keep running when hutchd stops or is killed, and the next hutchd adopts them.
  */
 #include "common/log.h"
+#include "common/scope.h"
 #include "daemon/backup/backup.h"
 #include "daemon/daemon.h"
 #include "daemon/notify.h"
+#include "daemon/privileges.h"
 #include "daemon/runtime/vm/qemu/doctor.h"
 #include "daemon/sandbox/drain.h"
 #include "daemon/store/state-dir.h"
 
+#include <fcntl.h>
 #include <malloc.h>
 #include <signal.h>
 #include <sys/prctl.h>
@@ -27,6 +33,8 @@ enum {
 typedef struct {
     Daemon daemon;
     char **argv;
+    BindMounts *mounts; /* until the parts have read their files */
+    int notify;
     GAsyncQueue *signals; /* from the first thread */
 } Process;
 
@@ -42,7 +50,6 @@ static void announce(const Daemon *daemon)
                   daemon->settings.tls_key ? "https" : "http", daemon->api.listen);
     g_message("hutchd " HUTCH_VERSION " is ready at %s (%s, %s)", daemon->settings.socket,
               daemon->api.host->accelerator, daemon->api.host->transport);
-    notify_service_manager("READY=1");
 }
 
 static void *resume_drained(void *sandboxes)
@@ -55,21 +62,11 @@ static void *resume_drained(void *sandboxes)
     return NULL;
 }
 
-/* The socket comes early, so that clients wait for the start in its queue. */
 static bool start(Daemon *daemon, GError **error)
 {
-    const Settings *settings = &daemon->settings;
-    int management, network = -1;
-
-    if (!daemon_open_state(daemon, error) ||
-        (management = daemon_open_management(daemon, error)) < 0)
-        return false;
-    if (daemon_open_host(daemon, error) &&
-        (!*settings->listen || (network = daemon_open_listener(daemon, error)) >= 0) &&
-        daemon_open_sandboxes(daemon, error) && daemon_serve(daemon, management, network, error))
-        return true;
-    unlink(settings->socket);
-    return false;
+    return daemon_open_state(daemon, error) && daemon_open_host(daemon, error) &&
+           daemon_check_exposure(daemon, error) && daemon_open_sandboxes(daemon, error) &&
+           daemon_serve(daemon, error);
 }
 
 static int await_signal(Process *process)
@@ -83,12 +80,22 @@ static int await_signal(Process *process)
     return GPOINTER_TO_INT(signal);
 }
 
+static bool reload(Process *process, GError **error)
+{
+    Daemon *daemon = &process->daemon;
+    g_auto(Settings) settings = {0};
+    auto_fd int file = daemon->settings.file ? open(daemon->settings.file, O_RDONLY | O_CLOEXEC) : -1;
+
+    return settings_reload(&settings, &daemon->settings, process->argv, file, error) &&
+           daemon_reload(daemon, &settings, error);
+}
+
 static void reload_until_stopped(Process *process)
 {
     while (await_signal(process) == SIGHUP) {
         g_autoptr(GError) error = NULL;
 
-        if (daemon_reload(&process->daemon, process->argv, &error))
+        if (reload(process, &error))
             g_message("the settings are reloaded");
         else
             g_critical("the settings stay as they were: %s", error->message);
@@ -102,17 +109,19 @@ static void *run(void *argument)
     g_autoptr(GError) error = NULL;
     bool started = start(daemon, &error);
 
+    g_clear_pointer(&process->mounts, bind_mounts_free);
     if (started) {
         announce(daemon);
+        notify_ready(&process->notify);
         if (g_str_equal(daemon->settings.resume_drained, "yes"))
             g_thread_unref(g_thread_new("resume", resume_drained, daemon->api.sandboxes));
         reload_until_stopped(process);
-        state_dir_announce_leaving(daemon->lock);
-        unlink(daemon->settings.socket);
+        state_dir_announce_stopping(daemon->lock);
         g_message("hutchd is stopping");
     } else {
         g_critical("%s", error->message);
     }
+    unlink(daemon->settings.socket);
     daemon_close(daemon);
     _exit(started ? EXIT_SUCCESS : EXIT_FAILURE);
 }
@@ -166,6 +175,11 @@ int main(int argc G_GNUC_UNUSED, char **argv)
     }
     log_configure(settings->log_format, settings->log_requests);
     prepare_process();
+    process.notify = notify_open();
+    if (!(process.mounts = privileges_use_and_drop(&process.daemon, &error))) {
+        g_critical("%s", error->message);
+        _exit(EXIT_FAILURE);
+    }
     process.signals = g_async_queue_new();
 
     sigemptyset(&signals);

@@ -11,6 +11,7 @@ daemon_dependencies = [
   dependency('libcurl'),
   dependency('libgit2'),
   dependency('libmicrohttpd'),
+  dependency('libseccomp'),
   dependency('libvirt'),
   dependency('libvirt-qemu'),
   dependency('libxml-2.0'),

@@ -1,4 +1,8 @@
+/* Tells systemd when hutchd is ready, as sd_notify(3) does. */
 #pragma once
 
-/* Tells systemd, if that started hutchd, of a STATE such as "READY=1". */
-void notify_service_manager(const char *state);
+/* Connects, which may need root. Returns -1 if no service manager is waiting. */
+int notify_open(void);
+
+/* Also closes *FD, which may be -1. */
+void notify_ready(int *fd);

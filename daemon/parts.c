@@ -129,7 +129,7 @@ bool daemon_open_state(Daemon *daemon, GError **error)
 {
     const char *directory = daemon->settings.state_dir;
 
-    return (daemon->lock = state_dir_claim(directory, error)) >= 0 &&
+    return state_dir_check_format(directory, error) &&
            (daemon->store = store_open(directory, error)) && open_records(daemon, error) &&
            start_webhook(daemon, error);
 }
@@ -170,22 +170,17 @@ void daemon_close(Daemon *daemon)
         hypervisor_close(daemon->hypervisor);
 }
 
-bool daemon_reload(Daemon *daemon, char **argv, GError **error)
+bool daemon_reload(Daemon *daemon, const Settings *settings, GError **error)
 {
-    g_auto(Settings) settings = {0};
-
-    if (!settings_load(&settings, argv, error))
-        return false;
-
-    EgressOptions egress = egress_options(&settings);
-    SandboxesOptions sandboxes = sandboxes_options(daemon, &settings);
-    g_autofree char *waiting = settings_needing_restart(&daemon->settings, &settings);
+    EgressOptions egress = egress_options(settings);
+    SandboxesOptions sandboxes = sandboxes_options(daemon, settings);
+    g_autofree char *waiting = settings_needing_restart(&daemon->settings, settings);
 
     /* Only this can fail, so it comes first. */
     if (!egress_reconfigure(daemon->api.egress, &egress, error))
         return false;
     sandboxes_reconfigure(daemon->api.sandboxes, &sandboxes);
-    log_configure(settings.log_format, settings.log_requests);
+    log_configure(settings->log_format, settings->log_requests);
     events_emit(daemon->api.events, (Event){.type = "host.reloaded"});
     if (*waiting)
         g_warning("these settings take effect only at a restart: %s", waiting);

@@ -4,6 +4,7 @@
 #include "common/paths.h"
 #include "common/quantity.h"
 #include "daemon/runtime/host-resources.h"
+#include "daemon/confinement/bind-mounts.h"
 #include "daemon/runtime/vm/qemu/host.h"
 #include "daemon/service/network/policy.h"
 
@@ -180,15 +181,16 @@ static bool set(Settings *settings, const Setting *setting, const char *value, G
     return setting->kind->parse(setting, value, (char *)settings + setting->offset, error);
 }
 
-static void set_defaults(Settings *settings)
+static void set_defaults(Settings *settings, bool started_by_root)
 {
     *settings = (Settings){
-        .state_dir = paths_default_state_dir(),
-        .socket = paths_default_socket(),
+        .started_by_root = started_by_root,
+        .state_dir = started_by_root ? g_strdup(SYSTEM_STATE_DIR) : paths_default_state_dir(),
+        .socket = started_by_root ? g_strdup(SYSTEM_SOCKET_PATH) : paths_default_socket(),
         .cache_dir = g_strdup(g_getenv("HUTCH_CACHE_DIR")
                                   ?: paths_in_build_tree() ? "/var/cache/hutch"
                                                            : HUTCH_DATA_DIR),
-        .group = g_strdup(geteuid() == 0 && getgrnam("hutch") ? "hutch" : ""),
+        .group = g_strdup(started_by_root && getgrnam("hutch") ? "hutch" : ""),
         /* Guests share what they have not written, and seldom write all that they may. */
         .max_memory = 2 * host_memory("MemTotal"),
     };
@@ -207,9 +209,10 @@ static const Setting *find(const char *key)
     return NULL;
 }
 
-static bool read_file(Settings *settings, const char *file, GError **error)
+/* LINES is NULL if reading them has failed. */
+static bool apply_lines(Settings *settings, const GPtrArray *lines, GError **error)
 {
-    g_autoptr(GPtrArray) lines = assignments_load(file, error);
+    const char *file = settings->file;
 
     for (guint i = 0; lines && i < lines->len; i++) {
         const Assignment *line = lines->pdata[i];
@@ -288,11 +291,27 @@ static bool check_together(const Settings *settings, GError **error)
            fail(error, ERROR_INVALID, "max-connections cannot be 0");
 }
 
+static bool apply_flags(Settings *settings, const Flags *flags, GError **error)
+{
+    for (size_t i = 0; i < SETTING_COUNT; i++)
+        if (flags->values[i] && !set(settings, &table[i], flags->values[i], error))
+            return fail_within(error, "--%s", table[i].name);
+    return check_together(settings, error);
+}
+
+static bool read_file(Settings *settings, GError **error)
+{
+    g_autoptr(GPtrArray) lines =
+        path_check_trusted(settings->file, error) ? assignments_load(settings->file, error) : NULL;
+
+    return apply_lines(settings, lines, error);
+}
+
 bool settings_load(Settings *settings, char **argv, GError **error)
 {
     g_auto(Flags) flags = {0};
 
-    set_defaults(settings);
+    set_defaults(settings, geteuid() == 0);
     if (!read_flags(&flags, argv, error))
         return false;
     if (flags.version) {
@@ -302,15 +321,39 @@ bool settings_load(Settings *settings, char **argv, GError **error)
 
     settings->backup = g_strdup(flags.backup);
     settings->restore = g_strdup(flags.restore);
+    if (flags.file || settings->started_by_root)
+        settings->file = g_canonicalize_filename(flags.file ?: SYSTEM_SETTINGS_FILE, NULL);
 
-    bool has_system_file = geteuid() == 0 && g_file_test(SYSTEM_SETTINGS_FILE, G_FILE_TEST_EXISTS);
-    if ((flags.file || has_system_file) &&
-        !read_file(settings, flags.file ?: SYSTEM_SETTINGS_FILE, error))
+    bool has_file = flags.file || (settings->file && access(settings->file, F_OK) == 0);
+    return (!has_file || read_file(settings, error)) && apply_flags(settings, &flags, error);
+}
+
+/* One byte more than the limit lets the parser refuse a file that is too large. */
+static bool read_descriptor(Settings *settings, int file, GError **error)
+{
+    g_autofree char *contents = g_malloc(ASSIGNMENTS_MAX_SIZE + 1);
+    ssize_t length = read(file, contents, ASSIGNMENTS_MAX_SIZE + 1);
+
+    if (length < 0)
+        return fail_errno(error, "cannot read %s", settings->file);
+
+    g_autoptr(GPtrArray) lines = assignments_parse(contents, length, error);
+    return lines ? apply_lines(settings, lines, error) : fail_within(error, "%s", settings->file);
+}
+
+bool settings_reload(Settings *settings, const Settings *first, char **argv, int file,
+                     GError **error)
+{
+    g_auto(Flags) flags = {0};
+
+    set_defaults(settings, first->started_by_root);
+    settings->file = g_strdup(first->file);
+    if (!read_flags(&flags, argv, error))
         return false;
-    for (size_t i = 0; i < SETTING_COUNT; i++)
-        if (flags.values[i] && !set(settings, &table[i], flags.values[i], error))
-            return fail_within(error, "--%s", table[i].name);
-    return check_together(settings, error);
+    if (file < 0 && flags.file)
+        return fail(error, ERROR_NOT_FOUND, "%s is missing", settings->file);
+    return (file < 0 || read_descriptor(settings, file, error)) &&
+           apply_flags(settings, &flags, error);
 }
 
 static bool is_same(const Setting *setting, const Settings *a, const Settings *b)
@@ -334,6 +377,7 @@ char *settings_needing_restart(const Settings *before, const Settings *after)
 
 void settings_clear(Settings *settings)
 {
+    g_free(settings->file);
     g_free(settings->backup);
     g_free(settings->restore);
     for (size_t i = 0; i < SETTING_COUNT; i++)

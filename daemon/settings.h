@@ -7,6 +7,8 @@
 
 /* Sizes are in bytes, and durations in milliseconds. */
 typedef struct {
+    bool started_by_root;
+    char *file; /* that they are read from, or NULL. The default one need not exist */
     char *state_dir, *socket, *cache_dir;
     char *backup, *restore; /* flags alone: with either, hutchd does that and exits */
     char *group;
@@ -31,6 +33,11 @@ typedef struct {
 
 /* Reads the command line, and the file that it names. --help and --version print and exit. */
 bool settings_load(Settings *settings, char **argv, GError **error);
+
+/* Reads them again for a daemon that began with FIRST, and may since have given up root. FILE is a
+ * descriptor of the settings file, or -1 if that does not exist. */
+bool settings_reload(Settings *settings, const Settings *first, char **argv, int file,
+                     GError **error);
 
 /* The names, between commas, of those that differ and that a running daemon cannot change. */
 char *settings_needing_restart(const Settings *before, const Settings *after);

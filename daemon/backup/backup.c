@@ -1,9 +1,16 @@
-/* GNU tar does the work, since it keeps the hard links and holes that snapshots are made of. */
+/*
+ * GNU tar does the work, since it keeps the hard links and holes that snapshots are made of.
+ *
+ * A compromised hutchd may have written the state directory, and so the archive too. Root therefore
+ * only opens the archive and renames the result. A child does the rest as hutchd's user.
+ */
 #include "daemon/backup/backup.h"
 
 #include "common/files.h"
 #include "common/scope.h"
 #include "daemon/backup/stage.h"
+#include "daemon/confinement/bind-mounts.h"
+#include "daemon/confinement/syscalls.h"
 
 #include <fcntl.h>
 #include <signal.h>
@@ -13,25 +20,77 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
-#define TAR "tar", "--zstd", "--force-local", "--numeric-owner"
+#define TAR "tar", "--zstd", "--numeric-owner", "--file=-"
 
 enum {
-    TAR_FILE_CHANGED = 1
+    TAR_FILE_CHANGED = 1,
+    MAX_MESSAGE_BYTES = 1024,
 };
+
+typedef struct {
+    User user;
+    const char *state_dir;
+    const char *spool; /* the user's directory beside a new archive, or NULL */
+    int archive;
+} Job;
+
+typedef bool JobFunction(const Job *job, GError **error);
 
 static void die_with_parent(void *unused G_GNUC_UNUSED)
 {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
 }
 
-/* Exit statuses up to TOLERATED count as success. */
-static bool run_tar(const char *const *argv, int tolerated, GError **error)
+static bool confine(const Job *job, GError **error)
+{
+    g_autoptr(BindMounts) mounts = bind_mounts_new(&job->user);
+
+    if (job->user.uid != geteuid() &&
+        !(bind_mounts_add_directory(mounts, job->state_dir, error) &&
+          (!job->spool || bind_mounts_add_directory(mounts, job->spool, error)) &&
+          bind_mounts_apply(mounts, error) && user_become(&job->user, error)))
+        return false;
+    die_with_parent(NULL);
+    return syscalls_restrict(error);
+}
+
+/* The child says through a pipe why it has failed. */
+static bool run_confined(JobFunction *function, const Job *job, GError **error)
+{
+    char message[MAX_MESSAGE_BYTES + 1] = "";
+    int ends[2], status = -1;
+
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return fail_errno(error, "cannot make a pipe");
+
+    auto_fd int reader = ends[0], writer = ends[1];
+    pid_t child = fork();
+    if (child < 0)
+        return fail_errno(error, "cannot fork");
+    if (child == 0) {
+        g_autoptr(GError) cause = NULL;
+
+        if (!confine(job, &cause) || !function(job, &cause))
+            dprintf(writer, "%.*s", MAX_MESSAGE_BYTES, cause->message);
+        _exit(cause ? EXIT_FAILURE : EXIT_SUCCESS);
+    }
+    close_fd_at(&writer);
+    waitpid(child, &status, 0);
+    return status == 0 || fail(error, ERROR_FAILED, "%s",
+                               read(reader, message, MAX_MESSAGE_BYTES) > 0 ? message : "it was killed");
+}
+
+/* ARCHIVE becomes the descriptor STREAM of tar. Exit statuses up to TOLERATED count as success. */
+static bool run_tar(const char *const *argv, int archive, int stream, int tolerated, GError **error)
 {
     g_autofree char *complaint = NULL;
     int status;
 
-    return g_spawn_sync(NULL, (char **)argv, NULL, G_SPAWN_SEARCH_PATH, die_with_parent, NULL, NULL,
-                        &complaint, &status, error) &&
+    if (dup2(archive, stream) < 0)
+        return fail_errno(error, "cannot pass the archive to tar");
+    return g_spawn_sync("/", (char **)argv, NULL,
+                        G_SPAWN_SEARCH_PATH | G_SPAWN_CHILD_INHERITS_STDIN, die_with_parent, NULL,
+                        NULL, &complaint, &status, error) &&
            ((WIFEXITED(status) && WEXITSTATUS(status) <= tolerated) ||
             fail(error, ERROR_FAILED, "%.500s", g_strchomp(complaint)));
 }
@@ -41,6 +100,24 @@ static bool is_state_dir(const char *directory)
     g_autofree char *format = files_path(directory, "format");
 
     return g_file_test(format, G_FILE_TEST_IS_REGULAR);
+}
+
+static bool make_directory_for(const char *path, const User *user, GError **error)
+{
+    return files_make_directory(path, 0700, error) &&
+            (lchown(path, user->uid, user->gid) == 0 ||
+             fail_errno(error, "cannot give %s to hutchd's user", path));
+}
+
+static void empty_directory(const char *directory)
+{
+    g_auto(GStrv) names = files_list(directory);
+
+    for (char **name = names; *name; name++) {
+        g_autofree char *path = files_path(directory, "%s", *name);
+
+        files_remove(path);
+    }
 }
 
 static bool move_into_place(const char *partial, const char *path, GError **error)
@@ -55,34 +132,78 @@ static bool move_into_place(const char *partial, const char *path, GError **erro
 }
 
 /* To tar, a file has changed when the daemon has merely made another link to it. */
-static bool pack(const char *state_dir, const char *spool, const char *file, GError **error)
+static bool stage_and_pack(const Job *job, GError **error)
 {
-    g_autofree char *image = stage_state(state_dir, spool, error);
-    g_autofree char *partial = files_path(spool, "archive");
+    g_autofree char *image = stage_state(job->state_dir, job->spool, error);
     const char *argv[] = {
-        TAR, "--sparse", "--dereference", "--warning=no-file-changed", "-cf", partial, "-C", image,
-        ".", NULL};
+        TAR, "--create", "--sparse", "--dereference", "--warning=no-file-changed", "-C", image, ".",
+        NULL};
 
-    if (!image)
-        return false;
-
-    /* Only its owner may read it: it has every secret, and the key to them. */
-    auto_fd int fd = open(partial, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
-    if (fd < 0)
-        return fail_errno(error, "cannot make %s", partial);
-    return run_tar(argv, TAR_FILE_CHANGED, error) && move_into_place(partial, file, error);
+    return image && run_tar(argv, job->archive, STDOUT_FILENO, TAR_FILE_CHANGED, error);
 }
 
-/* The name is fixed, so that the next backup clears up after one that was killed. */
-static bool make_afresh(const char *path, GError **error)
+/* Both directories have fixed names, so that this clears up after a backup that was killed. */
+static bool pack(const Job *job, GError **error)
 {
-    files_remove(path);
-    return mkdir(path, 0700) == 0 || fail_errno(error, "cannot make %s", path);
+    g_autofree char *work = files_path(job->state_dir, FOLDER_BACKUP);
+
+    files_remove(work);
+    empty_directory(job->spool);
+
+    bool packed = files_make_directory(work, 0700, error) && stage_and_pack(job, error);
+    files_remove(work);
+    empty_directory(job->spool);
+    return packed;
+}
+
+/* Only its owner may read it: it has every secret, and the key to them. */
+static int create_archive(const char *path, GError **error)
+{
+    unlink(path);
+
+    int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (fd < 0)
+        fail_errno(error, "cannot make %s", path);
+    return fd;
+}
+
+/* It may be left from a backup that was killed. In /tmp, another user may have made it. */
+static bool claim_directory(const char *path, GError **error)
+{
+    struct stat status;
+
+    if ((mkdir(path, 0700) < 0 && errno != EEXIST) || lstat(path, &status) < 0)
+        return fail_errno(error, "cannot make %s", path);
+    return (S_ISDIR(status.st_mode) && status.st_uid == geteuid()) ||
+           fail(error, ERROR_EXISTS, "%s is in the way: remove it", path);
+}
+
+static bool write_as(const User *user, const char *state_dir, const char *file, GError **error)
+{
+    g_autofree char *directory = g_strconcat(file, SPOOL_SUFFIX, NULL);
+    g_autofree char *spool = files_path(directory, "copies");
+    g_autofree char *partial = files_path(directory, "archive");
+
+    if (!path_check_trusted(directory, error) || !claim_directory(directory, error))
+        return false;
+
+    auto_fd int archive = create_archive(partial, error);
+    bool written = archive >= 0 && make_directory_for(spool, user, error) &&
+                   run_confined(pack, &(Job){*user, state_dir, spool, archive}, error) &&
+                   move_into_place(partial, file, error);
+
+    unlink(partial);
+    rmdir(spool);
+    rmdir(directory);
+    return written;
 }
 
 bool backup_write(const char *state_dir, const char *file, GError **error)
 {
-    if (!is_state_dir(state_dir))
+    g_autofree char *absolute = g_canonicalize_filename(file, NULL);
+    struct stat status;
+
+    if (!is_state_dir(state_dir) || stat(state_dir, &status) < 0)
         return fail(error, ERROR_NOT_FOUND, "%s is no state directory", state_dir);
 
     auto_fd int lock = files_open(state_dir, O_RDONLY, error);
@@ -90,15 +211,10 @@ bool backup_write(const char *state_dir, const char *file, GError **error)
         return false;
     flock(lock, LOCK_EX);
 
-    g_autofree char *work = files_path(state_dir, FOLDER_BACKUP);
-    g_autofree char *absolute = g_canonicalize_filename(file, NULL);
-    g_autofree char *spool = g_strconcat(absolute, ".hutch-partial", NULL);
-    bool written = make_afresh(work, error) && make_afresh(spool, error) &&
-                   pack(state_dir, spool, file, error);
-
-    files_remove(work);
-    files_remove(spool);
-    return written || fail_within(error, "cannot back up %s", state_dir);
+    User owner = {status.st_uid, status.st_gid};
+    User user = geteuid() == 0 && user_is_hutchd(owner.uid) ? owner : user_current();
+    return write_as(&user, state_dir, absolute, error) ||
+           fail_within(error, "cannot back up %s", state_dir);
 }
 
 void backup_sweep(const char *state_dir)
@@ -109,26 +225,40 @@ void backup_sweep(const char *state_dir)
     if (lock < 0 || flock(lock, LOCK_EX | LOCK_NB) < 0)
         return;
     files_remove(work);
-    /* Unlocked outright: a child that libvirt has just forked may hold a copy of the descriptor. */
+    /* Closing is not enough: a child that libvirt has just forked may have the descriptor too. */
     flock(lock, LOCK_UN);
+}
+
+static bool unpack(const Job *job, GError **error)
+{
+    const char *argv[] = {
+        TAR, "--extract", "--same-permissions", "--no-same-owner", "-C", job->state_dir, NULL};
+
+    if (run_tar(argv, job->archive, STDIN_FILENO, 0, error) &&
+        (is_state_dir(job->state_dir) || fail(error, ERROR_INVALID, "it is no backup of hutch's")))
+        return true;
+    empty_directory(job->state_dir);
+    return false;
 }
 
 bool backup_restore(const char *state_dir, const char *file, GError **error)
 {
     g_auto(GStrv) entries = files_list(state_dir);
     g_autofree char *partial = g_strconcat(state_dir, ".XXXXXX", NULL);
+    User user = user_for_daemon();
 
     if (*entries)
         return fail(error, ERROR_EXISTS,
                     "%s is not empty: move it away, or choose another --state-dir", state_dir);
+    if (!path_check_trusted(state_dir, error))
+        return false;
     if (!g_mkdtemp(partial))
         return fail_errno(error, "cannot write beside %s", state_dir);
 
-    const char *argv[] = {TAR, "-xpf", file, "-C", partial, NULL};
-    bool restored =
-        run_tar(argv, 0, error) &&
-        (is_state_dir(partial) || fail(error, ERROR_INVALID, "it is no backup of hutch's")) &&
-        move_into_place(partial, state_dir, error);
-    files_remove(partial);
+    auto_fd int archive = files_open(file, O_RDONLY, error);
+    bool restored = archive >= 0 && make_directory_for(partial, &user, error) &&
+                    run_confined(unpack, &(Job){user, partial, .archive = archive}, error) &&
+                    move_into_place(partial, state_dir, error);
+    rmdir(partial);
     return restored || fail_within(error, "cannot restore %s", file);
 }

@@ -51,18 +51,17 @@ static GPtrArray *list_at_once(const char *path, GError **error)
     }
 }
 
-static bool set_attributes(const char *path, const struct stat *status, GError **error)
+static bool set_mode(const char *path, const struct stat *status, GError **error)
 {
-    return (chown(path, status->st_uid, status->st_gid) == 0 &&
-            chmod(path, status->st_mode & ALLPERMS) == 0) ||
-           fail_errno(error, "cannot set the owner and mode of %s", path);
+    return chmod(path, status->st_mode & ACCESSPERMS) == 0 ||
+           fail_errno(error, "cannot set the mode of %s", path);
 }
 
-bool mirror_attributes(const char *from, const char *to, GError **error)
+bool mirror_mode(const char *from, const char *to, GError **error)
 {
     struct stat status;
 
-    return stat(from, &status) == 0 ? set_attributes(to, &status, error)
+    return stat(from, &status) == 0 ? set_mode(to, &status, error)
                                     : fail_errno(error, "cannot read %s", from);
 }
 
@@ -73,7 +72,7 @@ static bool copy_file(const char *from, const char *to, GError **error)
 
     if (stat(from, &status) < 0)
         return fail_errno(error, "cannot read %s", from);
-    return files_copy(from, to, error) && set_attributes(to, &status, error) &&
+    return files_copy(from, to, error) && set_mode(to, &status, error) &&
            (utimensat(AT_FDCWD, to, (struct timespec[]){status.st_atim, status.st_mtim}, 0) == 0 ||
             fail_errno(error, "cannot set the times of %s", to));
 }
@@ -129,7 +128,7 @@ static bool mirror_existing(const Mirror *mirror, const char *from, const char *
     if (stat(from, &status) < 0)
         return fail_errno(error, "cannot read %s", from);
     if (S_ISDIR(status.st_mode))
-        return files_make_directory(to, 0700, error) && set_attributes(to, &status, error) &&
+        return files_make_directory(to, 0700, error) && set_mode(to, &status, error) &&
                mirror_directory(mirror, from, to, error);
     if (!S_ISREG(status.st_mode))
         return true;

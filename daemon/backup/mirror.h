@@ -17,5 +17,5 @@ typedef struct {
 /* Makes TO like the file or tree FROM. What vanishes meanwhile is left out, and is no failure. */
 bool mirror_tree(const Mirror *mirror, const char *from, const char *to, GError **error);
 
-/* Gives TO the owner and mode of FROM. */
-bool mirror_attributes(const char *from, const char *to, GError **error);
+/* Gives TO the mode of FROM. */
+bool mirror_mode(const char *from, const char *to, GError **error);

@@ -17,6 +17,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 
 enum {
     MAX_ROUNDS = 100
@@ -209,12 +210,22 @@ static bool make_folders(const Stage *stage, GError **error)
     return true;
 }
 
-static bool copy_attributes(const Stage *stage, const char *name, GError **error)
+static bool copy_mode(const Stage *stage, const char *name, GError **error)
 {
     g_autofree char *from = files_path(stage->state_dir, "%s", name);
     g_autofree char *to = files_path(stage->root, "%s", name);
 
-    return access(from, F_OK) < 0 || mirror_attributes(from, to, error);
+    return access(from, F_OK) < 0 || mirror_mode(from, to, error);
+}
+
+/* What root has put into the directory of hutchd's user: the log, or a backup. */
+static bool is_foreign(const Stage *stage, const char *name)
+{
+    g_autofree char *path = files_path(stage->state_dir, "%s", name);
+    struct stat status;
+
+    return g_str_has_suffix(name, SPOOL_SUFFIX) ||
+           (geteuid() != 0 && lstat(path, &status) == 0 && status.st_uid != geteuid());
 }
 
 /* Keys and the like, which are there before any row needs them. A restored daemon makes the
@@ -222,16 +233,23 @@ static bool copy_attributes(const Stage *stage, const char *name, GError **error
 static bool add_rest(const Stage *stage, GError **error)
 {
     static const char *const staged[] = {"images", "snapshots", "workspaces", FILE_DATABASE};
-    const char *const skipped[] = {
+    const char *const left_out[] = {
         "audit", "images", "snapshots", "workspaces", "hutch.db", "hutch.db-wal", "hutch.db-shm",
         /* Of no use to a restored daemon. */
-        "builds", "build-cache", "lock", "machines", FOLDER_BACKUP, basename(stage->spool), NULL};
+        "builds", "build-cache", "lock", "machines", FOLDER_BACKUP, NULL};
+    g_auto(GStrv) names = files_list(stage->state_dir);
+    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
 
     for (size_t i = 0; i < G_N_ELEMENTS(staged); i++)
-        if (!copy_attributes(stage, staged[i], error))
+        if (!copy_mode(stage, staged[i], error))
             return false;
-    return mirror_tree(&(Mirror){.skipped = skipped, .spool = stage->spool}, stage->state_dir,
-                       stage->root, error);
+    for (char **name = names; *name; name++)
+        if (g_strv_contains(left_out, *name) || is_foreign(stage, *name))
+            g_strv_builder_add(builder, *name);
+
+    g_auto(GStrv) skipped = g_strv_builder_end(builder);
+    return mirror_tree(&(Mirror){.skipped = (const char *const *)skipped, .spool = stage->spool},
+                       stage->state_dir, stage->root, error);
 }
 
 char *stage_state(const char *state_dir, const char *spool, GError **error)

@@ -2,8 +2,11 @@
 
 #include "common/files.h"
 #include "common/scope.h"
+#include "daemon/confinement/bind-mounts.h"
+#include "daemon/confinement/ownership.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 
 /* Counts changes to the layout of the files. The database has migrations of its own. */
 enum {
@@ -15,6 +18,13 @@ enum {
     BYTE_SERVING,
     BYTE_ALIVE,
 };
+
+/* All that hutchd keeps there. What an operator has put beside it stays the operator's. */
+static const char *const own_names[] = {
+    "audit",      "backup.partial", "build-cache",  "builds",           "format",
+    "home",       "hutch.db",       "hutch.db-shm", "hutch.db-wal",     "images",
+    "lock",       "machines",       "previews.json", "secret-authority", "secret-key",
+    "snapshots",  "webhook.json",   "workspaces",   NULL};
 
 static struct flock on_byte(off_t byte, short type)
 {
@@ -34,48 +44,93 @@ static bool take_locks(int fd, const char *directory, GError **error)
                 directory, serving.l_pid);
 }
 
-void state_dir_announce_leaving(int lock)
+void state_dir_announce_stopping(int lock)
 {
     struct flock serving = on_byte(BYTE_SERVING, F_UNLCK);
 
     fcntl(lock, F_SETLK, &serving);
 }
 
-static bool check_format(const char *directory, GError **error)
+bool state_dir_check_format(const char *path, GError **error)
 {
-    g_autofree char *path = files_path(directory, "format");
+    g_autofree char *file = files_path(path, "format");
     g_autofree char *text = NULL;
     guint64 format;
 
-    if (!g_file_test(path, G_FILE_TEST_EXISTS)) {
+    if (!g_file_test(file, G_FILE_TEST_EXISTS)) {
         text = g_strdup_printf("%d\n", STATE_FORMAT);
         return g_file_set_contents_full(
-            path, text, -1, G_FILE_SET_CONTENTS_CONSISTENT | G_FILE_SET_CONTENTS_DURABLE, 0644,
+            file, text, -1, G_FILE_SET_CONTENTS_CONSISTENT | G_FILE_SET_CONTENTS_DURABLE, 0644,
             error);
     }
-    if (!g_file_get_contents(path, &text, NULL, error))
+    if (!g_file_get_contents(file, &text, NULL, error))
         return false;
     if (!g_ascii_string_to_unsigned(g_strstrip(text), 10, 1, G_MAXUINT, &format, NULL))
-        return fail(error, ERROR_DAMAGED, "%s holds no format version", path);
+        return fail(error, ERROR_DAMAGED, "%s holds no format version", file);
     if (format > STATE_FORMAT)
         return fail(error, ERROR_INCOMPATIBLE,
                     "the state directory %s has format version %s, which is newer than version %d "
                     "of hutch " HUTCH_VERSION ": upgrade hutch",
-                    directory, text, STATE_FORMAT);
+                    path, text, STATE_FORMAT);
     return true;
 }
 
-int state_dir_claim(const char *path, GError **error)
+/* A slip such as `--state-dir ~` must not give a home directory away. */
+static bool check_dedicated(const char *path, GError **error)
+{
+    static const char *const harmless[] = {"hutchd.log", "lost+found", NULL};
+    g_auto(GStrv) names = files_list(path);
+
+    if (g_strv_contains((const char *const *)names, "format"))
+        return true;
+    for (char **name = names; *name; name++)
+        if (!g_strv_contains(own_names, *name) && !g_strv_contains(harmless, *name))
+            return fail(error, ERROR_CONFLICT,
+                        "%s holds '%s', and is no state directory yet: hutchd's user must own it, "
+                        "so choose a new or empty one",
+                        path, *name);
+    return true;
+}
+
+/* Root may be opening what a compromised hutchd has left, so no symbolic link is followed. */
+static int open_lock(const char *path, const User *owner, GError **error)
+{
+    int flags = O_RDWR | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC;
+    auto_fd int lock = open(path, flags | O_CREAT | O_EXCL, 0600);
+
+    if (lock >= 0 ? fchown(lock, owner->uid, -1) == 0
+                  : errno == EEXIST && (lock = open(path, flags)) >= 0)
+        return steal_fd(&lock);
+    fail_errno(error, "cannot open %s", path);
+    return -1;
+}
+
+/* hutchd keeps the descriptor, so it must not be of a file that hutchd could not open itself. */
+static bool check_lock_owner(int lock, const char *path, const User *owner, GError **error)
+{
+    struct stat status;
+
+    return owner->uid == geteuid() || (fstat(lock, &status) == 0 && status.st_uid == owner->uid) ||
+           fail(error, ERROR_DENIED, "%s does not belong to hutchd's user: remove it", path);
+}
+
+int state_dir_claim(const char *path, const User *owner, GError **error)
 {
     g_autofree char *lock_path = files_path(path, "lock");
+    bool drops_root = owner->uid != geteuid();
+    struct stat status;
 
-    if (!files_make_directory(path, 0711, error))
+    if (!path_check_trusted(path, error) || !files_make_directory(path, 0711, error) ||
+        (drops_root && !check_dedicated(path, error)))
         return -1;
 
-    auto_fd int lock = open(lock_path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-    if (lock < 0) {
-        fail_errno(error, "cannot open %s", lock_path);
+    /* A daemon that stays root takes the directory back, since it is going to add root's files. */
+    bool changes_owner =
+        drops_root || (geteuid() == 0 && stat(path, &status) == 0 && user_is_hutchd(status.st_uid));
+    auto_fd int lock = open_lock(lock_path, owner, error);
+    if (lock < 0 || !take_locks(lock, path, error) ||
+        (changes_owner && !ownership_transfer(path, own_names, owner, error)) ||
+        !check_lock_owner(lock, lock_path, owner, error))
         return -1;
-    }
-    return take_locks(lock, path, error) && check_format(path, error) ? steal_fd(&lock) : -1;
+    return steal_fd(&lock);
 }

@@ -24,6 +24,7 @@ ROWS = [
     ["daemon/service/*/"],
     ["daemon/service/*"],
     ["daemon/store/", "daemon/guest/", "daemon/privileged/"],
+    ["daemon/confinement/"],
     ["helpers/*/", "guest-agent/"],
     ["proto/"],
     ["common/"],

@@ -13,7 +13,9 @@ int listener_open_tcp(const char *address, char **bound, GError **error);
 
 bool listener_is_loopback(int fd);
 
-/* Whether the process at the other end of FD is root, this user, or a member of GROUP. */
+/* Whether the process at the other end of FD is root, this user, or a member of GROUP. This user
+ * owns the state directory, so it gains nothing here. If root made the socket, its mode keeps that
+ * user out as well. */
 bool listener_trusts_peer(int fd, gid_t group);
 
 /* The network address in PEER without its port, or "" if it has none. The caller frees it. */

@@ -4,6 +4,7 @@
 #include "daemon/service/secret/secret-policy.h"
 
 #include <signal.h>
+#include <unistd.h>
 
 #define COMMAND_SECONDS "30"
 
@@ -72,7 +73,7 @@ static char *run(const char *command, GError **error)
                      &complaint, &status, &cause) &&
         g_spawn_check_wait_status(status, &cause))
         return g_steal_pointer(&output);
-    fail(error, ERROR_INVALID, "the command failed: %.500s",
+    fail(error, ERROR_INVALID, "the command failed, as hutchd's user (uid %u): %.500s", geteuid(),
          complaint && *g_strstrip(complaint) ? complaint : cause->message);
     return NULL;
 }

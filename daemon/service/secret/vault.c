@@ -15,11 +15,6 @@ struct Vault {
     gnutls_aead_cipher_hd_t cipher; /* once the key has been read */
 };
 
-Vault *vault_new(const char *key_path)
-{
-    return g_memdup2(&(Vault){.key_path = g_strdup(key_path)}, sizeof(Vault));
-}
-
 void vault_free(Vault *vault)
 {
     g_clear_pointer(&vault->cipher, gnutls_aead_cipher_deinit);
@@ -32,10 +27,12 @@ static bool check(int status, GError **error)
     return status >= 0 || fail(error, ERROR_FAILED, "cannot encrypt: %s", gnutls_strerror(status));
 }
 
-static bool make_key(const char *path, GError **error)
+bool vault_ensure_key(const char *path, GError **error)
 {
     char key[KEY_BYTES];
 
+    if (g_file_test(path, G_FILE_TEST_EXISTS))
+        return true;
     return check(gnutls_rnd(GNUTLS_RND_KEY, key, sizeof key), error) &&
            g_file_set_contents_full(path, key, sizeof key,
                                     G_FILE_SET_CONTENTS_CONSISTENT | G_FILE_SET_CONTENTS_DURABLE,
@@ -50,7 +47,7 @@ static bool load_key(Vault *vault, bool may_make, GError **error)
 
     if (vault->cipher)
         return true;
-    if ((may_make && !g_file_test(path, G_FILE_TEST_EXISTS) && !make_key(path, error)) ||
+    if ((may_make && !vault_ensure_key(path, error)) ||
         !g_file_get_contents(path, &key, &length, error))
         return fail_within(error, "secret-key");
     if (length != KEY_BYTES)
@@ -59,6 +56,15 @@ static bool load_key(Vault *vault, bool may_make, GError **error)
     return check(gnutls_aead_cipher_init(&vault->cipher, GNUTLS_CIPHER_AES_256_GCM,
                                          &(gnutls_datum_t){(unsigned char *)key, length}),
                  error);
+}
+
+/* A failure to read the key is reported at each use. */
+Vault *vault_new(const char *key_path)
+{
+    Vault *vault = g_memdup2(&(Vault){.key_path = g_strdup(key_path)}, sizeof(Vault));
+
+    load_key(vault, false, NULL);
+    return vault;
 }
 
 char *vault_seal(Vault *vault, const char *purpose, const char *text, GError **error)

@@ -5,7 +5,10 @@
 
 typedef struct Vault Vault;
 
-/* The file is made when the first text is sealed. */
+/* Makes the file of a key, unless it exists. */
+bool vault_ensure_key(const char *path, GError **error);
+
+/* Reads the key now. If there is none, it is made when the first text is sealed. */
 Vault *vault_new(const char *key_path);
 void vault_free(Vault *vault);
 

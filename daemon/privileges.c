@@ -1,0 +1,134 @@
+/* Root reads nothing here that an earlier hutchd could have written. */
+#include "daemon/privileges.h"
+
+#include "common/files.h"
+#include "common/paths.h"
+#include "daemon/confinement/ownership.h"
+#include "daemon/confinement/syscalls.h"
+#include "daemon/service/secret/vault.h"
+#include "daemon/store/state-dir.h"
+
+#include <sys/resource.h>
+#include <unistd.h>
+
+/* What libvirt has learnt about QEMU. All daemons of the host share it. */
+#define LIBVIRT_CACHE "/run/hutch/libvirt-cache"
+
+/* Whoever may use libvirtd's socket is as good as root, so nothing would be gained. */
+static User choose_user(const Settings *settings)
+{
+    return g_str_equal(settings->libvirt_uri, "embedded") ? user_for_daemon() : user_current();
+}
+
+/* Root uses these paths, now or later through the helper. */
+static bool check_paths(const Settings *settings, GError **error)
+{
+    const char *paths[] = {settings->file, settings->socket, settings->upstream_ca};
+
+    for (size_t i = 0; i < G_N_ELEMENTS(paths); i++)
+        if (paths[i] && !path_check_trusted(paths[i], error))
+            return false;
+    return true;
+}
+
+static bool give_directory(const char *path, const User *user, GError **error)
+{
+    g_auto(GStrv) names = files_list(path);
+
+    return files_make_directory(path, 0711, error) &&
+           ownership_transfer(path, (const char *const *)names, user, error);
+}
+
+static bool add_directories(BindMounts *mounts, const Settings *settings, GError **error)
+{
+    g_autofree char *build_dir = paths_built_or_installed("", HUTCH_DATA_DIR);
+    g_autofree char *libexec_dir = paths_built_or_installed("", HUTCH_LIBEXEC_DIR);
+    g_autofree char *kernel_dir = files_path(settings->cache_dir, "kernel");
+    g_autofree char *templates_dir = files_path(settings->cache_dir, "templates");
+    const char *paths[] = {settings->state_dir, build_dir, libexec_dir, kernel_dir};
+    g_auto(GStrv) templates = files_list(templates_dir);
+
+    for (size_t i = 0; i < G_N_ELEMENTS(paths); i++)
+        if (!bind_mounts_add_directory(mounts, paths[i], error))
+            return false;
+
+    /* One by one, because they may be symbolic links. */
+    for (char **name = templates; *name; name++) {
+        g_autofree char *path = files_path(templates_dir, "%s", *name);
+
+        if (!bind_mounts_add_directory(mounts, path, error))
+            return false;
+    }
+    return true;
+}
+
+/* hutchd makes its key when it first needs one, but only where it may write. */
+static bool ensure_secret_key(const char *path, GError **error)
+{
+    return !path || !path_check_trusted(path, NULL) || vault_ensure_key(path, error) ||
+           fail_within(error, "secret-key");
+}
+
+static bool add_files(BindMounts *mounts, const Settings *settings, GError **error)
+{
+    const char *paths[] = {settings->tls_certificate, settings->tls_key, settings->secret_key,
+                           settings->prices, settings->webhook_secret};
+
+    if (!ensure_secret_key(settings->secret_key, error))
+        return false;
+    for (size_t i = 0; i < G_N_ELEMENTS(paths); i++)
+        if (paths[i] && !bind_mounts_add_file(mounts, paths[i], error))
+            return false;
+    return true;
+}
+
+/* The limit does not bind root. hutchd has threads for each sandbox and each connection. */
+static void lift_thread_limit(void)
+{
+    struct rlimit limit = {RLIM_INFINITY, RLIM_INFINITY};
+
+    if (setrlimit(RLIMIT_NPROC, &limit) < 0 && getrlimit(RLIMIT_NPROC, &limit) == 0)
+        setrlimit(RLIMIT_NPROC, &(struct rlimit){limit.rlim_max, limit.rlim_max});
+}
+
+/* Libraries and the commands of secrets look for their settings where these variables point. */
+static bool move_home(const char *state_dir, GError **error)
+{
+    g_autofree char *home = files_path(state_dir, "home");
+    g_auto(GStrv) names = g_listenv();
+
+    for (char **name = names; *name; name++)
+        if (g_str_has_prefix(*name, "XDG_"))
+            g_unsetenv(*name);
+    g_unsetenv("TMPDIR");
+    g_setenv("HOME", home, TRUE);
+    g_setenv("USER", "hutchd", TRUE);
+    g_setenv("LOGNAME", "hutchd", TRUE);
+    return files_make_directory(home, 0700, error);
+}
+
+static bool drop_root(Daemon *daemon, BindMounts *mounts, const User *user, GError **error)
+{
+    const Settings *settings = &daemon->settings;
+
+    lift_thread_limit();
+    return give_directory(LIBVIRT_CACHE, user, error) && add_directories(mounts, settings, error) &&
+           add_files(mounts, settings, error) && bind_mounts_apply(mounts, error) &&
+           user_become(user, error) && move_home(settings->state_dir, error);
+}
+
+BindMounts *privileges_use_and_drop(Daemon *daemon, GError **error)
+{
+    const Settings *settings = &daemon->settings;
+    User user = choose_user(settings);
+    g_autoptr(BindMounts) mounts = bind_mounts_new(&user);
+
+    if ((daemon->lock = state_dir_claim(settings->state_dir, &user, error)) < 0 ||
+        !check_paths(settings, error) || !daemon_listen(daemon, error))
+        return NULL;
+    if ((user.uid == geteuid() || drop_root(daemon, mounts, &user, error)) &&
+        (!g_getenv("HUTCH_DROP") || syscalls_restrict(error)))
+        return g_steal_pointer(&mounts);
+    unlink(settings->socket);
+    return NULL;
+}
