@@ -15,6 +15,7 @@ common = declare_dependency(
     'errors.c',
     'fields.c',
     'files.c',
+    'headers.c',
     'ids.c',
     'log.c',
     'paths.c',
@@ -24,6 +25,28 @@ common = declare_dependency(
     dependencies: common_dependencies,
   ),
   dependencies: common_dependencies,
+)
+
+# Debian 12 has llhttp only as the generated sources in node-llhttp. That version is lenient unless
+# it is compiled in its strict mode, which later versions always use.
+llhttp = dependency('libllhttp', version: '>= 9', required: false)
+if not llhttp.found()
+  llhttp_headers = include_directories('/usr/share/include/llhttp', is_system: true)
+  llhttp = declare_dependency(
+    link_with: static_library('llhttp',
+      '/usr/share/llhttp/api.c',
+      '/usr/share/llhttp/http.c',
+      '/usr/share/llhttp/llhttp.c',
+      c_args: ['-DLLHTTP_STRICT_MODE=1', '-w'],
+      include_directories: llhttp_headers,
+    ),
+    include_directories: llhttp_headers,
+  )
+endif
+
+http_reader = declare_dependency(
+  link_with: static_library('http-reader', 'http-reader.c', dependencies: [common, llhttp]),
+  dependencies: common,
 )
 
 # For each program that uses GnuTLS. Nothing would draw it from a library.

@@ -1,9 +1,9 @@
 daemon_dependencies = [
   common,
   egress_notes,
+  http_reader,
   proto,
   tree,
-  cc.find_library('http_parser'),
   cc.find_library('m'),
   dependency('gnutls'),
   dependency('libacl'),

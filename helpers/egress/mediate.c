@@ -69,7 +69,7 @@ static bool is_asked(Dialogue *dialogue)
     return dialogue->phase == PHASE_ASKED;
 }
 
-static bool carry_frames(Dialogue *dialogue, Reader *reader, GError **error)
+static bool carry_frames(Dialogue *dialogue, HttpReader *reader, GError **error)
 {
     g_auto(Masker) masker = {.masks = dialogue->masks,
                              .sink = peer_write,
@@ -77,7 +77,7 @@ static bool carry_frames(Dialogue *dialogue, Reader *reader, GError **error)
                              .keeps_length = true};
 
     enter_phase(dialogue, PHASE_SWITCHED);
-    return reader_rest(reader, masker_write, &masker, error) && masker_finish(&masker, error);
+    return http_read_rest(reader, masker_write, &masker, error) && masker_finish(&masker, error);
 }
 
 /* An upstream that hangs up between replies is passed on as just that, since clients know to try
@@ -85,9 +85,10 @@ static bool carry_frames(Dialogue *dialogue, Reader *reader, GError **error)
 static bool carry_replies(Dialogue *dialogue, GError **error)
 {
     Conduit *conduit = dialogue->conduit;
-    g_autoptr(Reader) reader = reader_of_replies(peer_read, &conduit->upstream);
+    g_autoptr(HttpReader) reader =
+        http_reply_reader(peer_read, &conduit->upstream, PROXY_HTTP_LIMITS);
 
-    while (reader_await(reader, NULL) > 0 && is_asked(dialogue)) {
+    while (http_reader_wait(reader, NULL) > 0 && is_asked(dialogue)) {
         ReplyOutcome outcome = reply_forward(reader, dialogue->asked, dialogue->masks, peer_write,
                                              &conduit->guest, error);
 
@@ -134,7 +135,7 @@ static void *run_replies(void *argument)
 
 /* Requests */
 
-static json_object *ask_daemon(const Dialogue *dialogue, const Head *head, GError **error)
+static json_object *ask_daemon(const Dialogue *dialogue, const HttpHead *head, GError **error)
 {
     int questions = dialogue->conduit->sockets[SOCKET_QUESTIONS];
     auto_json json_object *question = request_describe(head, &dialogue->origin);
@@ -149,7 +150,7 @@ static json_object *ask_daemon(const Dialogue *dialogue, const Head *head, GErro
     return NULL;
 }
 
-static bool carry_request(Dialogue *dialogue, Head *head, Reader *reader, GError **error)
+static bool carry_request(Dialogue *dialogue, HttpHead *head, HttpReader *reader, GError **error)
 {
     auto_json json_object *answer =
         request_check(head, &dialogue->origin, error) ? ask_daemon(dialogue, head, error) : NULL;
@@ -160,7 +161,7 @@ static bool carry_request(Dialogue *dialogue, Head *head, Reader *reader, GError
         masks_add(dialogue->masks, value, json_object_get_string(placeholder));
     if (masks_size(dialogue->masks) > MAX_MASK_BYTES)
         head->keeps_alive = false;
-    dialogue->asked = (Asked){g_str_equal(head->method, "HEAD"), head->is_old,
+    dialogue->asked = (Asked){g_str_equal(head->method, "HEAD"), head->is_http_1_0,
                               request_is_last(head), head->wants_websocket};
     return enter_phase(dialogue, PHASE_ASKED) == PHASE_OVER ||
            request_forward(head, &dialogue->origin, json_object_object_get(answer, "headers"),
@@ -170,17 +171,18 @@ static bool carry_request(Dialogue *dialogue, Head *head, Reader *reader, GError
 static bool carry_requests(Dialogue *dialogue, GError **error)
 {
     Conduit *conduit = dialogue->conduit;
-    g_autoptr(Reader) reader = reader_of_requests(peer_read, &conduit->guest);
+    g_autoptr(HttpReader) reader =
+        http_request_reader(peer_read, &conduit->guest, PROXY_HTTP_LIMITS);
     gssize length;
 
-    while ((length = reader_await(reader, error)) > 0) {
+    while ((length = http_reader_wait(reader, error)) > 0) {
         Phase phase = await_reply(dialogue);
 
         if (phase != PHASE_IDLE)
             return phase == PHASE_OVER ||
-                   reader_rest(reader, peer_write, &conduit->upstream, error);
+                   http_read_rest(reader, peer_write, &conduit->upstream, error);
 
-        g_autoptr(Head) head = reader_head(reader, false, error);
+        g_autoptr(HttpHead) head = http_read_head(reader, false, error);
         if (!head || !carry_request(dialogue, head, reader, error))
             return false;
     }

@@ -7,7 +7,7 @@ egress_notes = declare_dependency(
 egress_dependencies = [
   common,
   egress_notes,
-  cc.find_library('http_parser', has_headers: 'http_parser.h'),
+  http_reader,
   dependency('gnutls'),
   dependency('libseccomp'),
   dependency('zlib'),
@@ -23,7 +23,6 @@ egress = declare_dependency(
     'mask.c',
     'mediate.c',
     'peer.c',
-    'reader.c',
     'reply.c',
     'request.c',
     'screen.c',

@@ -14,10 +14,10 @@ static const char *const dropped_headers[] = {
     "Connection", "Keep-Alive", "Transfer-Encoding", "Trailer", "Upgrade", "Alt-Svc", NULL};
 static const char *const headers_of_body[] = {"Content-Length", "Content-Encoding", NULL};
 
-static bool find_compression(const Head *head, bool *compressed, GError **error)
+static bool find_compression(const HttpHead *head, bool *compressed, GError **error)
 {
     static const char *const known[] = {"gzip", "x-gzip", "deflate", NULL};
-    g_autofree char *given = head_values(head, "Content-Encoding");
+    g_autofree char *given = headers_join(head->headers, "Content-Encoding");
     g_autofree char *coding = g_ascii_strdown(given ?: "", -1);
 
     *compressed = g_strv_contains(known, coding);
@@ -25,16 +25,16 @@ static bool find_compression(const Head *head, bool *compressed, GError **error)
            fail(error, ERROR_UNSUPPORTED, "its content encoding could hide a secret");
 }
 
-static bool check_switch(const Head *head, Asked asked, GError **error)
+static bool check_switch(const HttpHead *head, Asked asked, GError **error)
 {
-    g_autofree char *extensions = head_values(head, "Sec-WebSocket-Extensions");
+    g_autofree char *extensions = headers_join(head->headers, "Sec-WebSocket-Extensions");
 
     return head->status != STATUS_SWITCHING ||
            (asked.wants_websocket && head->wants_websocket && !extensions) ||
            fail(error, ERROR_UNSUPPORTED, "it switches to a protocol that was not asked for");
 }
 
-static ReplyOutcome outcome_of(const Head *head, Asked asked)
+static ReplyOutcome outcome_of(const HttpHead *head, Asked asked)
 {
     if (head->status == STATUS_SWITCHING)
         return REPLY_SWITCHED;
@@ -43,20 +43,21 @@ static ReplyOutcome outcome_of(const Head *head, Asked asked)
     return asked.is_last || !head->keeps_alive ? REPLY_LAST : REPLY_SENT;
 }
 
-static GString *write_head(const Head *head, const Masks *masks, ReplyOutcome outcome, bool chunked)
+static GString *write_head(const HttpHead *head, const Masks *masks, ReplyOutcome outcome,
+                           bool chunked)
 {
     GString *out = g_string_new("");
 
     g_string_printf(out, "HTTP/1.1 %03u ", head->status);
-    masks_append(masks, out, head->text->str);
+    masks_append(masks, out, head->reason->str);
     for (guint i = 0; i < head->headers->len; i++) {
-        const Header *header = &g_array_index(head->headers, Header, i);
+        const Header *header = headers_at(head->headers, i);
 
         if (header_is_among(header, dropped_headers) ||
             (head->body != BODY_NONE && header_is_among(header, headers_of_body)))
             continue;
-        masks_append(masks, g_string_append(out, "\r\n"), header->name->str);
-        masks_append(masks, g_string_append(out, ": "), header->value->str);
+        masks_append(masks, g_string_append(out, "\r\n"), header->name);
+        masks_append(masks, g_string_append(out, ": "), header->value);
     }
     if (chunked)
         g_string_append(out, "\r\nTransfer-Encoding: chunked");
@@ -67,31 +68,31 @@ static GString *write_head(const Head *head, const Masks *masks, ReplyOutcome ou
     return g_string_append(out, "\r\n\r\n");
 }
 
-static bool forward_body(Reader *reader, bool compressed, const Masks *masks, Framer *framer,
+static bool forward_body(HttpReader *reader, bool compressed, const Masks *masks, Framer *framer,
                          GError **error)
 {
     g_auto(Masker) masker = {.masks = masks, .sink = framer_write, .context = framer};
     g_auto(Inflater) inflater = {.sink = masker_write, .context = &masker};
 
-    return (compressed ? reader_body(reader, inflater_write, &inflater, error)
-                       : reader_body(reader, masker_write, &masker, error)) &&
+    return (compressed ? http_read_body(reader, inflater_write, &inflater, error)
+                       : http_read_body(reader, masker_write, &masker, error)) &&
            inflater_finish(&inflater, error) && masker_finish(&masker, error) &&
            framer_finish(framer, error);
 }
 
-ReplyOutcome reply_forward(Reader *reader, Asked asked, const Masks *masks, ByteSink sink,
+ReplyOutcome reply_forward(HttpReader *reader, Asked asked, const Masks *masks, ByteSink sink,
                            void *context, GError **error)
 {
-    g_autoptr(Head) head = reader_head(reader, asked.is_head, error);
+    g_autoptr(HttpHead) head = http_read_head(reader, asked.is_head, error);
     bool compressed;
 
     if (!head || !find_compression(head, &compressed, error) || !check_switch(head, asked, error))
         return REPLY_WITHHELD;
 
     ReplyOutcome outcome = outcome_of(head, asked);
-    Framer framer = {sink, context, head->body != BODY_NONE && !asked.is_old};
+    Framer framer = {sink, context, head->body != BODY_NONE && !asked.is_http_1_0};
     g_autoptr(GString) out = write_head(head, masks, outcome, framer.chunked);
-    bool unwanted = outcome == REPLY_INTERIM && asked.is_old;
+    bool unwanted = outcome == REPLY_INTERIM && asked.is_http_1_0;
 
     return (unwanted || sink(out->str, out->len, context, error)) &&
                    forward_body(reader, compressed, masks, &framer, error)

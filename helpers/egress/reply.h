@@ -1,12 +1,12 @@
 /* An upstream's reply, on its way back to the guest. */
 #pragma once
 
+#include "common/http-reader.h"
 #include "helpers/egress/mask.h"
-#include "helpers/egress/reader.h"
 
 /* What a reply depends on of its request. */
 typedef struct {
-    bool is_head, is_old, is_last, wants_websocket;
+    bool is_head, is_http_1_0, is_last, wants_websocket;
 } Asked;
 
 typedef enum {
@@ -19,7 +19,7 @@ typedef enum {
 } ReplyOutcome;
 
 /* Passes on the next reply, masked, and as it comes. */
-ReplyOutcome reply_forward(Reader *reader, Asked asked, const Masks *masks, ByteSink sink,
+ReplyOutcome reply_forward(HttpReader *reader, Asked asked, const Masks *masks, ByteSink sink,
                            void *context, GError **error);
 
 /* Sends a last reply of this program's own, which gives CAUSE. */

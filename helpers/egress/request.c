@@ -35,12 +35,12 @@ static char *authority_of(const Origin *origin, bool with_port)
     return g_string_free(authority, FALSE);
 }
 
-bool request_check(const Head *head, const Origin *origin, GError **error)
+bool request_check(const HttpHead *head, const Origin *origin, GError **error)
 {
-    g_autofree char *named = head_values(head, "Host");
+    g_autofree char *named = headers_join(head->headers, "Host");
     g_autofree char *bare = authority_of(origin, false), *full = authority_of(origin, true);
 
-    if (head->text->str[0] != '/' || strpbrk(head->text->str, "\t#") ||
+    if (head->target->str[0] != '/' || strpbrk(head->target->str, "\t#") ||
         g_str_equal(head->method, "CONNECT"))
         return fail(error, ERROR_DENIED, "a request to %s must name a path, and no more", bare);
     return !named || g_ascii_strcasecmp(named, bare) == 0 || g_ascii_strcasecmp(named, full) == 0 ||
@@ -81,21 +81,21 @@ static bool may_name_method(const char *parameter)
            g_ascii_strcasecmp(g_strdelimit(name + strspn(name, " +"), ".", '_'), "_method") == 0;
 }
 
-static bool overrides(const Head *head)
+static bool overrides(const HttpHead *head)
 {
     for (guint i = 0; i < head->headers->len; i++)
-        if (header_is_among(&g_array_index(head->headers, Header, i), overriding_headers))
+        if (header_is_among(headers_at(head->headers, i), overriding_headers))
             return true;
-    for (const char *at = strchr(head->text->str, '?'); at; at = strpbrk(at + 1, "&;"))
+    for (const char *at = strchr(head->target->str, '?'); at; at = strpbrk(at + 1, "&;"))
         if (may_name_method(at + 1))
             return true;
     return false;
 }
 
-json_object *request_describe(const Head *head, const Origin *origin)
+json_object *request_describe(const HttpHead *head, const Origin *origin)
 {
     json_object *question = json_object_new_object();
-    g_autofree char *path = g_strndup(head->text->str, strcspn(head->text->str, "?"));
+    g_autofree char *path = g_strndup(head->target->str, strcspn(head->target->str, "?"));
     g_autofree char *valid = g_utf8_make_valid(path, -1);
 
     message_set_string(question, "method", head->method);
@@ -107,10 +107,10 @@ json_object *request_describe(const Head *head, const Origin *origin)
 
 /* A server that skips a body, as unexpected or as declined, reads it as a request, which could
  * swallow the next one, secret and all. */
-bool request_is_last(const Head *head)
+bool request_is_last(const HttpHead *head)
 {
     static const char *const take_bodies[] = {"POST", "PUT", "PATCH", NULL};
-    g_autofree char *expects = head_values(head, "Expect");
+    g_autofree char *expects = headers_join(head->headers, "Expect");
     bool has_body = head->body == BODY_CHUNKED || head->length > 0;
 
     return !head->keeps_alive ||
@@ -126,22 +126,22 @@ static bool is_replaced(const Header *header, json_object *headers)
     return false;
 }
 
-static void append_headers(GString *out, const Head *head, json_object *headers)
+static void append_headers(GString *out, const HttpHead *head, json_object *headers)
 {
     for (guint i = 0; i < head->headers->len; i++) {
-        const Header *header = &g_array_index(head->headers, Header, i);
+        const Header *header = headers_at(head->headers, i);
 
         if (!header_is_among(header, dropped_headers) && !is_replaced(header, headers))
-            g_string_append_printf(out, "%s: %s\r\n", header->name->str, header->value->str);
+            g_string_append_printf(out, "%s: %s\r\n", header->name, header->value);
     }
     json_object_object_foreach (headers, name, value)
         g_string_append_printf(out, "%s: %s\r\n", name, json_object_get_string(value));
 }
 
-static void append_framing(GString *out, const Head *head)
+static void append_framing(GString *out, const HttpHead *head)
 {
     if (head->body == BODY_COUNTED)
-        g_string_append_printf(out, "Content-Length: %" PRIu64 "\r\n", head->length);
+        g_string_append_printf(out, "Content-Length: %" PRId64 "\r\n", head->length);
     if (head->body == BODY_CHUNKED)
         g_string_append(out, "Transfer-Encoding: chunked\r\n");
     if (head->wants_websocket)
@@ -151,17 +151,17 @@ static void append_framing(GString *out, const Head *head)
     g_string_append(out, "Accept-Encoding: identity\r\n\r\n");
 }
 
-bool request_forward(const Head *head, const Origin *origin, json_object *headers, Reader *reader,
-                     ByteSink sink, void *context, GError **error)
+bool request_forward(const HttpHead *head, const Origin *origin, json_object *headers,
+                     HttpReader *reader, ByteSink sink, void *context, GError **error)
 {
     g_autofree char *authority = authority_of(origin, origin->port != (origin->tls ? 443 : 80));
     g_autoptr(GString) out = g_string_new("");
     Framer framer = {sink, context, head->body == BODY_CHUNKED};
 
-    g_string_printf(out, "%s %s HTTP/1.1\r\nHost: %s\r\n", head->method, head->text->str,
+    g_string_printf(out, "%s %s HTTP/1.1\r\nHost: %s\r\n", head->method, head->target->str,
                     authority);
     append_headers(out, head, headers);
     append_framing(out, head);
     return sink(out->str, out->len, context, error) &&
-           reader_body(reader, framer_write, &framer, error) && framer_finish(&framer, error);
+           http_read_body(reader, framer_write, &framer, error) && framer_finish(&framer, error);
 }

@@ -1,8 +1,11 @@
 /* A guest's request, on its way to a host that has secrets. */
 #pragma once
 
+#include "common/http-reader.h"
 #include "common/message.h"
-#include "helpers/egress/reader.h"
+
+/* For requests and replies alike. */
+#define PROXY_HTTP_LIMITS ((HttpLimits){.head_bytes = (size_t)80 * 1024, .headers = 1000})
 
 typedef struct {
     const char *host;
@@ -11,15 +14,15 @@ typedef struct {
 } Origin;
 
 /* Fails with ERROR_DENIED if the request is for another host than ORIGIN. */
-bool request_check(const Head *head, const Origin *origin, GError **error);
+bool request_check(const HttpHead *head, const Origin *origin, GError **error);
 
 /* The question for hutchd, as notes.h has it. */
-json_object *request_describe(const Head *head, const Origin *origin);
+json_object *request_describe(const HttpHead *head, const Origin *origin);
 
 /* Whether the connection is to end after the reply. */
-bool request_is_last(const Head *head);
+bool request_is_last(const HttpHead *head);
 
 /* Writes the request anew, with HEADERS, an object of strings, in place of any of those names. Its
  * body comes from READER. */
-bool request_forward(const Head *head, const Origin *origin, json_object *headers, Reader *reader,
-                     ByteSink sink, void *context, GError **error);
+bool request_forward(const HttpHead *head, const Origin *origin, json_object *headers,
+                     HttpReader *reader, ByteSink sink, void *context, GError **error);

@@ -113,13 +113,13 @@ static bool pass_request(Screen *screen, const Origin *origin, GError **error)
 {
     screen->in_body = false;
 
-    g_autoptr(Reader) reader = reader_of_requests(feed_reader, screen);
-    g_autoptr(Head) head = reader_head(reader, false, error);
+    g_autoptr(HttpReader) reader = http_request_reader(feed_reader, screen, PROXY_HTTP_LIMITS);
+    g_autoptr(HttpHead) head = http_read_head(reader, false, error);
     if (!head || !request_check(head, origin, error))
         return false;
     screen->in_body = true;
-    return reader_body(reader, ignore, NULL, error) &&
-           release(screen, screen->given - reader_unparsed(reader), error);
+    return http_read_body(reader, ignore, NULL, error) &&
+           release(screen, screen->given - http_reader_unparsed(reader), error);
 }
 
 bool screen_pump(Peer *guest, Peer *upstream, const Origin *origin, GError **error)

@@ -1,4 +1,5 @@
 #include "helpers/egress/reply.h"
+#include "helpers/egress/request.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/pieces.h"
 
@@ -10,9 +11,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (size == 0)
         return 0;
 
-    Asked asked = {.is_head = *data & 1, .is_old = *data & 2, .wants_websocket = *data & 4};
+    Asked asked = {.is_head = *data & 1, .is_http_1_0 = *data & 2, .wants_websocket = *data & 4};
     Pieces pieces = {data + 1, size - 1, (*data >> 3) + 1};
-    g_autoptr(Reader) reader = reader_of_replies(pieces_next, &pieces);
+    g_autoptr(HttpReader) reader = http_reply_reader(pieces_next, &pieces, PROXY_HTTP_LIMITS);
     g_autoptr(Masks) masks = masks_new();
     g_autoptr(GString) out = g_string_new("");
     ReplyOutcome outcome;

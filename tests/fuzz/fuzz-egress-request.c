@@ -6,13 +6,13 @@
 static size_t forward_all(Pieces pieces, GString *out)
 {
     static const Origin origin = {"a", 443, true};
-    g_autoptr(Reader) reader = reader_of_requests(pieces_next, &pieces);
+    g_autoptr(HttpReader) reader = http_request_reader(pieces_next, &pieces, PROXY_HTTP_LIMITS);
     auto_json json_object *headers = json_object_new_object();
     size_t count = 0;
 
     message_set_string(headers, "A", "value");
-    for (bool last = false; !last && reader_await(reader, NULL) > 0; count++) {
-        g_autoptr(Head) head = reader_head(reader, false, NULL);
+    for (bool last = false; !last && http_reader_wait(reader, NULL) > 0; count++) {
+        g_autoptr(HttpHead) head = http_read_head(reader, false, NULL);
         size_t start = out->len;
 
         if (!head || !request_check(head, &origin, NULL) ||

@@ -1,14 +1,14 @@
 /* A guest's reply to a preview's request. */
-#include "daemon/front/http/reply.h"
+#include "common/http-reader.h"
 #include "daemon/front/preview/rewrite.h"
 #include "tests/fuzz/fuzz.h"
-#include "tests/unit/pieces.h"
+#include "tests/fuzz/pieces.h"
 
 static void check_headers(const Headers *told)
 {
     g_autoptr(Headers) shown = rewrite_reply(told);
 
-    g_assert(told->len <= REPLY_MAX_HEADERS);
+    g_assert(told->len <= PREVIEW_REPLY_LIMITS.headers);
     g_assert(!headers_find(shown, "Content-Length") && !headers_find(shown, "Transfer-Encoding"));
     for (guint i = 0; i < shown->len; i++)
         g_assert(!strpbrk(headers_at(shown, i)->name, ": \r\n") &&
@@ -17,26 +17,23 @@ static void check_headers(const Headers *told)
 
 static void read_reply(Pieces pieces)
 {
-    g_autoptr(Reply) reply = reply_open(next_piece, &pieces, false, NULL);
-    const void *data;
-    int64_t total = 0;
+    g_autoptr(HttpReader) reader = http_reply_reader(pieces_next, &pieces, PREVIEW_REPLY_LIMITS);
+    g_autoptr(HttpHead) head = http_read_final_head(reader, false, NULL);
+    g_autoptr(GString) body = g_string_new("");
 
-    if (!reply)
+    if (!head)
         return;
-
-    const ReplyHead *head = reply_head(reply);
     g_assert(head->status == 101 || (head->status >= 200 && head->status <= 599));
     check_headers(head->headers);
-    for (gssize length; (length = reply_read(reply, &data, NULL)) > 0;)
-        total += length;
-    g_assert(head->status == 101 || head->length < 0 || total <= head->length);
+    http_read_body(reader, pieces_collect, body, NULL);
+    g_assert(head->length < 0 || body->len <= (uint64_t)head->length);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     g_autoptr(GString) text = g_string_append_len(g_string_new("HTTP/1.1 "), (char *)data, size);
 
-    read_reply((Pieces){(uint8_t *)text->str, text->len, text->len});
-    read_reply((Pieces){(uint8_t *)text->str, text->len, 3});
+    read_reply((Pieces){text->str, text->len, text->len});
+    read_reply((Pieces){text->str, text->len, 3});
     return 0;
 }

@@ -51,12 +51,12 @@ static void append_body(GString *out, const GString *body, GRand *random)
         append_in_chunks(g_string_append(out, "Transfer-Encoding: chunked\r\n\r\n"), body, random);
 }
 
-static void assert_next_body_is(Reader *reader, const char *expected)
+static void assert_next_body_is(HttpReader *reader, const char *expected)
 {
-    g_autoptr(Head) head = reader_head(reader, false, NULL);
+    g_autoptr(HttpHead) head = http_read_head(reader, false, NULL);
     g_autoptr(GString) body = g_string_new("");
 
-    ck_assert(head && reader_body(reader, pieces_collect, body, NULL));
+    ck_assert(head && http_read_body(reader, pieces_collect, body, NULL));
     ck_assert_str_eq(body->str, expected);
 }
 
@@ -90,12 +90,12 @@ START_TEST(a_value_is_masked_wherever_the_chunks_and_the_reads_end)
         masks_add(masks, value->str, "HIDDEN");
 
         Pieces sent = pieces_of(reply, random);
-        g_autoptr(Reader) reader = reader_of_replies(pieces_next, &sent);
+        g_autoptr(HttpReader) reader = http_reply_reader(pieces_next, &sent, PROXY_HTTP_LIMITS);
         ck_assert(reply_forward(reader, (Asked){0}, masks, pieces_collect, out, NULL) ==
                   REPLY_SENT);
 
         Pieces forwarded = pieces_of(out, random);
-        g_autoptr(Reader) guest = reader_of_replies(pieces_next, &forwarded);
+        g_autoptr(HttpReader) guest = http_reply_reader(pieces_next, &forwarded, PROXY_HTTP_LIMITS);
         g_autofree char *expected = with_hidden(body->str, value->str);
         assert_next_body_is(guest, expected);
     }
@@ -139,12 +139,12 @@ END_TEST
 /* Returns the number of requests before the first fault, of which OUT gets nothing. */
 static int forward_all(Pieces pieces, GString *out)
 {
-    g_autoptr(Reader) reader = reader_of_requests(pieces_next, &pieces);
+    g_autoptr(HttpReader) reader = http_request_reader(pieces_next, &pieces, PROXY_HTTP_LIMITS);
     auto_json json_object *headers = json_object_new_object();
 
     message_set_string(headers, "X-Key", "value");
     for (int count = 0;; count++) {
-        g_autoptr(Head) head = reader_head(reader, false, NULL);
+        g_autoptr(HttpHead) head = http_read_head(reader, false, NULL);
         size_t start = out->len;
 
         if (!head || !request_check(head, &origin, NULL) ||
@@ -177,10 +177,11 @@ START_TEST(requests_keep_their_bodies_however_they_are_split)
         ck_assert_int_eq(forward_all(pieces_of(requests, random), out), 3);
 
         Pieces forwarded = pieces_of(out, random);
-        g_autoptr(Reader) upstream = reader_of_requests(pieces_next, &forwarded);
+        g_autoptr(HttpReader) upstream =
+            http_request_reader(pieces_next, &forwarded, PROXY_HTTP_LIMITS);
         for (int i = 0; i < 3; i++)
             assert_next_body_is(upstream, body->str);
-        ck_assert_int_eq(reader_await(upstream, NULL), 0);
+        ck_assert_int_eq(http_reader_wait(upstream, NULL), 0);
     }
 }
 END_TEST
@@ -216,8 +217,8 @@ static bool is_ambiguous(const char *target, const char *header)
 {
     g_autofree char *text = g_strdup_printf("GET %s HTTP/1.1\r\n%s\r\n", target, header);
     Pieces pieces = {text, strlen(text), 100};
-    g_autoptr(Reader) reader = reader_of_requests(pieces_next, &pieces);
-    g_autoptr(Head) head = reader_head(reader, false, NULL);
+    g_autoptr(HttpReader) reader = http_request_reader(pieces_next, &pieces, PROXY_HTTP_LIMITS);
+    g_autoptr(HttpHead) head = http_read_head(reader, false, NULL);
 
     ck_assert_msg(head, "%s", target);
 

@@ -2,8 +2,8 @@
  */
 #pragma once
 
+#include "common/headers.h"
 #include "common/message.h"
-#include "daemon/front/http/headers.h"
 
 enum {
     HTTP_MAX_JSON_BYTES = 1024 * 1024

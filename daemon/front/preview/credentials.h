@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "daemon/front/http/headers.h"
+#include "common/headers.h"
 
 #define TOKEN_PARAMETER "hutch_token"
 #define TOKEN_HEADER "Hutch-Preview-Token"

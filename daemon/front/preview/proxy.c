@@ -2,7 +2,7 @@
  * One request and its reply, on a connection to the guest that carries no other. The reply is
  * parsed and written anew, so no framing of a guest's reaches the client's connection.
  */
-#include "daemon/front/http/reply.h"
+#include "common/http-reader.h"
 #include "daemon/front/http/upgrade.h"
 #include "daemon/front/preview/private.h"
 
@@ -50,25 +50,29 @@ static bool send_request(const Ends *ends, const char *head, bool is_chunked, GE
     return true;
 }
 
-static void copy_headers(Request *request, const Reply *reply)
+static void copy_headers(Request *request, const HttpHead *reply)
 {
-    g_autoptr(Headers) headers = rewrite_reply(reply_head(reply)->headers);
+    g_autoptr(Headers) headers = rewrite_reply(reply->headers);
 
     for (guint i = 0; i < headers->len; i++)
         request_add_header(request, headers_at(headers, i)->name, headers_at(headers, i)->value);
 }
 
-static bool relay_body(Request *request, Reply *reply, GError **error)
+static bool write_to_client(const void *data, size_t length, void *request, GError **error)
 {
-    const void *data;
-    gssize length;
+    return request_write(request, data, length, error);
+}
 
+static bool relay_body(Request *request, const HttpHead *reply, HttpReader *reader, GError **error)
+{
     copy_headers(request, reply);
-    request_begin_sized_stream(request, reply_head(reply)->status, reply_head(reply)->length);
-    while ((length = reply_read(reply, &data, error)) > 0)
-        if (!request_write(request, data, length, error))
-            return false;
-    return length == 0 && request_end_stream(request);
+    request_begin_sized_stream(request, reply->status, reply->length);
+    return http_read_body(reader, write_to_client, request, error) && request_end_stream(request);
+}
+
+static bool send_frames(const void *data, size_t length, void *request, GError **error)
+{
+    return upgrade_send(request, data, length) || fail(error, ERROR_FAILED, "the client is gone");
 }
 
 static void *relay_from_client(void *argument)
@@ -85,11 +89,9 @@ static void *relay_from_client(void *argument)
 }
 
 /* Frames pass unread. When either side hangs up, what it has sent is delivered, and that is all. */
-static bool relay_websocket(Ends *ends, Reply *reply, GError **error)
+static bool relay_websocket(Ends *ends, const HttpHead *reply, HttpReader *reader, GError **error)
 {
     g_autoptr(GError) ending = NULL;
-    const void *data;
-    gssize length;
 
     copy_headers(ends->request, reply);
     request_add_header(ends->request, "Upgrade", "websocket");
@@ -99,9 +101,7 @@ static bool relay_websocket(Ends *ends, Reply *reply, GError **error)
     GThread *inward = g_thread_try_new("websocket", relay_from_client, ends, error);
     if (!inward)
         return false;
-    while ((length = reply_read(reply, &data, &ending)) > 0 &&
-           upgrade_send(ends->request, data, length))
-        continue;
+    http_read_rest(reader, send_frames, ends->request, &ending);
     if (!error_is(ending, ERROR_CANCELLED)) {
         tunnel_cancel(ends->tunnel);
         upgrade_stop_receiving(ends->request);
@@ -118,15 +118,16 @@ bool proxy_pass(Request *request, const Petition *petition, const char *head,
     if (!send_request(&ends, head, rewrite_is_chunked(petition), error))
         return false;
 
-    g_autoptr(Reply) reply =
-        reply_open(inbound_read, inlet, g_str_equal(petition->method, "HEAD"), error);
+    g_autoptr(HttpReader) reader = http_reply_reader(inbound_read, inlet, PREVIEW_REPLY_LIMITS);
+    g_autoptr(HttpHead) reply =
+        http_read_final_head(reader, g_str_equal(petition->method, "HEAD"), error);
     if (!reply) {
         inbound_explain(inlet, error);
         return false;
     }
-    if (reply_head(reply)->status != 101)
-        return relay_body(request, reply, error);
+    if (reply->status != 101)
+        return relay_body(request, reply, reader, error);
     if (!rewrite_is_websocket(petition))
         return fail(error, ERROR_GUEST_FAILED, "the server switched protocols unasked");
-    return relay_websocket(&ends, reply, error);
+    return relay_websocket(&ends, reply, reader, error);
 }

@@ -1,7 +1,10 @@
 /* What becomes of a request's head on its way to a guest, and of the reply's on its way back. */
 #pragma once
 
+#include "common/http-reader.h"
 #include "daemon/front/preview/credentials.h"
+
+#define PREVIEW_REPLY_LIMITS ((HttpLimits){.head_bytes = (size_t)32 * 1024, .headers = 256})
 
 typedef struct {
     const char *host; /* for the Host header, or NULL for the client's */

@@ -1,4 +1,4 @@
-#include "daemon/front/http/headers.h"
+#include "common/headers.h"
 
 enum {
     MAX_WORDS = 32
@@ -37,9 +37,21 @@ bool header_is(const Header *header, const char *name)
     return g_ascii_strcasecmp(header->name, name) == 0;
 }
 
+static int fold(char letter)
+{
+    return letter == '_' ? '-' : g_ascii_tolower(letter);
+}
+
+static bool names_match(const char *first, const char *second)
+{
+    for (; *first && fold(*first) == fold(*second); first++)
+        second++;
+    return !*first && !*second;
+}
+
 bool header_is_among(const Header *header, const char *const *names)
 {
-    while (*names && !header_is(header, *names))
+    while (*names && !names_match(*names, header->name))
         names++;
     return *names != NULL;
 }
@@ -50,6 +62,19 @@ const char *headers_find(const Headers *headers, const char *name)
         if (header_is(headers_at(headers, i), name))
             return headers_at(headers, i)->value;
     return NULL;
+}
+
+char *headers_join(const Headers *headers, const char *name)
+{
+    GString *values = NULL;
+
+    for (guint i = 0; i < headers->len; i++) {
+        if (header_is(headers_at(headers, i), name)) {
+            values = values ? g_string_append(values, ", ") : g_string_new("");
+            g_string_append(values, headers_at(headers, i)->value);
+        }
+    }
+    return values ? g_string_free(values, FALSE) : NULL;
 }
 
 bool headers_list(const Headers *headers, const char *name, const char *word)
