@@ -22,6 +22,7 @@ common = declare_dependency(
     'quantity.c',
     'text.c',
     'timestamp.c',
+    'token-bucket.c',
     dependencies: common_dependencies,
   ),
   dependencies: common_dependencies,

@@ -16,7 +16,7 @@ typedef struct {
     Listeners listeners;
     Store *store;
     Hypervisor *hypervisor;
-    EgressProxy *gateway;
+    ProxySupervisor *proxy_supervisor;
     Bookings *bookings;
     Api api;
     E2b e2b;

@@ -18,7 +18,7 @@ static bool open_records(Daemon *daemon, GError **error)
     api->metrics = metrics_new(api->events);
     daemon->bookings = bookings_new(api->events);
     events_listen(api->events, event_log, NULL);
-    if (!(api->tenants = tenants_open(daemon->store, error)) ||
+    if (!(api->tenants = tenants_open(daemon->store, (RevokeRequest)request_revoke, error)) ||
         !(api->meter = meter_open(daemon->store, api->tenants, settings->prices, error)) ||
         !(api->audit = audit_open(daemon->store, api->events, &options, error)))
         return false;
@@ -79,7 +79,7 @@ static bool open_egress_proxy(Daemon *daemon, GError **error)
 
     api->secrets =
         secrets_new(daemon->store, api->events, settings->state_dir, settings->secret_key);
-    return (daemon->gateway = egress_proxy_start(api->secrets, settings->upstream_ca, error));
+    return (daemon->proxy_supervisor = proxy_supervisor_start(settings->upstream_ca, error));
 }
 
 static SandboxesOptions sandboxes_options(const Daemon *daemon, const Settings *settings)
@@ -99,7 +99,7 @@ static SandboxesOptions sandboxes_options(const Daemon *daemon, const Settings *
         .keep_usage_ms = settings->keep_usage,
         .egress = api->egress,
         .secrets = api->secrets,
-        .gateway = daemon->gateway,
+        .proxy_supervisor = daemon->proxy_supervisor,
     };
 }
 

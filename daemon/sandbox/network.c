@@ -1,6 +1,7 @@
 #include "daemon/sandbox/network.h"
 
 #include "daemon/sandbox/private.h"
+#include "daemon/service/secret/injector.h"
 
 static void emit(void *sandbox, const char *type, json_object *details)
 {
@@ -19,17 +20,22 @@ static char *copy_secrets(void *sandbox)
     return g_strdup(row->secrets);
 }
 
-static ProxyConnection *open_proxy_connection(void *context, ProxyConnectionSpec terms,
-                                              int upstream, GError **error)
+static bool intercept(void *context, const Destination *destination, Interceptor *interceptor,
+                      GError **error)
 {
     Sandbox *sandbox = context;
+    GrantsSource source = {
+        .sandbox = sandbox,
+        .copy = copy_secrets,
+        .ref = (void *(*)(void *))sandbox_ref,
+        .unref = (GDestroyNotify)sandbox_unref,
+        .tenant = sandbox->tenant,
+        .id = sandbox->id,
+        .creator = sandbox->creator,
+    };
 
-    terms.keyring = (GrantsSource){sandbox, copy_secrets, (void *(*)(void *))sandbox_ref,
-                                   (GDestroyNotify)sandbox_unref};
-    terms.tenant = sandbox->tenant;
-    terms.sandbox = sandbox->id;
-    terms.actor = sandbox->creator;
-    return proxy_connection_open(sandbox->owner->options.gateway, &terms, upstream, error);
+    return injector_attach(sandbox->owner->options.secrets, &source, destination, interceptor,
+                           error);
 }
 
 static void serve(Stream *stream, void *sandbox)
@@ -39,12 +45,13 @@ static void serve(Stream *stream, void *sandbox)
 
 void sandbox_wire_network(Sandbox *sandbox)
 {
-    SandboxEgressOwner owner = {sandbox->tenant, emit, count_sent, open_proxy_connection, sandbox};
+    SandboxEgressOwner owner = {sandbox->tenant, emit, count_sent, intercept, sandbox};
 
     if (sandbox->uplink)
         sandbox_egress_close_all(sandbox->uplink);
     else
-        sandbox->uplink = sandbox_egress_new(sandbox->owner->options.egress, &owner,
+        sandbox->uplink = sandbox_egress_new(sandbox->owner->options.egress,
+                                             sandbox->owner->options.proxy_supervisor, &owner,
                                              policy_from_text(sandbox->row->network));
     if (sandbox->instance.guest)
         guest_listen(sandbox->instance.guest,

@@ -4,8 +4,9 @@
 #include "daemon/sandbox/pool.h"
 #include "daemon/sandbox/sandbox.h"
 #include "daemon/service/meter/meter.h"
-#include "daemon/service/network/egress-proxy.h"
 #include "daemon/service/network/egress.h"
+#include "daemon/service/network/proxy-supervisor.h"
+#include "daemon/service/secret/secrets.h"
 
 typedef struct {
     Events *events;
@@ -18,7 +19,7 @@ typedef struct {
     _Atomic int64_t keep_ended_ms;
     int64_t meter_interval_ms, keep_usage_ms;
     Egress *egress;
-    EgressProxy *gateway;
+    ProxySupervisor *proxy_supervisor;
 } SandboxesOptions;
 
 /* Adopts the sandboxes that are still running, ends those that are not, and removes whatever no

@@ -10,7 +10,7 @@ static Admission *admission;
 static void set_up(void)
 {
     limits.state_dir = directory = g_dir_make_tmp("admission-XXXXXX", NULL);
-    admission = admission_new(&limits, tenants_open(store_open(directory, NULL), NULL));
+    admission = admission_new(&limits, tenants_open(store_open(directory, NULL), NULL, NULL));
 }
 
 static void tear_down(void)

@@ -35,7 +35,7 @@ static void set_up(void)
     prices_file = files_path(directory, "prices");
     write_prices("vcpu-hour = 1\nsent-gb = 2\n");
     store = store_open(directory, NULL);
-    tenants = tenants_open(store, NULL);
+    tenants = tenants_open(store, NULL, NULL);
     reopen();
 }
 

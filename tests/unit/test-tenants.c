@@ -89,7 +89,7 @@ START_TEST(a_slow_commit_stalls_no_authentication)
     g_autoptr(Store) store = store_open(directory, NULL);
     static Rig rig; /* the tenants last as long as the process */
 
-    rig = (Rig){.store = store, .tenants = tenants_open(store, NULL)};
+    rig = (Rig){.store = store, .tenants = tenants_open(store, NULL, NULL)};
 
     g_autofree char *key = make_key(&rig, "busy"), *spare = make_key(&rig, "spare");
     g_autofree char *spare_id = key_id_of(spare);

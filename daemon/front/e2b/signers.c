@@ -1,13 +1,14 @@
 #include "daemon/front/e2b/signers.h"
 
-#include "daemon/service/tenant/rate.h"
+#include "common/token-bucket.h"
 
 enum {
     MAX_RECENT = 64,
     /* Addresses share this many limits by their hash, so many addresses take no more memory. */
     LIMIT_COUNT = 256,
-    FAILED_SEARCHES_PER_SECOND = 5,
 };
+
+static const TokenRate failed_search_rate = {.per_second = 5, .capacity = 5};
 
 struct Signers {
     Sandboxes *sandboxes;
@@ -16,7 +17,7 @@ struct Signers {
     GPtrArray *recent; /* of TokenRow, newest first */
 
     GMutex searching; /* so that searches take one core at most */
-    RateLimit failures[LIMIT_COUNT];
+    TokenBucket failures[LIMIT_COUNT];
 };
 
 Signers *signers_new(Sandboxes *sandboxes)
@@ -58,16 +59,16 @@ static TokenRow *search(Signers *signers, const Signature *signature, const char
                         GError **error)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&signers->searching);
-    RateLimit *failures = &signers->failures[g_str_hash(peer) % LIMIT_COUNT];
+    TokenBucket *failures = &signers->failures[g_str_hash(peer) % LIMIT_COUNT];
 
-    if (!rate_has_room(failures, FAILED_SEARCHES_PER_SECOND)) {
+    if (token_bucket_available(failures, failed_search_rate) == 0) {
         fail(error, ERROR_RATE_LIMITED, "too many wrong signatures have come from this address");
         return NULL;
     }
 
     TokenRow *found = sandboxes_find_token(signers->sandboxes, signature_is_by, signature, error);
     if (!found)
-        rate_take(failures, FAILED_SEARCHES_PER_SECOND);
+        token_bucket_take(failures, failed_search_rate, 1, 1);
     return found;
 }
 

@@ -33,9 +33,23 @@ void lookup_serve(SandboxEgress *uplink, Outbound *outbound, const Destination *
         refuse(uplink, outbound, &itinerary, error);
 }
 
-static bool establish(Connection *connection, const Permit *permit, GError **error)
+/* Takes SOCKET, which is connected to the upstream. */
+static bool open_proxy_connection(Connection *connection, int socket, GError **error)
 {
     const SandboxEgressOwner *owner = &connection->uplink->owner;
+    auto_fd int upstream = socket;
+    g_auto(Interceptor) interceptor = {0};
+    ProxyConnectionSpec spec = {&connection->itinerary.destination, connection->checks_name,
+                                &interceptor};
+
+    if (owner->intercept(owner->context, spec.destination, &interceptor, error))
+        connection->passage = proxy_connection_open(connection->uplink->supervisor, &spec,
+                                                    steal_fd(&upstream), error);
+    return connection->passage != NULL;
+}
+
+static bool establish(Connection *connection, const Permit *permit, GError **error)
+{
     const Proxy *proxy = &connection->uplink->egress->proxy;
     Itinerary *itinerary = &connection->itinerary;
 
@@ -49,12 +63,8 @@ static bool establish(Connection *connection, const Permit *permit, GError **err
 
     /* Where the address itself may be dialled, a server name proves nothing. */
     connection->checks_name = !itinerary_is_allowed_by_address(itinerary, permit);
-    ProxyConnectionSpec terms = {.host = itinerary->destination.host,
-                                 .port = itinerary->destination.port,
-                                 .checks_name = connection->checks_name};
     return uplink_confirm(connection, error) &&
-           (connection->passage =
-                owner->open_proxy_connection(owner->context, terms, steal_fd(&upstream), error));
+           open_proxy_connection(connection, steal_fd(&upstream), error);
 }
 
 static ssize_t admit(Direction direction, size_t length, void *context)
@@ -96,11 +106,11 @@ static void conclude(Connection *connection, bool in_order)
         proxy_connection_close(connection->passage, in_order ? deadline_after(LINGER_MS) : 0);
 
     uplink_dismiss(connection);
-    if (end.kind == PASSAGE_REFUSED)
+    if (end.kind == PROXY_REFUSED)
         report_denied(reporter, &itinerary->destination,
                       (Denial){"refused", itinerary->verdict.rule, end.detail});
 
-    const char *how = in_order && end.kind == PASSAGE_DONE ? "finished" : "reset";
+    const char *how = in_order && end.kind == PROXY_DONE ? "finished" : "reset";
     report_closed(reporter, itinerary, connection->bytes[TO_SOCKET], connection->bytes[TO_STREAM],
                   connection->is_cut && !in_order ? "cut" : how);
 }

@@ -2,7 +2,7 @@
 
 #include "daemon/service/event/events.h"
 
-static const Rate event_rate = {.per_second = 10, .capacity = 2000};
+static const TokenRate event_rate = {.per_second = 10, .capacity = 2000};
 
 /* Once events are being omitted, they go on in runs of this length, not singly between counts. */
 enum {
@@ -31,7 +31,8 @@ static void report(Reporter *reporter, Allowance *allowance, const char *type, j
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&reporter->lock);
 
-    if (bucket_take(&allowance->bucket, event_rate, allowance->omitted ? SHORTEST_RUN : 1, 1)) {
+    if (token_bucket_take(&allowance->bucket, event_rate, allowance->omitted ? SHORTEST_RUN : 1,
+                          1)) {
         flush(reporter, allowance);
         reporter->emit(reporter->context, type, details);
     } else {

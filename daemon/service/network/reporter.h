@@ -4,14 +4,14 @@
  */
 #pragma once
 
-#include "daemon/service/network/bucket.h"
+#include "common/token-bucket.h"
 #include "daemon/service/network/dial-plan.h"
 
 /* Takes DETAILS. */
 typedef void (*Emit)(void *context, const char *type, json_object *details);
 
 typedef struct {
-    Bucket bucket;
+    TokenBucket bucket;
     int64_t omitted;
 } Allowance;
 

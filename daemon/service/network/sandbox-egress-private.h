@@ -5,13 +5,14 @@
 
 struct SandboxEgress {
     Egress *egress;
+    ProxySupervisor *supervisor;
     SandboxEgressOwner owner;
     Reporter reporter;
 
     GMutex lock;
     Policy *policy;
     GPtrArray *connections;
-    Bucket requests, bytes[2]; /* by Direction */
+    TokenBucket requests, bytes[2]; /* by Direction */
 };
 
 typedef struct {

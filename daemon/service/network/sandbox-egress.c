@@ -6,14 +6,16 @@ enum {
     TICKS_PER_SECOND = 20,
 };
 
-static const Rate request_rate = {.per_second = 500, .capacity = 2000};
+static const TokenRate request_rate = {.per_second = 500, .capacity = 2000};
 
-SandboxEgress *sandbox_egress_new(Egress *egress, const SandboxEgressOwner *owner, Policy *policy)
+SandboxEgress *sandbox_egress_new(Egress *egress, ProxySupervisor *supervisor,
+                                  const SandboxEgressOwner *owner, Policy *policy)
 {
     SandboxEgress *uplink = g_new(SandboxEgress, 1);
 
     *uplink = (SandboxEgress){
         .egress = egress,
+        .supervisor = supervisor,
         .owner = *owner,
         .reporter = {.emit = owner->emit, .context = owner->context},
         .policy = policy,
@@ -140,8 +142,8 @@ static int64_t take_bytes(SandboxEgress *uplink, Direction direction, int64_t wa
 
     if (!limit)
         return wanted;
-    return bucket_take(&uplink->bytes[direction], (Rate){limit, limit},
-                       MIN(wanted, limit / TICKS_PER_SECOND), wanted);
+    return token_bucket_take(&uplink->bytes[direction], (TokenRate){limit, limit},
+                             MIN(wanted, limit / TICKS_PER_SECOND), wanted);
 }
 
 size_t uplink_await_bandwidth(Connection *connection, Direction direction, size_t length)
@@ -159,7 +161,7 @@ static bool take_request(SandboxEgress *uplink)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&uplink->lock);
 
-    return bucket_take(&uplink->requests, request_rate, 1, 1);
+    return token_bucket_take(&uplink->requests, request_rate, 1, 1);
 }
 
 void sandbox_egress_serve(SandboxEgress *uplink, Stream *stream)

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "daemon/guest/outbound.h"
-#include "daemon/service/network/egress-proxy.h"
 #include "daemon/service/network/egress.h"
+#include "daemon/service/network/proxy-connection.h"
 #include "daemon/service/network/reporter.h"
 
 typedef struct SandboxEgress SandboxEgress;
@@ -13,14 +13,15 @@ typedef struct {
     const char *tenant;
     Emit emit;
     void (*count_sent)(void *context, int64_t bytes);
-    /* proxy_connection_open(), with the sandbox's part of the terms filled in. */
-    ProxyConnection *(*open_proxy_connection)(void *context, ProxyConnectionSpec terms,
-                                              int upstream, GError **error);
+    /* Fills in INTERCEPTOR, which is zeroed, if requests to DESTINATION are to get headers. */
+    bool (*intercept)(void *context, const Destination *destination, Interceptor *interceptor,
+                      GError **error);
     void *context;
 } SandboxEgressOwner;
 
 /* Takes POLICY. */
-SandboxEgress *sandbox_egress_new(Egress *egress, const SandboxEgressOwner *owner, Policy *policy);
+SandboxEgress *sandbox_egress_new(Egress *egress, ProxySupervisor *supervisor,
+                                  const SandboxEgressOwner *owner, Policy *policy);
 void sandbox_egress_free(SandboxEgress *uplink);
 
 /* Takes POLICY, unless it is NULL. Either way, it then cuts the connections that the policy or the

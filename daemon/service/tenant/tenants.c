@@ -1,8 +1,7 @@
 #include "daemon/service/tenant/tenants.h"
 
 #include "common/ids.h"
-#include "common/scope.h"
-#include "daemon/service/tenant/rate.h"
+#include "common/token-bucket.h"
 
 #include <gnutls/gnutls.h>
 
@@ -18,7 +17,7 @@ typedef struct {
     char *name;
     int64_t created_at;
     Quotas quotas;
-    RateLimit rate;
+    TokenBucket bucket;
     unsigned requests; /* under way. It is not removed while it has any */
     bool is_closed;    /* while its removal is being committed */
 } Tenant;
@@ -27,7 +26,7 @@ struct KeyUse {
     Tenants *owner;
     Tenant *tenant; /* NULL for a visitor, who is not counted */
     char key[KEY_ID_LENGTH + 1];
-    const Request *request;
+    const void *request;
 };
 
 /*
@@ -37,8 +36,9 @@ struct KeyUse {
  */
 struct Tenants {
     Store *store;
+    RevokeRequest revoke;
     GMutex changing;
-    pthread_mutex_t lock;
+    GMutex lock;
     GHashTable *by_name; /* of Tenant */
     GHashTable *keys;    /* of KeyRow, by id */
     GHashTable *passes;  /* the set of those that are out, under `lock` alone */
@@ -55,7 +55,7 @@ static void tenant_free(void *tenant)
 
 static void remember(Tenants *tenants, const TenantRow *row)
 {
-    LOCK_SCOPE(&tenants->lock);
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&tenants->lock);
     Tenant *tenant = g_hash_table_lookup(tenants->by_name, row->name);
 
     if (!tenant) {
@@ -71,11 +71,11 @@ static void remember_key(Tenants *tenants, const KeyRow *row)
 {
     KeyRow *own = key_row_copy(row);
 
-    LOCK_SCOPE(&tenants->lock);
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&tenants->lock);
     g_hash_table_insert(tenants->keys, own->id, own);
 }
 
-Tenants *tenants_open(Store *store, GError **error)
+Tenants *tenants_open(Store *store, RevokeRequest revoke, GError **error)
 {
     g_autoptr(GPtrArray) rows = store_tenants(store, error);
     g_autoptr(GPtrArray) keys = rows ? store_keys(store, error) : NULL;
@@ -86,7 +86,7 @@ Tenants *tenants_open(Store *store, GError **error)
     Tenants *tenants = g_new(Tenants, 1);
     *tenants = (Tenants){
         .store = store,
-        .lock = PTHREAD_MUTEX_INITIALIZER,
+        .revoke = revoke,
         .by_name = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, tenant_free),
         .keys = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)key_row_free),
         .passes = g_hash_table_new(NULL, NULL),
@@ -140,7 +140,7 @@ TenantRow *tenants_put(Tenants *tenants, const char *name, const Quotas *changes
 
 TenantRow *tenants_find(Tenants *tenants, const char *name, GError **error)
 {
-    LOCK_SCOPE(&tenants->lock);
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&tenants->lock);
     const Tenant *tenant = find(tenants, name, error);
 
     return tenant ? tenant_row_copy(&(TenantRow){tenant->name, tenant->created_at, tenant->quotas})
@@ -161,7 +161,7 @@ static gboolean belongs_to(void *id G_GNUC_UNUSED, void *key, void *name)
 
 static bool close_tenant(Tenants *tenants, Tenant *tenant, GError **error)
 {
-    LOCK_SCOPE(&tenants->lock);
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&tenants->lock);
     tenant->is_closed = tenant->requests == 0;
     return tenant->is_closed ||
            fail(error, ERROR_CONFLICT,
@@ -181,7 +181,7 @@ bool tenants_remove(Tenants *tenants, const char *name, UnusedCheck is_unused, v
     bool removed =
         is_unused(name, context, error) && store_delete_tenant(tenants->store, name, error);
 
-    LOCK_SCOPE(&tenants->lock);
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&tenants->lock);
     tenant->is_closed = false;
     if (removed) {
         g_hash_table_foreach_remove(tenants->keys, belongs_to, (void *)name);
@@ -230,7 +230,7 @@ static void revoke_if_of_key(void *member, void *value G_GNUC_UNUSED, void *id)
     const KeyUse *pass = member;
 
     if (pass->request && g_str_equal(pass->key, id))
-        request_revoke(pass->request);
+        pass->owner->revoke(pass->request);
 }
 
 KeyRow *tenants_revoke_key(Tenants *tenants, const char *id, GError **error)
@@ -244,7 +244,7 @@ KeyRow *tenants_revoke_key(Tenants *tenants, const char *id, GError **error)
     if (!row || !store_delete_key(tenants->store, id, error))
         return NULL;
 
-    LOCK_SCOPE(&tenants->lock);
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&tenants->lock);
     g_hash_table_steal(tenants->keys, id);
     g_hash_table_foreach(tenants->passes, revoke_if_of_key, row->id);
     return row;
@@ -252,7 +252,7 @@ KeyRow *tenants_revoke_key(Tenants *tenants, const char *id, GError **error)
 
 bool tenants_have_key(Tenants *tenants, const char *id)
 {
-    LOCK_SCOPE(&tenants->lock);
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&tenants->lock);
     return g_hash_table_contains(tenants->keys, id);
 }
 
@@ -275,21 +275,23 @@ bool secret_equal(const char *expected, const char *given)
 
 static bool count_request(Tenant *tenant, GError **error)
 {
+    int64_t limit = tenant->quotas.requests_per_second;
+
     if (tenant->is_closed)
         return fail(error, ERROR_UNAUTHORIZED, "the tenant is being removed");
     if (tenant->requests >= TENANT_MAX_CONCURRENT_REQUESTS)
         return fail(error, ERROR_RATE_LIMITED,
                     "the tenant has %d requests under way, which is the limit",
                     TENANT_MAX_CONCURRENT_REQUESTS);
-    if (!rate_take(&tenant->rate, tenant->quotas.requests_per_second))
+    if (limit && !token_bucket_take(&tenant->bucket, (TokenRate){limit, limit}, 1, 1))
         return fail(error, ERROR_RATE_LIMITED, "the tenant's limit is %ld requests a second",
-                    tenant->quotas.requests_per_second);
+                    limit);
     tenant->requests++;
     return true;
 }
 
 /* Needs the lock. */
-static KeyUse *admit(Tenants *tenants, const KeyRow *key, bool is_counted, const Request *request,
+static KeyUse *admit(Tenants *tenants, const KeyRow *key, bool is_counted, const void *request,
                      GError **error)
 {
     Tenant *tenant = is_counted ? find(tenants, key->tenant, NULL) : NULL;
@@ -309,14 +311,14 @@ char *key_id_of(const char *key)
     return g_strndup(key + strlen(KEY_PREFIX), KEY_ID_LENGTH);
 }
 
-KeyUse *tenants_admit_api_key(Tenants *tenants, const char *key, const Request *request,
+KeyUse *tenants_admit_api_key(Tenants *tenants, const char *key, const void *request,
                               GError **error)
 {
     bool is_well_formed = key && strlen(key) == KEY_LENGTH;
     g_autofree char *id = is_well_formed ? key_id_of(key) : NULL;
     g_autofree char *hash = is_well_formed ? hash_key(key) : NULL;
 
-    LOCK_SCOPE(&tenants->lock);
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&tenants->lock);
     const KeyRow *row = id ? g_hash_table_lookup(tenants->keys, id) : NULL;
     if (row && secret_equal(row->hash, hash))
         return admit(tenants, row, true, request, error);
@@ -324,10 +326,10 @@ KeyUse *tenants_admit_api_key(Tenants *tenants, const char *key, const Request *
     return NULL;
 }
 
-static KeyUse *admit_by_id(Tenants *tenants, const char *id, bool is_counted,
-                           const Request *request, GError **error)
+static KeyUse *admit_by_id(Tenants *tenants, const char *id, bool is_counted, const void *request,
+                           GError **error)
 {
-    LOCK_SCOPE(&tenants->lock);
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&tenants->lock);
     const KeyRow *row = g_hash_table_lookup(tenants->keys, id);
 
     if (row)
@@ -336,14 +338,12 @@ static KeyUse *admit_by_id(Tenants *tenants, const char *id, bool is_counted,
     return NULL;
 }
 
-KeyUse *tenants_admit_token(Tenants *tenants, const char *id, const Request *request,
-                            GError **error)
+KeyUse *tenants_admit_token(Tenants *tenants, const char *id, const void *request, GError **error)
 {
     return admit_by_id(tenants, id, true, request, error);
 }
 
-KeyUse *tenants_admit_visitor(Tenants *tenants, const char *id, const Request *request,
-                              GError **error)
+KeyUse *tenants_admit_visitor(Tenants *tenants, const char *id, const void *request, GError **error)
 {
     return admit_by_id(tenants, id, false, request, error);
 }
@@ -360,7 +360,7 @@ const char *key_use_key(const KeyUse *pass)
 
 void key_use_end(KeyUse *pass)
 {
-    LOCK_SCOPE(&pass->owner->lock);
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&pass->owner->lock);
     if (pass->tenant)
         pass->tenant->requests--;
     g_hash_table_remove(pass->owner->passes, pass);

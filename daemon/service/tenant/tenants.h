@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "daemon/front/http/request.h"
+#include "common/errors.h"
 #include "daemon/store/tenant-rows.h"
 
 enum {
@@ -15,7 +15,10 @@ enum {
 
 typedef struct Tenants Tenants;
 
-Tenants *tenants_open(Store *store, GError **error);
+/* Ends a request whose key has been revoked. It is called under a lock, so it must not block. */
+typedef void (*RevokeRequest)(const void *request);
+
+Tenants *tenants_open(Store *store, RevokeRequest revoke, GError **error);
 
 /* Makes the tenant if it is new, and sets each of its quotas that is not negative in CHANGES. */
 TenantRow *tenants_put(Tenants *tenants, const char *name, const Quotas *changes, GError **error);
@@ -51,15 +54,14 @@ GPtrArray *tenants_list_keys(Tenants *tenants, GError **error);
 typedef struct KeyUse KeyUse;
 
 /* KEY may be NULL. */
-KeyUse *tenants_admit_api_key(Tenants *tenants, const char *key, const Request *request,
+KeyUse *tenants_admit_api_key(Tenants *tenants, const char *key, const void *request,
                               GError **error);
 
 /* For a request that has shown a token or a signed URL that was given to the key with that ID. */
-KeyUse *tenants_admit_token(Tenants *tenants, const char *id, const Request *request,
-                            GError **error);
+KeyUse *tenants_admit_token(Tenants *tenants, const char *id, const void *request, GError **error);
 
 /* The same for a preview's visitor, who counts against no limit and has no key_use_tenant(). */
-KeyUse *tenants_admit_visitor(Tenants *tenants, const char *id, const Request *request,
+KeyUse *tenants_admit_visitor(Tenants *tenants, const char *id, const void *request,
                               GError **error);
 
 /* The id within a key that has been admitted. It is no secret. */
