@@ -1,16 +1,16 @@
-"""tidy.py BUILD-DIR MEMORY-DIR FILE...: runs clang-tidy on the files that it has not yet passed.
+"""tidy.py BUILD-DIR CACHE-DIR FILE...: runs clang-tidy on the files that it has not yet passed.
 
 A pass is remembered by a hash of all that decides it: the program, its settings, the compiler's
-flags, and the file after preprocessing, with its comments and macros.
+flags, and the text of the file and of each header that the last build read for it.
 """
 
 import hashlib
 import json
 import os
-import shlex
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from pathlib import Path
 
 # Compiler warnings are left to gcc, since clang takes a variable that exists for its cleanup to be
@@ -19,31 +19,37 @@ COMPILER_FLAGS = ["-w", "-Xclang", "-analyzer-config", "-Xclang", "max-nodes=400
 TIDY = ["clang-tidy-16", "--quiet", *(f"--extra-arg={flag}" for flag in COMPILER_FLAGS)]
 
 
-def compile_commands(build: Path) -> dict[Path, list[str]]:
+def compile_commands(build: Path) -> dict[Path, dict[str, str]]:
     entries = json.loads((build / "compile_commands.json").read_text())
-    return {(build / entry["file"]).resolve(): shlex.split(entry["command"]) for entry in entries}
+    return {(build / entry["file"]).resolve(): entry for entry in entries}
 
 
-def fingerprint(build: Path, command: list[str], file: Path, settings: bytes) -> str:
-    flags = command[: command.index("-MD")]
-    source = os.path.relpath(file, build)
-    text = subprocess.check_output(
-        [*flags, "-E", "-C", "-dD", "-fno-working-directory", source], cwd=build
-    )
-    return hashlib.sha256(settings + " ".join(flags).encode() + text).hexdigest()
+def inputs_by_object(build: Path) -> dict[str, list[str]]:
+    """Ninja prints a paragraph for each object: its name, and then its source and headers."""
+    text = subprocess.check_output(["ninja", "-t", "deps"], cwd=build, text=True)
+    paragraphs = (paragraph.partition("\n") for paragraph in text.split("\n\n"))
+    return {head.partition(":")[0]: names.split() for head, _, names in paragraphs}
 
 
-def main(build: Path, memory: Path, *files: Path) -> bool:
-    commands = compile_commands(build)
+def main(build: Path, passed: Path, *files: Path) -> bool:
+    commands, inputs = compile_commands(build), inputs_by_object(build)
     version = subprocess.check_output([*TIDY, "--version"]).splitlines()[0]
     settings = version + " ".join(TIDY).encode() + Path(".clang-tidy").read_bytes()
 
+    @cache
+    def digest(name: str) -> bytes:
+        path = build / name
+        return hashlib.sha256(path.read_bytes()).digest() if path.exists() else b""
+
     def passes(file: Path) -> bool:
-        if file not in commands:
+        if not (entry := commands.get(file)):
             print(f"{file}: no meson.build names it")
             return False
-        mark = memory / fingerprint(build, commands[file], file, settings)
-        if mark.exists():
+        names = inputs.get(entry["output"], [])
+        facts = settings + entry["command"].encode() + b"".join(map(digest, names))
+        mark = passed / hashlib.sha256(facts).hexdigest()
+        # The headers of a file that has not been built are unknown.
+        if names and mark.exists():
             return True
         result = subprocess.run([*TIDY, "-p", build, file], capture_output=True, text=True)
         if result.returncode != 0:
