@@ -9,8 +9,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from harness.daemon import LAUNCHERS
+from harness.paths import TOP
 
 from . import report
+from .compare import Build, Comparison
 from .groups import GROUPS
 from .reaper import continue_under_reaper
 from .report import Failure, Results
@@ -27,6 +29,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--scale", type=int, default=200, help="live sandboxes in the group scale (default: 200)")
     add("--keep", type=Path, metavar="DIR", help="keep the paused sandboxes of scale there")
     add("--output", type=Path, metavar="DIR", help="also write the table, JSON and a plot there")
+    add("--against", type=Path, metavar="CHECKOUT", help="compare with the build in that checkout")
     formats = parser.add_mutually_exclusive_group()
     for flag, formatter in (("--json", report.as_json), ("--markdown", report.as_markdown)):
         formats.add_argument(flag, dest="format", action="store_const", const=formatter)
@@ -37,6 +40,10 @@ def parse_arguments() -> argparse.Namespace:
         parser.error("--rounds must be at least 1")
     if arguments.scale < 10:
         parser.error("--scale must be at least 10")
+    if arguments.against and (arguments.keep or arguments.output or arguments.format):
+        parser.error("--against does not go with --keep, --output, --json or --markdown")
+    if arguments.against and not (arguments.against / "build/hutchd").exists():
+        parser.error(f"{arguments.against} has no build/hutchd: run `scripts/test build` there")
     if os.geteuid() != 0:
         parser.error("the benchmarks start hutchd and libvirt's driver, which needs root")
     for directory in filter(None, (arguments.output, arguments.keep)):
@@ -74,8 +81,22 @@ def write(results: Results, directory: Path) -> None:
         plot.draw(results, directory / "results.png")
 
 
+def compare(arguments: argparse.Namespace) -> int:
+    options = ["--template", arguments.template, "--scale", str(arguments.scale)]
+    if arguments.launcher:
+        options += ["--launcher", arguments.launcher]
+    comparison = Comparison(Build(arguments.against.resolve()), Build(TOP))
+    try:
+        comparison.measure(arguments.groups or list(GROUPS), arguments.rounds, options)
+    finally:
+        print(comparison.as_text(), flush=True)
+    return 0 if comparison.passed else 1
+
+
 def main() -> int:
     arguments = parse_arguments()
+    if arguments.against:
+        return compare(arguments)
     continue_under_reaper()
     launchers = [arguments.launcher] if arguments.launcher else LAUNCHERS
     options = Options(arguments.template, arguments.rounds, arguments.scale, arguments.keep)

@@ -100,10 +100,13 @@ def _page(results: Results, table: list[str]) -> str:
     return "\n".join([caption(results), "", *table, *failures])
 
 
-def as_text(results: Results) -> str:
-    rows = [HEADINGS, *_rows(results)]
+def aligned(rows: list[list[str]]) -> list[str]:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return _page(results, ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows])
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+
+
+def as_text(results: Results) -> str:
+    return _page(results, aligned([HEADINGS, *_rows(results)]))
 
 
 def as_markdown(results: Results) -> str:
