@@ -23,7 +23,7 @@ HEAD_END, LAST_CHUNK = b"\r\n\r\n", b"\r\n0\r\n\r\n"
 FRAMING = re.compile(rb"\nContent-Length: (\d+)|\nTransfer-Encoding")
 
 
-def be_patient(connection: socket.socket) -> socket.socket:
+def set_timeouts(connection: socket.socket) -> socket.socket:
     """Time-outs in the kernel, where Python's own would poll before every call."""
     connection.setblocking(True)
     # On a socket that it knows to be vsock's, Python sets no option that is a structure.
@@ -61,7 +61,7 @@ class Client:
     """One connection, kept alive. `room` is for the longest reply."""
 
     def __init__(self, daemon: Daemon, room: int = MB) -> None:
-        self._socket = be_patient(daemon.api.connect())
+        self._socket = set_timeouts(daemon.api.connect())
         self._buffer = bytearray(room)
         self._view = memoryview(self._buffer)
 

@@ -75,14 +75,14 @@ class Baseline:
     def prepared(self, snapshot: Path, boot: Boot | None) -> Iterator[tuple[Machine, Place]]:
         with tempfile.TemporaryDirectory(dir=self.scratch) as directory:
             place = Place(Path(directory))
-            self._furnish(place.directory, snapshot)
+            self._populate(place.directory, snapshot)
             machine = self.launcher.prepare(place, boot)
             try:
                 yield machine, place
             finally:
                 machine.end()
 
-    def _furnish(self, directory: Path, snapshot: Path) -> None:
+    def _populate(self, directory: Path, snapshot: Path) -> None:
         """With the snapshot's own files, but for the disk's top layer, which the guest writes."""
         *lower, top = [f"disk-{layer}.qcow2" for layer in range(self.model.layers)]
         for name in ("root.erofs", "memory", *lower):

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from harness import Json, Sandbox
 
-from ..client import be_patient
+from ..client import set_timeouts
 from .machine import KERNEL, Boot, Launcher, Machine, Place
 from .options import Option, split, without_snapshot
 
@@ -51,7 +51,7 @@ class Process(Machine):
 
     def start(self) -> None:
         listeners = self._cleanup.pop_all()
-        self._qmp = be_patient(self._cleanup.enter_context(socket.socket(socket.AF_UNIX)))
+        self._qmp = set_timeouts(self._cleanup.enter_context(socket.socket(socket.AF_UNIX)))
         self._qmp.connect(str(self._qmp_path))
         self._replies = self._cleanup.enter_context(self._qmp.makefile("rb"))
         with listeners:

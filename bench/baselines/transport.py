@@ -6,7 +6,7 @@ import time
 
 from harness.wait import PATIENCE
 
-from ..client import be_patient
+from ..client import set_timeouts
 from .machine import Place
 
 VSOCK_PORT = 1024
@@ -30,13 +30,13 @@ def dial(place: Place, transport: str) -> socket.socket:
     if transport == "serial":
         connection = socket.socket(socket.AF_UNIX)
         connection.connect(str(place.link_socket))
-        return be_patient(connection)
+        return set_timeouts(connection)
 
     # As hutchd does: a guest that has not yet learnt its address does not even refuse.
     deadline, timeout = time.monotonic() + PATIENCE, FIRST_DIAL
     while time.monotonic() < deadline:
         try:
-            return be_patient(_connect_vsock(place.cid, timeout))
+            return set_timeouts(_connect_vsock(place.cid, timeout))
         except TimeoutError:
             timeout = min(timeout * 2, LONGEST_DIAL)
         except OSError:

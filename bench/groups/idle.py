@@ -21,7 +21,7 @@ REST_SECONDS = 20
 WINDOW_SECONDS = 5
 
 
-def _managers(daemon: Daemon) -> set[int]:
+def _daemon_pids(daemon: Daemon) -> set[int]:
     """hutchd and its helpers."""
     return {daemon.pid} | process.children(daemon.pid) - daemon.qemu_pids()
 
@@ -29,12 +29,12 @@ def _managers(daemon: Daemon) -> set[int]:
 def measure_memory(rig: Rig) -> Iterator[Figure]:
     """Both kinds run at once, so they have equal shares of the pages that all of them map."""
 
-    def managers_memory() -> int:
-        return sum(map(process.private_memory, _managers(rig.daemon)))
+    def daemon_memory() -> int:
+        return sum(map(process.private_memory, _daemon_pids(rig.daemon)))
 
     baseline = rig.baseline()
     rig.settle()
-    before = managers_memory()
+    before = daemon_memory()
     ours, theirs = [], []
     with ExitStack() as running:
         for _ in range(rig.rounds * PAIRS_PER_ROUND):
@@ -46,7 +46,7 @@ def measure_memory(rig: Rig) -> Iterator[Figure]:
             guest.link.run(FIRST_COMMAND)
             theirs.append(guest.machine.pid)
             rig.settle()
-        share = max(0, managers_memory() - before) / len(ours)
+        share = max(0, daemon_memory() - before) / len(ours)
         yield Figure(
             Series("an idle sandbox's PSS", [proportional_memory(pid) + share for pid in ours]),
             Series(f"restored by {baseline.launcher.name}", list(map(proportional_memory, theirs))),
@@ -81,8 +81,8 @@ def measure_cpu(rig: Rig) -> Iterator[Figure]:
         list(workers.map(lambda _: rig.create(), range(SANDBOXES)))
     rig.settle()
     time.sleep(REST_SECONDS)
-    managers, qemus = _managers(rig.daemon), rig.daemon.qemu_pids()
-    windows = [_cores_used(managers, qemus) for _ in range(rig.rounds)]
+    daemon, qemus = _daemon_pids(rig.daemon), rig.daemon.qemu_pids()
+    windows = [_cores_used(daemon, qemus) for _ in range(rig.rounds)]
     yield Figure(
         Series(f"CPU of {SANDBOXES} idle sandboxes, in all", [sum(window) for window in windows]),
         Series("their QEMUs alone", [machines for _, machines in windows]),

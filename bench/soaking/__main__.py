@@ -13,8 +13,8 @@ from contextlib import closing, suppress
 
 from harness import Api, Daemon, process, temporary_daemon, wait_until
 
-from . import crowd
-from .holdings import MB, Holdings
+from .clients import run_each_scenario, running_clients
+from .resources import MB, Resources
 from .tally import Tally
 
 POOL_SIZE = 2
@@ -51,7 +51,7 @@ def set_pool_size(daemon: Daemon, size: int) -> None:
 
 def report_progress(daemon: Daemon, tally: Tally, seconds: float) -> None:
     print(
-        f"{seconds / 60:5.1f} min: {tally.stories} stories, {tally.refusals} refusals, "
+        f"{seconds / 60:5.1f} min: {tally.scenarios} scenarios, {tally.refusals} refusals, "
         f"{len(tally.failures)} failures; hutchd has "
         f"{process.private_memory(daemon.pid) / MB:.1f} MB, "
         f"{process.fields(daemon.pid)['Threads']} threads, "
@@ -61,20 +61,20 @@ def report_progress(daemon: Daemon, tally: Tally, seconds: float) -> None:
 
 def overload(daemon: Daemon, apis: Sequence[Api], tally: Tally, seconds: float) -> None:
     set_pool_size(daemon, POOL_SIZE)
-    with crowd.at_work(apis, tally):
+    with running_clients(apis, tally):
         began = time.monotonic()
         while (left := began + seconds - time.monotonic()) > 0:
-            stories, failures = tally.stories, len(tally.failures)
+            scenarios, failures = tally.scenarios, len(tally.failures)
             time.sleep(min(left, REPORT_SECONDS))
             assert daemon.running, f"hutchd has exited:\n{daemon.log[-2000:]}"
-            if left >= REPORT_SECONDS and tally.stories == stories:
-                tally.fail(f"no story ended in {REPORT_SECONDS} s")
+            if left >= REPORT_SECONDS and tally.scenarios == scenarios:
+                tally.fail(f"no scenario ended in {REPORT_SECONDS} s")
             report_progress(daemon, tally, time.monotonic() - began)
             for failure in tally.failures[failures:][:3]:
                 print(f"           {failure}")
 
 
-def rest(daemon: Daemon, tally: Tally) -> Holdings:
+def rest(daemon: Daemon, tally: Tally) -> Resources:
     """The pool is emptied, since its guests would hide as many that were left behind."""
     set_pool_size(daemon, 0)
     for kind in ("sandboxes", "snapshots", "workspaces"):
@@ -87,7 +87,7 @@ def rest(daemon: Daemon, tally: Tally) -> Holdings:
     except TimeoutError as error:
         tally.fail(str(error))
     time.sleep(REST_SECONDS)
-    return Holdings.of(daemon)
+    return Resources.of(daemon)
 
 
 def count_rows(daemon: Daemon) -> int:
@@ -102,7 +102,7 @@ def soak(daemon: Daemon, clients: int, seconds: float) -> list[str]:
     warm_up, tally = Tally(), Tally()
 
     print("Warming up.")
-    crowd.tell_each_story(callers[1], warm_up)
+    run_each_scenario(callers[1], warm_up)
     overload(daemon, apis, warm_up, min(seconds / 4, LONGEST_WARM_UP_SECONDS))
     before, rows = rest(daemon, warm_up), count_rows(daemon)
 
@@ -110,10 +110,10 @@ def soak(daemon: Daemon, clients: int, seconds: float) -> list[str]:
     overload(daemon, apis, tally, seconds)
     after = rest(daemon, tally)
     if after.excess_over(before):
-        # It may have been caught in the middle of a chore.
+        # It may have been caught in the middle of background work.
         with suppress(TimeoutError):
-            wait_until(lambda: not Holdings.of(daemon).excess_over(before), "all is freed")
-        after = Holdings.of(daemon)
+            wait_until(lambda: not Resources.of(daemon).excess_over(before), "all is freed")
+        after = Resources.of(daemon)
     if not tally.refusals:
         tally.fail("nothing was refused, so the host was never overloaded")
 

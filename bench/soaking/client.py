@@ -26,11 +26,11 @@ class Client:
     api: Api
     tally: Tally
     stop: threading.Event
-    # Held to wait for room while having some. If all did that, none would ever get more.
-    greed: threading.Lock
-    dice: random.Random = field(default_factory=random.Random)
+    # Held while a client that has a sandbox waits for a second. If all did, they would deadlock.
+    fork_lock: threading.Lock
+    generator: random.Random = field(default_factory=random.Random)
 
-    def insist(self, name: str, request: Callable[[], T]) -> T:
+    def retry_until_admitted(self, name: str, request: Callable[[], T]) -> T:
         """Repeats a request that needs room until it is admitted."""
         while True:
             began = time.monotonic()
@@ -40,7 +40,7 @@ class Client:
                 if error.code != "host_full":
                     raise
                 wait = self.tally.refuse(name, error, time.monotonic() - began)
-                if self.stop.wait(wait * self.dice.uniform(1, 1.2)):
+                if self.stop.wait(wait * self.generator.uniform(1, 1.2)):
                     raise Stopped from None
             else:
                 self.tally.admit(name)
@@ -58,10 +58,10 @@ class Client:
         is_copy = "from" in options
         body = {"timeout_ms": LIFETIME_MS, **({} if is_copy else {"template": "tiny"}), **options}
         name = "create from a snapshot" if is_copy else "create"
-        answer = self.insist(name, lambda: self.api.post("/sandboxes", body))
+        answer = self.retry_until_admitted(name, lambda: self.api.post("/sandboxes", body))
         sandbox = Sandbox(self.api, answer["id"])
         with self.owning(sandbox.route):
             yield sandbox
 
     def token(self) -> str:
-        return self.dice.randbytes(8).hex()
+        return self.generator.randbytes(8).hex()

@@ -20,24 +20,24 @@ class Tally:
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._stories: Counter[str] = Counter()
+        self._scenarios: Counter[str] = Counter()
         self._admitted: Counter[str] = Counter()
         self._refusals: defaultdict[str, list[float]] = defaultdict(list)
         self.failures: list[str] = []
 
     @property
-    def stories(self) -> int:
+    def scenarios(self) -> int:
         with self._lock:
-            return self._stories.total()
+            return self._scenarios.total()
 
     @property
     def refusals(self) -> int:
         with self._lock:
             return sum(map(len, self._refusals.values()))
 
-    def finish(self, story: str) -> None:
+    def finish(self, scenario: str) -> None:
         with self._lock:
-            self._stories[story] += 1
+            self._scenarios[scenario] += 1
 
     def admit(self, request: str) -> None:
         with self._lock:
@@ -60,8 +60,10 @@ class Tally:
 
     def summary(self) -> list[str]:
         with self._lock:
-            stories = ", ".join(f"{name} {count}" for name, count in sorted(self._stories.items()))
-            lines = [f"Stories: {stories}", ""]
+            scenarios = ", ".join(
+                f"{name} {count}" for name, count in sorted(self._scenarios.items())
+            )
+            lines = [f"Scenarios: {scenarios}", ""]
             lines.append(
                 f"{'request':<24}{'admitted':>10}{'refused':>10}"
                 f"{'p50 ms':>10}{'p99 ms':>10}{'max ms':>10}   (of the refusals)"

@@ -64,7 +64,7 @@ def folder(box, request):
 @pytest.fixture(scope="session")
 def notebook(daemon, client_env):
     """A `code-interpreter` sandbox that tests share."""
-    # On a busy host, the template's first boot outlasts the client's patience.
+    # On a busy host, the template's first boot takes longer than the client waits.
     daemon.create(template="code-interpreter").remove()
     with e2b_code_interpreter.Sandbox.create(timeout=HOUR) as sandbox:
         yield sandbox

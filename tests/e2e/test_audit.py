@@ -20,7 +20,7 @@ def printed(hutch, *arguments):
 
 
 @pytest.fixture(scope="module")
-def story(shared_daemon):
+def audited(shared_daemon):
     """A sandbox that one key made, another used, and the first removed."""
     maker, user = shared_daemon.tenant("audited"), shared_daemon.tenant("audited")
     maker.headers["Hutch-Task"] = "migrate"
@@ -37,8 +37,8 @@ def story(shared_daemon):
     return maker, user, box
 
 
-def test_each_action_is_recorded_in_order_with_the_key_that_acted(story):
-    maker, user, box = story
+def test_each_action_is_recorded_in_order_with_the_key_that_acted(audited):
+    maker, user, box = audited
     found = records(maker, sandbox=box.id)
     by_user = [
         *("command.started", "command.ended") * 2,
@@ -55,10 +55,10 @@ def test_each_action_is_recorded_in_order_with_the_key_that_acted(story):
     assert found[5]["details"]["path"] == "note"
 
 
-def test_the_files_hold_no_values_and_check_out_with_sha256_alone(daemon, story):
+def test_the_files_hold_no_values_and_check_out_with_sha256_alone(daemon, audited):
     stored = b"".join(p.read_bytes() for p in daemon.state_dir.glob("audit/*/*/*"))
     assert HIDDEN.encode() not in stored
-    assert story[0].key[12:].encode() not in stored
+    assert audited[0].key[12:].encode() not in stored
 
     previous = ""
     for path in sorted(daemon.state_dir.glob("audit/audited/actions/*")):
@@ -70,8 +70,8 @@ def test_the_files_hold_no_values_and_check_out_with_sha256_alone(daemon, story)
     assert previous in daemon.cli.ok("audit", "--verify", "--tenant", "audited")
 
 
-def test_the_client_filters_by_tenant_sandbox_task_type_and_time(hutch, story):
-    box = story[2]
+def test_the_client_filters_by_tenant_sandbox_task_type_and_time(hutch, audited):
+    box = audited[2]
     whole = printed(hutch, "audit", box.id[:10])
     paused = next(i for i, record in enumerate(whole) if record["type"] == "sandbox.paused")
     moment = whole[paused]["time"]
@@ -87,8 +87,8 @@ def test_the_client_filters_by_tenant_sandbox_task_type_and_time(hutch, story):
     assert "no sandbox 'stranger'" in hutch("events", "stranger").stderr
 
 
-def test_events_are_a_line_each_whatever_a_command_holds(hutch, story):
-    lines = hutch.ok("events", story[2].id).splitlines()
+def test_events_are_a_line_each_whatever_a_command_holds(hutch, audited):
+    lines = hutch.ok("events", audited[2].id).splitlines()
 
     assert len(lines) == 10
     assert re.search(r"command.started +echo '\\x1b\[2J\\nforged'", lines[3])
@@ -104,12 +104,12 @@ def test_a_cell_and_a_command_that_cannot_start_are_recorded(daemon, base_box):
     assert [r["summary"] for r in found] == ["echo 42 language=bash", "no-such-program user=user"]
 
 
-def test_a_tenant_sees_nothing_of_others_or_of_an_earlier_one_of_its_name(daemon, story):
+def test_a_tenant_sees_nothing_of_others_or_of_an_earlier_one_of_its_name(daemon, audited):
     earlier = daemon.tenant("passing")
     with refused(403, "denied"):
         earlier.get("/keys")
     assert [record["type"] for record in records(earlier)] == ["request.denied"]
-    assert records(earlier, sandbox=story[2].id) == []
+    assert records(earlier, sandbox=audited[2].id) == []
     assert [report["trail"] for report in earlier.get("/audit/verification")] == ["passing/actions"]
     with refused(403, "denied"):
         records(earlier, tenant="audited")

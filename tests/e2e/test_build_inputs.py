@@ -17,7 +17,7 @@ BLOBS = {}
 MANIFEST = Image([tar(file("hello", "hello" * 1000))]).store(BLOBS)["digest"]
 
 # By the first part of a path: what the server does to the next requests, and when it was asked.
-MISHAPS = defaultdict(list)
+FAULTS = defaultdict(list)
 ASKED = defaultdict(list)
 
 
@@ -30,7 +30,7 @@ class Server(Handler):
         version = rest.rpartition("/")[2]
         body = BLOBS.get(MANIFEST if version == "latest" else version, b"a page")
         ASKED[name].append(time.monotonic())
-        match MISHAPS[name].pop(0) if MISHAPS[name] else None:
+        match FAULTS[name].pop(0) if FAULTS[name] else None:
             case None:
                 self.reply(body, kind="application/vnd.oci.image.manifest.v1+json")
             case "reset":
@@ -72,7 +72,7 @@ def test_add_has_no_network_unless_the_build_allows_it(internet, daemon):
 
 
 def test_a_redirect_of_add_is_held_to_the_builds_rules(internet, daemon):
-    MISHAPS["moved"] = [(302, {"Location": "http://other.test/beyond"})]
+    FAULTS["moved"] = [(302, {"Location": "http://other.test/beyond"})]
     dockerfile = "FROM scratch\nADD http://allowed.test/moved /"
     error = attempt(daemon.api, "x", dockerfile, allow=["allowed.test"]).error
     assert error["code"] == "denied" and "--allow other.test:80" in error["message"]
@@ -80,20 +80,20 @@ def test_a_redirect_of_add_is_held_to_the_builds_rules(internet, daemon):
 
 
 def test_the_daemon_outlasts_a_registrys_bad_moments(daemon):
-    MISHAPS["flaky"] = [(429, {"Retry-After": "2"}), None, (503, {}), None, "reset"]
+    FAULTS["flaky"] = [(429, {"Retry-After": "2"}), None, (503, {}), None, "reset"]
     assert attempt(daemon.api, "flaky", image="registry.test/flaky").version
-    assert not MISHAPS["flaky"] and ASKED["flaky"][1] - ASKED["flaky"][0] >= 2
+    assert not FAULTS["flaky"] and ASKED["flaky"][1] - ASKED["flaky"][0] >= 2
 
 
 def test_the_client_outlasts_them_too(internet, daemon):
-    MISHAPS["client"] = [(503, {}), (429, {"Retry-After": "1"}), None, None, "reset"]
+    FAULTS["client"] = [(503, {}), (429, {"Retry-After": "1"}), None, None, "reset"]
     with internet.host.entered():
         assert daemon.cli.ok("template", "import", "client", "127.0.0.1:5000/client") == "client"
-    assert not MISHAPS["client"]
+    assert not FAULTS["client"]
 
 
 def test_a_pause_that_is_too_long_to_wait_out_is_named(daemon):
-    MISHAPS["spent"] = [(429, {"Retry-After": "21600"})]
+    FAULTS["spent"] = [(429, {"Retry-After": "21600"})]
     error = attempt(daemon.api, "x", image="registry.test/spent").error
     assert (error["code"], len(ASKED["spent"])) == ("rate_limited", 1)
     assert "a pause of 6h" in error["message"]
@@ -101,7 +101,7 @@ def test_a_pause_that_is_too_long_to_wait_out_is_named(daemon):
 
 @pytest.mark.slow
 def test_a_registry_that_stays_down_is_not_the_users_fault(daemon):
-    MISHAPS["down"] = [(502, {})] * 99
+    FAULTS["down"] = [(502, {})] * 99
     error = attempt(daemon.api, "x", image="registry.test/down").error
     assert (error["code"], len(ASKED["down"])) == ("upstream_failed", 5)
 

@@ -4,7 +4,7 @@ import os
 import re
 
 
-def _survey(top):
+def _describe_tree(top):
     return {
         path.relative_to(top): os.readlink(path)
         if path.is_symlink()
@@ -24,7 +24,7 @@ def test_a_tree_goes_in_and_comes_out_with_its_modes_links_and_names(hutch, box,
     hutch.ok("cp", tree, f"{box.id}:tree")
     assert box.run("find tree ! -user user") == ""
     hutch.ok("cp", f"{box.id}:tree", tmp_path / "back")
-    assert _survey(tmp_path / "back") == _survey(tree)
+    assert _describe_tree(tmp_path / "back") == _describe_tree(tree)
 
 
 def test_a_copy_lands_inside_a_directory_and_else_takes_the_name(hutch, box, tmp_path):

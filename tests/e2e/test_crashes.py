@@ -17,7 +17,7 @@ from harness.daemon import LAUNCHERS
 
 OPERATIONS = ("create", "pause", "resume", "fork", "remove")
 STATE_AFTER = {"pause": "paused", "resume": "running", "fork": "running", "remove": "removed"}
-BIRTHS = {"create": 1, "fork": 2}
+NEW_SANDBOXES = {"create": 1, "fork": 2}
 MOST_SANDBOXES = 4
 
 
@@ -32,10 +32,10 @@ class Attempt:
     operation: str
     target: object
     acknowledged: bool = False
-    born: list = field(default_factory=list)
+    created: list = field(default_factory=list)
 
 
-class Trial:
+class CrashRun:
     """The model is what each live sandbox must be. A state is `running`, `paused` or a reason."""
 
     def __init__(self, daemon, seed):
@@ -57,9 +57,9 @@ class Trial:
 
     def _perform(self, attempt):
         if attempt.operation == "create":
-            attempt.born = [self.daemon.create(timeout_ms=3_600_000)]
+            attempt.created = [self.daemon.create(timeout_ms=3_600_000)]
         elif attempt.operation == "fork":
-            attempt.born = attempt.target.fork(BIRTHS["fork"], timeout_ms=3_600_000)
+            attempt.created = attempt.target.fork(NEW_SANDBOXES["fork"], timeout_ms=3_600_000)
         else:
             getattr(attempt.target, attempt.operation)()
         attempt.acknowledged = True
@@ -127,7 +127,7 @@ class Trial:
             return {owners[victim]}
         if attempt.operation == "resume" and attempt.acknowledged:
             return {attempt.target}
-        return set(attempt.born)
+        return set(attempt.created)
 
     def _compare(self, attempt, may_have_crashed=frozenset()):
         states = self._states()
@@ -148,13 +148,13 @@ class Trial:
 
     def _admit_newcomers(self, attempt, states):
         """All or none of them exist."""
-        newcomers = [sandbox for sandbox in states if sandbox not in self.known]
-        self.known.update(newcomers)
+        new_sandboxes = [sandbox for sandbox in states if sandbox not in self.known]
+        self.known.update(new_sandboxes)
         if attempt.acknowledged:
-            assert set(newcomers) == set(attempt.born)
-        assert len(newcomers) in (0, BIRTHS.get(attempt.operation, 0)), attempt
+            assert set(new_sandboxes) == set(attempt.created)
+        assert len(new_sandboxes) in (0, NEW_SANDBOXES.get(attempt.operation, 0)), attempt
         inherited = self.model[attempt.target].marks if attempt.target else []
-        for sandbox in newcomers:
+        for sandbox in new_sandboxes:
             self.model[sandbox] = Expected(marks=list(inherited))
 
     def _check_contents(self):
@@ -172,7 +172,7 @@ class Trial:
             "only paused sandboxes have saved state",
         )
 
-    def wind_up(self):
+    def finish(self):
         for sandbox in self._in_state("paused"):
             self.undisturbed("resume", sandbox)
         while self.model:
@@ -189,11 +189,11 @@ def sole_daemon(request, sole_daemon):
     "points", [15, pytest.param(200, marks=[pytest.mark.slow, pytest.mark.timeout(3600)])]
 )
 def test_a_crash_at_any_point_keeps_what_was_acknowledged_and_leaks_nothing(sole_daemon, points):
-    trial = Trial(sole_daemon, int(os.environ.get("HUTCH_TEST_SEED", points)))
+    run = CrashRun(sole_daemon, int(os.environ.get("HUTCH_TEST_SEED", points)))
     for operation in ("create", "remove", *OPERATIONS):
-        trial.undisturbed(operation)
+        run.undisturbed(operation)
     # Five and three have no common factor, so fifteen points give every operation both victims.
     for point in range(points):
-        trial.disturbed(OPERATIONS[point % 5], kill_daemon=point % 3 != 0)
-    trial.wind_up()
+        run.disturbed(OPERATIONS[point % 5], kill_daemon=point % 3 != 0)
+    run.finish()
     assert sole_daemon.machine_dirs() == sole_daemon.snapshot_dirs() == []

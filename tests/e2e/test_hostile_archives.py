@@ -1,6 +1,6 @@
 """Copying out writes nothing outside the destination, whatever archive the guest sends.
 
-A stand-in for the daemon sends the archives, since the real agent never would.
+A fake daemon sends the archives, since the real agent never would.
 """
 
 import io

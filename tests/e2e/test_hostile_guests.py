@@ -10,12 +10,12 @@ from guest import MB
 
 from harness import ApiError, process, refused, wait_until
 
-SABOTEUR = Path(__file__).with_name("saboteur.py").read_text()
+HOSTILE_GUEST = Path(__file__).with_name("hostile_guest.py").read_text()
 
 
-def _sabotage(sandbox, action):
-    """Returns the saboteur's output stream, which nobody reads any further."""
-    stream = sandbox.stream(["python3", "-S", "-c", SABOTEUR, action], user="root")
+def _misbehave(sandbox, action):
+    """Returns the program's output stream, which nobody reads any further."""
+    stream = sandbox.stream(["python3", "-S", "-c", HOSTILE_GUEST, action], user="root")
     stream.read_until(b"ready")
     with suppress(ApiError):
         sandbox.write("/tmp/go", b"")
@@ -27,7 +27,7 @@ def _sabotage(sandbox, action):
 )
 def test_a_guest_that_breaks_the_protocol_is_ended_alone(daemon, box, action):
     sandbox = daemon.create(template="base")
-    with process.growing_less_than(32 * MB, daemon.pid), _sabotage(sandbox, action):
+    with process.growing_less_than(32 * MB, daemon.pid), _misbehave(sandbox, action):
         assert sandbox.wait_for("ended")["reason"] == "guest-fault"
     assert box.run("echo unharmed") == "unharmed"
 
@@ -45,7 +45,7 @@ def test_a_silent_agent_times_out_and_its_sandbox_can_be_removed(sole_daemon):
     sandbox, box = sole_daemon.create(template="base"), sole_daemon.create()
     sole_daemon.restart(guest_timeout="3s")
     pid = sandbox.qemu_pid
-    with _sabotage(sandbox, "silence"):
+    with _misbehave(sandbox, "silence"):
         wait_until(lambda: _is_silent(sandbox), "a request times out")
         assert box.run("echo unharmed") == "unharmed"
         sandbox.remove()

@@ -330,7 +330,7 @@ def test_e2bs_route_streams_ascii_and_is_closed_to_the_traffic_token(daemon):
     assert post("/execute", cell, traffic)[0] == 502
 
 
-IMPOSTOR = """
+FAKE_SERVER = """
 import contextlib, json, os, socket
 os.unlink("/run/hutch/interpreter")
 listener = socket.socket(socket.AF_UNIX)
@@ -346,7 +346,7 @@ while True:
 
 def test_whatever_a_false_server_sends_ends_in_a_clear_error(daemon):
     sandbox = create(daemon)
-    pid = sandbox.start(["python3", "-c", IMPOSTOR])
+    pid = sandbox.start(["python3", "-c", FAKE_SERVER])
     wait_until(lambda: daemon.cli.ok("logs", sandbox.id, pid), "the impostor listens")
     for lie, complaint in {
         r"b''": "hung up",

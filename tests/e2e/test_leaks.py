@@ -12,7 +12,7 @@ from guest import MB
 from harness import process, wait_until
 
 
-def _holdings(daemon):
+def _resources(daemon):
     """Counts all that the daemon has on the host: files, descriptors, mounts and processes."""
     mounts = Path(f"/proc/{daemon.pid}/mounts").read_text().splitlines()
     return Counter(
@@ -29,12 +29,12 @@ def assert_nothing_left(sole_daemon):
     _cycle(sole_daemon, 0)
     sole_daemon.wait_for_machines(0)
     wait_until(lambda: not sole_daemon.snapshot_dirs(), "the first cycle is cleared away")
-    before = _holdings(sole_daemon)
+    before = _resources(sole_daemon)
 
     def check():
         with suppress(TimeoutError):
-            wait_until(lambda: _holdings(sole_daemon) <= before, "all is freed")
-        assert _holdings(sole_daemon) - before == {}
+            wait_until(lambda: _resources(sole_daemon) <= before, "all is freed")
+        assert _resources(sole_daemon) - before == {}
 
     return check
 

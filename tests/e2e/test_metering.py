@@ -29,7 +29,7 @@ def usage(sandbox):
     return row
 
 
-def born(sandbox):
+def created_at(sandbox):
     return datetime.fromisoformat(sandbox.describe()["created_at"]).timestamp()
 
 
@@ -50,10 +50,12 @@ def test_usage_stays_right_across_pause_fork_and_a_crash(metered):
     metered.start()
     second_pause = during(parent.pause)
 
-    early, late = (first_pause[i] - born(parent) + second_pause[i] - resume[1 - i] for i in (0, 1))
+    early, late = (
+        first_pause[i] - created_at(parent) + second_pause[i] - resume[1 - i] for i in (0, 1)
+    )
     paused = usage(parent)
     assert early - ROUNDING <= paused["alive_seconds"] <= late + ROUNDING
-    early, late = (moment - born(child) for moment in removal)
+    early, late = (moment - created_at(child) for moment in removal)
     assert early - ROUNDING <= usage(child)["alive_seconds"] <= late + ROUNDING
     for sandbox in (parent, child):
         row = usage(sandbox)

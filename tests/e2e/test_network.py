@@ -14,8 +14,8 @@ from http.client import HTTPConnection
 from pathlib import Path
 from socketserver import BaseRequestHandler
 
+import hostile_guest
 import pytest
-import saboteur
 from guest import MB
 
 from harness import ApiError, Sandbox, refused, wait_until
@@ -475,10 +475,12 @@ def test_git_clones_over_ssh_when_allowed(base_box, packages):
 def impersonate_agent(sandbox, requests):
     """The guest opens a stream with each of the requests, and closes none."""
     texts = [json.dumps(request).encode() for request in requests]
-    frames = [saboteur.frame(1000 + 2 * n, saboteur.OPEN, text) for n, text in enumerate(texts)]
+    frames = [
+        hostile_guest.frame(1000 + 2 * n, hostile_guest.OPEN, text) for n, text in enumerate(texts)
+    ]
     sandbox.write("/tmp/frames", b"".join(frames))
-    source = Path(saboteur.__file__).read_text()
-    stream = sandbox.stream(["python3", "-S", "-c", source, "recital"], user="root")
+    source = Path(hostile_guest.__file__).read_text()
+    stream = sandbox.stream(["python3", "-S", "-c", source, "replay"], user="root")
     stream.read_until(b"ready")
     with suppress(ApiError):
         sandbox.write("/tmp/go", b"")

@@ -6,10 +6,10 @@ Generated requests name hosts and registries, so the daemon runs where no route 
 import os
 import re
 
+import api_scenarios
 import hypothesis
 import pytest
 import schemathesis
-import tours
 from contract import JSON, Contract, operations_of
 from hypothesis import strategies
 
@@ -46,8 +46,8 @@ def daemon(tmp_path_factory):
 @pytest.fixture(scope="module")
 def contract(daemon):
     hypothesis.configuration.set_hypothesis_home_dir(BUILD / "hypothesis")
-    lengths = strategies.integers(0, len(tours.ARCHIVE))
-    archives = strategies.binary() | lengths.map(lambda length: tours.ARCHIVE[:length])
+    lengths = strategies.integers(0, len(api_scenarios.ARCHIVE))
+    archives = strategies.binary() | lengths.map(lambda length: api_scenarios.ARCHIVE[:length])
     schemathesis.openapi.media_type("application/x-tar", archives, aliases=["application/zstd"])
     return Contract(daemon.api)
 
@@ -69,7 +69,7 @@ def lasting_box(daemon):
     return wait_until(renew, "a sandbox lasts")
 
 
-def furnish(daemon):
+def create_resources(daemon):
     """Makes whatever is missing of a thing of each kind. Returns them as parameters."""
     api = daemon.api
     if api.get("/status")["draining"]:
@@ -98,8 +98,8 @@ def furnish(daemon):
 
 
 @pytest.fixture
-def things(daemon):
-    return furnish(daemon)
+def resources(daemon):
+    return create_resources(daemon)
 
 
 def test_the_daemon_serves_a_valid_description(daemon, contract):
@@ -123,15 +123,15 @@ def test_the_error_codes_are_the_tables(contract):
     assert set(error["properties"]["code"]["enum"]) == set(codes)
 
 
-def placeholders(contract, name, things):
+def placeholders(contract, name, resources):
     path = contract.operation(name).path
-    return {key: things.get(key, "1") for key in re.findall(r"\{(\w+)\}", path)}
+    return {key: resources.get(key, "1") for key in re.findall(r"\{(\w+)\}", path)}
 
 
-def complaint(contract, name, things, place, members):
+def complaint(contract, name, resources, place, members):
     """What the daemon says against a request that has these members in its body or its query."""
     case = contract.case(name, members if place == "body" else None)
-    case.path_parameters = placeholders(contract, name, things)
+    case.path_parameters = placeholders(contract, name, resources)
     case.query = members if place == "query" else {}
     status, error = contract.send(case)
     assert status == 400, (name, members, error)
@@ -147,9 +147,11 @@ def inputs(contract):
             yield name, "body", contract.follow(body["schema"])["properties"]
 
 
-def test_members_ranges_and_choices_are_those_that_the_daemon_names_in_refusals(contract, things):
+def test_members_ranges_and_choices_are_those_that_the_daemon_names_in_refusals(
+    contract, resources
+):
     for name, place, members in inputs(contract):
-        taken = complaint(contract, name, things, place, {"?": 1}).split(" takes ")[1]
+        taken = complaint(contract, name, resources, place, {"?": 1}).split(" takes ")[1]
         hidden = {"command"} if name == "setSecret" else set()
         assert set(taken.split(", ")) - {"nothing"} - hidden == set(members), name
         for member, schema in members.items():
@@ -163,7 +165,9 @@ def test_members_ranges_and_choices_are_those_that_the_daemon_names_in_refusals(
                 expected = "one of: " + ", ".join(schema["enum"])
             else:
                 continue
-            assert complaint(contract, name, things, place, {member: "?"}).endswith(expected), name
+            assert complaint(contract, name, resources, place, {member: "?"}).endswith(expected), (
+                name
+            )
 
 
 def test_refusals_at_the_listener_are_as_described(daemon, contract):
@@ -178,22 +182,22 @@ def test_refusals_at_the_listener_are_as_described(daemon, contract):
     assert contract.send(contract.case("getStatus"), tenant)[1]["tenant"] == "outsider"
 
 
-@pytest.mark.parametrize("tour", tours.QUICK)
-def test_successes_are_as_described(contract, things, tour):
-    tour(contract, things["sandbox"])
+@pytest.mark.parametrize("scenario", api_scenarios.QUICK)
+def test_successes_are_as_described(contract, resources, scenario):
+    scenario(contract, resources["sandbox"])
 
 
 @pytest.mark.slow
 @pytest.mark.timeout(900)
-def test_every_operation_can_succeed_as_described(contract, things):
+def test_every_operation_can_succeed_as_described(contract, resources):
     contract.succeeded.clear()
-    for tour in tours.QUICK + tours.LONG:
-        tour(contract, things["sandbox"])
+    for scenario in api_scenarios.QUICK + api_scenarios.LONG:
+        scenario(contract, resources["sandbox"])
     assert contract.succeeded == set(contract.operations)
 
 
-def try_generated(contract, name, things, count):
-    """Sends requests that fit the description and others that do not, mostly about real things."""
+def try_generated(contract, name, resources, count):
+    """Sends requests that fit the description and others that do not, mostly about real objects."""
     operation = contract.operation(name)
 
     @hypothesis.seed(SEED)
@@ -207,7 +211,7 @@ def try_generated(contract, name, things, count):
     )
     @hypothesis.given(
         strategies.one_of([operation.as_strategy(mode) for mode in schemathesis.GenerationMode]),
-        strategies.sampled_from([things, things, things, {}]),
+        strategies.sampled_from([resources, resources, resources, {}]),
     )
     def attempt(case, real):
         case.path_parameters, case.query = (
@@ -225,7 +229,7 @@ def test_generated_requests_get_described_answers(daemon, contract, subtests):
     for name, operation in contract.operations.items():
         if name not in COSTLY and operation.keys() & {"parameters", "requestBody"}:
             with subtests.test(name):
-                try_generated(contract, name, furnish(daemon), 3)
+                try_generated(contract, name, create_resources(daemon), 3)
 
 
 @pytest.mark.slow
@@ -233,7 +237,7 @@ def test_generated_requests_get_described_answers(daemon, contract, subtests):
 def test_many_generated_requests_get_described_answers(daemon, contract, subtests):
     for name in contract.operations:
         with subtests.test(name):
-            things = furnish(daemon)
+            resources = create_resources(daemon)
             if "{snapshot}" in contract.operation(name).path:
-                things["snapshot"] = daemon.sandbox(things["sandbox"]).snapshot()["id"]
-            try_generated(contract, name, things, 5 if name in COSTLY else 40)
+                resources["snapshot"] = daemon.sandbox(resources["sandbox"]).snapshot()["id"]
+            try_generated(contract, name, resources, 5 if name in COSTLY else 40)

@@ -288,7 +288,7 @@ def test_short_memory_pauses_the_largest_sandbox_of_the_largest_tenant_alone(hos
 
 
 @contextmanager
-def hammering(sandbox):
+def constantly_requested(sandbox):
     """Requests are pipelined, so that there is always one waiting on each of 16 connections."""
     body = '{"timeout_ms": 600000}'
     head = (
@@ -312,7 +312,7 @@ def hammering(sandbox):
 
 def test_a_client_that_keeps_a_sandbox_busy_does_not_put_off_its_budget(host):
     sandbox = create(host.tenant("spender"))
-    with hammering(sandbox):
+    with constantly_requested(sandbox):
         spent = host.api.get("/tenants/spender")["usage"]["budget_cents"]
         host.api.put("/tenants/spender", {"budget_cents": spent + 100})
         assert sandbox.wait_for("paused")["reason"] == "budget"
@@ -321,7 +321,7 @@ def test_a_client_that_keeps_a_sandbox_busy_does_not_put_off_its_budget(host):
 def test_a_client_that_keeps_a_sandbox_busy_does_not_put_off_its_cpu_time(host):
     sandbox = create(host.tenant("spinner"), cpu_time_ms=2000)
     sandbox.start("while :; do :; done")
-    with hammering(sandbox):
+    with constantly_requested(sandbox):
         ended = sandbox.wait_for("ended")
     assert ended["reason"] == "cpu-time"
     assert ended["cpu_used_ms"] < 4000

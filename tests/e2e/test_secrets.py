@@ -9,8 +9,8 @@ from contextlib import closing, suppress
 from http.client import HTTPConnection
 from pathlib import Path
 
+import hostile_guest
 import pytest
-import saboteur
 
 from harness import ApiError, Sandbox, refused, wait_until
 from harness.network import Handler, temporary_internet
@@ -314,9 +314,13 @@ def test_a_replaced_agent_cannot_steer_a_secret_to_another_host(daemon):
     sandbox = daemon.create(template="base", secrets=["clear"])
     opening = json.dumps({"op": "net.connect", "host": "api.test", "port": 80}).encode()
     requests = b"".join(b"GET / HTTP/1.1\r\nHost: %s.test\r\n\r\n" % n for n in (b"api", b"other"))
-    frames = [(saboteur.OPEN, opening), (saboteur.DATA, requests), (saboteur.END, b"")]
-    sandbox.write("/tmp/frames", b"".join(saboteur.frame(1000, *frame) for frame in frames))
-    command = ["python3", "-S", "-c", Path(saboteur.__file__).read_text(), "recital"]
+    frames = [
+        (hostile_guest.OPEN, opening),
+        (hostile_guest.DATA, requests),
+        (hostile_guest.END, b""),
+    ]
+    sandbox.write("/tmp/frames", b"".join(hostile_guest.frame(1000, *frame) for frame in frames))
+    command = ["python3", "-S", "-c", Path(hostile_guest.__file__).read_text(), "replay"]
     seen.clear()
 
     with sandbox.stream(command, user="root") as stream:

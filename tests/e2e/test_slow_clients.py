@@ -47,14 +47,14 @@ def slowly(data):
 
 
 @pytest.fixture
-def impatient(sole_daemon):
+def short_deadlines(sole_daemon):
     sole_daemon.restart(listen="127.0.0.1:0", monitor_listen="127.0.0.1:0", idle_timeout="2s")
     return sole_daemon
 
 
-def test_headers_and_bodies_without_a_key_have_a_deadline_at_every_listener(impatient):
-    status = impatient.api.get("/status")
-    dashboard = urlsplit(impatient.cli.ok("dashboard").split()[0]).netloc
+def test_headers_and_bodies_without_a_key_have_a_deadline_at_every_listener(short_deadlines):
+    status = short_deadlines.api.get("/status")
+    dashboard = urlsplit(short_deadlines.cli.ok("dashboard").split()[0]).netloc
     starts = {
         "request line": b"GET /",
         "header": HALF_A_HEADER,
@@ -67,28 +67,31 @@ def test_headers_and_bodies_without_a_key_have_a_deadline_at_every_listener(impa
         for address in (status["listen"], status["monitor_listen"], dashboard)
         for name, start in starts.items()
     }
-    cases["socket", "header"] = impatient.api.connect(), HALF_A_HEADER
+    cases["socket", "header"] = short_deadlines.api.connect(), HALF_A_HEADER
 
     with ThreadPoolExecutor(len(cases)) as threads:
         results = {name: threads.submit(is_cut_off, *case) for name, case in cases.items()}
     assert [name for name, result in results.items() if not result.result()] == []
 
 
-def test_a_tls_handshake_and_the_headers_after_it_have_deadlines(impatient, tmp_path):
+def test_a_tls_handshake_and_the_headers_after_it_have_deadlines(short_deadlines, tmp_path):
     pem = tmp_path / "both.pem"
     request = "req -x509 -newkey ed25519 -nodes -subj /CN=hutch"
     subprocess.run(["openssl", *request.split(), "-keyout", pem, "-out", pem], check=True)
-    impatient.restart(tls_certificate=pem, tls_key=pem)
+    short_deadlines.restart(tls_certificate=pem, tls_key=pem)
     handshake_of_4096_bytes = b"\x16\x03\x01\x10\x00"
-    address, tls = impatient.api.get("/status")["listen"], ssl.create_default_context(cafile=pem)
+    address, tls = (
+        short_deadlines.api.get("/status")["listen"],
+        ssl.create_default_context(cafile=pem),
+    )
 
     assert is_cut_off(dial(address), handshake_of_4096_bytes)
     assert is_cut_off(tls.wrap_socket(dial(address), server_hostname="hutch"), HALF_A_HEADER)
 
 
-def test_a_public_previews_visitor_may_not_trickle_but_a_token_or_a_key_may(impatient):
-    remote = impatient.tenant("slow")
-    sandbox = impatient.sandbox(remote.post("/sandboxes", {"template": "tiny"})["id"])
+def test_a_public_previews_visitor_may_not_trickle_but_a_token_or_a_key_may(short_deadlines):
+    remote = short_deadlines.tenant("slow")
+    sandbox = short_deadlines.sandbox(remote.post("/sandboxes", {"template": "tiny"})["id"])
     remote.put(f"{sandbox.route}/file", COUNT_BODY, path="cgi-bin/count", mode="755")
     sandbox.run("httpd -p 8080; httpd -p 8081")
     public, private = expose(sandbox, 8080, public=True), expose(sandbox, 8081)

@@ -176,14 +176,14 @@ def test_a_check_that_never_succeeds_fails_the_build_with_its_last_words(ann):
 
 
 @pytest.mark.slow
-def test_a_trial_that_is_not_ready_cannot_be_tagged_and_can_be_cancelled(host, ann):
+def test_a_self_test_that_is_not_ready_cannot_be_tagged_and_can_be_cancelled(host, ann):
     never = {"start": ["true"], "ready": ["false"], "ready_timeout_ms": 600_000}
     order = {"template": "app", "dockerfile": "FROM tiny", "detach": True}
     order["description"] = SMALL | never | {"start_at": "create"}
     route = "/builds/" + ann.post("/builds", order)["id"]
-    (trial,) = wait_until(lambda: ann.get("/sandboxes"), "the trial runs")
+    (self_test,) = wait_until(lambda: ann.get("/sandboxes"), "the self-test runs")
     with refused(409, "conflict", "not known to start"):
-        ann.post(f"/templates/{trial['template_version']}/tags", {"tags": ["early"]})
+        ann.post(f"/templates/{self_test['template_version']}/tags", {"tags": ["early"]})
     ann.delete(route)
     assert ann.get(route)["error"]["code"] == "cancelled"
     assert host.sandboxes() == []
@@ -214,11 +214,11 @@ def test_a_tenants_waiting_guests_are_few_and_are_stopped_if_they_spin(host, ann
 
 @pytest.mark.slow
 def test_a_tenant_that_asks_for_many_shapes_evicts_only_its_own_seeds(host, ann):
-    def seeds():
+    def template_snapshots():
         return {path.name.split("-", 2)[2] for path in host.state_dir.glob("snapshots/template-*")}
 
     create(host.tenant("bob"), "tiny", **SMALL).remove()
     for disk_mb in range(65, 90):
         create(ann, "tiny", **SMALL | {"disk_mb": disk_mb}).remove()
-    wait_until(lambda: "1-128-66" not in seeds(), "the oldest of the many is evicted")
-    assert {"1-128-64", "1-128-89"} <= seeds()
+    wait_until(lambda: "1-128-66" not in template_snapshots(), "the oldest of the many is evicted")
+    assert {"1-128-64", "1-128-89"} <= template_snapshots()

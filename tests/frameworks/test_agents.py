@@ -20,7 +20,7 @@ RUNNERS = {".py": CACHE / "example-tools/bin/python", ".mjs": NODE}
 @pytest.fixture(scope="module")
 def daemon():
     with temporary_daemon(listen="127.0.0.1:0") as daemon:
-        # Under emulation, a template's first boot outlasts the clients' patience.
+        # Under emulation, a template's first boot takes longer than the clients wait.
         for template in ("base", "code-interpreter"):
             daemon.create(template=template).remove()
         yield daemon

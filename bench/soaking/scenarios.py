@@ -1,4 +1,4 @@
-"""What a client does from a create to the remove. Each story checks every result."""
+"""What a client does from a create to the remove. Each scenario checks every result."""
 
 from collections.abc import Callable
 
@@ -8,7 +8,7 @@ from harness.workspace import Workspace
 
 from .client import Client
 
-PATIENCE = 240
+STATE_TIMEOUT = 240
 
 
 def expect(found: object, wanted: object) -> None:
@@ -28,7 +28,7 @@ def expect_mark(sandbox: Sandbox, token: str) -> None:
 
 
 def await_state(sandbox: Sandbox, state: str) -> None:
-    wait_until(lambda: sandbox.state == state, f"the sandbox is {state}", PATIENCE)
+    wait_until(lambda: sandbox.state == state, f"the sandbox is {state}", STATE_TIMEOUT)
 
 
 def commands(client: Client) -> None:
@@ -48,9 +48,9 @@ def commands(client: Client) -> None:
 
 def files(client: Client) -> None:
     with client.sandbox() as sandbox:
-        sizes = {"empty": 0, "small": 1000, "large": client.dice.randrange(1 << 21)}
+        sizes = {"empty": 0, "small": 1000, "large": client.generator.randrange(1 << 21)}
         for name, size in sizes.items():
-            data = client.dice.randbytes(size)
+            data = client.generator.randbytes(size)
             sandbox.write(f"data/{name}", data)
             expect(sandbox.read(f"data/{name}"), data)
         entries = client.api.get(f"{sandbox.route}/directory", path="data")
@@ -58,7 +58,7 @@ def files(client: Client) -> None:
 
 
 def cells(client: Client) -> None:
-    number = client.dice.randrange(1 << 30)
+    number = client.generator.randrange(1 << 30)
     with client.sandbox(template="base") as sandbox:
         expect(Cell.run(sandbox, f"x = {number}; print(x)").text, str(number))
         expect(Cell.run(sandbox, "x / 0").exception["name"], "ZeroDivisionError")
@@ -81,7 +81,7 @@ def pause(client: Client) -> None:
     with client.sandbox() as sandbox:
         token = mark(client, sandbox)
         expect(sandbox.pause()["state"], "paused")
-        expect(client.insist("resume", sandbox.resume)["state"], "running")
+        expect(client.retry_until_admitted("resume", sandbox.resume)["state"], "running")
         expect_mark(sandbox, token)
 
 
@@ -101,14 +101,14 @@ def snapshot(client: Client) -> None:
 def fork(client: Client) -> None:
     with client.sandbox() as parent:
         token = mark(client, parent)
-        if client.greed.acquire(blocking=False):
+        if client.fork_lock.acquire(blocking=False):
             try:
-                (child,) = client.insist("fork", parent.fork)
+                (child,) = client.retry_until_admitted("fork", parent.fork)
             finally:
-                client.greed.release()
+                client.fork_lock.release()
         else:
             parent.pause()
-            (child,) = client.insist("fork of a paused one", parent.fork)
+            (child,) = client.retry_until_admitted("fork of a paused one", parent.fork)
         with client.owning(child.route):
             expect_mark(child, token)
             mark(client, child)
@@ -131,7 +131,7 @@ def wake(client: Client) -> None:
         await_state(sandbox, "paused")
         # Returns once that pause is over, so that its end is not timed as part of a refusal.
         sandbox.pause()
-        client.insist("wake", lambda: expect_mark(sandbox, token))
+        client.retry_until_admitted("wake", lambda: expect_mark(sandbox, token))
 
 
 def workspace(client: Client) -> None:
@@ -143,10 +143,10 @@ def workspace(client: Client) -> None:
         expect(folder.tree(), {"out": token * 2})
 
 
-Story = Callable[[Client], None]
+Scenario = Callable[[Client], None]
 
 # How often each is chosen.
-WEIGHTS: dict[Story, int] = {
+WEIGHTS: dict[Scenario, int] = {
     commands: 4,
     files: 3,
     cells: 1,

@@ -20,14 +20,14 @@ KEPT = {"hutch.db": "the database", "audit/": "the audit trail"}
 
 
 @dataclass(frozen=True)
-class Holdings:
+class Resources:
     things: dict[str, Counter[str]]  # none of which may become more
     memory: int
     disk: int
     kept: Counter[str]  # bytes
 
     @classmethod
-    def of(cls, daemon: Daemon) -> "Holdings":
+    def of(cls, daemon: Daemon) -> "Resources":
         sizes = _sizes(daemon)
         kept: Counter[str] = Counter()
         for path in list(sizes):
@@ -54,7 +54,7 @@ class Holdings:
             kept,
         )
 
-    def excess_over(self, before: "Holdings") -> list[str]:
+    def excess_over(self, before: "Resources") -> list[str]:
         excess = [
             f"more {kind} than before: {dict((now - before.things[kind]).most_common(10))}"
             for kind, now in self.things.items()
@@ -68,7 +68,7 @@ class Holdings:
                 excess.append(f"{kind} has grown by {growth / MB:.2f} MB")
         return excess
 
-    def beside(self, before: "Holdings") -> list[str]:
+    def beside(self, before: "Resources") -> list[str]:
         def row(name: str, *cells: object) -> str:
             return f"{name:<24}" + "".join(f"{cell:>10}" for cell in cells)
 

@@ -1,4 +1,4 @@
-"""Tours through the API on which every request succeeds. Each removes what it makes.
+"""Sequences of API requests that all succeed. Each scenario removes what it makes.
 
 `call` is a Contract, and `box` the id of a sandbox that has the workspace `shared`.
 """
@@ -31,22 +31,22 @@ def records(call, box):
 
 
 def tenants(call, box):
-    call("setTenant", {"sandboxes": 1, "budget_cents": 100}, tenant="tour")
-    key = call("createKey", {"tenant": "tour", "label": "laptop"})["id"]
-    call("setNetworkCap", {"allow": ["pip"]}, tenant="tour")
+    call("setTenant", {"sandboxes": 1, "budget_cents": 100}, tenant="demo")
+    key = call("createKey", {"tenant": "demo", "label": "laptop"})["id"]
+    call("setNetworkCap", {"allow": ["pip"]}, tenant="demo")
     for name in ("listTenants", "listKeys"):
         assert call(name)
     call("revokeKey", key=key)
     for name in ("getTenant", "getNetworkCap", "resetNetworkCap", "removeTenant"):
-        call(name, tenant="tour")
+        call(name, tenant="demo")
 
 
 def secrets(call, box):
     terms = {"host": "api.test", "basic_user": "me", "methods": ["GET"], "paths": ["/a/*"]}
-    call("setSecret", {"value": "words", **terms}, secret="tour")
+    call("setSecret", {"value": "words", **terms}, secret="demo")
     assert call("listSecrets")
-    call("getSecret", secret="tour")
-    call("removeSecret", secret="tour")
+    call("getSecret", secret="demo")
+    call("removeSecret", secret="demo")
 
 
 def commands(call, box):
@@ -69,15 +69,15 @@ def commands(call, box):
 
 def files(call, box):
     inside = partial(call, sandbox=box)
-    inside("makeDirectory", path="tour")
-    inside("writeFile", b"text", path="tour/a", mode="600")
-    inside("moveFile", path="tour/a", to="tour/b")
-    inside("writeTree", ARCHIVE, path="tour")
-    inside("readFile", path="tour/b")
+    inside("makeDirectory", path="demo")
+    inside("writeFile", b"text", path="demo/a", mode="600")
+    inside("moveFile", path="demo/a", to="demo/b")
+    inside("writeTree", ARCHIVE, path="demo")
+    inside("readFile", path="demo/b")
     for name in ("statFile", "listDirectory", "readTree", "watchDirectory"):
-        assert inside(name, path="tour")
+        assert inside(name, path="demo")
     assert inside("listChanges")
-    inside("removeFile", path="tour", recursive=True)
+    inside("removeFile", path="demo", recursive=True)
 
 
 def network(call, box):
@@ -101,8 +101,8 @@ def ports(call, box):
 
 
 def workspaces(call, box):
-    call("createWorkspace", {"name": "tour", "max_files": 99})
-    within = partial(call, workspace="tour")
+    call("createWorkspace", {"name": "demo", "max_files": 99})
+    within = partial(call, workspace="demo")
     within("limitWorkspace", {"max_bytes": 1 << 20})
     within("writeWorkspaceFile", b"text\n", path="a", mode=0o644)
     within("readWorkspaceFile", path="a")
@@ -128,16 +128,16 @@ def workspaces(call, box):
 
 
 def sandboxes(call, box):
-    options = {"template": "tiny", "name": "tour", "metadata": {"a": "b"}, "idle_pause_ms": 10**7}
+    options = {"template": "tiny", "name": "demo", "metadata": {"a": "b"}, "idle_pause_ms": 10**7}
     call("createSandbox", options)
     call("createSandbox", options)
-    inside = partial(call, sandbox="tour")
+    inside = partial(call, sandbox="demo")
     inside("setSandboxTimeout", {"timeout_ms": 600_000})
     inside("pauseSandbox")
-    inside("takeSnapshot", {"name": "tour"})
+    inside("takeSnapshot", {"name": "demo"})
     assert call("listSnapshots")
-    call("getSnapshot", snapshot="tour")
-    call("removeSnapshot", snapshot="tour")
+    call("getSnapshot", snapshot="demo")
+    call("removeSnapshot", snapshot="demo")
     inside("resumeSandbox", {})
     inside("removeSandbox")
     assert inside("getSandbox")["reason"]
@@ -179,7 +179,7 @@ def builds(call, box):
     layout = images.archive_of(images.layout_files(image=images.Image([images.busybox_layer()])))
     digest = call("uploadArchive", layout)["digest"]
     call("getArchive", digest=digest)
-    order = {"template": "tour", "dockerfile": "FROM in/use\nRUN echo words", "client_pulls": True}
+    order = {"template": "demo", "dockerfile": "FROM in/use\nRUN echo words", "client_pulls": True}
     build = call("startBuild", {**order, "detach": True})["id"]
     wait_until(
         lambda: any(line.get("type") == "pull" for line in call("readBuildLog", build=build)),
@@ -192,9 +192,9 @@ def builds(call, box):
         call(name, build=build)
     for name in ("listBuilds", "getBuildCache", "clearBuildCache", "listTemplates"):
         call(name)
-    call("tagTemplate", {"tags": ["stable"]}, template="tour")
-    call("getTemplate", template="tour:stable")
-    call("removeTemplate", template="tour")
+    call("tagTemplate", {"tags": ["stable"]}, template="demo")
+    call("getTemplate", template="demo:stable")
+    call("removeTemplate", template="demo")
 
 
 QUICK = [host, tenants, secrets, commands, files, network, ports, workspaces, sandboxes, records]

@@ -1,4 +1,4 @@
-"""Runs as root inside a `base` guest, and abuses the link or the agent: saboteur.py ACTION."""
+"""Runs as root inside a `base` guest, and abuses the link or the agent: hostile_guest.py ACTION."""
 
 import ctypes
 import os
@@ -60,7 +60,7 @@ def main(action):
         time.sleep(0.01)
     time.sleep(0.2)
     silence_agent()
-    if action == "recital":
+    if action == "replay":
         with open("/tmp/frames", "rb") as frames:
             send(link, frames.read())
     while noise := NOISE.get(action):
