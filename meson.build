@@ -39,6 +39,7 @@ subdir('proto')
 subdir('cli')
 subdir('helpers/egress')
 subdir('helpers/jail')
+subdir('helpers/privileged')
 subdir('daemon')
 subdir('guest-agent')
 subdir('helpers/guest-builder')
@@ -82,11 +83,12 @@ executable('hutch-egress', 'helpers/egress/main.c',
   install: true,
   install_dir: get_option('libexecdir') / 'hutch',
 )
-executable('hutch-jail', jail_sources,
+executable('hutch-privileged', privileged_sources,
+  dependencies: [dependency('libbpf'), json_c.partial_dependency(compile_args: true, includes: true)],
   install: true,
   install_dir: get_option('libexecdir') / 'hutch',
 )
-executable('hutch-watchdog', 'helpers/watchdog/main.c',
+executable('hutch-watchdog', 'helpers/watchdog/main.c', record_sources,
   install: true,
   install_dir: get_option('libexecdir') / 'hutch',
 )

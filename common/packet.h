@@ -1,6 +1,7 @@
 /* A message on a Unix socket, together with descriptors. It needs no GLib. */
 #pragma once
 
+#include <errno.h>
 #include <stdbool.h>
 #include <string.h>
 #include <sys/socket.h>

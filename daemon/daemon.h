@@ -14,6 +14,7 @@ typedef struct {
     Settings settings; /* as they were at the start */
     int lock;
     Listeners listeners;
+    Privileged *privileged;
     Store *store;
     Hypervisor *hypervisor;
     ProxySupervisor *proxy_supervisor;

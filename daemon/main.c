@@ -188,6 +188,7 @@ int main(int argc G_GNUC_UNUSED, char **argv)
     sigaddset(&signals, SIGINT);
     sigaddset(&signals, SIGTERM);
     pthread_sigmask(SIG_BLOCK, &signals, NULL);
+    privileged_watch(process.daemon.privileged);
     g_thread_new("daemon", run, &process);
 
     for (;;) {

@@ -7,7 +7,6 @@ daemon_dependencies = [
   cc.find_library('m'),
   dependency('gnutls'),
   dependency('libacl'),
-  dependency('libbpf'),
   dependency('libcurl'),
   dependency('libgit2'),
   dependency('libmicrohttpd'),

@@ -43,8 +43,6 @@ static bool open_hypervisor(Daemon *daemon, GError **error)
     const Settings *settings = &daemon->settings;
     g_autofree char *kernel = files_path(settings->cache_dir, "kernel/" FILE_KERNEL);
     g_autofree char *initramfs = paths_built_or_installed(FILE_INITRAMFS, HUTCH_DATA_DIR);
-    g_autofree char *jailer = paths_built_or_installed("hutch-jail", HUTCH_LIBEXEC_DIR);
-    g_autofree char *watchdog = paths_built_or_installed("hutch-watchdog", HUTCH_LIBEXEC_DIR);
     HypervisorOptions options = {
         .state_dir = settings->state_dir,
         .launcher = settings->launcher,
@@ -53,8 +51,7 @@ static bool open_hypervisor(Daemon *daemon, GError **error)
         .transport = settings->transport,
         .kernel = kernel,
         .initramfs = initramfs,
-        .jailer = jailer,
-        .watchdog = watchdog,
+        .privileged = daemon->privileged,
     };
 
     return (daemon->hypervisor = hypervisor_open(&options, error));
@@ -79,7 +76,7 @@ static bool open_egress_proxy(Daemon *daemon, GError **error)
 
     api->secrets =
         secrets_new(daemon->store, api->events, settings->state_dir, settings->secret_key);
-    return (daemon->proxy_supervisor = proxy_supervisor_start(settings->upstream_ca, error));
+    return (daemon->proxy_supervisor = proxy_supervisor_start(daemon->privileged, error));
 }
 
 static SandboxesOptions sandboxes_options(const Daemon *daemon, const Settings *settings)

@@ -117,6 +117,26 @@ static bool drop_root(Daemon *daemon, BindMounts *mounts, const User *user, GErr
            user_become(user, error) && move_home(settings->state_dir, error);
 }
 
+/* Not in the state directory, because a socket's path ends at 108 bytes. */
+static char *runtime_dir_of(const char *state_dir)
+{
+    g_autofree char *socket = paths_default_socket();
+    g_autofree char *parent = g_path_get_dirname(socket);
+    g_autofree char *hash = g_compute_checksum_for_string(G_CHECKSUM_SHA256, state_dir, -1);
+
+    return files_path(parent, "%.12s", hash);
+}
+
+static bool start_helper(Daemon *daemon, const User *user, GError **error)
+{
+    const Settings *settings = &daemon->settings;
+    g_autofree char *runtime_dir = runtime_dir_of(settings->state_dir);
+    PrivilegedOptions options = {settings->state_dir, runtime_dir,      settings->upstream_ca,
+                                 settings->file,      settings->socket, user->uid};
+
+    return (daemon->privileged = privileged_start(&options, error));
+}
+
 BindMounts *privileges_use_and_drop(Daemon *daemon, GError **error)
 {
     const Settings *settings = &daemon->settings;
@@ -124,7 +144,8 @@ BindMounts *privileges_use_and_drop(Daemon *daemon, GError **error)
     g_autoptr(BindMounts) mounts = bind_mounts_new(&user);
 
     if ((daemon->lock = state_dir_claim(settings->state_dir, &user, error)) < 0 ||
-        !check_paths(settings, error) || !daemon_listen(daemon, error))
+        !check_paths(settings, error) || !start_helper(daemon, &user, error) ||
+        !daemon_listen(daemon, error))
         return NULL;
     if ((user.uid == geteuid() || drop_root(daemon, mounts, &user, error)) &&
         (!g_getenv("HUTCH_DROP") || syscalls_restrict(error)))

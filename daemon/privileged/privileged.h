@@ -15,12 +15,12 @@ typedef struct Privileged Privileged;
 
 typedef struct {
     const char *state_dir;
-    const char *upstream_ca; /* for hutch-egress, or NULL */
-    uid_t user;              /* that hutchd is going to run as */
+    const char *runtime_dir; /* the helper keeps its records in the parent, which must be root's */
+    const char *upstream_ca, *settings_file, *socket; /* each may be NULL */
+    uid_t user;                                       /* that hutchd is going to run as */
 } PrivilegedOptions;
 
-/* Call it before giving up root. It starts no thread, and does not touch the state directory. It
- * makes the runtime directory, which the caller must hand over to the user. */
+/* Call it before giving up root. It starts no thread, and touches neither directory. */
 Privileged *privileged_start(const PrivilegedOptions *options, GError **error);
 
 /* Starts a thread that makes hutchd exit, with a message, if the helper dies. */
@@ -38,7 +38,11 @@ const char *privileged_qemu(const Privileged *privileged, GError **error);
 /* VERB is one of those that take nothing and return nothing, such as PRIVILEGED_CHECK_KVM. */
 bool privileged_ask(Privileged *privileged, PrivilegedVerb verb, GError **error);
 
-/* Starts hutch-egress on the socket CONTROL. Returns a handle for privileged_stop_proxy(), or -1. */
+/* The settings file, or -1 with errno set. */
+int privileged_open_settings(Privileged *privileged, GError **error);
+
+/* Starts hutch-egress on the socket CONTROL. Returns a handle for privileged_stop_proxy(), or -1.
+ */
 int privileged_start_proxy(Privileged *privileged, int control, GError **error);
 
 /* Kills it if it still runs, closes the handle, and returns its wait status. */
@@ -85,11 +89,12 @@ typedef struct {
     int maps, pagemap, mem;
 } QemuMemory;
 
+#define QEMU_MEMORY_NONE ((QemuMemory){-1, -1, -1})
+
 void qemu_memory_clear(QemuMemory *memory);
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(QemuMemory, qemu_memory_clear)
 
-/* MEMORY can be cleared afterwards, also on failure. */
 bool privileged_open_memory(Privileged *privileged, const char *id, QemuMemory *memory,
                             GError **error);
 

@@ -1,9 +1,9 @@
 /*
  * hutch-egress UID [CA-FILE]
  *
- * hutchd starts it, and sends it the two sockets of each outbound connection: see notes.h. It is
- * the only program that parses a guest's TLS or HTTP, and so is given nothing else. It lives as
- * long as its standard input is open.
+ * hutch-privileged starts it, and hutchd sends it the two sockets of each outbound connection: see
+ * notes.h. It is the only program that parses a guest's TLS or HTTP, and so is given nothing else.
+ * It lives as long as its standard input is open.
  */
 #include "helpers/egress/confine.h"
 #include "helpers/egress/serve.h"

@@ -1,5 +1,5 @@
+#include "helpers/jail/jail.h"
 #include "helpers/jail/terms.h"
-#include "helpers/jail/walls.h"
 
 #include <err.h>
 #include <fcntl.h>
@@ -27,7 +27,7 @@ static void allow(int rules, const char *path, uint64_t rights)
         err(EXIT_FAILURE, "cannot open %s to the jail", path);
 }
 
-void restrict_files(const Jail *jail)
+void jail_restrict_files(const Jail *jail)
 {
     long version = syscall(SYS_landlock_create_ruleset, NULL, 0, LANDLOCK_CREATE_RULESET_VERSION);
     uint64_t truncate = version >= 3 ? TRUNCATE : 0;

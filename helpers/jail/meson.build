@@ -1,1 +1,1 @@
-jail_sources = files('landlock.c', 'main.c', 'root.c', 'user.c')
+jail_sources = files('jail.c', 'landlock.c', 'root.c')

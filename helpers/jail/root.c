@@ -1,5 +1,5 @@
+#include "helpers/jail/jail.h"
 #include "helpers/jail/terms.h"
-#include "helpers/jail/walls.h"
 
 #include <err.h>
 #include <fcntl.h>
@@ -25,6 +25,7 @@ static void attach_tree(int tree, const char *name)
 {
     if (mkdir(name, 0755) < 0 || move_mount(tree, "", AT_FDCWD, name, MOVE_MOUNT_F_EMPTY_PATH) < 0)
         err(EXIT_FAILURE, "cannot mount /%s in the jail", name);
+    close(tree);
 }
 
 /* The node is the machine's own, so its user needs no group of the host's. */
@@ -37,7 +38,7 @@ static void add_device(const Jail *jail, const char *path)
         err(EXIT_FAILURE, "cannot make %s in the jail", path);
 }
 
-static void furnish(const Jail *jail)
+static void fill_root(const Jail *jail)
 {
     if (symlink(JAIL_PROGRAMS "/lib", "lib") < 0 || symlink(JAIL_PROGRAMS "/lib64", "lib64") < 0 ||
         mkdir("dev", 0755) < 0)
@@ -48,22 +49,21 @@ static void furnish(const Jail *jail)
         add_device(jail, "/dev/kvm");
 }
 
-/* The new root is mounted over the machine's directory and named after it, so that
- * /proc/PID/mounts tells an operator whose QEMU this is. */
-void change_root(const Jail *jail)
+/* The new root is built on a path that hutchd cannot change. */
+void jail_change_root(const Jail *jail)
 {
     if (mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0)
         err(EXIT_FAILURE, "cannot make the jail's mounts private");
 
     int programs = copy_tree(JAIL_PROGRAMS, MOUNT_ATTR_RDONLY);
-    int machine = copy_tree(jail->directory, MOUNT_ATTR_NOEXEC);
+    int machine = copy_tree(".", MOUNT_ATTR_NOEXEC);
 
-    if (mount(jail->directory, jail->directory, "tmpfs", MS_NOSUID | MS_NOEXEC, "mode=755") < 0 ||
-        chdir(jail->directory) < 0)
+    if (mount(jail->name, JAIL_PROGRAMS, "tmpfs", MS_NOSUID | MS_NOEXEC, "mode=755") < 0 ||
+        chdir(JAIL_PROGRAMS) < 0)
         err(EXIT_FAILURE, "cannot make the jail's root");
     attach_tree(programs, &JAIL_PROGRAMS[1]);
     attach_tree(machine, MACHINE);
-    furnish(jail);
+    fill_root(jail);
 
     /* This puts the old root on top of the new one, from where it is unmounted. */
     if (syscall(SYS_pivot_root, ".", ".") < 0 || umount2(".", MNT_DETACH) < 0 ||

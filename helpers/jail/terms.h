@@ -1,8 +1,5 @@
-/* What hutchd and hutch-jail agree on. */
+/* What hutchd knows of a jail. */
 #pragma once
-
-/* In the machine's directory: QEMU's pid, as the host sees it, and its own uid or 0. */
-#define FILE_PID "qemu.pid"
 
 /* The one part of the host's files that a jail shows, read-only. */
 #define JAIL_PROGRAMS "/usr"

@@ -18,9 +18,25 @@ enum {
     PRIVILEGED_ID_LENGTH = 32,
     /* The most descriptors that a QEMU inherits, and the highest number that one can have there. */
     PRIVILEGED_MAX_INHERITED = 16,
-    PRIVILEGED_MAX_FD_NUMBER = 65535,
+    PRIVILEGED_MAX_FD_NUMBER = 255,
+    PRIVILEGED_MAX_FDS = PRIVILEGED_MAX_INHERITED + 2,
     PRIVILEGED_MAX_ARGUMENT_BYTES = 64 * 1024,
     PRIVILEGED_CPU_PERIOD_US = 100 * 1000,
+};
+
+/* The places in the helper's command line. Root writes it, before any request. A path is empty if
+ * there is no such file. */
+enum {
+    PRIVILEGED_ARG_STATE_DIR = 1,
+    PRIVILEGED_ARG_RUNTIME_DIR, /* its parent is the helper's own */
+    PRIVILEGED_ARG_USER,        /* hutchd's uid */
+    PRIVILEGED_ARG_QEMU,
+    PRIVILEGED_ARG_PROXY,
+    PRIVILEGED_ARG_WATCHDOG,
+    PRIVILEGED_ARG_UPSTREAM_CA,
+    PRIVILEGED_ARG_SETTINGS,
+    PRIVILEGED_ARG_SOCKET,
+    PRIVILEGED_ARG_COUNT,
 };
 
 typedef enum {
@@ -29,6 +45,12 @@ typedef enum {
     PRIVILEGED_CHECK_VSOCK,
     PRIVILEGED_ENABLE_CGROUPS,
     PRIVILEGED_FILTER_VSOCK,
+
+    /* Returns the settings file, open for reading. */
+    PRIVILEGED_OPEN_SETTINGS,
+    /* These remove the management socket, and the runtime directory if that is empty. */
+    PRIVILEGED_REMOVE_SOCKET,
+    PRIVILEGED_REMOVE_RUNTIME_DIR,
 
     /* Runs hutch-egress on the given socket, and kills it when hutchd shuts the reply's socket.
      * The reply comes when it has ended, with its wait status as the value. */
@@ -43,8 +65,8 @@ typedef enum {
     /* Starts the jail's one QEMU. It is given a file of arguments, each ended by a zero byte, and
      * the descriptors to inherit. */
     PRIVILEGED_SPAWN,
-    /* Continues the QEMU if it is stopped. Returns its pid, a pidfd and its `statm`. If the helper
-     * has not started one, it takes on `pid`, provided that this is the machine's QEMU. */
+    /* Returns the QEMU's pid, a pidfd and its `statm`. If the helper has not started one, it
+     * adopts `pid`, provided that this is the machine's QEMU. */
     PRIVILEGED_FIND,
     /* Returns the QEMU's `maps`, `pagemap` and `mem`. */
     PRIVILEGED_OPEN_MEMORY,

@@ -1,121 +1,124 @@
 /*
- * hutch-watchdog DIRECTORY: keeps the machines' deadlines while no hutchd runs.
+ * hutch-watchdog RUNTIME-DIR: keeps the machines' deadlines while no hutchd runs.
  *
- * Each hutchd locks DIRECTORY and then runs this. It continues the machines that an earlier
- * watchdog has stopped, and goes into the background until the lock is free. From then on it stops
- * each machine whose time is up, by SIGSTOP, so that the next hutchd can still save its work. It
- * exits when that hutchd has come, or when no machine is left running.
+ * Its standard input is the directory of deadlines, which hutchd has locked. It continues the
+ * machines that an earlier watchdog has stopped, and goes into the background until the lock is
+ * free. From then on it stops each machine whose time is up, by SIGSTOP, so that the next hutchd
+ * can still save its work. It exits when that hutchd has come, or when no machine is left running.
+ *
+ * It is root and hutchd is not, so it takes only times from hutchd's files. Which process a machine
+ * is comes from hutch-privileged's records.
  */
 #include "common/scope.h"
-#include "helpers/watchdog/record.h"
+#include "helpers/privileged/record.h"
+#include "helpers/privileged/request.h"
+#include "helpers/watchdog/deadline.h"
 
 #include <dirent.h>
 #include <err.h>
 #include <fcntl.h>
 #include <signal.h>
-#include <stdbool.h>
-#include <stdio.h>
-#include <string.h>
 #include <sys/file.h>
 #include <sys/pidfd.h>
+#include <sys/stat.h>
 #include <time.h>
 
 enum {
-    ROUND_US = 250 * 1000,
-    /* In /proc/PID/stat, counted from the field after the name. */
-    FIELD_STATE = 0,
-    FIELD_USER_TIME = 11,
-    FIELD_SYSTEM_TIME = 12,
-    FIELD_START_TIME = 19,
+    ROUND_US = 250 * 1000
 };
 
 typedef struct {
-    WatchdogRecord record;
-    int record_fd, pidfd;
-    int64_t cpu_ms;
+    DIR *deadlines;
+    uid_t user; /* hutchd's */
+    const char *runtime_dir;
+} Watchdog;
+
+typedef struct {
+    MachineDeadline deadline;
+    int deadline_fd, process;
+    ProcessStatus status;
 } Machine;
 
-static int64_t ticks_to_ms(const char *ticks)
+/* The name may be a link to a file that hutchd itself could not write. */
+static int open_deadline(const Watchdog *watchdog, const char *id, MachineDeadline *deadline)
 {
-    return strtoll(ticks, NULL, 10) * 1000 / sysconf(_SC_CLK_TCK);
+    auto_fd int fd = openat(dirfd(watchdog->deadlines), id, O_RDWR | O_NOFOLLOW | O_NONBLOCK);
+    struct stat status;
+
+    if (fd < 0 || fstat(fd, &status) < 0 || status.st_uid != watchdog->user ||
+        pread(fd, deadline, sizeof *deadline, 0) != sizeof *deadline)
+        return -1;
+    return steal_fd(&fd);
 }
 
-/* Returns whether the record's QEMU is still there. */
-static bool read_status(Machine *machine)
+static int open_process(const Watchdog *watchdog, const char *id, ProcessStatus *status)
 {
-    char path[64], line[1024] = "";
-    char *fields[FIELD_START_TIME + 1];
+    auto_fd int fd = record_open(watchdog->runtime_dir, id, O_RDONLY);
+    JailRecord record;
 
-    snprintf(path, sizeof path, "/proc/%ld/stat", machine->record.pid);
-
-    auto_fd int fd = open(path, O_RDONLY | O_CLOEXEC);
-    char *rest = fd >= 0 && read(fd, line, sizeof line - 1) > 0 ? strrchr(line, ')') : NULL;
-    if (!rest)
-        return false;
-    rest += strlen(") ");
-    for (int i = 0; i <= FIELD_START_TIME; i++)
-        if (!(fields[i] = strsep(&rest, " ")))
-            return false;
-    machine->cpu_ms = ticks_to_ms(fields[FIELD_USER_TIME]) + ticks_to_ms(fields[FIELD_SYSTEM_TIME]);
-    return *fields[FIELD_STATE] != 'Z' &&
-           ticks_to_ms(fields[FIELD_START_TIME]) <= machine->record.seen_at_ms;
+    if (fd < 0 || read(fd, &record, sizeof record) != sizeof record)
+        return -1;
+    return record_open_process(&record, status);
 }
 
 /* Returns how many machines ACT was true of. */
-static int for_each_machine(DIR *directory, bool (*act)(Machine *machine))
+static int for_each_machine(const Watchdog *watchdog, bool (*act)(Machine *machine))
 {
     int count = 0;
 
-    rewinddir(directory);
-    for (struct dirent *entry; (entry = readdir(directory));) {
-        auto_fd int fd = openat(dirfd(directory), entry->d_name, O_RDWR | O_CLOEXEC);
-        Machine machine = {.record_fd = fd};
+    rewinddir(watchdog->deadlines);
+    for (struct dirent *entry; (entry = readdir(watchdog->deadlines));) {
+        const char *id = entry->d_name;
+        Machine machine = {0};
 
-        if (fd < 0 || read(fd, &machine.record, sizeof machine.record) != sizeof machine.record)
+        if (!request_is_id(id))
             continue;
 
-        auto_fd int pidfd = machine.pidfd = pidfd_open(machine.record.pid, 0);
-        count += pidfd >= 0 && read_status(&machine) && act(&machine);
+        auto_fd int process = machine.process = open_process(watchdog, id, &machine.status);
+        auto_fd int fd = machine.deadline_fd = open_deadline(watchdog, id, &machine.deadline);
+        count += process >= 0 && fd >= 0 && machine.status.state != 'Z' && act(&machine);
     }
     return count;
 }
 
 static bool note_stopped(Machine *machine, bool stopped)
 {
-    machine->record.stopped = stopped;
-    return pwrite(machine->record_fd, &machine->record, sizeof machine->record, 0) > 0;
+    machine->deadline.stopped = stopped;
+    return pwrite(machine->deadline_fd, &machine->deadline, sizeof machine->deadline, 0) > 0;
 }
 
 static bool continue_if_stopped(Machine *machine)
 {
-    return machine->record.stopped && pidfd_send_signal(machine->pidfd, SIGCONT, NULL, 0) == 0 &&
+    return machine->deadline.stopped &&
+           pidfd_send_signal(machine->process, SIGCONT, NULL, 0) == 0 &&
            note_stopped(machine, false);
 }
 
 static bool is_due(const Machine *machine)
 {
-    const WatchdogRecord *record = &machine->record;
+    const MachineDeadline *deadline = &machine->deadline;
+    int64_t cpu_ms = machine->status.cpu_time * 1000 / sysconf(_SC_CLK_TCK);
     struct timespec now;
 
     clock_gettime(CLOCK_REALTIME, &now);
-    return now.tv_sec * 1000 + now.tv_nsec / 1000000 >= record->expires_at_ms ||
-           (record->cpu_limit_ms && machine->cpu_ms >= record->cpu_limit_ms);
+    return now.tv_sec * 1000 + now.tv_nsec / 1000000 >= deadline->expires_at_ms ||
+           (deadline->cpu_limit_ms && cpu_ms >= deadline->cpu_limit_ms);
 }
 
 /* Returns whether it runs on. The note comes first: without it, nobody would continue it. */
 static bool stop_if_due(Machine *machine)
 {
-    if (!machine->record.stopped && is_due(machine) && note_stopped(machine, true))
-        pidfd_send_signal(machine->pidfd, SIGSTOP, NULL, 0);
-    return !machine->record.stopped;
+    if (!machine->deadline.stopped && is_due(machine) && note_stopped(machine, true))
+        pidfd_send_signal(machine->process, SIGSTOP, NULL, 0);
+    return !machine->deadline.stopped;
 }
 
 /* The lock is held only for a round, so that the next hutchd waits no longer for it. */
-static void keep_deadlines(DIR *directory)
+static void keep_deadlines(const Watchdog *watchdog)
 {
-    int lock = dirfd(directory);
+    int lock = dirfd(watchdog->deadlines);
 
-    for (int how = LOCK_SH; flock(lock, how) == 0 && for_each_machine(directory, stop_if_due) > 0;
+    for (int how = LOCK_SH; flock(lock, how) == 0 && for_each_machine(watchdog, stop_if_due) > 0;
          how = LOCK_SH | LOCK_NB) {
         flock(lock, LOCK_UN);
         usleep(ROUND_US);
@@ -124,19 +127,21 @@ static void keep_deadlines(DIR *directory)
 
 int main(int argc, char **argv)
 {
+    struct stat status;
+
     if (argc != 2)
-        errx(EXIT_FAILURE, "usage: hutch-watchdog DIRECTORY");
+        errx(EXIT_FAILURE, "only hutch-privileged starts this program");
 
-    DIR *directory = opendir(argv[1]);
-    if (!directory)
-        err(EXIT_FAILURE, "cannot open %s", argv[1]);
-    for_each_machine(directory, continue_if_stopped);
+    /* A lock belongs to an open file, so the directory is opened anew. */
+    DIR *deadlines = fdopendir(openat(STDIN_FILENO, ".", O_RDONLY | O_DIRECTORY));
+    if (!deadlines || fstat(STDIN_FILENO, &status) < 0)
+        err(EXIT_FAILURE, "cannot open the directory of deadlines");
 
-    sigset_t none;
-    sigemptyset(&none);
-    if (sigprocmask(SIG_SETMASK, &none, NULL) < 0 || daemon(false, false) < 0)
+    Watchdog watchdog = {deadlines, status.st_uid, argv[1]};
+    for_each_machine(&watchdog, continue_if_stopped);
+    if (daemon(false, false) < 0)
         err(EXIT_FAILURE, "cannot go into the background");
-    keep_deadlines(directory);
-    closedir(directory);
+    keep_deadlines(&watchdog);
+    closedir(deadlines);
     return EXIT_SUCCESS;
 }

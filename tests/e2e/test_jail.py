@@ -10,7 +10,6 @@ from guest import RAM, SMALL, fill
 
 from harness import process, temporary_daemon
 from harness.daemon import LAUNCHERS
-from harness.paths import BUILD
 
 
 @pytest.fixture(scope="module", params=LAUNCHERS)
@@ -136,18 +135,3 @@ def test_qemu_inherits_nothing_of_the_daemons(jailed):
     assert (jailed / "environ").read_text() == ""
     files = [t for t in process.descriptors(int(jailed.name)).values() if t.startswith("/")]
     assert {os.path.dirname(path) for path in files} == {"/dev", "/machine"}
-
-
-def test_landlock_alone_keeps_a_jailed_program_to_its_files(tmp_path):
-    """Without `--uid` there is no other wall, as for a daemon without root."""
-    if "landlock" not in Path("/proc/kallsyms").read_text():
-        pytest.skip("this kernel has no Landlock")
-    machine = tmp_path / "machine"
-    machine.mkdir()
-    for path in (machine / "disk", machine / "memory", tmp_path / "other"):
-        path.write_text("data")
-    attempts = ["<disk", ">>disk", "<memory", ">>memory", ">new", "<../other", "</etc/passwd"]
-    script = 'for try; do (eval "exec 3$try") 2>/dev/null && echo "$try"; done'
-    jail = [BUILD / "hutch-jail", "--directory", machine, "--disk", "disk", "--"]
-    allowed = subprocess.check_output([*jail, "/bin/sh", "-c", script, "sh", *attempts], text=True)
-    assert allowed.split() == ["<disk", ">>disk", "<memory"]

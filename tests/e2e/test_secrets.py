@@ -12,7 +12,7 @@ from pathlib import Path
 import hostile_guest
 import pytest
 
-from harness import ApiError, Sandbox, refused, wait_until
+from harness import ApiError, Sandbox, process, refused, wait_until
 from harness.network import Handler, temporary_internet
 
 VALUE = "sk-" + secrets.token_hex(16)
@@ -65,12 +65,8 @@ def events(daemon, sandbox, kind):
 
 
 def egress_pids(daemon):
-    tasks = Path(f"/proc/{daemon.pid}/task")
-    pids = []
-    for pid in " ".join(read_if_there(path) for path in tasks.glob("*/children")).split():
-        if read_if_there(Path(f"/proc/{pid}/comm")) == "hutch-egress\n":
-            pids.append(int(pid))
-    return pids
+    pids = process.descendants(daemon.pid)
+    return [pid for pid in pids if read_if_there(Path(f"/proc/{pid}/comm")) == "hutch-egress\n"]
 
 
 def read_if_there(path):

@@ -20,7 +20,7 @@ def watchdogs(daemon):
     return [
         pid
         for pid, argv in process.command_lines()
-        if Path(argv[0]).name == "hutch-watchdog" and argv[1].startswith(f"{daemon.run_dir}/")
+        if Path(argv[0]).name == "hutch-watchdog" and argv[1] == str(daemon.run_dir)
     ]
 
 

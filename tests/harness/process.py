@@ -74,6 +74,11 @@ def children(pid: int) -> set[int]:
     return found
 
 
+def descendants(pid: int) -> set[int]:
+    found = children(pid)
+    return found.union(*map(descendants, found))
+
+
 def cpu_ticks(pid: int) -> int:
     """User and system time."""
     after_name = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()

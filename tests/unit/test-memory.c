@@ -13,6 +13,12 @@ enum {
     SIZE = PAGE * PAGES,
 };
 
+static QemuMemory open_own_memory(void)
+{
+    return (QemuMemory){open("/proc/self/maps", O_RDONLY), open("/proc/self/pagemap", O_RDONLY),
+                        open("/proc/self/mem", O_RDWR)};
+}
+
 static char *map_memory(const char *directory)
 {
     g_autofree char *path = files_path(directory, FILE_MEMORY);
@@ -46,9 +52,10 @@ static char *make_child(const char *top, int generation, const char *parent)
     return child;
 }
 
-START_TEST(generations_of_differences_and_joins_keep_every_byte)
+START_TEST(generations_of_differences_and_merges_keep_every_byte)
 {
     g_autoptr(GRand) random = test_random();
+    g_auto(QemuMemory) self = open_own_memory();
     g_autofree char *top = g_dir_make_tmp("hutch-memory-XXXXXX", NULL);
     g_autofree char *parent = g_strdup(top);
     g_autofree char *expected = g_malloc0(SIZE);
@@ -57,17 +64,17 @@ START_TEST(generations_of_differences_and_joins_keep_every_byte)
     char *memory = map_memory(top);
     for (int generation = 0; generation < 20; generation++) {
         char *child = make_child(top, generation, parent);
-        int joins = g_rand_int_range(random, 0, 3); /* a crash can make it two */
-        bool loads = joins == 0 || g_rand_boolean(random);
+        int merges = g_rand_int_range(random, 0, 3); /* a crash can make it two */
+        bool loads = merges == 0 || g_rand_boolean(random);
 
         scribble(random, memory, expected);
-        ck_assert(memory_save_difference(getpid(), SIZE, child, NULL));
+        ck_assert(memory_save_difference(&self, SIZE, child, NULL));
         munmap(memory, SIZE);
-        for (int i = 0; i < joins; i++)
+        for (int i = 0; i < merges; i++)
             ck_assert(memory_merge(child, SIZE, true, NULL));
 
         memory = map_memory(child);
-        ck_assert(!loads || memory_load_difference(getpid(), SIZE, child, NULL));
+        ck_assert(!loads || memory_load_difference(&self, SIZE, child, NULL));
         ck_assert(memcmp(memory, expected, SIZE) == 0);
         g_free(parent);
         parent = child;
@@ -79,6 +86,7 @@ END_TEST
 
 START_TEST(pages_that_were_only_read_are_not_saved)
 {
+    g_auto(QemuMemory) self = open_own_memory();
     g_autofree char *top = g_dir_make_tmp("hutch-memory-XXXXXX", NULL);
     g_autofree char *zeros = g_malloc0(SIZE);
 
@@ -86,7 +94,7 @@ START_TEST(pages_that_were_only_read_are_not_saved)
     char *memory = map_memory(top);
     ck_assert(memcmp(memory, zeros, SIZE) == 0);
     memory[0] = memory[SIZE - 1] = 1;
-    ck_assert(memory_save_difference(getpid(), SIZE, top, NULL));
+    ck_assert(memory_save_difference(&self, SIZE, top, NULL));
     ck_assert_int_eq(memory_difference_size(top), 2 * PAGE);
     munmap(memory, SIZE);
     files_remove(top);
@@ -98,7 +106,7 @@ Suite *test_suite(void)
     Suite *suite = suite_create("memory");
     TCase *tests = tcase_create("memory");
 
-    tcase_add_test(tests, generations_of_differences_and_joins_keep_every_byte);
+    tcase_add_test(tests, generations_of_differences_and_merges_keep_every_byte);
     tcase_add_test(tests, pages_that_were_only_read_are_not_saved);
     suite_add_tcase(suite, tests);
     return suite;

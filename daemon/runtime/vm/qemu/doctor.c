@@ -1,9 +1,7 @@
 #include "daemon/runtime/vm/qemu/doctor.h"
 
-#include "daemon/runtime/vm/qemu/jail.h"
-#include "daemon/runtime/vm/qemu/vsock.h"
-
 #include <linux/landlock.h>
+#include <pwd.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -32,12 +30,7 @@ void doctor_add(GArray *findings, const char *check, int status, const char *fix
     g_array_append_val(findings, finding);
 }
 
-static bool is_direct(const Host *host)
-{
-    return g_str_equal(host->launcher, LAUNCHER_DIRECT);
-}
-
-/* Under libvirt, QEMU opens /dev/kvm as a member of the device's group. */
+/* Under a libvirt daemon, QEMU opens /dev/kvm as a member of the device's group. */
 static bool jail_can_open_kvm(void)
 {
     struct stat kvm;
@@ -53,16 +46,19 @@ static bool jail_can_enter(const char *directory)
     return stat(directory, &status) < 0 || (status.st_mode & S_IXOTH);
 }
 
-static void examine_accelerator(GArray *findings, const Host *host)
+static void examine_accelerator(GArray *findings, const Hypervisor *hypervisor)
 {
+    const Host *host = &hypervisor->host;
     g_autoptr(GError) error = NULL;
 
     if (host_is_emulating(host))
         doctor_add(findings, "accelerator", FINDING_WARNING,
                    "for untrusted code, use a host with hardware virtualisation and /dev/kvm",
                    "guests are emulated, which is slow and is no security boundary: %s",
-                   host_check_kvm(host, &error) ? "the accelerator is set to tcg" : error->message);
-    else if (jail_is_available() && !is_direct(host) && !jail_can_open_kvm())
+                   host_check_kvm(host, hypervisor->privileged, &error)
+                       ? "the accelerator is set to tcg"
+                       : error->message);
+    else if (!hypervisor->launcher->builds_jail && !jail_can_open_kvm())
         doctor_add(findings, "accelerator", FINDING_FAILED,
                    "run: chgrp kvm /dev/kvm && chmod 660 /dev/kvm",
                    "only root may open /dev/kvm, and QEMU does not run as root");
@@ -96,9 +92,9 @@ static void examine_transport(GArray *findings, const Hypervisor *hypervisor)
     else if (uses_vsock)
         doctor_add(findings, "transport", FINDING_OK, NULL,
                    "vsock, over which a guest reaches no other's link and no listener on the host");
-    else if (!vsock_check(&error))
+    else if (!privileged_ask(hypervisor->privileged, PRIVILEGED_CHECK_VSOCK, &error))
         doctor_add(findings, "transport", FINDING_WARNING,
-                   "run modprobe vhost_vsock, and hutchd as root",
+                   "run modprobe vhost_vsock, and start hutchd as root",
                    "the link uses virtio-serial in place of vsock: %s", error->message);
     else if (!hypervisor->host.allows_vsock)
         doctor_add(findings, "transport", FINDING_OK, NULL, "virtio-serial, as set");
@@ -109,12 +105,27 @@ static void examine_transport(GArray *findings, const Hypervisor *hypervisor)
                    vsock->problem);
 }
 
+static void examine_user(GArray *findings, const Hypervisor *hypervisor)
+{
+    struct passwd entry, *user = NULL;
+    char strings[4096];
+
+    getpwuid_r(geteuid(), &entry, strings, sizeof strings, &user);
+    if (geteuid() == 0)
+        doctor_add(findings, "user", FINDING_WARNING, "set libvirt-uri to embedded",
+                   "hutchd stays root, since access to a libvirt daemon is as good as root");
+    else
+        doctor_add(findings, "user", FINDING_OK, NULL, "hutchd runs as uid %u (%s)%s", geteuid(),
+                   user ? user->pw_name : "no account has it",
+                   hypervisor->host.jails ? ", and hutch-privileged does what needs root" : "");
+}
+
 static void examine_jail(GArray *findings, const Hypervisor *hypervisor)
 {
     bool own_jail = hypervisor->launcher->builds_jail;
 
-    if (!jail_is_available())
-        doctor_add(findings, "jail", FINDING_WARNING, "run hutchd as root",
+    if (!hypervisor->host.jails)
+        doctor_add(findings, "jail", FINDING_WARNING, "start hutchd as root",
                    "QEMU runs as this user, with its files and network in reach");
     else if (!own_jail && !jail_can_enter(SYSTEM_QEMU_DIR))
         doctor_add(findings, "jail", FINDING_FAILED, "run: chmod o+x " SYSTEM_QEMU_DIR,
@@ -126,13 +137,12 @@ static void examine_jail(GArray *findings, const Hypervisor *hypervisor)
                    "seccomp and the limit on tasks");
     else
         doctor_add(findings, "jail", FINDING_OK, NULL,
-                   "each QEMU has its own uid, seccomp, no capabilities and no network%s",
-                   is_direct(&hypervisor->host) ? ", and sees only its own files and processes"
-                                                : "");
+                   "each QEMU has its own uid, seccomp, no capabilities and no network, and sees "
+                   "only its own files and processes");
 
     if (hypervisor->cgroup_problem)
         doctor_add(findings, "cgroups", FINDING_WARNING,
-                   "run hutchd as root, on a host that mounts cgroup v2 at /sys/fs/cgroup",
+                   "start hutchd as root, on a host that mounts cgroup v2 at /sys/fs/cgroup",
                    "no cgroup caps a QEMU's CPU and memory: %s", hypervisor->cgroup_problem);
     else
         doctor_add(findings, "cgroups", FINDING_OK, NULL, "%s",
@@ -157,11 +167,12 @@ GArray *doctor_examine(const Hypervisor *hypervisor)
 
     g_array_set_clear_func(findings, finding_clear);
     doctor_add(findings, "qemu", FINDING_OK, NULL, "version %s", version);
-    examine_accelerator(findings, &hypervisor->host);
+    examine_accelerator(findings, hypervisor);
     examine_counters(findings, &hypervisor->host);
     examine_transport(findings, hypervisor);
+    examine_user(findings, hypervisor);
     examine_jail(findings, hypervisor);
-    if (is_direct(&hypervisor->host))
+    if (hypervisor->launcher->builds_jail)
         examine_landlock(findings);
     return findings;
 }

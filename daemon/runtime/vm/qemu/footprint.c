@@ -49,10 +49,9 @@ int64_t machine_written_disk(const Machine *machine)
 /* statm has the pages that are mapped, those that are resident, and those of files among them. */
 int64_t machine_written_memory(const Machine *machine)
 {
-    g_autofree char *path = files_path("/proc", "%d/statm", machine->pid);
-    g_autofree char *text = NULL;
+    char text[256] = "";
 
-    if (!g_file_get_contents(path, &text, NULL, NULL))
+    if (pread(machine->qemu.statm, text, sizeof text - 1, 0) <= 0)
         return 0;
 
     char *rest = text + strcspn(text, " ");

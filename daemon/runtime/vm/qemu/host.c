@@ -1,10 +1,7 @@
 #include "daemon/runtime/vm/qemu/host.h"
 
 #include "common/files.h"
-#include "common/scope.h"
-#include "daemon/runtime/vm/qemu/vsock.h"
 
-#include <fcntl.h>
 #include <x86intrin.h>
 
 /* The value of the first "KEY: value" line in one of the kernel's reports. */
@@ -54,15 +51,13 @@ static unsigned measure_tsc_khz(void)
     return (ticks[1] - ticks[0]) * 1000000 / (nanoseconds[1] - nanoseconds[0]);
 }
 
-bool host_check_kvm(const Host *host, GError **error)
+bool host_check_kvm(const Host *host, Privileged *privileged, GError **error)
 {
     const char *const *flags = (const char *const *)host->cpu_flags;
 
     if (!g_strv_contains(flags, "vmx") && !g_strv_contains(flags, "svm"))
         return fail(error, ERROR_FAILED, "the CPU shows no hardware virtualisation (vmx or svm)");
-
-    auto_fd int device = files_open("/dev/kvm", O_RDWR, error);
-    return device >= 0;
+    return privileged_ask(privileged, PRIVILEGED_CHECK_KVM, error);
 }
 
 /* The kernel also lists its own findings and mitigations, which change with every upgrade. */
@@ -83,8 +78,10 @@ static GStrv instruction_sets(void)
     return g_strv_builder_end(kept);
 }
 
-bool host_probe(Host *host, const char *accelerator, const char *transport, GError **error)
+bool host_probe(Host *host, Privileged *privileged, const char *accelerator, const char *transport,
+                GError **error)
 {
+    host->jails = privileged_is_root(privileged);
     host->cpu_vendor = report_value("/proc/cpuinfo", "vendor_id");
     host->cpu_model = report_value("/proc/cpuinfo", "model name");
     host->cpu_flags = instruction_sets();
@@ -93,14 +90,16 @@ bool host_probe(Host *host, const char *accelerator, const char *transport, GErr
         return false;
     g_strstrip(host->boot_id);
 
-    if (g_str_equal(accelerator, ACCELERATOR_KVM) && !host_check_kvm(host, error))
+    if (g_str_equal(accelerator, ACCELERATOR_KVM) && !host_check_kvm(host, privileged, error))
         return fail_within(error, "the accelerator is set to kvm");
-    if (g_str_equal(transport, TRANSPORT_VSOCK) && !vsock_check(error))
+    if (g_str_equal(transport, TRANSPORT_VSOCK) &&
+        !privileged_ask(privileged, PRIVILEGED_CHECK_VSOCK, error))
         return fail_within(error, "the transport is set to vsock");
 
-    bool kvm = !g_str_equal(accelerator, ACCELERATOR_TCG) && host_check_kvm(host, NULL);
+    bool kvm = !g_str_equal(accelerator, ACCELERATOR_TCG) && host_check_kvm(host, privileged, NULL);
     host->accelerator = kvm ? ACCELERATOR_KVM : ACCELERATOR_TCG;
-    host->allows_vsock = !g_str_equal(transport, TRANSPORT_SERIAL) && vsock_check(NULL);
+    host->allows_vsock = !g_str_equal(transport, TRANSPORT_SERIAL) &&
+                         privileged_ask(privileged, PRIVILEGED_CHECK_VSOCK, NULL);
     return true;
 }
 

@@ -1,7 +1,7 @@
 /* What this host offers to machines, found once at start. */
 #pragma once
 
-#include "common/errors.h"
+#include "daemon/privileged/privileged.h"
 
 #include <stdint.h>
 #include <sys/types.h>
@@ -13,6 +13,7 @@
 
 typedef struct {
     const char *accelerator;
+    bool jails;        /* machines get uids of their own, which takes a helper that is root */
     bool allows_vsock; /* at least for a guest that was saved with it */
     char *cpu_vendor, *cpu_model;
     GStrv cpu_flags;
@@ -26,12 +27,13 @@ typedef struct {
 } Host;
 
 /* ACCELERATOR and TRANSPORT are a name above, or "auto". */
-bool host_probe(Host *host, const char *accelerator, const char *transport, GError **error);
+bool host_probe(Host *host, Privileged *privileged, const char *accelerator, const char *transport,
+                GError **error);
 
 bool host_is_emulating(const Host *host);
 
 /* Whether the host has it, and if not, why. */
-bool host_check_kvm(const Host *host, GError **error);
+bool host_check_kvm(const Host *host, Privileged *privileged, GError **error);
 
 /* "10.0.2". The caller frees it. */
 char *host_format_version(unsigned long version);

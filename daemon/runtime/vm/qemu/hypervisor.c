@@ -1,12 +1,9 @@
 #include "daemon/runtime/vm/qemu/hypervisor.h"
 
 #include "common/files.h"
-#include "common/paths.h"
 #include "common/scope.h"
 #include "daemon/runtime/host-resources.h"
 #include "daemon/runtime/vm/qemu/host-paths.h"
-#include "daemon/runtime/vm/qemu/jail.h"
-#include "daemon/runtime/vm/qemu/vsock.h"
 #include "daemon/runtime/vm/qemu/watchdog.h"
 
 #include <fcntl.h>
@@ -45,22 +42,11 @@ void hypervisor_defer(Hypervisor *hypervisor, BackgroundJob job, const char *id)
     background_add(hypervisor->background, run_deferred, g_memdup2(&deferred, sizeof deferred));
 }
 
-/* Not in the state directory, because a socket's path ends at 108 bytes. */
-static char *runtime_dir_of(const char *state_dir)
-{
-    g_autofree char *socket = paths_default_socket();
-    g_autofree char *parent = g_path_get_dirname(socket);
-    g_autofree char *hash = g_compute_checksum_for_string(G_CHECKSUM_SHA256, state_dir, -1);
-
-    return files_path(parent, "%.12s", hash);
-}
-
 static bool make_directories(Hypervisor *hypervisor, GError **error)
 {
     return files_make_directory(hypervisor->runtime_dir, 0711, error) &&
            files_make_directory(hypervisor->links_dir, 0700, error) &&
            files_make_directory(hypervisor->deadlines_dir, 0700, error) &&
-           files_make_directory(hypervisor->uids_dir, 0700, error) &&
            files_make_directory(hypervisor->images_dir, 0700, error) &&
            files_make_directory(hypervisor->machines_dir, 0711, error) &&
            files_make_directory(hypervisor->snapshots_dir, 0700, error);
@@ -89,10 +75,15 @@ Launcher *hypervisor_launcher_of(const Hypervisor *hypervisor, const char *id)
 static Launcher *open_launcher(const Hypervisor *hypervisor, const HypervisorOptions *options,
                                bool direct, GError **error)
 {
-    return direct ? launcher_open_direct(options->jailer, hypervisor->runtime_dir,
-                                         hypervisor->machines_dir, error)
-                  : launcher_open_libvirt(options->libvirt_uri, hypervisor->runtime_dir,
-                                          &hypervisor->host, error);
+    Launcher *launcher = direct
+                             ? launcher_open_direct(hypervisor->privileged, hypervisor->runtime_dir,
+                                                    hypervisor->machines_dir, error)
+                             : launcher_open_libvirt(options->libvirt_uri, hypervisor->runtime_dir,
+                                                     &hypervisor->host, error);
+
+    if (launcher)
+        launcher->privileged = hypervisor->privileged;
+    return launcher;
 }
 
 static bool open_launchers(Hypervisor *hypervisor, const HypervisorOptions *options, GError **error)
@@ -128,8 +119,9 @@ static void choose_transport(Hypervisor *hypervisor, const char *setting)
 {
     Host *host = &hypervisor->host;
 
-    if (vsock_check(NULL))
-        hypervisor->vsock = vsock_contain(hypervisor_has_cgroups(hypervisor) ? JAIL_CGROUP : NULL);
+    if (privileged_ask(hypervisor->privileged, PRIVILEGED_CHECK_VSOCK, NULL))
+        hypervisor->vsock =
+            vsock_contain(hypervisor->privileged, hypervisor_has_cgroups(hypervisor));
 
     bool vsock =
         g_str_equal(setting, TRANSPORT_VSOCK) || (host->allows_vsock && !hypervisor->vsock.problem);
@@ -139,8 +131,8 @@ static void choose_transport(Hypervisor *hypervisor, const char *setting)
 char *hypervisor_memory_cgroup(const Hypervisor *hypervisor)
 {
     if (!hypervisor->launcher->builds_jail)
-        return g_strdup(CGROUP_ROOT "/machine.slice");
-    return hypervisor->cgroup_problem ? host_own_cgroup() : g_strdup(JAIL_CGROUP);
+        return g_strdup(PRIVILEGED_CGROUP_ROOT "/machine.slice");
+    return hypervisor->cgroup_problem ? host_own_cgroup() : g_strdup(PRIVILEGED_CGROUP);
 }
 
 bool hypervisor_has_cgroups(const Hypervisor *hypervisor)
@@ -154,7 +146,8 @@ Hypervisor *hypervisor_open(const HypervisorOptions *options, GError **error)
     g_autoptr(GError) no_cgroups = NULL;
 
     *hypervisor = (Hypervisor){
-        .runtime_dir = runtime_dir_of(options->state_dir),
+        .privileged = options->privileged,
+        .runtime_dir = g_strdup(privileged_runtime_dir(options->privileged)),
         .images_dir = files_path(options->state_dir, "images"),
         .machines_dir = files_path(options->state_dir, "machines"),
         .snapshots_dir = files_path(options->state_dir, "snapshots"),
@@ -163,15 +156,16 @@ Hypervisor *hypervisor_open(const HypervisorOptions *options, GError **error)
     };
     hypervisor->links_dir = files_path(hypervisor->runtime_dir, "links");
     hypervisor->deadlines_dir = files_path(hypervisor->runtime_dir, "deadlines");
-    hypervisor->uids_dir = g_canonicalize_filename("../uids", hypervisor->runtime_dir);
     hypervisor->own_directories = host_paths_pattern(options, hypervisor->runtime_dir);
-    if (!host_probe(&hypervisor->host, options->accelerator, options->transport, error) ||
+    if (!host_probe(&hypervisor->host, options->privileged, options->accelerator,
+                    options->transport, error) ||
         !make_directories(hypervisor, error) ||
-        !watchdog_start(options->watchdog, hypervisor->deadlines_dir, error) ||
+        !watchdog_start(options->privileged, hypervisor->deadlines_dir, error) ||
         !open_launchers(hypervisor, options, error) || !check_qemu(&hypervisor->host, error))
         return NULL;
     hypervisor->background = background_new();
-    if (hypervisor->launcher->builds_jail && !jail_prepare_cgroups(&no_cgroups))
+    if (hypervisor->launcher->builds_jail &&
+        !privileged_ask(options->privileged, PRIVILEGED_ENABLE_CGROUPS, &no_cgroups))
         hypervisor->cgroup_problem = g_strdup(no_cgroups->message);
     choose_transport(hypervisor, options->transport);
     return hypervisor;
@@ -182,8 +176,10 @@ void hypervisor_close(Hypervisor *hypervisor)
     background_finish(hypervisor->background);
 
     g_auto(GStrv) machines = files_list(hypervisor->machines_dir);
-    if (!machines[0])
+    if (!machines[0]) {
         files_remove(hypervisor->runtime_dir);
+        privileged_ask(hypervisor->privileged, PRIVILEGED_REMOVE_RUNTIME_DIR, NULL);
+    }
 }
 
 bool hypervisor_check_room(const Hypervisor *hypervisor, int64_t bytes, GError **error)

@@ -20,16 +20,18 @@
 typedef struct {
     const char *state_dir;
     const char *launcher, *libvirt_uri, *accelerator, *transport;
-    const char *kernel, *initramfs, *jailer, *watchdog;
+    const char *kernel, *initramfs;
+    Privileged *privileged;
 } HypervisorOptions;
 
 /* Read-only once open, but for the last two members. Code outside this directory uses only `host`,
  * `background` and `merge_reserve`. */
 typedef struct {
     Host host;
+    Privileged *privileged;
     Launcher *launcher;
     Launcher *former_launcher; /* the other one, if it has left machines */
-    char *runtime_dir, *links_dir, *deadlines_dir, *uids_dir;
+    char *runtime_dir, *links_dir, *deadlines_dir;
     char *images_dir, *machines_dir, *snapshots_dir;
     char *kernel, *initramfs;
     char *cgroup_problem; /* why machines get no cgroup, or NULL */
@@ -63,7 +65,7 @@ char *hypervisor_image_path(const Hypervisor *hypervisor, const char *image);
 /* Removes the images that are not in KEEP and that nothing uses. */
 void hypervisor_sweep_images(Hypervisor *hypervisor, GHashTable *keep);
 
-/* A hash of all that a booted guest depends on besides its image and shape. */
+/* A hash of all that a booted guest depends on besides its image and resources. */
 char *hypervisor_boot_key(const Hypervisor *hypervisor, GError **error);
 
 /* Whether the disk has room for BYTES, and a little for the running machines besides. */

@@ -1,19 +1,13 @@
-/*
- * The walls around one QEMU that hutch builds itself: a uid of its own, a directory that only that
- * uid can enter, an empty network, and a cgroup. The launcher adds the rest: libvirt, or
- * the program in jailer/.
- */
+/* hutchd's part in a QEMU's jail: its files' permissions and its limits. hutch-privileged builds
+ * the rest. */
 #pragma once
 
 #include "daemon/runtime/vm/qemu/vm-config.h"
 
-#define CGROUP_ROOT "/sys/fs/cgroup"
-#define JAIL_CGROUP CGROUP_ROOT "/hutch" /* the parent of all machines' cgroups */
-
 /* Changing uids and making namespaces take root. */
 bool jail_is_available(void);
 
-/* Lets UID into DIRECTORY, and lets it write the file DISK there. */
+/* Lets UID into DIRECTORY, and lets it write the file DISK there. No other jail can then. */
 bool jail_admit(uid_t uid, const char *directory, const char *disk, GError **error);
 
 /*
@@ -30,13 +24,7 @@ bool jail_hide_kvm(const char *cover, GError **error);
 int64_t jail_memory_limit_mb(const Resources *resources);
 
 enum {
-    JAIL_CPU_PERIOD_US = 100 * 1000
+    JAIL_CPU_PERIOD_US = PRIVILEGED_CPU_PERIOD_US
 };
 
-/* Makes the parent of all machines' cgroups, or says why this host cannot. */
-bool jail_prepare_cgroups(GError **error);
-
-/* Returns its path, which the caller frees. */
-char *jail_make_cgroup(const char *machine, const Resources *resources, GError **error);
 bool jail_join_cgroup(const char *machine, pid_t pid, GError **error);
-void jail_remove_cgroup(const char *machine);

@@ -24,7 +24,7 @@ typedef struct {
     const VmConfig *config;
     const char *directory;
     const char *link_socket; /* behind the virtio-serial port, if the machine has one */
-    const char *cgroup;      /* NULL if it gets none */
+    bool cgroup;
     uid_t uid;
 
     /* A machine either boots the kernel in its directory, or waits for a device state. */

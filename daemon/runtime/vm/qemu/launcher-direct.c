@@ -1,5 +1,5 @@
 /*
- * Starts QEMU without libvirt, by way of hutch-jail.
+ * Starts QEMU without libvirt, by way of hutch-privileged.
  *
  * hutchd makes the sockets and QEMU inherits them, listening. So nothing has to wait for a socket
  * to appear, QEMU needs no path out of its directory, and the next hutchd can dial them again.
@@ -7,22 +7,18 @@
 #include "common/files.h"
 #include "common/scope.h"
 #include "daemon/runtime/vm/qemu/command-line.h"
-#include "daemon/runtime/vm/qemu/jail.h"
 #include "daemon/runtime/vm/qemu/launcher.h"
 #include "daemon/runtime/vm/qemu/qmp-socket.h"
 #include "daemon/runtime/vm/qemu/unix-socket.h"
-#include "daemon/runtime/vm/qemu/vsock.h"
-#include "helpers/jail/terms.h"
 
-#include <fcntl.h>
-#include <sys/mount.h>
-#include <sys/wait.h>
+#include <sys/utsname.h>
 
-#define QEMU_PROGRAM "qemu-system-x86_64"
+/* Earlier releases wrote it into the machine's directory. */
+#define FILE_PID "qemu.pid"
 
 typedef struct {
     Launcher launcher;
-    char *jailer, *qemu, *monitors_dir, *machines_dir;
+    char *monitors_dir, *machines_dir;
 
     GMutex lock;
     GHashTable *monitors; /* QmpSockets, by the machine's id */
@@ -30,12 +26,11 @@ typedef struct {
 
 /* What QEMU inherits. */
 typedef struct {
-    int log, monitor, link, console;
+    int monitor, link, console;
 } Descriptors;
 
 static void descriptors_clear(Descriptors *fds)
 {
-    close_fd_at(&fds->log);
     close_fd_at(&fds->monitor);
     close_fd_at(&fds->link);
     close_fd_at(&fds->console);
@@ -69,18 +64,6 @@ static QmpSocket *monitor_of(Launcher *launcher, const char *id, GError **error)
     return qmp_socket_ref(qmp);
 }
 
-/* A guest can make QEMU log without end. What does not fit into the pipe is dropped. */
-static bool open_log(Descriptors *fds, int *log_fd, GError **error)
-{
-    int ends[2];
-
-    if (pipe2(ends, O_CLOEXEC | O_NONBLOCK) < 0)
-        return fail_errno(error, "cannot make a pipe");
-    *log_fd = ends[0];
-    fds->log = ends[1];
-    return true;
-}
-
 static bool open_channels(const Direct *direct, const Launch *launch, Descriptors *fds,
                           GError **error)
 {
@@ -89,59 +72,23 @@ static bool open_channels(const Direct *direct, const Launch *launch, Descriptor
 
     if ((fds->monitor = unix_socket_listen(monitor, error)) < 0)
         return false;
-    fds->link = launch->config->vsock ? files_open(VSOCK_DEVICE, O_RDWR, error)
-                                      : unix_socket_listen(launch->link_socket, error);
-    return fds->link >= 0 &&
-           (!launch->logs_console || (fds->console = files_create(console, error)) >= 0);
-}
-
-static GStrv describe(const Direct *direct, const Launch *launch)
-{
-    g_autoptr(GStrvBuilder) words = g_strv_builder_new();
-    g_autofree char *disk = disk_layer_path("", launch->config->layers - 1);
-    g_autofree char *uid = g_strdup_printf("%u", launch->uid);
-
-    g_strv_builder_add_many(
-        words, direct->jailer, "--directory", launch->directory, "--disk", disk, "--last-fd",
-        launch->logs_console ? G_STRINGIFY(QEMU_CONSOLE_FD) : G_STRINGIFY(QEMU_LINK_FD), NULL);
-    if (jail_is_available())
-        g_strv_builder_add_many(words, "--uid", uid, NULL);
-    if (launch->cgroup)
-        g_strv_builder_add_many(words, "--cgroup", launch->cgroup, NULL);
-    if (!host_is_emulating(launch->host))
-        g_strv_builder_add(words, "--kvm");
-    g_strv_builder_add_many(words, "--", direct->qemu, NULL);
-    command_line_describe(launch, words);
-    return g_strv_builder_end(words);
-}
-
-/* With these flags GLib spawns without copying the daemon. hutch-jail closes all other descriptors,
- * and exits once it has stored the pid of its child. */
-static bool run_jailer(const Direct *direct, const Launch *launch, const Descriptors *fds,
-                       GError **error)
-{
-    g_auto(GStrv) argv = describe(direct, launch);
-    const int sources[] = {fds->monitor, fds->link, fds->console};
-    const int targets[] = {QEMU_MONITOR_FD, QEMU_LINK_FD, QEMU_CONSOLE_FD};
-    GPid jailer;
-
-    if (!g_spawn_async_with_pipes_and_fds(
-            NULL, (const char **)argv, (const char *[]){NULL},
-            G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_LEAVE_DESCRIPTORS_OPEN, NULL, NULL, -1, fds->log,
-            fds->log, sources, targets, launch->logs_console ? 3 : 2, &jailer, NULL, NULL, NULL,
-            error))
+    if (!launch->config->vsock && (fds->link = unix_socket_listen(launch->link_socket, error)) < 0)
         return false;
-    TEMP_FAILURE_RETRY(waitpid(jailer, NULL, 0));
-    return true;
+    return !launch->logs_console || (fds->console = files_create(console, error)) >= 0;
 }
 
-/* Whatever fails from here on closes the monitor's socket, and says why in the log. */
+/* If QEMU fails after this, it closes the monitor's socket, and says why in the log. */
 static bool spawn(const Direct *direct, const Launch *launch, int *log_fd, GError **error)
 {
-    g_auto(Descriptors) fds = {-1, -1, -1, -1};
+    g_auto(Descriptors) fds = {-1, -1, -1};
+    g_autoptr(GStrvBuilder) words = g_strv_builder_new();
 
-    return open_log(&fds, log_fd, error) && open_channels(direct, launch, &fds, error) &&
-           run_jailer(direct, launch, &fds, error);
+    command_line_describe(launch, words);
+
+    g_auto(GStrv) arguments = g_strv_builder_end(words);
+    return open_channels(direct, launch, &fds, error) &&
+           launcher_spawn(&direct->launcher, launch, arguments, fds.monitor, fds.link, fds.console,
+                          log_fd, error);
 }
 
 static bool start(Launcher *launcher, const Launch *launch, int *log_fd, GError **error)
@@ -196,27 +143,14 @@ static void forget(Launcher *launcher, const char *id)
     g_hash_table_remove(direct->monitors, id);
 }
 
-static char *find_qemu(GError **error)
+/* Of the system calls that the helper needs, mount_setattr() is the newest. */
+static bool check_kernel(GError **error)
 {
-    g_autofree char *found = g_find_program_in_path(QEMU_PROGRAM);
-    auto_free char *path = found ? realpath(found, NULL) : NULL;
+    struct utsname kernel;
 
-    if (!path)
-        fail(error, ERROR_FAILED, "cannot find " QEMU_PROGRAM ": install qemu-system-x86");
-    else if (!g_str_has_prefix(path, JAIL_PROGRAMS "/"))
-        fail(error, ERROR_FAILED, "%s is outside " JAIL_PROGRAMS ", which is all that a jail shows",
-             path);
-    else
-        return g_strdup(path);
-    return NULL;
-}
-
-/* Of the system calls that it needs, mount_setattr() is the newest. */
-static bool check_jailer(const char *jailer, GError **error)
-{
-    if (mount_setattr(-1, "", 0, NULL, 0) < 0 && errno == ENOSYS)
-        return fail(error, ERROR_INCOMPATIBLE, "the direct launcher needs Linux 5.12 or later");
-    return access(jailer, X_OK) == 0 || fail_errno(error, "cannot run %s", jailer);
+    uname(&kernel);
+    return strverscmp(kernel.release, "5.12") >= 0 ||
+           fail(error, ERROR_INCOMPATIBLE, "the jail needs Linux 5.12 or later");
 }
 
 static bool ask_version(const char *qemu, unsigned long *version, GError **error)
@@ -238,24 +172,22 @@ static bool ask_version(const char *qemu, unsigned long *version, GError **error
     return true;
 }
 
-Launcher *launcher_open_direct(const char *jailer, const char *runtime_dir,
+Launcher *launcher_open_direct(Privileged *privileged, const char *runtime_dir,
                                const char *machines_dir, GError **error)
 {
-    g_autofree char *qemu = find_qemu(error);
+    const char *qemu = privileged_qemu(privileged, error);
     g_autofree char *monitors_dir = files_path(runtime_dir, "monitors");
     unsigned long version = 0;
 
-    if (!qemu || !check_jailer(jailer, error) || !ask_version(qemu, &version, error) ||
+    if (!qemu || !check_kernel(error) || !ask_version(qemu, &version, error) ||
         !files_make_directory(monitors_dir, 0700, error))
         return NULL;
 
     Direct *direct = g_new(Direct, 1);
     *direct = (Direct){
-        .launcher = {LAUNCHER_DIRECT, version, .builds_jail = true, .start = start,
-                     .pid_file = pid_file, .qmp = execute, .saw_shutdown = saw_shutdown,
-                     .saw_stall = saw_stall, .forget = forget},
-        .jailer = g_strdup(jailer),
-        .qemu = g_steal_pointer(&qemu),
+        .launcher = {LAUNCHER_DIRECT, version, .builds_jail = true, .privileged = privileged,
+                     .start = start, .pid_file = pid_file, .qmp = execute,
+                     .saw_shutdown = saw_shutdown, .saw_stall = saw_stall, .forget = forget},
         .monitors_dir = g_steal_pointer(&monitors_dir),
         .machines_dir = g_strdup(machines_dir),
         .monitors = g_hash_table_new_full(g_str_hash, g_str_equal, g_free,

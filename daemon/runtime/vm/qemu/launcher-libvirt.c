@@ -160,15 +160,16 @@ static bool start(Launcher *launcher, const Launch *launch, int *log_fd, GError 
 {
     Libvirt *libvirt = (Libvirt *)launcher;
     Start start = {libvirt, launch, log_fd, error};
-    pid_t pid;
 
     while (sem_wait(&libvirt->start_slots) < 0)
         continue;
     bool started = g_thread_join(g_thread_new("launch", run_start, &start));
     sem_post(&libvirt->start_slots);
 
-    auto_fd int pidfd = started && launch->cgroup ? launcher_find(launcher, launch->id, &pid) : -1;
-    return started && (pidfd < 0 || jail_join_cgroup(launch->id, pid, error));
+    QemuProcess qemu =
+        started && launch->cgroup ? launcher_find(launcher, launch->id) : QEMU_PROCESS_NONE;
+    qemu_process_clear(&qemu);
+    return started && (!qemu.pid || jail_join_cgroup(launch->id, qemu.pid, error));
 }
 
 static char *pid_file(const Launcher *launcher, const char *id)

@@ -1,53 +1,55 @@
 #include "daemon/runtime/vm/qemu/launcher.h"
 
-#include "common/files.h"
 #include "common/scope.h"
+#include "daemon/runtime/vm/qemu/command-line.h"
 
-#include <signal.h>
-#include <sys/pidfd.h>
-#include <sys/stat.h>
+#include <fcntl.h>
 
-static bool has_name(pid_t pid, const char *id)
+bool launcher_spawn(const Launcher *launcher, const Launch *launch, char **arguments, int monitor,
+                    int link, int console, int *log_fd, GError **error)
 {
-    g_autofree char *name = launch_name(id);
-    g_autofree char *path = files_path("/proc", "%d/cmdline", pid);
-    g_autofree char *arguments = NULL;
-    size_t length;
+    int log[2];
 
-    return g_file_get_contents(path, &arguments, &length, NULL) &&
-           memmem(arguments, length, name, strlen(name));
+    /* A guest can make QEMU log without end. What does not fit into the pipe is dropped. */
+    if (pipe2(log, O_CLOEXEC | O_NONBLOCK) < 0)
+        return fail_errno(error, "cannot make a pipe");
+    *log_fd = log[0];
+
+    auto_fd int output = log[1];
+    int fds[5] = {output, output, monitor};
+    int numbers[5] = {STDOUT_FILENO, STDERR_FILENO, QEMU_MONITOR_FD};
+    QemuSpawn spawn = {
+        .arguments = (const char *const *)arguments,
+        .kvm = !host_is_emulating(launch->host),
+        .disk_layer = launch->config->layers - 1,
+        .vsock_fd = link < 0 ? QEMU_LINK_FD : 0,
+        .fds = fds,
+        .numbers = numbers,
+        .fd_count = 3,
+    };
+
+    if (link >= 0) {
+        fds[spawn.fd_count] = link;
+        numbers[spawn.fd_count++] = QEMU_LINK_FD;
+    }
+    if (console >= 0) {
+        fds[spawn.fd_count] = console;
+        numbers[spawn.fd_count++] = QEMU_CONSOLE_FD;
+    }
+    return privileged_spawn(launcher->privileged, launch->id, &spawn, error);
 }
 
-static bool has_uid(pid_t pid, uid_t uid)
-{
-    g_autofree char *path = files_path("/proc", "%d", pid);
-    struct stat status;
-
-    return uid != 0 && stat(path, &status) == 0 && status.st_uid == uid;
-}
-
-/* The pid may have gone to another process. A QEMU can change its name, but not its uid. */
-int launcher_find(const Launcher *launcher, const char *id, pid_t *pid)
+QemuProcess launcher_find(const Launcher *launcher, const char *id)
 {
     g_autofree char *path = launcher->pid_file(launcher, id);
-    g_autofree char *numbers = NULL;
-    char *rest;
+    g_autofree char *text = NULL;
 
-    if (!g_file_get_contents(path, &numbers, NULL, NULL))
-        return -1;
-    *pid = g_ascii_strtoll(numbers, &rest, 10);
-
-    auto_fd int pidfd = pidfd_open(*pid, 0);
-    if (pidfd < 0 || !(has_name(*pid, id) || has_uid(*pid, g_ascii_strtoull(rest, NULL, 10))))
-        return -1;
-    return steal_fd(&pidfd);
+    g_file_get_contents(path, &text, NULL, NULL);
+    return privileged_find(launcher->privileged, id, g_ascii_strtoll(text ?: "", NULL, 10));
 }
 
 void launcher_give_up(const Launcher *launcher, const char *id)
 {
-    pid_t pid;
-    auto_fd int pidfd = launcher_find(launcher, id, &pid);
-
     g_warning("machine %s: QEMU does not answer, and is killed", id);
-    pidfd_send_signal(pidfd, SIGKILL, NULL, 0);
+    privileged_kill(launcher->privileged, id);
 }

@@ -23,13 +23,14 @@ struct Launcher {
     unsigned long qemu_version;
     /* Whether machines get hutch's namespaces and cgroup. A libvirt daemon arranges its own. */
     bool builds_jail;
+    Privileged *privileged;
 
     /* Starts QEMU with its vCPUs stopped, and returns when it takes commands. *LOG_FD reads what
      * QEMU says from then on, or is -1. */
     bool (*start)(Launcher *launcher, const Launch *launch, int *log_fd, GError **error);
 
-    /* The file that holds the pid of the machine's QEMU, and perhaps its uid after that. The caller
-     * frees the path. */
+    /* The file that holds the pid of a QEMU that the helper has not started. The caller frees the
+     * path. */
     char *(*pid_file)(const Launcher *launcher, const char *id);
 
     /* Sends one QMP command, with FD unless that is -1, and returns the whole reply. */
@@ -51,12 +52,16 @@ struct Launcher {
 Launcher *launcher_open_libvirt(const char *uri, const char *runtime_dir, const Host *host,
                                 GError **error);
 
-/* JAILER is the program hutch-jail. */
-Launcher *launcher_open_direct(const char *jailer, const char *runtime_dir,
+Launcher *launcher_open_direct(Privileged *privileged, const char *runtime_dir,
                                const char *machines_dir, GError **error);
 
-/* A pidfd for the machine's QEMU, or -1 if there is none. */
-int launcher_find(const Launcher *launcher, const char *id, pid_t *pid);
+/* Has the helper start QEMU with ARGUMENTS. It inherits the three descriptors at the numbers in
+ * command-line.h. LINK is -1 for a machine with vsock, and CONSOLE if that is not logged. */
+bool launcher_spawn(const Launcher *launcher, const Launch *launch, char **arguments, int monitor,
+                    int link, int console, int *log_fd, GError **error);
+
+/* The machine's QEMU, or QEMU_PROCESS_NONE. */
+QemuProcess launcher_find(const Launcher *launcher, const char *id);
 
 /* Kills a QEMU that has not answered in time. */
 void launcher_give_up(const Launcher *launcher, const char *id);

@@ -12,9 +12,8 @@ struct Machine {
     char *directory, *link_socket, *deadline_file;
     VmConfig config;
     uid_t uid;
-    pid_t pid;
+    QemuProcess qemu;
     pid_t worker_pid; /* of the vhost worker, if that is no thread of QEMU's */
-    int pidfd;
     int log_fd;
     int vsock_fd;           /* of the last link */
     _Atomic int64_t cpu_ms; /* at the last look, which is all there is after an exit */

@@ -7,7 +7,6 @@
 #include "daemon/runtime/vm/qemu/memory.h"
 #include "daemon/runtime/vm/qemu/snapshot-files.h"
 #include "daemon/runtime/vm/qemu/snapshot.h"
-#include "daemon/runtime/vm/qemu/uids.h"
 
 #include <unistd.h>
 
@@ -19,10 +18,13 @@ static Machine *prepare(Hypervisor *hypervisor, const VmConfig *config, GError *
 {
     g_autofree char *id = id_new();
     g_autoptr(Unstarted) machine = machine_new(hypervisor, id);
+    const Resources *resources = &config->resources;
+    unsigned cpus = hypervisor_has_cgroups(hypervisor) ? resources->cpus : 0;
 
     machine->config = *config;
     if (!files_make_directory(machine->directory, 0700, error) ||
-        !(machine->uid = uids_claim_any(hypervisor->uids_dir, id, error)))
+        !(machine->uid = privileged_create(hypervisor->privileged, id, cpus,
+                                           jail_memory_limit_mb(resources), error)))
         return NULL;
     return g_steal_pointer(&machine);
 }
@@ -45,7 +47,7 @@ static bool start_qemu(Machine *machine, const Launch *how, GError **error)
     Launcher *launcher = machine->launcher;
 
     if (launcher->start(launcher, how, &machine->log_fd, error))
-        return (machine->pidfd = launcher_find(launcher, machine->id, &machine->pid)) >= 0 ||
+        return (machine->qemu = launcher_find(launcher, machine->id)).pidfd >= 0 ||
                fail(error, ERROR_FAILED, "QEMU exited as soon as it had started");
 
     g_autofree char *words = machine_log_tail(machine);
@@ -61,20 +63,16 @@ static bool launch(Machine *machine, Launch how, GError **error)
     Hypervisor *hypervisor = machine->hypervisor;
     const VmConfig *config = &machine->config;
     g_autofree char *disk = disk_layer_path(machine->directory, config->layers - 1);
-    g_autofree char *cgroup = NULL;
 
-    if (hypervisor_has_cgroups(hypervisor) &&
-        !(cgroup = jail_make_cgroup(machine->id, &config->resources, error)))
-        return false;
     how.id = machine->id;
     how.host = &hypervisor->host;
     how.config = config;
     how.directory = machine->directory;
     how.link_socket = machine->link_socket;
-    how.cgroup = cgroup;
+    how.cgroup = hypervisor_has_cgroups(hypervisor);
     how.uid = machine->uid;
     if (!write_description(machine, error) ||
-        !jail_admit(machine->uid, machine->directory, disk, error) ||
+        (hypervisor->host.jails && !jail_admit(machine->uid, machine->directory, disk, error)) ||
         !start_qemu(machine, &how, error))
         return false;
     machine_set_deadline(machine, 0, 0);
@@ -149,6 +147,15 @@ Machine *machine_boot_disk(Hypervisor *hypervisor, const char *id, const char *s
     return g_steal_pointer(&machine);
 }
 
+static bool load_memory(Machine *machine, const Snapshot *snapshot, GError **error)
+{
+    g_auto(QemuMemory) memory = QEMU_MEMORY_NONE;
+
+    return privileged_open_memory(machine->hypervisor->privileged, machine->id, &memory, error) &&
+           memory_load_difference(&memory, vm_config_memory_bytes(&machine->config),
+                                  snapshot->directory, error);
+}
+
 /* microvm is not a versioned machine type, so only a try shows whether a later QEMU takes it. */
 static bool load_devices(Machine *machine, const Snapshot *snapshot, GError **error)
 {
@@ -184,9 +191,7 @@ Machine *machine_restore(Hypervisor *hypervisor, const char *id, GError **error)
         return NULL;
 
     /* Memory first: a virtio device reads its rings as it loads. */
-    if (snapshot->has_difference &&
-        !memory_load_difference(machine->pid, vm_config_memory_bytes(&machine->config),
-                                snapshot->directory, error))
+    if (snapshot->has_difference && !load_memory(machine, snapshot, error))
         return NULL;
     return load_devices(machine, snapshot, error) ? g_steal_pointer(&machine) : NULL;
 }

@@ -2,19 +2,14 @@
 #include "common/scope.h"
 #include "daemon/runtime/vm/qemu/disk.h"
 #include "daemon/runtime/vm/qemu/host-paths.h"
-#include "daemon/runtime/vm/qemu/jail.h"
 #include "daemon/runtime/vm/qemu/machine-private.h"
 #include "daemon/runtime/vm/qemu/memory.h"
 #include "daemon/runtime/vm/qemu/snapshot-files.h"
-#include "daemon/runtime/vm/qemu/uids.h"
 #include "daemon/runtime/vm/qemu/unix-socket.h"
-#include "daemon/runtime/vm/qemu/vsock.h"
 #include "daemon/runtime/vm/qemu/watchdog.h"
 
 #include <fcntl.h>
 #include <poll.h>
-#include <signal.h>
-#include <sys/pidfd.h>
 
 enum {
     EXIT_TIMEOUT_MS = 60 * 1000,
@@ -32,7 +27,8 @@ Machine *machine_new(Hypervisor *hypervisor, const char *id)
     machine->directory = files_path(hypervisor->machines_dir, "%s", id);
     machine->link_socket = files_path(hypervisor->links_dir, "%s", id);
     machine->deadline_file = files_path(hypervisor->deadlines_dir, "%s", id);
-    machine->pidfd = machine->log_fd = machine->vsock_fd = -1;
+    machine->qemu = QEMU_PROCESS_NONE;
+    machine->log_fd = machine->vsock_fd = -1;
     return machine;
 }
 
@@ -40,7 +36,7 @@ static void machine_clear(void *argument)
 {
     Machine *machine = argument;
 
-    close_fd_at(&machine->pidfd);
+    qemu_process_clear(&machine->qemu);
     close_fd_at(&machine->log_fd);
     close_fd_at(&machine->vsock_fd);
     g_free(machine->id);
@@ -62,15 +58,15 @@ void machine_unref(Machine *machine)
 bool machine_confine_worker(Machine *machine, GError **error)
 {
     const Hypervisor *hypervisor = machine->hypervisor;
-    pid_t worker = machine->config.vsock ? vsock_find_worker(machine->pid) : machine->pid;
+    pid_t worker;
 
-    if (worker == machine->pid)
+    if (!machine->config.vsock)
         return true;
-    if (!worker)
-        return hypervisor->vsock.problem ||
-               fail(error, ERROR_FAILED, "cannot find the kernel's thread for the guest's vsock");
-    machine->worker_pid = worker;
-    return !hypervisor_has_cgroups(hypervisor) || jail_join_cgroup(machine->id, worker, error);
+    if (!privileged_confine_worker(hypervisor->privileged, machine->id, &worker, error))
+        return false;
+    machine->worker_pid = worker == machine->qemu.pid ? 0 : worker;
+    return worker || hypervisor->vsock.problem ||
+           fail(error, ERROR_FAILED, "cannot find the kernel's thread for the guest's vsock");
 }
 
 /* One that an earlier hutchd has left. Its config's layout is 0 if it was never described. */
@@ -81,7 +77,7 @@ static Machine *find(Hypervisor *hypervisor, const char *id)
     auto_json json_object *description = files_read_json(path, NULL);
 
     machine->launcher = hypervisor_launcher_of(hypervisor, id);
-    machine->pidfd = launcher_find(machine->launcher, id, &machine->pid);
+    machine->qemu = launcher_find(machine->launcher, id);
     machine->uid = message_int(description, "uid", 0);
     if (!vm_config_from_json(&machine->config, description, NULL))
         machine->config.layout = 0;
@@ -93,9 +89,8 @@ Machine *machine_adopt(Hypervisor *hypervisor, const char *id)
     g_autoptr(Machine) machine = find(hypervisor, id);
     g_autoptr(GError) error = NULL;
 
-    if (machine->pidfd < 0 || !machine->config.layout)
+    if (machine->qemu.pidfd < 0 || !machine->config.layout)
         return NULL;
-    uids_claim(hypervisor->uids_dir, machine->uid, id);
     if (!machine_confine_worker(machine, &error))
         g_warning("machine %s: %s", id, error->message);
 
@@ -108,15 +103,13 @@ Machine *machine_adopt(Hypervisor *hypervisor, const char *id)
 static void remove_machine(void *discarded)
 {
     g_autoptr(Machine) machine = discarded;
-    bool exited = machine_await_exit(machine, deadline_after(EXIT_TIMEOUT_MS));
 
+    machine_await_exit(machine, deadline_after(EXIT_TIMEOUT_MS));
     close_fd_at(&machine->vsock_fd);
     machine->launcher->forget(machine->launcher, machine->id);
     unlink(machine->link_socket);
     unlink(machine->deadline_file);
-    jail_remove_cgroup(machine->id);
-    if (exited)
-        uids_release(machine->hypervisor->uids_dir, machine->uid, machine->id);
+    privileged_destroy(machine->hypervisor->privileged, machine->id);
     files_remove(machine->directory);
 }
 
@@ -139,23 +132,23 @@ void machines_sweep(Hypervisor *hypervisor, GHashTable *keep)
 void machine_discard(Machine *machine)
 {
     /* A start that failed may have left a QEMU. */
-    if (machine->pidfd < 0)
-        machine->pidfd = launcher_find(machine->launcher, machine->id, &machine->pid);
+    if (machine->qemu.pidfd < 0)
+        machine->qemu = launcher_find(machine->launcher, machine->id);
     machine_kill(machine);
     background_add(machine->hypervisor->background, remove_machine, machine);
 }
 
 void machine_kill(Machine *machine)
 {
-    if (machine->pidfd >= 0)
-        pidfd_send_signal(machine->pidfd, SIGKILL, NULL, 0);
+    if (!machine_await_exit(machine, 0))
+        privileged_kill(machine->hypervisor->privileged, machine->id);
 }
 
 bool machine_await_exit(Machine *machine, Deadline deadline)
 {
-    struct pollfd exited = {.fd = machine->pidfd, .events = POLLIN};
+    struct pollfd exited = {.fd = machine->qemu.pidfd, .events = POLLIN};
 
-    return machine->pidfd < 0 || poll(&exited, 1, deadline_remaining(deadline)) > 0;
+    return machine->qemu.pidfd < 0 || poll(&exited, 1, deadline_remaining(deadline)) > 0;
 }
 
 bool machine_was_shut_down(Machine *machine)
@@ -179,12 +172,12 @@ const char *machine_id(const Machine *machine)
 
 pid_t machine_pid(const Machine *machine)
 {
-    return machine->pid;
+    return machine->qemu.pid;
 }
 
 uid_t machine_uid(const Machine *machine)
 {
-    return jail_is_available() ? machine->uid : geteuid();
+    return machine->hypervisor->host.jails ? machine->uid : geteuid();
 }
 
 static bool add_cpu_ms(pid_t pid, int64_t *total)
@@ -202,7 +195,7 @@ int64_t machine_cpu_ms(Machine *machine)
 {
     int64_t total = 0;
 
-    if (add_cpu_ms(machine->pid, &total) &&
+    if (add_cpu_ms(machine->qemu.pid, &total) &&
         (!machine->worker_pid || add_cpu_ms(machine->worker_pid, &total)) &&
         !machine_await_exit(machine, 0))
         machine->cpu_ms = total;
@@ -214,8 +207,8 @@ void machine_set_deadline(Machine *machine, int64_t expires_at_ms, int64_t cpu_l
     g_autoptr(GError) error = NULL;
 
     if (!machine_await_exit(machine, 0) &&
-        !watchdog_set_deadline(machine->deadline_file, machine->pid, expires_at_ms, cpu_limit_ms,
-                               &error))
+        !watchdog_set_deadline(machine->deadline_file, machine->qemu.pid, expires_at_ms,
+                               cpu_limit_ms, &error))
         g_warning("machine %s: cannot note its deadline: %s", machine->id, error->message);
 }
 
@@ -224,9 +217,11 @@ static bool save(Machine *machine, Draft *draft, bool frozen, GError **error)
     VmConfig *config = &machine->config;
     const char *from = machine->directory, *to = draft->directory;
     g_autofree char *devices = files_path(to, FILE_DEVICES);
+    g_auto(QemuMemory) memory = QEMU_MEMORY_NONE;
 
     return machine_stop_cpus(machine, error) && qmp_save_devices(machine, devices, error) &&
-           memory_save_difference(machine->pid, vm_config_memory_bytes(config), to, error) &&
+           privileged_open_memory(machine->hypervisor->privileged, machine->id, &memory, error) &&
+           memory_save_difference(&memory, vm_config_memory_bytes(config), to, error) &&
            snapshot_share(from, to, FILE_MEMORY, error) &&
            snapshot_share(from, to, FILE_IMAGE, error) &&
            disk_hand_over(from, to, frozen ? DISK_COPY : DISK_MOVE, config, error) &&
@@ -249,20 +244,22 @@ bool machine_capture(Machine *machine, const char *id, bool frozen, GError **err
 
 /* A socket that is closed while QEMU is still exiting keeps its port for 8 s, waiting for the guest
  * to answer. There are only 1,023 such ports, so a copy stays open until the exit. */
-static int connect_vsock(Machine *machine)
+static int connect_vsock(Machine *machine, GError **error)
 {
     close_fd_at(&machine->vsock_fd);
-    machine->vsock_fd = vsock_connect(machine->uid);
+    machine->vsock_fd = privileged_dial(machine->hypervisor->privileged, machine->id, error);
     return machine->vsock_fd < 0 ? -1 : fcntl(machine->vsock_fd, F_DUPFD_CLOEXEC, 0);
 }
 
 int machine_connect(Machine *machine, GError **error)
 {
-    int fd =
-        machine->config.vsock ? connect_vsock(machine) : unix_socket_dial(machine->link_socket);
+    g_autoptr(GError) cause = NULL;
+    int fd = machine->config.vsock ? connect_vsock(machine, &cause)
+                                   : unix_socket_dial(machine->link_socket);
 
     if (fd < 0)
-        fail(error, ERROR_GUEST_LOST, "cannot connect to the guest: %s", g_strerror(errno));
+        fail(error, ERROR_GUEST_LOST, "cannot connect to the guest: %s",
+             cause ? cause->message : g_strerror(errno));
     return fd;
 }
 

@@ -6,7 +6,6 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/stat.h>
-#include <sys/uio.h>
 
 enum {
     PAGE = 4096,
@@ -57,14 +56,14 @@ static bool read_page_set(const char *directory, PageSet *pages, GError **error)
     return ok;
 }
 
-static bool find_mapping(pid_t pid, uintptr_t *address, GError **error)
+static bool find_mapping(const QemuMemory *qemu, uintptr_t *address, GError **error)
 {
-    g_autofree char *path = files_path("/proc", "%d/maps", pid);
-    g_autofree char *maps = NULL;
+    g_autoptr(GString) maps = g_string_new(NULL);
+    char bytes[16 * 1024];
 
-    if (!g_file_get_contents(path, &maps, NULL, error))
-        return false;
-    for (char *rest = maps, *line; (line = strsep(&rest, "\n"));) {
+    for (ssize_t count; (count = pread(qemu->maps, bytes, sizeof bytes, maps->len)) > 0;)
+        g_string_append_len(maps, bytes, count);
+    for (char *rest = maps->str, *line; (line = strsep(&rest, "\n"));) {
         if (g_str_has_suffix(line, "/" FILE_MEMORY) && strstr(line, " rw-p 00000000 ")) {
             *address = g_ascii_strtoull(line, NULL, 16);
             return true;
@@ -73,54 +72,27 @@ static bool find_mapping(pid_t pid, uintptr_t *address, GError **error)
     return fail(error, ERROR_FAILED, "QEMU does not have the guest's memory mapped");
 }
 
-static bool find_written_pages(pid_t pid, uintptr_t address, PageSet *pages, GError **error)
+/* Reads FD, which is QEMU's `pagemap` or `mem`. */
+static bool read_from_qemu(int fd, void *buffer, size_t length, uintptr_t offset, GError **error)
 {
-    g_autofree char *path = files_path("/proc", "%d/pagemap", pid);
-    auto_fd int fd = files_open(path, O_RDONLY, error);
+    return pread(fd, buffer, length, offset) == (ssize_t)length ||
+           fail(error, ERROR_FAILED, "QEMU went away while its memory was read");
+}
+
+static bool find_written_pages(int pagemap, uintptr_t address, PageSet *pages, GError **error)
+{
     g_autofree uint64_t *entries = g_new(uint64_t, SCAN);
 
-    if (fd < 0)
-        return false;
     for (size_t first = 0, count; first < pages->count; first += count) {
         count = MIN(SCAN, pages->count - first);
-        if (pread(fd, entries, count * sizeof *entries,
-                  (address / PAGE + first) * sizeof *entries) != (ssize_t)(count * sizeof *entries))
-            return fail(error, ERROR_FAILED, "QEMU went away while its memory was read");
+        if (!read_from_qemu(pagemap, entries, count * sizeof *entries,
+                            (address / PAGE + first) * sizeof *entries, error))
+            return false;
         for (size_t i = 0; i < count; i++)
             if (entries[i] & (PAGEMAP_PRESENT | PAGEMAP_SWAPPED) && !(entries[i] & PAGEMAP_FILE))
                 pages->bits[(first + i) / 8] |= 1 << (first + i) % 8;
     }
     return true;
-}
-
-/* Runs of pages, few enough to copy in one call. Most runs are only a page or two long. */
-typedef struct {
-    struct iovec runs[BATCH]; /* in QEMU's address space */
-    size_t count, bytes;
-    size_t next_page;
-} Batch;
-
-static bool next_batch(const PageSet *pages, uintptr_t address, Batch *batch)
-{
-    size_t start = batch->next_page, end;
-
-    batch->count = batch->bytes = 0;
-    for (; next_run(pages, true, BATCH - batch->bytes / PAGE, &start, &end); start = end) {
-        batch->runs[batch->count++] =
-            (struct iovec){(void *)(address + start * PAGE), (end - start) * PAGE};
-        batch->bytes += (end - start) * PAGE;
-    }
-    batch->next_page = start;
-    return batch->count > 0;
-}
-
-static bool transfer(typeof(process_vm_readv) move, pid_t pid, const Batch *batch, void *buffer,
-                     GError **error)
-{
-    struct iovec ours = {buffer, batch->bytes};
-
-    return move(pid, &ours, 1, batch->runs, batch->count, 0) == (ssize_t)batch->bytes ||
-           fail_errno(error, "cannot reach the guest's memory");
 }
 
 static bool is_zero(const char *page)
@@ -137,29 +109,6 @@ static bool write_pages(int fd, const char *buffer, size_t count, off_t offset, 
         if (!files_write_at(fd, buffer + start * PAGE, (end - start) * PAGE, offset + start * PAGE,
                             error))
             return false;
-    }
-    return true;
-}
-
-static bool write_batch(int fd, const Batch *batch, uintptr_t address, const char *buffer,
-                        GError **error)
-{
-    for (const struct iovec *run = batch->runs; run < batch->runs + batch->count; run++) {
-        if (!write_pages(fd, buffer, run->iov_len / PAGE, (uintptr_t)run->iov_base - address,
-                         error))
-            return false;
-        buffer += run->iov_len;
-    }
-    return true;
-}
-
-static bool read_batch(int fd, const Batch *batch, uintptr_t address, char *buffer)
-{
-    for (const struct iovec *run = batch->runs; run < batch->runs + batch->count; run++) {
-        if (pread(fd, buffer, run->iov_len, (uintptr_t)run->iov_base - address) !=
-            (ssize_t)run->iov_len)
-            return false;
-        buffer += run->iov_len;
     }
     return true;
 }
@@ -183,7 +132,8 @@ bool memory_create(const char *directory, int64_t size, GError **error)
     return fd >= 0;
 }
 
-bool memory_save_difference(pid_t pid, int64_t size, const char *directory, GError **error)
+bool memory_save_difference(const QemuMemory *qemu, int64_t size, const char *directory,
+                            GError **error)
 {
     g_auto(PageSet) pages = {g_malloc0(size / PAGE / 8), size / PAGE};
     g_autofree char *buffer = g_malloc(BATCH * PAGE);
@@ -191,12 +141,13 @@ bool memory_save_difference(pid_t pid, int64_t size, const char *directory, GErr
     auto_fd int fd = create_sparse(directory, FILE_MEMORY_DIFF, size, error);
     uintptr_t address = 0;
 
-    if (fd < 0 || !find_mapping(pid, &address, error) ||
-        !find_written_pages(pid, address, &pages, error))
+    if (fd < 0 || !find_mapping(qemu, &address, error) ||
+        !find_written_pages(qemu->pagemap, address, &pages, error))
         return false;
-    for (Batch batch = {0}; next_batch(&pages, address, &batch);)
-        if (!transfer(process_vm_readv, pid, &batch, buffer, error) ||
-            !write_batch(fd, &batch, address, buffer, error))
+    for (size_t start = 0, end; next_run(&pages, true, BATCH, &start, &end); start = end)
+        if (!read_from_qemu(qemu->mem, buffer, (end - start) * PAGE, address + start * PAGE,
+                            error) ||
+            !write_pages(fd, buffer, end - start, start * PAGE, error))
             return false;
     return files_write(pages_path, pages.bits, pages.count / 8, error);
 }
@@ -226,20 +177,23 @@ static int open_difference(const char *directory, int64_t size, int flags, PageS
     return files_open(path, flags, error);
 }
 
-bool memory_load_difference(pid_t pid, int64_t size, const char *directory, GError **error)
+bool memory_load_difference(const QemuMemory *qemu, int64_t size, const char *directory,
+                            GError **error)
 {
     g_auto(PageSet) pages = {0};
     g_autofree char *buffer = g_malloc(BATCH * PAGE);
     auto_fd int fd = open_difference(directory, size, O_RDONLY, &pages, error);
     uintptr_t address = 0;
 
-    if (fd < 0 || !find_mapping(pid, &address, error))
+    if (fd < 0 || !find_mapping(qemu, &address, error))
         return false;
-    for (Batch batch = {0}; next_batch(&pages, address, &batch);) {
-        if (!read_batch(fd, &batch, address, buffer))
+    for (size_t start = 0, end; next_run(&pages, true, BATCH, &start, &end); start = end) {
+        ssize_t length = (end - start) * PAGE;
+
+        if (pread(fd, buffer, length, start * PAGE) != length)
             return fail_errno(error, "cannot read %s/" FILE_MEMORY_DIFF, directory);
-        if (!transfer(process_vm_writev, pid, &batch, buffer, error))
-            return false;
+        if (pwrite(qemu->mem, buffer, length, address + start * PAGE) != length)
+            return fail(error, ERROR_FAILED, "cannot write the guest's memory into QEMU");
     }
     return true;
 }

@@ -16,11 +16,13 @@
 /* Makes a memory file of zeros in DIRECTORY. */
 bool memory_create(const char *directory, int64_t size, GError **error);
 
-/* Saves what the guest in the stopped QEMU process PID has written. */
-bool memory_save_difference(pid_t pid, int64_t size, const char *directory, GError **error);
+/* Saves what the guest in a stopped QEMU has written. */
+bool memory_save_difference(const QemuMemory *qemu, int64_t size, const char *directory,
+                            GError **error);
 
 /* Writes the difference in DIRECTORY into a QEMU that has not yet run. */
-bool memory_load_difference(pid_t pid, int64_t size, const char *directory, GError **error);
+bool memory_load_difference(const QemuMemory *qemu, int64_t size, const char *directory,
+                            GError **error);
 
 /* The bytes that memory_load_difference() would write. */
 int64_t memory_difference_size(const char *directory);

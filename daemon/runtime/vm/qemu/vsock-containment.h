@@ -10,13 +10,12 @@
  */
 #pragma once
 
-#include <stdbool.h>
+#include "daemon/privileged/privileged.h"
 
 typedef struct {
     char *problem; /* why guests are not contained, or NULL */
     const char *fix;
 } VsockContainment;
 
-/* Does what this host allows. CGROUP is the parent of all machines' cgroups, or NULL if they have
- * none. The program stays with it when hutchd exits. */
-VsockContainment vsock_contain(const char *cgroup);
+/* Does what this host allows. The program stays with the cgroup when hutchd exits. */
+VsockContainment vsock_contain(Privileged *privileged, bool has_cgroups);

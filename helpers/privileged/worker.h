@@ -1,0 +1,79 @@
+/*
+ * Each request is served by a process of its own, a worker, which exits with its reply. So a slow
+ * request holds up no other, and a worker frees nothing.
+ */
+#pragma once
+
+#include "helpers/privileged/protocol.h"
+#include "helpers/privileged/record.h"
+
+#include <stddef.h>
+#include <sys/types.h>
+
+#define VSOCK_DEVICE "/dev/vhost-vsock"
+
+/* systemd and shadow leave these uids unused. The proxies' follow them. */
+enum {
+    FIRST_JAIL_UID = 0x70000000,
+    LAST_JAIL_UID = 0x7f7fffff,
+};
+
+typedef struct {
+    char **args; /* the helper's command line, by PRIVILEGED_ARG_* */
+    uid_t user;  /* hutchd's */
+    pid_t daemon;
+
+    PrivilegedRequest request;
+    int reply_fd;
+    const int *fds; /* the others that came with the request */
+
+    /* Set by lock_record(). */
+    int record_fd;
+    JailRecord record;
+} Worker;
+
+/* main.c */
+
+_Noreturn void reply(const Worker *worker, uint32_t value, const int *fds, size_t fd_count);
+
+/* ERROR is an errno. */
+_Noreturn void refuse(const Worker *worker, int error, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+
+/* Whether FD is an end of a socket pair of hutchd's making. Root writes to nothing else. */
+bool is_daemons_socket(const Worker *worker, int fd);
+
+/* The functions below reply or refuse, or else succeed with the value 0 by returning. */
+
+/* jails.c */
+
+/* Reads the jail's record, and keeps other workers from it. */
+void lock_record(Worker *worker);
+void record_process(Worker *worker, pid_t pid);
+
+/* Opens the machine's directory, and /proc/PID of its QEMU. */
+int open_machine_dir(const Worker *worker);
+int open_qemu(Worker *worker);
+
+void create_jail(Worker *worker);
+void find_qemu(Worker *worker);
+void open_memory(Worker *worker);
+void kill_qemu(Worker *worker);
+void destroy_jail(Worker *worker);
+
+/* spawn.c */
+void spawn_qemu(Worker *worker);
+void run_proxy(Worker *worker);
+void start_watchdog(Worker *worker);
+
+/* cgroup.c */
+void enable_cgroups(Worker *worker);
+void create_cgroup(const Worker *worker);
+int open_cgroup(const Worker *worker);
+void join_cgroup(const Worker *worker, pid_t pid);
+void remove_cgroup(const Worker *worker);
+
+/* vsock.c */
+void filter_vsock(Worker *worker);
+void dial_guest(Worker *worker);
+void confine_vhost_worker(Worker *worker);
