@@ -15,7 +15,7 @@ from typing import Self, cast
 from urllib.parse import urlencode
 
 from harness import Daemon, Json
-from harness.wait import PATIENCE
+from harness.wait import WAIT_TIMEOUT
 
 from .figure import MB
 
@@ -29,7 +29,7 @@ def set_timeouts(connection: socket.socket) -> socket.socket:
     # On a socket that it knows to be vsock's, Python sets no option that is a structure.
     with socket.fromfd(connection.fileno(), socket.AF_UNIX, socket.SOCK_STREAM) as twin:
         for option in (socket.SO_RCVTIMEO, socket.SO_SNDTIMEO):
-            twin.setsockopt(socket.SOL_SOCKET, option, struct.pack("ll", int(PATIENCE), 0))
+            twin.setsockopt(socket.SOL_SOCKET, option, struct.pack("ll", int(WAIT_TIMEOUT), 0))
     return connection
 
 

@@ -7,7 +7,7 @@ import time
 from contextlib import suppress
 
 from harness import process
-from harness.wait import PATIENCE
+from harness.wait import WAIT_TIMEOUT
 
 _libc = ctypes.CDLL(None)
 
@@ -29,5 +29,5 @@ def await_exit(pid: int) -> None:
     with suppress(ProcessLookupError), open(os.pidfd_open(pid), "rb", buffering=0) as handle:
         watch = select.poll()
         watch.register(handle, select.POLLIN)
-        if not watch.poll(PATIENCE * 1000):
+        if not watch.poll(WAIT_TIMEOUT * 1000):
             raise TimeoutError(f"process {pid} does not exit")

@@ -4,7 +4,7 @@ import random
 import socket
 import time
 
-from harness.wait import PATIENCE
+from harness.wait import WAIT_TIMEOUT
 
 from ..client import set_timeouts
 from .machine import Place
@@ -33,7 +33,7 @@ def dial(place: Place, transport: str) -> socket.socket:
         return set_timeouts(connection)
 
     # As hutchd does: a guest that has not yet learnt its address does not even refuse.
-    deadline, timeout = time.monotonic() + PATIENCE, FIRST_DIAL
+    deadline, timeout = time.monotonic() + WAIT_TIMEOUT, FIRST_DIAL
     while time.monotonic() < deadline:
         try:
             return set_timeouts(_connect_vsock(place.cid, timeout))

@@ -22,7 +22,7 @@ from harness import ApiError, Sandbox, refused, wait_until
 from harness.network import HOST_ADDRESS, PRIVATE, Handler, temporary_internet
 from harness.network_packages import PackageServer
 from harness.network_proxy import Proxy
-from harness.wait import PATIENCE
+from harness.wait import WAIT_TIMEOUT
 
 HOUR_MS = 3_600_000
 OPENED_PRIVATE = f"{PRIVATE}.250"
@@ -396,7 +396,7 @@ def test_the_client_gives_changes_and_lists_rules(daemon, box):
 
 def test_e2bs_options_become_rules_and_its_internet_is_what_the_operator_grants(tenant):
     def e2b(method, route, body):
-        connection = HTTPConnection(tenant.address, timeout=PATIENCE)
+        connection = HTTPConnection(tenant.address, timeout=WAIT_TIMEOUT)
         with closing(connection):
             connection.request(method, route, json.dumps(body), tenant.headers)
             return connection.getresponse().read()

@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from harness.wait import PATIENCE
+from harness.wait import WAIT_TIMEOUT
 
 
 @pytest.fixture
@@ -15,7 +15,7 @@ def unstarted(new_daemon):
 def _refusal(daemon, *arguments, **settings):
     """What the daemon says when it will not start."""
     command = [*daemon.command(**settings), *arguments]
-    result = subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE)
+    result = subprocess.run(command, capture_output=True, text=True, timeout=WAIT_TIMEOUT)
     assert result.returncode > 0
     return result.stderr
 

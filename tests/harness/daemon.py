@@ -16,7 +16,7 @@ from .api import Api, Json, RemoteApi
 from .cli import Cli
 from .paths import BUILD, CACHE
 from .sandbox import Sandbox
-from .wait import PATIENCE, wait_until
+from .wait import WAIT_TIMEOUT, wait_until
 
 LAUNCHERS = ("direct", "libvirt")
 
@@ -111,7 +111,7 @@ class Daemon:
         assert self._process is not None
         self._process.send_signal(number)
         try:
-            return self._process.wait(PATIENCE)
+            return self._process.wait(WAIT_TIMEOUT)
         finally:
             self._process.kill()
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from .api import Json
 from .paths import BUILD
-from .wait import PATIENCE
+from .wait import WAIT_TIMEOUT
 
 HOST = "api.test"
 VALUE = "sk-live/4f9a+0123456789"
@@ -20,7 +20,7 @@ PLACEHOLDER = "hutch-secret-api"
 
 def _pair(kind: int) -> tuple[socket.socket, socket.socket]:
     own, other = socket.socketpair(type=kind)
-    own.settimeout(PATIENCE)
+    own.settimeout(WAIT_TIMEOUT)
     return own, other
 
 

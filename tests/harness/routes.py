@@ -15,8 +15,8 @@ class Row(NamedTuple):
 
 
 def read_routes(source: str) -> Iterator[Row]:
-    """`source` is a path beneath daemon/."""
-    text = (TOP / "daemon" / source).read_text()
+    """`source` is a path beneath daemon/front/."""
+    text = (TOP / "daemon/front" / source).read_text()
     macros = dict(re.findall(r"#define (\w+) (.*)", text))
 
     def expand(words: str) -> str:

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from .cli import Cli
-from .wait import PATIENCE
+from .wait import WAIT_TIMEOUT
 
 
 class Terminal:
@@ -27,14 +27,14 @@ class Terminal:
     def expect(self, text: str) -> str:
         """Consumes the screen up to `text`, and returns what came before it."""
         while text.encode() not in self.unread:
-            if not select.select([self.master], [], [], PATIENCE)[0]:
+            if not select.select([self.master], [], [], WAIT_TIMEOUT)[0]:
                 raise TimeoutError(f"no {text!r} on the terminal, which shows {self.unread!r}")
             self.unread += os.read(self.master, 65536)
         before, _, self.unread = self.unread.partition(text.encode())
         return before.decode(errors="replace")
 
     def wait(self) -> int:
-        return self.process.wait(PATIENCE)
+        return self.process.wait(WAIT_TIMEOUT)
 
 
 @contextmanager

@@ -9,10 +9,10 @@ from .paths import SANITIZED
 T = TypeVar("T")
 
 # Long enough for an emulated guest on a busy host. Only a failure ever waits this long.
-PATIENCE = 120.0 if SANITIZED else 60.0
+WAIT_TIMEOUT = 120.0 if SANITIZED else 60.0
 
 
-def wait_until(condition: Callable[[], T | None], what: str, timeout: float = PATIENCE) -> T:
+def wait_until(condition: Callable[[], T | None], what: str, timeout: float = WAIT_TIMEOUT) -> T:
     """Returns the first true value of `condition`. `what` completes "waited until ..."."""
     deadline = time.monotonic() + timeout
     interval = 0.005
