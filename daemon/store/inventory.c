@@ -19,26 +19,15 @@ static const char *const queries[OWNED_KINDS] = {
     [OWNED_PAUSED] = "SELECT id AS owner, saved AS owned FROM sandboxes WHERE state = 'paused'",
 };
 
-/* A newer release may keep files that this one would leave out. */
-static bool check_version(Database *database, GError **error)
-{
-    g_autoptr(Statement) statement = statement_borrow(database, "PRAGMA user_version", error);
-
-    if (!statement)
-        return false;
-    if (sqlite3_step(statement) != SQLITE_ROW)
-        return database_fail(database, error);
-    return (size_t)sqlite3_column_int(statement, 0) <= schema_version ||
-           fail(error, ERROR_INCOMPATIBLE, "a newer hutch has written it: use that release");
-}
-
 Inventory *inventory_open(const char *state_dir, GError **error)
 {
     g_autofree char *path = files_path(state_dir, FILE_DATABASE);
     g_autoptr(Inventory) inventory = g_new0(Inventory, 1);
+    int version;
 
+    /* The version is checked because a newer release may keep files that this one would omit. */
     if (!database_open(&inventory->database, path, error) ||
-        !check_version(&inventory->database, error))
+        !schema_read_version(&inventory->database, &version, error))
         return NULL;
     return g_steal_pointer(&inventory);
 }

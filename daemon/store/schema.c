@@ -1,6 +1,7 @@
 #include "daemon/store/schema.h"
 
-const char *const schema_steps[] = {
+/* Version SCHEMA_BASE_VERSION. It has been released, so every change is a migration below. */
+static const char base_schema[] =
     "CREATE TABLE sandboxes ("
     "  id TEXT PRIMARY KEY, tenant TEXT NOT NULL, name TEXT, token TEXT NOT NULL,"
     "  state TEXT NOT NULL, reason TEXT, detail TEXT,"
@@ -10,7 +11,9 @@ const char *const schema_steps[] = {
     "  cpu_time_ms INTEGER, cpu_used_ms INTEGER, pause_on_timeout INTEGER,"
     "  idle_pause_ms INTEGER, wake INTEGER, pauses_cold INTEGER,"
     "  machine TEXT, machine_cpu_ms INTEGER, boot_id TEXT, saved TEXT,"
-    "  paused_at INTEGER, resumes_cold INTEGER);"
+    "  paused_at INTEGER, resumes_cold INTEGER, drained_ms INTEGER,"
+    "  key TEXT, task TEXT, step TEXT, template_version TEXT,"
+    "  alive_ms INTEGER, running_since INTEGER, network TEXT, secrets TEXT, mounts TEXT);"
     "CREATE INDEX sandboxes_by_name ON sandboxes (tenant, name);"
     "CREATE INDEX sandboxes_by_end ON sandboxes (state, ended_at);"
 
@@ -18,23 +21,19 @@ const char *const schema_steps[] = {
     "  id TEXT PRIMARY KEY, tenant TEXT NOT NULL, name TEXT, sandbox TEXT,"
     "  template TEXT NOT NULL, user TEXT NOT NULL, env TEXT NOT NULL,"
     "  cpus INTEGER, memory_mb INTEGER, disk_mb INTEGER, created_at INTEGER,"
-    "  UNIQUE (tenant, name));"
+    "  template_version TEXT, mounts TEXT, UNIQUE (tenant, name));"
 
     "CREATE TABLE tenants ("
     "  name TEXT PRIMARY KEY, created_at INTEGER, max_sandboxes INTEGER, max_cpus INTEGER,"
-    "  max_memory_mb INTEGER, max_stored_mb INTEGER, max_requests_per_second INTEGER);"
+    "  max_memory_mb INTEGER, max_stored_mb INTEGER, max_requests_per_second INTEGER,"
+    "  max_budget_cents INTEGER);"
     "CREATE TABLE keys ("
     "  id TEXT PRIMARY KEY, tenant TEXT NOT NULL, hash TEXT NOT NULL, label TEXT,"
     "  created_at INTEGER);"
     "CREATE TRIGGER tenant_removed AFTER DELETE ON tenants BEGIN"
     "  DELETE FROM keys WHERE tenant = old.name;"
     "  DELETE FROM sandboxes WHERE tenant = old.name AND state = 'ended';"
-    "END;",
-
-    "ALTER TABLE sandboxes ADD COLUMN drained_ms INTEGER;"
-    "ALTER TABLE sandboxes ADD COLUMN key TEXT;"
-    "ALTER TABLE sandboxes ADD COLUMN task TEXT;"
-    "ALTER TABLE sandboxes ADD COLUMN step TEXT;",
+    "END;"
 
     "CREATE TABLE template_versions ("
     "  id TEXT PRIMARY KEY, tenant TEXT NOT NULL, name TEXT NOT NULL, image TEXT NOT NULL,"
@@ -42,8 +41,6 @@ const char *const schema_steps[] = {
     "CREATE TABLE template_tags ("
     "  reference TEXT PRIMARY KEY, tag TEXT NOT NULL, version TEXT NOT NULL, build TEXT,"
     "  created_at INTEGER);"
-    "ALTER TABLE sandboxes ADD COLUMN template_version TEXT;"
-    "ALTER TABLE snapshots ADD COLUMN template_version TEXT;",
 
     "CREATE TABLE trails (name TEXT PRIMARY KEY, first INTEGER, last INTEGER, hash TEXT NOT NULL);"
     "CREATE TABLE usage ("
@@ -54,13 +51,8 @@ const char *const schema_steps[] = {
     "  read_at INTEGER, total_alive_ms INTEGER, total_cpu_ms INTEGER, stored_bytes INTEGER,"
     "  is_last INTEGER);"
     "CREATE INDEX usage_by_hour ON usage (hour);"
-    "ALTER TABLE tenants ADD COLUMN max_budget_cents INTEGER;"
-    "ALTER TABLE sandboxes ADD COLUMN alive_ms INTEGER;"
-    "ALTER TABLE sandboxes ADD COLUMN running_since INTEGER;"
-    "UPDATE sandboxes SET running_since = unixepoch() * 1000 WHERE state = 'running';",
 
-    "ALTER TABLE sandboxes ADD COLUMN network TEXT;"
-    "CREATE TABLE network_caps (tenant TEXT PRIMARY KEY, policy TEXT NOT NULL);",
+    "CREATE TABLE network_caps (tenant TEXT PRIMARY KEY, policy TEXT NOT NULL);"
 
     "CREATE TABLE exposures ("
     "  id TEXT PRIMARY KEY, sandbox TEXT NOT NULL, port INTEGER, token TEXT NOT NULL,"
@@ -68,25 +60,24 @@ const char *const schema_steps[] = {
     "CREATE INDEX exposures_by_sandbox ON exposures (sandbox);"
     "CREATE TRIGGER exposures_ended AFTER UPDATE ON sandboxes WHEN new.state = 'ended' BEGIN"
     "  DELETE FROM exposures WHERE sandbox = new.id;"
-    "END;",
+    "END;"
 
-    "ALTER TABLE sandboxes ADD COLUMN secrets TEXT;"
     "CREATE TABLE secrets ("
     "  id TEXT PRIMARY KEY, tenant TEXT NOT NULL, name TEXT NOT NULL, terms TEXT NOT NULL,"
     "  sealed TEXT NOT NULL, is_command INTEGER, expires_ms INTEGER, version INTEGER,"
     "  created_at INTEGER, updated_at INTEGER);"
     "CREATE TRIGGER secrets_of_removed_tenant AFTER DELETE ON tenants BEGIN"
     "  DELETE FROM secrets WHERE tenant = old.name;"
-    "END;",
+    "END;"
 
     "CREATE TABLE workspaces ("
     "  id TEXT PRIMARY KEY, tenant TEXT NOT NULL, name TEXT NOT NULL, secret TEXT NOT NULL,"
     "  grants TEXT NOT NULL, max_bytes INTEGER, max_files INTEGER, created_at INTEGER,"
-    "  UNIQUE (tenant, name));"
-    "ALTER TABLE sandboxes ADD COLUMN mounts TEXT;"
-    "ALTER TABLE snapshots ADD COLUMN mounts TEXT;",
+    "  UNIQUE (tenant, name));";
 
-    "ALTER TABLE sandboxes ADD COLUMN unsaved TEXT;"
+/* Each entry upgrades the version that is its index to the next. Released entries never change. */
+static const char *const migrations[SCHEMA_VERSION] = {
+    [8] = "ALTER TABLE sandboxes ADD COLUMN unsaved TEXT;"
     "CREATE TABLE sandbox_tokens ("
     "  token TEXT PRIMARY KEY, sandbox TEXT NOT NULL, key TEXT NOT NULL);"
     "CREATE INDEX sandbox_tokens_by_sandbox ON sandbox_tokens (sandbox);"
@@ -101,4 +92,45 @@ const char *const schema_steps[] = {
     "UPDATE exposures SET key = (SELECT key FROM sandboxes WHERE id = exposures.sandbox);",
 };
 
-const size_t schema_version = sizeof schema_steps / sizeof *schema_steps;
+bool schema_read_version(Database *database, int *version, GError **error)
+{
+    g_autoptr(Statement) statement = statement_borrow(database, "PRAGMA user_version", error);
+
+    if (!statement)
+        return false;
+    if (sqlite3_step(statement) != SQLITE_ROW)
+        return database_fail(database, error);
+    *version = sqlite3_column_int(statement, 0);
+    if (*version > SCHEMA_VERSION)
+        return fail(error, ERROR_INCOMPATIBLE,
+                    "the database has version %d, which is newer than version %d of "
+                    "hutch " HUTCH_VERSION ": upgrade hutch",
+                    *version, SCHEMA_VERSION);
+    if (*version != 0 && *version < SCHEMA_BASE_VERSION)
+        return fail(error, ERROR_INCOMPATIBLE,
+                    "the database has version %d, which is older than version %d of hutch's first "
+                    "release: start that release on it once, or use a new state directory",
+                    *version, SCHEMA_BASE_VERSION);
+    return true;
+}
+
+static bool upgrade_to(Database *database, int version, const char *sql, GError **error)
+{
+    g_autofree char *script =
+        g_strdup_printf("BEGIN; %s PRAGMA user_version = %d; COMMIT", sql, version);
+
+    return database_run_script(database, script, error);
+}
+
+bool schema_migrate(Database *database, GError **error)
+{
+    int version = 0;
+
+    if (!schema_read_version(database, &version, error) ||
+        (version == 0 && !upgrade_to(database, SCHEMA_BASE_VERSION, base_schema, error)))
+        return false;
+    for (version = MAX(version, SCHEMA_BASE_VERSION); version < SCHEMA_VERSION; version++)
+        if (!upgrade_to(database, version + 1, migrations[version], error))
+            return false;
+    return true;
+}

@@ -13,11 +13,6 @@ static const Column columns[] = {
 static const Table table = {"secrets", columns, G_N_ELEMENTS(columns), sizeof(SecretRow),
                             (GDestroyNotify)secret_row_free};
 
-SecretRow *secret_row_copy(const SecretRow *row)
-{
-    return table_copy_row(&table, row);
-}
-
 void secret_row_free(SecretRow *row)
 {
     table_free_row(&table, row);

@@ -14,7 +14,6 @@ typedef struct {
     int64_t version, created_at, updated_at;
 } SecretRow;
 
-SecretRow *secret_row_copy(const SecretRow *row);
 void secret_row_free(SecretRow *row);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(SecretRow, secret_row_free)

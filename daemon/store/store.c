@@ -24,38 +24,6 @@ struct Store {
     Database writer;
 };
 
-static bool read_version(Database *database, size_t *version, GError **error)
-{
-    g_autoptr(Statement) statement = statement_borrow(database, "PRAGMA user_version", error);
-
-    if (!statement)
-        return false;
-    if (sqlite3_step(statement) != SQLITE_ROW)
-        return database_fail(database, error);
-    *version = sqlite3_column_int(statement, 0);
-    return true;
-}
-
-static bool migrate(Database *database, GError **error)
-{
-    size_t version = 0;
-
-    if (!read_version(database, &version, error))
-        return false;
-    if (version > schema_version)
-        return fail(error, ERROR_INCOMPATIBLE,
-                    "the database has version %zu, which is newer than version %zu of "
-                    "hutch " HUTCH_VERSION ": upgrade hutch",
-                    version, schema_version);
-    for (; version < schema_version; version++) {
-        g_autofree char *sql = g_strdup_printf("BEGIN; %s PRAGMA user_version = %zu; COMMIT",
-                                               schema_steps[version], version + 1);
-        if (!database_run_script(database, sql, error))
-            return false;
-    }
-    return true;
-}
-
 Store *store_open(const char *state_dir, GError **error)
 {
     g_autofree char *path = files_path(state_dir, "hutch.db");
@@ -65,7 +33,7 @@ Store *store_open(const char *state_dir, GError **error)
 
     /* It holds sandboxes' environments. SQLite gives its other files the same mode. */
     close(open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600));
-    if (!database_open(&store->writer, path, error) || !migrate(&store->writer, error) ||
+    if (!database_open(&store->writer, path, error) || !schema_migrate(&store->writer, error) ||
         !database_open(&store->reader, path, error))
         return NULL;
     return g_steal_pointer(&store);

@@ -8,12 +8,11 @@
 
 #include <sqlite3.h>
 
-#define LAYOUT                                                                        \
-    "SELECT group_concat(sql, ';') FROM (SELECT sql FROM sqlite_master WHERE sql IS " \
-    "NOT NULL ORDER BY name)"
+/* Every table, index and trigger as SQL, without the spaces in which a dump may differ. */
+#define SCHEMA_TEXT "SELECT replace(group_concat(sql, ';'), ' ', '') FROM (SELECT sql FROM sqlite_master WHERE sql IS NOT NULL ORDER BY name)"
 
 /* The versions that have been released. */
-static const size_t released[] = {1, 8, 9};
+static const size_t released[] = {8, 9};
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(sqlite3, sqlite3_close)
 
@@ -70,8 +69,8 @@ START_TEST(a_released_database_keeps_its_rows)
 }
 END_TEST
 
-/* This fails if a step has been changed since its release. */
-START_TEST(a_released_database_ends_up_like_a_new_one)
+/* This fails if the base schema or a migration has been changed since its release. */
+START_TEST(a_migrated_database_has_the_schema_of_a_new_one)
 {
     g_autofree char *old = directory_of_version(released[_i]);
     g_autofree char *new = g_dir_make_tmp(NULL, NULL);
@@ -79,16 +78,44 @@ START_TEST(a_released_database_ends_up_like_a_new_one)
     store_close(store_open(old, NULL));
     store_close(store_open(new, NULL));
 
-    g_autofree char *migrated = execute(old, LAYOUT), *fresh = execute(new, LAYOUT);
-    ck_assert_msg(g_str_equal(migrated, fresh), "the layouts differ");
+    g_autofree char *migrated = execute(old, SCHEMA_TEXT), *fresh = execute(new, SCHEMA_TEXT);
+    ck_assert_msg(g_str_equal(migrated, fresh), "the schemas differ");
     files_remove(old);
     files_remove(new);
 }
 END_TEST
 
+static const struct {
+    int version;
+    const char *message;
+} unsupported[] = {
+    {-1, "version -1, which is older than version 8"},
+    {1, "version 1, which is older than version 8"},
+    {SCHEMA_BASE_VERSION - 1, "version 7, which is older than version 8"},
+    {SCHEMA_VERSION + 1, "upgrade hutch"},
+};
+
+START_TEST(a_database_of_an_unsupported_version_is_refused_and_left_unchanged)
+{
+    g_autofree char *directory = directory_of_version(SCHEMA_BASE_VERSION);
+    g_autofree char *set_version = g_strdup_printf("PRAGMA user_version = %d", unsupported[_i].version);
+    g_autofree char *before = execute(directory, SCHEMA_TEXT);
+    g_autoptr(GError) error = NULL;
+
+    g_free(execute(directory, set_version));
+    ck_assert_ptr_null(store_open(directory, &error));
+    ck_assert(error_is(error, ERROR_INCOMPATIBLE));
+    ck_assert_msg(strstr(error->message, unsupported[_i].message), "%s", error->message);
+
+    g_autofree char *after = execute(directory, SCHEMA_TEXT);
+    ck_assert_msg(g_str_equal(before, after), "the schema has changed");
+    files_remove(directory);
+}
+END_TEST
+
 START_TEST(the_present_version_has_a_stored_database)
 {
-    ck_assert_uint_eq(released[G_N_ELEMENTS(released) - 1], schema_version);
+    ck_assert_uint_eq(released[G_N_ELEMENTS(released) - 1], SCHEMA_VERSION);
 }
 END_TEST
 
@@ -99,8 +126,9 @@ Suite *test_suite(void)
 
     tcase_set_timeout(tests, 60);
     tcase_add_loop_test(tests, a_released_database_keeps_its_rows, 0, G_N_ELEMENTS(released));
-    tcase_add_loop_test(tests, a_released_database_ends_up_like_a_new_one, 0,
+    tcase_add_loop_test(tests, a_migrated_database_has_the_schema_of_a_new_one, 0,
                         G_N_ELEMENTS(released));
+    tcase_add_loop_test(tests, a_database_of_an_unsupported_version_is_refused_and_left_unchanged, 0, G_N_ELEMENTS(unsupported));
     tcase_add_test(tests, the_present_version_has_a_stored_database);
     suite_add_tcase(suite, tests);
     return suite;
