@@ -26,7 +26,7 @@ struct Relay {
     GThread *thread;
     _Atomic Deadline write_deadline;
 
-    pthread_mutex_t lock; /* for all below; held while a signal is being dealt with */
+    GMutex lock; /* for all below; held while a signal is being dealt with */
     Client *client;
     bool expecting_sandbox;
     char *own_sandbox;
@@ -80,7 +80,7 @@ static void forward(Relay *relay, int signal)
 
 static void on_signal(Relay *relay, int signal)
 {
-    LOCK_SCOPE(&relay->lock);
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&relay->lock);
 
     if (signal == SIGWINCH) {
         if (relay->pid && relay->mode != RELAY_PIPES)
@@ -101,7 +101,7 @@ static void on_signal(Relay *relay, int signal)
 
 static void check_for_stall(Relay *relay)
 {
-    LOCK_SCOPE(&relay->lock);
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&relay->lock);
 
     if (deadline_remaining(relay->write_deadline) == 0)
         abandon(relay);
@@ -162,7 +162,6 @@ Relay *relay_start(const Client *client, GError **error)
         .signals = steal_fd(&signals),
         .stop = steal_fd(&stop),
         .write_deadline = DEADLINE_NEVER,
-        .lock = PTHREAD_MUTEX_INITIALIZER,
         .client = client_copy(client),
     };
     relay->thread = g_thread_new("relay", take_signals, relay);
@@ -183,14 +182,14 @@ void relay_stop(Relay *relay)
 
 void relay_expect_sandbox(Relay *relay)
 {
-    LOCK_SCOPE(&relay->lock);
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&relay->lock);
 
     relay->expecting_sandbox = true;
 }
 
 void relay_own_sandbox(Relay *relay, const char *sandbox)
 {
-    LOCK_SCOPE(&relay->lock);
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&relay->lock);
 
     relay->expecting_sandbox = false;
     relay->own_sandbox = g_strdup(sandbox);
@@ -200,7 +199,7 @@ void relay_own_sandbox(Relay *relay, const char *sandbox)
 
 void relay_attach(Relay *relay, const char *sandbox, const char *pid, RelayMode mode)
 {
-    LOCK_SCOPE(&relay->lock);
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&relay->lock);
 
     relay->sandbox = g_strdup(sandbox);
     relay->pid = g_strdup(pid);
@@ -211,7 +210,7 @@ void relay_attach(Relay *relay, const char *sandbox, const char *pid, RelayMode 
 
 void relay_detach(Relay *relay)
 {
-    LOCK_SCOPE(&relay->lock);
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&relay->lock);
 
     terminal_restore(&relay->terminal);
     g_clear_pointer(&relay->sandbox, g_free);

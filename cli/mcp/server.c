@@ -34,7 +34,7 @@ static const char *const versions[] = {"2025-11-25", "2025-06-18", "2025-03-26",
 typedef struct {
     Session *session;
     GThreadPool *workers;
-    pthread_mutex_t lock; /* for the jobs, and for standard output */
+    GMutex lock; /* for the jobs, and for standard output */
     GHashTable *jobs;     /* by the JSON text of their ids */
 } Server;
 
@@ -72,7 +72,7 @@ static void replies_send(void *argument)
         g_string_append_c(g_string_prepend_c(text, '['), ']');
     g_string_append_c(text, '\n');
 
-    LOCK_SCOPE(&replies->server->lock);
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&replies->server->lock);
     transfer_write(STDOUT_FILENO, text->str, text->len);
 }
 
@@ -93,7 +93,7 @@ static void reply(Replies *replies, json_object *request, const char *member, js
     json_object_object_add(message, member, value);
 
     g_autofree char *text = g_utf8_make_valid(message_text(message, NULL), -1);
-    LOCK_SCOPE(&replies->server->lock);
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&replies->server->lock);
     g_string_append_printf(replies->text, "%s%s", replies->text->len ? "," : "", text);
 }
 
@@ -150,9 +150,9 @@ static void work(void *argument, void *context)
     auto_json json_object *result =
         tool_call(job->tool, server->session, arguments, job->cancel_fd);
 
-    pthread_mutex_lock(&server->lock);
+    g_mutex_lock(&server->lock);
     g_hash_table_remove(server->jobs, job->id);
-    pthread_mutex_unlock(&server->lock);
+    g_mutex_unlock(&server->lock);
 
     if (!job->cancelled)
         reply(job->replies, job->request, "result", g_steal_pointer(&result));
@@ -165,7 +165,7 @@ static void work(void *argument, void *context)
 /* Returns why not, or NULL. */
 static const char *add_job(Server *server, Job *job)
 {
-    LOCK_SCOPE(&server->lock);
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&server->lock);
     if (g_hash_table_contains(server->jobs, job->id))
         return "a request with that id is under way";
     if (g_hash_table_size(server->jobs) == MAX_CALLS ||
@@ -201,7 +201,7 @@ static void cancel(Server *server, const char *id)
     GHashTableIter next;
     Job *job;
 
-    LOCK_SCOPE(&server->lock);
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&server->lock);
     for (g_hash_table_iter_init(&next, server->jobs);
          g_hash_table_iter_next(&next, NULL, (void **)&job);) {
         if (!id || g_str_equal(id, job->id)) {
@@ -317,7 +317,7 @@ bool mcp_serve(Session *session, GError **error)
 {
     auto_fd int signals = catch_signals();
     g_autoptr(GHashTable) jobs = g_hash_table_new(g_str_hash, g_str_equal);
-    Server server = {.session = session, .lock = PTHREAD_MUTEX_INITIALIZER, .jobs = jobs};
+    Server server = {.session = session, .jobs = jobs};
 
     server.workers = g_thread_pool_new(work, &server, -1, FALSE, NULL);
 

@@ -3,18 +3,17 @@
 #include "cli/display.h"
 #include "cli/flag-errors.h"
 #include "common/errors.h"
-#include "common/scope.h"
 
 struct Session {
     const Invocation *invocation;
     const char *given;
     int64_t timeout_ms;
 
-    pthread_mutex_t first_lock; /* held while the first sandbox is being made */
+    GMutex first_lock; /* held while the first sandbox is being made */
     json_object *creation;
     char *first;
 
-    pthread_mutex_t lock;
+    GMutex lock;
     GHashTable *owned; /* the collection of each id */
 };
 
@@ -24,10 +23,8 @@ Session *session_new(const Invocation *invocation, json_object *creation, const 
         .invocation = invocation,
         .given = given,
         .timeout_ms = message_int(creation, "timeout_ms", 0),
-        .first_lock = PTHREAD_MUTEX_INITIALIZER,
         .creation = creation,
         .first = g_strdup(given),
-        .lock = PTHREAD_MUTEX_INITIALIZER,
         .owned = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
     };
 
@@ -72,13 +69,13 @@ Client *session_connect(const Session *session)
 
 void session_add(Session *session, const char *collection, const char *id)
 {
-    LOCK_SCOPE(&session->lock);
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&session->lock);
     g_hash_table_insert(session->owned, g_strdup(id), (void *)collection);
 }
 
 bool session_check_owns(Session *session, const char *collection, const char *id, GError **error)
 {
-    LOCK_SCOPE(&session->lock);
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&session->lock);
     return g_strcmp0(g_hash_table_lookup(session->owned, id), collection) == 0 ||
            fail(error, ERROR_NOT_FOUND, "'%.80s' is none of the %s that these tools have made", id,
                 collection);
@@ -126,7 +123,7 @@ char *session_enter(Session *session, Client *client, const char *named, GError 
                    ? g_strdup(named)
                    : NULL;
 
-    LOCK_SCOPE(&session->first_lock);
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&session->first_lock);
     if (session->given || (session->first ? renew_first : make_first)(session, client, error))
         return g_strdup(session->first);
     return NULL;

@@ -1,7 +1,6 @@
 #include "daemon/build/cache.h"
 
 #include "common/files.h"
-#include "common/scope.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -15,7 +14,7 @@ enum {
 struct Cache {
     char *directory;
     int64_t limit;
-    pthread_mutex_t lock;
+    GMutex lock;
 };
 
 typedef struct {
@@ -25,15 +24,9 @@ typedef struct {
 
 Cache *cache_new(const char *directory, int64_t bytes_per_tenant)
 {
-    Cache cache = {g_strdup(directory), bytes_per_tenant, PTHREAD_MUTEX_INITIALIZER};
+    Cache cache = {.directory = g_strdup(directory), .limit = bytes_per_tenant};
 
     return g_memdup2(&cache, sizeof cache);
-}
-
-void cache_free(Cache *cache)
-{
-    g_free(cache->directory);
-    g_free(cache);
 }
 
 char *cache_key(const char *first, ...)
@@ -123,7 +116,7 @@ bool cache_keep(Cache *cache, const char *tenant, const char *directory, const c
     if (!files_sync(from, error))
         return false;
 
-    LOCK_SCOPE(&cache->lock);
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&cache->lock);
     if (!mark_used(to) && !(files_make_directory(home, 0700, error) && files_link(from, to, error)))
         return false;
     mark_used(to);
@@ -137,7 +130,7 @@ bool cache_take(Cache *cache, const char *tenant, const char *name, const char *
     g_autofree char *from = files_path(home, "%s", name);
     g_autofree char *to = directory ? files_path(directory, "%s", name) : NULL;
 
-    LOCK_SCOPE(&cache->lock);
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&cache->lock);
     return mark_used(from) && (!to || link(from, to) == 0 || errno == EEXIST);
 }
 
@@ -148,7 +141,7 @@ bool cache_note(Cache *cache, const char *tenant, const char *key, json_object *
     g_autofree char *home = home_of(cache, tenant);
     g_autofree char *path = files_path(home, "%s" NOTE_SUFFIX, key);
 
-    LOCK_SCOPE(&cache->lock);
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&cache->lock);
     unlink(path);
     if (!files_make_directory(home, 0700, error) || !files_write_json(path, note, error))
         return false;
@@ -162,7 +155,7 @@ json_object *cache_recall(Cache *cache, const char *tenant, const char *key)
     g_autofree char *home = home_of(cache, tenant);
     g_autofree char *path = files_path(home, "%s" NOTE_SUFFIX, key);
 
-    LOCK_SCOPE(&cache->lock);
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&cache->lock);
     json_object *note = files_read_json(path, NULL);
     mark_used(path);
     return note;
@@ -181,6 +174,6 @@ void cache_clear(Cache *cache, const char *tenant)
 {
     g_autofree char *home = home_of(cache, tenant);
 
-    LOCK_SCOPE(&cache->lock);
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&cache->lock);
     files_remove(home);
 }

@@ -13,7 +13,6 @@
 typedef struct Cache Cache;
 
 Cache *cache_new(const char *directory, int64_t bytes_per_tenant);
-void cache_free(Cache *cache);
 
 /* A hash of the texts up to the NULL, to name a note. The caller frees it. */
 char *cache_key(const char *first, ...) G_GNUC_NULL_TERMINATED;

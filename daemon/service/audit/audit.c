@@ -44,19 +44,19 @@ char *trail_segment_path(const Trail *trail, int64_t first)
 
 Trail *audit_trail_at(Audit *audit, guint index)
 {
-    LOCK_SCOPE(&audit->lock);
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&audit->lock);
     return index < audit->trails->len ? audit->trails->pdata[index] : NULL;
 }
 
 GArray *trail_copy_segments(Audit *audit, const Trail *trail)
 {
-    LOCK_SCOPE(&audit->lock);
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&audit->lock);
     return g_array_copy(trail->segments);
 }
 
 int64_t trail_last(Audit *audit, const Trail *trail)
 {
-    LOCK_SCOPE(&audit->lock);
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&audit->lock);
     return trail->last.seq;
 }
 
@@ -103,7 +103,7 @@ static void record(const Event *event, void *context)
         g_strconcat(*event->tenant ? event->tenant : OPERATORS_DIRECTORY,
                     g_strv_contains(traffic_types, event->type) ? TRAFFIC : ACTIONS, NULL);
 
-    LOCK_SCOPE(&audit->lock);
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&audit->lock);
     int64_t now = g_get_real_time() / 1000;
     Trail *trail = trail_named(audit, name);
     Segment *segment = segment_to_write(&audit->options, trail, now);
@@ -134,8 +134,6 @@ Audit *audit_open(Store *store, Events *events, const AuditOptions *options, GEr
         .store = store,
         .events = events,
         .directory = files_path(options->state_dir, "audit"),
-        .sealing = PTHREAD_MUTEX_INITIALIZER,
-        .lock = PTHREAD_MUTEX_INITIALIZER,
         .trails = g_ptr_array_new(),
         .by_name = g_hash_table_new(g_str_hash, g_str_equal),
     };

@@ -44,8 +44,8 @@ struct Audit {
     Events *events;
     char *directory;
 
-    pthread_mutex_t sealing; /* taken before the next */
-    pthread_mutex_t lock;    /* of all the trails; never held across a sync */
+    GMutex sealing; /* taken before the next */
+    GMutex lock;    /* of all the trails; never held across a sync */
     GPtrArray *trails;       /* only grows */
     GHashTable *by_name;
     Losses *losses;

@@ -95,7 +95,7 @@ static bool read_in_segment(const AuditQuery *query, Cursor *cursor)
 /* The first record of the next segment that is worth reading, or 0. */
 static int64_t segment_after(const AuditReader *reader, const Cursor *cursor)
 {
-    LOCK_SCOPE(&reader->audit->lock);
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&reader->audit->lock);
     for (guint i = 0; i < cursor->trail->segments->len; i++) {
         const Segment *segment = &g_array_index(cursor->trail->segments, Segment, i);
 

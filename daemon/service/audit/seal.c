@@ -6,7 +6,7 @@
 /* Moves the trail's start past what is too old or too much. Returns details of that, or NULL. */
 static json_object *trim(Audit *audit, Trail *trail)
 {
-    LOCK_SCOPE(&audit->lock);
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&audit->lock);
     const Segment *segments = (Segment *)trail->segments->data;
     int64_t expired = g_get_real_time() / 1000 - audit->options.keep_ms, bytes = 0;
     guint count = trail->segments->len, old = 0;
@@ -32,9 +32,9 @@ static json_object *trim(Audit *audit, Trail *trail)
 
 void trail_report_losses(Audit *audit, Trail *trail)
 {
-    pthread_mutex_lock(&audit->lock);
+    g_mutex_lock(&audit->lock);
     int64_t lost = trail->lost;
-    pthread_mutex_unlock(&audit->lock);
+    g_mutex_unlock(&audit->lock);
 
     if (lost)
         trail_report(audit, trail, "audit.lost", event_with(NULL, "events", lost));
@@ -52,7 +52,7 @@ static void tidy(Audit *audit, Trail *trail)
 /* The seal that the trail should have, or NULL if it has it. */
 static TrailRow *next_seal(Audit *audit, Trail *trail)
 {
-    LOCK_SCOPE(&audit->lock);
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&audit->lock);
     if (trail->first == trail->sealed_first && trail->last.seq == trail->sealed_last)
         return NULL;
     return trail_row_copy(
@@ -108,7 +108,7 @@ static void note_sealed(Trail *trail, const TrailRow *seal)
 
 void audit_seal(Audit *audit)
 {
-    LOCK_SCOPE(&audit->sealing);
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&audit->sealing);
     g_autoptr(GPtrArray) seals = g_ptr_array_new_with_free_func((GDestroyNotify)trail_row_free);
     g_autoptr(GPtrArray) trails = g_ptr_array_new();
     Trail *trail;

@@ -81,7 +81,7 @@ static void check_line(Check *check, const char *line, size_t length)
 /* Retention goes on during a check. */
 static void skip_trimmed(Check *check, Audit *audit, const Trail *trail)
 {
-    LOCK_SCOPE(&audit->lock);
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&audit->lock);
     if (trail->first > check->reached.seq + 1)
         check->reached = (ChainLink){.seq = trail->first - 1};
 }
@@ -106,10 +106,10 @@ static json_object *verify(Audit *audit, const Trail *trail, GHashTable *tallies
 {
     json_object *report = event_details("trail", trail->name, NULL);
 
-    pthread_mutex_lock(&audit->lock);
+    g_mutex_lock(&audit->lock);
     g_autoptr(GArray) segments = g_array_copy(trail->segments);
     Check check = {tallies, trail->name, .end = trail->last, .reached.seq = trail->first - 1};
-    pthread_mutex_unlock(&audit->lock);
+    g_mutex_unlock(&audit->lock);
 
     message_set_int(report, "first", check.reached.seq + 1);
     message_set_int(report, "last", check.end.seq);
@@ -128,7 +128,7 @@ static GHashTable *tally_unreported(Audit *audit)
 {
     GHashTable *tallies = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
 
-    LOCK_SCOPE(&audit->lock);
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&audit->lock);
     for (guint i = 0; i < audit->trails->len; i++) {
         const Trail *trail = audit->trails->pdata[i];
 

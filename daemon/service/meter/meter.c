@@ -22,9 +22,9 @@ struct Meter {
     Tenants *tenants;
     Prices *prices;
 
-    pthread_mutex_t saving; /* so that an older copy of a row is never stored over a newer */
+    GMutex saving; /* so that an older copy of a row is never stored over a newer */
 
-    pthread_mutex_t lock;
+    GMutex lock;
     GPtrArray *unsaved;  /* of UsageRow */
     GHashTable *latest;  /* the last of those, by account */
     GHashTable *tallies; /* by tenant */
@@ -41,8 +41,6 @@ Meter *meter_open(Store *store, Tenants *tenants, const char *prices, GError **e
         .store = store,
         .tenants = tenants,
         .prices = prices ? g_memdup2(&loaded, sizeof loaded) : NULL,
-        .saving = PTHREAD_MUTEX_INITIALIZER,
-        .lock = PTHREAD_MUTEX_INITIALIZER,
         .unsaved = g_ptr_array_new_with_free_func((GDestroyNotify)usage_row_free),
         .latest = g_hash_table_new(g_str_hash, g_str_equal),
         .tallies = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
@@ -184,7 +182,7 @@ static UsageRow *last_booking(Meter *meter, const Reading *reading)
  * not, and IS_SUMMED, WANTED becomes that tally. */
 static bool find_tally(Meter *meter, const char *tenant, Tally *wanted, bool is_summed)
 {
-    LOCK_SCOPE(&meter->lock);
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&meter->lock);
     const Tally *known = g_hash_table_lookup(meter->tallies, tenant);
 
     if (known && known->month == wanted->month &&
@@ -225,7 +223,7 @@ void meter_record(Meter *meter, const Reading *reading)
     /* This makes the tally, while the store still has all that belongs in it. */
     meter_spent(meter, reading->tenant);
 
-    LOCK_SCOPE(&meter->lock);
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&meter->lock);
     g_autoptr(UsageRow) last = last_booking(meter, reading);
 
     if (!last || last->is_last)
@@ -240,7 +238,7 @@ void meter_record(Meter *meter, const Reading *reading)
 
 static GPtrArray *copy_unsaved(Meter *meter)
 {
-    LOCK_SCOPE(&meter->lock);
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&meter->lock);
     GPtrArray *copies = g_ptr_array_new_with_free_func((GDestroyNotify)usage_row_free);
 
     for (guint i = 0; i < meter->unsaved->len; i++)
@@ -257,7 +255,7 @@ static bool is_same_booking(const UsageRow *a, const UsageRow *b)
 /* Rows are only ever appended, so SAVED are copies of the first. Those booked to since stay. */
 static void drop_saved(Meter *meter, const GPtrArray *saved)
 {
-    LOCK_SCOPE(&meter->lock);
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&meter->lock);
     gsize count;
     g_autofree UsageRow **rows = (UsageRow **)g_ptr_array_steal(meter->unsaved, &count);
 
@@ -274,7 +272,7 @@ static void drop_saved(Meter *meter, const GPtrArray *saved)
 
 bool meter_save(Meter *meter, GError **error)
 {
-    LOCK_SCOPE(&meter->saving);
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&meter->saving);
     g_autoptr(GPtrArray) rows = copy_unsaved(meter);
 
     if (rows->len > 0 && !store_put_usage(meter->store, rows, error))

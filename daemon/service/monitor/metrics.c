@@ -1,6 +1,5 @@
 #include "daemon/service/monitor/metrics.h"
 
-#include "common/scope.h"
 
 /* Labels take their values from hutch's own words, so they are few, and need no escapes. */
 typedef struct {
@@ -33,7 +32,7 @@ typedef struct {
 } Series;
 
 struct Metrics {
-    pthread_mutex_t lock;
+    GMutex lock;
     GTree *series[G_N_ELEMENTS(families)]; /* by the label's value */
 };
 
@@ -63,7 +62,7 @@ static void count(const Event *event, void *context)
 {
     Metrics *metrics = context;
 
-    LOCK_SCOPE(&metrics->lock);
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&metrics->lock);
     for (size_t i = 0; i < G_N_ELEMENTS(families); i++)
         if (!families[i].type || g_str_equal(families[i].type, event->type))
             observe(series_for(metrics->series[i], label_value(&families[i], event)),
@@ -74,7 +73,7 @@ Metrics *metrics_new(Events *events)
 {
     Metrics *metrics = g_new(Metrics, 1);
 
-    pthread_mutex_init(&metrics->lock, NULL);
+    g_mutex_init(&metrics->lock);
     for (size_t i = 0; i < G_N_ELEMENTS(families); i++) {
         g_auto(GStrv) values = g_strsplit(families[i].values ?: "", " ", -1);
 
@@ -115,7 +114,7 @@ static void write_series(GString *text, const Family *family, const char *value,
 
 void metrics_write(Metrics *metrics, GString *text)
 {
-    LOCK_SCOPE(&metrics->lock);
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&metrics->lock);
     for (size_t i = 0; i < G_N_ELEMENTS(families); i++) {
         const Family *family = &families[i];
 
