@@ -126,3 +126,11 @@ size_t text_trimmed_length(const char *text, size_t length)
         end = g_utf8_prev_char(end);
     return end - text;
 }
+
+char *json_to_valid_text(json_object *value)
+{
+    char *text = g_utf8_make_valid(message_text(value, NULL), -1);
+
+    json_object_put(value);
+    return text;
+}

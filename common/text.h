@@ -1,6 +1,8 @@
 /* Text files as editors save them. */
 #pragma once
 
+#include "common/message.h"
+
 #include <glib.h>
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
@@ -24,3 +26,6 @@ const char *text_skip_space(const char *text);
 
 /* The length of the UTF-8 TEXT without the white space that it ends in. */
 size_t text_trimmed_length(const char *text, size_t length);
+
+/* The text of VALUE, with U+FFFD for what is not UTF-8. Takes VALUE; the caller frees the text. */
+char *json_to_valid_text(json_object *value);

@@ -34,8 +34,8 @@ static const char *const versions[] = {"2025-11-25", "2025-06-18", "2025-03-26",
 typedef struct {
     Session *session;
     GThreadPool *workers;
-    GMutex lock; /* for the jobs, and for standard output */
-    GHashTable *jobs;     /* by the JSON text of their ids */
+    GMutex lock;      /* for the jobs, and for standard output */
+    GHashTable *jobs; /* by the JSON text of their ids */
 } Server;
 
 /* The replies to one line of input. They go out as one line, with the last reference. */

@@ -78,18 +78,19 @@ static const char base_schema[] =
 /* Each entry upgrades the version that is its index to the next. Released entries never change. */
 static const char *const migrations[SCHEMA_VERSION] = {
     [8] = "ALTER TABLE sandboxes ADD COLUMN unsaved TEXT;"
-    "CREATE TABLE sandbox_tokens ("
-    "  token TEXT PRIMARY KEY, sandbox TEXT NOT NULL, key TEXT NOT NULL);"
-    "CREATE INDEX sandbox_tokens_by_sandbox ON sandbox_tokens (sandbox);"
-    "CREATE TRIGGER sandbox_tokens_ended AFTER UPDATE ON sandboxes WHEN new.state = 'ended' BEGIN"
-    "  DELETE FROM sandbox_tokens WHERE sandbox = new.id;"
-    "END;"
-    "CREATE TRIGGER sandbox_tokens_too_late BEFORE INSERT ON sandbox_tokens WHEN NOT EXISTS"
-    "  (SELECT 1 FROM sandboxes WHERE id = new.sandbox AND state != 'ended') BEGIN"
-    "  SELECT RAISE(IGNORE);"
-    "END;"
-    "ALTER TABLE exposures ADD COLUMN key TEXT;"
-    "UPDATE exposures SET key = (SELECT key FROM sandboxes WHERE id = exposures.sandbox);",
+          "CREATE TABLE sandbox_tokens ("
+          "  token TEXT PRIMARY KEY, sandbox TEXT NOT NULL, key TEXT NOT NULL);"
+          "CREATE INDEX sandbox_tokens_by_sandbox ON sandbox_tokens (sandbox);"
+          "CREATE TRIGGER sandbox_tokens_ended AFTER UPDATE ON sandboxes WHEN new.state = 'ended' "
+          "BEGIN"
+          "  DELETE FROM sandbox_tokens WHERE sandbox = new.id;"
+          "END;"
+          "CREATE TRIGGER sandbox_tokens_too_late BEFORE INSERT ON sandbox_tokens WHEN NOT EXISTS"
+          "  (SELECT 1 FROM sandboxes WHERE id = new.sandbox AND state != 'ended') BEGIN"
+          "  SELECT RAISE(IGNORE);"
+          "END;"
+          "ALTER TABLE exposures ADD COLUMN key TEXT;"
+          "UPDATE exposures SET key = (SELECT key FROM sandboxes WHERE id = exposures.sandbox);",
 };
 
 bool schema_read_version(Database *database, int *version, GError **error)

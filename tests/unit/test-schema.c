@@ -9,7 +9,9 @@
 #include <sqlite3.h>
 
 /* Every table, index and trigger as SQL, without the spaces in which a dump may differ. */
-#define SCHEMA_TEXT "SELECT replace(group_concat(sql, ';'), ' ', '') FROM (SELECT sql FROM sqlite_master WHERE sql IS NOT NULL ORDER BY name)"
+#define SCHEMA_TEXT                                                                              \
+    "SELECT replace(group_concat(sql, ';'), ' ', '') FROM (SELECT sql FROM sqlite_master WHERE " \
+    "sql IS NOT NULL ORDER BY name)"
 
 /* The versions that have been released. */
 static const size_t released[] = {8, 9};
@@ -98,7 +100,8 @@ static const struct {
 START_TEST(a_database_of_an_unsupported_version_is_refused_and_left_unchanged)
 {
     g_autofree char *directory = directory_of_version(SCHEMA_BASE_VERSION);
-    g_autofree char *set_version = g_strdup_printf("PRAGMA user_version = %d", unsupported[_i].version);
+    g_autofree char *set_version =
+        g_strdup_printf("PRAGMA user_version = %d", unsupported[_i].version);
     g_autofree char *before = execute(directory, SCHEMA_TEXT);
     g_autoptr(GError) error = NULL;
 
@@ -128,7 +131,8 @@ Suite *test_suite(void)
     tcase_add_loop_test(tests, a_released_database_keeps_its_rows, 0, G_N_ELEMENTS(released));
     tcase_add_loop_test(tests, a_migrated_database_has_the_schema_of_a_new_one, 0,
                         G_N_ELEMENTS(released));
-    tcase_add_loop_test(tests, a_database_of_an_unsupported_version_is_refused_and_left_unchanged, 0, G_N_ELEMENTS(unsupported));
+    tcase_add_loop_test(tests, a_database_of_an_unsupported_version_is_refused_and_left_unchanged,
+                        0, G_N_ELEMENTS(unsupported));
     tcase_add_test(tests, the_present_version_has_a_stored_database);
     suite_add_tcase(suite, tests);
     return suite;

@@ -279,14 +279,6 @@ bool request_reply_empty(Request *request, unsigned status)
     return request_reply(request, status, NULL, "", 0);
 }
 
-char *json_to_valid_text(json_object *value)
-{
-    char *text = g_utf8_make_valid(message_text(value, NULL), -1);
-
-    json_object_put(value);
-    return text;
-}
-
 bool request_reply_json_text(Request *request, unsigned status, const char *text, size_t length)
 {
     if (length <= HTTP_MAX_JSON_BYTES)

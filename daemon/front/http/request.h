@@ -4,6 +4,7 @@
 
 #include "common/headers.h"
 #include "common/message.h"
+#include "common/text.h"
 
 enum {
     HTTP_MAX_JSON_BYTES = 1024 * 1024
@@ -93,6 +94,3 @@ bool request_is_streaming(const Request *request);
 /* Writes one record: a byte for its kind, a big-endian 32-bit length, and the data. */
 bool request_write_record(Request *request, uint8_t kind, const void *data, size_t length,
                           GError **error);
-
-/* The text of VALUE, with U+FFFD for what is not UTF-8. Takes VALUE; the caller frees the text. */
-char *json_to_valid_text(json_object *value);

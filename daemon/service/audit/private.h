@@ -44,9 +44,9 @@ struct Audit {
     Events *events;
     char *directory;
 
-    GMutex sealing; /* taken before the next */
-    GMutex lock;    /* of all the trails; never held across a sync */
-    GPtrArray *trails;       /* only grows */
+    GMutex sealing;    /* taken before the next */
+    GMutex lock;       /* of all the trails; never held across a sync */
+    GPtrArray *trails; /* only grows */
     GHashTable *by_name;
     Losses *losses;
 };

@@ -1,7 +1,7 @@
 #include "daemon/service/audit/record.h"
 
+#include "common/text.h"
 #include "common/timestamp.h"
-#include "daemon/front/http/request.h"
 #include "daemon/service/event/summary.h"
 
 #define ENDING ",\"hash\":\"%s\"}"

@@ -1,6 +1,5 @@
 #include "daemon/service/monitor/metrics.h"
 
-
 /* Labels take their values from hutch's own words, so they are few, and need no escapes. */
 typedef struct {
     const char *name;

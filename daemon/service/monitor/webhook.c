@@ -2,7 +2,7 @@
 
 #include "common/calendar.h"
 #include "common/files.h"
-#include "daemon/front/http/request.h"
+#include "common/text.h"
 #include "daemon/service/audit/reader.h"
 #include "daemon/service/audit/record.h"
 
