@@ -1,5 +1,6 @@
 #include "cli/flag-errors.h"
 
+#include "common/calendar.h"
 #include "common/errors.h"
 #include "common/quantity.h"
 
@@ -10,10 +11,6 @@
 #define MENTION                                                                   \
     "(?:in (?:'\\w+'|the query|the template's description): )*'(\\w+)'(?! is no)" \
     "(?: must be a whole number from (\\d+) to (\\d+))?"
-
-enum {
-    DAY_MS = 24 * 60 * 60 * 1000
-};
 
 /* The options that fill in a member of an object, and so have that object as their own. */
 static const struct {

@@ -6,6 +6,7 @@
 
 #include "cli/display.h"
 #include "common/errors.h"
+#include "common/ids.h"
 #include "common/scope.h"
 
 #include <netinet/in.h>
@@ -15,7 +16,6 @@
 #include <sys/socket.h>
 
 enum {
-    ID_LENGTH = 32,
     BUFFER_SIZE = 64 * 1024,
 };
 

@@ -60,6 +60,7 @@ cli = declare_dependency(
     'pull.c',
     'records.c',
     'relay.c',
+    'signals.c',
     'source.c',
     'spelling.c',
     'table.c',

@@ -36,6 +36,16 @@ bool read_count(const char *text, json_object *values, const char *member, GErro
     return true;
 }
 
+bool read_bytes(const char *text, json_object *values, const char *member, GError **error)
+{
+    int64_t bytes;
+
+    if (!quantity_parse_size(text, &bytes, error))
+        return false;
+    message_set_int(values, member, bytes);
+    return true;
+}
+
 bool read_megabytes(const char *text, json_object *values, const char *member, GError **error)
 {
     int64_t bytes;

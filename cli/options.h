@@ -25,6 +25,7 @@ typedef struct {
 OptionReader read_flag;
 OptionReader read_text;
 OptionReader read_count;
+OptionReader read_bytes;
 OptionReader read_megabytes;
 OptionReader read_duration;
 OptionReader read_signal;

@@ -2,10 +2,10 @@
 
 #include "cli/progress.h"
 #include "common/errors.h"
+#include "common/files.h"
 #include "common/retry.h"
 #include "common/scope.h"
 
-#include <ftw.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
@@ -134,12 +134,6 @@ static bool fetch_with_retries(const Upload *upload, const char *reference, cons
     return true;
 }
 
-static int remove_entry(const char *path, G_GNUC_UNUSED const struct stat *status,
-                        G_GNUC_UNUSED int type, G_GNUC_UNUSED struct FTW *place)
-{
-    return remove(path);
-}
-
 char *pull_image(const Upload *upload, const char *reference, GError **error)
 {
     /* Images are large, and /tmp may be memory. */
@@ -155,6 +149,6 @@ char *pull_image(const Upload *upload, const char *reference, GError **error)
         digest = upload_directory(upload, directory, NULL, error);
     else
         fail_within(error, "cannot pull %s", reference);
-    nftw(directory, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
+    files_remove(directory);
     return digest;
 }

@@ -2,6 +2,7 @@
 
 #include "cli/display.h"
 #include "cli/process.h"
+#include "cli/signals.h"
 #include "cli/terminal.h"
 #include "common/deadline.h"
 #include "common/errors.h"
@@ -127,17 +128,10 @@ static void *take_signals(void *data)
 
 static int divert_signals(void)
 {
-    struct sigaction hangup;
-    sigset_t taken, blocked;
+    sigset_t taken = signals_terminating(), blocked;
 
-    sigemptyset(&taken);
-    sigaddset(&taken, SIGINT);
     sigaddset(&taken, SIGQUIT);
-    sigaddset(&taken, SIGTERM);
     sigaddset(&taken, SIGWINCH);
-    /* Blocking would undo nohup: a blocked signal is queued even though it is ignored. */
-    if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN)
-        sigaddset(&taken, SIGHUP);
 
     /* These two become errors of the write or the read that would have raised them. */
     blocked = taken;

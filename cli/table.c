@@ -7,6 +7,7 @@
 
 enum {
     GUTTER = 2,
+    SHORT_ID_LENGTH = 12,
     /* A longer cell shifts the rest of its own row, and does not widen all the others. */
     WIDEST_COLUMN = 64,
 };
@@ -19,6 +20,11 @@ size_t list_length(json_object *list)
 char *cell_text(json_object *row, const char *member)
 {
     return g_strdup(json_object_get_string(json_object_object_get(row, member)));
+}
+
+char *cell_short_id(json_object *row, const char *member)
+{
+    return g_strndup(message_string(row, member, NULL), SHORT_ID_LENGTH);
 }
 
 char *cell_bytes(json_object *row, const char *member)

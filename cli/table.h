@@ -14,6 +14,7 @@ typedef struct {
 } Column;
 
 Cell cell_text;
+Cell cell_short_id;
 Cell cell_bytes;
 Cell cell_megabytes;
 Cell cell_time_since;

@@ -3,6 +3,7 @@
 #include "cli/display.h"
 #include "cli/measure/trials.h"
 #include "cli/progress.h"
+#include "cli/signals.h"
 #include "common/errors.h"
 
 #include <signal.h>
@@ -44,14 +45,8 @@ static void *await_signals(void *argument)
 static const Interruption *watch_for_signals(void)
 {
     Interruption *interruption = g_new0(Interruption, 1);
-    struct sigaction hangup;
 
-    sigemptyset(&interruption->signals);
-    sigaddset(&interruption->signals, SIGINT);
-    sigaddset(&interruption->signals, SIGTERM);
-    /* Blocking would undo nohup. */
-    if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN)
-        sigaddset(&interruption->signals, SIGHUP);
+    interruption->signals = signals_terminating();
     pthread_sigmask(SIG_BLOCK, &interruption->signals, NULL);
     signal(SIGPIPE, SIG_IGN);
     g_thread_unref(g_thread_new("signals", await_signals, interruption));

@@ -31,6 +31,9 @@ extern const Option machine_options[];
 extern const Option environment_options[];
 OptionReader read_mount;
 
+/* --force, for the commands that would otherwise refuse to discard unsaved changes. */
+extern const Option force_options[];
+
 /* The filters of the commands that ask about the past, and a request with those and MORE. */
 extern const Option subject_options[];
 Request subject_request(Invocation *invocation, const char *route, const Option *more);

@@ -3,7 +3,6 @@
 
 #include "cli/commands/commands.h"
 #include "common/errors.h"
-#include "common/quantity.h"
 
 #define RULES_HELP                                                                                \
     "A rule is a host (example.com), its subdomains (*.example.com), or an address or range\n"    \
@@ -48,12 +47,7 @@ bool read_connections(const char *text, json_object *values, const char *member,
 
 bool read_bandwidth(const char *text, json_object *values, const char *member, GError **error)
 {
-    int64_t bytes;
-
-    if (!quantity_parse_size(text, &bytes, error))
-        return false;
-    message_set_int(object_in(values, member), "bytes_per_second", bytes);
-    return true;
+    return read_bytes(text, object_in(values, member), "bytes_per_second", error);
 }
 
 static const Option network_options[] = {NETWORK_OPTIONS, {0}};

@@ -41,7 +41,7 @@ static const Option ls_options[] = {
     {0},
 };
 
-static const Option rm_options[] = {
+const Option force_options[] = {
     {"force", 'f', NULL, read_flag, "force", "discard workspace changes that cannot be saved"},
     {0},
 };
@@ -166,7 +166,7 @@ const Command sandbox_commands[] = {
         .usage = "[--force] ID...",
         .summary = "end sandboxes and delete their files",
         .details = "One whose changes to a workspace cannot be saved is paused instead.",
-        .options = {rm_options},
+        .options = {force_options},
         .min_arguments = 1,
         .max_arguments = ANY_NUMBER,
         .run = remove_each,

@@ -1,6 +1,7 @@
 /* Snapshots, and the files that carry them to another host. */
 #include "cli/commands/commands.h"
 #include "cli/display.h"
+#include "cli/signals.h"
 #include "cli/transfer.h"
 #include "common/errors.h"
 #include "common/scope.h"
@@ -81,13 +82,8 @@ static bool download(Invocation *invocation, int fd, const char *name, int cance
 /* The signals that would end the client make the result readable instead. */
 static int catch_signals(void)
 {
-    sigset_t signals;
+    sigset_t signals = signals_terminating();
 
-    sigemptyset(&signals);
-    sigaddset(&signals, SIGINT);
-    sigaddset(&signals, SIGTERM);
-    if (signal(SIGHUP, SIG_IGN) != SIG_IGN)
-        sigaddset(&signals, SIGHUP);
     signal(SIGXFSZ, SIG_IGN);
     pthread_sigmask(SIG_BLOCK, &signals, NULL);
     return signalfd(-1, &signals, SFD_CLOEXEC);

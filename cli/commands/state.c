@@ -17,11 +17,6 @@ static const Option fork_options[] = {
     {0},
 };
 
-static const Option rollback_options[] = {
-    {"force", 'f', NULL, read_flag, "force", "discard workspace changes that cannot be saved"},
-    {0},
-};
-
 static Request action(const Invocation *invocation, const char *name, json_object *body,
                       const char *doing)
 {
@@ -67,7 +62,7 @@ static bool roll_back(Invocation *invocation, GError **error)
     auto_json json_object *body = json_object_new_object();
     Request request = action(invocation, "rollback", body, "rolling back");
 
-    options_copy(rollback_options, invocation->options, body);
+    options_copy(force_options, invocation->options, body);
     message_set_string(body, "snapshot", invocation->arguments[1]);
 
     auto_json json_object *sandbox = client_ask(invocation->client, &request, error);
@@ -109,7 +104,7 @@ const Command state_commands[] = {
         .usage = "[--force] ID SNAPSHOT",
         .summary = "return a sandbox to a snapshot, under the same id",
         .details = "Its own changes to its workspaces are undone, as a new version.",
-        .options = {rollback_options},
+        .options = {force_options},
         .min_arguments = 2,
         .max_arguments = 2,
         .run = roll_back,

@@ -33,11 +33,6 @@ static char *cell_cost(json_object *row, const char *member)
     return format_decimal(row, member, 4);
 }
 
-static char *cell_short_id(json_object *row, const char *member)
-{
-    return g_strndup(message_string(row, member, NULL), 12);
-}
-
 /* CSV has them all, under their members' names. New ones go at the end. */
 static const Column columns[] = {
     {"PERIOD", "period", cell_text},

@@ -115,11 +115,6 @@ static bool list(Invocation *invocation, GError **error)
     return command_list(invocation, &(Request){.route = {"workspaces"}}, columns, error);
 }
 
-static char *cell_short_id(json_object *row, const char *member)
-{
-    return g_strndup(message_string(row, member, NULL), 12);
-}
-
 static bool list_branches(Invocation *invocation, GError **error)
 {
     static const Column columns[] = {

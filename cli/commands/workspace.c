@@ -38,16 +38,6 @@ bool read_mount(const char *text, json_object *values, const char *member, GErro
     return true;
 }
 
-static bool read_bytes(const char *text, json_object *values, const char *member, GError **error)
-{
-    int64_t bytes;
-
-    if (!quantity_parse_size(text, &bytes, error))
-        return false;
-    message_set_int(values, member, bytes);
-    return true;
-}
-
 static const Option owner_options[] = {
     {"tenant", 0, "NAME", read_text, "tenant", "for the operator: make it that tenant's"},
     {0},

@@ -1,6 +1,7 @@
 /* The tools that act on a sandbox as a whole. None is cancelled, lest what it makes be lost track
  * of. */
 #include "cli/mcp/use.h"
+#include "common/notice.h"
 
 static json_object *post(const Use *use, const char *what, json_object *body, GError **error)
 {
@@ -32,10 +33,8 @@ bool fork_sandbox(Use *use, GError **error)
 
 static void say_notices(Use *use, json_object *answer)
 {
-    json_object *notices = message_member(answer, "notices", json_type_array);
-
-    for (size_t i = 0; notices && i < json_object_array_length(notices); i++)
-        use_say(use, "%s", message_string(json_object_array_get_idx(notices, i), "message", ""));
+    for (size_t i = 0; notice_at(answer, i); i++)
+        use_say(use, "%s", message_string(notice_at(answer, i), "message", ""));
 }
 
 bool keep_fork(Use *use, GError **error)

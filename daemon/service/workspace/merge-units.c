@@ -7,9 +7,6 @@ enum {
     SMALLEST_PAGE = 512
 };
 
-/* SQLite's, and DuckDB's. */
-static const char *const side_endings[] = {"-wal", "-shm", "-journal", ".wal"};
-
 static const char *const folder_patterns[] = {"*.git", ".hg", ".jj", ".svn", "appendonlydir"};
 
 /* A folder that has both files of a pair is a database. */

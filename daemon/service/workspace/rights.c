@@ -11,6 +11,7 @@ enum {
 };
 
 const char *const right_names[] = {"none", "read", "write", NULL};
+const char *const side_endings[] = {"-wal", "-shm", "-journal", ".wal"};
 
 typedef struct {
     Right right;
@@ -99,11 +100,9 @@ bool rights_add(Rights *rights, Right right, const char *pattern, GError **error
 /* A database's side files end as they did, after the mark, so that the copy can be opened. */
 static size_t length_of_ending(const char *name)
 {
-    static const char *const endings[] = {"-wal", "-shm", "-journal", ".wal"};
-
-    for (size_t i = 0; i < G_N_ELEMENTS(endings); i++)
-        if (g_str_has_suffix(name, endings[i]))
-            return strlen(endings[i]);
+    for (size_t i = 0; i < G_N_ELEMENTS(side_endings); i++)
+        if (g_str_has_suffix(name, side_endings[i]))
+            return strlen(side_endings[i]);
     return 0;
 }
 

@@ -11,6 +11,9 @@
 /* Between a file's name and a number, it names the other side of a conflict. */
 #define CONFLICT_MARK ".conflict-"
 
+/* The suffixes of the side files of SQLite and DuckDB. */
+extern const char *const side_endings[4];
+
 typedef enum {
     RIGHT_NONE,
     RIGHT_READ,
