@@ -14,7 +14,7 @@
 #include <sys/signalfd.h>
 
 typedef struct {
-    Client *client; /* beside the one that carries the log */
+    Client *client; /* a second connection, beside the log's */
     int signals;
     bool quiet;
     GRegex *styling;
@@ -22,9 +22,9 @@ typedef struct {
     unsigned line; /* of the step under way */
     bool done;
 
-    char *doing;
+    char *activity;
     Progress *progress;
-    int64_t bytes; /* that `progress` has been told of */
+    int64_t bytes; /* already added to `progress` */
 } Follower;
 
 static void follower_clear(Follower *follower)
@@ -33,22 +33,23 @@ static void follower_clear(Follower *follower)
     client_free(follower->client);
     g_regex_unref(follower->styling);
     g_free(follower->id);
-    g_free(follower->doing);
+    g_free(follower->activity);
 }
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Follower, follower_clear)
 
-/* NULL leaves the terminal to others. */
-static void set_doing(Follower *follower, const char *doing)
+/* NULL stops the progress line, so that others can use the terminal. */
+static void set_activity(Follower *follower, const char *activity)
 {
     progress_stop(follower->progress);
-    g_free(follower->doing);
-    follower->doing = doing ? display_escape(doing) : NULL;
-    follower->progress = progress_start(follower->doing);
+    g_free(follower->activity);
+    follower->activity = activity ? display_escape(activity) : NULL;
+    follower->progress = progress_start(follower->activity);
     follower->bytes = 0;
 }
 
-/* Colours would only show as escapes, and of a line that redraws itself the last state counts. */
+/* Colour codes are removed, because they would be shown escaped. A line that redraws itself shows
+ * only its last state. */
 static void print(Follower *follower, const char *prefix, const char *text)
 {
     if (follower->quiet)
@@ -56,9 +57,9 @@ static void print(Follower *follower, const char *prefix, const char *text)
 
     g_autofree char *plain = g_regex_replace_literal(follower->styling, text, -1, 0, "", 0, NULL);
     g_autofree char *safe = display_escape(g_strdelimit(plain, "\t", ' '));
-    set_doing(follower, NULL);
+    set_activity(follower, NULL);
     fprintf(stderr, "%s%s\n", prefix, safe);
-    set_doing(follower, "building");
+    set_activity(follower, "building");
 }
 
 static void show_step(Follower *follower, json_object *entry, const char *text)
@@ -75,8 +76,8 @@ static void show_progress(Follower *follower, json_object *entry, const char *te
 {
     int64_t done = message_int(entry, "done", 0);
 
-    if (g_strcmp0(follower->doing, text) != 0 || done < follower->bytes)
-        set_doing(follower, text);
+    if (g_strcmp0(follower->activity, text) != 0 || done < follower->bytes)
+        set_activity(follower, text);
     progress_add_bytes(follower->progress, done - follower->bytes);
     follower->bytes = done;
 }
@@ -86,7 +87,7 @@ static bool supply_image(Follower *follower, const char *reference, GError **err
     Upload upload = {follower->client, "sending the image", follower->signals};
 
     print(follower, "  pulling ", reference);
-    set_doing(follower, NULL);
+    set_activity(follower, NULL);
     g_autofree char *digest = pull_image(&upload, reference, error);
     if (!digest)
         return follower->line ? fail_within(error, "line %u", follower->line) : false;
@@ -95,7 +96,7 @@ static bool supply_image(Follower *follower, const char *reference, GError **err
     Request request = {.method = "POST", .route = {"builds", follower->id, "images"}, .json = body};
     message_set_string(body, "reference", reference);
     message_set_string(body, "archive", digest);
-    set_doing(follower, "building");
+    set_activity(follower, "building");
     return client_tell(follower->client, &request, error);
 }
 
@@ -122,7 +123,7 @@ static bool handle_entry(json_object *entry, void *context, GError **error)
     return true;
 }
 
-/* Those that end a process, unless it was started with them ignored. */
+/* Returns the signals that end a process, except those that it was started to ignore. */
 static sigset_t ending_signals(void)
 {
     static const int numbers[] = {SIGINT, SIGTERM, SIGHUP};
@@ -136,12 +137,12 @@ static sigset_t ending_signals(void)
     return set;
 }
 
-/* Hanging up has cancelled it already. This waits for its end, until another signal. */
+/* Hanging up has already cancelled the build. This waits for its end, or for another signal. */
 static void await_cancellation(Follower *follower)
 {
     Request request = {.method = "DELETE",
                        .route = {"builds", follower->id},
-                       .doing = "cancelling",
+                       .activity = "cancelling",
                        .cancel_fd = follower->signals};
 
     if (follower->id)
@@ -153,9 +154,9 @@ static bool follow(Follower *follower, Client *client, json_object *body, GError
     Request request = {
         .method = "POST", .route = {"builds"}, .json = body, .cancel_fd = follower->signals};
 
-    set_doing(follower, "building");
+    set_activity(follower, "building");
     bool whole = lines_receive(client, &request, handle_entry, follower, error);
-    set_doing(follower, NULL);
+    set_activity(follower, NULL);
     return whole && (follower->done || fail(error, ERROR_FAILED, "the build's outcome is unknown"));
 }
 

@@ -30,7 +30,8 @@ const Option global_options[] = {
     {0},
 };
 
-/* Words from other tools. They only steer the suggestion, and so stay free for later commands. */
+/* Command names from other tools. They are used only for suggestions, so they stay free for future
+ * commands. */
 static const struct {
     const char *word;
     const char *meant;

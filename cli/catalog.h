@@ -8,7 +8,7 @@ typedef struct {
     const Command *tables[5]; /* up to the first NULL */
 } CommandGroup;
 
-/* Ends in a zero. */
+/* The array ends in a zeroed entry. */
 extern const CommandGroup command_groups[];
 
 /* The options that every command takes, also before its name. */
@@ -20,8 +20,9 @@ GPtrArray *catalog_commands(void);
 /* Whether the name of COMMAND is WORD and a second word, as "snapshot ls" is for "snapshot". */
 bool catalog_is_under(const Command *command, const char *word);
 
-/* The command that the first one or two of WORDS name, and in USED how many. */
+/* Returns the command that the first one or two WORDS name, and sets *USED to the number of
+ * words. */
 const Command *catalog_find(char **words, int *used, GError **error);
 
-/* Whether WORD begins the names of commands, and is none itself. */
+/* Whether WORD is the first word of some commands, but not a command itself. */
 bool catalog_is_family(const char *word);

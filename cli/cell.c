@@ -22,13 +22,13 @@ typedef struct {
     size_t pictures, picture_bytes;
 } Show;
 
-/* Each is a result's member and a file's extension. */
+/* Each name is both a result's member and a file extension. */
 static const struct {
     const char *name;
     bool is_base64;
 } picture_formats[] = {{"png", true}, {"jpeg", true}, {"svg", false}, {"pdf", true}};
 
-/* As a command's output, a cell's goes out unchanged. */
+/* A cell's output is written unchanged, like a command's. */
 static bool print(FILE *file, json_object *event, const char *member, bool as_line, GError **error)
 {
     json_object *value = message_member(event, member, json_type_string);
@@ -77,7 +77,7 @@ static bool show_result(Show *show, json_object *result, GError **error)
             return save_picture(show, name, data, length, error);
     }
 
-    /* Such a text names only the object's class. */
+    /* A text that starts with "<" only names the object's class. */
     if (g_str_has_prefix(message_string(result, "text", "<"), "<"))
         for (size_t i = 0; i < G_N_ELEMENTS(richer_texts); i++)
             if (message_string(result, richer_texts[i], NULL))

@@ -1,7 +1,7 @@
 /*
- * libcurl calls back, and its callers here would rather read and write. So each step turns curl's
- * loop only until it has what it came for. Between steps nothing is read from the socket, which is
- * what slows the daemon down to the pace of a slow consumer.
+ * libcurl uses callbacks, but the callers here want blocking reads and writes. So each function
+ * runs curl's loop only until it has its result. Nothing is read from the socket in between, which
+ * gives backpressure when the consumer is slow.
  */
 #include "cli/client.h"
 
@@ -154,7 +154,7 @@ static void add_header(Call *call, const char *name, const char *value)
     call->headers = curl_slist_append(call->headers, line);
 }
 
-/* curl cannot rewind a body that comes from a callback, so it never repeats a request unasked. */
+/* curl cannot rewind a body that comes from a callback, so it never repeats a request by itself. */
 static void set_body(Call *call, const Request *request)
 {
     bool raw = request->bytes || request->streamed;
@@ -166,7 +166,8 @@ static void set_body(Call *call, const Request *request)
         call->unsent_length = strlen(call->unsent);
     }
     add_header(call, "Content-Type", raw ? "application/octet-stream" : "application/json");
-    /* A long body waits to be asked for, so that a refusal comes at once and is not lost in it. */
+    /* A long body waits for 100 Continue, so that a refusal arrives at once and is not lost during
+     * the upload. */
     add_header(call, "Expect", request->streamed ? "100-continue" : "");
     curl_easy_setopt(call->easy, CURLOPT_EXPECT_100_TIMEOUT_MS, (long)CONNECT_TIMEOUT_MS);
     curl_easy_setopt(call->easy, CURLOPT_UPLOAD, 1L);
@@ -203,7 +204,7 @@ Call *call_new(Client *client, const Request *request)
     *call = (Call){
         .client = client,
         .easy = curl_easy_init(),
-        .progress = progress_start(request->doing),
+        .progress = progress_start(request->activity),
         .cancel_fd = request->cancel_fd,
         .body_complete = !request->streamed,
         .received = g_string_new(""),
@@ -237,8 +238,8 @@ void call_free(Call *call)
     g_free(call);
 }
 
-/* One turn of curl's loop, which moves a bounded number of bytes. */
-static bool turn(Call *call, GError **error)
+/* One iteration of curl's loop, which moves a bounded number of bytes. */
+static bool run_curl(Call *call, GError **error)
 {
     CURLM *multi = call->client->multi;
     struct curl_waitfd cancel = {.fd = call->cancel_fd, .events = CURL_WAIT_POLLIN};
@@ -297,7 +298,7 @@ static bool receive_the_rest(Call *call, GError **error)
     while (!call->done) {
         if (call->received->len > LARGEST_ANSWER)
             return fail(error, ERROR_TOO_LARGE, "the daemon's answer is larger than 256 MB");
-        if (!turn(call, error))
+        if (!run_curl(call, error))
             return false;
     }
     return true;
@@ -350,7 +351,7 @@ bool call_send(Call *call, const void *data, size_t length, GError **error)
     call->unsent_length = length;
     resume_sending(call);
     while (!call->wants_more && !is_answered(call))
-        if (!turn(call, error))
+        if (!run_curl(call, error))
             return false;
     progress_add_bytes(call->progress, length);
     if (!is_answered(call))
@@ -364,7 +365,7 @@ bool call_await(Call *call, GError **error)
     call->body_complete = true;
     resume_sending(call);
     while (!is_answered(call))
-        if (!turn(call, error))
+        if (!run_curl(call, error))
             return false;
     return check_accepted(call, error);
 }
@@ -376,7 +377,7 @@ ssize_t call_receive(Call *call, const void **data, GError **error)
     else if (!call_await(call, error))
         return -1;
     while (call->received->len == 0 && !call->done)
-        if (!turn(call, error))
+        if (!run_curl(call, error))
             return -1;
     if (call->received->len == 0 && call->result != CURLE_OK) {
         fail_connection(call, error);

@@ -23,7 +23,7 @@ GQuark connection_error_quark(void);
 typedef struct Client Client;
 typedef struct Call Call;
 
-/* What a request points at must last as long as its call. */
+/* Everything that a request points at must outlive its call. */
 typedef struct {
     const char *method;   /* GET if NULL */
     const char *route[6]; /* the parts after /v1, not escaped */
@@ -38,7 +38,7 @@ typedef struct {
     bool streamed; /* by call_send() */
 
     const char *accept;
-    const char *doing; /* for the progress line, such as "pausing" */
+    const char *activity; /* for the progress line, such as "pausing" */
     long timeout_ms;
     int cancel_fd; /* if not 0: once it is readable, the call fails with ERROR_CANCELLED */
 } Request;
@@ -46,17 +46,18 @@ typedef struct {
 Client *client_for_socket(const char *path);
 Client *client_for_url(const char *url, const char *api_key);
 
-/* Puts these labels, each of which may be NULL, on all its requests. Call it once at most. */
+/* Adds these labels, each of which may be NULL, to all of the client's requests. Call it at most
+ * once. */
 bool client_label(Client *client, const char *task, const char *step, GError **error);
 
 /* A client of the same daemon, for another thread. */
 Client *client_copy(const Client *client);
 void client_free(Client *client);
 
-/* A whole call: returns the answer, which is an empty object if the daemon has nothing to say. */
+/* Performs a whole call. Returns the answer, which is an empty object if the reply has no body. */
 json_object *client_ask(Client *client, const Request *request, GError **error);
 
-/* The same where the answer does not matter. */
+/* As client_ask(), but discards the answer. */
 bool client_tell(Client *client, const Request *request, GError **error);
 
 /* A call in steps, for bodies of any size. Nothing is sent before the first step. */
@@ -75,7 +76,8 @@ ssize_t call_receive(Call *call, const void **data, GError **error);
 
 json_object *call_answer(Call *call, GError **error);
 
-/* Breaks the connection if the call is under way, so the daemon takes no part for the whole. */
+/* Closes the connection if the call is unfinished, so that the daemon never treats a partial body
+ * as complete. */
 void call_free(Call *call);
 
 /* Sets ERROR from the API's {"code", "message"}, and returns false. */

@@ -65,7 +65,7 @@ bool command_remove_each(Invocation *invocation, const char *collection, GError 
             .route = {collection, *name},
             .query = {{"tenant", message_string(invocation->options, "tenant", NULL)},
                       {"force", command_flag(invocation, "force") ? "true" : NULL}},
-            .doing = "removing",
+            .activity = "removing",
         };
         g_autoptr(GError) failure = NULL;
 

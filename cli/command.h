@@ -1,4 +1,5 @@
-/* What a command is, and what it is given. Each file in commands/ defines a table of them. */
+/* The definition of a command, and its parsed arguments. Each file in commands/ defines a table of
+ * commands. */
 #pragma once
 
 #include "cli/client.h"
@@ -13,7 +14,8 @@ typedef struct Command Command;
 
 typedef struct {
     const Command *command;
-    const char *family; /* in its place: a first word, such as "template", to show help for */
+    /* Instead of a command: a first word, such as "template", to show help for. */
+    const char *family;
     json_object *options;
     char **arguments;  /* ends in NULL */
     bool after_dashes; /* "--" came before the first argument */
@@ -21,7 +23,7 @@ typedef struct {
     int exit_status; /* for a command that returns true */
 } Invocation;
 
-/* A table of commands ends in a zero. */
+/* A table of commands ends in a zeroed entry. */
 struct Command {
     const char *name;  /* one word or two */
     const char *usage; /* the arguments; a line for each form */
@@ -34,7 +36,8 @@ struct Command {
     bool (*run)(Invocation *invocation, GError **error);
 };
 
-/* For a command that lists: --json, and printing the answer to REQUEST as that option says. */
+/* For listing commands: the option --json, and a function that prints the answer to REQUEST as JSON
+ * or as a table. */
 extern const Option listing_options[];
 bool command_list(Invocation *invocation, const Request *request, const Column *columns,
                   GError **error);

@@ -7,7 +7,7 @@
 #include <string.h>
 
 enum {
-    DAEMON_PATIENCE_MS = 1000
+    DAEMON_TIMEOUT_MS = 1000
 };
 
 static void offer(const char *candidate, const char *typed)
@@ -45,7 +45,7 @@ static void offer_options(const Option *table, const char *typed)
 static void offer_sandboxes(const char *typed)
 {
     g_autoptr(Client) client = locate_running_daemon();
-    Request request = {.route = {"sandboxes"}, .timeout_ms = DAEMON_PATIENCE_MS};
+    Request request = {.route = {"sandboxes"}, .timeout_ms = DAEMON_TIMEOUT_MS};
     auto_json json_object *sandboxes = client ? client_ask(client, &request, NULL) : NULL;
 
     for (size_t i = 0; i < list_length(sandboxes); i++) {

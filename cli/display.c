@@ -79,7 +79,8 @@ void display_error(const GError *error)
             display_notice("%s", next_steps[i].advice);
 }
 
-/* json-c escapes only the controls of ASCII. The others can occur nowhere but inside a string. */
+/* json-c escapes only ASCII control characters. The others can occur only inside a string, so they
+ * are escaped here. */
 static void print_json(json_object *value, int layout)
 {
     const char *text =

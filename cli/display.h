@@ -1,4 +1,4 @@
-/* Text for people. Whatever a guest or a user wrote passes through here before it is shown. */
+/* Output for people. All text from a guest or a user passes through here before it is shown. */
 #pragma once
 
 #include "common/message.h"
@@ -15,7 +15,7 @@ void display_line(const char *format, ...) G_GNUC_PRINTF(1, 2);
 /* "hutch: " and one line on standard error, escaped. */
 void display_notice(const char *format, ...) G_GNUC_PRINTF(1, 2);
 
-/* The error as a notice, followed by what to do next where its kind tells. */
+/* Prints the error as a notice, followed by advice if its kind has any. */
 void display_error(const GError *error);
 
 /* VALUE on standard output, indented or on one line. */

@@ -6,13 +6,13 @@
 
 #include <string.h>
 
-/* A member in quotes, perhaps with the place that it was found in and the range that it has. After
- * "is", the quoted word is the user's own text, as in "'memory_mb' is no network rule". */
+/* Matches a quoted member, optionally with its location and its range. Before "is no" or "is not",
+ * the quoted word is the user's own text, as in "'memory_mb' is not a network rule". */
 #define MENTION                                                                   \
     "(?:in (?:'\\w+'|the query|the template's description): )*'(\\w+)'(?! is no)" \
     "(?: must be a whole number from (\\d+) to (\\d+))?"
 
-/* The options that fill in a member of an object, and so have that object as their own. */
+/* The options that set a member of a nested object. Their Option.member names that object. */
 static const struct {
     const char *option, *member;
 } inner_members[] = {

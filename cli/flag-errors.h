@@ -1,4 +1,5 @@
-/* The daemon's errors name the API's members, in the API's units. A user has typed options. */
+/* The daemon's errors name the API's members and units. This rewrites them in terms of the options
+ * that the user typed. */
 #pragma once
 
 #include "cli/command.h"

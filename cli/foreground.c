@@ -1,9 +1,9 @@
 #include "cli/foreground.h"
 
 #include "cli/display.h"
-#include "cli/feeder.h"
 #include "cli/playback.h"
 #include "cli/process.h"
+#include "cli/stdin-pump.h"
 #include "cli/terminal.h"
 #include "common/errors.h"
 
@@ -12,14 +12,14 @@
 typedef struct {
     const Foreground *foreground;
     bool has_input;
-    Feeder *feeder;
+    StdinPump *pump;
     Playback playback;
 } Job;
 
 static void job_clear(Job *job)
 {
-    if (job->feeder)
-        feeder_release(job->feeder);
+    if (job->pump)
+        stdin_pump_release(job->pump);
     json_object_put(job->playback.exit);
 }
 
@@ -32,7 +32,7 @@ static void on_started(const char *pid, void *context)
 
     relay_attach(foreground->relay, foreground->sandbox, pid, foreground->mode);
     if (job->has_input)
-        job->feeder = feeder_start(foreground->client, foreground->sandbox, pid);
+        job->pump = stdin_pump_start(foreground->client, foreground->sandbox, pid);
 }
 
 static void on_writing(bool begins, void *context)
@@ -68,7 +68,7 @@ bool foreground_run(const Foreground *foreground, json_object *command, int *exi
     g_autoptr(GError) failure = NULL;
     g_auto(Job) job = {
         .foreground = foreground,
-        .has_input = foreground->mode != RELAY_PIPES || feeder_is_needed(),
+        .has_input = foreground->mode != RELAY_PIPES || stdin_pump_is_needed(),
         .playback = {.sandbox = foreground->sandbox,
                      .follow = true,
                      .started = on_started,
@@ -83,7 +83,7 @@ bool foreground_run(const Foreground *foreground, json_object *command, int *exi
     bool played = playback_exec(foreground->client, &job.playback, command, &failure);
     relay_detach(foreground->relay);
     if (played)
-        return (!job.feeder || feeder_check(job.feeder, error)) &&
+        return (!job.pump || stdin_pump_check(job.pump, error)) &&
                status_of(job.playback.exit, exit_status, error);
 
     if (*job.playback.pid)

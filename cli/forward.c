@@ -47,9 +47,8 @@ static bool send_locally(const Connection *connection, const char *data, size_t 
     return true;
 }
 
-/* The first, empty piece gets the request on its way, for a server that speaks first. If the daemon
- * takes no more, what the server has sent is still to be delivered, and that direction tells why.
- */
+/* The first, empty write starts the request, for a server that speaks first. If the daemon accepts
+ * no more, the server's data must still be delivered, and the download reports the error. */
 static void upload(const Connection *connection, Call *call)
 {
     char data[BUFFER_SIZE] = "";
@@ -65,7 +64,7 @@ static void upload(const Connection *connection, Call *call)
         eventfd_write(connection->broken, 1);
 }
 
-static void *carry_input(void *argument)
+static void *forward_input(void *argument)
 {
     const Connection *connection = argument;
     Request request = {
@@ -81,7 +80,7 @@ static void *carry_input(void *argument)
     return NULL;
 }
 
-/* The daemon sends nothing after the id until the input has joined. */
+/* The daemon sends nothing after the id until the input request has arrived. */
 static bool receive_id(Connection *connection, Call *call, GError **error)
 {
     const void *data;
@@ -112,7 +111,7 @@ static bool download(const Connection *connection, Call *call, GError **error)
     return true;
 }
 
-static bool carry(Connection *connection, GError **error)
+static bool forward_connection(Connection *connection, GError **error)
 {
     const Destination *to = &connection->destination;
     Request request = {
@@ -126,7 +125,7 @@ static bool carry(Connection *connection, GError **error)
     if (!receive_id(connection, call, error))
         return false;
 
-    GThread *input = g_thread_try_new("input", carry_input, connection, error);
+    GThread *input = g_thread_try_new("input", forward_input, connection, error);
     bool whole = input && download(connection, call, error);
     if (!whole)
         eventfd_write(connection->broken, 1);
@@ -134,7 +133,8 @@ static bool carry(Connection *connection, GError **error)
     return whole;
 }
 
-/* A connection that fails is reset, so that the local program takes no part for the whole. */
+/* A connection that fails is reset, so that the local program does not treat partial data as
+ * complete. */
 static void *serve_connection(void *argument)
 {
     g_autofree Connection *connection = argument;
@@ -143,7 +143,8 @@ static void *serve_connection(void *argument)
     g_autoptr(GError) error = NULL;
 
     setsockopt(socket, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
-    if (broken < 0 ? fail_errno(&error, "cannot take a connection") : carry(connection, &error))
+    if (broken < 0 ? fail_errno(&error, "cannot take a connection")
+                   : forward_connection(connection, &error))
         return NULL;
     setsockopt(socket, SOL_SOCKET, SO_LINGER, &(struct linger){1, 0}, sizeof(struct linger));
     if (!error_is(error, ERROR_CANCELLED))

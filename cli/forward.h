@@ -12,6 +12,6 @@ typedef struct {
  * descriptor, or -1. */
 int forward_listen(uint16_t *port, GError **error);
 
-/* Gives each connection threads of its own, which borrow DESTINATION's texts. It fails, and never
- * returns otherwise. The process exits when a connection finds that the sandbox has ended. */
+/* Serves each connection in its own threads, which borrow DESTINATION's strings. It returns only on
+ * failure. The process exits when a connection finds that the sandbox has ended. */
 bool forward_serve(int listener, const Destination *destination, GError **error);

@@ -3,7 +3,7 @@
 #include "common/errors.h"
 #include "common/text.h"
 
-/* Without its dot, or with the extension that Notepad adds. */
+/* Matches the name without its dot, or with the extension that Notepad adds. */
 #define MISSPELLING "(^|[._])(docker|container)[-_.]?ignore(\\.txt)?\\s*$"
 
 /* Sets *PATH to the entry of DIRECTORY that is NAME in any letter case, unless it is set. */
@@ -25,7 +25,7 @@ static bool find(const char *directory, const char *name, char **path, GError **
     return entries != NULL;
 }
 
-/* What stands before the last part of such a name is a Dockerfile's, and only DOCKERFILE counts. */
+/* A prefix in such a name is a Dockerfile's name, and only that of DOCKERFILE matters. */
 static bool is_misspelled(const char *entry, const char *dockerfile)
 {
     g_autoptr(GRegex) regex = g_regex_new(MISSPELLING, G_REGEX_CASELESS | G_REGEX_RAW, 0, NULL);

@@ -53,7 +53,8 @@ static GStrv split_pattern(const char *pattern)
     for (char **part = written; *part; part++) {
         bool is_any = g_str_equal(*part, ANY_DIRECTORIES);
 
-        /* At the end it needs one name at least, and before ".log" it reaches every depth. */
+        /* A trailing ** needs at least one name. A ** before a suffix such as ".log" matches at
+         * every depth. */
         if (is_any && !part[1])
             g_strv_builder_add(parts, "*");
         else if (!is_any && g_str_has_prefix(*part, ANY_DIRECTORIES))
@@ -66,7 +67,7 @@ static GStrv split_pattern(const char *pattern)
 
 static bool add_rule(Ignore *ignore, char *line, GError **error)
 {
-    /* On any line, because files get joined with cat. */
+    /* A byte order mark may start any line, because files get concatenated. */
     if (g_str_has_prefix(line, BYTE_ORDER_MARK))
         line += strlen(BYTE_ORDER_MARK);
     line[text_trimmed_length(line, strlen(line))] = '\0';
@@ -119,7 +120,7 @@ void ignore_free(Ignore *ignore)
     g_free(ignore);
 }
 
-/* After a mismatch, only the latest ** need take one more name. */
+/* After a mismatch, it is enough to let the latest ** consume one more name. */
 static Match match(GStrv parts, GStrv names)
 {
     GStrv retry_parts = NULL, retry_names = NULL;
@@ -143,7 +144,7 @@ static Match match(GStrv parts, GStrv names)
     return MATCH_WHOLE;
 }
 
-static TreeChoice judge(const GArray *rules, GStrv names)
+static TreeChoice match_rules(const GArray *rules, GStrv names)
 {
     TreeChoice left_out = TREE_SKIP;
 
@@ -159,11 +160,11 @@ static TreeChoice judge(const GArray *rules, GStrv names)
     return TREE_TAKE;
 }
 
-TreeChoice ignore_judge(const Ignore *ignore, const char *path)
+TreeChoice ignore_match(const Ignore *ignore, const char *path)
 {
     g_auto(GStrv) names = g_strsplit(path, "/", -1);
     locale_t earlier = uselocale(ignore->utf8);
-    TreeChoice choice = judge(ignore->rules, names);
+    TreeChoice choice = match_rules(ignore->rules, names);
 
     uselocale(earlier);
     return choice;

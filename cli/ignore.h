@@ -21,5 +21,6 @@ Ignore *ignore_parse(const char *text, size_t length, GError **error);
 void ignore_free(Ignore *ignore);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Ignore, ignore_free)
 
-/* PATH is clean and relative. TREE_ENTER if it is left out, but something beneath it may not be. */
-TreeChoice ignore_judge(const Ignore *ignore, const char *path);
+/* PATH is clean and relative. Returns TREE_ENTER if it is ignored but something beneath it may not
+ * be. */
+TreeChoice ignore_match(const Ignore *ignore, const char *path);

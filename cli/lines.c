@@ -6,7 +6,7 @@
 #include <string.h>
 
 enum {
-    /* A cell's result has up to 16 MiB in the guest, and mending its UTF-8 can triple that. */
+    /* A cell's result is up to 16 MiB in the guest, and replacing invalid UTF-8 can triple that. */
     LONGEST_LINE = 64 * 1024 * 1024
 };
 

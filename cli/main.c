@@ -10,7 +10,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-/* Were one of them closed, the next socket would take its number and be used in its place. */
+/* If one of them were closed, the next socket would take its number and be used in its place. */
 static void fill_standard_descriptors(void)
 {
     int fd;
@@ -71,6 +71,6 @@ static int run(char **words)
 int main(int argc, char **argv)
 {
     fill_standard_descriptors();
-    /* exit() would tear libraries down under the thread that may still be feeding input. */
+    /* exit() would tear libraries down while the stdin pump's thread may still be using them. */
     _exit(run(argv + (argc > 0)));
 }

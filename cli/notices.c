@@ -6,16 +6,16 @@
 
 bool notices_show(json_object *answer, bool succeeded, GError **error)
 {
-    bool is_well = true;
+    bool ok = true;
 
     for (size_t i = 0; notice_at(answer, i); i++) {
         json_object *notice = notice_at(answer, i);
         g_autofree char *text = notice_text(notice);
 
-        if (is_well && succeeded && notice_is_failure(notice))
-            is_well = fail(error, ERROR_FAILED, "%s", text);
+        if (ok && succeeded && notice_is_failure(notice))
+            ok = fail(error, ERROR_FAILED, "%s", text);
         else
             display_notice("%s", text);
     }
-    return is_well;
+    return ok;
 }

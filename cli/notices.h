@@ -5,6 +5,6 @@
 
 #include <glib.h>
 
-/* Shows the `notices` of ANSWER on standard error. If one is a failure, and the work has SUCCEEDED
- * otherwise, that one is the error. */
+/* Shows the `notices` of ANSWER on standard error. If one is a failure and the work otherwise
+ * SUCCEEDED, that notice becomes the error. */
 bool notices_show(json_object *answer, bool succeeded, GError **error);

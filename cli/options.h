@@ -12,7 +12,8 @@
 typedef bool OptionReader(const char *text, json_object *values, const char *member,
                           GError **error);
 
-/* A table of options ends in a zero. Its options are read in the table's order, not as typed. */
+/* A table of options ends in a zeroed entry. Options are read in the table's order, not in the
+ * order typed. */
 typedef struct {
     const char *name;
     char letter;

@@ -115,7 +115,7 @@ static bool daemon_went_away(const GError *error)
     return error->domain == CONNECTION_ERROR || error_is(error, ERROR_CANCELLED);
 }
 
-/* Goes on after FIRST has failed with CAUSE, which this takes. */
+/* Reconnects after FIRST has failed with CAUSE. Takes CAUSE. */
 static bool recover(Client *client, const Attempt *first, GError *cause, GError **error)
 {
     Deadline deadline = first->attached ? deadline_after(RECONNECT_TIMEOUT_MS) : 0;

@@ -1,11 +1,11 @@
-/* A command's output, played onto the client's own as it comes, and across restarts of the daemon.
- */
+/* Copies a command's output to the client's own as it arrives, and reconnects if the daemon
+ * restarts. */
 #pragma once
 
 #include "cli/client.h"
 
 enum {
-    /* As long as a guest holds a command's output back for a reader who has lost the link. */
+    /* This matches how long a guest holds a command's output for a reader that lost its link. */
     RECONNECT_TIMEOUT_MS = 30 * 1000,
     RECONNECT_INTERVAL_US = 100 * 1000,
 };
@@ -20,10 +20,10 @@ typedef struct {
     void (*writing)(bool begins, void *context);
     void *context;
 
-    /* Filled in on the way. */
+    /* The playback fills these in. */
     char pid[24];
     int64_t offset;
-    json_object *exit;  /* once the guest has sent it; the caller's to release */
+    json_object *exit;  /* set once the guest has sent it; the caller releases it */
     bool output_closed; /* the failure was that nobody reads the client's output any more */
 } Playback;
 

@@ -3,7 +3,7 @@
 #include "cli/terminal.h"
 
 enum {
-    /* These are sent by a client that is on its way out, and must not hold it for long. */
+    /* An exiting client sends these requests, so they must not delay it for long. */
     TIMEOUT_MS = 15 * 1000
 };
 

@@ -15,7 +15,7 @@ enum {
 };
 
 struct Progress {
-    const char *doing;
+    const char *activity;
     int64_t started_us;
     _Atomic int64_t bytes;
     GAsyncQueue *stop;
@@ -29,7 +29,7 @@ static void draw(Progress *progress)
     g_autofree char *elapsed = quantity_format_duration(seconds * 1000);
     g_autofree char *size = quantity_format_size(bytes);
 
-    fprintf(stderr, WIPE_LINE "%s... %s%s%s", progress->doing, elapsed, bytes ? ", " : "",
+    fprintf(stderr, WIPE_LINE "%s... %s%s%s", progress->activity, elapsed, bytes ? ", " : "",
             bytes ? size : "");
 }
 
@@ -46,14 +46,14 @@ static void *keep_drawing(void *data)
     return NULL;
 }
 
-Progress *progress_start(const char *doing)
+Progress *progress_start(const char *activity)
 {
     /* A job in the background would draw over what the user is typing. */
-    if (!doing || !isatty(STDERR_FILENO) || terminal_is_anothers(STDERR_FILENO))
+    if (!activity || !isatty(STDERR_FILENO) || terminal_is_background(STDERR_FILENO))
         return NULL;
 
     Progress *progress = g_new0(Progress, 1);
-    progress->doing = doing;
+    progress->activity = activity;
     progress->started_us = g_get_monotonic_time();
     progress->stop = g_async_queue_new();
     progress->thread = g_thread_new("progress", keep_drawing, progress);

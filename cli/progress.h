@@ -5,9 +5,9 @@
 
 typedef struct Progress Progress;
 
-/* DOING is such as "pausing", and must outlive the result. Returns NULL, which the other functions
- * accept, if DOING is NULL or nothing would be shown. */
-Progress *progress_start(const char *doing);
+/* ACTIVITY is a word such as "pausing", and must outlive the result. Returns NULL, which the other
+ * functions accept, if ACTIVITY is NULL or nothing would be shown. */
+Progress *progress_start(const char *activity);
 
 void progress_add_bytes(Progress *progress, size_t count);
 

@@ -17,7 +17,7 @@
 
 #define PROGRAM "skopeo"
 
-/* How skopeo tells of a failure that may pass. Its own --retry-times leaves out status 5xx. */
+/* How skopeo reports a transient failure. Its own --retry-times does not cover status 5xx. */
 #define REGISTRY_FAILED \
     "status[a-z ]*:? 5\\d\\d\\b|connection reset|(:|unexpected) EOF|(i/o|handshake) timeout"
 #define REGISTRY_LIMITS "too ?many ?requests"
@@ -35,7 +35,7 @@ static bool is_on_loopback(const char *reference)
     return g_regex_match_simple("^(localhost|127(\\.\\d+){3}|\\[::1\\])(:\\d+)?/", reference, 0, 0);
 }
 
-/* skopeo refuses a tag beside a digest, which decides alone. */
+/* skopeo refuses a reference that has both a tag and a digest, so the tag is dropped. */
 static char *source_for(const char *reference)
 {
     g_autoptr(GRegex) tag = g_regex_new(":[^:/@]+(?=@)", 0, 0, NULL);
@@ -49,8 +49,8 @@ static void die_with_parent(G_GNUC_UNUSED void *unused)
     prctl(PR_SET_PDEATHSIG, SIGKILL);
 }
 
-/* Without --preserve-digests, what only Docker's format can say of an image would be lost. */
-static bool start(const char *reference, const char *directory, int complaints, GPid *pid,
+/* Without --preserve-digests, the settings that only Docker's image format has would be lost. */
+static bool start(const char *reference, const char *directory, int log_fd, GPid *pid,
                   GError **error)
 {
     g_autofree char *source = source_for(reference);
@@ -69,28 +69,27 @@ static bool start(const char *reference, const char *directory, int complaints, 
 
     return g_spawn_async_with_fds(NULL, (char **)argv, NULL,
                                   G_SPAWN_SEARCH_PATH | G_SPAWN_DO_NOT_REAP_CHILD, die_with_parent,
-                                  NULL, pid, -1, complaints, complaints, error);
+                                  NULL, pid, -1, log_fd, log_fd, error);
 }
 
-static ErrorKind kind_of_complaint(const char *complaint)
+static ErrorKind error_kind_of(const char *logged)
 {
     GRegexCompileFlags flags = G_REGEX_CASELESS | G_REGEX_RAW;
 
-    if (g_regex_match_simple(REGISTRY_LIMITS, complaint, flags, 0))
+    if (g_regex_match_simple(REGISTRY_LIMITS, logged, flags, 0))
         return ERROR_RATE_LIMITED;
-    return g_regex_match_simple(REGISTRY_FAILED, complaint, flags, 0) ? ERROR_UPSTREAM
-                                                                      : ERROR_FAILED;
+    return g_regex_match_simple(REGISTRY_FAILED, logged, flags, 0) ? ERROR_UPSTREAM : ERROR_FAILED;
 }
 
 /* skopeo logs its failure as msg="...". */
-static bool fail_as_complained(int complaints, GError **error)
+static bool fail_from_log(int log_fd, GError **error)
 {
     char text[4096] = "";
-    ssize_t length = pread(complaints, text, sizeof text - 1, 0);
+    ssize_t length = pread(log_fd, text, sizeof text - 1, 0);
     const char *marker = g_strrstr(g_strchomp(text), "msg=\"");
     g_autofree char *message = marker ? g_shell_unquote(marker + strlen("msg="), NULL) : NULL;
 
-    return fail(error, kind_of_complaint(message ?: text), "%s",
+    return fail(error, error_kind_of(message ?: text), "%s",
                 message
                     ?: length > 0 ? text
                                   : PROGRAM " failed");
@@ -99,11 +98,11 @@ static bool fail_as_complained(int complaints, GError **error)
 static bool fetch(const Upload *upload, const char *reference, const char *directory,
                   GError **error)
 {
-    auto_fd int complaints = memfd_create("complaints", MFD_CLOEXEC);
+    auto_fd int log_fd = memfd_create("complaints", MFD_CLOEXEC);
     int status = -1;
     GPid pid;
 
-    if (!start(reference, directory, complaints, &pid, error))
+    if (!start(reference, directory, log_fd, &pid, error))
         return false;
 
     g_autoptr(Progress) progress = progress_start("pulling");
@@ -115,7 +114,7 @@ static bool fetch(const Upload *upload, const char *reference, const char *direc
     waitpid(pid, &status, 0);
     if (waits[0].revents)
         return fail(error, ERROR_CANCELLED, "interrupted");
-    return status == 0 || fail_as_complained(complaints, error);
+    return status == 0 || fail_from_log(log_fd, error);
 }
 
 /* skopeo itself waits out status 429 as Retry-After says, and keeps the layers that it has. */

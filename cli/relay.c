@@ -15,7 +15,7 @@
 #include <sys/signalfd.h>
 
 enum {
-    /* After a signal, a write that takes this long is taken to have no reader. */
+    /* After a signal, a write that takes this long is assumed to have no reader. */
     STALL_MS = 2000,
     STALL_CHECK_MS = 250,
     REMOVE_TIMEOUT_MS = 15 * 1000,

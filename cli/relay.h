@@ -1,10 +1,10 @@
 /*
- * A thread that takes the client's signals while a command is in the foreground, so that they have
- * their effect even when the main thread is blocked on its output.
+ * A thread that handles the client's signals while a command is in the foreground, so that they
+ * work even when the main thread is blocked on output.
  *
- * A signal goes to the command, and a second Ctrl-C kills it. Where that cannot end the client (no
- * command runs yet, the daemon is out of reach, nobody reads the output) the relay cleans up and
- * exits with 128 plus the signal.
+ * A signal is forwarded to the command, and a second Ctrl-C kills it. If that cannot end the
+ * client, because no command runs yet, the daemon is unreachable or nobody reads the output, the
+ * relay cleans up and exits with 128 plus the signal.
  *
  * The functions are for the main thread.
  */
@@ -14,12 +14,13 @@
 
 typedef struct Relay Relay;
 
-/* Must come before any other thread starts, as threads inherit the blocking of signals. */
+/* Call this before any other thread starts, because threads inherit the signal mask. */
 Relay *relay_start(const Client *client, GError **error);
 void relay_stop(Relay *relay);
 
-/* Between these two calls a first signal waits, since the sandbox being made could not be removed.
- * The relay removes SANDBOX before it exits. It is NULL if none was made. */
+/* Between these two calls the first signal is deferred, because the sandbox that is being created
+ * could not be removed yet. The relay removes SANDBOX before it exits. SANDBOX is NULL if none was
+ * created. */
 void relay_expect_sandbox(Relay *relay);
 void relay_own_sandbox(Relay *relay, const char *sandbox);
 

@@ -85,7 +85,7 @@ static json_object *upload(const Source *source, Client *client, const char *san
         .route = {"sandboxes", sandbox, "file"},
         .query = {{"path", path}, {"user", user}, {"mode", source->mode & S_IXUSR ? "755" : "644"}},
         .streamed = true,
-        .doing = "copying",
+        .activity = "copying",
     };
     g_autoptr(Call) call = call_new(client, &request);
     size_t length;

@@ -1,4 +1,4 @@
-/* Finding the name that a mistyped word was meant to be. */
+/* Suggests the name that a mistyped word was meant to be. */
 #pragma once
 
 #include <stddef.h>

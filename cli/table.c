@@ -41,7 +41,7 @@ char *cell_megabytes(json_object *row, const char *member)
     return megabytes < 0 ? NULL : quantity_format_size(megabytes << 20);
 }
 
-/* DIRECTION is 1 for a time to come and -1 for one gone by. Two units are enough at a glance. */
+/* DIRECTION is 1 for a future time and -1 for a past one. The result has at most two units. */
 static char *time_from_now(const char *timestamp, int direction)
 {
     g_autoptr(GDateTime) time = g_date_time_new_from_iso8601(timestamp, NULL);

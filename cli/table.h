@@ -6,7 +6,7 @@
 /* Makes the text of a cell from ROW, for the table to escape and free. NULL shows as "-". */
 typedef char *Cell(json_object *row, const char *member);
 
-/* A list of columns ends in a zero. */
+/* A list of columns ends in a zeroed entry. */
 typedef struct {
     const char *title;
     const char *member;

@@ -32,7 +32,7 @@ json_object *terminal_size(void)
     return size;
 }
 
-bool terminal_is_anothers(int fd)
+bool terminal_is_background(int fd)
 {
     pid_t foreground = tcgetpgrp(fd);
 

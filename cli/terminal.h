@@ -1,4 +1,4 @@
-/* The caller's terminal, lent to a command on a pty. */
+/* The caller's terminal, while a command on a pty uses it. */
 #pragma once
 
 #include "common/message.h"
@@ -19,4 +19,4 @@ void terminal_restore(Terminal *terminal);
 json_object *terminal_size(void);
 
 /* Whether FD is a terminal on which another job is in the foreground. */
-bool terminal_is_anothers(int fd);
+bool terminal_is_background(int fd);

@@ -69,7 +69,7 @@ bool transfer_download(Call *call, int fd, const char *name, GError **error)
     return count == 0;
 }
 
-/* Carries the call's own error past the archiver, which knows only errno. */
+/* Carries the call's GError past the archiver, which knows only errno. */
 typedef struct {
     Call *call;
     GError *failure;

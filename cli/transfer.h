@@ -1,4 +1,4 @@
-/* Bytes between descriptors and calls, in constant memory. NAME is for error messages. */
+/* Copies bytes between descriptors and calls, in constant memory. NAME is for error messages. */
 #pragma once
 
 #include "cli/client.h"

@@ -13,7 +13,7 @@ enum {
     FIXED_TIME = 946684800
 };
 
-/* One reading of a directory, into either a checksum or a call. */
+/* One pass over a directory, which feeds either a checksum or a call. */
 typedef struct {
     const Upload *upload;
     const Ignore *ignore;
@@ -33,7 +33,7 @@ static TreeChoice choose(const char *name, struct stat *status, void *context)
                             .st_size = status->st_size,
                             .st_nlink = 1,
                             .st_mtime = FIXED_TIME};
-    return pass->ignore && g_str_has_prefix(name, "./") ? ignore_judge(pass->ignore, name + 2)
+    return pass->ignore && g_str_has_prefix(name, "./") ? ignore_match(pass->ignore, name + 2)
                                                         : TREE_TAKE;
 }
 
@@ -66,7 +66,7 @@ static char *compute_digest(const Upload *upload, const char *path, const Ignore
                             GError **error)
 {
     g_autoptr(GChecksum) checksum = g_checksum_new(G_CHECKSUM_SHA256);
-    g_autoptr(Progress) progress = progress_start(upload->doing);
+    g_autoptr(Progress) progress = progress_start(upload->activity);
     KeyUse pass = {upload, ignore, .checksum = checksum, .progress = progress};
 
     return pack(&pass, path, error) ? g_strdup(g_checksum_get_string(checksum)) : NULL;
@@ -77,7 +77,7 @@ static Call *start_call(const Upload *upload)
     return call_new(upload->client, &(Request){.method = "POST",
                                                .route = {"archives"},
                                                .streamed = true,
-                                               .doing = upload->doing,
+                                               .activity = upload->activity,
                                                .cancel_fd = upload->cancel_fd});
 }
 
@@ -91,7 +91,7 @@ char *upload_directory(const Upload *upload, const char *path, const Ignore *ign
     g_autofree char *digest = compute_digest(upload, path, ignore, error);
     Request lookup = {.route = {"archives", digest}, .cancel_fd = upload->cancel_fd};
 
-    /* Whatever else fails the look-up will fail the upload too, which then tells. */
+    /* Any other failure of the lookup also fails the upload, which then reports it. */
     if (!digest || client_tell(upload->client, &lookup, NULL))
         return g_steal_pointer(&digest);
 

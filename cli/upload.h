@@ -1,6 +1,6 @@
 /*
- * The archives that a build reads, on their way to the daemon. Both functions return the digest by
- * which the daemon knows the archive, for the caller to free.
+ * Uploads the archives that a build reads. Both functions return the archive's digest on the
+ * daemon, which the caller frees.
  */
 #pragma once
 
@@ -9,8 +9,8 @@
 
 typedef struct {
     Client *client;
-    const char *doing; /* as in a Request */
-    int cancel_fd;     /* likewise */
+    const char *activity; /* as in a Request */
+    int cancel_fd;        /* likewise */
 } Upload;
 
 /* The same names, modes and contents always make the same archive, which is sent only if the daemon

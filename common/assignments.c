@@ -156,7 +156,7 @@ static bool take_all(const char *text, GPtrArray *assignments, GError **error)
     Cursor cursor = {text, 1};
 
     while (*cursor.at != '\0') {
-        /* On any line, because files get joined with cat. */
+        /* A byte order mark may start any line, because files get concatenated. */
         if (strncmp(cursor.at, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
             cursor.at += strlen(BYTE_ORDER_MARK);
         if (finish_line(&cursor))

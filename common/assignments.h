@@ -23,9 +23,9 @@ typedef struct {
     unsigned line;
 } Assignment;
 
-/* An array that owns its Assignments, in the order of the text; a key may come more than once.
- * Errors name the line, and never quote a value, which may be a secret. */
+/* Returns an array that owns its Assignments, in the order of the text. A key may appear more than
+ * once. Errors name the line but never quote a value, because it may be a secret. */
 GPtrArray *assignments_parse(const char *text, size_t length, GError **error);
 
-/* The same for a file or a pipe. Errors also name PATH. */
+/* As assignments_parse(), for a file or a pipe. Errors also name PATH. */
 GPtrArray *assignments_load(const char *path, GError **error);

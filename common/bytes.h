@@ -1,4 +1,4 @@
-/* The two ends of a flow of bytes. */
+/* Callbacks that write and read a stream of bytes. */
 #pragma once
 
 #include "common/errors.h"

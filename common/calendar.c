@@ -7,7 +7,7 @@ enum {
     FURTHEST_DAYS = 1000 * 365
 };
 
-/* What a shorter date lacks is taken from here. */
+/* The parts that a shorter date omits are taken from here. */
 #define FIRST_MOMENT "0000-01-01T00:00:00"
 
 /* Only a time of day may have a fraction or a zone after it. */
@@ -27,7 +27,7 @@ static bool parse_date(const char *text, int64_t *moment)
     return timestamp_parse(whole, moment);
 }
 
-/* A number alone might be a year, or seconds since 1970. */
+/* A bare number is refused, because it could be a year or seconds since 1970. */
 static bool parse_age(const char *text, int64_t now, int64_t *moment)
 {
     int64_t age;
@@ -50,7 +50,7 @@ bool calendar_parse(const char *text, int64_t now, int64_t *moment, GError **err
                     "2h for two hours ago",
                     text);
 
-    /* To those who take it, 0 means that there is none. */
+    /* Callers treat 0 as "no time", so the result is at least 1. */
     *moment = CLAMP(*moment, 1, now + (int64_t)FURTHEST_DAYS * DAY_MS);
     return true;
 }

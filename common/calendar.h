@@ -1,4 +1,4 @@
-/* Moments as people name them. All are in UTC unless they say otherwise. */
+/* Dates and times as people type them. They are in UTC unless they name a zone. */
 #pragma once
 
 #include "common/errors.h"

@@ -2,7 +2,7 @@
 
 #include <errno.h>
 
-/* Where two kinds share a code, a client takes it for the first. */
+/* If two kinds share a code, a client maps the code to the first. */
 static const struct {
     const char *code;
     unsigned http_status;

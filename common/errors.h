@@ -1,4 +1,4 @@
-/* The ways hutch can fail. One table gives each its API code, HTTP status and exit status. */
+/* hutch's errors. One table gives each kind its API code, HTTP status and exit status. */
 #pragma once
 
 #include <glib.h>
@@ -55,10 +55,10 @@ GQuark hutch_error_quark(void);
 /* Sets *ERROR and returns false, so that a function can end with `return fail(...)`. */
 bool fail(GError **error, ErrorKind kind, const char *format, ...) G_GNUC_PRINTF(3, 4);
 
-/* The same for a failed system call: errno picks the kind, and its text ends the message. */
+/* As fail(), for a failed system call. errno selects the kind, and its text ends the message. */
 bool fail_errno(GError **error, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
-/* With ERROR_CANCELLED. */
+/* Fails with ERROR_CANCELLED. */
 bool fail_caller_gone(GError **error);
 
 /* Puts "CONTEXT: " before the message of an error that is already set, and returns false. */
@@ -72,7 +72,7 @@ const char *error_code(const GError *error);
 unsigned error_http_status(const GError *error);
 int error_exit_status(const GError *error);
 
-/* Whether the request was refused for the sake of other work, and may succeed once that is done. */
+/* Whether the request was refused because of other work, so that a later retry may succeed. */
 bool error_is_overload(const GError *error);
 
 /* The kind that an API code stands for; ERROR_FAILED for a code from a newer release. */

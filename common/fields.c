@@ -141,7 +141,7 @@ bool fields_read(json_object *body, const Field *fields, void *target, GError **
     return true;
 }
 
-/* The number or truth value that TEXT spells, or NULL. */
+/* Returns the number or boolean that TEXT spells, or NULL. */
 static json_object *typed_value(FieldType type, const char *text)
 {
     gint64 number;

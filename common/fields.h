@@ -1,4 +1,5 @@
-/* Reads the members of a JSON body, or a query's parameters, into a struct, by a table. */
+/* Reads the members of a JSON body, or a query's parameters, into a struct that a table
+ * describes. */
 #pragma once
 
 #include "common/errors.h"
@@ -13,7 +14,7 @@ typedef enum {
     FIELD_CHOICE,    /* int: the index in `choices` */
     FIELD_TEXTS,     /* json_object *: an array of one or more strings */
     FIELD_TEXT_MAP,  /* json_object *: an object of strings */
-    FIELD_VARIABLES, /* the same, with names that an environment can hold */
+    FIELD_VARIABLES, /* as FIELD_TEXT_MAP, with names valid in an environment */
     FIELD_OBJECT,    /* a struct, read by `members` */
     FIELD_ANY,       /* json_object * */
 } FieldType;
@@ -33,12 +34,13 @@ typedef struct Field {
 #define FIELD(key, type_, struct_, member) \
     .name = (key), .type = FIELD_##type_, .offset = offsetof(struct_, member)
 
-/* What is absent or null leaves its member of TARGET alone, and what the table lacks is an error.
- * The texts and objects are borrowed from the source. */
+/* A member that is absent or null leaves TARGET unchanged. A member that the table does not list is
+ * an error. Strings and objects are borrowed from BODY. */
 bool fields_read(json_object *body, const Field *fields, void *target, GError **error);
 
-/* The same for a query, in which every value is a string. */
+/* As fields_read(), for a query, in which every value is a string. */
 bool fields_read_query(json_object *query, const Field *fields, void *target, GError **error);
 
-/* The strings of a FIELD_TEXTS, which may be NULL, ending in NULL. Free only the array. */
+/* Returns the strings of a FIELD_TEXTS, which may be NULL, as a NULL-terminated array. Free only
+ * the array. */
 const char **fields_texts(json_object *texts);

@@ -179,7 +179,7 @@ bool files_publish(const char *from, const char *to, GError **error)
     g_auto(GStrv) names = files_list(from);
     g_autofree char *parent = g_path_get_dirname(to);
 
-    /* The disk gets all the data at once, before anything waits for a part of it. */
+    /* Start writeback for all files first, so that the syncs below overlap. */
     for (char **name = names; *name; name++) {
         g_autofree char *path = files_path(from, "%s", *name);
         auto_fd int fd = files_open(path, O_RDONLY, NULL);

@@ -1,4 +1,4 @@
-/* Files in the state directory: shared by hard link, copied sparsely, and made durable. */
+/* File operations for the state directory: hard links, sparse copies and durable writes. */
 #pragma once
 
 #include "common/errors.h"
@@ -9,8 +9,8 @@
 /* DIRECTORY/NAME, where NAME is a format. The caller frees it. */
 char *files_path(const char *directory, const char *name, ...) G_GNUC_PRINTF(2, 3);
 
-/* Each returns a descriptor, or -1. A new file is readable by all: the
- * directory that holds it decides who can reach it. */
+/* Each returns a descriptor, or -1. A new file is world-readable, because the mode of its directory
+ * controls access. */
 int files_open(const char *path, int flags, GError **error);
 int files_create(const char *path, GError **error);
 
@@ -23,22 +23,22 @@ json_object *files_read_json(const char *path, GError **error);
 /* Replaces a file in one durable step. */
 bool files_replace_json(const char *path, json_object *content, GError **error);
 
-/* Writes a value to a file of the kernel's, in /proc or /sys. */
+/* Writes a value to a kernel file in /proc or /sys. */
 bool files_set(const char *path, const char *value, GError **error);
 
 bool files_link(const char *from, const char *to, GError **error);
 
-/* Copies share blocks where the file system has reflinks. That of a whole file keeps its holes. */
+/* Copies share blocks if the file system has reflinks. Copying a whole file preserves its holes. */
 bool files_copy(const char *from, const char *to, GError **error);
 bool files_copy_range(int from, int to, off_t start, off_t end, GError **error);
 
-/* Finds the first stretch of data in FD between *START and LIMIT, or returns false. */
+/* Finds the first data extent in FD between *START and LIMIT, or returns false. */
 bool files_next_data(int fd, off_t *start, off_t *end, off_t limit);
 
-/* The names in a directory, sorted; none if it cannot be read. */
+/* Returns the sorted names in a directory. The list is empty if the directory cannot be read. */
 GStrv files_list(const char *directory);
 
-/* Renames the directory FROM to TO once all that it holds is on disk, and syncs the rename. */
+/* Syncs the files in the directory FROM, renames it to TO, and syncs the rename. */
 bool files_publish(const char *from, const char *to, GError **error);
 bool files_sync(const char *path, GError **error);
 

@@ -1,10 +1,10 @@
 /*
  * GnuTLS's source of random bytes, replaced by the kernel's.
  *
- * GnuTLS 3.7 makes a generator for each thread that asks, and frees none until the process ends.
- * With a thread for each connection, and for each start under libvirt, that is a leak without a
- * bound. The library calls this function by its public name, so a program's own definition comes
- * first.
+ * GnuTLS 3.7 creates a generator for each thread that uses it, and frees none until the process
+ * ends. With a thread for each connection, and for each start under libvirt, that is an unbounded
+ * leak. The library calls this function by its public name, so a program's own definition overrides
+ * it.
  */
 #include <gnutls/crypto.h>
 #include <stdlib.h>

@@ -5,7 +5,7 @@
 #include <glib.h>
 #include <stdio.h>
 
-/* There is one standard error, and GLib has one handler for it, so these are the process's too. */
+/* These are global because the process has one standard error and GLib has one log handler. */
 static _Atomic bool as_json, with_requests;
 static _Thread_local const char *request_id;
 
@@ -34,7 +34,7 @@ static void append_text(GString *line, const char *time, const char *level, cons
     append_escaped(line, message);
 }
 
-/* In JSON, the line also gets the members of FIELDS, which is changed. */
+/* A JSON line also includes the members of FIELDS, which this modifies. */
 static void write_line(const char *level, const char *message, json_object *fields)
 {
     g_autoptr(GDateTime) now = g_date_time_new_now_utc();

@@ -3,9 +3,9 @@
 
 #include <stdint.h>
 
-/* The settings log-format and log-requests. */
+/* Applies the settings log-format and log-requests. */
 void log_configure(const char *format, const char *requests);
 
-/* Until the request ends, this thread's lines bear its ID, which must last as long. */
+/* Adds ID to this thread's log lines until the request ends. ID must stay valid until then. */
 void log_begin_request(const char *id);
 void log_end_request(const char *method, const char *path, unsigned status, int64_t elapsed_us);

@@ -37,7 +37,8 @@ json_object *message_parse(const char *text, size_t length, const char **why)
     return NULL;
 }
 
-/* json-c also knows single quotes, which would hide values from this count. */
+/* json-c also accepts single quotes, which would hide values from this count, so they are
+ * rejected. */
 size_t message_parse_cost(const char *text, size_t length)
 {
     size_t weight = 0;

@@ -27,8 +27,9 @@ static inline void json_put_at(json_object **object)
  * it at a constant description. */
 json_object *message_parse(const char *text, size_t length, const char **why);
 
-/* Roughly what parsing TEXT would allocate, in hundreds of bytes, and at least the number of values
- * beneath the top. Its length says little, as `{}` takes most of a kilobyte. */
+/* Estimates the memory that parsing TEXT would allocate, in hundreds of bytes. The result is at
+ * least the number of nested values. The text's length is a poor estimate, because `{}` alone takes
+ * most of a kilobyte. */
 size_t message_parse_cost(const char *text, size_t length);
 
 /* The compact text of MESSAGE, valid until MESSAGE changes. LENGTH may be NULL. */

@@ -1,11 +1,11 @@
-/* One of the `notices` with which the API tells what became of a sandbox's workspaces. */
+/* The `notices` with which the API reports what happened to a sandbox's workspaces. */
 #pragma once
 
 #include "common/message.h"
 
 #include <glib.h>
 
-/* Whether it says that a write is not where its command put it. */
+/* Whether the notice says that a write was not saved at the path that the command wrote. */
 static inline bool notice_is_failure(json_object *notice)
 {
     const char *kind = message_string(notice, "kind", "");
@@ -13,7 +13,7 @@ static inline bool notice_is_failure(json_object *notice)
     return g_str_equal(kind, "unsaved") || g_str_equal(kind, "conflict");
 }
 
-/* NULL past the last of those in ANSWER. */
+/* Returns NULL if INDEX is past the last notice in ANSWER. */
 static inline json_object *notice_at(json_object *answer, size_t index)
 {
     json_object *notices = message_member(answer, "notices", json_type_array);
@@ -21,7 +21,7 @@ static inline json_object *notice_at(json_object *answer, size_t index)
     return notices ? json_object_array_get_idx(notices, index) : NULL;
 }
 
-/* A line for a person, which the caller frees. */
+/* Formats a notice as one line, which the caller frees. */
 static inline char *notice_text(json_object *notice)
 {
     bool has_path = message_string(notice, "path", NULL);
@@ -31,7 +31,8 @@ static inline char *notice_text(json_object *notice)
                            message_string(notice, "message", ""));
 }
 
-/* All of ANSWER's as lines, which the caller frees. Sets *FAILED if one is a failure. */
+/* Formats all notices in ANSWER as lines, which the caller frees. Sets *FAILED if any is a
+ * failure. */
 static inline char *notices_text(json_object *answer, bool *failed)
 {
     GString *lines = g_string_new(NULL);

@@ -7,7 +7,8 @@
 /* Up to here a double holds every whole number. */
 #define LARGEST_QUANTITY 0x1p53
 
-/* A table of units goes from the largest down, and ends in a zero. The first name is printed. */
+/* A table of units is sorted from the largest down, and ends in a zeroed entry. A unit's first name
+ * is the one that is printed. */
 typedef struct {
     int64_t worth;
     const char *names[6];
@@ -104,7 +105,7 @@ bool quantity_parse_size(const char *text, int64_t *bytes, GError **error)
     return round_to_whole(text, number * unit->worth, bytes, error);
 }
 
-/* Each part needs a smaller unit than the one before, which catches slips such as "1m30m". */
+/* Each part needs a smaller unit than the one before, which catches typos such as "1m30m". */
 static bool add_up_parts(const char *cursor, double *total)
 {
     const Unit *allowed = time_units;

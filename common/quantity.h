@@ -14,5 +14,5 @@ bool quantity_parse_duration(const char *text, int64_t *milliseconds, GError **e
 /* "512 MB", "1.5 GB": rounded to a tenth of the unit. The caller frees the result. */
 char *quantity_format_size(int64_t bytes);
 
-/* "1h30m", "500ms": exact, and "0s" for anything less. The caller frees the result. */
+/* "1h30m", "500ms": exact, and "0s" for zero or less. The caller frees the result. */
 char *quantity_format_duration(int64_t milliseconds);

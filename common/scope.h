@@ -30,7 +30,7 @@ static inline void unlock_at(pthread_mutex_t **mutex)
 #define auto_fd __attribute__((cleanup(close_fd_at)))
 #define auto_free __attribute__((cleanup(free_at)))
 
-/* Takes a descriptor or a pointer out of such a variable, to outlive the scope. */
+/* Takes a descriptor or a pointer out of such a variable, so that it outlives the scope. */
 static inline int steal_fd(int *fd)
 {
     int stolen = *fd;
@@ -46,7 +46,7 @@ static inline int steal_fd(int *fd)
         stolen_;                          \
     })
 
-/* Holds a pthread mutex to the end of the enclosing block. */
+/* Holds a pthread mutex to the end of the enclosing block. Code with GLib uses GMutexLocker. */
 #define LOCK_SCOPE(mutex)                                                           \
     __attribute__((cleanup(unlock_at), unused)) pthread_mutex_t *locked_ = (mutex); \
     pthread_mutex_lock(locked_)

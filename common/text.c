@@ -44,7 +44,7 @@ char *text_normalize(const char *text, size_t length, GError **error)
     return g_string_free(g_steal_pointer(&plain), false);
 }
 
-/* Without a byte order mark, it shows in a first two characters that are ASCII. */
+/* Without a byte order mark, UTF-16 is recognised by two leading ASCII characters. */
 static bool is_utf16(const char *text, size_t length)
 {
     if (length >= 2 && (memcmp(text, "\xff\xfe", 2) == 0 || memcmp(text, "\xfe\xff", 2) == 0))
@@ -91,7 +91,7 @@ GBytes *text_normalize_code(const char *code, size_t length, GError **error)
 
 GBytes *text_read(const char *path, size_t limit, GError **error)
 {
-    /* One byte more than the limit tells a file that is too large, endless ones too. */
+    /* Reading one byte past the limit detects a file that is too large, even an endless one. */
     g_autofree char *text = g_malloc(limit + 1);
     auto_fd int fd = open(path, O_RDONLY | O_CLOEXEC);
     size_t length = 0;

@@ -1,4 +1,4 @@
-/* Text files as editors save them. */
+/* Text files and their encodings. */
 #pragma once
 
 #include "common/message.h"
@@ -12,19 +12,19 @@
 char *text_normalize(const char *text, size_t length, GError **error);
 
 /*
- * The program CODE as its interpreter expects it: without a byte order mark, and with every line
- * ending as "\n". Fails for UTF-16. Any other encoding stays, and so does a carriage return within
- * a line. What holds a zero byte is an archive or has a payload, and stays exactly as it is.
+ * Returns the program CODE without a byte order mark and with every line ending as "\n". Fails for
+ * UTF-16. Other encodings, and carriage returns within a line, are preserved. Code that contains a
+ * zero byte is an archive or carries a payload, and is returned unchanged.
  */
 GBytes *text_normalize_code(const char *code, size_t length, GError **error);
 
-/* What the file or pipe PATH holds, as it is. Fails if that is more than LIMIT bytes. */
+/* Returns the raw contents of the file or pipe PATH. Fails if they exceed LIMIT bytes. */
 GBytes *text_read(const char *path, size_t limit, GError **error);
 
-/* Past the white space, of any script, that the UTF-8 at TEXT begins with. */
+/* Skips the Unicode white space at the start of the UTF-8 string TEXT. */
 const char *text_skip_space(const char *text);
 
-/* The length of the UTF-8 TEXT without the white space that it ends in. */
+/* Returns the length of the UTF-8 string TEXT without its trailing white space. */
 size_t text_trimmed_length(const char *text, size_t length);
 
 /* The text of VALUE, with U+FFFD for what is not UTF-8. Takes VALUE; the caller frees the text. */

@@ -42,7 +42,7 @@ static void database_open(Database *database, const char *path)
         !(database->file = fdopen(fd, "r")))
         return;
     steal_fd(&fd);
-    /* Until it has sought once, glibc asks the kernel for the position before every line. */
+    /* Until the first seek, glibc asks the kernel for the file position before every line. */
     rewind(database->file);
 }
 
@@ -64,7 +64,7 @@ static struct group *next_group(Database *groups)
     return group;
 }
 
-/* The id that NAME stands for even without an entry, or NO_ID. */
+/* Returns the id that NAME stands for even without an entry, or NO_ID. */
 static id_t evident_id(const char *name)
 {
     if (strcmp(name, "root") == 0)
@@ -180,14 +180,14 @@ static int set_ids(const Account *account, uid_t real_uid, gid_t real_gid)
     return 0;
 }
 
-/* The effective ids, since /proc/sys ignores the file system ids. The real ones stay root's, so the
- * user cannot signal or trace this thread. */
+/* This sets the effective ids, because /proc/sys ignores the file system ids. The real ids stay
+ * root's, so the user cannot signal or trace this thread. */
 int account_assume(const Account *account)
 {
     return set_ids(account, NO_ID, NO_ID);
 }
 
-/* The user's id goes first: with root's come the capabilities that the rest needs. */
+/* The uid is restored first, because that brings back the capabilities that the rest needs. */
 int account_drop(void)
 {
     return syscall(SYS_setresuid, NO_ID, 0, NO_ID) < 0 ? -errno : account_assume(&(Account){0});

@@ -23,18 +23,18 @@ typedef struct {
 int account_find(const char *user, Account *account, Failure *failure);
 void account_clear(Account *account);
 
-/* Gives the calling thread, and no other, the account's rights to files for the rest of its life.
- */
+/* Gives the calling thread, and no other, the account's file permissions. */
 int account_assume(const Account *account);
 
 /* Gives the thread root's rights again. */
 int account_drop(void);
 
-/* After account_assume(): no file's permissions stop the thread. What it makes is still the
- * account's. */
+/* Call this after account_assume(). The thread then bypasses file permissions, but new files still
+ * belong to the account. */
 int account_override_permissions(void);
 
-/* Makes the calling task the account, for good. Safe in a child that shares the agent's memory. */
+/* Switches the calling task to the account permanently. It is safe in a child that shares the
+ * agent's memory. */
 int account_become(const Account *account);
 
 /* The name of an id, or else its number. */

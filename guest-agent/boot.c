@@ -3,7 +3,7 @@
 #include "common/scope.h"
 #include "guest-agent/image.h"
 #include "guest-agent/knob.h"
-#include "guest-agent/runtime.h"
+#include "guest-agent/run-dir.h"
 
 #include <err.h>
 #include <fcntl.h>
@@ -41,7 +41,8 @@ static const struct {
     {"devtmpfs", "/dev", MS_NOSUID, "mode=755,size=1m"},
     {"devpts", "/dev/pts", MS_NOSUID | MS_NOEXEC, "gid=5,mode=620,ptmxmode=666"},
     {"mqueue", "/dev/mqueue", NO_PROGRAMS, NULL},
-    /* No process can be killed to free these two, so together they stay well below all memory. */
+    /* Killing a process does not free these two, so together they are limited to well below all
+     * memory. */
     {"tmpfs", "/dev/shm", NO_PRIVILEGE, "mode=1777,size=50%"},
     {"tmpfs", "/run", NO_PRIVILEGE, "mode=755,size=10%"},
 };
@@ -66,7 +67,7 @@ static const struct {
     {"/proc/sys/fs/inotify/max_user_watches", "524288"},
     {"/proc/sys/fs/inotify/max_queued_events", "65536"},
     {"/proc/sys/net/ipv4/ping_group_range", "0 2147483647"},
-    /* Each of these would wake an idle guest every second or oftener. */
+    /* Each of these would wake an idle guest at least once a second. */
     {"/proc/sys/vm/compaction_proactiveness", "0"},
     {"/proc/sys/vm/stat_interval", "60"},
 };
@@ -107,7 +108,8 @@ static Layers mount_layers(void)
     int count = image_mount_layers("/dev/vda", "/layers");
 
     /* Zeroing inode tables in the background would wake an idle guest and grow its disk file.
-     * Writing a replaced file out as it is closed would guard nothing on a disk with no journal. */
+     * Flushing a replaced file when it is closed would protect nothing on a disk with no
+     * journal. */
     mount_at("/dev/vdb", "/disk", "ext4", MS_NOATIME, "noinit_itable,noauto_da_alloc");
     make_directory("/disk/upper", 0755);
     make_directory("/disk/work", 0755);
@@ -126,7 +128,7 @@ static void switch_root(void)
         err(EXIT_FAILURE, "cannot switch to the new root");
 }
 
-static void furnish_root(void)
+static void populate_root(void)
 {
     for (size_t i = 0; i < COUNT(directories); i++)
         if (mkdir(directories[i].path, directories[i].mode) < 0 && errno != EEXIST)
@@ -151,7 +153,7 @@ static void raise_limits(void)
         err(EXIT_FAILURE, "cannot raise the resource limits");
 }
 
-static void raise_loopback(void)
+static void bring_up_loopback(void)
 {
     struct ifreq request = {.ifr_name = "lo", .ifr_flags = IFF_UP};
     auto_fd int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
@@ -168,10 +170,10 @@ Layers boot(void)
 
     Layers layers = mount_layers();
     switch_root();
-    furnish_root();
-    runtime_restore_directories(layers.image);
+    populate_root();
+    run_dir_restore(layers.image);
     raise_limits();
-    raise_loopback();
+    bring_up_loopback();
     umask(022);
     return layers;
 }

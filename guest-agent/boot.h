@@ -1,5 +1,5 @@
-/* From the initramfs to a usable system. A failure here ends the guest, with a line on the console.
- */
+/* Boots from the initramfs to a usable system. A failure here ends the guest, with a message on the
+ * console. */
 #pragma once
 
 #include <stdbool.h>

@@ -15,13 +15,14 @@
 #define CONTROLLERS "+cpu +memory +pids"
 
 enum {
-    /* For the agent's buffers and the kernel's own reserves, with a share of all memory on top. */
+    /* Reserved for the agent's buffers and the kernel's own reserves, plus a share of all
+     * memory. */
     AGENT_MEMORY = 16 * 1024 * 1024,
     AGENT_MEMORY_SHARE = 64,
     NEXT_COMMAND_MEMORY = 6 * 1024 * 1024,
     /* A fork bomb runs out of tasks before it runs out of memory. */
     MEMORY_PER_TASK = 384 * 1024,
-    MOST_TASKS = 8192,
+    MAX_TASKS = 8192,
     /* All commands together weigh half as much as any one thread of the agent. */
     CPU_WEIGHT = 50,
     /* Not IN_MODIFY, which the kernel itself raises for `cgroup.events`. */
@@ -66,15 +67,15 @@ Cgroups *cgroups_new(void)
     pthread_mutex_init(&cgroups->lock, NULL);
     cgroups->spare = CGROUP_NONE;
     cgroups->command_memory = memory - NEXT_COMMAND_MEMORY;
-    cgroups->command_tasks = tasks < MOST_TASKS ? tasks : MOST_TASKS;
+    cgroups->command_tasks = tasks < MAX_TASKS ? tasks : MAX_TASKS;
     if ((errno = -make_parent(memory, 4 * cgroups->command_tasks)) ||
         (cgroups->watcher = inotify_init1(IN_NONBLOCK | IN_CLOEXEC)) < 0)
         return NULL;
-    /* Root could remove the spare. */
+    /* Root could remove the spare cgroup. */
     return inotify_add_watch(cgroups->watcher, PARENT, IN_DELETE) < 0 ? NULL : steal(&cgroups);
 }
 
-/* With no command there is nothing to stop, and so nothing to undo after a restore. */
+/* With no commands there is nothing to freeze, and so nothing to thaw after a restore. */
 static void update_freezer(Cgroups *cgroups)
 {
     bool frozen = cgroups->wants_frozen && cgroups->in_use > 0;
@@ -142,7 +143,8 @@ static void destroy(Cgroups *cgroups, Cgroup *cgroup)
             rmdir(entry->fts_path);
 }
 
-/* Puts CGROUP in the spare's place and returns the spare, as a command comes (1) or goes (-1). */
+/* Makes CGROUP the spare and returns the old spare. COMMANDS is 1 when a command starts, and -1
+ * when one ends. */
 static Cgroup swap_spare(Cgroups *cgroups, Cgroup cgroup, int commands)
 {
     LOCK_SCOPE(&cgroups->lock);

@@ -2,9 +2,9 @@
  * Each command has a cgroup of its own, beneath one parent. The parent's limits leave room for the
  * agent, which stays outside, and a command's limits leave room for the next command.
  *
- * Making and removing a cgroup takes longer than a short command runs, so one that a command has
- * left empty and as it found it serves the next command. A BPF program that root has attached
- * to it goes unnoticed, and stays.
+ * Creating and removing a cgroup takes longer than a short command runs, so a cgroup that a command
+ * leaves empty and unmodified is reused for the next command. A BPF program that root has attached
+ * to it is not detected, and stays attached.
  */
 #pragma once
 
@@ -14,7 +14,7 @@ typedef struct Cgroups Cgroups;
 
 typedef struct {
     int fd;     /* its directory, or -1 when there is no cgroup */
-    int events; /* polls with POLLPRI when cgroup_is_populated() may give another answer */
+    int events; /* reports POLLPRI when cgroup_is_populated() may have changed */
     int watch;  /* for edits to it, or -1 */
     unsigned long edits_before;
     char path[64];
@@ -22,7 +22,7 @@ typedef struct {
 
 #define CGROUP_NONE ((Cgroup){.fd = -1, .events = -1, .watch = -1})
 
-/* Sets up the parent. Lasts for ever. NULL and errno on failure. */
+/* Sets up the parent cgroup. The result is never freed. On failure, returns NULL and sets errno. */
 Cgroups *cgroups_new(void);
 
 /* Stops or continues all commands. Cheap when nothing changes. */

@@ -16,7 +16,7 @@ typedef struct {
     bool has_pty;
     struct winsize window;
     int64_t timeout_ms;  /* 0 for none */
-    bool spares_orphans; /* the time-out lapses when the command exits */
+    bool spares_orphans; /* the time-out is cancelled when the command exits */
 } Command;
 
 /* COMMAND starts zeroed, and borrows from MESSAGE and ACCOUNT. */

@@ -138,7 +138,8 @@ static bool serve(void *argument)
     return !request->acts_as_user || account_drop() == 0;
 }
 
-/* The link's reading thread may not send, so this one, started while there was room, answers. */
+/* The link's reading thread may not send, so this thread sends the refusals. It was started while
+ * memory was available. */
 static void *refuse(void *argument)
 {
     const Dispatcher *dispatcher = argument;

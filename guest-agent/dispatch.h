@@ -6,7 +6,7 @@
 
 typedef struct Dispatcher Dispatcher;
 
-/* Lasts for ever. NULL and errno on failure. */
+/* The result is never freed. On failure, returns NULL and sets errno. */
 Dispatcher *dispatcher_new(const Agent *agent);
 
 /* The link's `accept` handler. Its context is the dispatcher. */

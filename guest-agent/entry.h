@@ -1,4 +1,4 @@
-/* The ENTRY of proto/README.md. */
+/* Builds the ENTRY object of proto/README.md. */
 #pragma once
 
 #include "common/message.h"

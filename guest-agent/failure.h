@@ -1,6 +1,7 @@
 /*
- * Why a request failed, as the host is told. Throughout the agent, a function that takes a Failure
- * returns a negative errno after filling it in. One that leaves it empty has lost its stream.
+ * Why a request failed, as reported to the host. Throughout the agent, a function that takes a
+ * Failure fills it in and returns a negative errno. If it leaves the Failure empty, the stream is
+ * lost.
  */
 #pragma once
 
@@ -13,7 +14,7 @@ typedef struct {
 int fail(Failure *failure, const char *code, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 
-/* CAUSE, a negative errno, picks the code, ends the message and is returned. */
+/* CAUSE is a negative errno. It selects the code, its text ends the message, and it is returned. */
 int fail_with(Failure *failure, int cause, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 

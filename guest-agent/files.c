@@ -3,7 +3,7 @@
 #include "guest-agent/metadata.h"
 #include "guest-agent/operations.h"
 #include "guest-agent/path.h"
-#include "proto/parcel.h"
+#include "proto/send-buffer.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -50,12 +50,12 @@ static int open_regular(Request *request, const char *verb, int flags, mode_t mo
 
 static int send_contents(Request *request, int fd)
 {
-    auto_free Parcel *parcel = malloc(sizeof *parcel);
+    auto_free SendBuffer *send_buffer = malloc(sizeof *send_buffer);
     ssize_t count = -1;
 
-    while (parcel && (count = read(fd, parcel->data, PARCEL_ROOM)) > 0) {
+    while (send_buffer && (count = read(fd, send_buffer->data, SEND_BUFFER_BYTES)) > 0) {
         int result =
-            stream_send_parcel(request->stream, CHANNEL_MAIN, parcel, count, DEADLINE_NEVER);
+            stream_send_buffer(request->stream, CHANNEL_MAIN, send_buffer, count, DEADLINE_NEVER);
         if (result < 0)
             return result;
     }
@@ -106,10 +106,10 @@ int op_file_write(Request *request)
         return result;
     if (metadata && (result = metadata_replace(fd, metadata)) < 0)
         return cannot(request, "set the metadata of", result);
-    /* Last, as a write would clear the set-id bits. */
+    /* The mode is set last, because a write would clear the set-id bits. */
     if ((has_mode && fchmod(fd, mode) < 0) || fstat(fd, &status) < 0)
         return cannot(request, "set the mode of", -errno);
-    /* Before the answer, since a program cannot be executed while it is open for writing. */
+    /* Close before answering, because a program cannot be executed while it is open for writing. */
     close_fd_at(&fd);
     return reply_entry(request, request->path, &status);
 }
@@ -119,7 +119,7 @@ int op_file_stat(Request *request)
     return reply_entry_at(request, request->path);
 }
 
-/* Beneath the top, what vanishes is left out, and a directory that cannot be read looks empty. */
+/* Below the top, a file that vanishes is left out, and an unreadable directory looks empty. */
 static int list_entry(List *list, const FTSENT *entry, OwnerCache *owners)
 {
     int cause = path_walk_failure(entry);

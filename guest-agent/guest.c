@@ -11,7 +11,7 @@
 
 enum {
     NS_PER_SECOND = 1000 * 1000 * 1000,
-    /* Text is worth at least this much, even when it is hexadecimal. */
+    /* Text has at least this much entropy, even if it is hexadecimal. */
     ENTROPY_BITS_PER_BYTE = 4,
 };
 
@@ -103,8 +103,7 @@ int op_guest_renew(Request *request)
     return result ?: reply_empty(request);
 }
 
-/* A host that has given up on the request may already have sent the thaw that was meant to follow.
- */
+/* A host that has given up on this request may already have sent the thaw that should follow it. */
 static void freeze_commands(Request *request)
 {
     cgroups_freeze(request->agent->cgroups, true);

@@ -1,4 +1,4 @@
-/* What tells one guest from its siblings. */
+/* The settings that distinguish a guest from other copies of the same snapshot. */
 #pragma once
 
 #include "guest-agent/boot.h"
@@ -7,9 +7,9 @@
 int identity_set_hostname(const Layers *layers, const char *hostname);
 void identity_set_machine_id(const char *machine_id);
 
-/* Tells programs that the guest's memory may have been copied or restored, so that they can seed
- * their generators afresh. Call it once the kernel's has been. */
+/* Tells programs that the guest's memory may have been copied or restored, so that they can reseed
+ * their random generators. Call it after the kernel's generator has been reseeded. */
 void identity_begin_generation(void);
 
-/* Replaces the image's resolv.conf, but none that a command has written. */
+/* Replaces the image's resolv.conf, unless a command has written one. */
 void identity_set_name_server(const Layers *layers, const char *address);

@@ -65,7 +65,7 @@ int image_mount_layers(const char *source, const char *directory)
 
     if (image < 0)
         return -errno;
-    /* All guests of a template would keep what was read ahead. */
+    /* Read-ahead is disabled, because every guest of the template would keep those pages. */
     posix_fadvise(image, 0, 0, POSIX_FADV_RANDOM);
     mkdir(directory, 0755);
     for (off_t offset = 0, size; (size = size_at(image, offset)) > 0; offset += size) {

@@ -1,6 +1,6 @@
 /*
- * A template's image is one erofs file system, or several laid end to end. Those are the layers of
- * an overlay, from the bottom. So a build adds to an image without reading or rewriting it.
+ * A template's image is one erofs file system, or several concatenated. They are the layers of an
+ * overlay, bottom first. So a build adds to an image without reading or rewriting it.
  */
 #pragma once
 

@@ -41,11 +41,11 @@ static void block_signals(void)
     sigprocmask(SIG_BLOCK, &signals, NULL);
 }
 
-/* What serves the link. Only the link's reading thread uses it. */
+/* The handlers' context. Only the link's reading thread uses it. */
 typedef struct {
     Dispatcher *dispatcher;
     Network *network;
-    Link *greeted; /* the host takes no stream on it before it has opened one */
+    Link *greeted; /* not usable until the host has opened a stream on it */
 } Services;
 
 static void on_connected(Link *link, void *services)

@@ -6,12 +6,12 @@
 #include <string.h>
 #include <sys/xattr.h>
 
-/* Programs that were written for E2B look for it there. */
+/* Programs written for E2B expect metadata under this prefix. */
 #define PREFIX "user.e2b."
 
 enum {
     PREFIX_LENGTH = sizeof PREFIX - 1,
-    /* Of the names and values together. ext4 keeps a file's attributes in one block. */
+    /* The limit for all names and values together. ext4 keeps a file's attributes in one block. */
     MAX_BYTES = 4096,
 };
 

@@ -40,6 +40,6 @@ int op_tree_write(Request *request);
 int op_socket_connect(Request *request);
 int op_port_connect(Request *request);
 
-/* workspace/replicas.c */
+/* replica/replicas.c */
 int op_workspace_sync(Request *request);
 int op_workspace_await(Request *request);

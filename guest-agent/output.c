@@ -3,7 +3,8 @@
 #include <string.h>
 #include <sys/param.h>
 
-/* A bit for each byte tells its channel, so the size is the same however the channels alternate. */
+/* One bit for each byte records its channel, so the size is fixed however often the channels
+ * alternate. */
 typedef struct {
     char bytes[OUTPUT_KEPT];
     uint64_t channels[OUTPUT_KEPT / 64];
@@ -13,8 +14,8 @@ struct Output {
     Ring *ring; /* NULL while no byte is kept */
     uint64_t start, end;
     LIST_HEAD(, OutputReader) readers;
-    uint64_t held_offset; /* the place of the fastest lost reader, */
-    Deadline held_until;  /* which counts before this time */
+    uint64_t held_offset; /* the offset of the fastest reader whose link was lost */
+    Deadline held_until;  /* when held_offset expires */
 };
 
 Output *output_new(void)
@@ -92,7 +93,7 @@ static size_t measure_run(const Ring *ring, size_t at, size_t length, Channel ch
 
 void output_append(Output *output, Channel channel, const char *data, size_t length)
 {
-    /* The ring is fresh from the kernel, so only the pages that get written cost memory. */
+    /* calloc() gets the ring from the kernel, so only the pages that are written cost memory. */
     if (!output->ring && !(output->ring = calloc(1, sizeof(Ring)))) {
         output->start = output->end += length;
         return;

@@ -2,8 +2,9 @@
  * A command's output: the last bytes of two channels, addressed by one offset, and its readers.
  * It has no lock, clock or descriptor of its own.
  *
- * The writer may run OUTPUT_LEAD ahead of the fastest reader. The rest of the log is history: what
- * a reader has taken can still be lost on its way to the host, which then asks for it again.
+ * The writer may run OUTPUT_LEAD ahead of the fastest reader. The rest of the log is kept because
+ * data that a reader has taken can still be lost on its way to the host, which then asks for it
+ * again.
  */
 #pragma once
 
@@ -27,14 +28,14 @@ typedef struct OutputReader {
 
 #define OUTPUT_NO_LIMIT UINT64_MAX
 
-/* What a reader takes: bytes of one channel, or a gap, or nothing. */
+/* The result of one read: bytes of one channel, a gap, or nothing. */
 typedef struct {
     uint64_t gap;
     size_t length;
     Channel channel;
 } OutputPiece;
 
-/* NULL without memory. */
+/* Returns NULL if out of memory. */
 Output *output_new(void);
 void output_free(Output *output);
 
@@ -45,11 +46,11 @@ size_t output_size(const Output *output);
 /* How many bytes may be appended at the time NOW. */
 size_t output_room(const Output *output, Deadline now);
 
-/* When the room grows unprompted, as a lost reader's grace runs out: after NOW, or DEADLINE_NEVER.
- */
+/* Returns when a lost reader's grace period ends and so frees space: a time after NOW, or
+ * DEADLINE_NEVER. */
 Deadline output_grace_end(const Output *output, Deadline now);
 
-/* Without memory for them, the bytes become a gap. */
+/* If memory runs out, the bytes are recorded as a gap. */
 void output_append(Output *output, Channel channel, const char *data, size_t length);
 
 /* Frees the bytes of a finished log, unless a reader is there or may come back. */
@@ -59,7 +60,7 @@ void output_discard(Output *output, Deadline now);
 void output_attach(Output *output, OutputReader *reader);
 void output_detach(OutputReader *reader);
 
-/* Detaches a reader whose link was lost. If it was following, its place is held for the grace
+/* Detaches a reader whose link was lost. If it was following, its offset is held for the grace
  * period, or until another follower attaches. */
 void output_lose(Output *output, OutputReader *reader, Deadline now);
 

@@ -10,8 +10,8 @@ char *path_resolve(const char *home, const char *path);
 /* Makes the missing directories above the absolute PATH. */
 int path_make_parents(const char *path);
 
-/* Walks PATH and what lies beneath it, by name, following no symlink but as OPTIONS say. NULL and
- * errno on failure. */
+/* Walks the tree at PATH in name order. It follows symlinks only as OPTIONS say. On failure,
+ * returns NULL and sets errno. */
 FTS *path_walk(const char *path, int options);
 
 /* The negative errno of an entry that the walk could not read, or 0. */

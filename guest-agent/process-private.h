@@ -18,10 +18,10 @@ struct Process {
     Output *output;
     LIST_HEAD(, ProcessReader) readers;
     int wake;     /* tells the supervisor that there may be room for output */
-    bool stalled; /* the supervisor is waiting for that */
+    bool stalled; /* the supervisor is waiting on `wake` */
 
     bool killed;   /* by a request */
-    bool exited;   /* and reaped, so the pid may be another's */
+    bool exited;   /* and reaped, so the pid may have been reused */
     bool complete; /* all of the command's own output is in the log */
     int status;    /* as from waitpid() */
     const char *cause;

@@ -1,11 +1,11 @@
-/* The commands that are running, and those that ended lately. Any thread may call. */
+/* The commands that are running, and those that ended recently. Any thread may call. */
 #pragma once
 
 #include "guest-agent/process.h"
 
 typedef struct ProcessTable ProcessTable;
 
-/* Lasts for ever. NULL without memory. */
+/* The result is never freed. Returns NULL if out of memory. */
 ProcessTable *process_table_new(void);
 
 /* Start a process with this observer to have it in TABLE. */

@@ -203,7 +203,7 @@ int process_attach(Process *process, ProcessReader *reader, int64_t offset, bool
         return fail_with(failure, -errno, "cannot attach to process %d", process_pid(process));
 
     reader->place.offset = offset < 0 ? end : offset;
-    /* Past the exit, the last of the output is already written and worth the short wait. */
+    /* After the exit, the remaining output is already written, so it is worth the short wait. */
     reader->place.limit = follow || process->exited ? OUTPUT_NO_LIMIT : (uint64_t)end;
     output_attach(process->output, &reader->place);
     LIST_INSERT_HEAD(&process->readers, reader, siblings);

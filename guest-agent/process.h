@@ -1,6 +1,7 @@
 /*
- * A command from its start until it is forgotten. A thread of its own supervises it for as long as
- * any descendant lives. Any thread that holds a reference may call these functions.
+ * A command, from its start until it is dropped from the process table. A dedicated thread
+ * supervises it for as long as any descendant lives. Any thread that holds a reference may call
+ * these functions.
  */
 #pragma once
 
@@ -31,8 +32,8 @@ typedef struct {
     void *context;
 } ProcessObserver;
 
-/* A process that is yet to start, so a reader can be there for its first byte. DESCRIPTION is the
- * JSON text that process_describe() adds to. NULL without memory. */
+/* Returns a process that has not started yet, so that a reader can attach before its first byte.
+ * DESCRIPTION is the JSON text that process_describe() adds to. Returns NULL if out of memory. */
 Process *process_new(const char *description);
 int process_start(Process *process, const Command *command, Workers *workers, Cgroups *cgroups,
                   const ProcessObserver *observer, Failure *failure);
@@ -50,7 +51,8 @@ static inline void process_unref_at(Process **process)
 
 pid_t process_pid(const Process *process);
 
-/* New objects: an item of `process.list`, and the EXIT, which is NULL until there is one. */
+/* Return new objects: an item of `process.list`, and the EXIT, which is NULL until the command
+ * exits. */
 json_object *process_describe(Process *process);
 json_object *process_describe_exit(Process *process);
 
@@ -62,8 +64,8 @@ int process_write(Process *process, Stream *source, const char *data, size_t len
                   Failure *failure);
 int process_close_input(Process *process, Stream *source, Failure *failure);
 
-/* An OFFSET of -1 is the present end. Detach READER after a success. LOST says that its link is
- * gone. */
+/* An OFFSET of -1 is the present end. Detach READER after a successful attach. LOST means that its
+ * link is gone. */
 int process_attach(Process *process, ProcessReader *reader, int64_t offset, bool follow,
                    Failure *failure);
 void process_detach(Process *process, ProcessReader *reader, bool lost);

@@ -1,6 +1,6 @@
 /* The `process.*` operations. */
 #include "guest-agent/operations.h"
-#include "proto/parcel.h"
+#include "proto/send-buffer.h"
 
 #include <inttypes.h>
 #include <poll.h>
@@ -50,12 +50,13 @@ static int await_output(Request *request, const ProcessReader *reader)
 
 static int send_output(Request *request, Process *process, ProcessReader *reader)
 {
-    auto_free Parcel *parcel = malloc(sizeof *parcel);
-    int result = parcel ? 0 : fail_with(&request->failure, -ENOMEM, "cannot send output");
+    auto_free SendBuffer *send_buffer = malloc(sizeof *send_buffer);
+    int result = send_buffer ? 0 : fail_with(&request->failure, -ENOMEM, "cannot send output");
 
     while (result == 0) {
         OutputPiece piece;
-        Progress progress = process_take(process, reader, parcel->data, PARCEL_ROOM, &piece);
+        Progress progress =
+            process_take(process, reader, send_buffer->data, SEND_BUFFER_BYTES, &piece);
 
         if (progress == PROGRESS_ENDED)
             return reply_with(
@@ -66,7 +67,7 @@ static int send_output(Request *request, Process *process, ProcessReader *reader
         if (piece.gap)
             result = reply_with(request, "gap", json_object_new_int64(piece.gap));
         else if (piece.length)
-            result = stream_send_parcel(request->stream, piece.channel, parcel, piece.length,
+            result = stream_send_buffer(request->stream, piece.channel, send_buffer, piece.length,
                                         DEADLINE_NEVER);
         else
             result = await_output(request, reader);

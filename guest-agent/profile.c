@@ -1,20 +1,20 @@
 #include "guest-agent/profile.h"
 
-#include "guest-agent/own-file.h"
+#include "guest-agent/managed-file.h"
 
 #include <string.h>
 #include <unistd.h>
 
 #define SCRIPT_FILE "/run/hutch/profile"
 
-/* Both are harmless in a copy of the file that ends up outside a sandbox. */
+/* Both lines are harmless if the file is copied out of the sandbox. */
 #define FIRST_LINE "[ ! -r " SCRIPT_FILE " ] || . " SCRIPT_FILE "\n"
 #define LAST_LINE "[ -z \"${hutch_names-}\" ] || hutch_restore_variables\n"
 
 /*
- * For any POSIX shell, and it starts no process. A variable that the profile has only added to is
- * left alone. What the profile puts before the system's directories in PATH stays in front, and
- * its other directories go last.
+ * This works in any POSIX shell, and starts no process. A variable that the profile has only added
+ * to is left alone. Directories that the profile puts before the system's in PATH stay in front,
+ * and its other directories go last.
  */
 static const char script[] =
     "hutch_merge_path() {\n"
@@ -66,7 +66,7 @@ static void print_profile(FILE *profile, const char *old, const char *unused)
 
 void profile_keep_variables(const Layers *layers)
 {
-    own_file_write(SCRIPT_FILE, "%s", script);
+    managed_file_write(SCRIPT_FILE, "%s", script);
     if (access(PROFILE_FILE, F_OK) == 0)
-        own_file_edit(layers, PROFILE_FILE, print_profile, NULL);
+        managed_file_edit(layers, PROFILE_FILE, print_profile, NULL);
 }

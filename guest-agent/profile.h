@@ -1,6 +1,6 @@
 /*
- * Login shells read /etc/profile, which in most images sets PATH whatever it was. Two lines around
- * its text bring back the variables that HUTCH_VARIABLES names, if it has replaced them.
+ * Login shells read /etc/profile, which in most images overwrites PATH. Two lines added around its
+ * text restore the variables that HUTCH_VARIABLES names, if the profile replaced them.
  */
 #pragma once
 

@@ -19,7 +19,7 @@ typedef struct {
     Failure failure;
 } Request;
 
-/* VALUE as a C string, or NULL if it is no string or holds a zero byte. */
+/* Returns VALUE as a C string, or NULL if it is not a string or contains a zero byte. */
 const char *request_text(json_object *value);
 
 /* The member KEY as an absolute path, which the caller frees. */

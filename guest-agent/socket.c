@@ -1,6 +1,6 @@
 /* A connection to a server in the guest, at a Unix socket or a TCP port. */
 #include "guest-agent/operations.h"
-#include "proto/parcel.h"
+#include "proto/send-buffer.h"
 
 #include <fcntl.h>
 #include <netinet/in.h>
@@ -13,13 +13,13 @@
 typedef struct {
     Request *request;
     int socket;
-    Record *record; /* the host's latest */
+    Record *record; /* the latest record from the host */
     size_t written; /* of its data */
     bool host_done, peer_done;
 } Relay;
 
 enum {
-    /* How long the peer may take over the last data of a stream that the host has closed. */
+    /* How long the peer may take to read the last data of a stream that the host has closed. */
     LINGER_MS = 10 * 1000,
     CONNECT_SECONDS = 20,
 };
@@ -41,7 +41,7 @@ static int take_from_host(Relay *relay)
     return result;
 }
 
-/* What the peer will not take is dropped: its answer may still be there to read. */
+/* Data that the peer refuses is dropped, because its answer may still be readable. */
 static void give_to_peer(Relay *relay)
 {
     size_t left = relay->record->length - relay->written;
@@ -55,11 +55,11 @@ static void give_to_peer(Relay *relay)
 
 static int pass_to_host(Relay *relay)
 {
-    Parcel parcel;
-    ssize_t count = read(relay->socket, parcel.data, PARCEL_ROOM);
+    SendBuffer send_buffer;
+    ssize_t count = read(relay->socket, send_buffer.data, SEND_BUFFER_BYTES);
 
     if (count > 0)
-        return stream_send_parcel(relay->request->stream, CHANNEL_MAIN, &parcel, count,
+        return stream_send_buffer(relay->request->stream, CHANNEL_MAIN, &send_buffer, count,
                                   DEADLINE_NEVER);
     if (count < 0 && errno == EAGAIN)
         return 0;
@@ -85,7 +85,7 @@ static int step(Relay *relay, int host)
     return result == 0 && waits[1].revents ? take_from_host(relay) : result;
 }
 
-static int converse(Request *request, int fd)
+static int relay_socket(Request *request, int fd)
 {
     auto_record Record record = {0};
     Relay relay = {.request = request, .socket = fd, .record = &record};
@@ -121,16 +121,16 @@ int op_socket_connect(Request *request)
         return fail(&request->failure, "not_found", "nothing listens at %s", request->path);
     if (fd < 0)
         return fail_with(&request->failure, fd, "cannot connect to %s", request->path);
-    return converse(request, fd);
+    return relay_socket(request, fd);
 }
 
-/* A server whose queue is full makes connect() wait, which the time-out for sending bounds. */
+/* connect() blocks if the server's queue is full. The send timeout bounds that wait. */
 static int dial_address(const struct sockaddr *address, socklen_t size)
 {
-    const struct timeval patience = {.tv_sec = CONNECT_SECONDS};
+    const struct timeval timeout = {.tv_sec = CONNECT_SECONDS};
     auto_fd int fd = socket(address->sa_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
 
-    if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience) < 0 ||
+    if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof timeout) < 0 ||
         setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int)) < 0 ||
         connect(fd, address, size) < 0 || fcntl(fd, F_SETFL, O_NONBLOCK) < 0)
         return errno == EINPROGRESS ? -ETIMEDOUT : -errno;
@@ -160,5 +160,5 @@ int op_port_connect(Request *request)
                     port);
     if (fd < 0)
         return fail_with(&request->failure, fd, "cannot connect to port %ld in the sandbox", port);
-    return converse(request, fd);
+    return relay_socket(request, fd);
 }

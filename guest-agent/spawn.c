@@ -1,7 +1,7 @@
 /*
  * The child shares the agent's memory until it executes, as after vfork(), so no page table is
- * copied. It is born inside its cgroup, since moving a task there waits for an RCU grace period.
- * Between those two moments it makes system calls and nothing else: no allocation and no lock.
+ * copied. It is created inside its cgroup, because moving a task there waits for an RCU grace
+ * period. Until it executes, it only makes system calls: it allocates nothing and takes no lock.
  */
 #include "guest-agent/spawn.h"
 
@@ -39,7 +39,7 @@ static void launch_close(Launch *launch)
         close_fd_at(&launch->standard[i]);
 }
 
-/* The pipe is the user's, or opening /dev/stdout would be denied. */
+/* The pipe must belong to the user, or opening /dev/stdout would be denied. */
 static int open_pipe(const Account *account, int *reading, int *writing, const int *agents)
 {
     int ends[2];

@@ -4,7 +4,7 @@
 #include "guest-agent/cgroup.h"
 #include "guest-agent/command.h"
 
-/* The agent's ends of a child. A descriptor that it lacks is -1, and the rest do not block. */
+/* The agent's descriptors for a child. A missing one is -1, and the others are non-blocking. */
 typedef struct {
     pid_t pid;
     int pidfd;

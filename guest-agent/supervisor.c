@@ -9,7 +9,7 @@
  * cgroup, so it reads them without the lock.
  */
 #include "guest-agent/process-private.h"
-#include "proto/parcel.h"
+#include "proto/send-buffer.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -20,13 +20,13 @@
 
 enum {
     CHANNEL_COUNT = 2,
-    /* A pty cannot say how much it holds, but it is less than this. */
+    /* A pty cannot report how much it holds, but it is less than this. */
     PTY_CAPACITY = 128 * 1024,
-    /* For a command that fills its pipe, so that it and this thread take fewer turns. */
+    /* The pipe is enlarged for a command that fills it, to reduce context switches. */
     WIDE_PIPE = 512 * 1024,
 };
 
-/* Lent by process_start() until `done` is posted. */
+/* Borrowed from process_start() until `done` is posted. */
 typedef struct {
     Process *process;
     const Command *command;
@@ -42,7 +42,7 @@ typedef struct {
     Deadline timeout;
     bool timed_out, spares_orphans;
     bool widened[CHANNEL_COUNT];
-    char *buffer; /* of PARCEL_ROOM bytes */
+    char *buffer; /* of SEND_BUFFER_BYTES bytes */
 } Supervisor;
 
 /* Waits for one of WAITS or for DEADLINE, and enforces the time-out meanwhile. */
@@ -58,7 +58,7 @@ static void await(Supervisor *supervisor, struct pollfd *waits, size_t count, De
     supervisor->timeout = DEADLINE_NEVER;
 }
 
-/* With no room, the readers will wake this thread, or else it should look again at RETRY. */
+/* If there is no room, a reader will wake this thread, or else it should check again at RETRY. */
 static size_t find_room(Process *process, Deadline *retry)
 {
     Deadline now = deadline_after(0);
@@ -82,9 +82,9 @@ static void clear_wake(const struct pollfd *wake)
 static size_t read_channel(Supervisor *supervisor, Channel channel, size_t most)
 {
     int *fd = &supervisor->process->child.output[channel];
-    ssize_t count = read(*fd, supervisor->buffer, MIN(most, PARCEL_ROOM));
+    ssize_t count = read(*fd, supervisor->buffer, MIN(most, SEND_BUFFER_BYTES));
 
-    if (count == PARCEL_ROOM && !supervisor->widened[channel]) {
+    if (count == SEND_BUFFER_BYTES && !supervisor->widened[channel]) {
         fcntl(*fd, F_SETPIPE_SZ, WIDE_PIPE);
         supervisor->widened[channel] = true;
     }
@@ -161,7 +161,7 @@ static size_t await_room(Supervisor *supervisor)
     return room;
 }
 
-/* The amounts are fixed first, so that a descendant who keeps writing cannot delay the end. */
+/* The amounts are fixed first, so that a descendant that keeps writing cannot delay the end. */
 static void drain(Supervisor *supervisor)
 {
     Process *process = supervisor->process;
@@ -207,7 +207,7 @@ static void linger(Supervisor *supervisor)
         await(supervisor, waits, 3, DEADLINE_NEVER);
         for (int channel = 0; channel < CHANNEL_COUNT; channel++)
             if (waits[channel].revents)
-                read_channel(supervisor, channel, PARCEL_ROOM);
+                read_channel(supervisor, channel, SEND_BUFFER_BYTES);
     }
 }
 
@@ -223,8 +223,8 @@ static void release(Process *process, Cgroups *cgroups)
     cgroups_release(cgroups, &cgroup);
 }
 
-/* What a command clones with CLONE_PARENT is this thread's child. Returns whether none is left;
- * otherwise the thread must end, so that the first thread inherits them. */
+/* A process that a command clones with CLONE_PARENT is this thread's child. Returns true if none is
+ * left. Otherwise the thread must end, so that the main thread inherits them. */
 static bool reap_siblings(void)
 {
     pid_t pid;
@@ -256,7 +256,7 @@ static bool supervise(void *argument)
 {
     Start *start = argument;
     auto_process Process *process = process_ref(start->process);
-    auto_free char *buffer = malloc(PARCEL_ROOM);
+    auto_free char *buffer = malloc(SEND_BUFFER_BYTES);
     Supervisor supervisor = {.process = process, .buffer = buffer};
     Cgroups *cgroups = start->cgroups;
     const ProcessObserver observer = *start->observer;

@@ -1,7 +1,8 @@
 #include "guest-agent/thread.h"
 
 enum {
-    /* Enough to recurse through a tree as deep as PATH_MAX allows. Only touched pages cost. */
+    /* Enough to recurse through a tree as deep as PATH_MAX allows. Only touched pages use
+     * memory. */
     STACK_SIZE = 1024 * 1024,
 };
 

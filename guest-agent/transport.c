@@ -26,7 +26,8 @@ typedef struct {
 
 static int listen_on_vsock(void)
 {
-    /* A restored guest has a new CID, and only a listener bound to any of them outlives that. */
+    /* A restored guest has a new CID, and only a listener that is bound to any CID survives
+     * that. */
     struct sockaddr_vm address = {
         .svm_family = AF_VSOCK,
         .svm_cid = VMADDR_CID_ANY,
@@ -39,7 +40,8 @@ static int listen_on_vsock(void)
     return fd;
 }
 
-/* Every process on the host has the host's CID, other machines' QEMUs too. */
+/* Every process on the host has the host's CID, including other machines' QEMUs, so the port is
+ * checked too. */
 static int accept_host(int listener)
 {
     for (;;) {

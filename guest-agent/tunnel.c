@@ -20,12 +20,13 @@
 static const struct {
     const char *path, *value;
 } settings[] = {
-    /* The packets that the agent hands back come from one of the guest's own addresses. */
+    /* The packets that the agent reinjects come from one of the guest's own addresses. */
     {"/proc/sys/net/ipv4/conf/" DEVICE "/accept_local", "1"},
     {"/proc/sys/net/ipv6/conf/" DEVICE "/disable_ipv6", "1"},
     /* Loopback's connections are tracked too, and must not fill the table. */
     {"/proc/sys/net/netfilter/nf_conntrack_max", "262144"},
-    /* A half-closed connection would lose its way after a quiet minute or two. */
+    /* Otherwise a half-closed connection would lose its conntrack entry after a minute or two of
+     * silence. */
     {"/proc/sys/net/netfilter/nf_conntrack_tcp_timeout_close_wait", "86400"},
     {"/proc/sys/net/netfilter/nf_conntrack_tcp_timeout_fin_wait", "86400"},
 };

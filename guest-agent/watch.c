@@ -1,6 +1,7 @@
 /*
- * `file.watch`, on inotify, which watches one directory at a time. A new directory may fill before
- * its watch is in place, so what is found in it is reported as created: maybe twice, never missed.
+ * Implements `file.watch` with inotify, which watches one directory at a time. A new directory may
+ * fill before its watch is added, so everything found in it is reported as created. An event may be
+ * duplicated, but is never missed.
  */
 #include "guest-agent/operations.h"
 #include "guest-agent/path.h"
@@ -100,7 +101,7 @@ static int cannot_watch(Watch *watch, const char *path, int cause)
     return fail_with(&watch->request->failure, cause, "cannot watch %s", path);
 }
 
-/* A directory that is already gone, or closed to this user, is passed over. */
+/* A directory that is already gone, or that this user cannot read, is skipped. */
 static int add_subdirectory(Watch *watch, const char *path)
 {
     int result = add_directory(watch, path);

@@ -6,7 +6,7 @@
 #include <semaphore.h>
 
 enum {
-    MOST_IDLE = 4
+    MAX_IDLE = 4
 };
 
 typedef struct {
@@ -18,7 +18,7 @@ typedef struct {
 
 struct Workers {
     pthread_mutex_t lock;
-    Worker *idle[MOST_IDLE];
+    Worker *idle[MAX_IDLE];
     size_t idle_count;
 };
 
@@ -36,7 +36,7 @@ static bool join_idle(Worker *worker)
     Workers *workers = worker->workers;
 
     LOCK_SCOPE(&workers->lock);
-    if (workers->idle_count == MOST_IDLE)
+    if (workers->idle_count == MAX_IDLE)
         return false;
     workers->idle[workers->idle_count++] = worker;
     return true;
@@ -58,7 +58,7 @@ static void *work(void *argument)
     return NULL;
 }
 
-static int hire(Workers *workers, Job *job, void *argument)
+static int start_worker(Workers *workers, Job *job, void *argument)
 {
     Worker *worker = malloc(sizeof *worker);
 
@@ -78,7 +78,7 @@ int workers_run(Workers *workers, Job *job, void *argument)
     Worker *worker = take_idle(workers);
 
     if (!worker)
-        return hire(workers, job, argument);
+        return start_worker(workers, job, argument);
     worker->job = job;
     worker->argument = argument;
     sem_post(&worker->assigned);

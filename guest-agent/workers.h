@@ -1,6 +1,6 @@
 /*
- * Threads for jobs that may take any time. A job never waits for a thread, and a few that have
- * finished stay for the next jobs: starting one costs as much as a short request.
+ * A pool of threads for jobs of any duration. A job never waits for a thread. A few idle threads
+ * are kept, because starting one costs as much as a short request.
  */
 #pragma once
 
@@ -8,10 +8,10 @@
 
 typedef struct Workers Workers;
 
-/* Returns whether it leaves the thread as it found it, fit for another job. */
+/* Returns true if the thread's state is unchanged, so that it can run another job. */
 typedef bool Job(void *argument);
 
-/* Lasts for ever. NULL without memory. */
+/* The result is never freed. Returns NULL if out of memory. */
 Workers *workers_new(void);
 
 /* Any thread that has root's rights may call it. Returns 0 or a negative errno. */

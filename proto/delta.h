@@ -1,6 +1,6 @@
 /*
- * Changes to a workspace, as they travel between the host and a guest. proto/README.md has the
- * format. A run of deltas ends in a DELTA_END.
+ * The changes to a workspace that the host and a guest exchange. proto/README.md has the format. A
+ * run of deltas ends in a DELTA_END.
  *
  * Functions that return int give 0 or a negative errno: the sink's or the source's own, or -EBADMSG
  * for a run that is malformed or cut short.
@@ -13,7 +13,7 @@
 #include <stdint.h>
 
 enum {
-    DELTA_MAX_PATH = 3800, /* leaves room for the place at which a workspace is mounted */
+    DELTA_MAX_PATH = 3800, /* leaves room for the workspace's mount point */
     DELTA_MAX_DEPTH = 200,
     DELTA_MAX_TARGET = 4095,
     DELTA_NO_OWNER = -1,
@@ -27,14 +27,15 @@ typedef enum {
     DELTA_GONE,
     DELTA_KEPT,     /* from the host: what the guest sent is now in the workspace */
     DELTA_TOO_DEEP, /* from a guest: that folder holds a path past the limits above */
-    DELTA_WHOLE,    /* from the host, first: whatever the run does not name is gone */
-    DELTA_BUSY,     /* from a guest: it is still looking */
+    DELTA_WHOLE,    /* from the host, first: delete whatever the run does not name */
+    DELTA_BUSY,     /* from a guest: it is still scanning */
 
-    DELTA_HELD,       /* from a guest: the path is as it was, and still lacks the host's change */
-    DELTA_UNANSWERED, /* from a guest: the token is the id of an exchange whose answers it lacks */
+    DELTA_HELD,       /* from a guest: the path is unchanged, and still lacks the host's change */
+    DELTA_UNANSWERED, /* from a guest: the token is the id of an exchange whose answer was lost */
 
-    /* From the host, to a guest that has sent the last kind. The deltas up to the unit's end are
-     * applied together or not at all, and only while nothing at or beneath its paths is in use. */
+    /* From the host, only to a guest that has sent DELTA_UNANSWERED. The deltas up to
+     * DELTA_UNIT_END are applied together or not at all, and only while nothing at or beneath their
+     * paths is in use. */
     DELTA_UNIT,
     DELTA_UNIT_END,
 } DeltaKind;
@@ -46,7 +47,7 @@ typedef struct {
     uint64_t token;
     int64_t modified_ns;
     int64_t size;     /* of the contents that follow: a file's bytes or a symlink's target */
-    const char *path; /* NULL for the kinds that are about no path */
+    const char *path; /* NULL for the kinds that have no path */
 } Delta;
 
 bool delta_has_path(DeltaKind kind);
@@ -73,12 +74,12 @@ typedef struct {
     const char *data;
     size_t length;
     int64_t unread; /* of the last delta's contents */
-    bool is_target; /* they are a symlink's, and so hold no zero byte */
+    bool is_target; /* the contents are a symlink's target, so a zero byte is invalid */
     char path[DELTA_MAX_PATH + 1];
 } DeltaReader;
 
-/* Skips what is unread of the last delta. The input is hostile, and the result is well-formed. Its
- * path lasts until the next call. */
+/* Skips any unread contents of the previous delta. The input is untrusted, and the result is
+ * validated. Its path is valid until the next call. */
 int delta_read(DeltaReader *reader, Delta *delta);
 
 /* As a TreeSource, for the last delta's contents. */

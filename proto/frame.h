@@ -1,4 +1,4 @@
-/* Frames and greetings as bytes. Nothing here does I/O or knows about streams. */
+/* Encodes and decodes frames and greetings. Nothing here does I/O or knows about streams. */
 #pragma once
 
 #include <stdbool.h>
@@ -8,7 +8,7 @@
 enum {
     FRAME_HEADER_SIZE = 10,
     FRAME_COST = 64,
-    /* In an OPEN's channel. */
+    /* A flag in the channel byte of an OPEN. */
     FRAME_RESUMABLE = 1,
     GREETING_SIZE = 24,
     GREETING_NONCE_SIZE = 15,
@@ -45,7 +45,7 @@ typedef struct {
 /* A greeting of this version. Zero bytes in NONCE are replaced. */
 Greeting greeting_make(const uint8_t nonce[GREETING_NONCE_SIZE]);
 
-/* How much of DATA may go in one frame without holding the greeting's marker. */
+/* Returns how many bytes of DATA can go in one frame without containing the greeting's marker. */
 size_t frame_safe_length(const void *data, size_t length);
 
 /* Completes the frame at BYTES, whose payload is in place. Returns its size. */
@@ -55,8 +55,8 @@ size_t frame_enclose(const FrameHeader *header, uint8_t *bytes);
 uint8_t *frame_encode(const FrameHeader *header, const void *payload, size_t *size);
 
 /*
- * Takes a byte stream apart. Ask frame_decoder_space() where the next bytes go, put at least one
- * there, and tell frame_decoder_advance() how many. Payloads are read straight into their own
+ * An incremental decoder. Call frame_decoder_space() for the buffer to read into, read at least one
+ * byte, and pass the count to frame_decoder_advance(). Payloads are read directly into their own
  * allocation, so an idle decoder holds no buffer.
  */
 typedef struct {

@@ -21,7 +21,7 @@ struct LinkSession {
     pthread_mutex_t lock;
     uint8_t id[SESSION_ID_SIZE];
     bool ended;
-    Link *resumed; /* the link on which the streams were last resumed, until it fails */
+    Link *resumed; /* where the streams were last resumed, until that link fails */
 
     LIST_HEAD(, Stream) streams;
     uint32_t opened; /* by this side, so far */
@@ -33,34 +33,35 @@ struct Link {
     Wire wire;
     LinkHandlers handlers;
     bool is_host;
-    pthread_t reader;     /* the host's only */
-    bool guest_resumes;   /* the same: the guest's version has resumable streams */
-    bool follows_another; /* the same: the guest may hold suspended streams */
+    pthread_t reader;     /* host only */
+    bool guest_resumes;   /* host only: the guest supports resumable streams */
+    bool follows_another; /* host only: the guest may have suspended streams */
 
     int failure; /* 0 while the link is up */
     bool shut_down;
 
-    /* Frames go out whole, so writers take turns. The lock is not held while one writes. */
+    /* Frames must not interleave, so one thread writes at a time. It does not hold the lock while
+     * it writes. */
     bool writing;
-    pthread_cond_t turn_free;
+    pthread_cond_t write_done;
 
     unsigned stream_count[2]; /* by the parity of the id */
 };
 
 typedef enum {
     STREAM_FLOWING,
-    /* In these two, a frame that is sent is only kept. */
+    /* In the next two states, a sent frame is only stored for replay. */
     STREAM_SUSPENDED, /* it has no link */
-    STREAM_RESUMING,  /* it has one, on which link_replay() is catching up */
-    STREAM_FAILED,    /* it has no link, for good */
+    STREAM_RESUMING,  /* it has a link, on which link_replay() is resending */
+    STREAM_FAILED,    /* it has no link, permanently */
 } StreamState;
 
-typedef struct Arrival Arrival;
+typedef struct ReceivedFrame ReceivedFrame;
 
 struct Stream {
     LIST_ENTRY(Stream) siblings;
-    LinkSession *session; /* with a reference, until the stream is closed */
-    Link *link;           /* without one: a link lets go of its streams when it fails */
+    LinkSession *session; /* holds a reference until the stream is closed */
+    Link *link;           /* holds no reference; a failed link detaches its streams */
     uint32_t id;
     StreamState state;
     int failure;
@@ -68,38 +69,40 @@ struct Stream {
     int poll_fd;
     bool poll_fd_ready;
 
-    STAILQ_HEAD(, Arrival) arrivals;
+    STAILQ_HEAD(, ReceivedFrame) received;
     uint32_t send_window;
     uint32_t receive_window;
     uint32_t consumed; /* credit not yet returned */
 
     bool resumable;
     Replay replay;
-    uint64_t taken; /* the position in the other side's replay up to which all was consumed */
+    uint64_t taken; /* how far this side has consumed the peer's replay buffer */
     bool took_end;
 
     bool is_host;
     bool cancelled;
-    bool closed; /* by this side: nobody holds it any more */
+    bool closed; /* closed by this side, so no caller holds it */
     bool peer_ended;
     bool peer_closed;
 };
 
-/* As link_open_stream(), for the request that the other streams depend on. */
+/* As link_open_stream(), but ignores the stream limit. It is for `link.resume`, which the other
+ * streams depend on. */
 int stream_open_beyond_limit(Link *link, json_object *request, Deadline deadline, Stream **opened);
 
-/* The rest are called with the lock held. Those that wait release it meanwhile. */
+/* The remaining functions need the lock. Those that wait release it while they do. */
 
 /* link.c */
 
 void link_fail(Link *link, int cause);
 
-/* Waits for the turn to write, which lasts until a frame is written or the lock's release. */
-int link_await_turn(Link *link, Deadline deadline);
+/* Waits until no other thread is writing. The caller may then write one frame, provided that it
+ * does not release the lock first. */
+int link_await_writable(Link *link, Deadline deadline);
 int link_write_frame(Link *link, const FrameHeader *header, const void *payload, Deadline deadline);
 int link_write_encoded(Link *link, const void *frame, size_t size, Deadline deadline);
 
-/* Writes a frame that the other side waits for, so that the link fails if that does. */
+/* Writes a frame that the other side is waiting for. If the write fails, so does the link. */
 void link_send_control(Link *link, const FrameHeader *header, const void *payload);
 Deadline link_control_deadline(const Link *link);
 
@@ -112,13 +115,14 @@ int streams_deliver(Link *link, const FrameHeader *header, char **payload, Strea
 /* Moves STREAM to LINK, which may be NULL. */
 void stream_set_link(Stream *stream, Link *link, StreamState state);
 
-/* Forgets what has arrived but is not consumed, and opens the window for it to come again. */
+/* Discards the received records that are not yet consumed, and reopens the window so that they can
+ * be resent. */
 void stream_rewind_input(Stream *stream);
 
-/* Wakes all who wait for STREAM, or frees it if nobody holds it. */
+/* Wakes all threads that wait on STREAM, or frees it if no caller holds it. */
 void stream_fail(Stream *stream, int cause);
 
-/* Tells the other side of a stream that is closed, and may free it. Needs the turn to write. */
+/* Sends CLOSE for a closed stream, and may free the stream. Call link_await_writable() first. */
 void stream_send_close(Stream *stream);
 
 /* session.c */
@@ -129,5 +133,6 @@ int session_wait(LinkSession *session, pthread_cond_t *condition, Deadline deadl
 void session_lose_link(LinkSession *session, const Link *link);
 void session_fail_suspended(LinkSession *session);
 
-/* LINK while that is up, else the link on which its streams now go on, else NULL. */
+/* Returns LINK while it is up, and otherwise the link on which its streams were resumed, or
+ * NULL. */
 Link *session_successor(Link *link);

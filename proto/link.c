@@ -1,13 +1,14 @@
-/* A link's life: the greeting, the reading loop, and the turns that writers take. */
+/* A link's life cycle: the greeting, the reading loop, and the serialisation of writers. */
 #include "proto/link-private.h"
 
 #include <string.h>
 
 enum {
-    /* Stale bytes before the guest's greeting: far more than any transport buffers. */
+    /* The limit on stale bytes before the guest's greeting. It is far more than any transport
+     * buffers. */
     MAX_NOISE = 4 * 1024 * 1024,
     READER_STACK_SIZE = 256 * 1024,
-    /* A guest that takes no CLOSE or CREDIT for this long has lost its link. */
+    /* The link is lost if the guest accepts no CLOSE or CREDIT for this long. */
     CONTROL_TIMEOUT_MS = 30 * 1000,
 };
 
@@ -22,7 +23,7 @@ static Link *link_new(Wire wire, const LinkHandlers *handlers, LinkSession *sess
             .wire = wire,
             .handlers = *handlers,
             .is_host = is_host,
-            .turn_free = PTHREAD_COND_INITIALIZER,
+            .write_done = PTHREAD_COND_INITIALIZER,
         };
     return link;
 }
@@ -50,7 +51,7 @@ void link_unref(Link *link)
     if (!link || --link->references > 0)
         return;
     link_session_unref(link->session);
-    pthread_cond_destroy(&link->turn_free);
+    pthread_cond_destroy(&link->write_done);
     free(link);
 }
 
@@ -60,16 +61,16 @@ void link_fail(Link *link, int cause)
         return;
     link->failure = cause;
     wire_hang_up(link->wire);
-    pthread_cond_broadcast(&link->turn_free);
+    pthread_cond_broadcast(&link->write_done);
     session_lose_link(link->session, link);
 }
 
-int link_await_turn(Link *link, Deadline deadline)
+int link_await_writable(Link *link, Deadline deadline)
 {
     int status = 0;
 
     while (link->writing && !link->failure && status == 0)
-        status = session_wait(link->session, &link->turn_free, deadline);
+        status = session_wait(link->session, &link->write_done, deadline);
     return link->failure ?: link->writing ? status : 0;
 }
 
@@ -94,9 +95,9 @@ int link_write_encoded(Link *link, const void *frame, size_t size, Deadline dead
     int status = write_all(link->wire, frame, size, deadline, &written);
     pthread_mutex_lock(&link->session->lock);
     link->writing = false;
-    pthread_cond_broadcast(&link->turn_free);
+    pthread_cond_broadcast(&link->write_done);
 
-    /* Nothing can follow half a frame. */
+    /* After a partly written frame, the link is unusable. */
     if (status == -ECONNRESET || (status < 0 && written > 0))
         link_fail(link, -ECONNRESET);
     return status == -ECONNRESET ? link->failure : status;
@@ -119,7 +120,8 @@ void link_send_control(Link *link, const FrameHeader *header, const void *payloa
 {
     Deadline deadline = link_control_deadline(link);
 
-    if ((link_await_turn(link, deadline) ?: link_write_frame(link, header, payload, deadline)) < 0)
+    if ((link_await_writable(link, deadline) ?: link_write_frame(link, header, payload, deadline)) <
+        0)
         link_fail(link, -ECONNRESET);
 }
 
@@ -130,7 +132,7 @@ static int greet(Wire wire, const Greeting *greeting, Deadline deadline)
     return write_all(wire, greeting, sizeof *greeting, deadline, &written);
 }
 
-/* Reads once. Returns what the decoder made of it, or a negative errno. */
+/* Reads once. Returns the decoder's result, or a negative errno. */
 static int read_more(Wire wire, FrameDecoder *decoder, bool is_guest, Deadline deadline)
 {
     size_t length;
@@ -154,12 +156,12 @@ static int dispatch(Link *link, FrameDecoder *decoder)
 }
 
 /* Ends the link from its reading thread. Afterwards no thread touches the wire. */
-static void retire(Link *link, int cause)
+static void end_link(Link *link, int cause)
 {
     pthread_mutex_lock(&link->session->lock);
     link_fail(link, cause);
     while (link->writing)
-        session_wait(link->session, &link->turn_free, DEADLINE_NEVER);
+        session_wait(link->session, &link->write_done, DEADLINE_NEVER);
     bool report = link->handlers.lost && !link->shut_down;
     pthread_mutex_unlock(&link->session->lock);
     if (report)
@@ -181,7 +183,7 @@ static void *read_as_host(void *argument)
     } while (status >= 0);
 
     frame_decoder_reset(&decoder);
-    retire(link, status == -EPROTO ? -EPROTO : -ECONNRESET);
+    end_link(link, status == -EPROTO ? -EPROTO : -ECONNRESET);
     close(link->wire.fd);
     return NULL;
 }
@@ -268,11 +270,12 @@ void link_shutdown(Link *link)
 static void drop(Link **link, int cause)
 {
     if (*link)
-        retire(*link, cause);
+        end_link(*link, cause);
     link_unref(steal(link));
 }
 
-/* Another session means another host, or that this guest is a copy of the one that it served. */
+/* A different session id means a different host, or that this guest is a fork of the one that had
+ * the session. */
 static void join_session(LinkSession *session, const Greeting *greeting)
 {
     LOCK_SCOPE(&session->lock);
@@ -312,7 +315,7 @@ int link_serve(int fd, const LinkHandlers *handlers)
             link = answer(wire, &decoder.tail, handlers, session);
         } else if (decoded == DECODED_GARBAGE ||
                    (decoded == DECODED_FRAME && link && dispatch(link, &decoder) < 0)) {
-            /* The host never sends garbage, so this is a frame that was cut. */
+            /* The host never sends garbage, so this is a truncated frame. */
             drop(&link, -ECONNRESET);
         }
     }

@@ -35,12 +35,12 @@ typedef struct Link Link;
 typedef struct Stream Stream;
 
 /*
- * The successive links between one host and one guest. When one of them is lost, its resumable
- * streams are suspended: calls on them wait, and go on once the host resumes them on a later link.
+ * A session is the series of links between one host and one guest. When a link is lost, its
+ * resumable streams are suspended: calls on them block until the host resumes them on a later link.
  */
 typedef struct LinkSession LinkSession;
 
-/* Called while the link is not being read, so none may block or send. Each may be NULL. */
+/* The link's reading thread calls these, so they must not block or send. Each may be NULL. */
 typedef struct {
     /* A link is up. Take a reference to keep it. */
     void (*connected)(Link *link, void *context);
@@ -77,7 +77,7 @@ static inline void link_unref_at(Link **link)
 
 #define auto_link __attribute__((cleanup(link_unref_at)))
 
-/* For a guest, whose one session serves each host in turn. Returns NULL if memory is short. */
+/* Creates a guest's session, which serves each host in turn. Returns NULL if out of memory. */
 LinkSession *link_session_new(void);
 
 /* The result is borrowed from LINK. */
@@ -85,25 +85,26 @@ LinkSession *link_session(const Link *link);
 LinkSession *link_session_ref(LinkSession *session);
 void link_session_unref(LinkSession *session);
 
-/* Fails the suspended streams with -ECONNRESET. From now on, none is suspended. */
+/* Fails the suspended streams with -ECONNRESET. No stream is suspended after this. */
 void link_session_end(LinkSession *session);
 
-/* The host's side: moves the session's suspended streams to LINK, and has the guest end those that
- * are wanted no more. Later calls for the same link do nothing. If this fails, so does the link. */
+/* The host's side: moves the session's suspended streams to LINK, and tells the guest to end those
+ * that the host no longer wants. Later calls for the same link do nothing. If this fails, so does
+ * the link. */
 int link_resume_streams(Link *link, Deadline deadline);
 
-/* The guest's side of that. REQUEST is the first message of STREAM. */
+/* The guest's side of link_resume_streams(). REQUEST is the first message of STREAM. */
 int link_answer_resume(Stream *stream, json_object *request);
 
-/* A reference to the link on which a lost LINK's streams now go on, or else to LINK. */
+/* Returns a reference to the link on which a lost LINK's streams were resumed, or else to LINK. */
 Link *link_successor(Link *link);
 
 /* Opens a stream and sends REQUEST on it. Fails with -EMFILE at LINK_MAX_STREAMS, and with
  * -EMSGSIZE past LINK_MAX_MESSAGE. */
 int link_open_stream(Link *link, json_object *request, Deadline deadline, Stream **opened);
 
-/* For the host: the same for a resumable stream, if the guest's version has them. If LINK is lost,
- * the stream starts on its successor, or suspended. */
+/* For the host: as link_open_stream(), but the stream is resumable if the guest supports that. If
+ * LINK is lost, the stream starts on its successor, or starts suspended. */
 int link_open_resumable(Link *link, json_object *request, Deadline deadline, Stream **opened);
 
 typedef enum {
@@ -145,8 +146,8 @@ int stream_await_room(Stream *stream, Deadline deadline);
  * stream, or before the link was lost, is delivered first. */
 int stream_receive(Stream *stream, Record *record, Deadline deadline);
 
-/* A descriptor for poll(), readable while stream_receive() would not wait. It stays the stream's.
- */
+/* Returns a descriptor for poll(), which is readable while stream_receive() would not block. The
+ * stream owns it. */
 int stream_poll_fd(Stream *stream);
 
 /* 0 while the stream is open on both sides, else the error that sending would give. */

@@ -1,4 +1,4 @@
-/* What both the daemon and hutch-builder need to know of OCI's manifests. All input is hostile. */
+/* OCI manifest parsing, shared by the daemon and hutch-builder. All input is untrusted. */
 #pragma once
 
 #include "common/message.h"
@@ -19,7 +19,8 @@ enum {
 
 bool oci_is_hex(const char *text);
 
-/* The hexadecimal part of a descriptor's digest, borrowed. NULL unless it is a sound SHA-256. */
+/* Returns the hexadecimal part of a descriptor's digest, borrowed, or NULL unless it is a valid
+ * SHA-256. */
 const char *oci_hex_of(json_object *descriptor);
 
 /* Parses a manifest, an index or a configuration, unless that would take too much memory. */

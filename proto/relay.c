@@ -6,7 +6,8 @@
 
 enum {
     STACK_SIZE = 256 * 1024,
-    /* No wait covers both a stream and a socket, so each looks at the other this often. */
+    /* No single wait covers both a stream and a socket, so each side checks the other this
+     * often. */
     STALLED_CHECK_MS = 250,
     IDLE_CHECK_MS = 10 * 1000,
 };
@@ -21,7 +22,7 @@ typedef struct {
     _Atomic enum {
         DELIVERING,
         DELIVERED_ALL,
-        SOCKET_DEAF, /* what it sent before may still be there to read */
+        SOCKET_WRITE_FAILED, /* data that it sent earlier may still be readable */
     } receiver;
 } Progress;
 
@@ -71,14 +72,15 @@ static void *run_sender(void *argument)
     Progress *progress = argument;
     int status = send_all(progress->relay);
 
-    /* A stream that the other side has closed may still hold data, and ends the receiver itself. */
+    /* A stream that the other side has closed may still hold data, and the receiver ends by itself
+     * after reading it. */
     progress->sender = status == 0 ? SENT_ALL : SEND_FAILED;
     if (status != -EPIPE && (status < 0 || progress->receiver != DELIVERING))
         stream_cancel(progress->relay->stream);
     return NULL;
 }
 
-/* Returns whether to go on waiting for a socket that has taken nothing since STALLED_AT. */
+/* Returns whether to keep waiting for a socket that has accepted no data since STALLED_AT. */
 static bool is_worth_waiting(const Progress *progress, Deadline stalled_at)
 {
     const Relay *relay = progress->relay;
@@ -103,7 +105,7 @@ static bool write_all(Progress *progress, const char *data, size_t length)
             length -= count;
             stalled_at = deadline_after(0);
         } else if (errno != EAGAIN) {
-            progress->receiver = SOCKET_DEAF;
+            progress->receiver = SOCKET_WRITE_FAILED;
         } else if (await_socket(relay, POLLOUT, STALLED_CHECK_MS) <= 0 &&
                    !is_worth_waiting(progress, stalled_at)) {
             return false;
@@ -130,7 +132,7 @@ static bool receive_next(Progress *progress)
 
     if (status == -ETIMEDOUT) {
         if (progress->receiver == DELIVERING && await_socket(relay, 0, 0) > 0)
-            progress->receiver = SOCKET_DEAF;
+            progress->receiver = SOCKET_WRITE_FAILED;
         return true;
     }
     if (status < 0 || record.kind == RECORD_MESSAGE)
@@ -165,7 +167,8 @@ bool relay_run(const Relay *relay)
            receive_next(&progress))
         continue;
 
-    /* These wake the sender wherever it waits, and in this order it takes neither for an end. */
+    /* These wake the sender wherever it waits. In this order, it mistakes neither for a clean
+     * EOF. */
     stream_cancel(relay->stream);
     if (progress.sender == SENDING)
         shutdown(relay->socket, SHUT_RD);

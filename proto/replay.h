@@ -1,6 +1,6 @@
 /*
- * What one side has sent on a resumable stream, and may have to send again. A position counts the
- * cost of all records before it, as the credit window does.
+ * The replay buffer holds what one side has sent on a resumable stream and may have to resend. A
+ * position is the total cost of all earlier records, in the units of the credit window.
  */
 #pragma once
 
@@ -15,7 +15,7 @@ typedef struct KeptFrame {
 /* Starts as zeros. */
 typedef struct {
     KeptFrame *first, *last;
-    KeptFrame *unwritten; /* the first that has yet to go out on the present link */
+    KeptFrame *unwritten; /* the first that is not yet sent on the present link */
     uint64_t start, written, end;
 } Replay;
 

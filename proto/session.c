@@ -1,10 +1,10 @@
 /*
  * Streams that outlive a link.
  *
- * Each side keeps what it has sent on a resumable stream until that is credited, which is one
- * window at most. When the link fails, the stream is suspended. To resume it on the session's next
- * link, each side drops what it has not consumed, tells the other how far it got, and is sent the
- * rest again. Those who use the stream notice only the delay.
+ * Each side keeps what it has sent on a resumable stream until the peer returns credit for it,
+ * which is at most one window. When the link fails, the stream is suspended. To resume it on the
+ * session's next link, each side discards what it has not consumed and reports its position, and
+ * the peer resends the rest. The stream's users notice only the delay.
  */
 #include "proto/link-private.h"
 
@@ -15,7 +15,7 @@ enum {
     KEY_SIZE = sizeof "4294967295"
 };
 
-/* Names each `stream` in turn, which the loop's body may free. */
+/* Sets `stream` to each stream in turn. The loop's body may free it. */
 #define FOR_EACH_STREAM(session)                                   \
     for (Stream *stream = LIST_FIRST(&(session)->streams), *next_; \
          stream && (next_ = LIST_NEXT(stream, siblings), true); stream = next_)
@@ -65,8 +65,8 @@ int session_wait(LinkSession *session, pthread_cond_t *condition, Deadline deadl
     return -pthread_cond_clockwait(condition, &session->lock, CLOCK_MONOTONIC, &until);
 }
 
-/* A stream that the guest has closed may still owe its last records. One that the host has closed
- * is wanted no more. */
+/* A stream that the guest has closed may still have records to deliver. One that the host has
+ * closed is no longer needed. */
 static bool may_suspend(const Stream *stream, int cause)
 {
     return stream->resumable && cause == -ECONNRESET && !stream->session->ended &&
@@ -106,7 +106,7 @@ Link *link_successor(Link *link)
 }
 
 /* Positions travel as an object, whose keys are the streams' ids. */
-static void tell_position(json_object *positions, const Stream *stream)
+static void put_position(json_object *positions, const Stream *stream)
 {
     char key[KEY_SIZE];
 
@@ -115,7 +115,7 @@ static void tell_position(json_object *positions, const Stream *stream)
 }
 
 /* Returns -1 if the other side has no such stream. */
-static int64_t told_position(json_object *message, const Stream *stream)
+static int64_t get_position(json_object *message, const Stream *stream)
 {
     char key[KEY_SIZE];
 
@@ -127,7 +127,7 @@ static void attach(Stream *stream, Link *link, json_object *positions)
 {
     stream_set_link(stream, link, STREAM_RESUMING);
     stream_rewind_input(stream);
-    tell_position(positions, stream);
+    put_position(positions, stream);
 }
 
 static int rewind_output(Stream *stream, uint64_t position)
@@ -149,7 +149,7 @@ static Stream *find_resuming(const Link *link)
     return NULL;
 }
 
-/* With the turn to write. */
+/* Call link_await_writable() first. */
 static int replay_next(Stream *stream, Deadline deadline)
 {
     const KeptFrame *frame = stream->peer_closed ? NULL : replay_take(&stream->replay);
@@ -162,14 +162,14 @@ static int replay_next(Stream *stream, Deadline deadline)
     return 0;
 }
 
-/* A write releases the lock, so the stream is looked up anew for each frame. All frames share one
- * deadline, or a guest that reads slowly could hold its host for hours. */
+/* A write releases the lock, so the stream is looked up again for each frame. All frames share one
+ * deadline, or a guest that reads slowly could block its host for hours. */
 static int link_replay(Link *link, Deadline deadline)
 {
     int status;
 
     for (Stream *stream;
-         (status = link_await_turn(link, deadline)) == 0 && (stream = find_resuming(link));) {
+         (status = link_await_writable(link, deadline)) == 0 && (stream = find_resuming(link));) {
         status = deadline_remaining(deadline) == 0 ? -ETIMEDOUT : replay_next(stream, deadline);
         if (status < 0)
             break;
@@ -177,7 +177,7 @@ static int link_replay(Link *link, Deadline deadline)
     return status;
 }
 
-/* Nothing can follow a frame that was left out. */
+/* After a frame was skipped, the link is unusable. */
 static int fail_link_if(Link *link, int status)
 {
     if (status < 0)
@@ -204,10 +204,10 @@ static json_object *attach_all(Link *link)
     return request;
 }
 
-/* A guest that has a stream has its OPEN, and one that lacks it must be sent just that. */
+/* If the guest has the stream, it has received the OPEN. If not, the OPEN must be resent. */
 static int rewind_as_answered(Stream *stream, json_object *answer)
 {
-    int64_t position = told_position(answer, stream);
+    int64_t position = get_position(answer, stream);
     KeptFrame *first = stream->replay.first;
     bool has_open = first && first->header.type == FRAME_OPEN;
 
@@ -252,7 +252,7 @@ static Link *attach_wanted(Stream *asking, json_object *request, json_object *po
     if (!asking->link)
         return NULL;
     FOR_EACH_STREAM (asking->session) {
-        int64_t position = told_position(request, stream);
+        int64_t position = get_position(request, stream);
 
         if (stream->state == STREAM_SUSPENDED && position >= 0 &&
             rewind_output(stream, position) == 0)

@@ -1,22 +1,22 @@
 /*
  * Streams and their credit windows.
  *
- * A stream stays on its link until both sides have closed it. So every frame has a stream
- * whose window it must fit, and a peer can send nothing that this side has not made room for.
+ * A stream stays on its link until both sides have closed it. So every frame has a stream whose
+ * window it must fit, and a peer can send only what this side has room for.
  */
 #include "proto/link-private.h"
-#include "proto/parcel.h"
+#include "proto/send-buffer.h"
 
 #include <endian.h>
 #include <string.h>
 #include <sys/eventfd.h>
 
 enum {
-    LEAST_CREDIT = 128 * 1024
+    MIN_CREDIT = 128 * 1024
 };
 
-struct Arrival {
-    STAILQ_ENTRY(Arrival) next;
+struct ReceivedFrame {
+    STAILQ_ENTRY(ReceivedFrame) next;
     FrameHeader header;
     char *payload;
 };
@@ -48,23 +48,23 @@ static Stream *stream_new(const Link *link, uint32_t id, bool resumable)
         .resumable = resumable,
         .is_host = link->is_host,
     };
-    STAILQ_INIT(&stream->arrivals);
+    STAILQ_INIT(&stream->received);
     LIST_INSERT_HEAD(&link->session->streams, stream, siblings);
     return stream;
 }
 
-static void drop_arrivals(Stream *stream)
+static void drop_received(Stream *stream)
 {
-    for (Arrival *arrival; (arrival = STAILQ_FIRST(&stream->arrivals));) {
-        STAILQ_REMOVE_HEAD(&stream->arrivals, next);
-        free(arrival->payload);
-        free(arrival);
+    for (ReceivedFrame *frame; (frame = STAILQ_FIRST(&stream->received));) {
+        STAILQ_REMOVE_HEAD(&stream->received, next);
+        free(frame->payload);
+        free(frame);
     }
 }
 
 static void stream_free(Stream *stream)
 {
-    drop_arrivals(stream);
+    drop_received(stream);
     replay_clear(&stream->replay);
     stream_set_link(stream, NULL, STREAM_FAILED);
     LIST_REMOVE(stream, siblings);
@@ -83,15 +83,15 @@ static Stream *find(LinkSession *session, const Link *link, uint32_t id)
     return stream;
 }
 
-/* Why nothing more can be sent or will arrive, or 0. */
-static int obstacle(const Stream *stream)
+/* Returns the error that stops the stream from sending or receiving more, or 0. */
+static int stream_error(const Stream *stream)
 {
     return stream->cancelled ? -ECANCELED : stream->peer_closed ? -EPIPE : stream->failure;
 }
 
 static void update_poll_fd(Stream *stream)
 {
-    bool ready = !STAILQ_EMPTY(&stream->arrivals) || obstacle(stream);
+    bool ready = !STAILQ_EMPTY(&stream->received) || stream_error(stream);
     eventfd_t count;
 
     if (stream->poll_fd < 0 || ready == stream->poll_fd_ready)
@@ -121,14 +121,15 @@ void stream_fail(Stream *stream, int cause)
 
 void stream_rewind_input(Stream *stream)
 {
-    drop_arrivals(stream);
+    drop_received(stream);
     update_poll_fd(stream);
     stream->receive_window = STREAM_WINDOW;
     stream->consumed = 0;
     stream->peer_ended = stream->took_end;
 }
 
-/* Parsing takes far more memory than the text, and these would be parsed unasked, many at once. */
+/* Parsing takes far more memory than the text, and the host parses a guest's requests unprompted
+ * and many at once. */
 static bool is_oversized_request(const Stream *stream, const FrameHeader *header)
 {
     return stream->is_host && stream->id % 2 == 0 && header->type != FRAME_DATA &&
@@ -146,16 +147,16 @@ static int deliver_record(Stream *stream, const FrameHeader *header, char **payl
     if (stream->closed)
         return 0;
 
-    Arrival *arrival = malloc(sizeof *arrival);
-    if (!arrival)
+    ReceivedFrame *frame = malloc(sizeof *frame);
+    if (!frame)
         return -ENOMEM;
-    *arrival = (Arrival){.header = *header, .payload = steal(payload)};
-    STAILQ_INSERT_TAIL(&stream->arrivals, arrival, next);
+    *frame = (ReceivedFrame){.header = *header, .payload = steal(payload)};
+    STAILQ_INSERT_TAIL(&stream->received, frame, next);
     wake(stream);
     return 0;
 }
 
-/* Resumed streams come on top of a link's own, so a guest allows its host more. */
+/* Resumed streams are added to a link's own, so a guest allows its host more streams. */
 static int deliver_open(Link *link, const FrameHeader *header, char **payload, Stream **opened)
 {
     unsigned parity = header->stream % 2;
@@ -178,7 +179,7 @@ static int deliver_credit(Stream *stream, const char *payload)
 
     memcpy(&credit, payload, sizeof credit);
     credit = be32toh(credit);
-    if (credit < LEAST_CREDIT || credit > STREAM_WINDOW - stream->send_window - unwritten)
+    if (credit < MIN_CREDIT || credit > STREAM_WINDOW - stream->send_window - unwritten)
         return -EPROTO;
     stream->send_window += credit;
     wake(stream);
@@ -214,9 +215,9 @@ static int await_window(Stream *stream, uint32_t cost, Deadline deadline)
 {
     int status = 0;
 
-    while (stream->send_window < cost && !obstacle(stream) && status == 0)
+    while (stream->send_window < cost && !stream_error(stream) && status == 0)
         status = session_wait(stream->session, &stream->changed, deadline);
-    return obstacle(stream) ?: status;
+    return stream_error(stream) ?: status;
 }
 
 int stream_await_room(Stream *stream, Deadline deadline)
@@ -225,23 +226,23 @@ int stream_await_room(Stream *stream, Deadline deadline)
     return await_window(stream, 2 * LINK_MAX_DATA, deadline);
 }
 
-/* Waits for the turn to write on the stream's link, unless or until the stream does not flow.
- * Returns a reference to that link in *TURN, or NULL. */
-static int await_turn(Stream *stream, Deadline deadline, Link **turn)
+/* Waits until the stream's link is writable, or until the stream stops flowing. Sets *WRITABLE to a
+ * reference to that link, or leaves it NULL. */
+static int await_writable(Stream *stream, Deadline deadline, Link **writable)
 {
     while (stream->state == STREAM_FLOWING) {
         auto_link Link *link = link_ref(stream->link);
-        int status = link_await_turn(link, deadline);
+        int status = link_await_writable(link, deadline);
 
         if (!link->failure) {
-            *turn = steal(&link);
+            *writable = steal(&link);
             return status;
         }
     }
     return stream->failure;
 }
 
-/* Takes a record's share of the window, and keeps it if it may have to be sent again. */
+/* Charges a record to the window, and stores it if it may have to be resent. */
 static int account_for(Stream *stream, const FrameHeader *header, const void *payload)
 {
     Replay *replay = &stream->replay;
@@ -255,8 +256,9 @@ static int account_for(Stream *stream, const FrameHeader *header, const void *pa
     return 0;
 }
 
-/* With the turn. ROOM is NULL, or the place around PAYLOAD where the frame can be made. A kept
- * record counts as sent, so a link that cannot take it must give way to one that can. */
+/* The link must be writable. ROOM is NULL, or the space around PAYLOAD in which to build the frame.
+ * A stored record counts as sent, so if the write fails, the link is failed and a later one resends
+ * it. */
 static int write_record(Stream *stream, Link *link, const FrameHeader *header, const void *payload,
                         uint8_t *room, Deadline deadline)
 {
@@ -278,7 +280,7 @@ static int send_record(Stream *stream, FrameHeader header, const void *payload, 
     header.stream = stream->id;
     LOCK_SCOPE(&stream->session->lock);
     int status = await_window(stream, frame_cost(&header), deadline)
-                     ?: await_turn(stream, deadline, &link) ?: account_for(stream, &header, payload);
+                     ?: await_writable(stream, deadline, &link) ?: account_for(stream, &header, payload);
     return status < 0 || !link ? status
                                : write_record(stream, link, &header, payload, room, deadline);
 }
@@ -324,12 +326,12 @@ int stream_send_data(Stream *stream, Channel channel, const void *data, size_t l
     return 0;
 }
 
-int stream_send_parcel(Stream *stream, Channel channel, Parcel *parcel, size_t length,
+int stream_send_buffer(Stream *stream, Channel channel, SendBuffer *send_buffer, size_t length,
                        Deadline deadline)
 {
     FrameHeader header = {.type = FRAME_DATA, .channel = channel, .length = length};
 
-    return send_record(stream, header, parcel->data, (uint8_t *)parcel, deadline);
+    return send_record(stream, header, send_buffer->data, (uint8_t *)send_buffer, deadline);
 }
 
 int stream_send_end(Stream *stream, Deadline deadline)
@@ -357,16 +359,16 @@ static unsigned count_suspended(const LinkSession *session)
     return count;
 }
 
-/* Finds the link for a new stream of ORIGIN's, and waits for the turn to write on it. Returns a
- * reference in *TURN, or NULL if the stream must start suspended. */
-static int await_opening(Link *origin, bool resumable, Deadline deadline, Link **turn)
+/* Finds the link for a new stream of ORIGIN, and waits until it is writable. Sets *WRITABLE to a
+ * reference, or leaves it NULL if the stream must start suspended. */
+static int await_opening(Link *origin, bool resumable, Deadline deadline, Link **writable)
 {
     for (Link *next; (next = resumable ? session_successor(origin) : origin);) {
         auto_link Link *link = link_ref(next);
-        int status = link_await_turn(link, deadline);
+        int status = link_await_writable(link, deadline);
 
         if (!resumable || status != -ECONNRESET) {
-            *turn = steal(&link);
+            *writable = steal(&link);
             return status;
         }
     }
@@ -426,7 +428,7 @@ int stream_open_beyond_limit(Link *link, json_object *request, Deadline deadline
 static void return_credit(Stream *stream, uint32_t cost)
 {
     stream->consumed += cost;
-    if (stream->consumed < LEAST_CREDIT || obstacle(stream) || !stream->link)
+    if (stream->consumed < MIN_CREDIT || stream_error(stream) || !stream->link)
         return;
 
     auto_link Link *link = link_ref(stream->link);
@@ -437,22 +439,22 @@ static void return_credit(Stream *stream, uint32_t cost)
                       &credit);
 }
 
-static int next_arrival(Stream *stream, Deadline deadline, Arrival **arrival)
+static int next_frame(Stream *stream, Deadline deadline, ReceivedFrame **frame)
 {
     int status = 0;
 
     LOCK_SCOPE(&stream->session->lock);
-    while (STAILQ_EMPTY(&stream->arrivals) && !obstacle(stream) && status == 0)
+    while (STAILQ_EMPTY(&stream->received) && !stream_error(stream) && status == 0)
         status = session_wait(stream->session, &stream->changed, deadline);
-    if (STAILQ_EMPTY(&stream->arrivals) || stream->cancelled)
-        return obstacle(stream) ?: -ETIMEDOUT;
+    if (STAILQ_EMPTY(&stream->received) || stream->cancelled)
+        return stream_error(stream) ?: -ETIMEDOUT;
 
-    *arrival = STAILQ_FIRST(&stream->arrivals);
-    STAILQ_REMOVE_HEAD(&stream->arrivals, next);
+    *frame = STAILQ_FIRST(&stream->received);
+    STAILQ_REMOVE_HEAD(&stream->received, next);
     update_poll_fd(stream);
-    stream->taken += frame_cost(&(*arrival)->header);
-    stream->took_end |= (*arrival)->header.type == FRAME_END;
-    return_credit(stream, frame_cost(&(*arrival)->header));
+    stream->taken += frame_cost(&(*frame)->header);
+    stream->took_end |= (*frame)->header.type == FRAME_END;
+    return_credit(stream, frame_cost(&(*frame)->header));
     return 0;
 }
 
@@ -465,15 +467,15 @@ void record_clear(Record *record)
 
 int stream_receive(Stream *stream, Record *record, Deadline deadline)
 {
-    auto_free Arrival *arrival = NULL;
+    auto_free ReceivedFrame *frame = NULL;
 
     record_clear(record);
-    int status = next_arrival(stream, deadline, &arrival);
-    if (!arrival)
+    int status = next_frame(stream, deadline, &frame);
+    if (!frame)
         return status;
 
-    auto_free char *payload = arrival->payload;
-    const FrameHeader *header = &arrival->header;
+    auto_free char *payload = frame->payload;
+    const FrameHeader *header = &frame->header;
     record->length = header->length;
     if (header->type == FRAME_END) {
         record->kind = RECORD_END;
@@ -504,7 +506,7 @@ int stream_poll_fd(Stream *stream)
 int stream_check(Stream *stream)
 {
     LOCK_SCOPE(&stream->session->lock);
-    return obstacle(stream);
+    return stream_error(stream);
 }
 
 void stream_cancel(Stream *stream)
@@ -524,17 +526,18 @@ void stream_send_close(Stream *stream)
     link_send_control(link, &header, NULL);
 }
 
-/* Released only once it is this thread's turn, so no OPEN overtakes the CLOSE that made room. */
+/* The stream is released only once the link is writable, so that no OPEN overtakes the CLOSE that
+ * freed its slot. */
 static void release(Stream *stream)
 {
     auto_link Link *link = NULL;
 
     while (stream->state == STREAM_FLOWING &&
-           await_turn(stream, link_control_deadline(stream->link), &link) == -ETIMEDOUT) {
+           await_writable(stream, link_control_deadline(stream->link), &link) == -ETIMEDOUT) {
         link_fail(link, -ECONNRESET);
         link_unref(steal(&link));
     }
-    drop_arrivals(stream);
+    drop_received(stream);
     close_fd_at(&stream->poll_fd);
     stream->closed = true;
     if (stream->state == STREAM_FLOWING)

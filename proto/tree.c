@@ -24,7 +24,7 @@
 enum {
     CHUNK_SIZE = 64 * 1024,
     LARGEST_SIZELESS_FILE = 64 * 1024 * 1024,
-    MOST_ATTEMPTS = 3,
+    MAX_ATTEMPTS = 3,
     KEPT_MODE_BITS = S_ISVTX | ACCESSPERMS,
 };
 
@@ -51,7 +51,7 @@ typedef struct {
     TreeSink sink;
     void *context;
     int failure;     /* once set, nothing more is sent, so a failed archive has no end marker */
-    const char *why; /* the cause of a failure, where an errno does not say enough */
+    const char *why; /* the cause of a failure, if the errno is not specific enough */
     char name[PATH_MAX];
     char buffer[CHUNK_SIZE];
 } Packer;
@@ -107,7 +107,8 @@ static ssize_t read_all(int fd, char **data)
     }
 }
 
-/* Files in /proc claim to be empty and those in /sys to fill a page, so only reading tells. */
+/* Files in /proc report a size of 0 and those in /sys a whole page, so the size comes from
+ * reading. */
 static int pack_small_file(Packer *packer, int fd, struct stat status)
 {
     auto_free char *data = NULL;
@@ -119,7 +120,7 @@ static int pack_small_file(Packer *packer, int fd, struct stat status)
     return length > 0 ? pack_data(packer, data, length) : length;
 }
 
-/* Returns how many bytes the file turned out to lack, which libarchive fills with zeros. */
+/* Returns how many bytes short the file was. libarchive pads it with zeros. */
 static int64_t pack_large_file(Packer *packer, int fd, const struct stat *status)
 {
     int64_t left = pack_header(packer, status, NULL);
@@ -140,7 +141,7 @@ static int64_t pack_large_file(Packer *packer, int fd, const struct stat *status
 /* A file that shrinks meanwhile is packed again, since a later entry replaces an earlier one. */
 static int pack_file(Packer *packer, int fd, struct stat status)
 {
-    for (int attempt = 0; attempt < MOST_ATTEMPTS; attempt++) {
+    for (int attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {
         int64_t lacking = status.st_size <= CHUNK_SIZE ? pack_small_file(packer, fd, status)
                                                        : pack_large_file(packer, fd, &status);
         struct stat now;
@@ -149,9 +150,9 @@ static int pack_file(Packer *packer, int fd, struct stat status)
             return lacking;
         if (fstat(fd, &now) < 0 || lseek(fd, 0, SEEK_SET) < 0)
             return -errno;
-        /* A size that has not changed was never true. */
+        /* If the size has not changed, it was never the real size. */
         status.st_size = now.st_size == status.st_size ? 0 : now.st_size;
-        status.st_nlink = 1; /* or the entry would be a link to itself */
+        status.st_nlink = 1; /* otherwise the entry would be a link to itself */
     }
     packer->why = "it keeps shrinking while it is read";
     return -EAGAIN;
@@ -190,7 +191,7 @@ static int is_child(const struct dirent *entry)
     return strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0;
 }
 
-/* Without STATUS, only what it holds. */
+/* If STATUS is NULL, packs only the directory's contents. */
 static int pack_directory(Packer *packer, int fd, const struct stat *status)
 {
     auto_free struct dirent **children = NULL;
@@ -291,7 +292,7 @@ typedef struct {
     TreeSource source;
     void *context;
     int source_failure;
-    const char *why; /* the cause of a failure, where an errno does not say enough */
+    const char *why; /* the cause of a failure, if the errno is not specific enough */
     Directory *directories;
     char only[PATH_MAX]; /* this and the next two are as clean_name() leaves them */
     char name[PATH_MAX];
@@ -367,7 +368,7 @@ static int open_beneath(int root, const char *name, int flags)
     return fd < 0 ? -errno : fd;
 }
 
-/* Archives may leave out the entries of directories. Takes NAME apart. */
+/* Archives may omit the entries of directories. This modifies NAME. */
 static int make_directories(int root, char *name)
 {
     auto_fd int fd = open_beneath(root, ".", O_PATH);
@@ -487,8 +488,8 @@ static int unpack_fifo(Unpacker *unpacker, struct archive_entry *entry, int pare
     return fd < 0 ? -errno : set_attributes(fd, archive_entry_perm(entry), modified_time(entry));
 }
 
-/* What is there is unlinked and never written to, since it may be a link to somewhere else. */
-static int make_way(int parent, const char *leaf)
+/* An existing file is unlinked and never written to, because it may be a link to somewhere else. */
+static int remove_existing(int parent, const char *leaf)
 {
     return unlinkat(parent, leaf, 0) < 0 && errno != ENOENT ? -errno : 0;
 }
@@ -503,7 +504,7 @@ static int unpack_hard_link(Unpacker *unpacker, const char *target, int parent, 
     auto_fd int linked_parent = open_parent(unpacker, unpacker->linked_name, false);
     if (linked_parent < 0)
         return linked_parent;
-    if ((result = make_way(parent, leaf)) < 0)
+    if ((result = remove_existing(parent, leaf)) < 0)
         return result;
     return linkat(linked_parent, basename(unpacker->linked_name), parent, leaf, 0) < 0 ? -errno : 0;
 }
@@ -528,17 +529,18 @@ static int unpack_entry(Unpacker *unpacker, struct archive_entry *entry, const c
     case AE_IFDIR:
         return unpack_directory(unpacker, entry, parent, leaf);
     case AE_IFREG:
-        return make_way(parent, leaf) ?: unpack_file(unpacker, entry, parent, leaf);
+        return remove_existing(parent, leaf) ?: unpack_file(unpacker, entry, parent, leaf);
     case AE_IFLNK:
-        return make_way(parent, leaf) ?: unpack_symlink(unpacker, entry, parent, leaf);
+        return remove_existing(parent, leaf) ?: unpack_symlink(unpacker, entry, parent, leaf);
     case AE_IFIFO:
-        return make_way(parent, leaf) ?: unpack_fifo(unpacker, entry, parent, leaf);
+        return remove_existing(parent, leaf) ?: unpack_fifo(unpacker, entry, parent, leaf);
     default:
         return refuse(unpacker, "it is a device");
     }
 }
 
-/* libarchive takes a cut between two entries for the end. A true end has a marker to consume. */
+/* libarchive treats a truncation between two entries as the end. A real end has a marker, which it
+ * consumes. */
 static int check_end(Unpacker *unpacker)
 {
     const void *padding;
@@ -554,8 +556,8 @@ static int check_end(Unpacker *unpacker)
     return count;
 }
 
-/* On failure, CULPRIT is pointed at the name of the entry at fault, if there is one. */
-static int unpack_entries(Unpacker *unpacker, const char **culprit)
+/* On failure, FAILED_NAME is pointed at the name of the entry at fault, if there is one. */
+static int unpack_entries(Unpacker *unpacker, const char **failed_name)
 {
     struct archive_entry *entry;
     int status;
@@ -564,7 +566,7 @@ static int unpack_entries(Unpacker *unpacker, const char **culprit)
     if (archive_read_open(unpacker->archive, unpacker, NULL, receive_block, NULL) != ARCHIVE_OK)
         return unreadable(unpacker);
 
-    /* A pax name that the locale cannot spell draws a warning, and arrives as its raw bytes. */
+    /* A pax name that the locale cannot encode causes a warning, and arrives as its raw bytes. */
     while ((status = archive_read_next_header(unpacker->archive, &entry)) == ARCHIVE_OK ||
            status == ARCHIVE_WARN) {
         const char *name = archive_entry_pathname(entry);
@@ -573,7 +575,7 @@ static int unpack_entries(Unpacker *unpacker, const char **culprit)
 
         int result = unpack_entry(unpacker, entry, name);
         if (result < 0) {
-            *culprit = name;
+            *failed_name = name;
             return result;
         }
     }
@@ -596,19 +598,19 @@ static void finish_directories(Unpacker *unpacker)
 int tree_unpack(int directory_fd, const char *only, TreeSource source, void *context,
                 TreeError *error)
 {
-    const char *culprit = "the archive";
+    const char *failed_name = "the archive";
     auto_free Unpacker *unpacker = calloc(1, sizeof *unpacker);
 
     if (!unpacker || !(unpacker->archive = archive_read_new()))
-        return describe(error, -ENOMEM, "unpack", culprit, NULL);
+        return describe(error, -ENOMEM, "unpack", failed_name, NULL);
     unpacker->root = directory_fd;
     unpacker->source = source;
     unpacker->context = context;
 
     int result =
-        clean_name(unpacker, only ?: "", unpacker->only) ?: unpack_entries(unpacker, &culprit);
+        clean_name(unpacker, only ?: "", unpacker->only) ?: unpack_entries(unpacker, &failed_name);
     if (result < 0)
-        describe(error, result, "unpack", culprit, unpacker->why);
+        describe(error, result, "unpack", failed_name, unpacker->why);
     finish_directories(unpacker);
     archive_read_free(unpacker->archive);
     return result;

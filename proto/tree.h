@@ -22,9 +22,10 @@ typedef int (*TreeSink)(const void *data, size_t length, void *context);
 typedef ssize_t (*TreeSource)(const void **data, void *context);
 
 /* Archives the file or directory PATH under the name NAME, which may be "." for a directory. PATH
- * itself may be a symlink to follow; no symlink beneath it is. Sockets and devices are left out.
- * A file has what reading it gives, whatever size it claims. One that grows meanwhile may be cut at
- * the size that it had, and one that shrinks comes in a second entry. */
+ * itself is followed if it is a symlink, but no symlink beneath it is. Sockets and devices are left
+ * out. A file's contents are what reading it returns, whatever size it reports. A file that grows
+ * meanwhile may be cut at its earlier size, and one that shrinks is archived again in a second
+ * entry. */
 int tree_pack(const char *path, const char *name, TreeSink sink, void *context, TreeError *error);
 
 typedef enum {
@@ -33,10 +34,11 @@ typedef enum {
     TREE_ENTER, /* leaves it out, but asks about what lies beneath */
 } TreeChoice;
 
-/* Decides on the entry NAME, and may change its owner, times and count of links in STATUS. */
+/* Decides whether to archive the entry NAME. It may change the owner, times and link count in
+ * STATUS. */
 typedef TreeChoice (*TreeChooser)(const char *name, struct stat *status, void *context);
 
-/* As tree_pack(), with what CHOOSE takes. */
+/* As tree_pack(), but archives only what CHOOSE accepts. */
 int tree_pack_chosen(const char *path, const char *name, TreeChooser choose, TreeSink sink,
                      void *context, TreeError *error);
 

@@ -24,8 +24,8 @@ Wire wire_of(int fd)
 }
 
 /*
- * A port learns that a host came or went on a queue of its own, so it can report the last host's
- * hang-up after the next host's first bytes. Only a hang-up that lasts is believed.
+ * A serial port learns of host connections on a separate queue, so it can report the previous
+ * host's hang-up after the next host's first bytes. So a hang-up counts only if it persists.
  */
 static int wait_for(Wire wire, short event, Deadline deadline)
 {
@@ -48,8 +48,9 @@ static int wait_for(Wire wire, short event, Deadline deadline)
 }
 
 /*
- * Every poll finds a port without a host readable, so only a wait for edges can sleep. The call
- * that makes *EDGES returns at once, and the caller reads again: no edge falls between the two.
+ * poll() always reports a port without a host as readable, so only an edge-triggered wait can
+ * sleep. The call that creates *EDGES returns at once and the caller reads again, so no edge is
+ * missed.
  */
 static int wait_for_host(Wire wire, int *edges, Deadline deadline)
 {

@@ -18,5 +18,6 @@ Wire wire_of(int fd);
 ssize_t wire_read(Wire wire, void *buffer, size_t length, Deadline deadline);
 ssize_t wire_write(Wire wire, const void *data, size_t length, Deadline deadline);
 
-/* Wakes all who wait on a socket. A port needs no waking: its next host drains it. */
+/* Wakes all threads that wait on a socket. A serial port needs no wake-up, because its next host
+ * drains it. */
 void wire_hang_up(Wire wire);

@@ -1,7 +1,7 @@
-/* How fast the daemon's host is, as any client of the API finds it. */
+/* `hutch bench` measures the daemon's host through the API. */
 #include "cli/commands/commands.h"
 #include "cli/display.h"
-#include "cli/measure/trials.h"
+#include "cli/measure/scenarios.h"
 #include "cli/progress.h"
 #include "cli/signals.h"
 #include "common/errors.h"
@@ -14,16 +14,16 @@ enum {
     MAX_ROUNDS = 1000,
 };
 
-/* A signal ends the run between two rounds, when no request can still make a sandbox. */
+/* A signal ends the run between two rounds, when no request that makes a sandbox is in flight. */
 typedef struct {
     sigset_t signals;
     _Atomic int received;
 } Interruption;
 
 typedef struct {
-    Rig rig;
+    Benchmark benchmark;
     int64_t rounds;
-    Figures *figures;
+    Timings *timings;
     json_object *warnings;
     const Interruption *interruption;
 } Run;
@@ -58,38 +58,40 @@ static void warn(Run *run, const char *text)
     json_object_array_add(run->warnings, json_object_new_string(text));
 }
 
-/* Round 0 does not count: it pays for all that happens only once. */
-static bool perform(Run *run, const Trial *trial, GError **error)
+/* Round 0 is a warm-up, and is not counted. */
+static bool perform(Run *run, const Scenario *scenario, GError **error)
 {
-    Rig *rig = &run->rig;
-    g_autofree char *doing = g_strconcat("timing ", trial->name, NULL);
-    g_autoptr(Progress) progress = progress_start(doing);
+    Benchmark *benchmark = &run->benchmark;
+    g_autofree char *activity = g_strconcat("timing ", scenario->name, NULL);
+    g_autoptr(Progress) progress = progress_start(activity);
     g_autofree char *sandbox = NULL;
 
-    if (trial->needs_sandbox && !((sandbox = rig_create(rig, error)) && rig_settle(rig, error)))
+    if (scenario->needs_sandbox &&
+        !((sandbox = benchmark_create(benchmark, error)) && benchmark_await_pool(benchmark, error)))
         return false;
     for (int64_t round = 0; round <= run->rounds && !run->interruption->received; round++) {
-        rig->figures = round > 0 ? run->figures : NULL;
-        if (!trial->round(rig, sandbox, error))
+        benchmark->timings = round > 0 ? run->timings : NULL;
+        if (!scenario->round(benchmark, sandbox, error))
             return false;
     }
-    return !sandbox || rig_remove(rig, sandbox, error);
+    return !sandbox || benchmark_remove(benchmark, sandbox, error);
 }
 
 static bool perform_all(Run *run, GError **error)
 {
-    for (const Trial *trial = trials; trial->name && !run->interruption->received; trial++) {
+    for (const Scenario *scenario = scenarios; scenario->name && !run->interruption->received;
+         scenario++) {
         g_autoptr(GError) cause = NULL;
 
-        if (perform(run, trial, &cause))
+        if (perform(run, scenario, &cause))
             continue;
-        fail_within(&cause, "cannot time %s", trial->name);
+        fail_within(&cause, "cannot time %s", scenario->name);
         if (!error_is(cause, ERROR_UNSUPPORTED)) {
             g_propagate_error(error, g_steal_pointer(&cause));
             return false;
         }
         warn(run, cause->message);
-        if (!rig_sweep(&run->rig, error))
+        if (!benchmark_sweep(&run->benchmark, error))
             return false;
     }
     return true;
@@ -100,9 +102,9 @@ static bool measure(Run *run, GError **error)
     g_autoptr(GError) failure = NULL;
     bool measured = perform_all(run, error);
 
-    if (!measured && !rig_sweep(&run->rig, &failure))
-        display_notice("sandboxes with the metadata hutch-bench=%s may be left: %s", run->rig.mark,
-                       failure->message);
+    if (!measured && !benchmark_sweep(&run->benchmark, &failure))
+        display_notice("sandboxes with the metadata hutch-bench=%s may be left: %s",
+                       run->benchmark.mark, failure->message);
     return measured;
 }
 
@@ -114,8 +116,8 @@ static json_object *describe(const Run *run, json_object *status)
 
     for (size_t i = 0; i < G_N_ELEMENTS(conditions); i++)
         message_set_string(report, conditions[i], message_string(status, conditions[i], NULL));
-    message_set_string(report, "template", run->rig.template_name);
-    json_object_object_add(report, "figures", figures_describe(run->figures));
+    message_set_string(report, "template", run->benchmark.template_name);
+    json_object_object_add(report, "figures", timings_describe(run->timings));
     json_object_object_add(report, "warnings", json_object_get(run->warnings));
     return report;
 }
@@ -128,16 +130,16 @@ static void print_report(json_object *report)
                  message_string(report, "version", "-"), message_string(report, "accelerator", "-"),
                  message_string(report, "launcher", "libvirt"),
                  message_string(report, "template", "-"));
-    figures_print(json_object_object_get(report, "figures"));
+    timings_print(json_object_object_get(report, "figures"));
     for (size_t i = 0; i < list_length(warnings); i++)
         display_line("warning: %s", json_object_get_string(json_object_array_get_idx(warnings, i)));
 }
 
 static void run_clear(Run *run)
 {
-    g_free(run->rig.mark);
-    g_free(run->rig.template_name);
-    figures_free(run->figures);
+    g_free(run->benchmark.mark);
+    g_free(run->benchmark.template_name);
+    timings_free(run->timings);
     json_object_put(run->warnings);
 }
 
@@ -146,18 +148,18 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Run, run_clear)
 static bool bench(Invocation *invocation, GError **error)
 {
     g_auto(Run) run = {
-        .rig = {.client = invocation->client,
-                .template = message_string(invocation->options, "template", NULL),
-                .mark = g_uuid_string_random()},
+        .benchmark = {.client = invocation->client,
+                      .template = message_string(invocation->options, "template", NULL),
+                      .mark = g_uuid_string_random()},
         .rounds = message_int(invocation->options, "rounds", DEFAULT_ROUNDS),
-        .figures = figures_new(),
+        .timings = timings_new(),
         .warnings = json_object_new_array(),
     };
 
     if (run.rounds > MAX_ROUNDS)
         return fail(error, ERROR_INVALID, "--rounds can be %d at most", MAX_ROUNDS);
 
-    Request request = {.route = {"status"}, .doing = "waiting for hutchd"};
+    Request request = {.route = {"status"}, .activity = "waiting for hutchd"};
     auto_json json_object *status = client_ask(invocation->client, &request, error);
     if (!status)
         return false;

@@ -134,7 +134,7 @@ static bool add_context(Invocation *invocation, const char *dockerfile, json_obj
                         GError **error)
 {
     const char *directory = invocation->arguments[1];
-    Upload upload = {invocation->client, .doing = "sending the context"};
+    Upload upload = {invocation->client, .activity = "sending the context"};
     g_autoptr(Ignore) ignore = NULL;
 
     if (!ignore_file_load(directory, dockerfile, &ignore, error))
@@ -168,7 +168,7 @@ static bool build(Invocation *invocation, GError **error)
 static bool add_local_image(Invocation *invocation, const char *path, json_object *body,
                             GError **error)
 {
-    Upload upload = {invocation->client, .doing = "sending the image"};
+    Upload upload = {invocation->client, .activity = "sending the image"};
     bool is_directory = g_file_test(path, G_FILE_TEST_IS_DIR);
     g_autofree char *index = find_in(path, "index.json") ?: find_in(path, "manifest.json");
 

@@ -1,4 +1,4 @@
-/* What has changed among a sandbox's files, and what is changing. */
+/* The commands that list and watch changes to a sandbox's files. */
 #include "cli/commands/commands.h"
 #include "cli/display.h"
 #include "cli/lines.h"
@@ -18,7 +18,7 @@ static bool diff(Invocation *invocation, GError **error)
         {0},
     };
     Request request = {.route = {"sandboxes", invocation->arguments[0], "changes"},
-                       .doing = "comparing"};
+                       .activity = "comparing"};
 
     return command_list(invocation, &request, columns, error);
 }

@@ -34,6 +34,7 @@ OptionReader read_mount;
 /* --force, for the commands that would otherwise refuse to discard unsaved changes. */
 extern const Option force_options[];
 
-/* The filters of the commands that ask about the past, and a request with those and MORE. */
+/* The filter options of `events`, `audit` and `usage`, and a request with those and the options in
+ * MORE. */
 extern const Option subject_options[];
 Request subject_request(Invocation *invocation, const char *route, const Option *more);

@@ -1,6 +1,6 @@
 /*
- * `hutch cp`. Files and directories travel as archives, which keep modes, times and links. Where
- * one end is a stream, a device or a symlink to write through, plain bytes travel.
+ * `hutch cp`. Files and directories are sent as archives, which preserve modes, times and links.
+ * Plain bytes are sent if one end is a stream, a device or a symlink to write through.
  */
 #include "cli/commands/commands.h"
 #include "cli/transfer.h"
@@ -34,30 +34,31 @@ typedef enum {
     TARGET_SPECIAL, /* to be written to, never replaced */
 } TargetKind;
 
-/* A copy lands as NAME in DIRECTORY. */
+/* A copy is written as NAME in DIRECTORY. */
 typedef struct {
     char *directory;
     char *name;
-} Landing;
+} CopyTarget;
 
-static void landing_clear(Landing *landing)
+static void copy_target_clear(CopyTarget *destination)
 {
-    g_free(landing->directory);
-    g_free(landing->name);
+    g_free(destination->directory);
+    g_free(destination->name);
 }
 
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Landing, landing_clear)
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(CopyTarget, copy_target_clear)
 
-/* Only the user's words decide this: a guest must have no say in what is written on the host. */
-static Landing find_landing(const char *source, const char *target, TargetKind kind)
+/* Only the user's arguments decide this. A guest must not control which paths are written on the
+ * host. */
+static CopyTarget find_copy_target(const char *source, const char *target, TargetKind kind)
 {
     g_autofree char *name = g_path_get_basename(source);
 
     if (g_strv_contains((const char *[]){".", "..", "/", NULL}, name))
-        return (Landing){g_strdup(target), g_strdup(CONTENTS)};
+        return (CopyTarget){g_strdup(target), g_strdup(CONTENTS)};
     if (kind == TARGET_DIRECTORY)
-        return (Landing){g_strdup(target), g_steal_pointer(&name)};
-    return (Landing){g_path_get_dirname(target), g_path_get_basename(target)};
+        return (CopyTarget){g_strdup(target), g_steal_pointer(&name)};
+    return (CopyTarget){g_path_get_dirname(target), g_path_get_basename(target)};
 }
 
 static bool is_spelled_as_directory(const char *path)
@@ -74,7 +75,7 @@ static Request request_for(const Copy *copy, const char *method, const char *res
         .route = {"sandboxes", copy->sandbox, resource},
         .query = {{"path", path}, {"user", copy->user}},
         .streamed = g_str_equal(method, "PUT"),
-        .doing = "copying",
+        .activity = "copying",
     };
 }
 
@@ -102,7 +103,7 @@ static bool send_bytes(const Copy *copy, int fd, const char *name, GError **erro
     Request request = request_for(copy, "PUT", "file", copy->remote);
 
     if (isatty(fd))
-        request.doing = NULL;
+        request.activity = NULL;
 
     g_autoptr(Call) call = call_new(copy->client, &request);
     auto_json json_object *entry = transfer_upload(call, fd, name, error);
@@ -111,10 +112,11 @@ static bool send_bytes(const Copy *copy, int fd, const char *name, GError **erro
 
 static bool send_tree(const Copy *copy, TargetKind kind, GError **error)
 {
-    g_auto(Landing) landing = find_landing(copy->local, copy->remote, kind);
-    Request request = request_for(copy, "PUT", "tree", landing.directory);
+    g_auto(CopyTarget) destination = find_copy_target(copy->local, copy->remote, kind);
+    Request request = request_for(copy, "PUT", "tree", destination.directory);
     g_autoptr(Call) call = call_new(copy->client, &request);
-    auto_json json_object *answer = transfer_upload_tree(call, copy->local, landing.name, error);
+    auto_json json_object *answer =
+        transfer_upload_tree(call, copy->local, destination.name, error);
 
     return answer != NULL;
 }
@@ -156,7 +158,7 @@ static bool receive_bytes(const Copy *copy, GError **error)
     Request request = request_for(copy, "GET", "file", copy->remote);
 
     if (isatty(STDOUT_FILENO) && g_str_equal(copy->local, "-"))
-        request.doing = NULL;
+        request.activity = NULL;
 
     g_autoptr(Call) call = call_new(copy->client, &request);
     if (!call_await(call, error))
@@ -172,20 +174,20 @@ static bool receive_bytes(const Copy *copy, GError **error)
 
 static bool receive_tree(const Copy *copy, TargetKind kind, GError **error)
 {
-    g_auto(Landing) landing = find_landing(copy->remote, copy->local, kind);
-    bool only_contents = g_str_equal(landing.name, CONTENTS);
+    g_auto(CopyTarget) destination = find_copy_target(copy->remote, copy->local, kind);
+    bool only_contents = g_str_equal(destination.name, CONTENTS);
     Request request = request_for(copy, "GET", "tree", copy->remote);
 
     request.query[2].name = "name";
-    request.query[2].value = landing.name;
+    request.query[2].value = destination.name;
     g_autoptr(Call) call = call_new(copy->client, &request);
     if (!call_await(call, error))
         return false;
     if ((only_contents || kind == TARGET_DIRECTORY) &&
-        g_mkdir_with_parents(landing.directory, 0777) < 0)
-        return fail_errno(error, "cannot make the directory %s", landing.directory);
-    return transfer_download_tree(call, landing.directory, only_contents ? NULL : landing.name,
-                                  error);
+        g_mkdir_with_parents(destination.directory, 0777) < 0)
+        return fail_errno(error, "cannot make the directory %s", destination.directory);
+    return transfer_download_tree(call, destination.directory,
+                                  only_contents ? NULL : destination.name, error);
 }
 
 static bool copy_out(const Copy *copy, GError **error)

@@ -1,4 +1,4 @@
-/* The operator's way into the dashboard. */
+/* `hutch dashboard` prints the operator's URL for the dashboard. */
 #include "cli/commands/commands.h"
 
 static const Option token_options[] = {

@@ -1,4 +1,4 @@
-/* What has happened: as events for people, and as the audit trail. */
+/* `hutch events` and `hutch audit`. */
 #include "cli/commands/commands.h"
 #include "cli/display.h"
 #include "cli/lines.h"
@@ -48,7 +48,7 @@ static bool print_json(json_object *line, void *unused G_GNUC_UNUSED, GError **e
     return true;
 }
 
-/* What has no sandbox shows its tenant in that place. */
+/* An event without a sandbox shows its tenant in that column. */
 static bool print_event(json_object *event, void *unused G_GNUC_UNUSED,
                         GError **error G_GNUC_UNUSED)
 {
@@ -104,7 +104,7 @@ static bool verify(Invocation *invocation, GError **error)
             return fail(error, ERROR_INVALID,
                         "--verify checks whole trails, so its only filter is --tenant");
     request.route[1] = "verification";
-    request.doing = "verifying";
+    request.activity = "verifying";
 
     auto_json json_object *reports = client_ask(invocation->client, &request, error);
     for (size_t i = 0; i < list_length(reports); i++) {

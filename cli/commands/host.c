@@ -1,4 +1,4 @@
-/* How the daemon and its host are doing. */
+/* The commands that check and drain the daemon's host. */
 #include "cli/commands/commands.h"
 #include "cli/display.h"
 
@@ -71,7 +71,7 @@ static void print_tenants_share(json_object *status)
 
 static bool show_status(Invocation *invocation, GError **error)
 {
-    Request request = {.route = {"status"}, .doing = "waiting for hutchd"};
+    Request request = {.route = {"status"}, .activity = "waiting for hutchd"};
 
     if (command_flag(invocation, "json"))
         return command_show(invocation, &request, error);
@@ -92,8 +92,8 @@ static void print_check(json_object *check)
 
 static bool doctor(Invocation *invocation, GError **error)
 {
-    auto_json json_object *checks =
-        client_ask(invocation->client, &(Request){.route = {"doctor"}, .doing = "checking"}, error);
+    auto_json json_object *checks = client_ask(
+        invocation->client, &(Request){.route = {"doctor"}, .activity = "checking"}, error);
 
     if (!checks)
         return false;
@@ -117,7 +117,7 @@ static bool drain(Invocation *invocation, GError **error)
     Request request = {
         .method = cancel ? "DELETE" : "POST",
         .route = {"drain"},
-        .doing = cancel ? "resuming" : "pausing",
+        .activity = cancel ? "resuming" : "pausing",
     };
     auto_json json_object *answer = client_ask(invocation->client, &request, error);
 

@@ -1,4 +1,4 @@
-/* Serving a model. */
+/* `hutch mcp`, the Model Context Protocol server. */
 #include "cli/commands/commands.h"
 #include "cli/mcp/server.h"
 #include "common/errors.h"

@@ -1,4 +1,4 @@
-/* What sandboxes may connect to. */
+/* The commands that control what sandboxes may connect to. */
 #include "cli/commands/network.h"
 
 #include "cli/commands/commands.h"
@@ -14,7 +14,7 @@ static json_object *object_in(json_object *parent, const char *member)
     return message_member(parent, member, json_type_object) ?: message_add_object(parent, member);
 }
 
-/* TEXT has rules between commas. */
+/* TEXT is a comma-separated list of rules. */
 static void add_rules(json_object *parent, const char *member, const char *text)
 {
     json_object *rules =

@@ -1,4 +1,4 @@
-/* Reaching the servers in a sandbox. */
+/* The commands that reach the servers in a sandbox. */
 #include "cli/commands/commands.h"
 #include "cli/display.h"
 #include "cli/forward.h"
@@ -96,7 +96,7 @@ static bool forward(Invocation *invocation, GError **error)
     fflush(stdout);
     display_notice("forwarding to port %u of the sandbox until Ctrl-C", remote);
 
-    /* By its id, as a name may pass to another sandbox. */
+    /* The sandbox is named by its id, because a name may pass to another sandbox. */
     g_autofree char *port = g_strdup_printf("%u", remote);
     Destination destination = {invocation->client, message_string(sandbox, "id", ""), port};
     return forward_serve(listener, &destination, error);

@@ -52,7 +52,7 @@ static json_object *create_for_run(Invocation *invocation, Relay *relay, GError 
 {
     auto_json json_object *body = json_object_new_object();
     Request request = {
-        .method = "POST", .route = {"sandboxes"}, .json = body, .doing = "starting a sandbox"};
+        .method = "POST", .route = {"sandboxes"}, .json = body, .activity = "starting a sandbox"};
 
     options_copy(machine_options, invocation->options, body);
     relay_expect_sandbox(relay);
@@ -75,8 +75,8 @@ static bool run_inside(Invocation *invocation, Relay *relay, json_object *sandbo
     return foreground_run(&foreground, command, &invocation->exit_status, error);
 }
 
-/* Only unsaved work changes the command's status. After any other failure the sandbox still ends
- * at its time-out. */
+/* Only unsaved work changes the exit status. After any other failure, the sandbox still ends at its
+ * time-out. */
 static void remove_after_run(Invocation *invocation, const char *id)
 {
     Request request = {.method = "DELETE", .route = {"sandboxes", id}};

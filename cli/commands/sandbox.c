@@ -50,7 +50,7 @@ static bool create(Invocation *invocation, GError **error)
 {
     auto_json json_object *body = json_object_new_object();
     Request request = {
-        .method = "POST", .route = {"sandboxes"}, .json = body, .doing = "starting a sandbox"};
+        .method = "POST", .route = {"sandboxes"}, .json = body, .activity = "starting a sandbox"};
 
     for (const Option *const *table = invocation->command->options; *table; table++)
         options_copy(*table, invocation->options, body);

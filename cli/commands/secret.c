@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 enum {
-    /* More than the daemon takes, so that it is the daemon that names the limit. */
+    /* This is more than the daemon accepts, so that the daemon's error names the real limit. */
     MAX_INPUT_BYTES = 64 * 1024
 };
 

@@ -24,7 +24,7 @@ static bool take(Invocation *invocation, GError **error)
         .method = "POST",
         .route = {"sandboxes", invocation->arguments[0], "snapshots"},
         .json = body,
-        .doing = "taking a snapshot",
+        .activity = "taking a snapshot",
     };
 
     options_copy(naming_options, invocation->options, body);
@@ -68,7 +68,7 @@ static bool download(Invocation *invocation, int fd, const char *name, int cance
 {
     Request request = {
         .route = {"snapshots", invocation->arguments[0], "export"},
-        .doing = "exporting",
+        .activity = "exporting",
         .cancel_fd = cancel_fd,
     };
 
@@ -79,7 +79,7 @@ static bool download(Invocation *invocation, int fd, const char *name, int cance
     return transfer_download(call, fd, name, error);
 }
 
-/* The signals that would end the client make the result readable instead. */
+/* Returns a descriptor that becomes readable at a signal that would otherwise end the client. */
 static int catch_signals(void)
 {
     sigset_t signals = signals_terminating();
@@ -89,7 +89,8 @@ static int catch_signals(void)
     return signalfd(-1, &signals, SFD_CLOEXEC);
 }
 
-/* PATH is whole or as it was. Only its owner may read it, as it holds all of a guest's memory. */
+/* PATH is either complete or unchanged. Only its owner may read it, because it holds all of a
+ * guest's memory. */
 static bool export_to_file(Invocation *invocation, const char *path, GError **error)
 {
     g_autofree char *partial = g_strconcat(path, ".partial-XXXXXX", NULL);
@@ -133,7 +134,7 @@ static json_object *upload(Invocation *invocation, int fd, const char *name, GEr
         .route = {"snapshots", "import"},
         .query = {{"name", message_string(invocation->options, "name", NULL)}},
         .streamed = true,
-        .doing = "importing",
+        .activity = "importing",
     };
     g_autoptr(Call) call = call_new(invocation->client, &request);
 

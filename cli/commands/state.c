@@ -1,4 +1,4 @@
-/* Putting a sandbox's state away, copying it, and going back to it. */
+/* The commands that pause, resume, fork and roll back a sandbox. */
 #include "cli/commands/commands.h"
 #include "cli/display.h"
 #include "cli/notices.h"
@@ -18,13 +18,13 @@ static const Option fork_options[] = {
 };
 
 static Request action(const Invocation *invocation, const char *name, json_object *body,
-                      const char *doing)
+                      const char *activity)
 {
     return (Request){
         .method = "POST",
         .route = {"sandboxes", invocation->arguments[0], name},
         .json = body,
-        .doing = doing,
+        .activity = activity,
     };
 }
 

@@ -33,7 +33,7 @@ static char *cell_cost(json_object *row, const char *member)
     return format_decimal(row, member, 4);
 }
 
-/* CSV has them all, under their members' names. New ones go at the end. */
+/* CSV output has all columns, named after their members. Add new columns at the end. */
 static const Column columns[] = {
     {"PERIOD", "period", cell_text},
     {"TENANT", "tenant", cell_text},
@@ -75,7 +75,8 @@ static void print_table(json_object *rows)
         display_notice("nothing was used in that time");
 }
 
-/* An apostrophe keeps a spreadsheet from taking what follows for a formula. Some split at ';'. */
+/* An apostrophe keeps a spreadsheet from treating what follows as a formula. Some spreadsheets
+ * split at ';'. */
 static void print_csv_text(const char *text)
 {
     g_autoptr(GRegex) formula = g_regex_new("(^|;)(?=[\\s\"]*[-=+@])", 0, 0, NULL);

@@ -15,7 +15,7 @@ static bool parse_version(const char *text, gint64 *number)
                                     number, NULL);
 }
 
-/* 3, or v3 as an export's tags have it. */
+/* Accepts 3, or v3 as in an export's tags. */
 static bool read_version(const char *text, json_object *values, const char *member, GError **error)
 {
     gint64 number;
@@ -68,7 +68,7 @@ static const Option export_options[] = {
     {0},
 };
 
-/* As text, for a query. */
+/* Returns an option's value as text, for a query. */
 static const char *option(const Invocation *invocation, const char *member)
 {
     return json_object_get_string(json_object_object_get(invocation->options, member));
@@ -141,7 +141,7 @@ static char *cell_changes(json_object *row, const char *member)
         count, list_length(json_object_object_get(row, "conflicts")) ? ", conflict" : "", NULL);
 }
 
-/* Where several may have made a version, it names each. */
+/* If a version has several possible authors, the cell names each. */
 static char *cell_any_author(json_object *row, const char *member)
 {
     json_object *candidates = message_member(row, "candidates", json_type_array);
@@ -215,7 +215,8 @@ static bool show_escaped(Call *call, GError **error)
     return length == 0;
 }
 
-/* Each side is a version or a branch. A version is of --branch, and without that of main. */
+/* Each side is a version or a branch. A version belongs to --branch, or to main without that
+ * option. */
 static void read_sides(json_object *options, const char *from, const char *to)
 {
     g_autofree char *numbered = g_strdup(message_string(options, "branch", "main"));
@@ -280,7 +281,7 @@ static bool roll_back(Invocation *invocation, GError **error)
         .method = "POST",
         .route = {"workspaces", invocation->arguments[0], "rollback"},
         .json = body,
-        .doing = "rolling back",
+        .activity = "rolling back",
     };
 
     message_set_string(body, "branch", option(invocation, "branch"));
@@ -311,7 +312,7 @@ static bool import(Invocation *invocation, GError **error)
                   {"delete", option(invocation, "delete")},
                   {"checkout", option(invocation, "checkout")}},
         .streamed = true,
-        .doing = "importing",
+        .activity = "importing",
     };
     g_autoptr(Call) call = call_new(invocation->client, &request);
     auto_json json_object *answer = upload(call, invocation->arguments[1], error);
@@ -337,7 +338,7 @@ static bool export(Invocation *invocation, GError **error)
         .route = {"workspaces", invocation->arguments[0],
                   at || command_flag(invocation, "files") ? "tree" : "repository"},
         .query = {{"branch", option(invocation, "branch")}, {"version", at}},
-        .doing = "exporting",
+        .activity = "exporting",
     };
     g_autoptr(Call) call = call_new(invocation->client, &request);
 

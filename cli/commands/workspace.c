@@ -90,7 +90,7 @@ static bool set_limits(Invocation *invocation, GError **error)
     return client_tell(invocation->client, &request, error);
 }
 
-/* A whole key is cut to its id here, so that it goes no further. */
+/* A whole key is cut to its id here, so that the secret part is never sent. */
 static char *key_id(const char *key)
 {
     return g_str_has_prefix(key, KEY_PREFIX) ? g_strndup(key + strlen(KEY_PREFIX), KEY_ID_LENGTH)
@@ -157,7 +157,7 @@ static bool prune(Invocation *invocation, GError **error)
     auto_json json_object *body = json_object_new_object();
     Request request = posting(invocation, "prune", body);
 
-    request.doing = "pruning";
+    request.activity = "pruning";
     options_copy(prune_options, invocation->options, body);
     if (json_object_object_length(body) == 0)
         return fail(error, ERROR_INVALID, "say which versions stay: --keep, --older-than or both");
@@ -170,12 +170,13 @@ static bool prune(Invocation *invocation, GError **error)
     return pruned != NULL;
 }
 
-/* For an action of a sandbox's that yields a version of each of its workspaces. */
-static bool make_versions(Invocation *invocation, const char *action, const char *doing,
+/* Runs a sandbox action that makes a version of each of its workspaces. */
+static bool make_versions(Invocation *invocation, const char *action, const char *activity,
                           GError **error)
 {
-    Request request = {
-        .method = "POST", .route = {"sandboxes", invocation->arguments[0], action}, .doing = doing};
+    Request request = {.method = "POST",
+                       .route = {"sandboxes", invocation->arguments[0], action},
+                       .activity = activity};
     auto_json json_object *saved = client_ask(invocation->client, &request, error);
     json_object *versions = message_member(saved, "versions", json_type_object);
 

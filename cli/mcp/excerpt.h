@@ -1,4 +1,4 @@
-/* The start and the end of a text of any length, in a size that a model can afford to read. */
+/* The start and the end of a text of any length, small enough for a model to read. */
 #pragma once
 
 #include <glib.h>

@@ -1,6 +1,7 @@
 /*
- * One thread reads, and answers whatever needs no sandbox. Each call of a tool gets a thread and a
- * connection of its own, so that it can be cancelled: the daemon stops work whose caller has gone.
+ * One thread reads the input, and answers the requests that need no sandbox. Each tool call gets
+ * its own thread and connection, so that it can be cancelled: the daemon stops work whose caller
+ * has gone.
  */
 #include "cli/mcp/server.h"
 
@@ -38,7 +39,8 @@ typedef struct {
     GHashTable *jobs; /* by the JSON text of their ids */
 } Server;
 
-/* The replies to one line of input. They go out as one line, with the last reference. */
+/* The replies to one line of input. They are sent as one line when the last reference is
+ * released. */
 typedef struct {
     Server *server;
     bool is_batch;
@@ -162,7 +164,7 @@ static void work(void *argument, void *context)
     g_free(job->id);
 }
 
-/* Returns why not, or NULL. */
+/* Returns the reason for a refusal, or NULL. */
 static const char *add_job(Server *server, Job *job)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&server->lock);
@@ -187,7 +189,7 @@ static void call_tool(Replies *replies, json_object *request)
     } else if ((why = add_job(replies->server, job))) {
         refuse(replies, request, RPC_INVALID_REQUEST, why);
     } else {
-        /* An object belongs to one thread. */
+        /* The request is copied, because a JSON object belongs to one thread. */
         json_object_deep_copy(request, &job->request, NULL);
         job->id = g_steal_pointer(&id);
         job->replies = g_atomic_rc_box_acquire(replies);

@@ -18,8 +18,8 @@ bool session_end(Session *session, bool keep);
 
 Client *session_connect(const Session *session);
 
-/* The id of the session's sandbox NAMED or, for NULL, of its first. Its lifetime begins afresh.
- * The caller frees the id. */
+/* Returns the id of the session's sandbox NAMED or, for NULL, of its first sandbox, and restarts
+ * its lifetime. The caller frees the id. */
 char *session_enter(Session *session, Client *client, const char *named, GError **error);
 
 /* COLLECTION is "sandboxes" or "snapshots". */

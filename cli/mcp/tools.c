@@ -1,6 +1,6 @@
 #include "cli/mcp/tools.h"
 
-#include "cli/mcp/use.h"
+#include "cli/mcp/tool-run.h"
 
 typedef struct {
     const char *name;
@@ -156,18 +156,18 @@ static bool check_arguments(const Tool *tool, json_object *arguments, GError **e
            fail(error, ERROR_INVALID, "there is an argument that %s does not take", tool->name);
 }
 
-static json_object *result_of(const Use *use)
+static json_object *result_of(const ToolRun *tool_run)
 {
-    g_autofree char *text = excerpt_text(&use->text);
+    g_autofree char *text = excerpt_text(&tool_run->text);
     json_object *result = json_object_new_object(), *part = json_object_new_object();
 
     message_set_string(part, "type", "text");
     message_set_string(part, "text", *text ? text : "(no output)");
     json_object_array_add(message_add_array(result, "content"), part);
-    for (size_t i = 0; i < json_object_array_length(use->images); i++)
+    for (size_t i = 0; i < json_object_array_length(tool_run->images); i++)
         json_object_array_add(json_object_object_get(result, "content"),
-                              json_object_get(json_object_array_get_idx(use->images, i)));
-    message_set_bool(result, "isError", use->went_wrong);
+                              json_object_get(json_object_array_get_idx(tool_run->images, i)));
+    message_set_bool(result, "isError", tool_run->is_error);
     return result;
 }
 
@@ -176,15 +176,16 @@ json_object *tool_call(const Tool *tool, Session *session, json_object *argument
     g_autoptr(Client) client = session_connect(session);
     g_autoptr(GError) error = NULL;
     auto_json json_object *images = json_object_new_array();
-    Use use = {session, client, .arguments = arguments, .cancel_fd = cancel_fd, .images = images};
+    ToolRun tool_run = {session, client, .arguments = arguments, .cancel_fd = cancel_fd,
+                        .images = images};
 
     if (!check_arguments(tool, arguments, &error) ||
-        !(use.sandbox =
+        !(tool_run.sandbox =
               session_enter(session, client, message_string(arguments, "sandbox", NULL), &error)) ||
-        !tool->run(&use, &error)) {
-        use_say(&use, "%s", error->message);
-        use.went_wrong = true;
+        !tool->run(&tool_run, &error)) {
+        tool_print(&tool_run, "%s", error->message);
+        tool_run.is_error = true;
     }
-    g_free(use.sandbox);
-    return result_of(&use);
+    g_free(tool_run.sandbox);
+    return result_of(&tool_run);
 }

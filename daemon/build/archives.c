@@ -1,28 +1,28 @@
-/* Contexts and images that clients upload. They are files of the cache, named by their digests. */
+/* The contexts and images that clients upload. They are cache files, named by their digests. */
 #include "common/files.h"
 #include "daemon/build/private.h"
 #include "proto/oci.h"
 
-static bool note_alias(Builds *builds, const char *tenant, const char *alias, const char *digest,
-                       GError **error)
+static bool store_alias(Builds *builds, const char *tenant, const char *alias, const char *digest,
+                        GError **error)
 {
     g_autofree char *key = cache_key("archive", alias, NULL);
-    auto_json json_object *note = json_object_new_object();
+    auto_json json_object *metadata = json_object_new_object();
 
-    message_set_string(note, "digest", digest);
-    return cache_note(builds->cache, tenant, key, note, error);
+    message_set_string(metadata, "digest", digest);
+    return cache_put_metadata(builds->cache, tenant, key, metadata, error);
 }
 
-static char *receive(Depot *depot, ByteSource source, void *context, GError **error)
+static char *receive(StagingDir *staging, ByteSource source, void *context, GError **error)
 {
-    g_autoptr(Intake) intake = intake_begin(depot, NULL, error);
+    g_autoptr(StagedFile) staged = staged_file_begin(staging, NULL, error);
     const void *data;
     gssize length = -1;
 
-    while (intake && (length = source(&data, context, error)) > 0)
-        if (!intake_write(data, length, intake, error))
+    while (staged && (length = source(&data, context, error)) > 0)
+        if (!staged_file_write(data, length, staged, error))
             return NULL;
-    return length == 0 ? intake_finish(intake, error) : NULL;
+    return length == 0 ? staged_file_finish(staged, error) : NULL;
 }
 
 char *builds_add_archive(Builds *builds, const char *scope, const char *alias, ByteSource source,
@@ -30,12 +30,12 @@ char *builds_add_archive(Builds *builds, const char *scope, const char *alias, B
 {
     g_autofree char *id = id_new();
     g_autofree char *directory = files_path(builds->scratch, "%s", id);
-    g_autoptr(Depot) depot = depot_new(builds, scope ?: "", directory);
+    g_autoptr(StagingDir) staging = staging_dir_new(builds, scope ?: "", directory);
     g_autofree char *digest = NULL;
     bool ok = files_make_directory(directory, 0700, error) &&
-              (digest = receive(depot, source, context, error)) &&
-              cache_keep(builds->cache, scope, directory, digest, error) &&
-              (!alias || note_alias(builds, scope, alias, digest, error));
+              (digest = receive(staging, source, context, error)) &&
+              cache_put_file(builds->cache, scope, directory, digest, error) &&
+              (!alias || store_alias(builds, scope, alias, digest, error));
 
     files_remove(directory);
     return ok || fail_within(error, "cannot take the archive") ? g_steal_pointer(&digest) : NULL;
@@ -44,15 +44,15 @@ char *builds_add_archive(Builds *builds, const char *scope, const char *alias, B
 char *builds_resolve_alias(Builds *builds, const char *scope, const char *alias)
 {
     g_autofree char *key = cache_key("archive", alias, NULL);
-    auto_json json_object *note = cache_recall(builds->cache, scope, key);
+    auto_json json_object *metadata = cache_get_metadata(builds->cache, scope, key);
 
-    return g_strdup(message_string(note, "digest", alias));
+    return g_strdup(message_string(metadata, "digest", alias));
 }
 
-char *archives_take(Builds *builds, const char *tenant, const char *digest, const char *directory,
+char *archives_link(Builds *builds, const char *tenant, const char *digest, const char *directory,
                     GError **error)
 {
-    if (oci_is_hex(digest) && cache_take(builds->cache, tenant, digest, directory))
+    if (oci_is_hex(digest) && cache_link_file(builds->cache, tenant, digest, directory))
         return g_strdup(digest);
     fail(error, ERROR_NOT_FOUND, "there is no archive '%.80s', or no longer: upload it", digest);
     return NULL;
@@ -60,7 +60,7 @@ char *archives_take(Builds *builds, const char *tenant, const char *digest, cons
 
 bool builds_have_archive(Builds *builds, const char *scope, const char *digest)
 {
-    g_autofree char *found = archives_take(builds, scope, digest, NULL, NULL);
+    g_autofree char *found = archives_link(builds, scope, digest, NULL, NULL);
 
     return found != NULL;
 }

@@ -5,67 +5,68 @@
 #include "daemon/service/template/reference.h"
 #include "proto/oci.h"
 
-/* An image on its way to being a Base. Each step leaves `note` NULL if it has found none. */
+/* The state of a search for a Base. Each step leaves `metadata` NULL if it finds nothing. */
 typedef struct {
-    Workshop *workshop;
+    BuilderSandbox *builder;
     Build *build;
     Base *base;
-    json_object *note;
+    json_object *metadata;
 } Search;
 
 static void search_clear(Search *search)
 {
-    json_object_put(search->note);
+    json_object_put(search->metadata);
 }
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Search, search_clear)
 
 void base_clear(Base *base)
 {
-    g_clear_pointer(&base->stack, stack_free);
+    g_clear_pointer(&base->stack, layer_stack_free);
     json_object_put(base->configuration);
     g_clear_pointer(&base->template, template_unref);
 }
 
-static Search search_begin(Base *base, Workshop *workshop)
+static Search search_begin(Base *base, BuilderSandbox *builder)
 {
-    base->stack = stack_new();
-    return (Search){workshop, workshop_build(workshop), base, NULL};
+    base->stack = layer_stack_new();
+    return (Search){builder, builder_get_build(builder), base, NULL};
 }
 
 static bool search_end(Search *search, GError **error)
 {
-    search->base->stack->afresh = false;
-    search->base->configuration = json_object_get(json_object_object_get(search->note, "config"));
+    search->base->stack->skips_cache = false;
+    search->base->configuration =
+        json_object_get(json_object_object_get(search->metadata, "config"));
     return template_check_size(search->base->configuration, "the image's configuration", error);
 }
 
-static bool recall(Search *search, const char *key)
+static bool find_cached(Search *search, const char *key)
 {
-    search->note = stack_recall(search->base->stack, search->build, key);
-    return search->base->cached = search->note != NULL;
+    search->metadata = layer_stack_add_cached(search->base->stack, search->build, key);
+    return search->base->cached = search->metadata != NULL;
 }
 
 static bool import(Search *search, json_object *request, const char *key, GError **error)
 {
-    Stack *stack = search->base->stack;
-    auto_json json_object *answer = stack_work(stack, search->workshop, request, error);
+    LayerStack *stack = search->base->stack;
+    auto_json json_object *answer = layer_stack_run(stack, search->builder, request, error);
 
-    return answer &&
-           (search->note = stack_keep(stack, search->workshop, request, key,
-                                      message_member(answer, "config", json_type_object), error));
+    return answer && (search->metadata = layer_stack_add_built(
+                          stack, search->builder, request, key,
+                          message_member(answer, "config", json_type_object), error));
 }
 
 /* NAME chooses among the archive's images, and may be NULL. */
 static bool from_archive(Search *search, const char *archive, const char *name, GError **error)
 {
     g_autofree char *key = cache_key("image archive", archive, name ?: "", NULL);
-    auto_json json_object *request = workshop_request("import");
+    auto_json json_object *request = builder_request_new("import");
 
     message_set_string(request, "tree", archive);
     message_set_string(request, "name", name);
-    return recall(search, key) || (workshop_extract(search->workshop, archive, error) &&
-                                   import(search, request, key, error));
+    return find_cached(search, key) || (builder_extract(search->builder, archive, error) &&
+                                        import(search, request, key, error));
 }
 
 static bool from_client(Search *search, const char *name, GError **error)
@@ -80,7 +81,7 @@ static bool send_blobs(Search *search, char **blobs, const char *tree, GError **
     for (char **blob = blobs; *blob; blob++) {
         g_autofree char *to = g_strdup_printf(BUILDER_TREES "/%s/" OCI_BLOBS "%s", tree, *blob);
 
-        if (!workshop_send(search->workshop, *blob, to, -1, error))
+        if (!builder_send_file(search->builder, *blob, to, -1, error))
             return false;
     }
     return true;
@@ -94,12 +95,12 @@ static bool from_registry(Search *search, const char *name, bool with_credential
         return false;
 
     g_autofree char *key = cache_key("image manifest", pull_digest(pull), NULL);
-    if (recall(search, key))
+    if (find_cached(search, key))
         return true;
 
     g_autofree char *tree = id_new();
     g_auto(GStrv) blobs = pull_blobs(pull, error);
-    auto_json json_object *request = workshop_request("import");
+    auto_json json_object *request = builder_request_new("import");
     message_set_string(request, "tree", tree);
     message_set_string(message_add_object(request, "manifest"), "digest", pull_digest(pull));
     return blobs && send_blobs(search, blobs, tree, error) && import(search, request, key, error);
@@ -111,12 +112,12 @@ static bool from_reference(Search *search, const char *name, bool pull, bool wit
     const Build *build = search->build;
     g_autofree char *key = cache_key("image name", name, NULL);
 
-    if (!pull && recall(search, key))
+    if (!pull && find_cached(search, key))
         return true;
     if (build->client_pulls ? !from_client(search, name, error)
                             : !from_registry(search, name, with_credentials, error))
         return fail_within(error, "cannot get the image %.200s", name);
-    return cache_note(build->owner->cache, build->tenant, key, search->note, error);
+    return cache_put_metadata(build->owner->cache, build->tenant, key, search->metadata, error);
 }
 
 static bool is_being_built(const Build *build, const char *name)
@@ -129,7 +130,7 @@ static bool is_being_built(const Build *build, const char *name)
            g_str_equal(built.tag ?: DEFAULT_TAG, asked.tag ?: DEFAULT_TAG);
 }
 
-/* A template named after its base image must not grow on its own last version. */
+/* A template that is named after its base image must not be built on its own previous version. */
 static Template *find_template(const Build *build, const char *name)
 {
     g_autoptr(Template) template =
@@ -151,10 +152,10 @@ static bool from_template(Search *search, Template *template, GError **error)
     return build_hold_template(search->build, template, error);
 }
 
-bool base_find(Base *base, Workshop *workshop, const char *name, bool pull, bool with_credentials,
-               GError **error)
+bool base_find(Base *base, BuilderSandbox *builder, const char *name, bool pull,
+               bool with_credentials, GError **error)
 {
-    g_auto(Search) search = search_begin(base, workshop);
+    g_auto(Search) search = search_begin(base, builder);
     g_autoptr(Template) template = find_template(search.build, name);
 
     if (template)
@@ -163,12 +164,12 @@ bool base_find(Base *base, Workshop *workshop, const char *name, bool pull, bool
            search_end(&search, error);
 }
 
-bool base_import(Base *base, Workshop *workshop, GError **error)
+bool base_import(Base *base, BuilderSandbox *builder, GError **error)
 {
-    g_auto(Search) search = search_begin(base, workshop);
+    g_auto(Search) search = search_begin(base, builder);
     const Build *build = search.build;
 
-    base->stack->afresh = build->no_cache;
+    base->stack->skips_cache = build->no_cache;
     return (build->image_archive ? from_archive(&search, build->image_archive, build->image, error)
                                  : from_reference(&search, build->image, true, true, error)) &&
            search_end(&search, error);

@@ -1,10 +1,10 @@
-/* What a stage starts from, or COPY --from reads: a template, or a container image. */
+/* The base of a stage, or the source of COPY --from: a template or a container image. */
 #pragma once
 
-#include "daemon/build/stack.h"
+#include "daemon/build/layer-stack.h"
 
 typedef struct {
-    Stack *stack;
+    LayerStack *stack;
     json_object *configuration; /* or NULL */
     Template *template;         /* or NULL */
     bool cached;
@@ -14,10 +14,11 @@ void base_clear(Base *base);
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Base, base_clear)
 
-/* NAME is a template's, or else a registry's image. With PULL, the registry is asked even if the
- * cache knows the name. The build's credentials are used only WITH_CREDENTIALS. */
-bool base_find(Base *base, Workshop *workshop, const char *name, bool pull, bool with_credentials,
-               GError **error);
+/* Looks NAME up as a template, and then as an image in a registry. With PULL, the registry is
+ * queried even if the name is cached. The build's credentials are sent only if WITH_CREDENTIALS is
+ * set. */
+bool base_find(Base *base, BuilderSandbox *builder, const char *name, bool pull,
+               bool with_credentials, GError **error);
 
-/* The image that the build is to import. */
-bool base_import(Base *base, Workshop *workshop, GError **error);
+/* Loads the image that an import build names. */
+bool base_import(Base *base, BuilderSandbox *builder, GError **error);

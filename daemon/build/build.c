@@ -1,4 +1,4 @@
-/* One build's life, and what other threads may do to it meanwhile. */
+/* A build's thread, and the functions that other threads call while it runs. */
 #include "common/files.h"
 #include "common/quantity.h"
 #include "daemon/build/private.h"
@@ -13,9 +13,9 @@ const char *build_scope(const Build *build)
     return *build->tenant ? build->tenant : NULL;
 }
 
-Intake *build_intake(const Build *build, const char *name, GError **error)
+StagedFile *build_stage_file(const Build *build, const char *name, GError **error)
 {
-    return intake_begin(build->depot, name, error);
+    return staged_file_begin(build->staging, name, error);
 }
 
 bool build_hold_template(const Build *build, const Template *template, GError **error)
@@ -70,7 +70,7 @@ static void log_line(void *log, const char *line)
     build_log_add(log, "note", line, NULL);
 }
 
-static Template *publish(Build *build, const Product *product, GError **error)
+static Template *publish(Build *build, const BuildOutput *output, GError **error)
 {
     SandboxSpec trial = {
         .tenant = build_scope(build), .actor = build->actor, .network = build->network};
@@ -80,8 +80,8 @@ static Template *publish(Build *build, const Product *product, GError **error)
         .reference = build->template,
         .tags = (const char *const *)build->tags,
         .build = build->id,
-        .image_path = product->image_path,
-        .description = product->description,
+        .image_path = output->image_path,
+        .description = output->description,
         .trial = &trial,
         .progress = {build->cancel_fd, build->deadline, log_line, build->log},
     };
@@ -91,17 +91,17 @@ static Template *publish(Build *build, const Product *product, GError **error)
 
 static char *make_template(Build *build, GError **error)
 {
-    g_auto(Product) product = {0};
+    g_auto(BuildOutput) output = {0};
 
-    if (!steps_run(build, &product, error) || !build_check(build, error))
+    if (!steps_run(build, &output, error) || !build_check(build, error))
         return NULL;
 
-    g_autoptr(Template) template = publish(build, &product, error);
+    g_autoptr(Template) template = publish(build, &output, error);
     return template ? g_strdup(template->version) : NULL;
 }
 
 /* Takes VERSION or ERROR. */
-static void conclude(Build *build, char *version, GError *error)
+static void finish(Build *build, char *version, GError *error)
 {
     g_mutex_lock(&build->lock);
     build_release(build);
@@ -120,7 +120,7 @@ void *build_run(void *argument)
 
     emit(build, "build.started", "image", build->image);
 
-    /* An interruption shows as a failure of whatever was under way. */
+    /* A cancellation or a timeout first shows up as a failure of the current step. */
     char *version = make_template(build, &error);
     if (error && !build_check(build, &interruption)) {
         g_error_free(error);
@@ -131,7 +131,7 @@ void *build_run(void *argument)
     else
         emit(build, "build.succeeded", "version", version);
     build_log_flush(build->log);
-    conclude(build, version, error);
+    finish(build, version, error);
     build_log_end(build->log);
     return NULL;
 }
@@ -195,7 +195,7 @@ bool build_supply_image(Build *build, const char *reference, const char *archive
     if (g_strcmp0(build->awaited, reference) != 0 || build->supplied)
         return fail(error, ERROR_CONFLICT, "the build is not waiting for the image %.200s",
                     reference);
-    build->supplied = archives_take(build->owner, build->tenant, archive, build->directory, error);
+    build->supplied = archives_link(build->owner, build->tenant, archive, build->directory, error);
     g_cond_broadcast(&build->changed);
     return build->supplied != NULL;
 }

@@ -1,8 +1,8 @@
 /*
- * Builds: plans and container images, made into templates. Each runs in a thread of its own, and
- * does its work on files in a sandbox of its tenant's. Any thread may call.
+ * Builds turn plans and container images into templates. Each build runs in its own thread, and
+ * processes files only inside a sandbox that belongs to its tenant. Any thread may call.
  *
- * Builds are kept in memory, until an hour after their end. A SCOPE is a tenant, or NULL for the
+ * Builds are kept in memory until an hour after they end. A SCOPE is a tenant, or NULL for the
  * operator.
  */
 #pragma once
@@ -25,7 +25,7 @@ typedef struct {
     Events *events;
     const char *state_dir;
     const char *program; /* hutch-builder, which does the work in the guest */
-    int64_t max_bytes;   /* of an archive, of what it unpacks to, and of an image */
+    int64_t max_bytes;   /* the limit for an archive, its unpacked files, and an image */
     int64_t cache_bytes; /* for each tenant */
     int64_t memory_bytes, timeout_ms;
 } BuildsOptions;
@@ -36,31 +36,33 @@ Builds *builds_open(const BuildsOptions *options, GError **error);
 /* Cancels all builds, and waits for them. */
 void builds_close(Builds *builds);
 
-/* Keeps a context or an image, a tar archive that may be compressed, in the tenant's cache. Returns
- * its SHA-256 in hex. ALIAS, unless it is NULL, is a name for it that nobody has verified, and
- * that counts only in Instruction.context. */
+/* Stores a context or an image, given as a tar archive that may be compressed, in the tenant's
+ * cache. Returns its SHA-256 in hex. ALIAS, if not NULL, is an unverified name for the archive,
+ * which only Instruction.context accepts. */
 char *builds_add_archive(Builds *builds, const char *scope, const char *alias, ByteSource source,
                          void *context, GError **error);
 bool builds_have_archive(Builds *builds, const char *scope, const char *digest);
 
-/* The digest that ALIAS stands for, or else ALIAS. The caller frees it. */
+/* Returns the digest that ALIAS stands for, or a copy of ALIAS if it is unknown. The caller frees
+ * it. */
 char *builds_resolve_alias(Builds *builds, const char *scope, const char *alias);
 
 int64_t builds_cached_bytes(Builds *builds, const char *scope);
 void builds_clear_cache(Builds *builds, const char *scope);
 
-/* Cancels and drops its builds and clears its cache, so that a namesake inherits nothing. */
+/* Cancels and drops the tenant's builds and clears its cache, so that a new tenant of the same name
+ * inherits nothing. */
 void builds_forget_tenant(Builds *builds, const char *tenant);
 
-/* Borrows all that it points to, but the plan. `template` is needed, and one of `plan`, `image`
- * and `image_archive`. */
+/* Everything here is borrowed, except the plan. `template` is required, and so is one of `plan`,
+ * `image` and `image_archive`. */
 typedef struct {
     const char *id; /* from id_new(), or NULL */
     const char *tenant;
     Actor actor;
     const char *template;     /* NAME or NAME:TAG */
-    const char *const *tags;  /* further ones */
-    json_object *description; /* members to lay over the template.json that results */
+    const char *const *tags;  /* additional tags */
+    json_object *description; /* members that override those of the resulting template.json */
 
     Plan *plan;
     const char *target;
@@ -68,12 +70,12 @@ typedef struct {
     const char *context;    /* an archive, for the steps whose Instruction.context names no other */
     json_object *allow;     /* an array of the hosts that RUN may reach */
 
-    const char *image;         /* to import: a registry's */
+    const char *image;         /* an image to import from a registry */
     const char *image_archive; /* to import: an OCI layout or the output of `docker save` */
 
-    bool no_cache; /* every step is done afresh */
+    bool no_cache; /* no step is taken from the cache */
     bool pull;     /* registries are asked even for an image that is cached */
-    /* Images come from build_supply_image(), and the daemon asks no registry. */
+    /* The client supplies images with build_supply_image(), and the daemon contacts no registry. */
     bool client_pulls;
     const char *username, *password; /* for the registry of `image` or of the first FROM */
 } BuildSpec;
@@ -82,7 +84,7 @@ typedef struct {
 Build *builds_start(Builds *builds, const BuildSpec *spec, GError **error);
 Build *builds_find(Builds *builds, const char *scope, const char *id, GError **error);
 
-/* An array that holds a reference to each Build, oldest first. */
+/* Returns an array that holds a reference to each Build, oldest first. */
 GPtrArray *builds_list(Builds *builds, const char *scope);
 
 Build *build_ref(Build *build);
@@ -93,10 +95,10 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Build, build_unref)
 typedef enum {
     BUILD_RUNNING,
     BUILD_SUCCEEDED,
-    BUILD_FAILED, /* or was cancelled, as its error says */
+    BUILD_FAILED, /* or cancelled; the error says which */
 } BuildState;
 
-/* A build at one moment. What it points to lasts as long as the Build. */
+/* A snapshot of a build's state. Its pointers are valid for as long as the Build. */
 typedef struct {
     const char *id, *tenant, *template;
     BuildState state;
@@ -108,15 +110,15 @@ typedef struct {
 
 BuildStatus build_status(Build *build);
 
-/* Returns once it has ended, and its sandbox and files are gone. */
+/* Returns once the build has ended and its sandbox and files are gone. */
 void build_cancel(Build *build);
 
 /* Answers the log's "pull" entry for REFERENCE with an archive's name. */
 bool build_supply_image(Build *build, const char *reference, const char *archive, GError **error);
 
 /*
- * A new array of at most LIMIT entries of the log, from the one numbered OFFSET. Waits until
- * DEADLINE for the first, unless the build has ended. Each has `type`, `time_ms` and `text`, which
- * is one line for a person: docs/images.md has the rest.
+ * Returns a new array of at most LIMIT log entries, starting at OFFSET. Waits until DEADLINE for
+ * the first entry, unless the build has ended. Each entry has `type`, `time_ms` and a one-line
+ * `text`. docs/images.md describes the other members.
  */
 json_object *build_read_log(Build *build, int64_t offset, int64_t limit, Deadline deadline);

@@ -61,7 +61,8 @@ void builds_close(Builds *builds)
         build_cancel(all->pdata[i]);
 }
 
-/* Drops the builds that ended long ago or many builds ago, and counts the tenant's running ones. */
+/* Drops builds that ended too long ago or exceed MAX_ENDED. Returns the number of the tenant's
+ * running builds. */
 static unsigned prune(Builds *builds, const char *tenant)
 {
     int64_t now = g_get_real_time() / 1000;
@@ -79,7 +80,7 @@ static unsigned prune(Builds *builds, const char *tenant)
     return running;
 }
 
-static bool enlist(Builds *builds, Build *build, GError **error)
+static bool register_and_start(Builds *builds, Build *build, GError **error)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&builds->lock);
 
@@ -97,7 +98,7 @@ Build *builds_start(Builds *builds, const BuildSpec *spec, GError **error)
 {
     g_autoptr(Build) build = build_new(builds, spec, error);
 
-    return build && enlist(builds, build, error) ? g_steal_pointer(&build) : NULL;
+    return build && register_and_start(builds, build, error) ? g_steal_pointer(&build) : NULL;
 }
 
 GPtrArray *builds_list(Builds *builds, const char *scope)

@@ -5,7 +5,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
-#define NOTE_SUFFIX ".json"
+#define METADATA_SUFFIX ".json"
 
 enum {
     MAX_ENTRIES = 10 * 1000
@@ -41,13 +41,14 @@ char *cache_key(const char *first, ...)
     return g_strdup(g_checksum_get_string(hash));
 }
 
-static char *home_of(const Cache *cache, const char *tenant)
+static char *tenant_directory(const Cache *cache, const char *tenant)
 {
     return tenant && *tenant ? files_path(cache->directory, "tenant-%s", tenant)
                              : files_path(cache->directory, "operator");
 }
 
-/* The time of access, as a template may share the file. The kernel's own stamps are too coarse. */
+/* Sets the access time and not the modification time, because a template may share the file. The
+ * kernel's own timestamps are too coarse. */
 static bool mark_used(const char *path)
 {
     struct timespec times[2] = {[1].tv_nsec = UTIME_OMIT};
@@ -61,15 +62,15 @@ static void entry_clear(void *entry)
     g_free(((Entry *)entry)->path);
 }
 
-static GArray *list_entries(const char *home, int64_t *total)
+static GArray *list_entries(const char *tenant_dir, int64_t *total)
 {
-    g_auto(GStrv) names = files_list(home);
+    g_auto(GStrv) names = files_list(tenant_dir);
     GArray *entries = g_array_new(FALSE, FALSE, sizeof(Entry));
 
     g_array_set_clear_func(entries, entry_clear);
     *total = 0;
     for (char **name = names; *name; name++) {
-        Entry entry = {.path = files_path(home, "%s", *name)};
+        Entry entry = {.path = files_path(tenant_dir, "%s", *name)};
         struct stat status = {0};
 
         stat(entry.path, &status);
@@ -88,92 +89,94 @@ static int by_use(const void *left, const void *right)
     return (difference > 0) - (difference < 0);
 }
 
-/* What has just come stays whatever its size, as an upload has yet to be used. */
-static void make_room(const Cache *cache, const char *home, const char *newcomer)
+/* The newly added entry is never evicted, whatever its size, because an upload has not been used
+ * yet. */
+static void evict(const Cache *cache, const char *tenant_dir, const char *added)
 {
     int64_t total;
-    g_autoptr(GArray) entries = list_entries(home, &total);
+    g_autoptr(GArray) entries = list_entries(tenant_dir, &total);
     guint count = entries->len;
 
     g_array_sort(entries, by_use);
     for (guint i = 0; i < entries->len && (total > cache->limit || count > MAX_ENTRIES); i++) {
         const Entry *entry = &g_array_index(entries, Entry, i);
 
-        if (!g_str_equal(entry->path, newcomer) && unlink(entry->path) == 0) {
+        if (!g_str_equal(entry->path, added) && unlink(entry->path) == 0) {
             total -= entry->bytes;
             count--;
         }
     }
 }
 
-bool cache_keep(Cache *cache, const char *tenant, const char *directory, const char *name,
-                GError **error)
+bool cache_put_file(Cache *cache, const char *tenant, const char *directory, const char *name,
+                    GError **error)
 {
-    g_autofree char *home = home_of(cache, tenant);
+    g_autofree char *tenant_dir = tenant_directory(cache, tenant);
     g_autofree char *from = files_path(directory, "%s", name);
-    g_autofree char *to = files_path(home, "%s", name);
+    g_autofree char *to = files_path(tenant_dir, "%s", name);
 
     if (!files_sync(from, error))
         return false;
 
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&cache->lock);
-    if (!mark_used(to) && !(files_make_directory(home, 0700, error) && files_link(from, to, error)))
+    if (!mark_used(to) &&
+        !(files_make_directory(tenant_dir, 0700, error) && files_link(from, to, error)))
         return false;
     mark_used(to);
-    make_room(cache, home, to);
+    evict(cache, tenant_dir, to);
     return true;
 }
 
-bool cache_take(Cache *cache, const char *tenant, const char *name, const char *directory)
+bool cache_link_file(Cache *cache, const char *tenant, const char *name, const char *directory)
 {
-    g_autofree char *home = home_of(cache, tenant);
-    g_autofree char *from = files_path(home, "%s", name);
+    g_autofree char *tenant_dir = tenant_directory(cache, tenant);
+    g_autofree char *from = files_path(tenant_dir, "%s", name);
     g_autofree char *to = directory ? files_path(directory, "%s", name) : NULL;
 
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&cache->lock);
     return mark_used(from) && (!to || link(from, to) == 0 || errno == EEXIST);
 }
 
-/* Not synced: a note that a crash has torn does not parse, and so is not there. */
-bool cache_note(Cache *cache, const char *tenant, const char *key, json_object *note,
-                GError **error)
+/* Metadata is not synced. If a crash truncates it, it fails to parse and counts as missing. */
+bool cache_put_metadata(Cache *cache, const char *tenant, const char *key, json_object *metadata,
+                        GError **error)
 {
-    g_autofree char *home = home_of(cache, tenant);
-    g_autofree char *path = files_path(home, "%s" NOTE_SUFFIX, key);
+    g_autofree char *tenant_dir = tenant_directory(cache, tenant);
+    g_autofree char *path = files_path(tenant_dir, "%s" METADATA_SUFFIX, key);
 
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&cache->lock);
     unlink(path);
-    if (!files_make_directory(home, 0700, error) || !files_write_json(path, note, error))
+    if (!files_make_directory(tenant_dir, 0700, error) || !files_write_json(path, metadata, error))
         return false;
     mark_used(path);
-    make_room(cache, home, path);
+    evict(cache, tenant_dir, path);
     return true;
 }
 
-json_object *cache_recall(Cache *cache, const char *tenant, const char *key)
+json_object *cache_get_metadata(Cache *cache, const char *tenant, const char *key)
 {
-    g_autofree char *home = home_of(cache, tenant);
-    g_autofree char *path = files_path(home, "%s" NOTE_SUFFIX, key);
+    g_autofree char *tenant_dir = tenant_directory(cache, tenant);
+    g_autofree char *path = files_path(tenant_dir, "%s" METADATA_SUFFIX, key);
 
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&cache->lock);
-    json_object *note = files_read_json(path, NULL);
+    json_object *metadata = files_read_json(path, NULL);
     mark_used(path);
-    return note;
+    return metadata;
 }
 
 int64_t cache_bytes(Cache *cache, const char *tenant)
 {
-    g_autofree char *home = home_of(cache, tenant);
+    g_autofree char *tenant_dir = tenant_directory(cache, tenant);
     int64_t total;
 
-    g_array_unref(list_entries(home, &total));
+    g_array_unref(list_entries(tenant_dir, &total));
     return total;
 }
 
 void cache_clear(Cache *cache, const char *tenant)
 {
-    g_autofree char *home = home_of(cache, tenant);
+    g_autofree char *tenant_dir = tenant_directory(cache, tenant);
 
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&cache->lock);
-    files_remove(home);
+    files_remove(tenant_dir);
 }

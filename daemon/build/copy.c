@@ -1,7 +1,7 @@
 /*
- * A step's key has to cover the files that it copies and no others, and only a guest may look at
- * those. So a guest sums them up, and the cache remembers that sum for the context or stage that
- * they came from. While that stays the same, no guest is asked.
+ * A step's cache key must cover exactly the files that it copies, and only a guest may read those.
+ * So a guest computes their checksum, and the cache stores it under the context or stage that they
+ * came from. As long as that is unchanged, no guest is needed.
  */
 #include "daemon/build/copy.h"
 
@@ -9,16 +9,16 @@
 #include "daemon/build/download.h"
 
 #define MATCHED "matched"
-#define LOOSE "loose"
+#define EXTRA "loose"
 
 typedef struct {
-    Workshop *workshop;
+    BuilderSandbox *builder;
     Build *build;
-    const Stack *from;
+    const LayerStack *from;
     const Step *step;
     GPtrArray *downloads; /* the digest of each URL's content */
     json_object *place;   /* the request, which gains each selection as it is made */
-    char *sum;            /* of what the step's sources match */
+    char *sum;            /* the checksum of the files that the sources match */
     bool selected;
 } Copy;
 
@@ -33,7 +33,7 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Copy, copy_clear)
 
 static json_object *request_to_place(const Step *step)
 {
-    json_object *request = workshop_request("place");
+    json_object *request = builder_request_new("place");
 
     message_add_array(request, "selections");
     message_set_string(request, "destination", step->destination);
@@ -56,7 +56,7 @@ static json_object *select_as(Copy *copy, const char *selection, json_object *re
     json_object_array_add(json_object_object_get(copy->place, "selections"),
                           json_object_new_string(selection));
 
-    json_object *answer = workshop_do(copy->workshop, request, error);
+    json_object *answer = builder_run(copy->builder, request, error);
     add_count(copy->place, answer, "matches");
     add_count(copy->place, answer, "files");
     return answer;
@@ -74,17 +74,17 @@ static const char *context_of(const Copy *copy)
 
 static bool select_sources(Copy *copy, GError **error)
 {
-    auto_json json_object *request = workshop_request("select");
+    auto_json json_object *request = builder_request_new("select");
     auto_json json_object *answer = NULL;
 
     if (copy->selected || !has_sources(copy->step))
         return true;
-    workshop_set_texts(request, "sources", copy->step->sources);
+    builder_request_set_strings(request, "sources", copy->step->sources);
     message_set_bool(request, "unpack", copy->step->unpack);
     message_set_string(request, "origin", copy->from ? "that stage or image" : "the context");
     if (copy->from)
-        stack_describe(copy->from, request);
-    else if (workshop_extract(copy->workshop, context_of(copy), error))
+        layer_stack_describe(copy->from, request);
+    else if (builder_extract(copy->builder, context_of(copy), error))
         message_set_string(request, "tree", context_of(copy));
     else
         return fail_within(error, "cannot unpack the context");
@@ -106,25 +106,25 @@ static bool find_sum(Copy *copy, GError **error)
         return fail(error, ERROR_INVALID, "the build has no context to copy from");
 
     g_autofree char *key =
-        cache_key("sum", copy->from ? stack_identity(copy->from) : context_of(copy),
+        cache_key("sum", copy->from ? layer_stack_top_id(copy->from) : context_of(copy),
                   copy->step->digest, NULL);
-    auto_json json_object *known = cache_recall(build->owner->cache, build->tenant, key);
+    auto_json json_object *known = cache_get_metadata(build->owner->cache, build->tenant, key);
     if (!build->no_cache && (copy->sum = g_strdup(message_string(known, "sum", NULL))))
         return true;
     if (!select_sources(copy, error))
         return false;
 
-    auto_json json_object *note = event_details("sum", copy->sum, NULL);
-    return cache_note(build->owner->cache, build->tenant, key, note, error);
+    auto_json json_object *metadata = event_details("sum", copy->sum, NULL);
+    return cache_put_metadata(build->owner->cache, build->tenant, key, metadata, error);
 }
 
-/* What has a checksum need not be downloaded to be known. */
+/* A URL with a checksum is looked up in the cache before it is downloaded. */
 static char *get_url(Copy *copy, const char *url, GError **error)
 {
     Build *build = copy->build;
     const char *expected = copy->step->checksum;
 
-    if (expected && cache_take(build->owner->cache, build->tenant, expected, build->directory))
+    if (expected && cache_link_file(build->owner->cache, build->tenant, expected, build->directory))
         return g_strdup(expected);
 
     g_autoptr(Policy) nothing = policy_from_json(NULL, NULL);
@@ -136,7 +136,7 @@ static char *get_url(Copy *copy, const char *url, GError **error)
         return NULL;
     }
     if (digest && expected &&
-        !cache_keep(build->owner->cache, build->tenant, build->directory, digest, error))
+        !cache_put_file(build->owner->cache, build->tenant, build->directory, digest, error))
         return NULL;
     return g_steal_pointer(&digest);
 }
@@ -153,7 +153,7 @@ static bool get_urls(Copy *copy, GError **error)
     return true;
 }
 
-static char *loose_path(const char *tree, const char *name)
+static char *extra_path(const char *tree, const char *name)
 {
     g_autofree char *leaf = g_path_get_basename(name);
     bool usable = leaf[strspn(leaf, "./")] != '\0';
@@ -161,57 +161,57 @@ static char *loose_path(const char *tree, const char *name)
     return g_strdup_printf(BUILDER_TREES "/%s/%s", tree, usable ? leaf : "download");
 }
 
-static bool send_loose(Copy *copy, const char *tree, GError **error)
+static bool send_extra(Copy *copy, const char *tree, GError **error)
 {
     const GPtrArray *documents = copy->step->documents;
 
     for (guint i = 0; i < copy->downloads->len; i++) {
         g_autoptr(GUri) url = g_uri_parse(copy->step->urls[i], G_URI_FLAGS_PARSE_RELAXED, NULL);
-        g_autofree char *to = loose_path(tree, url ? g_uri_get_path(url) : "");
+        g_autofree char *to = extra_path(tree, url ? g_uri_get_path(url) : "");
 
-        if (!workshop_send(copy->workshop, copy->downloads->pdata[i], to, 0600, error))
+        if (!builder_send_file(copy->builder, copy->downloads->pdata[i], to, 0600, error))
             return false;
     }
     for (guint i = 0; documents && i < documents->len; i++) {
         const Document *document = documents->pdata[i];
-        g_autofree char *to = loose_path(tree, document->name);
+        g_autofree char *to = extra_path(tree, document->name);
 
-        if (!workshop_write(copy->workshop, document->content, to, error))
+        if (!builder_write_text(copy->builder, document->content, to, error))
             return false;
     }
     return true;
 }
 
-/* Downloads and here-documents are put into a tree of their own, and all of that is selected. */
-static bool select_loose(Copy *copy, GError **error)
+/* Downloads and here-documents are put into a separate tree, all of which is selected. */
+static bool select_extra(Copy *copy, GError **error)
 {
     if (copy->downloads->len == 0 && !(copy->step->documents && copy->step->documents->len))
         return true;
 
     g_autofree char *tree = id_new();
-    auto_json json_object *request = workshop_request("select");
+    auto_json json_object *request = builder_request_new("select");
     auto_json json_object *answer = NULL;
     message_set_string(request, "tree", tree);
-    workshop_set_texts(request, "sources", (char *[]){"*", NULL});
-    return send_loose(copy, tree, error) && (answer = select_as(copy, LOOSE, request, error));
+    builder_request_set_strings(request, "sources", (char *[]){"*", NULL});
+    return send_extra(copy, tree, error) && (answer = select_as(copy, EXTRA, request, error));
 }
 
-static bool place(Copy *copy, Stack *stack, const char *key, GError **error)
+static bool place(Copy *copy, LayerStack *stack, const char *key, GError **error)
 {
     auto_json json_object *answer = NULL;
-    auto_json json_object *note = NULL;
+    auto_json json_object *metadata = NULL;
 
-    return select_sources(copy, error) && select_loose(copy, error) &&
-           (answer = stack_work(stack, copy->workshop, copy->place, error)) &&
-           (note = stack_keep(stack, copy->workshop, copy->place, key, NULL, error));
+    return select_sources(copy, error) && select_extra(copy, error) &&
+           (answer = layer_stack_run(stack, copy->builder, copy->place, error)) &&
+           (metadata = layer_stack_add_built(stack, copy->builder, copy->place, key, NULL, error));
 }
 
-bool copy_step(Workshop *workshop, Stack *stack, const Stack *from, const Step *step, bool *cached,
-               GError **error)
+bool copy_step(BuilderSandbox *builder, LayerStack *stack, const LayerStack *from, const Step *step,
+               bool *cached, GError **error)
 {
     g_auto(Copy) copy = {
-        .workshop = workshop,
-        .build = workshop_build(workshop),
+        .builder = builder,
+        .build = builder_get_build(builder),
         .from = from,
         .step = step,
         .downloads = g_ptr_array_new_null_terminated(1, g_free, TRUE),
@@ -223,7 +223,7 @@ bool copy_step(Workshop *workshop, Stack *stack, const Stack *from, const Step *
 
     g_autofree char *downloads = g_strjoinv(" ", (char **)copy.downloads->pdata);
     g_autofree char *key =
-        cache_key("copy", stack_identity(stack), step->digest, copy.sum ?: "", downloads, NULL);
-    auto_json json_object *note = stack_recall(stack, copy.build, key);
-    return (*cached = note != NULL) || place(&copy, stack, key, error);
+        cache_key("copy", layer_stack_top_id(stack), step->digest, copy.sum ?: "", downloads, NULL);
+    auto_json json_object *metadata = layer_stack_add_cached(stack, copy.build, key);
+    return (*cached = metadata != NULL) || place(&copy, stack, key, error);
 }

@@ -2,9 +2,9 @@
 #pragma once
 
 #include "daemon/build/dockerfile/walk.h"
-#include "daemon/build/stack.h"
+#include "daemon/build/layer-stack.h"
 
-/* Adds the step's layer to STACK. Its sources are in FROM, or with NULL in the context. Sets
- * *CACHED if the layer was in the cache. */
-bool copy_step(Workshop *workshop, Stack *stack, const Stack *from, const Step *step, bool *cached,
-               GError **error);
+/* Adds the step's layer to STACK. The sources come from FROM, or from the build context if FROM is
+ * NULL. Sets *CACHED if the layer was in the cache. */
+bool copy_step(BuilderSandbox *builder, LayerStack *stack, const LayerStack *from, const Step *step,
+               bool *cached, GError **error);

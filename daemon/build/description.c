@@ -2,10 +2,10 @@
 
 #include "daemon/build/dockerfile/runners.h"
 
-/* For an image that says nothing of what it can run. */
+/* The default for an image that does not say which files it can run. */
 #define USUAL_FILES "{\".py\": [\"python3\"], \".js\": [\"node\"], \".sh\": [\"sh\"]}"
 
-/* The members that both have in the same form. */
+/* The members that have the same form in a description and in a configuration. */
 static const struct {
     const char *described, *configured;
     json_type type;

@@ -1,4 +1,5 @@
-/* Between a template's description and a container image's configuration. Both may be hostile. */
+/* Converts between a template's description and a container image's configuration. Both are
+ * untrusted. */
 #pragma once
 
 #include "common/errors.h"
@@ -7,7 +8,8 @@
 /* The configuration of a stage that starts from a template with that DESCRIPTION. */
 json_object *description_to_configuration(json_object *description);
 
-/* Describes a new template: the BASE template's description, then the CONFIGURATION, and then the
- * members that were ASKED for. An empty one of those removes its namesake. Each may be NULL. */
+/* Builds a new template's description from the BASE template's description, then CONFIGURATION, and
+ * then the members in ASKED. An empty member in ASKED removes that member. Each argument may be
+ * NULL. */
 json_object *description_make(json_object *base, json_object *configuration, json_object *asked,
                               GError **error);

@@ -16,7 +16,7 @@ enum {
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CURL, curl_easy_cleanup)
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CURLU, curl_url_cleanup)
 
-/* One try at a download, through all its redirects. */
+/* One attempt at a download, including its redirects. */
 typedef struct {
     Build *build;
     const Download *download;
@@ -24,8 +24,8 @@ typedef struct {
     ByteSink sink;
     void *context;
 
-    /* Of its failure. */
-    bool may_pass;
+    /* Set when the attempt fails. */
+    bool is_transient;
     int64_t retry_after_ms;
 } Attempt;
 
@@ -35,9 +35,9 @@ typedef struct {
     char *origin; /* SCHEME://HOST:PORT */
     int socket;
     CURL *curl;
-    struct curl_slist *headers, *nowhere;
+    struct curl_slist *headers, *connect_to_list;
     GError *error; /* of a callback */
-    char complaint[CURL_ERROR_SIZE];
+    char curl_error[CURL_ERROR_SIZE];
 } Hop;
 
 static void hop_clear(Hop *hop)
@@ -46,7 +46,7 @@ static void hop_clear(Hop *hop)
     close_fd_at(&hop->socket);
     curl_easy_cleanup(hop->curl);
     curl_slist_free_all(hop->headers);
-    curl_slist_free_all(hop->nowhere);
+    curl_slist_free_all(hop->connect_to_list);
     g_clear_error(&hop->error);
 }
 
@@ -92,7 +92,7 @@ static bool connect_to(Hop *hop, const char *host, unsigned port, GError **error
                               build->cancel_fd, error);
     if (error_is(*error, ERROR_FAILED) || error_is(*error, ERROR_CONFLICT)) {
         (*error)->code = ERROR_UPSTREAM;
-        hop->attempt->may_pass = true;
+        hop->attempt->is_transient = true;
     }
     return hop->socket >= 0;
 }
@@ -119,8 +119,8 @@ static curl_socket_t hand_over_socket(void *context, curlsocktype purpose G_GNUC
     return steal_fd(&((Hop *)context)->socket);
 }
 
-static int say_connected(void *context G_GNUC_UNUSED, curl_socket_t socket G_GNUC_UNUSED,
-                         curlsocktype purpose G_GNUC_UNUSED)
+static int report_connected(void *context G_GNUC_UNUSED, curl_socket_t socket G_GNUC_UNUSED,
+                            curlsocktype purpose G_GNUC_UNUSED)
 {
     return CURL_SOCKOPT_ALREADY_CONNECTED;
 }
@@ -133,7 +133,7 @@ static long status_of(const Hop *hop)
     return status;
 }
 
-/* The body of any other reply is of no use, and might never end. */
+/* Only the body of a 200 reply is read. Any other body is useless, and might never end. */
 static size_t receive(char *data, size_t size, size_t count, void *context)
 {
     Hop *hop = context;
@@ -144,8 +144,8 @@ static size_t receive(char *data, size_t size, size_t count, void *context)
                : 0;
 }
 
-static int watch(void *context, curl_off_t total, curl_off_t done,
-                 curl_off_t upload_total G_GNUC_UNUSED, curl_off_t uploaded G_GNUC_UNUSED)
+static int on_progress(void *context, curl_off_t total, curl_off_t done,
+                       curl_off_t upload_total G_GNUC_UNUSED, curl_off_t uploaded G_GNUC_UNUSED)
 {
     Hop *hop = context;
     const Attempt *attempt = hop->attempt;
@@ -163,41 +163,41 @@ static void add_header(Hop *hop, const char *name, const char *value)
         hop->headers = curl_slist_append(hop->headers, line);
 }
 
-/* libcurl is told to connect to an address, so it looks up no name, and is then given the socket.
- */
+/* libcurl is given a dummy address, so that it does no DNS lookup, and then the connected
+ * socket. */
 static CURLcode exchange(Hop *hop, const char *url)
 {
     CURL *curl = hop->curl = curl_easy_init();
 
-    hop->nowhere = curl_slist_append(NULL, "::0.0.0.0:");
+    hop->connect_to_list = curl_slist_append(NULL, "::0.0.0.0:");
     curl_easy_setopt(curl, CURLOPT_URL, url);
     curl_easy_setopt(curl, CURLOPT_PROXY, "");
-    curl_easy_setopt(curl, CURLOPT_CONNECT_TO, hop->nowhere);
+    curl_easy_setopt(curl, CURLOPT_CONNECT_TO, hop->connect_to_list);
     curl_easy_setopt(curl, CURLOPT_OPENSOCKETFUNCTION, hand_over_socket);
     curl_easy_setopt(curl, CURLOPT_OPENSOCKETDATA, hop);
-    curl_easy_setopt(curl, CURLOPT_SOCKOPTFUNCTION, say_connected);
+    curl_easy_setopt(curl, CURLOPT_SOCKOPTFUNCTION, report_connected);
     curl_easy_setopt(curl, CURLOPT_HTTP_VERSION, CURL_HTTP_VERSION_1_1);
     curl_easy_setopt(curl, CURLOPT_USERAGENT, "hutch/" HUTCH_VERSION);
     curl_easy_setopt(curl, CURLOPT_HTTPHEADER, hop->headers);
     curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, receive);
     curl_easy_setopt(curl, CURLOPT_WRITEDATA, hop);
     curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
-    curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, watch);
+    curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, on_progress);
     curl_easy_setopt(curl, CURLOPT_XFERINFODATA, hop);
     curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
     curl_easy_setopt(curl, CURLOPT_LOW_SPEED_LIMIT, 1L);
     curl_easy_setopt(curl, CURLOPT_LOW_SPEED_TIME, (long)STALL_SECONDS);
-    curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, hop->complaint);
+    curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, hop->curl_error);
     return curl_easy_perform(curl);
 }
 
-static bool fail_for_now(const Hop *hop, GError **error)
+static bool fail_transient(const Hop *hop, GError **error)
 {
     long status = status_of(hop);
     curl_off_t seconds = 0;
 
     curl_easy_getinfo(hop->curl, CURLINFO_RETRY_AFTER, &seconds);
-    hop->attempt->may_pass = true;
+    hop->attempt->is_transient = true;
     hop->attempt->retry_after_ms = CLAMP(seconds, 0, INT32_MAX) * 1000;
 
     g_autofree char *pause = quantity_format_duration(hop->attempt->retry_after_ms);
@@ -211,7 +211,7 @@ static bool fail_by_status(const Hop *hop, GError **error)
     long status = status_of(hop);
 
     if (status == 408 || status == 429 || status >= 500)
-        return fail_for_now(hop, error);
+        return fail_transient(hop, error);
     if (status == 404)
         return fail(error, ERROR_NOT_FOUND, "%s does not have it", hop->origin);
     if (status == 401 || status == 403)
@@ -222,7 +222,7 @@ static bool fail_by_status(const Hop *hop, GError **error)
 }
 
 /* Sets *NEXT if the reply is a redirect. */
-static bool judge(Hop *hop, CURLcode result, char **next, GError **error)
+static bool check_reply(Hop *hop, CURLcode result, char **next, GError **error)
 {
     struct curl_header *location;
     long status = status_of(hop);
@@ -240,9 +240,9 @@ static bool judge(Hop *hop, CURLcode result, char **next, GError **error)
         return fail_by_status(hop, error);
     if (result == CURLE_OK)
         return true;
-    hop->attempt->may_pass = result != CURLE_PEER_FAILED_VERIFICATION;
+    hop->attempt->is_transient = result != CURLE_PEER_FAILED_VERIFICATION;
     return fail(error, ERROR_UPSTREAM, "cannot download from %s: %s", hop->origin,
-                *hop->complaint ? hop->complaint : curl_easy_strerror(result));
+                *hop->curl_error ? hop->curl_error : curl_easy_strerror(result));
 }
 
 static void note_challenge(const Hop *hop)
@@ -287,7 +287,7 @@ static bool download_to(Attempt *attempt, ByteSink sink, void *context, GError *
         CURLcode result = exchange(&hop, url);
         if (is_first_origin)
             note_challenge(&hop);
-        if (!judge(&hop, result, &location, error))
+        if (!check_reply(&hop, result, &location, error))
             return false;
         if (!location)
             return true;
@@ -299,13 +299,14 @@ static bool download_to(Attempt *attempt, ByteSink sink, void *context, GError *
                 MAX_REDIRECTS);
 }
 
-/* After *ERROR: waits, clears it and returns true if the download is worth another attempt. */
+/* Called with *ERROR set. If the download should be retried, waits, clears the error and returns
+ * true. */
 static bool await_next(Attempt *attempt, GError **error)
 {
     Build *build = attempt->build;
     int64_t pause_ms = MAX(attempt->retry_after_ms, retry_pause_ms(attempt->number));
 
-    if (!attempt->may_pass || pause_ms > RETRY_LONGEST_PAUSE_MS ||
+    if (!attempt->is_transient || pause_ms > RETRY_LONGEST_PAUSE_MS ||
         pause_ms > deadline_remaining(build->deadline))
         return false;
     if (attempt->number == RETRY_ATTEMPTS)
@@ -323,10 +324,10 @@ char *download_file(Build *build, const Download *download, GError **error)
     Attempt attempt = {build, download, .number = 1};
 
     do {
-        g_autoptr(Intake) intake = build_intake(build, NULL, error);
+        g_autoptr(StagedFile) staged = build_stage_file(build, NULL, error);
 
-        if (intake && download_to(&attempt, intake_write, intake, error))
-            return intake_finish(intake, error);
+        if (staged && download_to(&attempt, staged_file_write, staged, error))
+            return staged_file_finish(staged, error);
     } while (await_next(&attempt, error));
     return NULL;
 }

@@ -1,8 +1,8 @@
 /*
- * Downloads for a build. Every connection, after a redirect too, is made by egress_dial(), and so
- * under the rules for the tenant's sandboxes. None uses a credential, proxy or file of the host's,
- * but for its certificate authorities. A failure that may pass is tried again, as common/retry.h
- * says, so ERROR may not be NULL.
+ * Downloads for a build. egress_dial() makes every connection, including those after a redirect, so
+ * the rules for the tenant's sandboxes apply. Downloads use none of the host's credentials, proxies
+ * or files, except its certificate authorities. Transient failures are retried as common/retry.h
+ * describes, so ERROR must not be NULL.
  */
 #pragma once
 
@@ -10,17 +10,17 @@
 
 typedef struct {
     const char *url;
-    const Policy *rules;       /* of every hop, beside the tenant's cap */
+    const Policy *rules;       /* apply to every hop, in addition to the tenant's cap */
     const char *accept;        /* or NULL */
-    const char *authorization; /* that header's value, or NULL. No other server is told it */
+    const char *authorization; /* that header's value, or NULL; sent only to the first origin */
     const char *label;         /* for progress in the log, or NULL */
 
-    /* If not NULL, is set to the challenge of a reply that asks for authorisation. */
+    /* If not NULL, receives the WWW-Authenticate header of a 401 reply. */
     char **challenge;
 } Download;
 
 /* Returns the digest of the content, which names its file in the build's directory. */
 char *download_file(Build *build, const Download *download, GError **error);
 
-/* For content of at most OCI_MAX_DOCUMENT. */
+/* Downloads at most OCI_MAX_DOCUMENT bytes into memory. */
 GBytes *download_document(Build *build, const Download *download, GError **error);

@@ -26,7 +26,7 @@ static bool matches(const char *pattern, const char *text)
     return g_regex_match_simple(pattern, text, G_REGEX_RAW, 0);
 }
 
-/* The first part is a registry's only if it could not be a user's name on Docker Hub. */
+/* The first component is a registry only if it could not be a user name on Docker Hub. */
 static const char *take_registry(ImageName *name, const char *text)
 {
     const char *slash = strchr(text, '/');

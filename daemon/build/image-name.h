@@ -1,4 +1,4 @@
-/* How a registry's image is named: [REGISTRY/]REPOSITORY[:TAG][@sha256:DIGEST]. */
+/* Parses an image reference: [REGISTRY/]REPOSITORY[:TAG][@sha256:DIGEST]. */
 #pragma once
 
 #include "common/errors.h"
@@ -9,11 +9,12 @@ typedef struct {
     char *version;    /* a digest if there is one, else a tag */
 } ImageName;
 
-/* What names no registry is Docker Hub's. NAME starts zeroed, and must be cleared in any case. */
+/* A name without a registry refers to Docker Hub. NAME must start zeroed, and must be cleared even
+ * after a failure. */
 bool image_name_parse(ImageName *name, const char *text, GError **error);
 void image_name_clear(ImageName *name);
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(ImageName, image_name_clear)
 
-/* As with Docker, such a registry is spoken to without TLS. */
+/* Whether the registry is on loopback. As in Docker, such a registry is used without TLS. */
 bool image_name_is_local(const ImageName *name);

@@ -7,12 +7,12 @@
 
 enum {
     MAX_LINE = 4096,
-    MAX_OUTPUT_BYTES = 16 * 1024 * 1024, /* as entries */
+    MAX_OUTPUT_BYTES = 16 * 1024 * 1024, /* counted as encoded entries */
     PROGRESS_MS = 1000,
 };
 
 struct BuildLog {
-    /* The writer's. */
+    /* Only the writing thread uses these. */
     GString *line;
     int64_t output_bytes;
     Deadline next_progress;
@@ -47,7 +47,7 @@ void build_log_free(BuildLog *log)
     g_free(log);
 }
 
-/* Returns the entry's size. One that the disk has no room for is left out. */
+/* Returns the entry's size. An entry that does not fit on the disk is dropped. */
 static size_t append(BuildLog *log, const char *type, const char *text, json_object *members)
 {
     auto_json json_object *entry = members ?: json_object_new_object();
@@ -111,7 +111,7 @@ static bool starts_character(char byte)
     return (byte & 0xc0) != 0x80;
 }
 
-/* A meter that redraws itself leaves only its last state, as on a terminal. */
+/* A progress bar that redraws its line leaves only its last state, as on a terminal. */
 static void add_byte(BuildLog *log, char byte)
 {
     if (log->returned)

@@ -1,4 +1,5 @@
-/* A build's log, in a file without a name. The build's thread writes it, and any may read. */
+/* A build's log, kept in an unlinked file. The build's thread writes it, and any thread may
+ * read. */
 #pragma once
 
 #include "common/deadline.h"
@@ -10,7 +11,7 @@ typedef struct BuildLog BuildLog;
 BuildLog *build_log_new(const char *directory, GError **error);
 void build_log_free(BuildLog *log);
 
-/* Takes MEMBERS, further ones of the entry, which may be NULL. */
+/* MEMBERS, which may be NULL, holds the entry's other members. The log takes it. */
 void build_log_add(BuildLog *log, const char *type, const char *text, json_object *members);
 void build_log_note(BuildLog *log, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
@@ -20,10 +21,10 @@ void build_log_output(BuildLog *log, const char *data, size_t length);
 /* Adds at most one entry a second. A TOTAL of 0 is unknown. */
 void build_log_progress(BuildLog *log, const char *text, int64_t done, int64_t total);
 
-/* Ends a line of output that lacks its end. */
+/* Writes out an unfinished line of output. */
 void build_log_flush(BuildLog *log);
 
-/* Nobody waits for entries after this. */
+/* Marks the log as complete, so that readers stop waiting. */
 void build_log_end(BuildLog *log);
 
 /* See build_read_log(). */

@@ -3,8 +3,8 @@
 
 #include "daemon/build/build.h"
 #include "daemon/build/cache.h"
-#include "daemon/build/intake.h"
 #include "daemon/build/log.h"
+#include "daemon/build/staging.h"
 
 /* The member of a builder sandbox's metadata that names its build. */
 #define BUILD_MARK "hutch.build"
@@ -17,7 +17,7 @@ struct Builds {
 
     GMutex lock;
     GPtrArray *all;
-    GHashTable *in_flight; /* for each tenant, an atomic count of the bytes in its Depots */
+    GHashTable *in_flight; /* for each tenant, an atomic count of its staged bytes */
     bool closing;
 };
 
@@ -25,7 +25,7 @@ struct Build {
     gint references;
     Builds *owner;
 
-    /* What was asked. These never change, and the objects are the build thread's. */
+    /* The request. These members never change, and only the build's thread uses the objects. */
     char *id, *tenant, *template, *target, *context, *image, *image_archive, *username, *password;
     GStrv tags, arguments;
     Actor actor;
@@ -36,8 +36,8 @@ struct Build {
     int64_t started_at;
     Deadline deadline;
 
-    char *directory; /* has a link to each file that it needs, by the file's name in the cache */
-    Depot *depot;
+    char *directory; /* has a hard link to each cached file that the build needs */
+    StagingDir *staging;
     BuildLog *log;
     int cancel_fd, cancelling_fd; /* the ends of one socket */
 
@@ -53,13 +53,14 @@ struct Build {
     bool cancelled;
 };
 
-/* A build that has its directory and its archives, and is not yet running. Takes the plan. */
+/* Returns a build that has its directory and its archives but is not running yet. Takes the
+ * plan. */
 Build *build_new(Builds *builds, const BuildSpec *spec, GError **error);
 
-/* Gives up all that only a running build needs, its directory too. */
+/* Frees everything that only a running build needs, including its directory. */
 void build_release(Build *build);
 
-/* A thread's function. Takes a reference to the Build. */
+/* The build thread's entry point. Takes a reference to the Build. */
 void *build_run(void *argument);
 
 /* The tenant, or NULL for the operator. */
@@ -75,12 +76,12 @@ char *build_await_image(Build *build, const char *reference, GError **error);
 
 /* Returns a copy of DIGEST if the cache has that archive. Links it into DIRECTORY unless that is
  * NULL. */
-char *archives_take(Builds *builds, const char *tenant, const char *digest, const char *directory,
+char *archives_link(Builds *builds, const char *tenant, const char *digest, const char *directory,
                     GError **error);
 
-/* Links the template's image into the build's directory, where its id names it. */
+/* Links the template's image into the build's directory, under the image's id. */
 bool build_hold_template(const Build *build, const Template *template, GError **error);
 int64_t build_file_size(const Build *build, const char *name);
 
-/* A file for the build's directory. See intake_begin(). */
-Intake *build_intake(const Build *build, const char *name, GError **error);
+/* Starts a new file in the build's directory. See staged_file_begin(). */
+StagedFile *build_stage_file(const Build *build, const char *name, GError **error);

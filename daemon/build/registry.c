@@ -13,9 +13,9 @@
 struct Pull {
     Build *build;
     ImageName name;
-    Policy *anywhere;    /* a registry may send its client to any host */
+    Policy *any_host;    /* a registry may redirect to any host */
     char *credentials;   /* as a header's value, or NULL */
-    char *authorization; /* what the registry is told, once it has asked */
+    char *authorization; /* the Authorization header, once the registry has asked for one */
     GBytes *text;        /* of the manifest */
     json_object *manifest;
     char *digest;
@@ -24,7 +24,7 @@ struct Pull {
 void pull_free(Pull *pull)
 {
     image_name_clear(&pull->name);
-    policy_unref(pull->anywhere);
+    policy_unref(pull->any_host);
     g_free(pull->credentials);
     g_free(pull->authorization);
     g_bytes_unref(pull->text);
@@ -40,7 +40,7 @@ static json_object *parse(GBytes *text)
 
 static char *get_token(Pull *pull, const char *url, GError **error)
 {
-    Download download = {.url = url, .rules = pull->anywhere, .authorization = pull->credentials};
+    Download download = {.url = url, .rules = pull->any_host, .authorization = pull->credentials};
 
     if (pull->credentials && !image_name_is_local(&pull->name) &&
         !g_str_has_prefix(url, "https:")) {
@@ -58,8 +58,8 @@ static char *get_token(Pull *pull, const char *url, GError **error)
     return NULL;
 }
 
-/* After *ERROR: clears it and returns true if the request is worth another try. */
-static bool meet_challenge(Pull *pull, const char *challenge, GError **error)
+/* Called with *ERROR set. If the challenge can be answered, clears the error and returns true. */
+static bool answer_challenge(Pull *pull, const char *challenge, GError **error)
 {
     g_autofree char *url = challenge ? challenge_token_url(challenge, pull->name.repository) : NULL;
 
@@ -81,17 +81,17 @@ static char *url_of(const Pull *pull, const char *kind, const char *version)
 
 typedef void *Getter(Build *build, const Download *download, GError **error);
 
-/* Any request may be challenged, as a token can run out in the middle of a pull. */
-static void *ask(Pull *pull, Getter *get, Download download, GError **error)
+/* Any request may be challenged, because a token can expire in the middle of a pull. */
+static void *get_authorized(Pull *pull, Getter *get, Download download, GError **error)
 {
     g_autofree char *challenge = NULL;
 
-    download.rules = pull->anywhere;
+    download.rules = pull->any_host;
     download.authorization = pull->authorization;
     download.challenge = &challenge;
 
     void *result = get(pull->build, &download, error);
-    if (result || !meet_challenge(pull, challenge, error))
+    if (result || !answer_challenge(pull, challenge, error))
         return result;
     download.authorization = pull->authorization;
     download.challenge = NULL;
@@ -117,7 +117,7 @@ static bool get_manifest(Pull *pull, const char *version, int depth, GError **er
 {
     g_autofree char *url = url_of(pull, "manifests", version);
     g_autoptr(GBytes) text =
-        ask(pull, get_document, (Download){.url = url, .accept = MANIFEST_TYPES}, error);
+        get_authorized(pull, get_document, (Download){.url = url, .accept = MANIFEST_TYPES}, error);
 
     if (!text)
         return false;
@@ -153,7 +153,7 @@ Pull *pull_begin(Build *build, const char *name, bool with_credentials, GError *
     g_autoptr(Pull) pull = g_new0(Pull, 1);
 
     pull->build = build;
-    pull->anywhere = policy_allowing(RULE_INTERNET, NULL);
+    pull->any_host = policy_allowing(RULE_INTERNET, NULL);
     pull->credentials = with_credentials && build->username ? basic_credentials(build) : NULL;
     if (!image_name_parse(&pull->name, name, error) ||
         !get_manifest(pull, pull->name.version, 0, error))
@@ -166,7 +166,7 @@ const char *pull_digest(const Pull *pull)
     return pull->digest;
 }
 
-/* Takes what it gets from *BYTES_LEFT. */
+/* Subtracts the blob's size from *BYTES_LEFT. */
 static bool get_blob(Pull *pull, json_object *descriptor, const char *label, int64_t *bytes_left,
                      GStrvBuilder *names, GError **error)
 {
@@ -176,7 +176,8 @@ static bool get_blob(Pull *pull, json_object *descriptor, const char *label, int
         return fail(error, ERROR_INVALID, "its manifest names a part without a SHA-256 digest");
 
     g_autofree char *url = url_of(pull, "blobs", digest);
-    g_autofree char *name = ask(pull, get_file, (Download){.url = url, .label = label}, error);
+    g_autofree char *name =
+        get_authorized(pull, get_file, (Download){.url = url, .label = label}, error);
     if (!name)
         return false;
     if (!g_str_equal(name, hex))
@@ -188,13 +189,13 @@ static bool get_blob(Pull *pull, json_object *descriptor, const char *label, int
 
 static bool save_manifest(Pull *pull, GStrvBuilder *names, GError **error)
 {
-    g_autoptr(Intake) intake = build_intake(pull->build, NULL, error);
+    g_autoptr(StagedFile) staged = build_stage_file(pull->build, NULL, error);
     g_autofree char *name = NULL;
     size_t length;
     const void *data = g_bytes_get_data(pull->text, &length);
 
-    if (!intake || !intake_write(data, length, intake, error) ||
-        !(name = intake_finish(intake, error)))
+    if (!staged || !staged_file_write(data, length, staged, error) ||
+        !(name = staged_file_finish(staged, error)))
         return false;
     g_strv_builder_add(names, name);
     return true;

@@ -1,4 +1,5 @@
-/* Pulling an image from a registry. The daemon reads its manifests, and nothing else of it. */
+/* Pulls an image from a registry. The daemon parses the manifests, and no other part of the
+ * image. */
 #pragma once
 
 #include "daemon/build/private.h"
@@ -11,7 +12,7 @@ void pull_free(Pull *pull);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Pull, pull_free)
 
-/* The manifest's, as "sha256:HEX". */
+/* Returns the manifest's digest, as "sha256:HEX". */
 const char *pull_digest(const Pull *pull);
 
 /* Gets the manifest, the configuration and the layers into the build's directory, and returns their

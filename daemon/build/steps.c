@@ -8,7 +8,7 @@
 
 typedef struct {
     Build *build;
-    Workshop *workshop;
+    BuilderSandbox *builder;
     Walk *walk;
     GHashTable *stages; /* a Base for each number, whose stack grows with the stage's steps */
     Base *stage;        /* the current one */
@@ -19,15 +19,15 @@ static void run_clear(Run *run)
 {
     g_clear_pointer(&run->walk, walk_free);
     g_hash_table_unref(run->stages);
-    workshop_free(run->workshop);
+    builder_free(run->builder);
 }
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Run, run_clear)
 
-void product_clear(Product *product)
+void build_output_clear(BuildOutput *output)
 {
-    g_free(product->image_path);
-    json_object_put(product->description);
+    g_free(output->image_path);
+    json_object_put(output->description);
 }
 
 static void stage_free(void *stage)
@@ -42,7 +42,8 @@ static void begin_stage(Run *run, unsigned number)
     g_hash_table_insert(run->stages, GUINT_TO_POINTER(number), run->stage);
 }
 
-/* Fills in BASE with the files of the step's origin. The context leaves it empty. */
+/* Fills in BASE with the files of the step's origin. BASE stays empty if the origin is the
+ * context. */
 static bool find_origin(Run *run, const Step *step, Base *base, GError **error)
 {
     const Origin *origin = &step->origin;
@@ -50,12 +51,12 @@ static bool find_origin(Run *run, const Step *step, Base *base, GError **error)
     bool is_first = step->kind == STEP_FROM && step->stage == 0;
 
     if (origin->kind == ORIGIN_IMAGE)
-        return base_find(base, run->workshop, origin->name,
+        return base_find(base, run->builder, origin->name,
                          run->build->pull || step->instruction->uncached, is_first, error);
     if (origin->kind == ORIGIN_SCRATCH)
-        base->stack = stack_new();
+        base->stack = layer_stack_new();
     if (origin->kind == ORIGIN_STAGE) {
-        base->stack = stack_copy(earlier->stack);
+        base->stack = layer_stack_copy(earlier->stack);
         base->template = earlier->template ? template_ref(earlier->template) : NULL;
     }
     return true;
@@ -67,9 +68,9 @@ static bool do_from(Run *run, const Step *step, GError **error)
     if (!find_origin(run, step, run->stage, error))
         return false;
     if (run->stage->stack->layers->len > 0)
-        workshop_expect(run->workshop, run->stage->stack->layers->pdata[0]);
+        builder_hint_layer(run->builder, run->stage->stack->layers->pdata[0]);
     run->cached = run->stage->cached;
-    run->stage->stack->afresh = run->build->no_cache || step->instruction->uncached;
+    run->stage->stack->skips_cache = run->build->no_cache || step->instruction->uncached;
 
     /* There may be many stages, so none keeps a parsed document. */
     auto_json json_object *configuration = g_steal_pointer(&run->stage->configuration);
@@ -81,7 +82,7 @@ static bool do_copy(Run *run, const Step *step, GError **error)
     g_auto(Base) from = {0};
 
     return find_origin(run, step, &from, error) &&
-           copy_step(run->workshop, run->stage->stack, from.stack, step, &run->cached, error);
+           copy_step(run->builder, run->stage->stack, from.stack, step, &run->cached, error);
 }
 
 static bool check_exit(json_object *answer, GError **error)
@@ -99,33 +100,33 @@ static bool check_exit(json_object *answer, GError **error)
 
 static json_object *request_of(const Step *step)
 {
-    json_object *request = workshop_request(step->kind == STEP_RUN ? "run" : "directory");
+    json_object *request = builder_request_new(step->kind == STEP_RUN ? "run" : "directory");
 
     message_set_string(request, "user", step->user);
     message_set_string(request, "directory", step->directory);
     message_set_string(request, "script", step->script);
     message_set_bool(request, "offline", step->instruction->offline);
-    workshop_set_texts(request, "argv", step->argv);
-    workshop_set_texts(request, "env", step->env);
+    builder_request_set_strings(request, "argv", step->argv);
+    builder_request_set_strings(request, "env", step->env);
     return request;
 }
 
-/* RUN and WORKDIR, which depend on no files but the stage's. */
-static bool do_in_place(Run *run, const Step *step, GError **error)
+/* Runs RUN and WORKDIR, which depend only on the stage's own files. */
+static bool do_run_or_workdir(Run *run, const Step *step, GError **error)
 {
-    Stack *stack = run->stage->stack;
-    g_autofree char *key = cache_key("step", stack_identity(stack), step->digest, NULL);
-    auto_json json_object *note = stack_recall(stack, run->build, key);
+    LayerStack *stack = run->stage->stack;
+    g_autofree char *key = cache_key("step", layer_stack_top_id(stack), step->digest, NULL);
+    auto_json json_object *metadata = layer_stack_add_cached(stack, run->build, key);
     auto_json json_object *request = request_of(step);
     auto_json json_object *answer = NULL;
 
-    return (run->cached = note != NULL) ||
-           ((answer = stack_work(stack, run->workshop, request, error)) &&
+    return (run->cached = metadata != NULL) ||
+           ((answer = layer_stack_run(stack, run->builder, request, error)) &&
             check_exit(answer, error) &&
-            (note = stack_keep(stack, run->workshop, request, key, NULL, error)));
+            (metadata = layer_stack_add_built(stack, run->builder, request, key, NULL, error)));
 }
 
-static void announce(Run *run, const char *text, unsigned number, unsigned total, unsigned line)
+static void log_step(Run *run, const char *text, unsigned number, unsigned total, unsigned line)
 {
     json_object *members = json_object_new_object();
 
@@ -146,16 +147,17 @@ static void report_cached(const Run *run)
 static bool do_step(Run *run, const Step *step, GError **error)
 {
     static bool (*const actions[])(Run *, const Step *, GError **) = {
-        [STEP_FROM] = do_from,          [STEP_RUN] = do_in_place, [STEP_COPY] = do_copy,
-        [STEP_DIRECTORY] = do_in_place, [STEP_SETTING] = NULL,
+        [STEP_FROM] = do_from, [STEP_RUN] = do_run_or_workdir,
+        [STEP_COPY] = do_copy, [STEP_DIRECTORY] = do_run_or_workdir,
+        [STEP_SETTING] = NULL,
     };
     const Instruction *instruction = step->instruction;
 
-    announce(run, instruction->text ?: "", step->number, step->total, instruction->line);
+    log_step(run, instruction->text ?: "", step->number, step->total, instruction->line);
     if (instruction->note)
         build_log_note(run->build->log, "%s", instruction->note);
     if (instruction->uncached && run->stage && step->kind != STEP_FROM)
-        run->stage->stack->afresh = true;
+        run->stage->stack->skips_cache = true;
     if (!build_check(run->build, error) ||
         (actions[step->kind] && !actions[step->kind](run, step, error)))
         return fail_within(error, "%s %u", run->build->plan->unit, instruction->line);
@@ -191,9 +193,9 @@ static bool import_image(Run *run, GError **error)
 {
     g_autofree char *text = g_strdup_printf("import %.200s", run->build->image ?: "the image");
 
-    announce(run, text, 1, 1, 0);
+    log_step(run, text, 1, 1, 0);
     begin_stage(run, 0);
-    if (!base_import(run->stage, run->workshop, error))
+    if (!base_import(run->stage, run->builder, error))
         return false;
     run->cached = run->stage->cached;
     report_cached(run);
@@ -208,16 +210,16 @@ static json_object *describe(const Run *run, GError **error)
     return description_make(inherited, stage->configuration, run->build->description, error);
 }
 
-bool steps_run(Build *build, Product *product, GError **error)
+bool steps_run(Build *build, BuildOutput *output, GError **error)
 {
     g_auto(Run) run = {
         .build = build,
-        .workshop = workshop_new(build),
+        .builder = builder_new(build),
         .stages = g_hash_table_new_full(NULL, NULL, NULL, stage_free),
     };
 
     return (build->plan ? follow_plan : import_image)(&run, error) &&
-           (product->description = describe(&run, error)) &&
-           template_check_description(product->description, error) &&
-           (product->image_path = stack_join(run.stage->stack, run.workshop, error));
+           (output->description = describe(&run, error)) &&
+           template_check_description(output->description, error) &&
+           (output->image_path = layer_stack_make_image(run.stage->stack, run.builder, error));
 }

@@ -1,4 +1,4 @@
-/* The work of a build, up to the image and description that are to be published. */
+/* Runs a build's steps, and produces the image and the description to publish. */
 #pragma once
 
 #include "daemon/build/private.h"
@@ -6,11 +6,11 @@
 typedef struct {
     char *image_path; /* in the build's directory */
     json_object *description;
-} Product;
+} BuildOutput;
 
-void product_clear(Product *product);
+void build_output_clear(BuildOutput *output);
 
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Product, product_clear)
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(BuildOutput, build_output_clear)
 
 /* The builder sandbox is gone when it returns. */
-bool steps_run(Build *build, Product *product, GError **error);
+bool steps_run(Build *build, BuildOutput *output, GError **error);

@@ -1,8 +1,8 @@
 /*
- * The two ways into the database, for the files in this directory.
+ * Read and write access to the database, for the files in this directory.
  *
- * Changes that arrive during a commit go into the next one together, and so share its sync. Readers
- * have a connection of their own: they wait for no commit, and see only what is on disk.
+ * Changes that arrive during a commit are grouped into the next one, and share its sync. Readers
+ * have their own connection, so they never wait for a commit and see only committed data.
  */
 #pragma once
 
@@ -13,8 +13,8 @@ typedef bool (*Access)(Database *database, void *context, GError **error);
 
 bool store_read(Store *store, Access read, void *context, GError **error);
 
-/* Commits all that CHANGE does or, if either fails, none of it. CHANGE may run on another caller's
- * thread, and a second time after a rollback. */
+/* Runs CHANGE in a transaction, which is rolled back if CHANGE or the commit fails. CHANGE may run
+ * on another caller's thread, and may run a second time after a rollback. */
 bool store_write(Store *store, Access change, void *context, GError **error);
 
 /* How many changes are waiting for the next commit. */

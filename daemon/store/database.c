@@ -15,7 +15,8 @@ bool database_open(Database *database, const char *path, GError **error)
     if (sqlite3_open(path, &database->handle) != SQLITE_OK)
         return database_fail(database, error);
     sqlite3_busy_timeout(database->handle, BUSY_TIMEOUT_MS);
-    /* The kernel caches the file too, and can give that memory back. */
+    /* SQLite's cache is small, because the kernel also caches the file and can reclaim that
+     * memory. */
     return database_run_script(
         database, "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA cache_size = -256",
         error);

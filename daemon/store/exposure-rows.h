@@ -1,4 +1,4 @@
-/* What is stored of a sandbox's port that has a URL. A row goes when its sandbox ends. */
+/* The stored row of a sandbox's port that has a URL. It is deleted when the sandbox ends. */
 #pragma once
 
 #include "daemon/store/store.h"
@@ -15,8 +15,8 @@ typedef struct {
     int64_t port;
     char *token;       /* grants this port alone, to the sandbox's creator: see exposure_token() */
     char *key;         /* the API key that set the options, or NULL */
-    int64_t is_public; /* for as long as that key exists */
-    char *host;        /* what the server is told in place of the real Host header, or NULL */
+    int64_t is_public; /* applies only while that key exists */
+    char *host;        /* the Host header that the server receives instead, or NULL */
     int64_t created_at;
 } ExposureRow;
 

@@ -1,4 +1,5 @@
-/* For a backup: the database from outside the daemon, and which files its rows own. */
+/* Supports backups: copies the database from outside the daemon, and lists the files that its rows
+ * own. */
 #pragma once
 
 #include "common/errors.h"
@@ -14,14 +15,14 @@ typedef enum {
     OWNED_KINDS,
 } OwnedKind;
 
-/* What one row owns. */
+/* The files that one row owns. */
 typedef struct {
     OwnedKind kind;
     char *key;  /* of the row */
     char *name; /* the id of the files; for a trail, the number of its first record */
 } Owned;
 
-/* A connection that changes nothing, beside which a daemon may run. */
+/* A read-only connection, which can be used while a daemon runs. */
 typedef struct Inventory Inventory;
 
 Inventory *inventory_open(const char *state_dir, GError **error);
@@ -29,8 +30,8 @@ void inventory_close(Inventory *inventory);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Inventory, inventory_close)
 
-/* Copies the database, as it is at one moment, over the one in DIRECTORY. Returns what the rows of
- * that copy own, in the order of OwnedKind, as an array that frees its Owned. */
+/* Writes a consistent copy of the database over the one in DIRECTORY. Returns the files that the
+ * copy's rows own, in the order of OwnedKind, as an array that frees its elements. */
 GPtrArray *inventory_copy(Inventory *inventory, const char *directory, GError **error);
 
 /* Sets *IS_OWNED to whether the row still owns the same files. */

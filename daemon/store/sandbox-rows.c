@@ -91,7 +91,7 @@ GPtrArray *store_sandboxes_ended_since(Store *store, int64_t time, GError **erro
                         error);
 }
 
-/* In these two, the plus keeps SQLite from choosing the index on the state. */
+/* In these two queries, the unary plus keeps SQLite from choosing the index on the state. */
 GPtrArray *store_last_ended_sandbox_named(Store *store, const char *tenant, const char *name,
                                           GError **error)
 {

@@ -13,7 +13,7 @@ typedef struct {
     char *id;
     char *tenant;            /* "" for the operator's own */
     char *name;              /* unique among the tenant's live sandboxes */
-    char *token;             /* its creator's key's: see sandbox/tokens.h */
+    char *token;             /* the access token of the key that created it */
     char *key, *task, *step; /* the Actor who created it */
     char *state;
     char *reason, *detail; /* why it ended, or was paused without being asked to */
@@ -31,21 +31,22 @@ typedef struct {
     int64_t created_at, expires_at, ended_at;
     int64_t timeout_ms; /* the lifetime that a resume grants again */
     int64_t cpu_time_ms;
-    int64_t cpu_used_ms;             /* by machines before the present one */
-    int64_t alive_ms, running_since; /* before the present machine, and since when that runs */
+    int64_t cpu_used_ms;             /* by its earlier machines */
+    int64_t alive_ms, running_since; /* time alive on earlier machines, and when this one started */
     int64_t pause_on_timeout, idle_pause_ms, wake;
-    int64_t pauses_cold; /* when it pauses by itself */
+    int64_t pauses_cold; /* an automatic pause keeps only the disk */
 
-    /* While running: its machine, the CPU time that took to start, and the host's boot. */
+    /* While running: its machine, the CPU time that the machine's start took, and the host's boot
+     * id. */
     char *machine;
     int64_t machine_cpu_ms;
     char *boot_id;
 
-    /* While paused: the snapshot that holds it, and whether its memory is given up. */
+    /* While paused: the snapshot that holds it, and whether its memory was discarded. */
     char *saved;
     int64_t paused_at, resumes_cold;
     int64_t drained_ms; /* if a drain paused it: what was left of its lifetime */
-    char *unsaved; /* why it holds changes that its workspaces lack: "" if none, NULL if unknown */
+    char *unsaved;      /* why changes are unsaved: "" if none are, NULL if unknown */
 } SandboxRow;
 
 SandboxRow *sandbox_row_copy(const SandboxRow *row);

@@ -5,7 +5,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-/* A change on its way, on its caller's stack. */
+/* A pending change. It lives on its caller's stack. */
 typedef struct {
     Access change;
     void *context;
@@ -31,7 +31,8 @@ Store *store_open(const char *state_dir, GError **error)
 
     store->backlog = g_ptr_array_new();
 
-    /* It holds sandboxes' environments. SQLite gives its other files the same mode. */
+    /* The database holds sandboxes' environments, so it is private. SQLite gives its other files
+     * the same mode. */
     close(open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600));
     if (!database_open(&store->writer, path, error) || !schema_migrate(&store->writer, error) ||
         !database_open(&store->reader, path, error))
@@ -66,7 +67,8 @@ static bool commit(Database *writer, Write *const *writes, size_t count, GError 
     return false;
 }
 
-/* If they fail together, each is tried alone, so that none fails for another's fault. */
+/* If the group fails, each change is retried alone, so that one bad change does not fail the
+ * others. */
 static void commit_group(Database *writer, Write *const *writes, size_t count)
 {
     if (count > 1 && commit(writer, writes, count, NULL))

@@ -23,7 +23,7 @@ void table_free_row(const Table *table, void *row)
     g_free(row);
 }
 
-/* The columns' names, each after PREFIX, between commas. */
+/* Returns the comma-separated column names, each prefixed with PREFIX. */
 static char *list_columns(const Table *table, const char *prefix)
 {
     GString *list = g_string_new(NULL);
@@ -100,7 +100,7 @@ typedef struct {
     const Table *table;
     const char *sql;
     const Clause *clause;
-    GPtrArray *rows; /* for those that it gives, if any */
+    GPtrArray *rows; /* receives the result rows, if there are any */
 } Query;
 
 static bool run_query(Database *database, void *context, GError **error)

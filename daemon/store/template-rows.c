@@ -75,7 +75,7 @@ GPtrArray *store_tags(Store *store, GError **error)
     return table_select(store, &tags, (Clause){.sql = "ORDER BY created_at, rowid"}, error);
 }
 
-GPtrArray *store_loose_versions(Store *store, GError **error)
+GPtrArray *store_unused_versions(Store *store, GError **error)
 {
     Clause clause = {.sql = "WHERE id NOT IN (SELECT version FROM template_tags UNION SELECT "
                             "template_version FROM snapshots WHERE template_version IS NOT NULL)"};

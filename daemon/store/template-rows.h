@@ -34,5 +34,5 @@ bool store_delete_tags(Store *store, const GPtrArray *rows, GError **error);
 GPtrArray *store_versions(Store *store, GError **error);
 GPtrArray *store_tags(Store *store, GError **error);
 
-/* The versions that no tag and no snapshot names. */
-GPtrArray *store_loose_versions(Store *store, GError **error);
+/* Returns the versions that no tag and no snapshot refers to. */
+GPtrArray *store_unused_versions(Store *store, GError **error);

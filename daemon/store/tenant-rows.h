@@ -10,7 +10,7 @@ typedef struct {
     int64_t sandboxes, cpus, memory_mb;
     int64_t stored_mb;
     int64_t requests_per_second;
-    int64_t budget_cents; /* a month, in hundredths of the prices' currency */
+    int64_t budget_cents; /* per month, in hundredths of the prices' currency */
 } Quotas;
 
 typedef struct {
@@ -38,7 +38,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(KeyRow, key_row_free)
 bool store_put_tenant(Store *store, const TenantRow *row, GError **error);
 bool store_put_key(Store *store, const KeyRow *row, GError **error);
 
-/* Its keys and its ended sandboxes go with it. */
+/* Also deletes the tenant's keys and its ended sandboxes. */
 bool store_delete_tenant(Store *store, const char *name, GError **error);
 bool store_delete_key(Store *store, const char *id, GError **error);
 

@@ -1,4 +1,4 @@
-/* The tokens of a sandbox for keys other than its creator's. The rows go when it ends. */
+/* A sandbox's tokens for keys other than its creator's. The rows are deleted when it ends. */
 #pragma once
 
 #include "daemon/store/store.h"

@@ -1,4 +1,5 @@
-/* The seals of the audit trails: what each must hold, kept apart from its files. */
+/* The seals of the audit trails. A seal says which records a trail must hold, and is stored apart
+ * from the trail's files. */
 #pragma once
 
 #include "daemon/store/store.h"

@@ -7,7 +7,7 @@
         #member, offsetof(UsageRow, amounts.member), COLUMN_INT \
     }
 
-/* A sum has all but the last six. */
+/* A row of sums has all of these columns except the last six. */
 static const Column columns[] = {
     TEXT_COLUMN(UsageRow, id), /* the key */
     TEXT_COLUMN(UsageRow, tenant),

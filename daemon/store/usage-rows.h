@@ -1,4 +1,4 @@
-/* What the meter has booked. Times are milliseconds since 1970. */
+/* The usage that the meter has recorded. Times are milliseconds since 1970. */
 #pragma once
 
 #include "daemon/store/store.h"
@@ -13,7 +13,8 @@ typedef struct {
     int64_t sent_bytes;
 } Amounts;
 
-/* One hour of one account: a sandbox, or else what a tenant stores outside sandboxes. */
+/* One hour of usage by one account. An account is a sandbox, or a tenant's storage outside
+ * sandboxes. */
 typedef struct {
     char *id; /* ACCOUNT/HOUR */
     char *account;
@@ -21,7 +22,7 @@ typedef struct {
     char *tenant, *sandbox, *name, *template, *task;
     Amounts amounts;
 
-    /* The last reading that was booked. */
+    /* The last reading that was recorded. */
     int64_t read_at, total_alive_ms, total_cpu_ms, stored_bytes, is_last;
 } UsageRow;
 
@@ -34,7 +35,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(UsageRow, usage_row_free)
 bool store_put_usage(Store *store, const GPtrArray *rows, GError **error);
 bool store_delete_usage_before(Store *store, int64_t time, GError **error);
 
-/* The rest return arrays that own their rows. These two have the latest, if there is any. */
+/* The remaining functions return arrays that own their rows. These two return the latest row, if
+ * any. */
 GPtrArray *store_last_usage(Store *store, GError **error);
 GPtrArray *store_last_usage_of(Store *store, const char *account, GError **error);
 
@@ -42,12 +44,12 @@ enum {
     USAGE_MAX_SUMS = 50 * 1000
 };
 
-/* What is 0 or NULL does not filter. */
+/* A member that is 0 or NULL does not filter. */
 typedef struct {
     const char *tenant;
-    const char *sandbox; /* the start of an id */
+    const char *sandbox; /* a prefix of an id */
     const char *task;
-    int64_t since, until; /* take in each hour that they touch */
+    int64_t since, until; /* include every hour that the range overlaps */
     int64_t read_since;
     enum {
         USAGE_BY_TENANT,
@@ -62,6 +64,6 @@ typedef struct {
     } per;
 } UsageQuery;
 
-/* Sums, whose id is their period, and which have only the names that they are grouped by. Fails
- * with ERROR_TOO_LARGE if there are more than USAGE_MAX_SUMS. */
+/* Returns sums. Each row's id is its period, and only the names that it is grouped by are set.
+ * Fails with ERROR_TOO_LARGE if there are more than USAGE_MAX_SUMS. */
 GPtrArray *store_sum_usage(Store *store, const UsageQuery *query, GError **error);

@@ -30,18 +30,18 @@ void cursor_leave(Cursor *cursor)
     close_fd_at(&cursor->fd);
 }
 
-Look look_at(int folder, const char *name)
+FileState file_state_at(int folder, const char *name)
 {
     struct stat status;
 
     if (folder < 0 || fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH) < 0 ||
         !(S_ISREG(status.st_mode) || S_ISDIR(status.st_mode) || S_ISLNK(status.st_mode)))
-        return (Look){0};
-    return look_of(&status);
+        return (FileState){0};
+    return file_state_of(&status);
 }
 
-/* The kernel grants no read lease on such a file. If a writer comes before the lease goes with the
- * descriptor, the signal is one that is ignored. */
+/* The kernel refuses a read lease on a file that is open for writing. If a writer opens the file
+ * before the descriptor is closed, the lease's signal is SIGURG, which is ignored. */
 bool is_open_for_writing(int folder, const char *name)
 {
     auto_fd int fd = openat(folder, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);

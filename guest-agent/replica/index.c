@@ -15,13 +15,13 @@ static int64_t nanoseconds(struct timespec time)
     return (uint64_t)time.tv_sec * 1000 * 1000 * 1000 + time.tv_nsec;
 }
 
-Look look_of(const struct stat *status)
+FileState file_state_of(const struct stat *status)
 {
-    return (Look){status->st_ino, status->st_mode, status->st_size, nanoseconds(status->st_mtim),
-                  nanoseconds(status->st_ctim)};
+    return (FileState){status->st_ino, status->st_mode, status->st_size,
+                       nanoseconds(status->st_mtim), nanoseconds(status->st_ctim)};
 }
 
-bool look_equal(const Look *a, const Look *b)
+bool file_state_equal(const FileState *a, const FileState *b)
 {
     return memcmp(a, b, sizeof *a) == 0;
 }
@@ -32,8 +32,8 @@ Index *index_new(void)
 
     if (!index || !(index->root = calloc(1, sizeof(Item) + 1)))
         return NULL;
-    TAILQ_INIT(&index->suspects);
-    TAILQ_INIT(&index->owed);
+    TAILQ_INIT(&index->dirty);
+    TAILQ_INIT(&index->pending);
     return steal(&index);
 }
 
@@ -76,7 +76,7 @@ Item *index_at(Index *index, const char *path)
 Item *index_with_inode(Index *index, uint64_t inode, Item *item)
 {
     item = item ? LIST_NEXT(item, same_inode) : LIST_FIRST(&index->by_inode[inode % INDEX_BUCKETS]);
-    while (item && item->look.inode != inode)
+    while (item && item->state.inode != inode)
         item = LIST_NEXT(item, same_inode);
     return item;
 }
@@ -113,53 +113,53 @@ bool index_path(const Item *item, char path[DELTA_MAX_PATH + 1])
     return true;
 }
 
-void index_set_look(Index *index, Item *item, Look look)
+void index_set_state(Index *index, Item *item, FileState state)
 {
-    if (item->look.inode)
+    if (item->state.inode)
         LIST_REMOVE(item, same_inode);
-    item->look = look;
-    if (look.inode)
-        LIST_INSERT_HEAD(&index->by_inode[look.inode % INDEX_BUCKETS], item, same_inode);
+    item->state = state;
+    if (state.inode)
+        LIST_INSERT_HEAD(&index->by_inode[state.inode % INDEX_BUCKETS], item, same_inode);
     index->altered = true;
 }
 
-void index_set_owed(Index *index, Item *item, bool owed)
+void index_set_pending(Index *index, Item *item, bool pending)
 {
-    if (item->owed)
-        TAILQ_REMOVE(&index->owed, item, unanswered);
+    if (item->pending)
+        TAILQ_REMOVE(&index->pending, item, unanswered);
     item->held = false;
-    if ((item->owed = owed))
-        TAILQ_INSERT_TAIL(&index->owed, item, unanswered);
+    if ((item->pending = pending))
+        TAILQ_INSERT_TAIL(&index->pending, item, unanswered);
     index->altered = true;
 }
 
-void index_suspect(Index *index, Item *item, Trust trust)
+void index_mark_dirty(Index *index, Item *item, Dirtiness dirtiness)
 {
-    if (item->trust == TRUSTED)
-        TAILQ_INSERT_TAIL(&index->suspects, item, suspect);
-    if (item->trust < trust)
-        item->trust = trust;
+    if (item->dirtiness == CLEAN)
+        TAILQ_INSERT_TAIL(&index->dirty, item, dirty_link);
+    if (item->dirtiness < dirtiness)
+        item->dirtiness = dirtiness;
 }
 
-void index_acquit(Index *index, Item *item)
+void index_mark_clean(Index *index, Item *item)
 {
-    if (item->trust != TRUSTED)
-        TAILQ_REMOVE(&index->suspects, item, suspect);
-    item->trust = TRUSTED;
+    if (item->dirtiness != CLEAN)
+        TAILQ_REMOVE(&index->dirty, item, dirty_link);
+    item->dirtiness = CLEAN;
 }
 
-void index_suspect_all(Index *index)
+void index_mark_all_dirty(Index *index)
 {
     for (Item *item = index->root; item; item = index_next(item)) {
         item->watched = false;
-        index_suspect(index, item, DOUBTED);
+        index_mark_dirty(index, item, MAYBE_DIRTY);
     }
 }
 
 void index_release(Index *index, Item *item)
 {
-    while (item != index->root && !item->token && !item->look.mode && item->trust == TRUSTED &&
-           !item->owed && LIST_EMPTY(&item->children)) {
+    while (item != index->root && !item->token && !item->state.mode && item->dirtiness == CLEAN &&
+           !item->pending && LIST_EMPTY(&item->children)) {
         auto_free Item *dropped = item;
 
         LIST_REMOVE(dropped, sibling);
@@ -168,10 +168,10 @@ void index_release(Index *index, Item *item)
     }
 }
 
-/* The file holds the stamp, and then each item as this and its path. */
+/* The index file holds the stamp, and then for each item this struct and its path. */
 typedef struct {
-    uint64_t token, owed, path_length;
-    Look look;
+    uint64_t token, pending, path_length;
+    FileState state;
 } Stored;
 
 static void file_close_at(FILE **file)
@@ -199,8 +199,8 @@ int index_store(Index *index, int directory)
     fwrite(&index->stamp, sizeof index->stamp, 1, file);
     for (Item *item = index->root; (item = index_next(item));) {
         if (index_path(item, path)) {
-            fwrite(&(Stored){item->token, item->owed, strlen(path), item->look}, sizeof(Stored), 1,
-                   file);
+            fwrite(&(Stored){item->token, item->pending, strlen(path), item->state}, sizeof(Stored),
+                   1, file);
             fputs(path, file);
         }
     }
@@ -226,9 +226,9 @@ void index_load(Index *index, int directory)
             if (!item)
                 break;
             item->token = stored.token;
-            index_set_look(index, item, stored.look);
-            index_set_owed(index, item, stored.owed);
+            index_set_state(index, item, stored.state);
+            index_set_pending(index, item, stored.pending);
         }
     }
-    index_suspect_all(index);
+    index_mark_all_dirty(index);
 }

@@ -1,6 +1,6 @@
 /*
- * What the agent remembers of each path in its copy of a workspace: how it looked when it was last
- * exchanged with the host, and the host's token for it. An index has no lock of its own.
+ * The index records, for each path in the guest's copy of a workspace, its state at the last
+ * exchange with the host and the host's token for it. An index has no lock of its own.
  */
 #pragma once
 
@@ -9,20 +9,20 @@
 #include <sys/queue.h>
 #include <sys/stat.h>
 
-/* Enough to tell that a file has changed. All zeros for one that is not there. */
+/* Enough of a file's status to detect a change. It is all zeros for a missing file. */
 typedef struct {
     uint64_t inode, mode;
     int64_t size, modified_ns, changed_ns;
-} Look;
+} FileState;
 
-Look look_of(const struct stat *status);
-bool look_equal(const Look *a, const Look *b);
+FileState file_state_of(const struct stat *status);
+bool file_state_equal(const FileState *a, const FileState *b);
 
 typedef enum {
-    TRUSTED,
-    DOUBTED, /* changed, if it looks different */
-    TOUCHED, /* changed, however it looks */
-} Trust;
+    CLEAN,
+    MAYBE_DIRTY, /* changed if its FileState differs */
+    DIRTY,       /* changed, whatever its FileState */
+} Dirtiness;
 
 typedef struct Item Item;
 
@@ -30,16 +30,16 @@ struct Item {
     Item *parent;
     LIST_HEAD(, Item) children;
     LIST_ENTRY(Item) sibling, same_name, same_inode;
-    TAILQ_ENTRY(Item) suspect;    /* unless it is trusted */
-    TAILQ_ENTRY(Item) unanswered; /* while it is owed */
+    TAILQ_ENTRY(Item) dirty_link; /* unless it is CLEAN */
+    TAILQ_ENTRY(Item) unanswered; /* while it is pending */
     uint64_t token;               /* 0 while the host has nothing here */
-    Look look;
-    Trust trust;
-    bool owed;    /* the host has yet to say what belongs here */
-    bool held;    /* owed only because it, or the rest of its unit, was in use */
-    bool is_racy; /* it may have changed since it was sent, and still look the same */
+    FileState state;
+    Dirtiness dirtiness;
+    bool pending; /* the host has not answered for this path yet */
+    bool held;    /* pending only because it, or the rest of its unit, was in use */
+    bool is_racy; /* it may have changed since it was sent, with the same FileState */
     bool watched; /* a folder whose changes the kernel reports */
-    bool named;   /* by the run of deltas under way */
+    bool named;   /* by the current run of deltas */
     char name[];
 };
 
@@ -49,13 +49,13 @@ enum {
 
 typedef struct {
     Item *root;
-    uint64_t stamp; /* the host's word for the version that the tokens amount to, or 0 */
+    uint64_t stamp; /* identifies the host's version that the tokens match, or 0 */
     bool altered;   /* since it was stored */
-    TAILQ_HEAD(, Item) suspects, owed;
+    TAILQ_HEAD(, Item) dirty, pending;
     LIST_HEAD(, Item) by_name[INDEX_BUCKETS], by_inode[INDEX_BUCKETS];
 } Index;
 
-/* These make what is missing, and return NULL without memory. An index lasts for ever. */
+/* These create what is missing, and return NULL if out of memory. An index is never freed. */
 Index *index_new(void);
 Item *index_child(Index *index, Item *folder, const char *name);
 Item *index_at(Index *index, const char *path);
@@ -70,17 +70,18 @@ Item *index_next_beneath(const Item *top, Item *item);
 /* Returns false if the path is past the limits of a delta. The root's is empty. */
 bool index_path(const Item *item, char path[DELTA_MAX_PATH + 1]);
 
-void index_set_look(Index *index, Item *item, Look look);
-void index_set_owed(Index *index, Item *item, bool owed);
+void index_set_state(Index *index, Item *item, FileState state);
+void index_set_pending(Index *index, Item *item, bool pending);
 
-/* Lowers the trust in ITEM, and restores it. */
-void index_suspect(Index *index, Item *item, Trust trust);
-void index_acquit(Index *index, Item *item);
-void index_suspect_all(Index *index);
+/* Marking an item dirty queues it for the next exchange. Its level is never lowered, except to
+ * CLEAN. */
+void index_mark_dirty(Index *index, Item *item, Dirtiness dirtiness);
+void index_mark_clean(Index *index, Item *item);
+void index_mark_all_dirty(Index *index);
 
-/* Frees ITEM if nothing is left to remember of it, and then likewise the folders above it. */
+/* Frees ITEM if it holds no information, and then likewise its parent folders. */
 void index_release(Index *index, Item *item);
 
-/* For a boot from the disk alone. What is loaded is all under suspicion. */
+/* The index is stored for a cold boot. All loaded items are marked MAYBE_DIRTY. */
 int index_store(Index *index, int directory);
 void index_load(Index *index, int directory);

@@ -1,6 +1,6 @@
 /*
- * Brings one path up to the host's version. A path that has changed here, and that the host has not
- * heard of yet, stays as it is with its old token, so the next exchange merges the two.
+ * Updates one path to the host's version. A path with a local change that the host has not seen yet
+ * keeps its contents and its old token, so the next exchange merges the two.
  */
 #include "guest-agent/replica/receiver.h"
 
@@ -39,7 +39,7 @@ static int fill_file(Receiver *receiver, int fd)
                 return -errno;
     if (length < 0)
         return length;
-    /* The umask has taken these two bits. */
+    /* The umask has cleared these two bits. */
     if (delta->mode & (S_IWGRP | S_IWOTH) && fchmod(fd, delta->mode) < 0)
         return -errno;
     return set_owner(receiver, fd, "") < 0 || futimens(fd, times) < 0 ? -errno : 0;
@@ -81,73 +81,74 @@ int place_contents(Receiver *receiver, int folder, const char *name)
     return (receiver->delta.kind == DELTA_FILE ? make_file : make_symlink)(receiver, folder, name);
 }
 
-/* The change time does not count here: it also moves when another hard link comes or goes. */
-static bool looks_as_left(const Item *item, int folder, const char *name)
+/* The ctime is ignored here, because it also changes when another hard link is added or removed. */
+static bool is_unchanged(const Item *item, int folder, const char *name)
 {
-    Look look = look_at(folder, name);
+    FileState state = file_state_at(folder, name);
 
-    if (S_ISDIR(look.mode))
-        return S_ISDIR(item->look.mode);
-    look.changed_ns = item->look.changed_ns;
-    return look_equal(&look, &item->look) && (item->trust != TOUCHED || !look.mode);
+    if (S_ISDIR(state.mode))
+        return S_ISDIR(item->state.mode);
+    state.changed_ns = item->state.changed_ns;
+    return file_state_equal(&state, &item->state) && (item->dirtiness != DIRTY || !state.mode);
 }
 
-/* What a program went on to write to a file that had lost its name would be lost. One that closes
- * the file between these two checks has changed its look. */
-static bool may_go(const Item *item, int folder, const char *name)
+/* A file that is open for writing is not replaced, because later writes to the unlinked file would
+ * be lost. A program that closes the file between these two checks has changed its FileState. */
+static bool may_replace(const Item *item, int folder, const char *name)
 {
-    return !(S_ISREG(item->look.mode) && is_open_for_writing(folder, name)) &&
-           looks_as_left(item, folder, name);
+    return !(S_ISREG(item->state.mode) && is_open_for_writing(folder, name)) &&
+           is_unchanged(item, folder, name);
 }
 
-/* A repository has many objects, which nobody may write and no event has told of. */
+/* Clean read-only files are skipped without a system call, because a repository has many of
+ * them. */
 bool place_is_in_use(Receiver *receiver, Item *item)
 {
     char path[DELTA_MAX_PATH + 1];
 
-    if (item->owed && !receiver->answers)
+    if (item->pending && !receiver->answers)
         return true;
-    if (item->trust == TRUSTED && !(S_ISREG(item->look.mode) && item->look.mode & S_IWUSR))
+    if (item->dirtiness == CLEAN && !(S_ISREG(item->state.mode) && item->state.mode & S_IWUSR))
         return false;
     return index_path(item, path) &&
-           !may_go(item, cursor_enter(&receiver->cursor, path), item->name);
+           !may_replace(item, cursor_enter(&receiver->cursor, path), item->name);
 }
 
-/* An offer that has had no answer is not what its token stands for, and must go again. */
+/* An unanswered offer no longer matches its token, so it is not held, and must be sent again. */
 void place_hold(Receiver *receiver, Item *item)
 {
-    if (item->owed)
+    if (item->pending)
         return;
-    index_set_owed(receiver->index, item, true);
+    index_set_pending(receiver->index, item, true);
     item->held = true;
 }
 
-/* A change here has raised an event, which ends the hold. */
+/* The local change has raised an event, which ends the hold. */
 static int keep_own(Receiver *receiver, Item *item)
 {
     place_hold(receiver, item);
     return 0;
 }
 
-int place_settle(Receiver *receiver, Item *item, Look look)
+int place_settle(Receiver *receiver, Item *item, FileState state)
 {
     item->token = receiver->delta.token;
-    index_set_look(receiver->index, item, look);
-    index_set_owed(receiver->index, item, false);
+    index_set_state(receiver->index, item, state);
+    index_set_pending(receiver->index, item, false);
     return 0;
 }
 
-/* A program may open the file between the check and the move, so the check is made again on what
- * was moved out, which goes back if it fails. FLAGS say whether something takes its place. */
+/* A program may open the file between the check and the move, so the check is repeated on the moved
+ * file, which is moved back if it fails. FLAGS say whether something takes its place. */
 static int move_out(Receiver *receiver, Item *item, int folder, unsigned flags)
 {
     int home = receiver->replica->home;
 
-    if (!may_go(item, folder, item->name))
+    if (!may_replace(item, folder, item->name))
         return -EEXIST;
     if (renameat2(folder, item->name, home, FILE_INCOMING, flags) < 0)
         return errno == ENOENT ? -EEXIST : -errno;
-    if (may_go(item, home, FILE_INCOMING))
+    if (may_replace(item, home, FILE_INCOMING))
         return unlinkat(home, FILE_INCOMING, 0) < 0 ? -errno : 0;
     return renameat2(home, FILE_INCOMING, folder, item->name, flags ?: RENAME_NOREPLACE) < 0
                ? -errno
@@ -156,19 +157,19 @@ static int move_out(Receiver *receiver, Item *item, int folder, unsigned flags)
 
 static int remove_item(Receiver *receiver, Item *item, int folder)
 {
-    if (!S_ISDIR(item->look.mode))
+    if (!S_ISDIR(item->state.mode))
         return move_out(receiver, item, folder, 0);
-    if (!may_go(item, folder, item->name))
+    if (!may_replace(item, folder, item->name))
         return -EEXIST;
     return unlinkat(folder, item->name, AT_REMOVEDIR) < 0 ? -errno : 0;
 }
 
-/* A reader sees the old file or the new one, never a part. */
+/* A reader sees either the old file or the new one, never a partial file. */
 static int replace(Receiver *receiver, Item *item, int folder)
 {
     int home = receiver->replica->home;
 
-    if (S_ISDIR(item->look.mode))
+    if (S_ISDIR(item->state.mode))
         return remove_item(receiver, item, folder) < 0
                    ? -EEXIST
                    : place_contents(receiver, folder, item->name);
@@ -179,20 +180,20 @@ static int replace(Receiver *receiver, Item *item, int folder)
 
 static int put_leaf(Receiver *receiver, Item *item, int folder)
 {
-    if (!item->look.mode && item->trust == TOUCHED && item->token)
+    if (!item->state.mode && item->dirtiness == DIRTY && item->token)
         return keep_own(receiver, item);
 
-    int result = item->look.mode ? replace(receiver, item, folder)
-                                 : place_contents(receiver, folder, item->name);
+    int result = item->state.mode ? replace(receiver, item, folder)
+                                  : place_contents(receiver, folder, item->name);
     if (result == -EEXIST)
         return keep_own(receiver, item);
-    return result ?: place_settle(receiver, item, look_at(folder, item->name));
+    return result ?: place_settle(receiver, item, file_state_at(folder, item->name));
 }
 
-/* What a command has put there is kept, and looked at in the next exchange. */
+/* Whatever a command has put at this path is kept, and examined in the next exchange. */
 static int put_folder(Receiver *receiver, Item *item, int parent)
 {
-    if (item->look.mode && !S_ISDIR(item->look.mode))
+    if (item->state.mode && !S_ISDIR(item->state.mode))
         remove_item(receiver, item, parent);
 
     bool is_new = mkdirat(parent, item->name, S_IRWXU) == 0;
@@ -205,25 +206,25 @@ static int put_folder(Receiver *receiver, Item *item, int parent)
     if (is_new)
         watch_folder(receiver->replica, item, fd);
     if (!item->watched)
-        index_suspect(receiver->index, item, TOUCHED);
+        index_mark_dirty(receiver->index, item, DIRTY);
     if (set_owner(receiver, fd, "") < 0 || fchmod(fd, receiver->delta.mode) < 0)
         return -errno;
-    return place_settle(receiver, item, look_at(fd, ""));
+    return place_settle(receiver, item, file_state_at(fd, ""));
 }
 
-/* A folder that still holds something stays, unknown to the host. */
-void place_nothing(Receiver *receiver, Item *item, int folder)
+/* A folder that is not empty stays, and loses its token. */
+void place_removal(Receiver *receiver, Item *item, int folder)
 {
-    int result = look_at(folder, item->name).mode ? remove_item(receiver, item, folder) : 0;
+    int result = file_state_at(folder, item->name).mode ? remove_item(receiver, item, folder) : 0;
 
     if (result < 0 && result != -ENOTEMPTY) {
         place_hold(receiver, item);
         return;
     }
     if (result == 0)
-        index_set_look(receiver->index, item, (Look){0});
+        index_set_state(receiver->index, item, (FileState){0});
     item->token = 0;
-    index_set_owed(receiver->index, item, false);
+    index_set_pending(receiver->index, item, false);
     index_release(receiver->index, item);
 }
 
@@ -232,7 +233,7 @@ int place_delta(Receiver *receiver, Item *item)
     int folder = cursor_enter(&receiver->cursor, receiver->delta.path);
 
     if (receiver->delta.kind == DELTA_GONE)
-        place_nothing(receiver, item, folder);
+        place_removal(receiver, item, folder);
     else if (folder < 0)
         receiver->has_gaps = true;
     else
@@ -241,7 +242,7 @@ int place_delta(Receiver *receiver, Item *item)
     return 0;
 }
 
-/* Leaves come first, so that each folder is empty when its turn comes. */
+/* Children are handled first, so that each folder is empty when it is reached. */
 int place_unnamed(Receiver *receiver, Item *top, bool holds)
 {
     auto_free Item **unnamed = NULL;
@@ -254,13 +255,13 @@ int place_unnamed(Receiver *receiver, Item *top, bool holds)
         return -ENOMEM;
     count = 0;
     for (Item *item = top; item; item = index_next_beneath(top, item))
-        if (item->token && !item->named && !item->owed)
+        if (item->token && !item->named && !item->pending)
             unnamed[count++] = item;
     while (count-- > 0) {
         if (holds)
             place_hold(receiver, unnamed[count]);
         else if (index_path(unnamed[count], path))
-            place_nothing(receiver, unnamed[count], cursor_enter(&receiver->cursor, path));
+            place_removal(receiver, unnamed[count], cursor_enter(&receiver->cursor, path));
     }
     return 0;
 }

@@ -17,8 +17,8 @@ static int take_path(Receiver *receiver)
         return -ENOMEM;
     item->named = receiver->is_whole;
     if (delta->kind == DELTA_KEPT)
-        return place_settle(receiver, item, item->look);
-    if (item->owed ? !receiver->answers : item->token == delta->token && item->token)
+        return place_settle(receiver, item, item->state);
+    if (item->pending ? !receiver->answers : item->token == delta->token && item->token)
         return 0;
     return STAILQ_EMPTY(&receiver->roots) ? place_delta(receiver, item) : unit_add_step(receiver);
 }
@@ -45,7 +45,7 @@ static int take(Receiver *receiver)
     }
 }
 
-/* While a run is half applied, the copy stands on no version. */
+/* While a run is partly applied, the copy matches no version, so its stamp is 0. */
 static int receive_all(Receiver *receiver)
 {
     const Delta *delta = &receiver->delta;

@@ -1,4 +1,4 @@
-/* What the files that take in the host's deltas share. */
+/* Shared by the files that apply the host's deltas. */
 #pragma once
 
 #include "guest-agent/replica/replica.h"
@@ -7,7 +7,7 @@ enum {
     DELTAS_BETWEEN_DRAINS = 500 /* the agent's own events must not fill the queue */
 };
 
-/* A delta that waits for the end of its unit. Its contents are in a staged file. */
+/* A delta that is waiting for the end of its unit. Its contents are in a staged file. */
 typedef struct Step {
     STAILQ_ENTRY(Step) others;
     Delta delta;
@@ -25,37 +25,38 @@ typedef struct {
     Cursor cursor;
     DeltaReader reader;
     Delta delta;
-    const char *staged; /* the name, in the replica's home, of that delta's contents; or NULL */
-    bool answers;       /* the host has heard of every debt, and answers for each */
+    const char *staged; /* the file in the replica's home that holds the contents, or NULL */
+    bool answers;       /* the host has seen every pending path, and answers for each */
     bool is_whole;
-    bool has_gaps; /* something was left out that no later exchange would bring up */
+    bool has_gaps; /* something was skipped that no later exchange would send */
 
-    Steps roots, steps; /* of the unit in hand, if there are roots */
+    Steps roots, steps; /* of the current unit, if there are roots */
     size_t step_count;
 } Receiver;
 
 /* place.c */
 
-/* Reads the contents of the delta in hand into a new file or symlink. */
+/* Reads the contents of the current delta into a new file or symlink. */
 int place_contents(Receiver *receiver, int folder, const char *name);
 
-/* Makes ITEM as that delta says, or leaves it owed. */
+/* Applies the current delta to ITEM, or leaves ITEM pending. */
 int place_delta(Receiver *receiver, Item *item);
-void place_nothing(Receiver *receiver, Item *item, int folder);
-int place_settle(Receiver *receiver, Item *item, Look look);
+void place_removal(Receiver *receiver, Item *item, int folder);
+int place_settle(Receiver *receiver, Item *item, FileState state);
 
-/* Leaves ITEM as it is, although it has not changed here. */
+/* Leaves ITEM as it is for a later exchange, although it has no local change. */
 void place_hold(Receiver *receiver, Item *item);
 
-/* Whether ITEM has changed since the host heard of it, or may at any moment. */
+/* Whether ITEM has changed since it was last sent to the host, or may change at any moment. */
 bool place_is_in_use(Receiver *receiver, Item *item);
 
-/* In a whole run, removes or holds what the host has not named, at and beneath TOP. */
+/* In a DELTA_WHOLE run, removes or holds the items at and beneath TOP that the host has not
+ * named. */
 int place_unnamed(Receiver *receiver, Item *top, bool holds);
 
 /* unit.c */
 
-/* Each takes the delta in hand. */
+/* Each consumes the current delta. */
 int unit_add_root(Receiver *receiver);
 int unit_add_step(Receiver *receiver);
 int unit_finish(Receiver *receiver);

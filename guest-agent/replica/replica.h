@@ -1,12 +1,12 @@
 /*
- * The guest's copy of one workspace. What the files in this directory share.
+ * A replica is the guest's copy of one workspace. The files in this directory share this header.
  *
- * The copy is a plain folder on the guest's disk. fanotify queues what happens in it, and nothing
- * reads that queue until the host asks, so keeping track costs a command next to nothing.
+ * The copy is a plain folder on the guest's disk. fanotify queues its changes, and nothing reads
+ * that queue until the host asks, so tracking costs a command almost nothing.
  *
- * Each path carries the token that the host gave it, which says what a change to it was made
- * against. Tokens live here, so they stay right through a pause, a fork and a rollback. The host
- * decides what becomes of a change, and trusts none of this.
+ * Each path carries the token that the host gave it, which identifies the base of any change to it.
+ * Tokens are kept in the guest, so they stay correct across a pause, a fork and a rollback. The
+ * host decides how to merge a change, and trusts none of this.
  */
 #pragma once
 
@@ -14,16 +14,16 @@
 #include "guest-agent/request.h"
 
 enum {
-    MOST_UNANSWERED = 256
+    MAX_UNANSWERED = 256
 };
 
 typedef struct Replica {
     SLIST_ENTRY(Replica) others;
     char *id;
-    int home;   /* the folder that holds the files, the stored index and a file on its way in */
-    int files;  /* a descriptor through which the agent can write, however they are mounted */
+    int home;   /* the folder with the files, the stored index and incoming files */
+    int files;  /* writable by the agent, even if the mount is read-only */
     int events; /* fanotify */
-    _Atomic bool has_suspects;
+    _Atomic bool is_dirty;
 
     /* Held for a whole exchange. It guards the index and all below. */
     pthread_mutex_t lock;
@@ -31,8 +31,8 @@ typedef struct Replica {
     dev_t device;
     bool mounted;
 
-    /* The exchanges that the host may have committed without the tokens here showing it. */
-    uint64_t unanswered[MOST_UNANSWERED];
+    /* The exchanges that the host may have committed although their answers never arrived. */
+    uint64_t unanswered[MAX_UNANSWERED];
     size_t unanswered_count;
 } Replica;
 
@@ -43,12 +43,14 @@ int watch_open(void);
 /* Asks the kernel to report on the folder ITEM, which is open as FD. */
 void watch_folder(Replica *replica, Item *item, int fd);
 
-/* These turn the queued events into suspects. An exchange begins with all of them, since its thread
- * may have served a write before. From then on, what that thread causes is the exchange's own. */
+/* These mark the items in the queued events as dirty. An exchange begins with watch_drain_all(),
+ * because its thread may have served a write before. After that, watch_drain() ignores the thread's
+ * own events. */
 void watch_drain_all(Replica *replica);
 void watch_drain(Replica *replica);
 
-/* Writes through a mapping raise no event until it goes. This finds the files that have one. */
+/* Writes through a mapping raise no event until it is unmapped. This finds the files that are
+ * mapped. */
 void watch_mappings(Replica *replica);
 
 /* cursor.c: reaches items without following a symlink, and keeps the last folder open. */
@@ -59,12 +61,13 @@ typedef struct {
     char folder[DELTA_MAX_PATH + 1];
 } Cursor;
 
-/* The folder that holds PATH, which stays the cursor's, or a negative errno. */
+/* Returns the folder that holds PATH, which the cursor owns, or a negative errno. */
 int cursor_enter(Cursor *cursor, const char *path);
 void cursor_leave(Cursor *cursor);
 
-/* How NAME looks in FOLDER, which may be an errno. Whatever cannot be saved counts as missing. */
-Look look_at(int folder, const char *name);
+/* Returns the state of NAME in FOLDER, which may be a negative errno. A file type that cannot be
+ * saved counts as missing. */
+FileState file_state_at(int folder, const char *name);
 
 bool is_open_for_writing(int folder, const char *name);
 

@@ -36,7 +36,7 @@ json_object *replicas_report(Replicas *replicas, json_object *message)
 
     LOCK_SCOPE(&replicas->lock);
     SLIST_FOREACH(replica, &replicas->all, others)
-    if (poll(&(struct pollfd){replica->events, POLLIN, 0}, 1, 0) != 0 || replica->has_suspects)
+    if (poll(&(struct pollfd){replica->events, POLLIN, 0}, 1, 0) != 0 || replica->is_dirty)
         message_set_bool(message, "unsaved", true);
     return message;
 }
@@ -66,7 +66,7 @@ static Replica *replica_new(const Request *request, const char *id)
     replica->files = steal_fd(&files);
     replica->events = steal_fd(&events);
     replica->device = status.st_dev;
-    index_set_look(replica->index, replica->index->root, look_of(&status));
+    index_set_state(replica->index, replica->index->root, file_state_of(&status));
     index_load(replica->index, replica->home);
     return steal(&replica);
 }
@@ -85,7 +85,7 @@ static Replica *replicas_get(const Request *request, const char *id)
     return replica;
 }
 
-/* A read-only mount only spares programs a surprise. It is the host that refuses their writes. */
+/* A read-only mount only gives programs an early error. The host is what refuses their writes. */
 static int mount_files(Replica *replica, const char *path, bool read_only)
 {
     auto_fd int tree = open_tree(replica->home, FOLDER_FILES, OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC);
@@ -110,11 +110,11 @@ static int exchange(Replica *replica, Request *request, json_object *answer)
                               message_bool(request->message, "read_only", false))) < 0)
         return fail_with(&request->failure, result, "cannot mount %s", request->path);
 
-    replica->has_suspects = true;
+    replica->is_dirty = true;
     result = replica_send(replica, request) ?: replica_receive(replica, request);
     watch_drain(replica);
-    replica->has_suspects = !TAILQ_EMPTY(&index->suspects) || !TAILQ_EMPTY(&index->owed);
-    /* Without a stored index, a boot from the disk finds conflicts where there are none. */
+    replica->is_dirty = !TAILQ_EMPTY(&index->dirty) || !TAILQ_EMPTY(&index->pending);
+    /* Without a stored index, a cold boot would find false conflicts. */
     if (index->altered && message_bool(request->message, "remember", false))
         index_store(index, replica->home);
     message_set_bool(answer, "current", index->stamp != 0);

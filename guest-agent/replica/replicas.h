@@ -5,7 +5,7 @@
 
 typedef struct Replicas Replicas;
 
-/* Lasts for ever. NULL without memory. */
+/* The result is never freed. Returns NULL if out of memory. */
 Replicas *replicas_new(void);
 
 /* Adds `unsaved` to MESSAGE, and returns that, if a copy may differ from what the host has. */

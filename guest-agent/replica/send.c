@@ -1,4 +1,4 @@
-/* Looks at each suspect, and tells the host of those that have changed. */
+/* Examines each dirty item, and sends those that have changed to the host. */
 #include "guest-agent/replica/replica.h"
 
 #include <dirent.h>
@@ -8,8 +8,8 @@
 #include <time.h>
 
 enum {
-    LOOKS_BETWEEN_SIGNS_OF_LIFE = 2000,
-    MOST_REREADS = 256,
+    ITEMS_BETWEEN_KEEPALIVES = 2000,
+    MAX_REREADS = 256,
 };
 
 typedef struct {
@@ -18,7 +18,7 @@ typedef struct {
     Cursor cursor;
     DeltaWriter writer;
     int rereads;
-    char path[DELTA_MAX_PATH + 1]; /* of the item in hand */
+    char path[DELTA_MAX_PATH + 1]; /* of the current item */
     char buffer[LINK_MAX_DATA];
 } Sender;
 
@@ -32,58 +32,58 @@ static int fail_to_read(Sender *sender, int cause)
     return fail_with(&sender->request->failure, cause, "cannot read %s", sender->path);
 }
 
-static int announce(Sender *sender, Item *item, DeltaKind kind, Look look)
+static int send_delta(Sender *sender, Item *item, DeltaKind kind, FileState state)
 {
     Delta delta = {
         .kind = kind,
-        .mode = look.mode & ACCESSPERMS,
+        .mode = state.mode & ACCESSPERMS,
         .token = item->token,
-        .modified_ns = look.modified_ns,
-        .size = kind == DELTA_FOLDER ? 0 : look.size,
+        .modified_ns = state.modified_ns,
+        .size = kind == DELTA_FOLDER ? 0 : state.size,
         .path = sender->path,
     };
 
-    index_set_look(sender->replica->index, item, look);
-    index_set_owed(sender->replica->index, item, true);
+    index_set_state(sender->replica->index, item, state);
+    index_set_pending(sender->replica->index, item, true);
     return delta_write(&sender->writer, &delta);
 }
 
 static int send_gone(Sender *sender, Item *item)
 {
-    if (item->token || item->owed)
-        return announce(sender, item, DELTA_GONE, (Look){0});
-    index_set_look(sender->replica->index, item, (Look){0});
+    if (item->token || item->pending)
+        return send_delta(sender, item, DELTA_GONE, (FileState){0});
+    index_set_state(sender->replica->index, item, (FileState){0});
     index_release(sender->replica->index, item);
     return 0;
 }
 
-/* A write leaves the times as they are if it falls in the same tick as the last, or goes to a page
- * that is mapped and dirty already. That matters once events have been lost. */
-static bool may_change_unseen(int folder, const char *name, const Look *look)
+/* A write does not change the timestamps if it falls in the same tick as the previous one, or goes
+ * to a mapped page that is already dirty. That matters once events have been lost. */
+static bool may_change_unseen(int folder, const char *name, const FileState *state)
 {
     struct timespec now;
 
     clock_gettime(CLOCK_REALTIME_COARSE, &now);
-    return look->changed_ns >= now.tv_sec * INT64_C(1000000000) + now.tv_nsec ||
+    return state->changed_ns >= now.tv_sec * INT64_C(1000000000) + now.tv_nsec ||
            is_open_for_writing(folder, name);
 }
 
-/* A file that changes meanwhile raises an event, and goes again next time. One that shrinks is
- * padded, and goes again at once, so that the padding enters no version. */
+/* A file that changes while it is read raises an event, and is sent again next time. One that
+ * shrinks is padded and sent again at once, so that the padding never enters a version. */
 static int send_file(Sender *sender, Item *item, int folder)
 {
     auto_fd int fd = openat(folder, item->name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
-    Look look = look_at(fd, "");
+    FileState state = file_state_at(fd, "");
     bool is_padded = false;
 
     if (fd < 0 && errno != ENOENT && errno != ELOOP)
         return fail_to_read(sender, -errno);
-    if (!S_ISREG(look.mode))
+    if (!S_ISREG(state.mode))
         return 0;
-    item->is_racy = may_change_unseen(folder, item->name, &look);
+    item->is_racy = may_change_unseen(folder, item->name, &state);
 
-    int result = announce(sender, item, DELTA_FILE, look);
-    for (int64_t left = look.size; result == 0 && left > 0;) {
+    int result = send_delta(sender, item, DELTA_FILE, state);
+    for (int64_t left = state.size; result == 0 && left > 0;) {
         size_t wanted = MIN(left, LINK_MAX_DATA);
         ssize_t count = is_padded ? 0 : read(fd, sender->buffer, wanted);
 
@@ -94,22 +94,22 @@ static int send_file(Sender *sender, Item *item, int folder)
         result = delta_write_contents(&sender->writer, sender->buffer, count);
         left -= count;
     }
-    if (is_padded && sender->rereads++ >= MOST_REREADS)
+    if (is_padded && sender->rereads++ >= MAX_REREADS)
         return fail_with(&sender->request->failure, -EAGAIN, "%s keeps shrinking", sender->path);
     if (is_padded)
-        index_suspect(sender->replica->index, item, TOUCHED);
+        index_mark_dirty(sender->replica->index, item, DIRTY);
     return result;
 }
 
-static int send_symlink(Sender *sender, Item *item, int folder, Look look)
+static int send_symlink(Sender *sender, Item *item, int folder, FileState state)
 {
-    if (readlinkat(folder, item->name, sender->buffer, sizeof sender->buffer) != look.size)
+    if (readlinkat(folder, item->name, sender->buffer, sizeof sender->buffer) != state.size)
         return 0;
-    return announce(sender, item, DELTA_SYMLINK, look)
-               ?: delta_write_contents(&sender->writer, sender->buffer, look.size);
+    return send_delta(sender, item, DELTA_SYMLINK, state)
+               ?: delta_write_contents(&sender->writer, sender->buffer, state.size);
 }
 
-/* The watch comes first, so that nothing falls between it and the listing. */
+/* The watch is added first, so that no change is missed between it and the listing. */
 static int list_folder(Sender *sender, Item *item, int parent)
 {
     Index *index = sender->replica->index;
@@ -124,26 +124,27 @@ static int list_folder(Sender *sender, Item *item, int parent)
     errno = 0;
     for (const struct dirent *entry; child && (entry = readdir(listing)); errno = 0)
         if (delta_path_is_valid(entry->d_name) && (child = index_child(index, item, entry->d_name)))
-            index_suspect(index, child, DOUBTED);
+            index_mark_dirty(index, child, MAYBE_DIRTY);
 
     int cause = child && item->watched ? -errno : -ENOMEM;
     closedir(listing);
     return cause ? fail_to_read(sender, cause) : 0;
 }
 
-static int send_folder(Sender *sender, Item *item, int parent, Look look)
+static int send_folder(Sender *sender, Item *item, int parent, FileState state)
 {
-    bool is_news = item->parent && (item->owed || !item->token || item->look.mode != look.mode);
+    bool is_changed =
+        item->parent && (item->pending || !item->token || item->state.mode != state.mode);
     int result = list_folder(sender, item, parent);
 
-    if (result == 0 && is_news)
-        return announce(sender, item, DELTA_FOLDER, look);
+    if (result == 0 && is_changed)
+        return send_delta(sender, item, DELTA_FOLDER, state);
     if (result == 0)
-        index_set_look(sender->replica->index, item, look);
+        index_set_state(sender->replica->index, item, state);
     return result;
 }
 
-/* The host never answers for it, so every exchange tells of it until it is gone. */
+/* The host never answers for such a path, so every exchange reports it until it is gone. */
 static int send_too_deep(Sender *sender, Item *item)
 {
     Item *parent = item->parent;
@@ -153,9 +154,9 @@ static int send_too_deep(Sender *sender, Item *item)
         auto_fd int folder = openat(cursor_enter(&sender->cursor, sender->path), parent->name,
                                     O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 
-        is_there = look_at(folder, item->name).mode;
+        is_there = file_state_at(folder, item->name).mode;
     }
-    index_set_owed(sender->replica->index, item, is_there);
+    index_set_pending(sender->replica->index, item, is_there);
     if (!is_there) {
         index_release(sender->replica->index, item);
         return 0;
@@ -163,7 +164,7 @@ static int send_too_deep(Sender *sender, Item *item)
     return delta_write(&sender->writer, &(Delta){.kind = DELTA_TOO_DEEP, .path = sender->path});
 }
 
-static int examine(Sender *sender, Item *item, Trust trust)
+static int examine(Sender *sender, Item *item, Dirtiness dirtiness)
 {
     if (!index_path(item, sender->path))
         return send_too_deep(sender, item);
@@ -172,33 +173,33 @@ static int examine(Sender *sender, Item *item, Trust trust)
     if (folder < 0 && folder != -ENOENT && folder != -ENOTDIR && folder != -ELOOP)
         return fail_to_read(sender, folder);
 
-    Look look = look_at(folder, item->name);
-    if (trust == DOUBTED && !item->is_racy && look.mode && look_equal(&look, &item->look) &&
-        (item->watched || !S_ISDIR(look.mode)))
+    FileState state = file_state_at(folder, item->name);
+    if (dirtiness == MAYBE_DIRTY && !item->is_racy && state.mode &&
+        file_state_equal(&state, &item->state) && (item->watched || !S_ISDIR(state.mode)))
         return 0;
 
     Item *child;
     LIST_FOREACH (child, &item->children, sibling)
-        index_suspect(sender->replica->index, child, DOUBTED);
-    if (S_ISDIR(look.mode))
-        return send_folder(sender, item, folder, look);
-    if (S_ISLNK(look.mode))
-        return send_symlink(sender, item, folder, look);
-    return look.mode ? send_file(sender, item, folder) : send_gone(sender, item);
+        index_mark_dirty(sender->replica->index, child, MAYBE_DIRTY);
+    if (S_ISDIR(state.mode))
+        return send_folder(sender, item, folder, state);
+    if (S_ISLNK(state.mode))
+        return send_symlink(sender, item, folder, state);
+    return state.mode ? send_file(sender, item, folder) : send_gone(sender, item);
 }
 
-/* The contents of what is held need not go again: the token tells them. */
+/* The contents of a held item need not be resent, because its token identifies them. */
 static int ask_again(Sender *sender, Item *item)
 {
-    if (item->held && item->trust == TRUSTED && index_path(item, sender->path))
+    if (item->held && item->dirtiness == CLEAN && index_path(item, sender->path))
         return delta_write(
             &sender->writer,
             &(Delta){.kind = DELTA_HELD, .token = item->token, .path = sender->path});
-    index_suspect(sender->replica->index, item, TOUCHED);
+    index_mark_dirty(sender->replica->index, item, DIRTY);
     return 0;
 }
 
-static int owe_all_asked_for(Sender *sender)
+static int mark_requested_pending(Sender *sender)
 {
     json_object *paths = message_member(sender->request->message, "resend", json_type_array);
     Index *index = sender->replica->index;
@@ -211,33 +212,33 @@ static int owe_all_asked_for(Sender *sender)
             return fail_with(&sender->request->failure, -ENOMEM, "cannot look for changes");
         for (Item *item = top; item; item = index_next_beneath(top, item))
             if (item != index->root)
-                index_set_owed(index, item, true);
+                index_set_pending(index, item, true);
     }
     return 0;
 }
 
-/* A path may be sent twice, if its folder turns out to have changed. The later delta counts. */
-static int send_suspects(Sender *sender)
+/* A path may be sent twice, if its folder turns out to have changed. The later delta wins. */
+static int send_dirty(Sender *sender)
 {
     Index *index = sender->replica->index;
     Item *item;
-    int result = owe_all_asked_for(sender);
+    int result = mark_requested_pending(sender);
 
-    TAILQ_FOREACH (item, &index->owed, unanswered)
+    TAILQ_FOREACH (item, &index->pending, unanswered)
         result = result ?: ask_again(sender, item);
-    for (size_t looks = 1; result == 0 && (item = TAILQ_FIRST(&index->suspects)); looks++) {
-        Trust trust = item->trust;
+    for (size_t examined = 1; result == 0 && (item = TAILQ_FIRST(&index->dirty)); examined++) {
+        Dirtiness dirtiness = item->dirtiness;
 
-        index_acquit(index, item);
-        if ((result = examine(sender, item, trust)) < 0)
-            index_suspect_all(index);
-        else if (looks % LOOKS_BETWEEN_SIGNS_OF_LIFE == 0)
+        index_mark_clean(index, item);
+        if ((result = examine(sender, item, dirtiness)) < 0)
+            index_mark_all_dirty(index);
+        else if (examined % ITEMS_BETWEEN_KEEPALIVES == 0)
             result = delta_write(&sender->writer, &(Delta){.kind = DELTA_BUSY});
     }
     return result;
 }
 
-/* The host commits nothing before it has the end, which follows these. */
+/* The host commits nothing before DELTA_END, which follows these. */
 static int send_unanswered(Sender *sender, bool has_offered)
 {
     Replica *replica = sender->replica;
@@ -250,8 +251,9 @@ static int send_unanswered(Sender *sender, bool has_offered)
     if (!has_offered)
         return result;
 
-    /* So long a run is one of refusals. What came before it may have been committed. */
-    if (replica->unanswered_count == MOST_UNANSWERED)
+    /* So many unanswered exchanges in a row must be refusals. The oldest are kept, because they may
+     * have been committed. */
+    if (replica->unanswered_count == MAX_UNANSWERED)
         replica->unanswered_count /= 2;
     replica->unanswered[replica->unanswered_count++] = id;
     return result;
@@ -277,9 +279,9 @@ int replica_send(Replica *replica, Request *request)
     if (message_bool(request->message, "mappings", false))
         watch_mappings(replica);
     if (sends)
-        result = send_suspects(sender);
+        result = send_dirty(sender);
     cursor_leave(&sender->cursor);
-    result = result ?: send_unanswered(sender, sends && !TAILQ_EMPTY(&replica->index->owed));
+    result = result ?: send_unanswered(sender, sends && !TAILQ_EMPTY(&replica->index->pending));
     return result
                ?: delta_write(&sender->writer,
                               &(Delta){.kind = DELTA_END, .token = replica->index->stamp});

@@ -1,6 +1,6 @@
 /*
- * Files that make sense only together, such as a database and its log. Their contents are staged
- * first, so that a link that breaks leaves them all as they were, and so does a program that uses
+ * Applies a unit: files that are valid only together, such as a database and its log. Their
+ * contents are staged first, so all of them stay unchanged if the link breaks or a program is using
  * any of them.
  */
 #include "guest-agent/replica/receiver.h"

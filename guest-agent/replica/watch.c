@@ -1,7 +1,6 @@
 /*
- * Learning what has changed without a walk. Unlike inotify, fanotify names the inode beside the
- * path, which leads to a file's other hard links, and the thread, which tells the agent's own
- * writes.
+ * Detects changes without walking the tree. Unlike inotify, fanotify reports the inode, which leads
+ * to a file's other hard links, and the thread, which identifies the agent's own writes.
  */
 #include "guest-agent/replica/replica.h"
 
@@ -14,7 +13,7 @@
 
 enum {
     WRITES = FAN_MODIFY | FAN_CLOSE_WRITE | FAN_ATTRIB,
-    NAMINGS = FAN_CREATE | FAN_DELETE | FAN_MOVE,
+    NAME_CHANGES = FAN_CREATE | FAN_DELETE | FAN_MOVE,
 };
 
 int watch_open(void)
@@ -26,11 +25,12 @@ int watch_open(void)
 
 void watch_folder(Replica *replica, Item *item, int fd)
 {
-    item->watched = fanotify_mark(replica->events, FAN_MARK_ADD,
-                                  WRITES | NAMINGS | FAN_ONDIR | FAN_EVENT_ON_CHILD, fd, NULL) == 0;
+    item->watched =
+        fanotify_mark(replica->events, FAN_MARK_ADD,
+                      WRITES | NAME_CHANGES | FAN_ONDIR | FAN_EVENT_ON_CHILD, fd, NULL) == 0;
 }
 
-/* A handle of ext4's begins with the inode's number. */
+/* An ext4 file handle begins with the inode number. */
 static uint32_t inode_of(const struct file_handle *handle)
 {
     uint32_t inode;
@@ -39,18 +39,18 @@ static uint32_t inode_of(const struct file_handle *handle)
     return inode;
 }
 
-static void suspect_inode(Index *index, uint64_t inode, Trust trust)
+static void mark_inode(Index *index, uint64_t inode, Dirtiness dirtiness)
 {
     for (Item *item = NULL; (item = index_with_inode(index, inode, item));)
-        index_suspect(index, item, trust);
+        index_mark_dirty(index, item, dirtiness);
 }
 
-static void suspect_name(Index *index, uint64_t inode, const char *name)
+static void mark_name(Index *index, uint64_t inode, const char *name)
 {
     for (Item *folder = NULL; (folder = index_with_inode(index, inode, folder));) {
         Item *item = strcmp(name, ".") == 0 ? folder : index_child(index, folder, name);
 
-        index_suspect(index, item ?: folder, TOUCHED);
+        index_mark_dirty(index, item ?: folder, DIRTY);
     }
 }
 
@@ -61,10 +61,10 @@ static void note_event(Index *index, const struct fanotify_event_metadata *event
         const struct file_handle *handle = (const void *)info->handle;
 
         if (info->hdr.info_type == FAN_EVENT_INFO_TYPE_DFID_NAME)
-            suspect_name(index, inode_of(handle),
-                         (const char *)handle->f_handle + handle->handle_bytes);
+            mark_name(index, inode_of(handle),
+                      (const char *)handle->f_handle + handle->handle_bytes);
         else if (info->hdr.info_type == FAN_EVENT_INFO_TYPE_FID && event->mask & WRITES)
-            suspect_inode(index, inode_of(handle), TOUCHED);
+            mark_inode(index, inode_of(handle), DIRTY);
         at += info->hdr.len;
     }
 }
@@ -75,13 +75,13 @@ static void drain(Replica *replica, pid_t ignored)
     struct fanotify_event_metadata event; /* copied, since events are aligned to four bytes only */
     ssize_t length;
 
-    /* A read that leaves room has emptied the queue. */
+    /* A read that does not fill the buffer has emptied the queue. */
     do {
         length = read(replica->events, buffer, sizeof buffer);
         for (ssize_t at = 0; at < length; at += event.event_len) {
             memcpy(&event, buffer + at, sizeof event);
             if (event.mask & FAN_Q_OVERFLOW)
-                index_suspect_all(replica->index);
+                index_mark_all_dirty(replica->index);
             else if (event.pid != ignored)
                 note_event(replica->index, &event, buffer + at);
         }
@@ -107,8 +107,8 @@ static void read_mappings(Replica *replica, const char *path, const char *device
         const char *rights = strchr(line, ' '), *found;
 
         if (rights && rights[4] == 's' && (found = strstr(rights, device)))
-            suspect_inode(replica->index, strtoull(found + strlen(device), NULL, 10),
-                          rights[2] == 'w' ? TOUCHED : DOUBTED);
+            mark_inode(replica->index, strtoull(found + strlen(device), NULL, 10),
+                       rights[2] == 'w' ? DIRTY : MAYBE_DIRTY);
     }
     if (maps)
         fclose(maps);

@@ -1,6 +1,6 @@
 /*
- * A whiteout hides only what earlier layers brought, wherever it stands in its own. So the paths
- * that this layer has written are remembered, and spared.
+ * A whiteout hides only files from earlier layers, wherever it appears in its own layer. So the
+ * paths that this layer has written are remembered, and are not removed.
  */
 #include "helpers/guest-builder/changeset.h"
 
@@ -86,7 +86,7 @@ static int apply_whiteout(PathSet *written, const char *path)
 }
 
 /* Two directories merge. Anything else replaces what was there, even a symlink to a directory. */
-static int make_way(struct archive_entry *entry, const char *path)
+static int remove_existing(struct archive_entry *entry, const char *path)
 {
     if (archive_entry_filetype(entry) == AE_IFDIR && is_real_directory(path))
         return 0;
@@ -101,7 +101,7 @@ static int admit(Job *job, struct archive_entry *entry, void *written)
     const char *path = archive_entry_pathname(entry);
     bool hides = strncmp(paths_leaf(path), WHITEOUT, strlen(WHITEOUT)) == 0;
     int result = remember_with_parents(written, path)
-                     ?: (hides ? apply_whiteout(written, path) : make_way(entry, path));
+                     ?: (hides ? apply_whiteout(written, path) : remove_existing(entry, path));
 
     return result < 0 ? fail_with(job->failure, result, "cannot apply %.300s", path) : !hides;
 }

@@ -19,7 +19,7 @@
 #define COUNT(array) (sizeof(array) / sizeof *(array))
 #define BIT(capability) (UINT64_C(1) << (capability))
 
-/* Docker's, but for CAP_MKNOD, as no cgroup guards the devices here. */
+/* Docker's default capabilities without CAP_MKNOD, because no cgroup guards the devices here. */
 #define KEPT_CAPABILITIES                                                              \
     (BIT(CAP_AUDIT_WRITE) | BIT(CAP_CHOWN) | BIT(CAP_DAC_OVERRIDE) | BIT(CAP_FOWNER) | \
      BIT(CAP_FSETID) | BIT(CAP_KILL) | BIT(CAP_NET_BIND_SERVICE) | BIT(CAP_NET_RAW) |  \
@@ -32,7 +32,7 @@ enum {
     TERMINAL_DEVICES = 5,
 };
 
-/* What has to exist to be mounted on. The files are the sandbox's own, lent read-only. */
+/* The mount points that must exist. The files are the sandbox's own, mounted read-only. */
 static const struct {
     const char *path;
     bool is_file;
@@ -42,7 +42,7 @@ static const struct {
 };
 
 typedef struct {
-    int lent[COUNT(points)]; /* detached mounts, or -1 */
+    int detached[COUNT(points)]; /* detached mounts, or -1 */
     bool made[COUNT(points)];
 } Points;
 
@@ -60,7 +60,7 @@ static const struct {
     {"tmpfs", "/dev/shm", "tmpfs", MS_NOSUID | MS_NODEV, "mode=1777,size=25%"},
 };
 
-/* A device, or with a target a symlink. */
+/* A device or, if it has a target, a symlink. */
 static const struct {
     const char *path, *target;
     unsigned major, minor;
@@ -73,18 +73,19 @@ static const struct {
     {"/dev/stderr", .target = "fd/2"},
 };
 
-static void borrow_files(Points *state)
+static void clone_file_mounts(Points *state)
 {
     struct mount_attr read_only = {.attr_set = MOUNT_ATTR_RDONLY};
 
     for (size_t i = 0; i < COUNT(points); i++) {
-        int *lent = &state->lent[i];
+        int *detached = &state->detached[i];
 
-        *lent = points[i].is_file
-                    ? open_tree(AT_FDCWD, points[i].path, OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC)
-                    : -1;
-        if (*lent >= 0 && mount_setattr(*lent, "", AT_EMPTY_PATH, &read_only, sizeof read_only) < 0)
-            close_fd_at(lent);
+        *detached = points[i].is_file
+                        ? open_tree(AT_FDCWD, points[i].path, OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC)
+                        : -1;
+        if (*detached >= 0 &&
+            mount_setattr(*detached, "", AT_EMPTY_PATH, &read_only, sizeof read_only) < 0)
+            close_fd_at(detached);
     }
 }
 
@@ -95,7 +96,7 @@ static void make_points(Points *state)
                                            : mkdir(points[i].path, 0755) == 0;
 }
 
-/* A directory that the command has put something in stays. */
+/* A directory that the command has written to is kept. */
 static void remove_points(const Points *state)
 {
     for (size_t i = COUNT(points); i-- > 0;)
@@ -103,7 +104,7 @@ static void remove_points(const Points *state)
             unlinkat(AT_FDCWD, points[i].path, points[i].is_file ? 0 : AT_REMOVEDIR);
 }
 
-static int furnish(Job *job, const Points *state)
+static int mount_file_systems(Job *job, const Points *state)
 {
     if (unshare(CLONE_NEWNS) < 0)
         return job_fail(job, "cannot make a mount namespace");
@@ -114,8 +115,8 @@ static int furnish(Job *job, const Points *state)
             return job_fail(job, "cannot mount %s", mounts[i].path);
     }
     for (size_t i = 0; i < COUNT(points); i++)
-        if (state->lent[i] >= 0 &&
-            move_mount(state->lent[i], "", AT_FDCWD, points[i].path, MOVE_MOUNT_F_EMPTY_PATH) < 0)
+        if (state->detached[i] >= 0 && move_mount(state->detached[i], "", AT_FDCWD, points[i].path,
+                                                  MOVE_MOUNT_F_EMPTY_PATH) < 0)
             return job_fail(job, "cannot mount %s", points[i].path);
     return 0;
 }
@@ -146,7 +147,7 @@ static int leave_network(Job *job)
 }
 
 /* The bounding set decides what root has after the next exec. */
-static int give_up_capabilities(Job *job)
+static int drop_capabilities(Job *job)
 {
     for (int capability = 0; prctl(PR_CAPBSET_READ, capability) >= 0; capability++)
         if (!(KEPT_CAPABILITIES & BIT(capability)) && prctl(PR_CAPBSET_DROP, capability) < 0)
@@ -168,7 +169,7 @@ int container_run(Job *job, Operation *start, int *status)
 
     if (layers_mount(job) < 0)
         return -EINVAL;
-    borrow_files(&state);
+    clone_file_mounts(&state);
     if (switch_root(job) < 0 ||
         (message_bool(job->request, "offline", false) && leave_network(job) < 0))
         return -EINVAL;
@@ -176,7 +177,7 @@ int container_run(Job *job, Operation *start, int *status)
 
     pid_t pid = unshare(CLONE_NEWPID | CLONE_NEWIPC) < 0 ? -1 : fork();
     if (pid == 0)
-        _exit(furnish(job, &state) ?: make_devices(job) ?: give_up_capabilities(job) ?: start(job));
+        _exit(mount_file_systems(job, &state) ?: make_devices(job) ?: drop_capabilities(job) ?: start(job));
     if (pid < 0 || waitpid(pid, status, 0) < 0)
         return job_fail(job, "cannot start a process");
     remove_points(&state);

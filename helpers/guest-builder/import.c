@@ -1,4 +1,4 @@
-/* A container image's layers, applied one on another to make a single layer. */
+/* Applies a container image's layers in order, to make a single layer. */
 #include "helpers/guest-builder/changeset.h"
 #include "helpers/guest-builder/layers.h"
 #include "helpers/guest-builder/layout.h"

@@ -1,6 +1,6 @@
 /*
- * One run of hutch-builder, which does one of the operations in README.md. An operation may change
- * its root for good, and leaves it to the process's end to release its mounts.
+ * One run of hutch-builder, which performs one of the operations in README.md. An operation may
+ * change its root permanently, and relies on the process's exit to release its mounts.
  */
 #pragma once
 

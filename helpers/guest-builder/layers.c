@@ -37,7 +37,8 @@ static const char *part_path(const char *layer, int part, char path[PATH_MAX])
     return path;
 }
 
-/* Returns how many parts it has. The mounts outlast this process, and so does what is cached. */
+/* Returns the number of the layer's parts. The mounts outlive this process, and so does their page
+ * cache. */
 static int mount_once(Job *job, const char *layer)
 {
     char directory[PATH_MAX], path[PATH_MAX];

@@ -1,6 +1,6 @@
 /*
- * The roots that operations work in. Working there as the process's root is what confines them:
- * whatever names and links the files hold, they resolve as they will in a sandbox.
+ * The root directories that operations work in. Changing root is what confines them: all names and
+ * links resolve as they will in a sandbox.
  */
 #pragma once
 
@@ -12,7 +12,7 @@
  * `layer`, what is written goes there. */
 int layers_mount(Job *job);
 
-/* The same, and makes that the root. */
+/* As layers_mount(), and then changes root to MERGED. */
 int layers_enter(Job *job);
 
 /* These make one layer or a tree the root, and first make it if it is missing. */

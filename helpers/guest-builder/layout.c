@@ -52,7 +52,8 @@ int layout_open(Job *job, const Layout *layout, const char *path)
     return steal_fd(&fd);
 }
 
-/* Docker's list is an array, and a message has to be an object: an array becomes its `items`. */
+/* Docker's manifest is an array, but a message must be an object, so an array is wrapped as
+ * `items`. */
 static int read_document(Job *job, const Layout *layout, const char *path, json_object **document)
 {
     static const char before[] = "{\"items\":";
@@ -122,8 +123,9 @@ static int descend(Job *job, Layout *layout, json_object *descriptor, int depth)
     return read_manifest(job, layout, document);
 }
 
-/* "app" and "v1" both mean "docker.io/library/app:v1", as tools differ in how much they store. */
-static bool means(const char *wanted, const char *name)
+/* "app" and "v1" both match "docker.io/library/app:v1", because tools differ in how much of the
+ * name they store. */
+static bool name_matches(const char *wanted, const char *name)
 {
     size_t length = strlen(wanted);
 
@@ -148,7 +150,7 @@ static bool is_named(json_object *image, const char *wanted)
     const char *name;
 
     for (size_t i = 0; (name = name_of(image, i)); i++)
-        if (means(wanted, name))
+        if (name_matches(wanted, name))
             return true;
     return false;
 }
@@ -216,7 +218,7 @@ static int read_any(Job *job, Layout *layout)
 
     if (manifest)
         return descend(job, layout, manifest, 0);
-    /* Docker writes both, and its index names platforms that it has not saved. */
+    /* Docker writes both files, but its index names platforms that it has not saved. */
     if (faccessat(layout->tree, DOCKER_LIST, F_OK, 0) == 0)
         return read_docker(job, layout);
     if (faccessat(layout->tree, OCI_INDEX, F_OK, 0) == 0)

@@ -13,8 +13,8 @@ void layout_clear(Layout *layout);
 
 #define auto_layout __attribute__((cleanup(layout_clear)))
 
-/* Reads the image in the directory LAYOUT->tree. The request's `manifest`, a digest, says where it
- * starts; else its `name` chooses among several. */
+/* Reads the image in the directory LAYOUT->tree. It starts at the request's `manifest`, which is a
+ * digest, if that is given. Otherwise the request's `name` chooses among several images. */
 int layout_read(Job *job, Layout *layout);
 
 /* Returns a descriptor. A file that is named by its digest is checked against that. */

@@ -18,7 +18,7 @@ typedef struct {
     int64_t mode;
 } Placement;
 
-/* By Docker's rule, an owner without a group gives its number to the group too. */
+/* As in Docker, an owner without a group uses its uid as the gid. */
 static int find_owner(Job *job, const char *owner, uid_t *uid, gid_t *gid)
 {
     Account account = {0};
@@ -59,7 +59,7 @@ static int move_beneath(Job *job, struct archive_entry *entry, const char *desti
     return unpack_rebase(job, entry, destination);
 }
 
-/* A directory goes through a symlink to one, such as /lib, and leaves it as it is. */
+/* A directory is copied through a symlink to a directory, such as /lib, which is left in place. */
 static int admit(Job *job, struct archive_entry *entry, void *context)
 {
     const Placement *placement = context;

@@ -1,10 +1,10 @@
-/* Where things are in a builder sandbox. The daemon writes its inputs there, by these names. */
+/* The paths in a builder sandbox. The daemon writes its inputs there under these names. */
 #pragma once
 
 #define BUILDER_PROGRAM "/run/hutch-builder"
 
-/* The sandbox's own disk, beneath the overlay that is its root: overlays cannot be written on one.
- */
+/* The sandbox's disk, mounted directly, because an overlay's upper layer cannot be on another
+ * overlay. */
 #define BUILDER_DISK "/run/disk"
 #define BUILDER_HOME BUILDER_DISK "/build"
 

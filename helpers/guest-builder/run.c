@@ -37,7 +37,8 @@ static int write_script(Job *job, const char *path)
     return 0;
 }
 
-/* Standard output is for the answer. The pipe is the user's, or /dev/stdout would be denied. */
+/* Standard output is reserved for the answer. The pipe must belong to the user, or opening
+ * /dev/stdout would be denied. */
 static int redirect(Job *job, const Account *account)
 {
     auto_fd int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);

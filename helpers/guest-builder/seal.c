@@ -1,4 +1,4 @@
-/* A layer as an erofs image. The request's `layers` are the root in which mkfs.erofs runs. */
+/* Packs a layer as an erofs image. The request's `layers` are the root in which mkfs.erofs runs. */
 #include "helpers/guest-builder/layers.h"
 #include "helpers/guest-builder/paths.h"
 
@@ -13,7 +13,7 @@
 #define HOME_INSIDE "/disk"
 #define INSIDE(path) (&(path)[strlen(BUILDER_HOME)])
 
-/* This spares mkfs.erofs a walk through all files, in search of attributes that they share. */
+/* This saves mkfs.erofs from scanning all files for shared attributes. */
 #define NO_SHARED_XATTRS "-x2147483647"
 
 static _Noreturn void run_mkfs(const Job *job)

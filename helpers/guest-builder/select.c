@@ -1,4 +1,4 @@
-/* Makes a selection, and sums up all of it but the times. */
+/* Makes a selection, and computes a checksum of everything in it except the timestamps. */
 #include "helpers/guest-builder/digest.h"
 #include "helpers/guest-builder/layers.h"
 #include "helpers/guest-builder/paths.h"
@@ -213,7 +213,8 @@ static int add_matches(Selector *selector, const char *path, const char *rest)
     return visit_children(selector, path, pattern, add_matches, end);
 }
 
-/* A name that holds a bracket, such as "[id].js", is taken as it is if it matches nothing else. */
+/* A name with a bracket, such as "[id].js", is taken literally if it matches nothing as a
+ * pattern. */
 static int add_pattern(Selector *selector, const char *source)
 {
     char pattern[PATH_MAX];

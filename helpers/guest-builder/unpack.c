@@ -29,7 +29,7 @@ int unpack_fail(Job *job, struct archive *reader)
                 archive_error_string(reader) ?: "it is damaged");
 }
 
-/* A warning is about a name that is not ASCII, which is then kept as the bytes that it is. */
+/* A warning means a name that is not ASCII, which is then kept as raw bytes. */
 int unpack_next(Job *job, struct archive *reader, struct archive_entry **entry)
 {
     if (archive_errno(reader) && archive_file_count(reader) == 0)
@@ -111,8 +111,9 @@ int unpack(Job *job, int fd, Admit admit, void *context)
     return result;
 }
 
-/* A context's own times are not part of a step's key. By these, make sees what is new. */
-static int admit_as_roots(Job *job, struct archive_entry *entry, void *now)
+/* A context's timestamps are not part of a step's cache key. Files get the current time, so that
+ * make sees them as new. */
+static int admit_as_root(Job *job, struct archive_entry *entry, void *now)
 {
     archive_entry_set_uid(entry, 0);
     archive_entry_set_gid(entry, 0);
@@ -131,5 +132,5 @@ int op_extract(Job *job)
     auto_fd int fd = open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0 || unlink(path) < 0)
         return job_fail(job, "cannot open %s", path);
-    return layers_enter_tree(job, name) ?: unpack(job, fd, admit_as_roots, &now);
+    return layers_enter_tree(job, name) ?: unpack(job, fd, admit_as_root, &now);
 }

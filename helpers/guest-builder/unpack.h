@@ -20,7 +20,8 @@ static inline void archive_free_at(struct archive **archive)
 /* Reads from FD, which stays the caller's. A failure shows at the first unpack_next(). */
 struct archive *unpack_open(int fd);
 
-/* Returns 1 with the next entry, which has a name and is paid for, 0 at the end, or a failure. */
+/* Returns 1 with the next entry, which has a name and is counted against the limits. Returns 0 at
+ * the end, or a negative errno. */
 int unpack_next(Job *job, struct archive *reader, struct archive_entry **entry);
 
 int unpack_fail(Job *job, struct archive *reader);

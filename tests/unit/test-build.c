@@ -36,7 +36,7 @@ static void keep(const Bench *bench, const char *tenant, const char *name, size_
     g_autofree char *content = g_malloc0(size);
 
     ck_assert(files_write(path, content, size, NULL));
-    ck_assert(cache_keep(bench->cache, tenant, bench->directory, name, NULL));
+    ck_assert(cache_put_file(bench->cache, tenant, bench->directory, name, NULL));
     files_remove(path);
 }
 
@@ -47,13 +47,13 @@ START_TEST(a_full_cache_drops_what_its_own_tenant_used_least_recently)
     keep(&bench, "other", "oldest", 900);
     keep(&bench, "one", "used", 400);
     keep(&bench, "one", "unused", 400);
-    ck_assert(cache_take(bench.cache, "one", "used", NULL));
+    ck_assert(cache_link_file(bench.cache, "one", "used", NULL));
     keep(&bench, "one", "new", 400);
 
-    ck_assert(!cache_take(bench.cache, "one", "unused", NULL));
+    ck_assert(!cache_link_file(bench.cache, "one", "unused", NULL));
     ck_assert_int_eq(cache_bytes(bench.cache, "one"), 800);
-    ck_assert(cache_take(bench.cache, "other", "oldest", NULL));
-    ck_assert(!cache_take(bench.cache, "one", "oldest", NULL));
+    ck_assert(cache_link_file(bench.cache, "other", "oldest", NULL));
+    ck_assert(!cache_link_file(bench.cache, "one", "oldest", NULL));
 }
 END_TEST
 
@@ -63,10 +63,10 @@ START_TEST(a_file_that_a_build_has_taken_outlasts_its_place_in_the_cache)
     g_autofree char *taken = files_path(bench.directory, "taken");
 
     keep(&bench, NULL, "taken", 10);
-    ck_assert(cache_take(bench.cache, "", "taken", bench.directory));
+    ck_assert(cache_link_file(bench.cache, "", "taken", bench.directory));
     keep(&bench, NULL, "huge", 5000);
     ck_assert_int_eq(cache_bytes(bench.cache, NULL), 5000);
-    ck_assert(!cache_take(bench.cache, "operator", "huge", NULL));
+    ck_assert(!cache_link_file(bench.cache, "operator", "huge", NULL));
     ck_assert(g_file_test(taken, G_FILE_TEST_EXISTS));
 }
 END_TEST

@@ -33,7 +33,7 @@ START_TEST(paths_are_judged_by_dockers_rules)
 {
     g_autoptr(Ignore) ignore = ignore_parse(verdicts[_i].rules, strlen(verdicts[_i].rules), NULL);
 
-    ck_assert_int_eq(ignore_judge(ignore, verdicts[_i].path), verdicts[_i].choice);
+    ck_assert_int_eq(ignore_match(ignore, verdicts[_i].path), verdicts[_i].choice);
 }
 END_TEST
 
@@ -91,7 +91,7 @@ START_TEST(a_walk_from_the_root_keeps_what_the_last_matching_rule_keeps)
         for (size_t length = 1; length < path->len && choice != TREE_SKIP; length += 2) {
             g_autofree char *reached = g_strndup(path->str, length);
 
-            choice = ignore_judge(ignore, reached);
+            choice = ignore_match(ignore, reached);
         }
         ck_assert_msg((choice == TREE_TAKE) == kept, "%s under\n%s", path->str, rules->str);
     }

@@ -3,8 +3,8 @@
 
 #include <git2.h>
 
-static char *merge(const char *base, const char *present, const char *incoming, Written written,
-                   bool is_undo)
+static char *merge(const char *base, const char *present, const char *incoming,
+                   WritePattern written, bool is_undo)
 {
     g_autoptr(GBytes) first = g_bytes_new(base, strlen(base));
     g_autoptr(GBytes) second = g_bytes_new(incoming, strlen(incoming));
@@ -51,8 +51,9 @@ static const struct {
 
 START_TEST(edits_merge_as_gits_do_and_appends_all_arrive)
 {
-    g_autofree char *merged = merge(cases[_i].base, cases[_i].present, cases[_i].incoming,
-                                    text_guess_written(cases[_i].path, cases[_i].command), false);
+    g_autofree char *merged =
+        merge(cases[_i].base, cases[_i].present, cases[_i].incoming,
+              text_guess_write_pattern(cases[_i].path, cases[_i].command), false);
 
     ck_assert_pstr_eq(merged, cases[_i].merged);
 }

@@ -121,7 +121,7 @@ START_TEST(any_name_comes_back_from_git_and_means_nothing_to_it)
         g_autofree char *spelled = names_for_git(name, g_rand_boolean(random));
         g_autofree char *back = names_from_git(spelled);
 
-        if (!g_str_equal(back, name) || g_str_equal(spelled, NAME_OF_EMPTINESS) ||
+        if (!g_str_equal(back, name) || g_str_equal(spelled, EMPTY_FOLDER_MARKER) ||
             g_ascii_strcasecmp(spelled, ".git") == 0 ||
             git_path_is_gitfile(spelled, strlen(spelled), GIT_PATH_GITFILE_GITMODULES,
                                 GIT_PATH_FS_GENERIC) > 0)

@@ -1,4 +1,4 @@
-/* A stage to and from the configuration of an OCI image. */
+/* Converts between a stage and an OCI image's configuration. */
 #include "daemon/build/dockerfile/stage.h"
 
 #include "common/errors.h"

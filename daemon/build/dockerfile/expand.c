@@ -12,7 +12,7 @@ typedef struct {
     const Scope *scope;
     const char *at;
     unsigned depth;
-    bool unused; /* within an operand that its operator passes over, where nothing is required */
+    bool unused; /* in an operand that is not used, where ? does not fail */
     GError **error;
 } Cursor;
 
@@ -20,11 +20,11 @@ static bool take_variable(Cursor *cursor, GString *result);
 
 bool expand_spend(const Scope *scope, size_t bytes, GError **error)
 {
-    if (bytes > *scope->allowance)
+    if (bytes > *scope->budget)
         return fail(error, ERROR_TOO_LARGE,
                     "variables, labels and ports come to more than the limit of %d MiB",
-                    EXPAND_ALLOWANCE / (1024 * 1024));
-    *scope->allowance -= bytes;
+                    EXPAND_BUDGET / (1024 * 1024));
+    *scope->budget -= bytes;
     return true;
 }
 
@@ -36,7 +36,8 @@ static bool skip(Cursor *cursor, char wanted)
     return true;
 }
 
-/* Up to END, with variables. The escape character counts only before itself and SPECIAL. */
+/* Reads up to END, and expands variables. The escape character is special only before itself and
+ * before the characters in SPECIAL. */
 static bool take_text(Cursor *cursor, char end, char escape, const char *special, GString *result)
 {
     while (*cursor->at && *cursor->at != end) {
@@ -67,7 +68,7 @@ static bool take_quotation(Cursor *cursor, GString *result)
            fail(cursor->error, ERROR_INVALID, "the quote %c is never closed", quote);
 }
 
-/* Up to one of STOPS. In a PATTERN, an escaped character keeps a backslash. */
+/* Reads up to one of STOPS. In a PATTERN, an escaped character keeps a backslash. */
 static bool take_word(Cursor *cursor, const char *stops, bool pattern, GString *result)
 {
     while (!strchr(stops, *cursor->at)) {
@@ -141,7 +142,7 @@ static bool take_edit(Cursor *cursor, const char *value, GString *result)
 
     g_autofree char *edited =
         sign == '/' ? pattern_replace(value, pattern->str, replacement->str, doubled,
-                                      *cursor->scope->allowance)
+                                      *cursor->scope->budget)
                     : pattern_trim(value, pattern->str,
                                    sign == '#' ? PATTERN_PREFIX : PATTERN_SUFFIX, doubled);
     return emit(cursor, edited, result);
@@ -163,7 +164,7 @@ static bool take_operator(Cursor *cursor, const char *name, const char *value, G
                 name);
 }
 
-/* After the dollar sign. */
+/* The cursor is just after the dollar sign. */
 static bool take_variable(Cursor *cursor, GString *result)
 {
     bool braced = skip(cursor, '{');

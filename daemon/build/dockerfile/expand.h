@@ -10,21 +10,21 @@
 
 enum {
     EXPAND_MAX_DEPTH = 32,
-    /* A few lines can double a variable again and again, so a build has this many bytes to spend on
-     * all that it expands, keeps and passes to commands. */
-    EXPAND_ALLOWANCE = 32 * 1024 * 1024,
+    /* A few lines can double a variable repeatedly, so a build has a budget of this many bytes for
+     * all that it expands, stores and passes to commands. */
+    EXPAND_BUDGET = 32 * 1024 * 1024,
 };
 
 typedef struct {
     json_object *env, *arguments; /* strings by name; the first wins. Either may be NULL */
     char escape;
-    size_t *allowance; /* what is left of it */
+    size_t *budget; /* the bytes that remain of EXPAND_BUDGET */
 } Scope;
 
 /* The caller frees the results. */
 char *expand_word(const Scope *scope, const char *word, GError **error);
 
-/* As a shell reads a here-document: quotes are text. */
+/* Expands as a shell does in a here-document, where quotes are ordinary characters. */
 char *expand_document(const Scope *scope, const char *content, GError **error);
 
 bool expand_spend(const Scope *scope, size_t bytes, GError **error);

@@ -16,7 +16,7 @@ typedef struct {
     size_t offset;
 } Flag;
 
-/* It only tells Docker how to cache the files. */
+/* --link only tells Docker how to cache the files, so it is checked and ignored. */
 static bool read_link(const char *value, G_GNUC_UNUSED Instruction *instruction, GError **error)
 {
     return !*value || !g_ascii_strcasecmp(value, "true") || !g_ascii_strcasecmp(value, "false") ||
@@ -31,7 +31,7 @@ static bool read_network(const char *value, Instruction *instruction, GError **e
                 "only --network=default and --network=none are supported");
 }
 
-/* A command must work with an empty cache, so it works with none. */
+/* A command must work with an empty cache mount, so it also works without the mount. */
 static bool read_mount(const char *value, Instruction *instruction, GError **error)
 {
     g_autofree char *lower = g_ascii_strdown(value, -1);

@@ -3,5 +3,6 @@
 
 #include "daemon/build/dockerfile/plan.h"
 
-/* Takes those at the start of *TEXT into INSTRUCTION, whose keyword is set, and moves past them. */
+/* Parses the flags at the start of *TEXT into INSTRUCTION, whose keyword must be set, and advances
+ * *TEXT past them. */
 bool flags_take(const char **text, char escape, Instruction *instruction, GError **error);

@@ -6,7 +6,7 @@
 
 #include <string.h>
 
-/* Without its newline, for the caller to free. NULL at the end. */
+/* Returns the next line without its newline, or NULL at the end. The caller frees it. */
 static char *take_line(Lines *lines)
 {
     const char *start = lines->at, *end = strchrnul(start, '\n');
@@ -18,7 +18,7 @@ static char *take_line(Lines *lines)
     return g_strndup(start, end - start);
 }
 
-static bool obey_escape(Lines *lines, const char *value, GError **error)
+static bool apply_escape(Lines *lines, const char *value, GError **error)
 {
     if (!g_str_equal(value, "\\") && !g_str_equal(value, "`"))
         return fail(error, ERROR_INVALID, "the escape character must be \\ or `");
@@ -26,8 +26,8 @@ static bool obey_escape(Lines *lines, const char *value, GError **error)
     return true;
 }
 
-/* Any other value names a program that reads a language of its own. */
-static bool obey_syntax(G_GNUC_UNUSED Lines *lines, const char *value, GError **error)
+/* Any other value names a BuildKit frontend for a different language. */
+static bool apply_syntax(G_GNUC_UNUSED Lines *lines, const char *value, GError **error)
 {
     return strstr(value, "docker/dockerfile") ||
            fail(error, ERROR_UNSUPPORTED, "only the syntax docker/dockerfile is supported");
@@ -35,14 +35,14 @@ static bool obey_syntax(G_GNUC_UNUSED Lines *lines, const char *value, GError **
 
 static const struct {
     const char *name;
-    bool (*obey)(Lines *lines, const char *value, GError **error);
+    bool (*apply)(Lines *lines, const char *value, GError **error);
 } directives[] = {
-    {"escape", obey_escape},
-    {"syntax", obey_syntax},
+    {"escape", apply_escape},
+    {"syntax", apply_syntax},
     {"check", NULL},
 };
 
-/* Which directive LINE is, or -1. Cuts LINE up, and points VALUE into it. */
+/* Returns the index of LINE's directive, or -1. Modifies LINE, and points VALUE into it. */
 static int find_directive(char *line, const char **value)
 {
     const char *start = text_skip_space(line);
@@ -78,7 +78,7 @@ bool lines_take_directives(Lines *lines, GError **error)
             return fail(error, ERROR_INVALID, "the directive %s is given twice",
                         directives[found].name);
         seen[found] = true;
-        if (directives[found].obey && !directives[found].obey(lines, value, error))
+        if (directives[found].apply && !directives[found].apply(lines, value, error))
             return false;
     }
 }
@@ -93,7 +93,8 @@ static char *take_content(Lines *lines)
     return line;
 }
 
-/* Cuts off the escape character that continues LINE, if there is one. Two of them continue none. */
+/* Removes the escape character that continues LINE, if there is one. A doubled escape character is
+ * not a continuation. */
 static bool cut_continuation(char *line, char escape)
 {
     size_t length = text_trimmed_length(line, strlen(line));
@@ -126,7 +127,7 @@ char *lines_take_instruction(Lines *lines, unsigned *first)
     return g_strdup(text_skip_space(joined->str));
 }
 
-/* Past the next << that a shell would take for a redirection, or NULL. */
+/* Returns the position after the next << that a shell would treat as a redirection, or NULL. */
 static const char *find_redirection(const char *at)
 {
     while (*at) {
@@ -134,7 +135,7 @@ static const char *find_redirection(const char *at)
             at += 3;
         else if (strncmp(at, "<<", 2) == 0)
             return at + 2;
-        else if (strncmp(at, "((", 2) == 0) /* arithmetic, where it shifts */
+        else if (strncmp(at, "((", 2) == 0) /* arithmetic, where << is a shift */
             at = strstr(at, "))") ?: strchr(at, '\0');
         else
             at = words_skip_unit(at, '\\');

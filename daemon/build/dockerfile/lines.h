@@ -10,13 +10,14 @@ typedef struct {
     char escape;
 } Lines;
 
-/* Takes the directives at the top, and sets `escape`. An error is of the line last taken. */
+/* Reads the parser directives at the top, and sets `escape`. An error refers to the line last
+ * read. */
 bool lines_take_directives(Lines *lines, GError **error);
 
-/* The next instruction with its continuations joined and no space around it, for the caller to
- * free, and in FIRST the line where it begins. NULL at the end. */
+/* Returns the next instruction, trimmed and with its continuation lines joined, or NULL at the end.
+ * The caller frees it. Sets *FIRST to the line on which it begins. */
 char *lines_take_instruction(Lines *lines, unsigned *first);
 
-/* Takes a here-document for each <<NAME in COMMAND, and adds them to DOCUMENTS. The content of one
- * written <<-NAME loses its leading tabs. */
+/* Reads a here-document for each <<NAME in COMMAND, and adds them to DOCUMENTS. The form <<-NAME
+ * strips leading tabs. */
 bool lines_take_documents(Lines *lines, const char *command, GPtrArray *documents, GError **error);

@@ -1,4 +1,4 @@
-/* A Dockerfile's instructions, and how each writes its arguments. */
+/* Parses a Dockerfile's instructions and their arguments. */
 #include "daemon/build/dockerfile/plan.h"
 
 #include "common/errors.h"
@@ -83,7 +83,8 @@ static char *with_documents(const char *command, const GPtrArray *documents)
     return g_string_free(script, false);
 }
 
-/* A document alone is the script. Beside a command, documents are for the shell to read. */
+/* A here-document on its own is the script. With a command, the here-documents are passed to the
+ * shell. */
 static bool read_run(const char *text, Lines *lines, Instruction *instruction, GError **error)
 {
     GPtrArray *documents = instruction->documents;
@@ -186,10 +187,10 @@ static const Form forms[] = {
     {"USER", KEYWORD_USER, .read = read_words},
     {"SHELL", KEYWORD_SHELL, .read = read_shell},
     {"EXPOSE", KEYWORD_EXPOSE, .read = read_words},
-    {"HEALTHCHECK", KEYWORD_INERT, .note = "has no effect: give the template a readiness check"},
-    {"MAINTAINER", KEYWORD_INERT, .note = "has no effect in a sandbox"},
-    {"STOPSIGNAL", KEYWORD_INERT, .note = "has no effect: a sandbox ends as a whole"},
-    {"VOLUME", KEYWORD_INERT, .note = "has no effect: a workspace keeps files beyond a sandbox"},
+    {"HEALTHCHECK", KEYWORD_IGNORED, .note = "has no effect: give the template a readiness check"},
+    {"MAINTAINER", KEYWORD_IGNORED, .note = "has no effect in a sandbox"},
+    {"STOPSIGNAL", KEYWORD_IGNORED, .note = "has no effect: a sandbox ends as a whole"},
+    {"VOLUME", KEYWORD_IGNORED, .note = "has no effect: a workspace keeps files beyond a sandbox"},
 };
 
 static const Form *find_form(const char *name, GError **error)

@@ -1,10 +1,10 @@
 /*
- * The stars cut a pattern into runs of fixed length. Each run in the middle is best taken where it
- * first fits, so only the last has a choice, and nothing is ever tried twice.
+ * Stars split a pattern into runs of fixed length. Each run in the middle can be matched at its
+ * first fit, so only the last run has a choice, and there is no backtracking.
  */
 #include "daemon/build/dockerfile/pattern.h"
 
-/* Beyond Unicode, so that no character is mistaken for them. */
+/* These values are outside Unicode, so they cannot collide with a character. */
 enum {
     ANY_CHARACTER = 0x110000,
     ANY_TEXT,

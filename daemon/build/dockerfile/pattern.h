@@ -1,7 +1,8 @@
 /*
- * The patterns of ${NAME#PATTERN} and its kin: * is any text, ? any character, and a backslash
- * makes the next character plain. All text is UTF-8. Time grows with the length of the value times
- * that of the pattern, whatever they hold. The caller frees the results.
+ * The patterns of ${NAME#PATTERN} and similar expansions: * matches any text, ? matches any
+ * character, and a backslash escapes the next character. All text is UTF-8. Matching takes time
+ * proportional to the value's length times the pattern's, for any input. The caller frees the
+ * results.
  */
 #pragma once
 
@@ -19,7 +20,7 @@ typedef enum {
 
 char *pattern_trim(const char *value, const char *pattern, PatternSide side, bool longest);
 
-/* Replaces the first match or ALL of them, each as long as it can be. NULL if the result would be
- * longer than LIMIT. */
+/* Replaces the first match, or ALL matches. Each match is the longest possible. Returns NULL if the
+ * result would be longer than LIMIT. */
 char *pattern_replace(const char *value, const char *pattern, const char *replacement, bool all,
                       size_t limit);

@@ -73,8 +73,8 @@ void plan_free(Plan *plan)
     g_free(plan);
 }
 
-/* What INSTRUCTION would need to be whole, or NULL. */
-static const char *lack_of(const Instruction *instruction)
+/* Returns an error message if INSTRUCTION is incomplete, or NULL. */
+static const char *check_complete(const Instruction *instruction)
 {
     unsigned words = instruction->words ? g_strv_length(instruction->words) : 0;
     unsigned documents = instruction->documents ? instruction->documents->len : 0;
@@ -118,10 +118,10 @@ static bool has_stage(const Plan *plan)
 bool plan_add(Plan *plan, const Instruction *instruction, GError **error)
 {
     Keyword keyword = instruction->keyword;
-    const char *lack = lack_of(instruction);
+    const char *problem = check_complete(instruction);
 
-    if (lack)
-        return fail(error, ERROR_INVALID, "%s", lack);
+    if (problem)
+        return fail(error, ERROR_INVALID, "%s", problem);
     if (plan->instructions->len == PLAN_MAX_INSTRUCTIONS)
         return fail(error, ERROR_TOO_LARGE, "a build takes at most %d instructions",
                     PLAN_MAX_INSTRUCTIONS);

@@ -1,7 +1,7 @@
 /*
- * What a build is asked to do: instructions in order, each FROM beginning a stage. A plan comes
- * from a Dockerfile, or is put together with plan_add(). Its words are as they were written,
- * since variables get their values only on the walk through it (walk.h).
+ * A plan is the list of instructions that a build runs, in which each FROM begins a stage. It is
+ * parsed from a Dockerfile or assembled with plan_add(). Its words are unexpanded, because
+ * variables get their values only when the plan is walked (walk.h).
  */
 #pragma once
 
@@ -13,7 +13,7 @@ enum {
     PLAN_MAX_INSTRUCTIONS = 2000,
 };
 
-/* Beside each, what its words are. */
+/* Each comment says what the instruction's `words` hold. */
 typedef enum {
     KEYWORD_FROM,       /* the base, and perhaps the stage's name */
     KEYWORD_RUN,        /* one line for the shell, or with exec_form a program and its arguments */
@@ -28,7 +28,7 @@ typedef enum {
     KEYWORD_USER,       /* USER or USER:GROUP */
     KEYWORD_SHELL,      /* a program and its arguments */
     KEYWORD_EXPOSE,     /* ports */
-    KEYWORD_INERT,      /* none: the instruction changes nothing in a sandbox */
+    KEYWORD_IGNORED,    /* none: the instruction changes nothing in a sandbox */
 } Keyword;
 
 /* A here-document. */
@@ -43,11 +43,11 @@ typedef struct {
     Keyword keyword;
     unsigned line; /* where it begins; without a Dockerfile, any number that helps to find it */
     char *text;    /* on one line, for logs */
-    char *note;    /* what the user should know of how it is treated */
+    char *note;    /* a remark for the user on how hutch treats it */
     GStrv words;
     bool literal; /* the words hold no quotes, escapes or variables, whatever they look like */
     bool exec_form;
-    bool uncached;        /* this and all later steps of the stage are done afresh */
+    bool uncached;        /* this and the stage's later steps bypass the cache */
     bool offline;         /* RUN: without a network */
     char *platform;       /* FROM */
     char *user;           /* RUN: in place of the stage's user */
@@ -69,7 +69,7 @@ void plan_free(Plan *plan);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Plan, plan_free)
 
 /* Appends a copy of INSTRUCTION. Fails if it lacks words that its keyword needs, or if anything
- * but ARG would come before the first FROM. */
+ * other than ARG would precede the first FROM. */
 bool plan_add(Plan *plan, const Instruction *instruction, GError **error);
 
 /* Reads a Dockerfile. Errors begin with "line N: ". */

@@ -1,10 +1,10 @@
 /*
- * The labels by which an image adds to the table behind `hutch run FILE`:
+ * The labels with which an image tells `hutch run FILE` how to run a file extension:
  *
  *   LABEL hutch.run.go="go run"
  *   LABEL hutch.run.r='["Rscript", "--vanilla"]'
  *
- * An empty value takes the extension out of the table.
+ * An empty value removes the extension.
  */
 #pragma once
 
@@ -12,8 +12,9 @@
 #include <json-c/json.h>
 #include <stdbool.h>
 
-/* Applies those among LABELS, which may be NULL, to FILES, the member of a template.json. */
+/* Applies the runner labels in LABELS, which may be NULL, to FILES, the `files` member of a
+ * template.json. */
 bool runners_from_labels(json_object *labels, json_object *files, GError **error);
 
-/* Fails if runners_from_labels() would, for this one label. */
+/* Checks one label as runners_from_labels() would. */
 bool runners_check(const char *label, const char *value, GError **error);

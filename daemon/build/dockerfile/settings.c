@@ -7,7 +7,8 @@
 
 #include <string.h>
 
-/* Ends in NULL. All words see the variables as they were before the instruction. */
+/* Returns a NULL-terminated array. All words see the variables as they were before the
+ * instruction. */
 static GStrv expand_all(const Stage *stage, const Instruction *instruction, GError **error)
 {
     g_auto(GStrv) words = g_new0(char *, g_strv_length(instruction->words) + 1);
@@ -40,8 +41,8 @@ static bool declare_argument(Stage *stage, const Instruction *instruction, const
     if (!value && parts[1] &&
         !(value = fallback = stage_expand(stage, instruction, parts[1], error)))
         return false;
-    if (!value && stage->outside)
-        value = message_string(stage->outside->scope.arguments, parts[0], NULL);
+    if (!value && stage->global)
+        value = message_string(stage->global->scope.arguments, parts[0], NULL);
     return !value || stage_put(stage, stage->scope.arguments, parts[0], value, error);
 }
 
@@ -113,7 +114,7 @@ static bool expose(Stage *stage, const char *word, GError **error)
     return true;
 }
 
-/* Here alone, one variable may stand for several words. */
+/* EXPOSE is the only instruction in which one variable may expand to several words. */
 static bool apply_expose(Stage *stage, const Instruction *instruction, GError **error)
 {
     g_auto(GStrv) words = expand_all(stage, instruction, error);

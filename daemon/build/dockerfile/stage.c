@@ -8,7 +8,7 @@
 #define DEFAULT_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 enum {
-    ENTRY_COST = 128 /* about what an entry of a table takes beside its text */
+    ENTRY_COST = 128 /* the approximate overhead of a table entry */
 };
 
 static const char *const platform_arguments[][2] = {
@@ -22,12 +22,12 @@ static const char *const platform_arguments[][2] = {
     {"BUILDVARIANT", ""},
 };
 
-static Stage *allocate(json_object *given, char escape, size_t *allowance)
+static Stage *allocate(json_object *given, char escape, size_t *budget)
 {
     Stage *stage = g_new(Stage, 1);
 
     *stage = (Stage){
-        .scope = {json_object_new_object(), json_object_new_object(), escape, allowance},
+        .scope = {json_object_new_object(), json_object_new_object(), escape, budget},
         .given = given,
         .labels = json_object_new_object(),
         .ports = json_object_new_object(),
@@ -35,9 +35,9 @@ static Stage *allocate(json_object *given, char escape, size_t *allowance)
     return stage;
 }
 
-Stage *stage_new_outside(json_object *given, char escape, size_t *allowance)
+Stage *stage_new_global(json_object *given, char escape, size_t *budget)
 {
-    Stage *stage = allocate(given, escape, allowance);
+    Stage *stage = allocate(given, escape, budget);
 
     for (size_t i = 0; i < G_N_ELEMENTS(platform_arguments); i++)
         message_set_string(
@@ -46,11 +46,11 @@ Stage *stage_new_outside(json_object *given, char escape, size_t *allowance)
     return stage;
 }
 
-Stage *stage_new(const Stage *outside)
+Stage *stage_new(const Stage *global)
 {
-    Stage *stage = allocate(outside->given, outside->scope.escape, outside->scope.allowance);
+    Stage *stage = allocate(global->given, global->scope.escape, global->scope.budget);
 
-    stage->outside = outside;
+    stage->global = global;
     message_set_string(stage->scope.env, "PATH", DEFAULT_PATH);
     return stage;
 }
@@ -88,7 +88,7 @@ char *stage_expand(const Stage *stage, const Instruction *instruction, const cha
 
 char *path_beneath_root(const char *directory, const char *path)
 {
-    /* The dot keeps two slashes from the start, where GLib would leave them. */
+    /* The dot prevents two leading slashes, which GLib would preserve. */
     g_autofree char *whole = g_strconcat("/./", *path == '/' ? "" : directory ?: "", "/", path, NULL);
 
     return g_canonicalize_filename(whole, "/");

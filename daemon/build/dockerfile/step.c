@@ -5,10 +5,11 @@
 
 #include <string.h>
 
-/* Memory, so that a script leaves nothing in the template. */
+/* This path is in memory, so the script leaves nothing in the template. */
 #define SCRIPT_PATH "/dev/shm/hutch-script"
 
-/* Build arguments that reach commands undeclared, and then leave the cache alone. */
+/* Build arguments that reach commands without an ARG, and that are then not part of the cache
+ * key. */
 static const char *const proxy_arguments[] = {
     "HTTP_PROXY", "http_proxy", "HTTPS_PROXY", "https_proxy", "FTP_PROXY",
     "ftp_proxy",  "NO_PROXY",   "no_proxy",    "ALL_PROXY",   "all_proxy",
@@ -43,7 +44,7 @@ static void add_proxies(Step *step, const Stage *stage)
     }
 }
 
-static void take_place(Step *step, const Stage *stage)
+static void resolve_user_and_directory(Step *step, const Stage *stage)
 {
     step->user = g_strdup(step->instruction->user ?: stage->user ?: "root");
     step->directory = g_strdup(stage->directory ?: "/");
@@ -53,7 +54,7 @@ static void resolve_run(Step *step, const Stage *stage)
 {
     const GPtrArray *documents = step->instruction->documents;
 
-    take_place(step, stage);
+    resolve_user_and_directory(step, stage);
     step->env = list_variables(&stage->scope);
     step->script = documents->len ? g_strdup(((Document *)documents->pdata[0])->content) : NULL;
     step->argv = step->script ? g_strdupv((char *[]){SCRIPT_PATH, NULL})
@@ -138,7 +139,7 @@ static bool resolve_destination(Step *step, const Stage *stage, GError **error)
     return true;
 }
 
-/* Leaves *VALUE as NULL if FLAG is, or expands to nothing. */
+/* Leaves *VALUE as NULL if FLAG is NULL or expands to nothing. */
 static bool expand_flag(const Step *step, const Stage *stage, const char *flag, char **value,
                         GError **error)
 {
@@ -189,7 +190,8 @@ static bool resolve_copy(Step *step, const Stage *stage, GError **error)
            expand_flag(step, stage, step->instruction->chown, &step->owner, error);
 }
 
-/* Every part carries its length, so that no two steps are written alike. */
+/* Every part is prefixed with its length, so that different steps never serialise to the same
+ * text. */
 static void write_text(GString *record, const char *text)
 {
     g_string_append_printf(record, "%zd:%s", text ? (ssize_t)strlen(text) : -1, text ?: "");
@@ -202,8 +204,8 @@ static void write_list(GString *record, GStrv list)
     write_text(record, NULL);
 }
 
-/* A stage's number and a context's name stay out: the files that they stand for are what counts. */
-static bool take_digest(Step *step, const Stage *stage, GError **error)
+/* The stage's number and the context's name are left out, because only their files matter. */
+static bool compute_digest(Step *step, const Stage *stage, GError **error)
 {
     const char *texts[] = {step->user,        step->directory, step->script,
                            step->destination, step->owner,     step->checksum};
@@ -244,12 +246,12 @@ bool step_resolve(Step *step, const Stage *stage, GError **error)
         break;
     case KEYWORD_WORKDIR:
         step->kind = STEP_DIRECTORY;
-        take_place(step, stage);
+        resolve_user_and_directory(step, stage);
         break;
     default:
         step->kind = STEP_SETTING;
     }
-    if (!take_digest(step, stage, error))
+    if (!compute_digest(step, stage, error))
         return false;
     if (step->kind == STEP_RUN)
         add_proxies(step, stage);

@@ -8,27 +8,27 @@
 
 #define NAME_CHARACTERS G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_.-"
 
-/* An instruction, and what can be known of it before any image is. */
+/* An instruction, and what is known about it before any image is loaded. */
 typedef struct {
     const Instruction *instruction;
     int stage; /* -1 before the first FROM */
     Origin origin;
-} Stop;
+} PlanEntry;
 
 typedef struct {
     const char *name; /* may be NULL */
     bool needed;
-    Stage *stage; /* once the walk has come to it */
-} Leg;
+    Stage *stage; /* set once the walk reaches it */
+} StageEntry;
 
 struct Walk {
     const Plan *plan;
     json_object *given;
-    size_t allowance;
-    Stage *outside, *current;
-    Stop *stops; /* one for each instruction */
-    Leg *legs;   /* one for each stage */
-    unsigned stop_count, leg_count;
+    size_t budget;
+    Stage *global, *current;
+    PlanEntry *entries; /* one for each instruction */
+    StageEntry *stages; /* one for each stage */
+    unsigned entry_count, stage_count;
     unsigned next, number, total;
     Step step;
 };
@@ -40,13 +40,13 @@ static bool fail_at(const Walk *walk, const Instruction *instruction, GError **e
 
 static int find_stage(const Walk *walk, const char *name)
 {
-    for (unsigned i = 0; i < walk->leg_count; i++)
-        if (walk->legs[i].name && g_ascii_strcasecmp(walk->legs[i].name, name) == 0)
+    for (unsigned i = 0; i < walk->stage_count; i++)
+        if (walk->stages[i].name && g_ascii_strcasecmp(walk->stages[i].name, name) == 0)
             return i;
     return -1;
 }
 
-/* STAGE is what find_stage() made of NAME. */
+/* STAGE is the result of find_stage() for NAME. */
 static Origin origin_named(const char *name, int stage)
 {
     if (stage >= 0)
@@ -59,18 +59,18 @@ static Origin origin_named(const char *name, int stage)
 static bool check_platform(const Walk *walk, const Instruction *from, GError **error)
 {
     static const char *const ours[] = {"", STAGE_PLATFORM, "linux/x86_64", "linux", "amd64", NULL};
-    g_autofree char *platform = stage_expand(walk->outside, from, from->platform ?: "", error);
+    g_autofree char *platform = stage_expand(walk->global, from, from->platform ?: "", error);
 
     return platform && (g_strv_contains(ours, platform) ||
                         fail(error, ERROR_UNSUPPORTED, "sandboxes are %s, not %.60s",
                              STAGE_PLATFORM, platform));
 }
 
-static bool add_stage(Walk *walk, Stop *stop, GError **error)
+static bool add_stage(Walk *walk, PlanEntry *entry, GError **error)
 {
-    const char *name = stop->instruction->words[1];
+    const char *name = entry->instruction->words[1];
     g_autofree char *base =
-        stage_expand(walk->outside, stop->instruction, stop->instruction->words[0], error);
+        stage_expand(walk->global, entry->instruction, entry->instruction->words[0], error);
 
     if (!base)
         return false;
@@ -82,33 +82,33 @@ static bool add_stage(Walk *walk, Stop *stop, GError **error)
                     "a stage's name is a letter, and then letters, digits, '_', '.' and '-'");
     if (name && find_stage(walk, name) >= 0)
         return fail(error, ERROR_INVALID, "an earlier stage is named %.60s too", name);
-    stop->origin = origin_named(base, find_stage(walk, base));
-    walk->legs[walk->leg_count++].name = name;
+    entry->origin = origin_named(base, find_stage(walk, base));
+    walk->stages[walk->stage_count++].name = name;
     return true;
 }
 
-static bool lay_out(Walk *walk, GError **error)
+static bool index_plan(Walk *walk, GError **error)
 {
-    for (unsigned i = 0; i < walk->stop_count; i++) {
-        Stop *stop = &walk->stops[i];
-        const Instruction *instruction = stop->instruction = walk->plan->instructions->pdata[i];
+    for (unsigned i = 0; i < walk->entry_count; i++) {
+        PlanEntry *entry = &walk->entries[i];
+        const Instruction *instruction = entry->instruction = walk->plan->instructions->pdata[i];
 
         if (instruction->keyword == KEYWORD_FROM
-                ? !add_stage(walk, stop, error)
-                : walk->leg_count == 0 && !stage_apply(walk->outside, instruction, error))
+                ? !add_stage(walk, entry, error)
+                : walk->stage_count == 0 && !stage_apply(walk->global, instruction, error))
             return fail_at(walk, instruction, error);
-        stop->stage = (int)walk->leg_count - 1;
+        entry->stage = (int)walk->stage_count - 1;
     }
-    return walk->leg_count > 0 || fail(error, ERROR_INVALID, "there is no FROM to build on");
+    return walk->stage_count > 0 || fail(error, ERROR_INVALID, "there is no FROM to build on");
 }
 
-static bool locate_source(const Walk *walk, Stop *stop, GError **error)
+static bool locate_source(const Walk *walk, PlanEntry *entry, GError **error)
 {
-    const Instruction *copy = stop->instruction;
+    const Instruction *copy = entry->instruction;
     guint64 number;
 
     if (!copy->from) {
-        stop->origin = (Origin){ORIGIN_CONTEXT, .name = g_strdup(copy->context)};
+        entry->origin = (Origin){ORIGIN_CONTEXT, .name = g_strdup(copy->context)};
         return true;
     }
     if (strchr(copy->from, '$'))
@@ -116,32 +116,32 @@ static bool locate_source(const Walk *walk, Stop *stop, GError **error)
             error, ERROR_UNSUPPORTED,
             "--from takes no variables: add a stage, FROM ${NAME} AS source, and name that");
 
-    g_autofree char *name = stage_expand(walk->outside, copy, copy->from, error);
+    g_autofree char *name = stage_expand(walk->global, copy, copy->from, error);
     if (!name)
         return false;
 
     bool numbered = g_ascii_string_to_unsigned(name, 10, 0, G_MAXINT, &number, NULL);
     int stage = numbered ? (int)number : find_stage(walk, name);
-    if (stage >= stop->stage || *name == '\0')
+    if (stage >= entry->stage || *name == '\0')
         return fail(error, ERROR_INVALID, "--from=%.60s is not a stage before this one", name);
-    stop->origin = origin_named(name, stage);
+    entry->origin = origin_named(name, stage);
     return true;
 }
 
-/* Stages draw only on earlier ones, so one pass backwards finds all that are needed. */
+/* A stage depends only on earlier stages, so one backward pass finds all that are needed. */
 static bool mark_needed(Walk *walk, GError **error)
 {
-    for (unsigned i = walk->stop_count; i-- > 0;) {
-        Stop *stop = &walk->stops[i];
-        const Instruction *instruction = stop->instruction;
+    for (unsigned i = walk->entry_count; i-- > 0;) {
+        PlanEntry *entry = &walk->entries[i];
+        const Instruction *instruction = entry->instruction;
 
-        if (stop->stage < 0 || !walk->legs[stop->stage].needed)
+        if (entry->stage < 0 || !walk->stages[entry->stage].needed)
             continue;
         if (instruction->keyword == KEYWORD_FROM ? !check_platform(walk, instruction, error)
-                                                 : !locate_source(walk, stop, error))
+                                                 : !locate_source(walk, entry, error))
             return fail_at(walk, instruction, error);
-        if (stop->origin.kind == ORIGIN_STAGE)
-            walk->legs[stop->origin.stage].needed = true;
+        if (entry->origin.kind == ORIGIN_STAGE)
+            walk->stages[entry->origin.stage].needed = true;
         walk->total++;
     }
     return true;
@@ -149,11 +149,11 @@ static bool mark_needed(Walk *walk, GError **error)
 
 static bool choose_target(Walk *walk, const char *target, GError **error)
 {
-    int stage = target ? find_stage(walk, target) : (int)walk->leg_count - 1;
+    int stage = target ? find_stage(walk, target) : (int)walk->stage_count - 1;
 
     if (stage < 0)
         return fail(error, ERROR_INVALID, "no stage is named %.60s", target);
-    walk->legs[stage].needed = true;
+    walk->stages[stage].needed = true;
     return true;
 }
 
@@ -181,13 +181,14 @@ static Walk *start(const Plan *plan, const char *target, const char *const *argu
     *walk = (Walk){
         .plan = plan,
         .given = read_arguments(arguments),
-        .allowance = EXPAND_ALLOWANCE,
-        .stops = g_new0(Stop, plan->instructions->len),
-        .legs = g_new0(Leg, plan->instructions->len),
-        .stop_count = plan->instructions->len,
+        .budget = EXPAND_BUDGET,
+        .entries = g_new0(PlanEntry, plan->instructions->len),
+        .stages = g_new0(StageEntry, plan->instructions->len),
+        .entry_count = plan->instructions->len,
     };
-    walk->outside = walk->current = stage_new_outside(walk->given, plan->escape, &walk->allowance);
-    if (!lay_out(walk, error) || !choose_target(walk, target, error) || !mark_needed(walk, error))
+    walk->global = walk->current = stage_new_global(walk->given, plan->escape, &walk->budget);
+    if (!index_plan(walk, error) || !choose_target(walk, target, error) ||
+        !mark_needed(walk, error))
         return NULL;
     return g_steal_pointer(&walk);
 }
@@ -203,69 +204,70 @@ static bool mentions_variable(const Instruction *instruction)
     return found;
 }
 
-/* Walks to the end with no images, so that a mistake on the last line need not wait for all the
- * work before it. Where a variable has a part in one, an image may yet set that right. */
-static bool rehearse(Walk *walk, GError **error)
+/* Walks the whole plan without images, so that an error on the last line is reported before any
+ * work is done. An error that involves a variable is ignored, because an image may still define
+ * that variable. */
+static bool dry_run(Walk *walk, GError **error)
 {
-    g_autoptr(GError) mistake = NULL;
+    g_autoptr(GError) cause = NULL;
     const Step *step;
 
-    while (walk_next(walk, &step, &mistake) && step)
+    while (walk_next(walk, &step, &cause) && step)
         continue;
-    if (!mistake || (error_is(mistake, ERROR_INVALID) && mentions_variable(walk->step.instruction)))
+    if (!cause || (error_is(cause, ERROR_INVALID) && mentions_variable(walk->step.instruction)))
         return true;
-    g_propagate_error(error, g_steal_pointer(&mistake));
+    g_propagate_error(error, g_steal_pointer(&cause));
     return false;
 }
 
 Walk *walk_new(const Plan *plan, const char *target, const char *const *arguments, GError **error)
 {
-    g_autoptr(Walk) rehearsal = start(plan, target, arguments, error);
+    g_autoptr(Walk) first_pass = start(plan, target, arguments, error);
 
-    return rehearsal && rehearse(rehearsal, error) ? start(plan, target, arguments, error) : NULL;
+    return first_pass && dry_run(first_pass, error) ? start(plan, target, arguments, error) : NULL;
 }
 
 void walk_free(Walk *walk)
 {
-    for (unsigned i = 0; i < walk->stop_count; i++) {
-        g_free(walk->stops[i].origin.name);
-        g_clear_pointer(&walk->legs[i].stage, stage_free);
+    for (unsigned i = 0; i < walk->entry_count; i++) {
+        g_free(walk->entries[i].origin.name);
+        g_clear_pointer(&walk->stages[i].stage, stage_free);
     }
     step_clear(&walk->step);
-    stage_free(walk->outside);
+    stage_free(walk->global);
     json_object_put(walk->given);
-    g_free(walk->stops);
-    g_free(walk->legs);
+    g_free(walk->entries);
+    g_free(walk->stages);
     g_free(walk);
 }
 
-static bool arrive(Walk *walk, const Stop *stop, GError **error)
+static bool apply_entry(Walk *walk, const PlanEntry *entry, GError **error)
 {
-    if (stop->instruction->keyword != KEYWORD_FROM)
-        return stage_apply(walk->current, stop->instruction, error);
-    walk->current = walk->legs[stop->stage].stage = stage_new(walk->outside);
-    return stop->origin.kind != ORIGIN_STAGE ||
-           stage_continue(walk->current, walk->legs[stop->origin.stage].stage, error);
+    if (entry->instruction->keyword != KEYWORD_FROM)
+        return stage_apply(walk->current, entry->instruction, error);
+    walk->current = walk->stages[entry->stage].stage = stage_new(walk->global);
+    return entry->origin.kind != ORIGIN_STAGE ||
+           stage_continue(walk->current, walk->stages[entry->origin.stage].stage, error);
 }
 
 bool walk_next(Walk *walk, const Step **step, GError **error)
 {
     *step = NULL;
     step_clear(&walk->step);
-    while (walk->next < walk->stop_count) {
-        const Stop *stop = &walk->stops[walk->next++];
+    while (walk->next < walk->entry_count) {
+        const PlanEntry *entry = &walk->entries[walk->next++];
 
-        if (stop->stage < 0 || !walk->legs[stop->stage].needed)
+        if (entry->stage < 0 || !walk->stages[entry->stage].needed)
             continue;
         walk->step = (Step){
-            .instruction = stop->instruction,
+            .instruction = entry->instruction,
             .number = ++walk->number,
             .total = walk->total,
-            .stage = stop->stage,
-            .origin = stop->origin,
+            .stage = entry->stage,
+            .origin = entry->origin,
         };
-        if (!arrive(walk, stop, error) || !step_resolve(&walk->step, walk->current, error))
-            return fail_at(walk, stop->instruction, error);
+        if (!apply_entry(walk, entry, error) || !step_resolve(&walk->step, walk->current, error))
+            return fail_at(walk, entry->instruction, error);
         *step = &walk->step;
         break;
     }
@@ -288,8 +290,8 @@ GStrv walk_unused_arguments(const Walk *walk)
     g_autoptr(GHashTable) declared = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autoptr(GStrvBuilder) unused = g_strv_builder_new();
 
-    for (unsigned i = 0; i < walk->stop_count; i++) {
-        const Instruction *instruction = walk->stops[i].instruction;
+    for (unsigned i = 0; i < walk->entry_count; i++) {
+        const Instruction *instruction = walk->entries[i].instruction;
 
         for (char **word = instruction->words; instruction->keyword == KEYWORD_ARG && *word; word++)
             g_hash_table_add(declared, g_strndup(*word, strcspn(*word, "=")));

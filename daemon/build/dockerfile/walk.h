@@ -1,6 +1,6 @@
 /*
- * The walk through a plan. It applies every instruction that needs no guest, and hands out the
- * rest as steps with nothing left to expand. Stages that the target does not need are passed by.
+ * A walk iterates over a plan. It applies every instruction that needs no guest, and returns the
+ * others as fully expanded steps. It skips the stages that the target does not need.
  *
  *   while (walk_next(walk, &step, error) && step)
  *       do the step; after a STEP_FROM of ORIGIN_IMAGE, call walk_inherit()
@@ -40,8 +40,8 @@ typedef struct {
     const Instruction *instruction; /* for its line, text, note, `uncached` and `offline` */
     unsigned number, total;         /* from 1, for progress */
     unsigned stage;                 /* from 0, in the plan's order */
-    /* A hash of all below. With the files before the step and those that it copies, it decides
-     * the files after it. */
+    /* A hash of all the members below. Together with the files before the step and the files that
+     * it copies, it determines the files after the step. */
     char *digest;
 
     Origin origin;   /* FROM, COPY */
@@ -49,7 +49,7 @@ typedef struct {
     char *directory; /* RUN, DIRECTORY: absolute */
 
     GStrv argv;
-    GStrv env;    /* NAME=VALUE: all of the command's variables, but HOME unless the plan sets it */
+    GStrv env;    /* NAME=VALUE: the whole environment, without HOME unless the plan sets it */
     char *script; /* if set, the content of an executable file at argv[0], for this step alone */
 
     GStrv sources;        /* patterns with * ? [ ], relative to the origin's root, without ".." */
@@ -57,27 +57,29 @@ typedef struct {
     GPtrArray *documents; /* of Document: files to write, of mode 644 by default */
     char *destination;    /* absolute; ends in a slash if it has to be a directory */
     char *owner;          /* as `user`; NULL is root from the context, and unchanged otherwise */
-    int mode;             /* -1 leaves it */
+    int mode;             /* -1 keeps the source's mode */
     bool unpack;          /* ADD: a source that is a tar archive is unpacked */
     char *checksum;       /* ADD: the SHA-256 that the one URL's content must have, in hex */
 } Step;
 
 typedef struct Walk Walk;
 
-/* TARGET names the stage to end with, NULL being the last. ARGUMENTS, which may be NULL, are
- * NAME=VALUE for ARG. PLAN must outlive the walk. Fails at once for the mistakes that no image can
- * mend, whichever step has them. */
+/* TARGET names the final stage, or is NULL for the last one. ARGUMENTS, which may be NULL, are
+ * NAME=VALUE strings for ARG. PLAN must outlive the walk. Errors that do not depend on any image
+ * are reported here, whichever step has them. */
 Walk *walk_new(const Plan *plan, const char *target, const char *const *arguments, GError **error);
 void walk_free(Walk *walk);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Walk, walk_free)
 
-/* Sets *STEP, which lasts until the next call, or to NULL after the last. Errors name the line. */
+/* Sets *STEP to the next step, which is valid until the next call, or to NULL after the last.
+ * Errors name the line. */
 bool walk_next(Walk *walk, const Step **step, GError **error);
 
 /* Starts the current stage from its base's CONFIGURATION, which may be NULL and is not kept. */
 bool walk_inherit(Walk *walk, json_object *configuration, GError **error);
 
-/* The current stage's configuration, for the caller to put. After the last step, the target's. */
+/* Returns a new object with the current stage's configuration. After the last step, that is the
+ * target's. */
 json_object *walk_configuration(const Walk *walk);
 
 /* The names among ARGUMENTS that no ARG of the plan declares, for the caller to free. */

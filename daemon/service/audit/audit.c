@@ -6,7 +6,7 @@
 
 enum {
     SEGMENT_MAX_BYTES = 1024 * 1024,
-    /* Retention removes whole segments, so each holds only this part of what is kept. */
+    /* Retention removes whole segments, so each holds at most this fraction of a trail. */
     SEGMENTS_AT_LEAST = 8,
 };
 
@@ -112,7 +112,8 @@ static void record(const Event *event, void *context)
     bool reports_losses = g_str_equal(event->type, "audit.lost");
 
     if (!append(trail, segment, line)) {
-        /* A report of losses is made again until it is recorded. */
+        /* A report of lost events is retried until it is recorded, so it never counts as lost
+         * itself. */
         if (!reports_losses)
             losses_add(audit, trail, 1);
         return;

@@ -1,9 +1,10 @@
 /*
- * The audit trail: every event, appended to files in which each record holds the hash of the one
- * before. Any thread may call.
+ * The audit trail appends every event to files in which each record holds the hash of the previous
+ * one. Any thread may call.
  *
- * Each tenant has two chains with a size limit each: one for actions, and one for the traffic that
- * its guests cause. So neither another tenant nor a chatty guest can push out who did what.
+ * Each tenant has two chains, each with its own size limit: one for actions, and one for its
+ * guests' traffic. So neither another tenant nor a noisy guest can evict the record of who did
+ * what.
  */
 #pragma once
 
@@ -21,12 +22,11 @@ typedef struct {
 /* Records EVENTS from now on. */
 Audit *audit_open(Store *store, Events *events, const AuditOptions *options, GError **error);
 
-/* Applies the retention, puts the records on disk, and notes in the database where each chain ends.
- */
+/* Applies retention, syncs the records, and stores the end of each chain in the database. */
 void audit_seal(Audit *audit);
 
-/* Starts a thread that does so every second. */
+/* Starts a thread that calls audit_seal() every second. */
 void audit_start_sealing(Audit *audit);
 
-/* An array with a report on each chain in SCOPE, as docs/audit.md has it. */
+/* Returns an array with a report on each chain in SCOPE, in the format of docs/audit.md. */
 json_object *audit_verify(Audit *audit, const char *scope);

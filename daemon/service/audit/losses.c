@@ -1,9 +1,9 @@
 /*
- * How many events each trail has lost and not yet reported. Events are lost when the disk is full,
- * so the counts go to a file that was given all its blocks beforehand. They outlive the daemon.
+ * Counts the events that each trail has lost and not yet reported. Events are lost when the disk is
+ * full, so the counts are kept in a preallocated file, where they survive a restart.
  *
- * The file is an array of slots, each "COUNT TRAIL" and then zeros. If every slot is taken, the
- * last one counts the further losses, for the operator's actions.
+ * The file is an array of slots, each holding "COUNT TRAIL" padded with zeros. If every slot is
+ * taken, the last one counts further losses against the operator's actions trail.
  */
 #include "common/files.h"
 #include "daemon/service/audit/private.h"
@@ -19,7 +19,7 @@ enum {
 
 struct Losses {
     int fd;
-    bool is_allocated;   /* under the seal's lock */
+    bool is_allocated;   /* guarded by Audit.sealing */
     atomic_bool changed; /* since the last sync */
     Trail *slots[SLOT_COUNT];
 };
@@ -56,7 +56,7 @@ void losses_add(Audit *audit, Trail *trail, int64_t count)
     losses->changed = true;
 }
 
-/* A disk that is full at the first start has no room for the file, so this goes on trying. */
+/* If the disk was full at the first start, the file could not be allocated, so this retries. */
 void losses_sync(Audit *audit)
 {
     Losses *losses = audit->losses;

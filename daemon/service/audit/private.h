@@ -2,8 +2,9 @@
  * What the files in this directory share.
  *
  * A trail is a directory of segments, each named after the number of its first record. A record is
- * written at once, so it outlives the daemon, and synced within a second, so nobody waits for the
- * disk. Only then does the seal in the database move on: what a seal covers must be there.
+ * written immediately, so it survives a crash of the daemon, and is synced within a second, so no
+ * caller waits for the disk. The seal in the database advances only after that sync, so every
+ * record that a seal covers must exist.
  */
 #pragma once
 
@@ -22,18 +23,18 @@ typedef struct {
     int64_t written_at;
 } Segment;
 
-/* It lasts as long as the daemon. Its first three members never change. */
+/* A trail lives as long as the daemon. Its first three members never change. */
 typedef struct {
     char *name; /* TENANT/KIND */
     char *tenant, *directory;
 
     GArray *segments;
-    int64_t segment_begun_at; /* the last one, if this daemon began it */
+    int64_t segment_begun_at; /* of the last segment, if this daemon began it */
     int64_t first;
     ChainLink last;
     int64_t lost; /* events that could not be written, and have not been reported */
 
-    int64_t sealed_first, sealed_last; /* under the seal's lock */
+    int64_t sealed_first, sealed_last; /* guarded by `sealing` */
 } Trail;
 
 typedef struct Losses Losses;
@@ -44,7 +45,7 @@ struct Audit {
     Events *events;
     char *directory;
 
-    GMutex sealing;    /* taken before the next */
+    GMutex sealing;    /* taken before `lock` */
     GMutex lock;       /* of all the trails; never held across a sync */
     GPtrArray *trails; /* only grows */
     GHashTable *by_name;
@@ -53,10 +54,10 @@ struct Audit {
 
 /* audit.c */
 
-/* What a guest can cause at will. It ends in NULL. */
+/* The event types that a guest can cause at will. The list ends in NULL. */
 extern const char *const traffic_types[];
 
-/* Finds or makes it. Needs the lock. */
+/* Finds or creates the trail. Needs the lock. */
 Trail *trail_named(Audit *audit, const char *name);
 
 char *trail_segment_path(const Trail *trail, int64_t first);
@@ -71,7 +72,7 @@ void trail_report(Audit *audit, const Trail *trail, const char *type, json_objec
 
 /* losses.c */
 
-/* Takes up the counts that the last daemon left. */
+/* Loads the counts that the previous daemon left. */
 bool losses_open(Audit *audit, GError **error);
 
 /* Changes the trail's `lost` by COUNT, also on disk. Needs the lock. */
@@ -80,7 +81,8 @@ void losses_sync(Audit *audit);
 
 /* seal.c */
 
-/* Emits audit.lost if the trail has losses. They count as reported once that is recorded. */
+/* Emits audit.lost if the trail has lost events. They count as reported once that event is
+ * recorded. */
 void trail_report_losses(Audit *audit, Trail *trail);
 
 /* recovery.c */

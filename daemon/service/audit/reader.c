@@ -4,7 +4,7 @@
 
 #include <stdio.h>
 
-/* A place in one trail. */
+/* A position in one trail. */
 typedef struct {
     const Trail *trail;
     int64_t segment; /* its first record */
@@ -57,7 +57,7 @@ static bool is_wanted(const AuditQuery *query, json_object *record)
            (!query->types || has_type(message_string(record, "type", ""), query->types));
 }
 
-/* Searching a line is far cheaper than parsing it. */
+/* The line is searched before it is parsed, which is much cheaper. */
 static json_object *parse_wanted(const AuditQuery *query, const Cursor *cursor, const char *line,
                                  size_t length)
 {
@@ -105,7 +105,8 @@ static int64_t segment_after(const AuditReader *reader, const Cursor *cursor)
     return 0;
 }
 
-/* A segment is known to be whole only if it had a successor before its end was reached. */
+/* A segment is known to be complete only if its successor existed before the reader reached its
+ * end. */
 static void advance(const AuditReader *reader, Cursor *cursor)
 {
     int64_t last = trail_last(reader->audit, cursor->trail);
@@ -125,8 +126,8 @@ static void advance(const AuditReader *reader, Cursor *cursor)
 }
 
 /* Moves the cursor back over at most MOST wanted records of a segment. Returns their count. */
-static int64_t back_up_in(const AuditQuery *query, Cursor *cursor, const Segment *segment,
-                          int64_t most)
+static int64_t rewind_in_segment(const AuditQuery *query, Cursor *cursor, const Segment *segment,
+                                 int64_t most)
 {
     g_autofree char *path = trail_segment_path(cursor->trail, segment->first);
     g_autofree char *text = NULL;
@@ -148,14 +149,14 @@ static int64_t back_up_in(const AuditQuery *query, Cursor *cursor, const Segment
     return count;
 }
 
-static int64_t back_up(const AuditReader *reader, Cursor *cursor)
+static int64_t rewind_cursor(const AuditReader *reader, Cursor *cursor)
 {
     g_autoptr(GArray) segments = trail_copy_segments(reader->audit, cursor->trail);
     int64_t count = 0;
 
     for (guint i = segments->len; i-- > 0 && count < reader->query.last;)
-        count += back_up_in(&reader->query, cursor, &g_array_index(segments, Segment, i),
-                            reader->query.last - count);
+        count += rewind_in_segment(&reader->query, cursor, &g_array_index(segments, Segment, i),
+                                   reader->query.last - count);
     return count;
 }
 
@@ -206,7 +207,7 @@ AuditReader *audit_reader_new(Audit *audit, const AuditQuery *query)
     g_array_set_clear_func(reader->cursors, clear_cursor);
     add_new_trails(reader);
     for (guint i = 0; i < reader->cursors->len; i++)
-        found += back_up(reader, &g_array_index(reader->cursors, Cursor, i));
+        found += rewind_cursor(reader, &g_array_index(reader->cursors, Cursor, i));
     for (; found > query->last; found--)
         json_object_put(audit_reader_next(reader));
     return reader;

@@ -1,7 +1,8 @@
 /*
- * Taking up the trails at a start. Records past a seal count as far as they continue its chain.
- * What follows them is the debris of a crash, and is set aside. What a seal covers is never mended:
- * the chain goes on from the seal, so that a gap stays in it for good.
+ * Recovers the trails at startup. Records after a seal are accepted for as long as they continue
+ * its chain. Anything after those is left over from a crash, and is moved to a separate file.
+ * Sealed records are never repaired: the chain continues from the seal, so a gap stays visible
+ * permanently.
  */
 #include "common/files.h"
 #include "daemon/service/audit/private.h"
@@ -27,7 +28,8 @@ GArray *trail_list_segments(const Trail *trail)
     return segments;
 }
 
-/* Moves the trail's end along TEXT. Returns where in TEXT it then is, or 0. */
+/* Advances the trail's end over the records in TEXT. Returns the offset in TEXT that it reached, or
+ * 0. */
 static size_t follow_chain(Trail *trail, const char *text, size_t length)
 {
     size_t reached = 0;
@@ -44,8 +46,8 @@ static size_t follow_chain(Trail *trail, const char *text, size_t length)
     return reached;
 }
 
-/* Returns how many bytes it set aside. */
-static int64_t take_up_segment(Trail *trail, const Segment *segment)
+/* Returns how many bytes it moved to a separate file. */
+static int64_t recover_segment(Trail *trail, const Segment *segment)
 {
     g_autofree char *path = trail_segment_path(trail, segment->first);
     g_autofree char *aside = g_strdup_printf("%s.%ld.torn", path, time(NULL));
@@ -64,14 +66,14 @@ static int64_t take_up_segment(Trail *trail, const Segment *segment)
     return truncate(path, reached) == 0 ? length - reached : 0;
 }
 
-static int64_t take_up(Trail *trail)
+static int64_t recover_trail(Trail *trail)
 {
     g_autoptr(GArray) found = trail_list_segments(trail);
     int64_t aside = 0;
 
     for (guint i = 0; i < found->len; i++)
         if (i + 1 == found->len || g_array_index(found, Segment, i + 1).first > trail->sealed_last)
-            aside += take_up_segment(trail, &g_array_index(found, Segment, i));
+            aside += recover_segment(trail, &g_array_index(found, Segment, i));
 
     g_array_unref(trail->segments);
     trail->segments = trail_list_segments(trail);
@@ -115,7 +117,7 @@ bool audit_recover(Audit *audit, GError **error)
     guint count = audit->trails->len;
     g_autofree int64_t *aside = g_new(int64_t, count);
     for (guint i = 0; i < count; i++)
-        aside[i] = take_up(audit->trails->pdata[i]);
+        aside[i] = recover_trail(audit->trails->pdata[i]);
     for (guint i = 0; i < count; i++)
         if (aside[i])
             trail_report(audit, audit->trails->pdata[i], "audit.recovered",

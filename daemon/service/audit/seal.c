@@ -1,9 +1,10 @@
-/* What is done for the trails in the background: retention, syncing and sealing. */
+/* Background work on the trails: retention, syncing and sealing. */
 #include "common/files.h"
 #include "daemon/service/audit/private.h"
 #include "daemon/store/trail-rows.h"
 
-/* Moves the trail's start past what is too old or too much. Returns details of that, or NULL. */
+/* Advances the trail's start past the segments that are too old or exceed the size limit. Returns
+ * the event details for that, or NULL. */
 static json_object *trim(Audit *audit, Trail *trail)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&audit->lock);
@@ -40,7 +41,7 @@ void trail_report_losses(Audit *audit, Trail *trail)
         trail_report(audit, trail, "audit.lost", event_with(NULL, "events", lost));
 }
 
-static void tidy(Audit *audit, Trail *trail)
+static void apply_retention(Audit *audit, Trail *trail)
 {
     json_object *trimmed = trim(audit, trail);
 
@@ -49,7 +50,7 @@ static void tidy(Audit *audit, Trail *trail)
     trail_report_losses(audit, trail);
 }
 
-/* The seal that the trail should have, or NULL if it has it. */
+/* Returns the trail's next seal, or NULL if its seal is up to date. */
 static TrailRow *next_seal(Audit *audit, Trail *trail)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&audit->lock);
@@ -59,7 +60,7 @@ static TrailRow *next_seal(Audit *audit, Trail *trail)
         &(TrailRow){trail->name, trail->first, trail->last.seq, trail->last.hash});
 }
 
-/* A file that is gone is for audit_verify() to find, so it must not hold up the seal. */
+/* A missing file must not block sealing. audit_verify() reports it. */
 static bool sync_if_there(const char *path)
 {
     return files_sync(path, NULL) || access(path, F_OK) < 0;
@@ -114,7 +115,7 @@ void audit_seal(Audit *audit)
     Trail *trail;
 
     for (guint i = 0; (trail = audit_trail_at(audit, i)); i++)
-        tidy(audit, trail);
+        apply_retention(audit, trail);
     for (guint i = 0; (trail = audit_trail_at(audit, i)); i++) {
         g_autoptr(TrailRow) seal = next_seal(audit, trail);
 
@@ -129,7 +130,7 @@ void audit_seal(Audit *audit)
             note_sealed(trails->pdata[i], seals->pdata[i]);
 }
 
-static void *keep_sealing(void *audit)
+static void *seal_loop(void *audit)
 {
     for (;;) {
         g_usleep(G_USEC_PER_SEC);
@@ -140,5 +141,5 @@ static void *keep_sealing(void *audit)
 
 void audit_start_sealing(Audit *audit)
 {
-    g_thread_unref(g_thread_new("audit", keep_sealing, audit));
+    g_thread_unref(g_thread_new("audit", seal_loop, audit));
 }

@@ -1,7 +1,7 @@
 #include "daemon/service/event/events.h"
 
 typedef struct {
-    EventListener hear;
+    EventListener callback;
     void *context;
 } Listener;
 
@@ -28,7 +28,7 @@ void events_emit(Events *events, Event event)
     for (guint i = 0; i < events->listeners->len; i++) {
         const Listener *listener = &g_array_index(events->listeners, Listener, i);
 
-        listener->hear(&event, listener->context);
+        listener->callback(&event, listener->context);
     }
     json_object_put(event.details);
 }

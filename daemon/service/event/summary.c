@@ -4,10 +4,10 @@ enum {
     LONGEST_VALUE = 200
 };
 
-/* As texts, these speak for themselves, and are shown without their names. */
+/* These string members are self-explanatory, so they are shown without their names. */
 static const char *const subjects[] = {"command", "code", "path", NULL};
 
-/* The first two are sentences, which come last, in brackets. */
+/* These are not shown as NAME=VALUE. The first two are sentences, which come last, in brackets. */
 static const char *const unlisted[] = {"hint", "detail", "took_ms", NULL};
 
 static void add_word(GString *line, const char *name, const char *value)
@@ -16,7 +16,7 @@ static void add_word(GString *line, const char *name, const char *value)
                            LONGEST_VALUE, value, strlen(value) > LONGEST_VALUE ? "..." : "");
 }
 
-/* As --allow takes it. */
+/* Formats the destination in the syntax of --allow. */
 static char *destination_of(json_object *details)
 {
     const char *host = message_string(details, "host", NULL);

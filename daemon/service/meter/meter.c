@@ -6,16 +6,16 @@
 #include <math.h>
 
 enum {
-    /* Between the end of a sandbox and its last reading. */
+    /* The longest time between the end of a sandbox and its last reading. */
     LONGEST_DELAY_MS = 10 * 60 * 1000
 };
 
-/* What a tenant has spent. It is summed from the store before anything is booked to it, and then
- * kept up. */
+/* What a tenant has spent in a month. It is summed from the store before the first reading is
+ * recorded, and then updated in memory. */
 typedef struct {
     int64_t month, tenant_created_at;
     double spent;
-} Tally;
+} MonthlySpend;
 
 struct Meter {
     Store *store;
@@ -25,9 +25,9 @@ struct Meter {
     GMutex saving; /* so that an older copy of a row is never stored over a newer */
 
     GMutex lock;
-    GPtrArray *unsaved;  /* of UsageRow */
-    GHashTable *latest;  /* the last of those, by account */
-    GHashTable *tallies; /* by tenant */
+    GPtrArray *unsaved;          /* of UsageRow */
+    GHashTable *latest;          /* the last of those, by account */
+    GHashTable *spend_by_tenant; /* by tenant */
 };
 
 Meter *meter_open(Store *store, Tenants *tenants, const char *prices, GError **error)
@@ -43,7 +43,7 @@ Meter *meter_open(Store *store, Tenants *tenants, const char *prices, GError **e
         .prices = prices ? g_memdup2(&loaded, sizeof loaded) : NULL,
         .unsaved = g_ptr_array_new_with_free_func((GDestroyNotify)usage_row_free),
         .latest = g_hash_table_new(g_str_hash, g_str_equal),
-        .tallies = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
+        .spend_by_tenant = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
     };
     return g_memdup2(&meter, sizeof meter);
 }
@@ -58,7 +58,7 @@ static double charge_for(const Prices *prices, const Amounts *amounts)
     return (prices->charges_active_cpu ? cost_by_active_cpu : cost_by_lifetime)(prices, amounts);
 }
 
-/* The row of that hour, which is made from LAST unless it is waiting to be saved. */
+/* Returns the unsaved row for that hour, or creates one from LAST. */
 static UsageRow *row_to_write(Meter *meter, const UsageRow *last, int64_t hour)
 {
     UsageRow *row = g_hash_table_lookup(meter->latest, last->account);
@@ -78,7 +78,7 @@ static UsageRow *row_to_write(Meter *meter, const UsageRow *last, int64_t hour)
 
 static void add(Meter *meter, UsageRow *row, const Amounts *more)
 {
-    Tally *tally = g_hash_table_lookup(meter->tallies, row->tenant);
+    MonthlySpend *spend = g_hash_table_lookup(meter->spend_by_tenant, row->tenant);
 
     row->amounts.alive_ms += more->alive_ms;
     row->amounts.vcpu_ms += more->vcpu_ms;
@@ -86,11 +86,12 @@ static void add(Meter *meter, UsageRow *row, const Amounts *more)
     row->amounts.cpu_ms += more->cpu_ms;
     row->amounts.stored_kb_s += more->stored_kb_s;
     row->amounts.sent_bytes += more->sent_bytes;
-    if (tally && row->hour >= tally->month)
-        tally->spent += charge_for(meter->prices, more);
+    if (spend && row->hour >= spend->month)
+        spend->spent += charge_for(meter->prices, more);
 }
 
-/* A sandbox's size is known best when it has lain for a while. A tenant's may have just grown. */
+/* A sandbox's stored size is most accurate after it has been paused for a while, so the new reading
+ * is used. A tenant's storage may have just grown, so the previous reading is used. */
 static Amounts growth_since(const UsageRow *last, const Reading *reading)
 {
     int64_t alive_ms = MAX(0, reading->total_alive_ms - last->total_alive_ms);
@@ -98,7 +99,7 @@ static Amounts growth_since(const UsageRow *last, const Reading *reading)
     int64_t bytes =
         reading->sandbox && reading->stored_bytes ? reading->stored_bytes : last->stored_bytes;
 
-    /* A running disk is taken to have grown evenly. */
+    /* A running sandbox's disk is assumed to have grown linearly. */
     double disk_bytes = (MIN(last->stored_bytes, reading->disk_bytes) + reading->disk_bytes) / 2.0;
 
     return (Amounts){
@@ -132,7 +133,7 @@ static Amounts take_share(Amounts *left, double fraction, const Reading *reading
 }
 
 /* Spreads the growth evenly over the hours since LAST. */
-static void book_after(Meter *meter, const UsageRow *last, const Reading *reading)
+static void record_growth(Meter *meter, const UsageRow *last, const Reading *reading)
 {
     Amounts left = growth_since(last, reading);
     int64_t from = last->read_at, until = MAX(from, reading->time);
@@ -153,8 +154,8 @@ static void book_after(Meter *meter, const UsageRow *last, const Reading *readin
     row->is_last = reading->is_last;
 }
 
-/* Where the account stands, or NULL if that cannot be known now. */
-static UsageRow *last_booking(Meter *meter, const Reading *reading)
+/* Returns the account's latest row, or NULL if it cannot be read now. */
+static UsageRow *last_row(Meter *meter, const Reading *reading)
 {
     g_autofree char *account = reading->sandbox
                                    ? g_strdup(reading->sandbox)
@@ -178,12 +179,12 @@ static UsageRow *last_booking(Meter *meter, const Reading *reading)
     });
 }
 
-/* Returns whether the tally for WANTED's month is known, and then fills in what was spent. If it is
- * not, and IS_SUMMED, WANTED becomes that tally. */
-static bool find_tally(Meter *meter, const char *tenant, Tally *wanted, bool is_summed)
+/* If the spending for WANTED's month is cached, fills it in and returns true. Otherwise returns
+ * false and, if IS_SUMMED, caches WANTED. */
+static bool find_spend(Meter *meter, const char *tenant, MonthlySpend *wanted, bool is_summed)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&meter->lock);
-    const Tally *known = g_hash_table_lookup(meter->tallies, tenant);
+    const MonthlySpend *known = g_hash_table_lookup(meter->spend_by_tenant, tenant);
 
     if (known && known->month == wanted->month &&
         known->tenant_created_at == wanted->tenant_created_at) {
@@ -191,24 +192,25 @@ static bool find_tally(Meter *meter, const char *tenant, Tally *wanted, bool is_
         return true;
     }
     if (is_summed)
-        g_hash_table_replace(meter->tallies, g_strdup(tenant), g_memdup2(wanted, sizeof *wanted));
+        g_hash_table_replace(meter->spend_by_tenant, g_strdup(tenant),
+                             g_memdup2(wanted, sizeof *wanted));
     return false;
 }
 
 static double spent_by(Meter *meter, const TenantRow *tenant)
 {
-    Tally tally = {calendar_month_start(g_get_real_time() / 1000), tenant->created_at, 0};
+    MonthlySpend spend = {calendar_month_start(g_get_real_time() / 1000), tenant->created_at, 0};
 
-    if (find_tally(meter, tenant->name, &tally, false))
-        return tally.spent;
+    if (find_spend(meter, tenant->name, &spend, false))
+        return spend.spent;
 
     UsageQuery query = {
-        .tenant = tenant->name, .since = tally.month, .read_since = tenant->created_at};
+        .tenant = tenant->name, .since = spend.month, .read_since = tenant->created_at};
     g_autoptr(GPtrArray) sums = store_sum_usage(meter->store, &query, NULL);
     if (sums && sums->len)
-        tally.spent = charge_for(meter->prices, &((UsageRow *)sums->pdata[0])->amounts);
-    find_tally(meter, tenant->name, &tally, sums != NULL);
-    return tally.spent;
+        spend.spent = charge_for(meter->prices, &((UsageRow *)sums->pdata[0])->amounts);
+    find_spend(meter, tenant->name, &spend, sums != NULL);
+    return spend.spent;
 }
 
 double meter_spent(Meter *meter, const char *tenant)
@@ -220,11 +222,11 @@ double meter_spent(Meter *meter, const char *tenant)
 
 void meter_record(Meter *meter, const Reading *reading)
 {
-    /* This makes the tally, while the store still has all that belongs in it. */
+    /* This caches the month's spending while the store still holds all of it. */
     meter_spent(meter, reading->tenant);
 
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&meter->lock);
-    g_autoptr(UsageRow) last = last_booking(meter, reading);
+    g_autoptr(UsageRow) last = last_row(meter, reading);
 
     if (!last || last->is_last)
         return;
@@ -233,7 +235,7 @@ void meter_record(Meter *meter, const Reading *reading)
     if (!reading->sandbox && !last->stored_bytes)
         last->read_at = MAX(last->read_at, reading->time);
     if (reading->sandbox || last->stored_bytes || reading->stored_bytes)
-        book_after(meter, last, reading);
+        record_growth(meter, last, reading);
 }
 
 static GPtrArray *copy_unsaved(Meter *meter)
@@ -246,13 +248,14 @@ static GPtrArray *copy_unsaved(Meter *meter)
     return copies;
 }
 
-static bool is_same_booking(const UsageRow *a, const UsageRow *b)
+static bool is_same_row(const UsageRow *a, const UsageRow *b)
 {
     return memcmp(&a->amounts, &b->amounts, sizeof a->amounts) == 0 && a->read_at == b->read_at &&
            a->stored_bytes == b->stored_bytes && a->is_last == b->is_last;
 }
 
-/* Rows are only ever appended, so SAVED are copies of the first. Those booked to since stay. */
+/* Rows are only appended, so SAVED holds copies of the first rows. Rows that have changed since are
+ * kept. */
 static void drop_saved(Meter *meter, const GPtrArray *saved)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&meter->lock);
@@ -261,7 +264,7 @@ static void drop_saved(Meter *meter, const GPtrArray *saved)
 
     g_hash_table_remove_all(meter->latest);
     for (gsize i = 0; i < count; i++) {
-        if (i < saved->len && is_same_booking(rows[i], saved->pdata[i])) {
+        if (i < saved->len && is_same_row(rows[i], saved->pdata[i])) {
             usage_row_free(rows[i]);
         } else {
             g_ptr_array_add(meter->unsaved, rows[i]);

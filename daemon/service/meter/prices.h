@@ -6,11 +6,11 @@
 typedef struct {
     char currency[16];
     double vcpu_hour, cpu_hour, memory_gb_hour, storage_gb_month, sent_gb;
-    bool charges_active_cpu; /* against budgets */
+    bool charges_active_cpu; /* which of the two costs counts against budgets */
 } Prices;
 
 bool prices_load(const char *path, Prices *prices, GError **error);
 
-/* The processors are paid for as reserved in the one, and as used in the other. */
+/* The first charges for reserved vCPUs, and the second for the CPU time that was used. */
 double cost_by_lifetime(const Prices *prices, const Amounts *amounts);
 double cost_by_active_cpu(const Prices *prices, const Amounts *amounts);

@@ -1,11 +1,11 @@
 #include "daemon/service/monitor/metrics.h"
 
-/* Labels take their values from hutch's own words, so they are few, and need no escapes. */
+/* Label values come from hutch's own fixed vocabulary, so they are few and need no escaping. */
 typedef struct {
     const char *name;
     const char *type;   /* of the events that it counts, or NULL for all, by type */
     const char *label;  /* a member of their details, or NULL */
-    const char *values; /* that are shown from the start, between spaces */
+    const char *values; /* space-separated label values that are exported from the start */
     bool is_histogram;  /* of their `took_ms` */
     const char *help;
 } Family;

@@ -11,20 +11,20 @@
 #define SECRET_PREFIX "whsec_"
 
 enum {
-    SHORTEST_KEY = 16,
+    MIN_KEY_BYTES = 16,
     ANSWER_TIMEOUT_MS = 15 * 1000,
     FIRST_WAIT_MS = 500,
     LONGEST_WAIT_MS = 5 * 60 * 1000,
-    /* An event that the receiver rejects must not hold up the later ones for long. */
+    /* An event that the receiver rejects must not delay later events for long. */
     MAX_REJECTIONS = 5,
-    OLDEST_MS = DAY_MS,
-    LOOK_EVERY_MS = 100,
+    MAX_EVENT_AGE_MS = DAY_MS,
+    POLL_INTERVAL_MS = 100,
 };
 
 typedef struct {
     Events *events;
     AuditReader *reader;
-    char *place_file; /* has the time from which events are still to be posted */
+    char *cursor_file; /* holds the time of the oldest event that is not yet posted */
     guchar *key;
     size_t key_length;
     CURL *curl;
@@ -62,7 +62,7 @@ static struct curl_slist *signed_headers(const Webhook *webhook, const char *id,
     return add_header(headers, "webhook-signature", signature);
 }
 
-/* Fails with ERROR_DENIED if the receiver is up, and does not want it. */
+/* Fails with ERROR_DENIED if the receiver is up but rejects the event. */
 static bool post(const Webhook *webhook, const char *id, const char *body, GError **error)
 {
     struct curl_slist *headers = signed_headers(webhook, id, body);
@@ -77,20 +77,20 @@ static bool post(const Webhook *webhook, const char *id, const char *body, GErro
     if (outcome != CURLE_OK)
         return fail(error, ERROR_FAILED, "%s", curl_easy_strerror(outcome));
 
-    bool may_pass = status >= 500 || status == 408 || status == 429;
+    bool is_transient = status >= 500 || status == 408 || status == 429;
     return status / 100 == 2 ||
-           fail(error, may_pass ? ERROR_FAILED : ERROR_DENIED, "the answer was %ld", status);
+           fail(error, is_transient ? ERROR_FAILED : ERROR_DENIED, "the answer was %ld", status);
 }
 
-static bool post_patiently(const Webhook *webhook, const char *id, const char *body, int64_t time,
-                           GError **error)
+static bool post_with_retries(const Webhook *webhook, const char *id, const char *body,
+                              int64_t time, GError **error)
 {
     int rejections = 0;
 
     for (int64_t wait_ms = FIRST_WAIT_MS; !post(webhook, id, body, error);
          wait_ms = MIN(2 * wait_ms, LONGEST_WAIT_MS)) {
         rejections += error_is(*error, ERROR_DENIED);
-        if (rejections == MAX_REJECTIONS || now_ms() > time + OLDEST_MS)
+        if (rejections == MAX_REJECTIONS || now_ms() > time + MAX_EVENT_AGE_MS)
             return false;
         g_warning("the webhook failed, and is tried again: %s", (*error)->message);
         g_clear_error(error);
@@ -108,20 +108,20 @@ static void deliver(const Webhook *webhook, json_object *record)
     g_autofree char *body = json_to_valid_text(record_as_event(record));
     g_autoptr(GError) error = NULL;
 
-    if (!is_own && !post_patiently(webhook, id, body, time, &error))
+    if (!is_own && !post_with_retries(webhook, id, body, time, &error))
         events_emit(webhook->events,
                     (Event){"webhook.abandoned",
                             .details = event_details("id", id, "detail", error->message, NULL)});
 }
 
-static void save_place(const Webhook *webhook, int64_t time)
+static void save_cursor(const Webhook *webhook, int64_t time)
 {
-    auto_json json_object *place = event_with(NULL, "since", time);
+    auto_json json_object *cursor = event_with(NULL, "since", time);
 
-    files_replace_json(webhook->place_file, place, NULL);
+    files_replace_json(webhook->cursor_file, cursor, NULL);
 }
 
-static void *keep_posting(void *argument)
+static void *post_loop(void *argument)
 {
     const Webhook *webhook = argument;
 
@@ -132,14 +132,14 @@ static void *keep_posting(void *argument)
         if (record) {
             int64_t time = record_time(record);
 
-            /* In a backlog, so that a restart does not repeat all of it. */
+            /* Save progress during a backlog, so that a restart does not repeat all of it. */
             if (time < looked_at - LONGEST_WAIT_MS)
-                save_place(webhook, time);
+                save_cursor(webhook, time);
             deliver(webhook, record);
         } else {
             if (unsaved)
-                save_place(webhook, looked_at);
-            g_usleep(LOOK_EVERY_MS * 1000);
+                save_cursor(webhook, looked_at);
+            g_usleep(POLL_INTERVAL_MS * 1000);
         }
         unsaved = record != NULL;
     }
@@ -156,10 +156,11 @@ static bool read_key(Webhook *webhook, const char *file, GError **error)
                              0) &&
         (strlen(text) - strlen(SECRET_PREFIX)) % 4 == 0)
         webhook->key = g_base64_decode(text + strlen(SECRET_PREFIX), &webhook->key_length);
-    return webhook->key_length >= SHORTEST_KEY || fail(error, ERROR_INVALID,
-                                                       "webhook-secret: %s must hold " SECRET_PREFIX
-                                                       " and then, in base64, at least %d bytes",
-                                                       file, SHORTEST_KEY);
+    return webhook->key_length >= MIN_KEY_BYTES ||
+           fail(error, ERROR_INVALID,
+                "webhook-secret: %s must hold " SECRET_PREFIX
+                " and then, in base64, at least %d bytes",
+                file, MIN_KEY_BYTES);
 }
 
 static size_t discard(const char *data G_GNUC_UNUSED, size_t size, size_t count,
@@ -193,14 +194,14 @@ bool webhook_start(Audit *audit, Events *events, const WebhookOptions *options, 
                     "webhook needs webhook-secret, a file with the key to sign with");
     if (!read_key(&webhook, options->secret_file, error))
         return false;
-    webhook.place_file = files_path(options->state_dir, "webhook.json");
+    webhook.cursor_file = files_path(options->state_dir, "webhook.json");
     webhook.curl = client_for(options->url);
 
-    auto_json json_object *place = files_read_json(webhook.place_file, NULL);
-    int64_t since = MAX(message_int(place, "since", now_ms()), now_ms() - OLDEST_MS);
-    save_place(&webhook, since);
+    auto_json json_object *cursor = files_read_json(webhook.cursor_file, NULL);
+    int64_t since = MAX(message_int(cursor, "since", now_ms()), now_ms() - MAX_EVENT_AGE_MS);
+    save_cursor(&webhook, since);
     webhook.reader = audit_reader_new(
         audit, &(AuditQuery){.types = options->types, .since = since, .follow = true});
-    g_thread_unref(g_thread_new("webhook", keep_posting, g_memdup2(&webhook, sizeof webhook)));
+    g_thread_unref(g_thread_new("webhook", post_loop, g_memdup2(&webhook, sizeof webhook)));
     return true;
 }

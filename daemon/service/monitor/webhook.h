@@ -1,6 +1,7 @@
 /*
- * Posts events to the operator's address, in order, signed as the Standard Webhooks specification
- * says. The audit trail is its queue, so a receiver or a daemon that is down loses nothing.
+ * Posts events to the operator's URL, in order, signed according to the Standard Webhooks
+ * specification. The audit trail serves as the queue, so no event is lost while the receiver or the
+ * daemon is down.
  */
 #pragma once
 

@@ -1,8 +1,8 @@
 /*
  * What the files in this directory share.
  *
- * A version's image is in place before its row, and its row before any tag. So all that a crash can
- * leave is an image without a row, or a version without a tag, and both are collected.
+ * A version's image is stored before its row, and its row before any tag. So a crash can leave only
+ * an image without a row or a version without a tag, and both are collected.
  */
 #pragma once
 
@@ -12,7 +12,7 @@
 typedef struct {
     Template *template;
     GPtrArray *tags; /* of TagRow */
-    bool proved;     /* not stored: after a restart, only a tag shows it */
+    bool verified;   /* known to start; after a restart, only a tag shows that */
 } Version;
 
 struct Templates {
@@ -39,7 +39,8 @@ Template *built_in_find(const GPtrArray *built_in, const char *name);
 Version *templates_insert(Templates *templates, const VersionRow *row);
 Version *templates_with_id(Templates *templates, const char *scope, const char *id);
 
-/* An array of the Versions of TENANT, or all, that have NAME, or any. The caller frees it. */
+/* Returns the Versions that belong to TENANT and have NAME. Either may be NULL to match all. The
+ * caller frees the array. */
 GPtrArray *templates_select(Templates *templates, const char *tenant, const char *name);
 
 /* tags.c: TAG may be NULL. */

@@ -4,7 +4,7 @@
 #include "common/errors.h"
 
 #define DEFAULT_TAG "latest"
-#define E2B_DEFAULT_TAG "default" /* another spelling of it */
+#define E2B_DEFAULT_TAG "default" /* an alias of DEFAULT_TAG */
 
 typedef struct {
     char *name;
@@ -17,5 +17,5 @@ void template_reference_clear(TemplateReference *reference);
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(TemplateReference, template_reference_clear)
 
-/* Returns TAG in the spelling that is stored, borrowed, or NULL if it is no tag. */
+/* Returns the canonical spelling of TAG, borrowed, or NULL if it is not a valid tag. */
 const char *template_check_tag(const char *tag, GError **error);

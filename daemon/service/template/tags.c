@@ -56,12 +56,12 @@ void templates_mark_verified(Templates *templates, const Template *template)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&templates->lock);
 
-    templates_with_id(templates, NULL, template->version)->proved = true;
+    templates_with_id(templates, NULL, template->version)->verified = true;
 }
 
-static bool check_proved(const Version *version, GError **error)
+static bool check_verified(const Version *version, GError **error)
 {
-    return version->proved ||
+    return version->verified ||
            fail(error, ERROR_CONFLICT,
                 "the version %s is not known to start: wait for its build, or build it again",
                 version->template->version);
@@ -88,8 +88,8 @@ static bool has_tag(GPtrArray *rows, const TagRow *row)
     return g_ptr_array_find_with_equal_func(rows, row, is_same_tag, NULL);
 }
 
-/* Takes the tags among ROWS from VERSIONS. Unless TYPE is NULL, it is emitted for each. */
-static void take_away(Templates *templates, const GPtrArray *versions, GPtrArray *rows,
+/* Removes the tags in ROWS from VERSIONS. Emits an event of TYPE for each, unless TYPE is NULL. */
+static void drop_tags(Templates *templates, const GPtrArray *versions, GPtrArray *rows,
                       const Actor *actor, const char *type)
 {
     for (guint i = 0; i < versions->len; i++) {
@@ -149,10 +149,10 @@ static bool set_tags(Templates *templates, const Actor *actor, const Template *t
     g_autoptr(GPtrArray) versions = templates_select(templates, template->tenant, NULL);
     g_autoptr(GPtrArray) rows = make_rows(version, tags, build);
 
-    if (!check_proved(version, error) || !check_count(versions, rows, error) ||
+    if (!check_verified(version, error) || !check_count(versions, rows, error) ||
         !store_put_tags(templates->store, rows, error))
         return false;
-    take_away(templates, versions, rows, NULL, NULL);
+    drop_tags(templates, versions, rows, NULL, NULL);
     for (guint i = 0; i < rows->len; i++) {
         const TagRow *row = rows->pdata[i];
 
@@ -162,7 +162,7 @@ static bool set_tags(Templates *templates, const Actor *actor, const Template *t
     return true;
 }
 
-static bool announce_change(Templates *templates)
+static bool notify_changed(Templates *templates)
 {
     if (templates->changed)
         templates->changed(templates->context);
@@ -176,10 +176,10 @@ bool templates_tag(Templates *templates, const Actor *actor, Template *template,
         return fail_built_in(template->name, error);
     return templates_check_tags(tags, error) &&
            templates_check_name(templates, template->tenant, template->name, error) &&
-           set_tags(templates, actor, template, tags, build, error) && announce_change(templates);
+           set_tags(templates, actor, template, tags, build, error) && notify_changed(templates);
 }
 
-/* The versions that REFERENCE reaches, whatever their tags. */
+/* Returns the versions that REFERENCE matches, ignoring their tags. */
 static GPtrArray *select_named(Templates *templates, const char *scope, const char *text,
                                TemplateReference *reference)
 {
@@ -214,7 +214,7 @@ static int remove_tags(Templates *templates, const Actor *actor, const char *sco
     }
     if (rows->len > 0 && !store_delete_tags(templates->store, rows, error))
         return -1;
-    take_away(templates, versions, rows, actor, "template.untagged");
+    drop_tags(templates, versions, rows, actor, "template.untagged");
     return rows->len;
 }
 
@@ -224,7 +224,7 @@ bool templates_remove(Templates *templates, const Actor *actor, const char *scop
     int count = remove_tags(templates, actor, scope, reference, error);
 
     if (count != 0)
-        return count > 0 && announce_change(templates);
+        return count > 0 && notify_changed(templates);
 
     g_autoptr(Template) template = templates_find(templates, scope, reference, error);
     if (!template)

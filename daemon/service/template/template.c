@@ -81,26 +81,26 @@ bool template_check_description(json_object *description, GError **error)
            fail_within(error, "in the template's description");
 }
 
-Template *template_new(const Template *facts)
+Template *template_new(const Template *source)
 {
-    auto_json json_object *description = template_describe(facts);
+    auto_json json_object *description = template_describe(source);
     Members members;
 
     read_members(description, &members, NULL);
 
     Template template = {
-        .version = g_strdup(facts->version),
-        .tenant = g_strdup(facts->tenant),
-        .name = g_strdup(facts->name),
-        .image = g_strdup(facts->image),
-        .description = g_strdup(facts->description),
-        .created_at = facts->created_at,
+        .version = g_strdup(source->version),
+        .tenant = g_strdup(source->tenant),
+        .name = g_strdup(source->name),
+        .image = g_strdup(source->image),
+        .description = g_strdup(source->description),
+        .created_at = source->created_at,
         .resources = members.resources,
         .pool_size = members.pool_size,
         .cwd = g_strdup(members.cwd),
         .has_start = members.start != NULL,
         .starts_at_create = members.start_at != 0,
-        .internal = !facts->tenant && message_bool(description, "internal", false),
+        .internal = !source->tenant && message_bool(description, "internal", false),
         .references = 1,
     };
     return g_memdup2(&template, sizeof template);

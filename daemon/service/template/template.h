@@ -28,7 +28,7 @@ typedef struct {
 
     /* What the description says, or the defaults. */
     Resources resources;
-    int64_t pool_size; /* -1 leaves it to the demand */
+    int64_t pool_size; /* -1 sizes the pool by demand */
     char *cwd;         /* or NULL */
     bool has_start, starts_at_create;
     bool internal; /* hutch uses it for itself, and does not list it */
@@ -36,21 +36,23 @@ typedef struct {
     gint references;
 } Template;
 
-/* Copies the members up to `created_at` from FACTS. */
-Template *template_new(const Template *facts);
+/* Copies the members up to `created_at` from SOURCE, and parses the rest from the description. */
+Template *template_new(const Template *source);
 Template *template_ref(Template *template);
 void template_unref(Template *template);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Template, template_unref)
 
-/* Its description, parsed afresh for the calling thread. */
+/* Returns a newly parsed copy of the description, for the calling thread. */
 json_object *template_describe(const Template *template);
 
-/* Whether SHAPE is the one that its sandboxes have by default. */
+/* Whether RESOURCES are the defaults of its sandboxes. */
 bool template_has_resources(const Template *template, const Resources *resources);
 
-/* Bounds the text and the parsed size of a description, or of what becomes one. WHAT names it. */
+/* Limits the length and the parsed size of a description, or of an object that will become one.
+ * WHAT names it in the error. */
 bool template_check_size(json_object *object, const char *what, GError **error);
 
-/* Checks the members of a description that hutchd acts on. Others are kept, and shown. */
+/* Checks the members of a description that hutchd uses. Other members are stored and shown
+ * unchanged. */
 bool template_check_description(json_object *description, GError **error);

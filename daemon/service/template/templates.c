@@ -16,12 +16,12 @@ static void version_free(void *argument)
 
 Version *templates_insert(Templates *templates, const VersionRow *row)
 {
-    const Template *namesake = built_in_find(templates->built_in, row->name);
+    const Template *built_in_of_name = built_in_find(templates->built_in, row->name);
     Version *version = g_new0(Version, 1);
 
     version->template = template_new(&(Template){row->id, row->tenant, row->name, row->image,
                                                  row->description, .created_at = row->created_at});
-    version->template->internal = namesake && namesake->internal;
+    version->template->internal = built_in_of_name && built_in_of_name->internal;
     version->tags = g_ptr_array_new_with_free_func((GDestroyNotify)tag_row_free);
     g_hash_table_insert(templates->versions, version->template->version, version);
     return version;
@@ -43,7 +43,7 @@ static bool load_rows(Templates *templates, GError **error)
         if (!version)
             continue;
         g_ptr_array_add(version->tags, tag_row_copy(tag));
-        version->proved = true;
+        version->verified = true;
     }
     return true;
 }
@@ -184,7 +184,7 @@ static char *list_tags(const GPtrArray *versions)
     return g_string_free(tags, FALSE);
 }
 
-/* A tenant's name comes first, so that a new built-in template takes nothing from anybody. */
+/* A tenant's own template takes precedence, so that a new built-in template never shadows it. */
 static Template *find_by_name(Templates *templates, const char *scope, const char *text,
                               GError **error)
 {

@@ -2,12 +2,13 @@
  * The catalogue: the built-in templates, which all may use, and each tenant's own. Any thread may
  * call.
  *
- * A tenant's template is a name with tags, each of which points at a version. A version without a
- * tag lasts for as long as a reference, such as a sandbox's, or a snapshot needs it.
+ * A tenant's template is a name with tags, each of which points at a version. An untagged version
+ * is kept for as long as a snapshot needs it or something, such as a sandbox, holds a reference to
+ * it.
  *
  * A SCOPE is a tenant, or NULL for the operator. A REFERENCE is NAME, NAME:TAG or a version's id.
- * The operator's scope has every version, but only the names of its own. Each Template that is
- * returned is a new reference.
+ * The operator can reach every version by its id, but only its own templates by name. Each Template
+ * that is returned is a new reference.
  */
 #pragma once
 
@@ -31,7 +32,7 @@ void templates_close(Templates *templates);
 Template *templates_find(Templates *templates, const char *scope, const char *reference,
                          GError **error);
 
-/* What a sandbox's or snapshot's row names, or NULL if this host does not have it. */
+/* Returns the template that a sandbox's or snapshot's row names, or NULL if this host lacks it. */
 Template *templates_find_version(Templates *templates, const char *name, const char *version);
 
 /* An array that holds a reference to each version, untagged ones too: first the built-in ones, and
@@ -45,27 +46,27 @@ GPtrArray *templates_tags_of(Templates *templates, const Template *template);
 char *templates_image_path(const Templates *templates, const Template *template);
 int64_t templates_image_bytes(const Templates *templates, const Template *template);
 
-/* The tenant's images, each once. */
+/* Returns the size of the tenant's images, counting a shared image once. */
 int64_t templates_stored_bytes(Templates *templates, const char *tenant);
 
-/* Whether the tenant could give a template this NAME or NAME:TAG. Ask before a long build. */
+/* Checks that the tenant may give a template this NAME or NAME:TAG. Call it before a long build. */
 bool templates_check_name(Templates *templates, const char *scope, const char *reference,
                           GError **error);
 
 /*
- * Adds a version without a tag: see sandboxes_publish_template(). The file at IMAGE_PATH is linked
- * or copied. If that very file and the same description are a version of NAME already, returns it.
+ * Adds an untagged version. The file at IMAGE_PATH is linked or copied. If NAME already has a
+ * version with the same file and description, returns that version.
  */
 Template *templates_add(Templates *templates, const char *scope, const char *name,
                         const char *image_path, json_object *description, GError **error);
 
-/* Lets a version that templates_add() returned be tagged. */
+/* Marks a version from templates_add() as known to start, so that it can be tagged. */
 void templates_mark_verified(Templates *templates, const Template *template);
 
 /* Checks the number and the spelling of TAGS, which may be NULL. */
 bool templates_check_tags(const char *const *tags, GError **error);
 
-/* Points all of TAGS at TEMPLATE, or none. BUILD, which may be NULL, is the build that asks. */
+/* Points TAGS at TEMPLATE atomically. BUILD, which may be NULL, is the build that sets them. */
 bool templates_tag(Templates *templates, const Actor *actor, Template *template,
                    const char *const *tags, const char *build, GError **error);
 
@@ -76,5 +77,5 @@ bool templates_remove(Templates *templates, const Actor *actor, const char *scop
 /* CHANGED(context) is called after tags have changed, with no lock held. Set it before serving. */
 void templates_watch(Templates *templates, void (*changed)(void *context), void *context);
 
-/* Removes the versions that nothing needs, and returns an array that holds them. */
+/* Removes the versions that nothing needs, and returns them in an array. */
 GPtrArray *templates_collect(Templates *templates);

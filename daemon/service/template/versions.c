@@ -1,4 +1,4 @@
-/* How versions and their images come into the catalogue, and go. */
+/* Adds versions and their images to the catalogue, and removes them. */
 #include "daemon/service/template/private.h"
 
 #include <sys/stat.h>
@@ -43,12 +43,12 @@ static bool is_same(const Template *template, const VersionRow *row)
            g_str_equal(template->description, row->description);
 }
 
-/* A version of the tenant's whose image is the file at PATH: one like ROW, if there is any. */
-static Template *find_twin(Templates *templates, const VersionRow *row, const char *path)
+/* Finds a version of the tenant whose image is the file at PATH. Prefers one that matches ROW. */
+static Template *find_same_image(Templates *templates, const VersionRow *row, const char *path)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&templates->lock);
     g_autoptr(GPtrArray) versions = templates_select(templates, row->tenant, NULL);
-    Template *twin = NULL;
+    Template *existing = NULL;
     struct stat file;
 
     if (stat(path, &file) < 0)
@@ -58,10 +58,10 @@ static Template *find_twin(Templates *templates, const VersionRow *row, const ch
         struct stat image = image_status(templates, template);
 
         if (image.st_dev == file.st_dev && image.st_ino == file.st_ino &&
-            (!twin || is_same(template, row)))
-            twin = template;
+            (!existing || is_same(template, row)))
+            existing = template;
     }
-    return twin ? template_ref(twin) : NULL;
+    return existing ? template_ref(existing) : NULL;
 }
 
 static Template *record(Templates *templates, const VersionRow *row, GError **error)
@@ -84,16 +84,16 @@ Template *templates_add(Templates *templates, const char *scope, const char *nam
         .description = (char *)message_text(description, NULL),
         .created_at = g_get_real_time() / 1000,
     };
-    g_autoptr(Template) twin = find_twin(templates, &row, image_path);
+    g_autoptr(Template) existing = find_same_image(templates, &row, image_path);
 
-    if (twin && is_same(twin, &row))
-        return g_steal_pointer(&twin);
+    if (existing && is_same(existing, &row))
+        return g_steal_pointer(&existing);
 
     g_autofree char *image =
-        twin ? g_strdup(twin->image)
-             : hypervisor_add_image(templates->hypervisor, image_path, false, error);
+        existing ? g_strdup(existing->image)
+                 : hypervisor_add_image(templates->hypervisor, image_path, false, error);
     Template *template = (row.image = image) ? record(templates, &row, error) : NULL;
-    if (!template && image && !twin)
+    if (!template && image && !existing)
         hypervisor_remove_image(templates->hypervisor, image);
     return template;
 }
@@ -108,7 +108,8 @@ static bool is_image_in_use(Templates *templates, const Template *gone)
     return false;
 }
 
-/* New references are made under the lock or from other references, so a count of 1 stays. */
+/* References are taken only under the lock or from another reference, so a count of 1 cannot
+ * rise. */
 static GPtrArray *select_unreferenced(Templates *templates)
 {
     GPtrArray *unreferenced = g_ptr_array_new();
@@ -132,17 +133,18 @@ static Template *drop(Templates *templates, Version *version)
     return template;
 }
 
-/* Whoever stores a snapshot holds a reference, so the references are counted first. */
+/* A caller that stores a snapshot holds a reference, so references are checked before the
+ * database. */
 GPtrArray *templates_collect(Templates *templates)
 {
     GPtrArray *collected = g_ptr_array_new_with_free_func((GDestroyNotify)template_unref);
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&templates->lock);
     g_autoptr(GPtrArray) unreferenced = select_unreferenced(templates);
-    g_autoptr(GPtrArray) loose =
-        unreferenced->len > 0 ? store_loose_versions(templates->store, NULL) : NULL;
+    g_autoptr(GPtrArray) untagged =
+        unreferenced->len > 0 ? store_unused_versions(templates->store, NULL) : NULL;
 
-    for (guint i = 0; loose && i < loose->len; i++) {
-        const VersionRow *row = loose->pdata[i];
+    for (guint i = 0; untagged && i < untagged->len; i++) {
+        const VersionRow *row = untagged->pdata[i];
         Version *version = templates_with_id(templates, NULL, row->id);
 
         if (g_ptr_array_find(unreferenced, version, NULL) &&

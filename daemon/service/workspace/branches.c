@@ -1,9 +1,9 @@
 /*
- * The register of a workspace's branches.
+ * The registry of a workspace's branches.
  *
- * A branch exists once refs/branches/ID.json does. Its versions after the first are in the folder
- * beside that, which is made for the second. So a fork writes one small file, whatever the
- * workspace holds.
+ * A branch exists once refs/branches/ID.json does. Its later versions are in the folder beside that
+ * file, which is created for the second version. So a fork writes one small file, however large the
+ * workspace is.
  */
 #include "daemon/service/workspace/branches.h"
 
@@ -42,21 +42,21 @@ static char *file_of(const Workspace *branch)
     return g_strconcat(branch->versions, SUFFIX, NULL);
 }
 
-static void write_point(json_object *stored, const char *member, const Point *point)
+static void write_version_ref(json_object *stored, const char *member, const VersionRef *ref)
 {
     json_object *object = message_add_object(stored, member);
 
-    message_set_int(object, "version", point->number);
-    message_set_string(object, "commit", git_oid_tostr_s(&point->commit));
+    message_set_int(object, "version", ref->number);
+    message_set_string(object, "commit", git_oid_tostr_s(&ref->commit));
 }
 
-static Point read_point(json_object *stored, const char *member)
+static VersionRef read_version_ref(json_object *stored, const char *member)
 {
     json_object *object = message_member(stored, member, json_type_object);
-    Point point = {.number = message_int(object, "version", NEVER_KEPT)};
+    VersionRef ref = {.number = message_int(object, "version", NEVER_KEPT)};
 
-    git_oid_fromstrp(&point.commit, message_string(object, "commit", "0"));
-    return point;
+    git_oid_fromstrp(&ref.commit, message_string(object, "commit", "0"));
+    return ref;
 }
 
 bool branch_store(const Workspace *workspace, GError **error)
@@ -69,12 +69,12 @@ bool branch_store(const Workspace *workspace, GError **error)
 
     message_set_int(stored, "created_at", branch->created_at);
     message_set_int(stored, "salt", branch->salt);
-    write_point(stored, "start", &branch->start);
-    write_point(stored, "kept", &branch->kept);
+    write_version_ref(stored, "start", &branch->start);
+    write_version_ref(stored, "kept", &branch->kept);
     return files_replace_json(file, stored, error);
 }
 
-/* Takes the texts of BRANCH. */
+/* Takes ownership of BRANCH's strings. */
 static Workspace *branch_new(Workspace *main, Branch branch)
 {
     Workspace *workspace = g_atomic_rc_box_new0(Workspace);
@@ -114,14 +114,15 @@ static bool load(Workspace *main, const char *file, GError **error)
         .parent_branch = g_strdup(message_string(stored, "parent_branch", NULL)),
         .created_at = message_int(stored, "created_at", 0),
         .salt = message_int(stored, "salt", 0),
-        .start = read_point(stored, "start"),
-        .kept = read_point(stored, "kept"),
+        .start = read_version_ref(stored, "start"),
+        .kept = read_version_ref(stored, "kept"),
     };
     g_hash_table_insert(main->branches, branch.id, branch_new(main, branch));
     return true;
 }
 
-/* Whatever is neither a branch's file nor its folder was being written or removed. */
+/* An entry that is neither a branch's file nor its folder is left over from a crash, and is
+ * removed. */
 bool branches_load(Workspace *main, GError **error)
 {
     g_autofree char *folder = folder_of(main);
@@ -225,7 +226,7 @@ json_object *workspace_describe_branch(Workspace *workspace, const Author *calle
     return reply;
 }
 
-/* The file goes first, since a crash must not leave a branch that lacks its versions. */
+/* The file is removed first, so that a crash cannot leave a branch without its versions. */
 bool branches_remove(Workspace *main, const GPtrArray *branches, GError **error)
 {
     g_autofree char *folder = folder_of(main);
@@ -249,14 +250,15 @@ bool branches_remove(Workspace *main, const GPtrArray *branches, GError **error)
 
 void workspace_discard_branch(Workspace *branch)
 {
-    g_autoptr(GMutexLocker) writing = g_mutex_locker_new(&branch->main->writing);
+    g_autoptr(GMutexLocker) write_lock = g_mutex_locker_new(&branch->main->write_lock);
     g_autoptr(GPtrArray) one = g_ptr_array_new();
 
     g_ptr_array_add(one, branch);
     branches_remove(branch->main, one, NULL);
 }
 
-/* Branches without changes count against no quota, so they may not pile up for ever. */
+/* Branches without changes count against no quota, so they are swept to keep their number
+ * bounded. */
 static void sweep_if_due(Workspace *main)
 {
     g_mutex_lock(&main->lock);
@@ -284,7 +286,7 @@ static bool store_new(const Workspace *branch, GError **error)
            branch_store(branch, error);
 }
 
-/* The view keeps pruning away until the branch is in the register. */
+/* The open view blocks pruning until the branch is registered. */
 Workspace *workspace_make_branch(Workspace *from, int64_t version, const char *parent,
                                  const Author *author, GError **error)
 {

@@ -5,7 +5,7 @@
 #include <inttypes.h>
 #include <sys/stat.h>
 
-/* What comes back is new to whatever was built from it since. */
+/* Restored files get the current time, so that build tools see them as changed. */
 static void refresh_times(GPtrArray *differences)
 {
     int64_t now_ns = g_get_real_time() * 1000;
@@ -14,7 +14,7 @@ static void refresh_times(GPtrArray *differences)
         ((Difference *)differences->pdata[i])->after.modified_ns = now_ns;
 }
 
-/* Version 0 has nothing, so to go back to it is to delete. */
+/* Version 0 is empty, so restoring a path from it deletes the path. */
 static int64_t go_back(Revision *revision, int64_t number, const char *path, const char *cause,
                        GError **error)
 {

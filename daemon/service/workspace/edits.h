@@ -1,25 +1,25 @@
 /*
- * Changes to a workspace that need no sandbox. Each makes at most one version, all of it or none,
- * and returns the newest version's number, or -1. Paths are clean: see names_clean_path().
+ * Changes to a workspace that need no sandbox. Each is atomic, makes at most one version, and
+ * returns the newest version's number, or -1. Paths must be clean: see names_clean_path().
  */
 #pragma once
 
 #include "daemon/service/workspace/view.h"
 
-/* Makes PATH, and all beneath it, what it was at an earlier version. */
+/* Restores PATH, and everything beneath it, from an earlier version. */
 int64_t workspace_roll_back(Workspace *workspace, const Author *author, int64_t version,
                             const char *path, GError **error);
 
 typedef struct {
-    bool deletes;     /* whatever the archive lacks */
-    bool is_checkout; /* of an export: names are spelled for git, and .git is git's own */
+    bool deletes;     /* removes the files that the archive lacks */
+    bool is_checkout; /* a git checkout of an export: names are unescaped, and .git is skipped */
 } ImportOptions;
 
-/* Lays a tar archive, which may be compressed, over the workspace. */
+/* Imports a tar archive, which may be compressed, on top of the workspace's files. */
 int64_t workspace_import(Workspace *workspace, const Author *author, ImportOptions how,
                          ByteSource source, void *context, GError **error);
 
-/* What is negative stays as it is, or gets its default. */
+/* A negative member keeps the present value, or takes the default. */
 typedef struct {
     int64_t mode, uid, gid;
 } Attributes;
@@ -40,6 +40,6 @@ int64_t workspace_make_folder(Workspace *workspace, const Author *author,
 int64_t workspace_set_attributes(Workspace *workspace, const Author *author,
                                  const WriteOptions *placing, GError **error);
 
-/* With all beneath it. */
+/* Deletes PATH and everything beneath it. */
 int64_t workspace_delete(Workspace *workspace, const Author *author, const char *path,
                          GError **error);

@@ -1,4 +1,4 @@
-/* A workspace as others read it: a tar archive of one version, or a plain git repository. */
+/* Exports a workspace as a tar archive of one version, or as a plain git repository. */
 #include "common/files.h"
 #include "daemon/service/workspace/names.h"
 #include "daemon/service/workspace/private.h"
@@ -20,26 +20,26 @@ typedef struct archive_entry ArchiveEntry;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Archive, archive_write_free)
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ArchiveEntry, archive_entry_free)
 
-/* Carries the sink's own error past an archiver. After one, nothing more gets through, so a failed
- * archive has no end. */
+/* Carries the sink's GError past the archiver. After an error nothing more is written, so a failed
+ * archive has no end marker. */
 typedef struct {
     ByteSink sink;
     void *context;
     GError *failure;
-} Outlet;
+} ArchiveSink;
 
-static int pour(const void *data, size_t length, void *context)
+static int write_to_sink(const void *data, size_t length, void *context)
 {
-    Outlet *outlet = context;
+    ArchiveSink *output = context;
 
-    return !outlet->failure && outlet->sink(data, length, outlet->context, &outlet->failure) ? 0
+    return !output->failure && output->sink(data, length, output->context, &output->failure) ? 0
                                                                                              : -EIO;
 }
 
-static la_ssize_t pour_block(Archive *archive G_GNUC_UNUSED, void *outlet, const void *data,
-                             size_t length)
+static la_ssize_t write_block(Archive *archive G_GNUC_UNUSED, void *output, const void *data,
+                              size_t length)
 {
-    return pour(data, length, outlet) < 0 ? -1 : (la_ssize_t)length;
+    return write_to_sink(data, length, output) < 0 ? -1 : (la_ssize_t)length;
 }
 
 static bool fail_archive(Archive *archive, GError **error)
@@ -84,38 +84,39 @@ static bool write_entries(View *view, const GPtrArray *listing, Archive *archive
     return archive_write_close(archive) == ARCHIVE_OK || fail_archive(archive, error);
 }
 
-/* Before the first byte, since a caller may keep what it has got and hang up. */
-static void announce(View *view, const char *form)
+/* The event is emitted before the first byte, because a caller may hang up and keep what it has
+ * received. */
+static void emit_exported(View *view, const char *form)
 {
     workspace_emit(view->workspace, view->author, "workspace.exported",
                    event_details("as", form, NULL));
 }
 
-static bool finish(Outlet *outlet, GError **error)
+static bool finish(ArchiveSink *output, GError **error)
 {
-    if (outlet->failure)
-        g_propagate_error(error, outlet->failure);
-    return !outlet->failure;
+    if (output->failure)
+        g_propagate_error(error, output->failure);
+    return !output->failure;
 }
 
 bool view_export_files(View *view, const Version *version, ByteSink sink, void *context,
                        GError **error)
 {
     g_autoptr(GPtrArray) listing = view_compare(view, NULL, version, "", ANY_DEPTH, error);
-    Outlet outlet = {sink, context, NULL};
+    ArchiveSink output = {sink, context, NULL};
     g_autoptr(Archive) archive = archive_write_new();
     g_autoptr(GError) cause = NULL;
 
     if (!listing)
         return false;
-    announce(view, "files");
+    emit_exported(view, "files");
     archive_write_set_format_gnutar(archive);
     archive_write_set_bytes_per_block(archive, 64 * 1024);
     archive_write_set_bytes_in_last_block(archive, 1);
-    archive_write_open(archive, &outlet, NULL, pour_block, NULL);
-    if (!write_entries(view, listing, archive, &cause) && !outlet.failure)
-        outlet.failure = g_steal_pointer(&cause);
-    return finish(&outlet, error);
+    archive_write_open(archive, &output, NULL, write_block, NULL);
+    if (!write_entries(view, listing, archive, &cause) && !output.failure)
+        output.failure = g_steal_pointer(&cause);
+    return finish(&output, error);
 }
 
 /* The repository that is being made. It shares its blobs with the workspace's. */
@@ -123,24 +124,24 @@ typedef struct {
     View *view;
     const char *directory;
     Objects *objects;
-    GHashTable *converted; /* by a hash of a folder's id and path, the id of its plain tree */
+    GHashTable *converted; /* each folder's plain git tree, by a hash of its id and path */
     GHashTable *shared;
     int cancel_fd;
     int64_t room, unchecked;
     GError *failure;
 } Export;
 
-/* A tenant that is out of room can still take its history away, before it prunes. */
+/* A tenant that is over its quota can still export its history before it prunes. */
 static int64_t room_for(Workspace *workspace)
 {
     Workspaces *owner = workspace->owner;
     g_autoptr(GError) why = NULL;
-    int64_t left = owner->room_left(workspace->tenant, NULL, &why, owner->context);
+    int64_t left = owner->free_space(workspace->tenant, NULL, &why, owner->context);
 
     return MAX(left, 0) + workspace_stored_bytes(workspace) + EXPORT_ALLOWANCE;
 }
 
-/* Accounts for what has been written, and sets the failure if that must be the last. */
+/* Accounts for the bytes written, and sets `failure` if the export must stop. */
 static void charge(Export *export, int64_t bytes)
 {
     struct pollfd caller = {.fd = export->cancel_fd, .events = POLLRDHUP};
@@ -153,20 +154,20 @@ static void charge(Export *export, int64_t bytes)
         fail(&export->failure, ERROR_QUOTA,
              "there is no room to make a repository of all these versions: prune some, or export "
              "the files of one");
-    } else if ((export->unchecked += bytes) >= BYTES_BETWEEN_LOOKS) {
+    } else if ((export->unchecked += bytes) >= SPACE_CHECK_BYTES) {
         export->unchecked = 0;
         workspaces_check_room(export->view->workspace->owner, "", NULL, 0, &export->failure);
     }
 }
 
-static void add_emptiness(Export *export, git_treebuilder *builder)
+static void add_empty_marker(Export *export, git_treebuilder *builder)
 {
     git_oid id;
 
     if (objects_note(export->objects,
                      git_blob_create_from_buffer(&id, objects_repository(export->objects), "", 0)))
-        objects_note(export->objects, git_treebuilder_insert(NULL, builder, NAME_OF_EMPTINESS, &id,
-                                                             GIT_FILEMODE_BLOB));
+        objects_note(export->objects, git_treebuilder_insert(NULL, builder, EMPTY_FOLDER_MARKER,
+                                                             &id, GIT_FILEMODE_BLOB));
 }
 
 static git_oid convert(Export *export, const char *path, const Node *folder);
@@ -207,14 +208,14 @@ static git_oid convert(Export *export, const char *path, const Node *folder)
             add_member(export, builder, inner, &member->after);
     }
     if (*path && git_treebuilder_entrycount(builder) == 0)
-        add_emptiness(export, builder);
+        add_empty_marker(export, builder);
     objects_note(export->objects, git_treebuilder_write(&id, builder));
     charge(export, bytes);
     g_hash_table_insert(export->converted, g_steal_pointer(&key), g_memdup2(&id, sizeof id));
     return id;
 }
 
-/* A user's text stays on its line, so that it cannot pass for a trailer. */
+/* A user's text is kept on one line, so that it cannot forge a trailer. */
 static void add_line(GString *message, const char *label, const char *text)
 {
     g_autofree char *valid = g_utf8_make_valid(text, -1);
@@ -306,7 +307,7 @@ static bool make_repository(View *view, const char *directory, Objects *objects,
 bool view_export_repository(View *view, int cancel_fd, ByteSink sink, void *context, GError **error)
 {
     g_autofree char *directory = workspaces_make_scratch(view->workspace->owner, error);
-    Outlet outlet = {sink, context, NULL};
+    ArchiveSink output = {sink, context, NULL};
     TreeError problem;
 
     if (!directory)
@@ -315,10 +316,10 @@ bool view_export_repository(View *view, int cancel_fd, ByteSink sink, void *cont
     g_autoptr(Objects) objects = objects_open(directory);
     g_autofree char *loose = files_path(directory, "objects");
     objects_stage_in(objects, loose);
-    announce(view, "repository");
-    if (make_repository(view, directory, objects, cancel_fd, &outlet.failure) &&
-        tree_pack(directory, ".", pour, &outlet, &problem) < 0 && !outlet.failure)
-        fail(&outlet.failure, ERROR_FAILED, "%s", problem.message);
+    emit_exported(view, "repository");
+    if (make_repository(view, directory, objects, cancel_fd, &output.failure) &&
+        tree_pack(directory, ".", write_to_sink, &output, &problem) < 0 && !output.failure)
+        fail(&output.failure, ERROR_FAILED, "%s", problem.message);
     files_remove(directory);
-    return finish(&outlet, error);
+    return finish(&output, error);
 }

@@ -4,22 +4,22 @@
 #include <string.h>
 
 enum {
-    MOST_UNSPLIT = 512,
+    MAX_UNSHARDED = 512,
     SHARD_BITS = 6,
     SHARDS = 1 << SHARD_BITS,
-    DEEPEST_SHARD = 4,
+    MAX_SHARD_LEVEL = 4,
 };
 
 typedef struct {
     Node node;
-    Folder *inside; /* once it has been entered */
+    Folder *inside; /* set once the folder has been opened */
 } Member;
 
 /* A whole folder, or a shard of one. Once loaded, it has members or shards, never both. */
 struct Folder {
     Objects *objects;
     git_oid id;
-    unsigned level; /* of sharding */
+    unsigned level; /* the depth of sharding */
     bool altered;
     GHashTable *members; /* by name */
     Folder **shards;
@@ -73,11 +73,11 @@ static uint64_t hash_bytes(const void *data, size_t length)
 
 uint64_t node_token(const Node *node)
 {
-    uint32_t essence[4 + GIT_OID_RAWSZ / 4] = {node->kind, node->mode, node->uid, node->gid};
+    uint32_t fields[4 + GIT_OID_RAWSZ / 4] = {node->kind, node->mode, node->uid, node->gid};
     git_oid id = node->kind == NODE_FOLDER ? (git_oid){0} : node->id;
 
-    memcpy(essence + 4, &id, GIT_OID_RAWSZ);
-    return node->kind == NODE_NONE ? 0 : hash_bytes(essence, sizeof essence) | 1;
+    memcpy(fields + 4, &id, GIT_OID_RAWSZ);
+    return node->kind == NODE_NONE ? 0 : hash_bytes(fields, sizeof fields) | 1;
 }
 
 static Folder *folder_new(Objects *objects, git_oid id, unsigned level)
@@ -112,7 +112,7 @@ static void make_shards(Folder *folder)
         folder->shards[i] = folder_new(folder->objects, (git_oid){0}, folder->level + 1);
 }
 
-/* Steps over the number and the sign after it. */
+/* Parses a number, and skips the separator after it. */
 static int64_t read_number(const char **text, unsigned base)
 {
     char *end;
@@ -191,7 +191,7 @@ static Folder *enter(Objects *objects, Member *member)
     return member ? member->inside : NULL;
 }
 
-/* The shard in which the last name of PATH belongs, or NULL if a folder above that is missing. */
+/* Returns the shard for the last component of PATH, or NULL if a parent folder is missing. */
 static Folder *reach(Folder *folder, const char *path, bool alters)
 {
     for (const char *slash; folder && (slash = strchr(path, '/')); path = slash + 1) {
@@ -307,7 +307,7 @@ git_oid folder_write(Folder *root)
     if ((!root->altered && !git_oid_is_zero(&root->id)) ||
         !objects_note(objects, git_treebuilder_new(&builder, objects_repository(objects), NULL)))
         return root->id;
-    if (g_hash_table_size(load(root)->members) > MOST_UNSPLIT && root->level < DEEPEST_SHARD) {
+    if (g_hash_table_size(load(root)->members) > MAX_UNSHARDED && root->level < MAX_SHARD_LEVEL) {
         make_shards(root);
         g_hash_table_foreach_steal(root->members, move_to_shard, root);
     }
@@ -382,7 +382,7 @@ void differences_add(GPtrArray *differences, const char *name, Node before, Node
     g_ptr_array_add(differences, g_memdup2(&difference, sizeof difference));
 }
 
-/* Notes each member of FOLDER that OTHER does not have just so. */
+/* Adds each member of FOLDER that is missing or different in OTHER. */
 static void gather(Folder *folder, Folder *other, bool is_after, GPtrArray *found)
 {
     GHashTableIter next;

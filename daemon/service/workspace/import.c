@@ -1,4 +1,4 @@
-/* Reads a tar archive into a revision. Nothing of it is ever unpacked. */
+/* Reads a tar archive into a revision. The archive is never unpacked on the host. */
 #include "daemon/service/workspace/edits.h"
 #include "daemon/service/workspace/names.h"
 #include "daemon/service/workspace/private.h"
@@ -10,22 +10,24 @@
 #include <sys/stat.h>
 
 enum {
-    /* libarchive keeps a header in memory, however long: gzip's, and tar's with its sparse map. */
+    /* libarchive keeps a header in memory, however long it is. That includes gzip's, and tar's with
+     * its sparse map. */
     MAX_HEADER = 4 * 1024 * 1024,
     MAGIC_LENGTH = 4,
 };
 
-/* Two readers in a row, so that what passes between them can be counted. */
+/* The decompressor and the tar reader are separate, so that the bytes between them can be
+ * counted. */
 typedef struct {
     Revision *revision;
     ImportOptions how;
-    struct archive *expander, *archive;
-    GByteArray *start; /* read ahead, to tell the compression */
+    struct archive *decompressor, *archive;
+    GByteArray *start; /* read ahead to detect the compression */
     bool has_started;
-    int64_t may_read, may_expand;
+    int64_t may_read, may_decompress;
     ByteSource source;
     void *context;
-    GError *failure;  /* on its way past libarchive */
+    GError *failure;  /* carried past libarchive */
     GHashTable *tree; /* the archive's Nodes, by path */
     char chunk[64 * 1024];
 } Import;
@@ -33,7 +35,7 @@ typedef struct {
 static void import_free(Import *import)
 {
     archive_read_free(import->archive);
-    archive_read_free(import->expander);
+    archive_read_free(import->decompressor);
     g_byte_array_unref(import->start);
     g_hash_table_unref(import->tree);
     g_clear_error(&import->failure);
@@ -43,8 +45,8 @@ static void import_free(Import *import)
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Import, import_free)
 
-/* Passes on a block of LENGTH bytes, or a failure, while *LEFT lasts. */
-static la_ssize_t ration(Import *import, int64_t *left, la_ssize_t length)
+/* Returns LENGTH and subtracts it from *LEFT. Fails once *LEFT is used up. */
+static la_ssize_t limit_read(Import *import, int64_t *left, la_ssize_t length)
 {
     if (*left < 0 && !import->failure)
         fail(&import->failure, ERROR_TOO_LARGE, "the archive has a header of over %d MB",
@@ -61,26 +63,27 @@ static la_ssize_t read_block(struct archive *archive G_GNUC_UNUSED, void *contex
     if (import->failure)
         return -1;
     if (import->has_started)
-        return ration(import, &import->may_read,
-                      import->source(data, import->context, &import->failure));
+        return limit_read(import, &import->may_read,
+                          import->source(data, import->context, &import->failure));
     import->has_started = true;
     *data = import->start->data;
     return import->start->len;
 }
 
-static la_ssize_t expand_block(struct archive *archive G_GNUC_UNUSED, void *context,
-                               const void **data)
+static la_ssize_t decompress_block(struct archive *archive G_GNUC_UNUSED, void *context,
+                                   const void **data)
 {
     Import *import = context;
     size_t length = 0;
 
     import->may_read = MAX_HEADER;
-    if (archive_read_data_block(import->expander, data, &length, &(la_int64_t){0}) < ARCHIVE_OK)
+    if (archive_read_data_block(import->decompressor, data, &length, &(la_int64_t){0}) < ARCHIVE_OK)
         return -1;
-    return ration(import, &import->may_expand, length);
+    return limit_read(import, &import->may_decompress, length);
 }
 
-/* Left to itself, libarchive would undo one compression within another, where nothing counts. */
+/* The filter is chosen here because libarchive would also undo nested compression, whose output
+ * nothing counts. */
 static int filter_for(const uint8_t magic[MAGIC_LENGTH])
 {
     if (memcmp(magic, "\x1f\x8b\x08", 3) == 0)
@@ -91,7 +94,7 @@ static int filter_for(const uint8_t magic[MAGIC_LENGTH])
     return ARCHIVE_FILTER_NONE;
 }
 
-static bool open_expander(Import *import)
+static bool open_decompressor(Import *import)
 {
     struct archive_entry *entry;
 
@@ -103,18 +106,18 @@ static bool open_expander(Import *import)
             return false;
         g_byte_array_append(import->start, data, length);
     }
-    archive_read_support_format_raw(import->expander);
-    return archive_read_append_filter(import->expander, filter_for(import->start->data)) ==
+    archive_read_support_format_raw(import->decompressor);
+    return archive_read_append_filter(import->decompressor, filter_for(import->start->data)) ==
                ARCHIVE_OK &&
-           archive_read_open(import->expander, import, NULL, read_block, NULL) == ARCHIVE_OK &&
-           archive_read_next_header(import->expander, &entry) == ARCHIVE_OK;
+           archive_read_open(import->decompressor, import, NULL, read_block, NULL) == ARCHIVE_OK &&
+           archive_read_next_header(import->decompressor, &entry) == ARCHIVE_OK;
 }
 
 static bool fail_reading(Import *import, GError **error)
 {
     if (!import->failure)
         return fail(error, ERROR_INVALID, "this is no whole tar archive: %s",
-                    archive_error_string(import->expander) ?: archive_error_string(import->archive) ?: "it is truncated");
+                    archive_error_string(import->decompressor) ?: archive_error_string(import->archive) ?: "it is truncated");
     g_propagate_error(error, g_error_copy(import->failure));
     return false;
 }
@@ -138,7 +141,7 @@ static gssize read_text(const void **data, void *context, GError **error G_GNUC_
     return length;
 }
 
-/* "" for what is not part of the workspace. */
+/* Returns "" for an entry that is not part of the workspace. */
 static char *path_of(const Import *import, const char *name, GError **error)
 {
     g_autofree char *path = names_clean_path(name, error);
@@ -151,7 +154,7 @@ static char *path_of(const Import *import, const char *name, GError **error)
         g_autofree char *spelled = *part;
 
         *part = names_from_git(spelled);
-        if (g_str_equal(spelled, ".git") || g_str_equal(spelled, NAME_OF_EMPTINESS))
+        if (g_str_equal(spelled, ".git") || g_str_equal(spelled, EMPTY_FOLDER_MARKER))
             return g_strdup("");
     }
     return g_strjoinv("/", parts);
@@ -215,14 +218,15 @@ static bool read_entry(Import *import, struct archive_entry *entry, GError **err
 
 static int read_header(Import *import, struct archive_entry **entry)
 {
-    import->may_expand = MAX_HEADER;
+    import->may_decompress = MAX_HEADER;
 
     int status = archive_read_next_header(import->archive, entry);
-    import->may_expand = INT64_MAX;
+    import->may_decompress = INT64_MAX;
     return import->failure ? ARCHIVE_FATAL : status;
 }
 
-/* libarchive takes a cut between two entries for the end. A true end has a marker to consume. */
+/* libarchive treats a truncation between two entries as the end. A real end has a marker, which it
+ * consumes. */
 static bool read_archive(Import *import, GError **error)
 {
     struct archive *archive = import->archive;
@@ -230,9 +234,9 @@ static bool read_archive(Import *import, GError **error)
     int status;
 
     archive_read_support_format_tar(archive);
-    import->may_read = import->may_expand = MAX_HEADER;
-    if (!open_expander(import) ||
-        archive_read_open(archive, import, NULL, expand_block, NULL) != ARCHIVE_OK)
+    import->may_read = import->may_decompress = MAX_HEADER;
+    if (!open_decompressor(import) ||
+        archive_read_open(archive, import, NULL, decompress_block, NULL) != ARCHIVE_OK)
         return fail_reading(import, error);
     while ((status = read_header(import, &entry)) == ARCHIVE_OK || status == ARCHIVE_WARN) {
         if (!read_entry(import, entry, error))
@@ -245,7 +249,8 @@ static bool read_archive(Import *import, GError **error)
            fail_reading(import, error);
 }
 
-/* A folder that the archive only implies is emptied of the rest, and then made again. */
+/* A folder that the archive only implies is removed with its other contents, and then created
+ * again. */
 static GPtrArray *plan(Import *import, const Version *newest, GError **error)
 {
     g_autoptr(GPtrArray) present = view_compare(revision_view(import->revision), NULL, newest, "",
@@ -277,7 +282,7 @@ int64_t workspace_import(Workspace *workspace, const Author *author, ImportOptio
 
     import->revision = revision_new(workspace, author);
     import->how = how;
-    import->expander = archive_read_new();
+    import->decompressor = archive_read_new();
     import->archive = archive_read_new();
     import->start = g_byte_array_new();
     import->source = source;

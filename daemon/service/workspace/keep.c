@@ -1,15 +1,15 @@
 /*
- * Merging a branch into main.
+ * Merges a branch into main, for `hutch workspace keep`.
  *
- * Each branch knows the last of its versions that main has been given, by its own keeping or by a
- * descendant's. Only what came after that is merged, so nothing arrives twice.
+ * Each branch records its last version that was merged into main, either directly or through a
+ * descendant. Only later versions are merged, so no change is applied twice.
  */
 #include "daemon/service/workspace/branches.h"
 #include "daemon/service/workspace/notices.h"
 #include "daemon/service/workspace/private.h"
 
-/* The latest version in the history of TIP whose changes main has. */
-static Point find_merge_base(const Workspace *branch, Point tip)
+/* Returns the latest version in the history of TIP whose changes are in main. */
+static VersionRef find_merge_base(const Workspace *branch, VersionRef tip)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&branch->main->lock);
 
@@ -19,8 +19,9 @@ static Point find_merge_base(const Workspace *branch, Point tip)
     return tip;
 }
 
-/* The oldest ancestor is stored first, so a branch that is up to date says the same of them all. */
-static bool note_kept(Workspace *branch, Point tip, GError **error)
+/* The oldest ancestor is stored first, so if a branch's record is up to date, so are those of all
+ * its ancestors. */
+static bool note_kept(Workspace *branch, VersionRef tip, GError **error)
 {
     g_autoptr(GPtrArray) changed = g_ptr_array_new();
 
@@ -39,7 +40,8 @@ static bool note_kept(Workspace *branch, Point tip, GError **error)
     return true;
 }
 
-/* Main's turn lasts until the branches are stored, so only its newest version can be unrecorded. */
+/* Main's write lock is held until the branches are stored, so only its newest version can be
+ * unrecorded. */
 void keep_recover(Workspace *main)
 {
     if (g_hash_table_size(main->branches) == 0)
@@ -56,11 +58,13 @@ void keep_recover(Workspace *main)
 
     g_autoptr(Version) tip = version_load(branch, objects, number);
     g_autoptr(GError) error = NULL;
-    if (!objects_check(objects, &error) || !note_kept(branch, (Point){number, tip->commit}, &error))
+    if (!objects_check(objects, &error) ||
+        !note_kept(branch, (VersionRef){number, tip->commit}, &error))
         g_warning("workspace %s: cannot note that a branch was kept: %s", main->id, error->message);
 }
 
-/* What is hidden from the author counts too: left out now, it would never be kept. */
+/* Paths that are hidden from the author are checked too. If they were skipped now, they would never
+ * be merged. */
 static bool check_rights(Revision *revision, const Version *base, const Version *tip,
                          GError **error)
 {
@@ -74,7 +78,7 @@ static bool check_rights(Revision *revision, const Version *base, const Version 
     for (guint i = 0; changes && i < changes->len; i++) {
         const char *path = ((Difference *)changes->pdata[i])->name;
 
-        if (difference_leads_on(changes, i))
+        if (difference_has_children(changes, i))
             continue;
         if (rights_at(view->rights, path) == RIGHT_NONE)
             return fail(error, ERROR_DENIED, "the branch changes what is hidden from the key %s",
@@ -93,22 +97,22 @@ int64_t workspace_keep(Workspace *branch, const Author *author, json_object *not
 
     g_autoptr(Revision) revision = revision_new(branch->main, author);
     Objects *objects = revision_view(revision)->objects;
-    if (!revision_begin(revision, error) || !workspace_check_kept(branch, error))
+    if (!revision_begin(revision, error) || !workspace_check_exists(branch, error))
         return -1;
 
     g_autoptr(Version) tip = version_load(branch, objects, branch->newest);
-    Point point = {tip->number, tip->commit};
-    g_autoptr(Version) base = version_load_point(objects, find_merge_base(branch, point));
-    g_auto(Notices) met = notices_new(branch->main, author);
+    VersionRef ref = {tip->number, tip->commit};
+    g_autoptr(Version) base = version_load_ref(objects, find_merge_base(branch, ref));
+    g_auto(Notices) collected = notices_new(branch->main, author);
 
     revision_annotate(
         revision, "kept",
         event_with(event_details("branch", branch->branch.id, NULL), "version", tip->number));
     if (!check_rights(revision, base, tip, error) ||
-        !merge_versions(revision, base, tip, MERGE_INCOMING_WINS, notices_add, &met, error) ||
-        !revision_write(revision, "keep", error) || !note_kept(branch, point, error))
+        !merge_versions(revision, base, tip, MERGE_INCOMING_WINS, notices_add, &collected, error) ||
+        !revision_write(revision, "keep", error) || !note_kept(branch, ref, error))
         return -1;
-    notices_report(&met, notices);
+    notices_report(&collected, notices);
     workspace_emit(branch, author, "workspace.kept",
                    event_with(NULL, "version", branch->main->newest));
     return branch->main->newest;

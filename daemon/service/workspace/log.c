@@ -3,7 +3,7 @@
 #include "daemon/service/workspace/private.h"
 
 enum {
-    MOST_CHANGES_SHOWN = 20
+    MAX_CHANGES_SHOWN = 20
 };
 
 static bool agrees(json_object *record, const char *member, const char *wanted)
@@ -62,7 +62,7 @@ static bool consider(View *view, const LogQuery *query, int64_t number, json_obj
     int64_t count = 0;
     g_autoptr(GPtrArray) differences = before
                                            ? view_sample(view, before, version, query->path ?: "",
-                                                         MOST_CHANGES_SHOWN, &count, error)
+                                                         MAX_CHANGES_SHOWN, &count, error)
                                            : NULL;
     if (differences && (differences->len > 0 ||
                         (!*(query->path ?: "") && rights_least(view->rights) != RIGHT_NONE)))

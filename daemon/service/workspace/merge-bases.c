@@ -1,21 +1,22 @@
 /*
- * Finds what each of a guest's changes was made against, by going back through the versions.
+ * Finds the base of each of a guest's changes by searching back through the versions.
  *
- * A version that an exchange has made has an attachment, labelled with the exchange's id. It holds
- * receipts: what the guest offered, wherever the version has something else. A guest that could not
- * take the merged file, say because a program keeps it open, goes on from what it offered.
+ * A version that an exchange made has an attachment, labelled with the exchange's id. It holds
+ * receipts: a receipt is what the guest offered for a path where the version stores something else.
+ * A guest that could not take the merged file, for example because a program keeps it open,
+ * continues from what it offered.
  */
 #include "daemon/service/workspace/merge-private.h"
 
 enum {
-    MOST_VERSIONS_SEARCHED = 10 * 1000,
+    MAX_VERSIONS_SEARCHED = 10 * 1000,
     MAX_SEARCHING_MS = 20 * 1000, /* while other writers wait */
 };
 
 typedef struct {
     Merge *merge;
     GHashTable *wanted;     /* the changes that lack a base, by path */
-    GHashTable *by_receipt; /* those, and all that are in units */
+    GHashTable *by_receipt; /* those changes, and all that are in units */
 } Search;
 
 static char *receipt_name(const Change *change)
@@ -50,7 +51,7 @@ static void set_base(Change *change, Node base, bool is_own)
         change->incoming = base;
 }
 
-/* A guest that cannot name its exchanges may lack the answer to any of its own. */
+/* An older agent does not list its unanswered exchanges, so any exchange of its own may be one. */
 static bool is_unanswered(const Merge *merge, uint64_t id, bool is_own)
 {
     for (guint i = 0; i < merge->unanswered->len; i++)
@@ -59,8 +60,8 @@ static bool is_unanswered(const Merge *merge, uint64_t id, bool is_own)
     return merge->unanswered->len == 0 && is_own;
 }
 
-/* Another's receipt may be that of a fork's parent, or have the same token by chance. So it serves
- * only if the search finds nothing better. */
+/* Another sandbox's receipt may come from a fork's parent, or have the same token by chance. So it
+ * is used only if the search finds nothing better. */
 static void search_receipts(Search *search, const Node *attached, bool unanswered, bool is_own)
 {
     g_autoptr(GPtrArray) receipts =
@@ -126,7 +127,8 @@ static bool search_version(Search *search, int64_t number, GError **error)
     return differences;
 }
 
-/* What the history no longer has may be in the version that the copy stands on. */
+/* A base that is no longer in the history may still be in the version that the guest's copy is
+ * based on. */
 static void search_origin(Search *search)
 {
     const Merge *merge = search->merge;
@@ -175,13 +177,14 @@ bool merge_find_bases(Merge *merge, GError **error)
     Deadline deadline = deadline_after(MAX_SEARCHING_MS);
     const View *view = merge->view;
     int64_t last =
-        MAX(MAX(view->oldest, view_start(view) + 1), view->newest - MOST_VERSIONS_SEARCHED);
+        MAX(MAX(view->oldest, view_start(view) + 1), view->newest - MAX_VERSIONS_SEARCHED);
 
     list_wanted(&search);
     for (int64_t number = view->newest; number >= last && g_hash_table_size(wanted); number--) {
         if (!merge_check_time(merge, error) || !search_version(&search, number, error))
             return false;
-        /* A change with no base is a conflict. One with too old a base could append twice. */
+        /* On a timeout, the remaining changes get no base and become conflicts. A base that is too
+         * old could append twice. */
         if (deadline_remaining(deadline) == 0)
             return objects_check(view->objects, error);
     }

@@ -5,7 +5,7 @@ typedef struct {
     Merge *merge;
     const DeltaSink *sink;
     Units *units;
-    GHashTable *by_unit; /* arrays of the steps that have yet to be sent, in order */
+    GHashTable *by_unit; /* for each unit, its unsent steps in order */
     GError **error;
 } Sender;
 
@@ -47,7 +47,7 @@ static bool removes(const Difference *step)
     return step->after.kind == NODE_NONE;
 }
 
-/* What goes is sent first, each folder after its contents. */
+/* Removals are sent first, each folder after its contents. */
 static bool send_in_order(Sender *sender, const GPtrArray *steps, typeof(send_step) *send)
 {
     for (guint i = steps->len; i-- > 0;)
@@ -67,7 +67,7 @@ static bool send_unit(Sender *sender, const Unit *unit, const GPtrArray *steps)
     return send_in_order(sender, steps, send_step) && send_mark(sender, DELTA_UNIT_END, NULL, 0);
 }
 
-/* A unit goes in the place of its first step that writes, so that its folder is there. */
+/* A unit is sent at the position of its first write, so that its parent folder exists. */
 static bool send_step_or_unit(Sender *sender, const Difference *step)
 {
     const Unit *unit = units_find(sender->units, step->name);
@@ -78,7 +78,7 @@ static bool send_step_or_unit(Sender *sender, const Difference *step)
     return !steps || step != steps->pdata[0] || send_unit(sender, unit, steps);
 }
 
-/* Lists each unit's steps, and moves to the front the one in whose place they are sent. */
+/* Groups the steps by unit, and moves to the front the step at whose position the unit is sent. */
 static void group_by_unit(Sender *sender, const GPtrArray *steps)
 {
     for (guint i = 0; i < steps->len; i++) {
@@ -95,8 +95,9 @@ static void group_by_unit(Sender *sender, const GPtrArray *steps)
     }
 }
 
-/* The token of what the guest has, if a later merge can find that, or else the one that it gave. */
-static uint64_t token_to_go_on_from(const Merge *merge, const Change *change, const Node *result)
+/* Returns the token of the guest's present contents if a later merge can find them, and otherwise
+ * the token that the guest sent. */
+static uint64_t next_base_token(const Merge *merge, const Change *change, const Node *result)
 {
     if (change->is_denied || change->is_unchanged)
         return change->token;
@@ -106,11 +107,11 @@ static uint64_t token_to_go_on_from(const Merge *merge, const Change *change, co
                                                                   : change->token;
 }
 
-/* A guest that cannot take a step, because the file is open or has changed again, must not be left
- * with a token that is older than its last offer. */
+/* A guest may be unable to apply a step, because the file is open or has changed again. It must not
+ * be left with a token that is older than its last offer. */
 static bool answer(Sender *sender, const Change *change, Node result, GPtrArray *steps)
 {
-    uint64_t token = token_to_go_on_from(sender->merge, change, &result);
+    uint64_t token = next_base_token(sender->merge, change, &result);
     bool is_there = change->is_unchanged ? token == node_token(&result)
                                          : node_equal(&change->incoming, &result);
     bool is_kept = is_there && !change->is_denied && result.kind != NODE_NONE;
@@ -166,6 +167,6 @@ bool merge_catch_up(Merge *merge, const DeltaSink *sink, CatchUpResult *catch_up
     if (!news)
         return false;
     *catch_up = (CatchUpResult){newest->number, view_stamp(view, newest->number),
-                                state_of(view->newest, view->regrants)};
+                                state_of(view->newest, view->grant_changes)};
     return (origin || send_mark(&sender, DELTA_WHOLE, NULL, 0)) && send_all(&sender, newest, news);
 }

@@ -1,11 +1,11 @@
-/* What becomes of a change at one path, once its base is known. */
+/* Applies the change at one path, once its base is known. */
 #include "daemon/service/workspace/merge-private.h"
 
 #include <inttypes.h>
 #include <limits.h>
 
 enum {
-    MOST_NOTICES = 50
+    MAX_NOTICES = 50
 };
 
 bool nodes_alike(const Node *a, const Node *b)
@@ -37,7 +37,7 @@ void merge_init(Merge *merge, Revision *revision, MergeMode mode)
         .revision = revision,
         .view = revision_view(revision),
         .mode = mode,
-        .comparing = DEADLINE_NEVER,
+        .compare_deadline = DEADLINE_NEVER,
         .changes = g_tree_new_full(compare_paths, NULL, g_free, g_free),
         .copies = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
         .last_attempt = 1,
@@ -77,9 +77,9 @@ bool merge_check_time(const Merge *merge, GError **error)
 static void report(Merge *merge, const char *kind, const char *path, const char *copy,
                    const char *what)
 {
-    if (merge->notices->len >= MOST_NOTICES) {
-        merge->untold++;
-        merge->has_untold_conflict |= g_str_equal(kind, "conflict");
+    if (merge->notices->len >= MAX_NOTICES) {
+        merge->omitted_notices++;
+        merge->has_omitted_conflict |= g_str_equal(kind, "conflict");
         return;
     }
 
@@ -88,14 +88,15 @@ static void report(Merge *merge, const char *kind, const char *path, const char 
     g_array_append_val(merge->notices, notice);
 }
 
-void merge_tell(Merge *merge, NoticeSink notify, void *context)
+void merge_send_notices(Merge *merge, NoticeSink notify, void *context)
 {
-    g_autofree char *rest = g_strdup_printf("and %" PRId64 " more such paths", merge->untold);
+    g_autofree char *rest =
+        g_strdup_printf("and %" PRId64 " more such paths", merge->omitted_notices);
 
     for (guint i = 0; i < merge->notices->len; i++)
         notify(&g_array_index(merge->notices, Notice, i), context);
-    if (merge->untold)
-        notify(&(Notice){merge->has_untold_conflict ? "conflict" : "denied", .message = rest},
+    if (merge->omitted_notices)
+        notify(&(Notice){merge->has_omitted_conflict ? "conflict" : "denied", .message = rest},
                context);
 }
 
@@ -105,8 +106,8 @@ void merge_report_conflict(Merge *merge, const char *path, const char *copy, con
     report(merge, "conflict", path, copy, what);
 }
 
-/* A free name beside PATH, with room for a side file's ending. Long names are cut, and so may be
- * alike: no number is tried twice. */
+/* Returns an unused name beside PATH, with room for a side file's suffix. Long names are truncated
+ * and may then collide, so no number is tried twice. */
 static char *name_copy(Merge *merge, const char *path)
 {
     size_t longest = basename(path) - path + NAME_MAX - strlen("-journal");
@@ -141,8 +142,7 @@ static bool put_copy(Merge *merge, const char *path, size_t length, Node node, c
     return revision_put(merge->revision, place, node, error);
 }
 
-static bool put_incoming_aside(Merge *merge, const char *path, size_t length, Node node,
-                               GError **error)
+static bool copy_incoming(Merge *merge, const char *path, size_t length, Node node, GError **error)
 {
     if (merge->mode != MERGE_UNDO)
         return put_copy(merge, path, length, node,
@@ -151,14 +151,15 @@ static bool put_incoming_aside(Merge *merge, const char *path, size_t length, No
     return true;
 }
 
-bool merge_put_aside(Merge *merge, const char *path, size_t length, Node node, GError **error)
+bool merge_put_conflict_copy(Merge *merge, const char *path, size_t length, Node node,
+                             GError **error)
 {
-    size_t obstacle = revision_find_obstacle(merge->revision, path);
+    size_t file_ancestor = revision_find_file_ancestor(merge->revision, path);
 
-    if (obstacle && obstacle < length)
-        return put_incoming_aside(merge, path, obstacle, node, error);
+    if (file_ancestor && file_ancestor < length)
+        return copy_incoming(merge, path, file_ancestor, node, error);
     if (merge->mode != MERGE_INCOMING_WINS)
-        return put_incoming_aside(merge, path, length, node, error);
+        return copy_incoming(merge, path, length, node, error);
     return put_copy(merge, path, length, node, "it was changed elsewhere too. That one is now ",
                     error);
 }
@@ -169,10 +170,10 @@ static bool take_conflict(Merge *merge, const Change *change, Node present, GErr
 
     if (merge->mode == MERGE_INCOMING_WINS && present.kind != NODE_FOLDER &&
         change->incoming.kind != NODE_FOLDER)
-        return merge_put_aside(merge, path, strlen(path), present, error) &&
+        return merge_put_conflict_copy(merge, path, strlen(path), present, error) &&
                revision_put(merge->revision, path, change->incoming, error);
     if (change->incoming.kind != NODE_NONE)
-        return put_incoming_aside(merge, path, strlen(path), change->incoming, error);
+        return copy_incoming(merge, path, strlen(path), change->incoming, error);
     merge_report_conflict(merge, path, NULL, "it was changed elsewhere, so it was not removed");
     return true;
 }
@@ -209,7 +210,7 @@ static bool take_write_to_removed(Merge *merge, const Change *change, GError **e
     bool is_quiet = change->incoming.kind == NODE_FOLDER;
 
     if (merge->mode == MERGE_UNDO)
-        return is_quiet || put_incoming_aside(merge, change->path, 0, change->incoming, error);
+        return is_quiet || copy_incoming(merge, change->path, 0, change->incoming, error);
     if (!is_quiet)
         merge_report_conflict(merge, change->path, NULL,
                               "it was removed elsewhere, and this change brings it back");
@@ -220,11 +221,11 @@ static bool take_write(Merge *merge, const Change *change, GError **error)
 {
     const char *path = change->path;
     Node present = revision_get(merge->revision, path);
-    size_t obstacle = revision_find_obstacle(merge->revision, path);
+    size_t file_ancestor = revision_find_file_ancestor(merge->revision, path);
     bool is_folder = change->incoming.kind == NODE_FOLDER;
 
-    if (obstacle)
-        return put_incoming_aside(merge, path, obstacle, change->incoming, error);
+    if (file_ancestor)
+        return copy_incoming(merge, path, file_ancestor, change->incoming, error);
     if (is_uncontended(change, &present) &&
         (is_folder || !revision_holds_anything(merge->revision, path)))
         return revision_put(merge->revision, path, change->incoming, error);
@@ -245,8 +246,8 @@ static bool leads_to_allowed_write(Merge *merge, const char *path)
     return false;
 }
 
-/* A folder that was made only to hold what may be written is no offence, and nor is the removal of
- * what the copy never had. */
+/* Two denials are not reported: a folder that was made only to hold writable paths, and the removal
+ * of a path that the copy never had. */
 static void report_denial(Merge *merge, const Change *change)
 {
     NodeKind kind = change->incoming.kind;

@@ -1,4 +1,4 @@
-/* Everything for which a merge reads files, and the bounds on that. */
+/* The parts of a merge that read file contents, and their size and time limits. */
 #include "daemon/service/workspace/merge-digests.h"
 #include "daemon/service/workspace/merge-private.h"
 #include "daemon/service/workspace/merge-text.h"
@@ -8,15 +8,15 @@ enum {
     MAX_COMPARING_MS = 20 * 1000,        /* for all files, while other writers wait */
 };
 
-/* A file that is not there has no bytes. */
+/* A missing file counts as empty. */
 static bool may_read(Merge *merge, const Node *nodes, size_t count)
 {
-    if (merge->comparing == DEADLINE_NEVER)
-        merge->comparing = deadline_after(MAX_COMPARING_MS);
+    if (merge->compare_deadline == DEADLINE_NEVER)
+        merge->compare_deadline = deadline_after(MAX_COMPARING_MS);
     for (const Node *node = nodes; node < nodes + count; node++)
         if (node->kind > NODE_FILE || node->size > MAX_READ_BYTES)
             return false;
-    return deadline_remaining(merge->comparing) != 0;
+    return deadline_remaining(merge->compare_deadline) != 0;
 }
 
 /* An array of GBytes. */
@@ -25,7 +25,7 @@ static GPtrArray *read_files(Merge *merge, const Node *nodes, size_t count, GErr
     g_autoptr(GPtrArray) files = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
 
     for (const Node *node = nodes; node < nodes + count; node++) {
-        if (node->size > BYTES_BETWEEN_LOOKS &&
+        if (node->size > SPACE_CHECK_BYTES &&
             !workspaces_check_room(merge->view->workspace->owner, "", merge->view->author->sandbox,
                                    node->size, error))
             return NULL;
@@ -46,14 +46,14 @@ typedef struct {
     size_t offset;
 } Joiner;
 
-/* libgit2 takes no more than an int can count. */
+/* The pieces are split because libgit2 takes lengths as an int. */
 static gssize join_pieces(const void **data, void *context, GError **error G_GNUC_UNUSED)
 {
     for (Joiner *joiner = context; joiner->next < joiner->pieces->len;
          joiner->next++, joiner->offset = 0) {
         size_t size;
         const char *piece = g_bytes_get_data(joiner->pieces->pdata[joiner->next], &size);
-        size_t count = MIN(size - joiner->offset, BYTES_BETWEEN_LOOKS);
+        size_t count = MIN(size - joiner->offset, SPACE_CHECK_BYTES);
 
         if (count > 0) {
             *data = piece + joiner->offset;
@@ -93,7 +93,7 @@ static bool merge_texts(Merge *merge, const Change *change, Node *merged, bool *
         .base = texts->pdata[0],
         .incoming = texts->pdata[1],
         .present = texts->pdata[2],
-        .written = text_guess_written(change->path, merge->commands),
+        .written = text_guess_write_pattern(change->path, merge->commands),
         .is_undo = merge->mode == MERGE_UNDO,
     });
     *is_merged = pieces;
@@ -105,7 +105,7 @@ static bool has_contents_of(const Node *node, const Node *other)
     return node->kind == other->kind && git_oid_equal(&node->id, &other->id);
 }
 
-/* To undo the making of a file leaves the lines that others have added to it. */
+/* Undoing a file's creation keeps the lines that others have added to it. */
 bool merge_files(Merge *merge, const Change *change, Node present, Node *merged, bool *is_merged,
                  GError **error)
 {
@@ -123,7 +123,7 @@ bool merge_files(Merge *merge, const Change *change, Node present, Node *merged,
     return *is_merged || merge_texts(merge, change, merged, is_merged, error);
 }
 
-/* Returns false if that side's is not known. */
+/* Returns false if the node on that side is unknown. */
 static bool node_on(Merge *merge, const char *path, Side side, Node *node)
 {
     const Change *change = side == SIDE_PRESENT ? NULL : g_tree_lookup(merge->changes, path);
@@ -138,7 +138,7 @@ static bool node_on(Merge *merge, const char *path, Side side, Node *node)
     return !is_base || change->has_base;
 }
 
-/* Sets *DIGEST, if it can tell. */
+/* Sets *DIGEST if the digest can be computed. */
 static bool digest_database(Merge *merge, const char *path, Side side, char **digest,
                             GError **error)
 {
@@ -185,7 +185,7 @@ static bool compare_digests(Merge *merge, typeof(digest_index) *digest, const ch
     return true;
 }
 
-/* Whether PATH holds no data, or none that its unit's digest leaves out. */
+/* Whether PATH can be ignored, because it holds no data or the unit's digest covers it. */
 static bool is_accounted_for(const Unit *unit, const char *path)
 {
     static const char *const in_folders[] = {"index.lock", "lock.mdb", NULL};

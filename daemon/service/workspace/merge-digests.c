@@ -47,14 +47,14 @@ static bool is_size(uint32_t size, uint32_t least)
     return size >= least && size <= MAX_PAGE && (size & (size - 1)) == 0;
 }
 
-/* What a side file lays over the database. */
+/* The pages of a side file that override the database's. */
 typedef struct {
-    size_t page_size;  /* 0 if it says nothing */
+    size_t page_size;  /* 0 if the side file has no effect */
     size_t count;      /* of the database's pages */
     GHashTable *pages; /* by number, from 1 */
 } Overlay;
 
-/* Adds to the running SUM, and says whether that is now the one at EXPECTED, if that is given. */
+/* Adds DATA to the running SUM. If EXPECTED is given, returns whether the sum now matches it. */
 static bool sum_wal(uint32_t sum[2], const uint8_t *data, size_t size, bool is_big_endian,
                     const uint8_t *expected)
 {
@@ -66,7 +66,7 @@ static bool sum_wal(uint32_t sum[2], const uint8_t *data, size_t size, bool is_b
     return !expected || (sum[0] == big_endian(expected) && sum[1] == big_endian(expected + 4));
 }
 
-/* Returns false if it is no log of SQLite's. */
+/* Returns false if the file is not an SQLite write-ahead log. */
 static bool read_wal(Span wal, Overlay *overlay)
 {
     const uint8_t *header = span_at(wal, 0, WAL_HEADER), *frame;
@@ -113,7 +113,8 @@ static bool read_journal_record(const uint8_t *record, uint32_t nonce, Overlay *
     return true;
 }
 
-/* Likewise. One that SQLite has no use for begins with a zero. */
+/* Returns false if the file is not an SQLite journal. A journal that SQLite has invalidated begins
+ * with a zero. */
 static bool read_journal(Span journal, Overlay *overlay)
 {
     const uint8_t *header = journal_header_at(journal, 0);
@@ -155,8 +156,8 @@ char *digest_sqlite(GBytes *database, GBytes *wal, GBytes *journal)
     return g_strdup(g_checksum_get_string(sum));
 }
 
-/* Adds the entry at OFFSET to SUM, and returns its size, or 0. In version 4 a name begins with a
- * number of seven bits to the byte, and has no padding. */
+/* Adds the entry at OFFSET to SUM, and returns its size, or 0. In version 4, a name begins with a
+ * variable-length integer and has no padding. */
 static size_t sum_index_entry(GChecksum *sum, Span index, size_t offset, uint32_t version)
 {
     const uint8_t *entry = span_at(index, offset, ENTRY_FLAGS + 4), *byte;

@@ -1,14 +1,15 @@
 /*
- * Digests of what files mean, for those that a mere reader rewrites. The bytes are hostile. Each
- * function takes linear time, and returns a text that the caller frees, or NULL if it cannot tell.
+ * Digests of the logical contents of files that are rewritten even by a reader. The input is
+ * untrusted. Each function takes linear time, and returns a string that the caller frees, or NULL
+ * if the input cannot be parsed.
  */
 #pragma once
 
 #include <glib.h>
 
-/* Of the pages that SQLite would read. A checkpoint does not change it, and nor does rolling back a
- * hot journal. A file that is not there has no bytes. */
+/* Digests the pages that SQLite would read, so neither a checkpoint nor the rollback of a hot
+ * journal changes the result. Pass a missing file as empty. */
 char *digest_sqlite(GBytes *database, GBytes *wal, GBytes *journal);
 
-/* Of what git's index has staged, without the file times that `git status` refreshes. */
+/* Digests what git's index has staged, without the file times that `git status` refreshes. */
 char *digest_git_index(GBytes *index);

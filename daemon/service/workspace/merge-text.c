@@ -11,7 +11,7 @@ enum {
 
 static const struct {
     const char *pattern;
-    Written written;
+    WritePattern written;
 } by_name[] = {
     {"*.log", WRITTEN_AS_LOG},       {"log", WRITTEN_AS_LOG},
     {"*_history", WRITTEN_AS_LOG},   {"nohup.out", WRITTEN_AS_LOG},
@@ -33,7 +33,7 @@ static bool opens(const char *command, const char *name, const char *redirection
     return g_regex_match_simple(pattern, command, G_REGEX_RAW, 0);
 }
 
-Written text_guess_written(const char *path, const char *command)
+WritePattern text_guess_write_pattern(const char *path, const char *command)
 {
     const char *name = basename(path);
 
@@ -85,7 +85,7 @@ static bool has_more_lines(Text text, size_t count)
     return text.size > 0;
 }
 
-/* Whether TEXT is BASE with lines put in. */
+/* Whether TEXT is BASE with only insertions. */
 static bool only_gained(Text text, Text base)
 {
     while (base.size && text.size) {
@@ -105,7 +105,8 @@ static GPtrArray *pieces_of(GBytes *first)
     return pieces;
 }
 
-/* ONTO, and what GROWN has past BASE. Whole lines go before one that is still being written. */
+/* Returns ONTO followed by what GROWN has after BASE. Complete lines are inserted before an
+ * unfinished last line. */
 static GPtrArray *append(GBytes *onto, GBytes *grown, Text base)
 {
     Text text = text_of(onto), added = text_of(grown);
@@ -122,7 +123,7 @@ static GPtrArray *append(GBytes *onto, GBytes *grown, Text base)
     return pieces;
 }
 
-/* Two who fetch one data set, or make one edit, have not appended. */
+/* Two sides that downloaded the same data set, or made the same edit, have not both appended. */
 static bool is_copy(const TextMerge *merge, Text copy, Text of)
 {
     if (g_bytes_get_size(merge->base) == 0)

@@ -1,31 +1,33 @@
-/* Merges two changes to one text. It knows nothing of workspaces. */
+/* A three-way merge of text. It does not depend on workspaces. */
 #pragma once
 
 #include <glib.h>
 #include <stdbool.h>
 
 /*
- * How a file is believed to be written. Bytes alone cannot tell two who append the same line from
- * two who make the same edit, or two who start a log from two who each write a new file, and the
- * guest's kernel does not report O_APPEND. Each of these allows what the one before it does.
+ * A guess at how programs write a file. The bytes do not show whether two writers appended the same
+ * line or made the same edit, nor whether they both started a log or both wrote a new file, and the
+ * guest's kernel does not report O_APPEND. Each pattern allows everything that the previous one
+ * does.
  */
 typedef enum {
     WRITTEN_WHOLE,      /* nothing but git's merge applies */
-    WRITTEN_SOMEHOW,    /* different lines that both add at the end all stay */
-    WRITTEN_AS_LIST,    /* and so do equal ones */
-    WRITTEN_AS_RECORDS, /* also in a new file, unless one side is a copy of the other */
-    WRITTEN_AS_LOG,     /* whatever is added at the end stays */
-} Written;
+    WRITTEN_SOMEHOW,    /* different lines that both sides append are all kept */
+    WRITTEN_AS_LIST,    /* equal appended lines are kept too */
+    WRITTEN_AS_RECORDS, /* also in a new file, unless the sides are copies */
+    WRITTEN_AS_LOG,     /* everything that is appended is kept */
+} WritePattern;
 
-/* Judges by the file's name, and by what COMMAND, which may be NULL, says it does to that name. */
-Written text_guess_written(const char *path, const char *command);
+/* Guesses from the file's name, and from how COMMAND, which may be NULL, opens that name. */
+WritePattern text_guess_write_pattern(const char *path, const char *command);
 
 typedef struct {
     GBytes *base, *incoming, *present;
-    Written written;
+    WritePattern written;
     bool is_undo;
 } TextMerge;
 
-/* The merged text, as an array of GBytes to be joined, or NULL for a conflict. Appends take linear
- * time and no memory. Other changes conflict if the text is too large to compare quickly. */
+/* Returns the merged text as an array of GBytes to concatenate, or NULL for a conflict. Appends
+ * take linear time and no extra memory. Other changes conflict if the text is too large to compare
+ * quickly. */
 GPtrArray *text_merge(const TextMerge *merge);

@@ -1,9 +1,9 @@
-/* What becomes of the changes to a unit: all of one side stays at its path. */
+/* Resolves the changes to a unit. One side stays at the unit's path as a whole. */
 #include "daemon/service/workspace/merge-private.h"
 #include "daemon/service/workspace/names.h"
 
 enum {
-    MOST_ASKED_BYTES = 16 * 1024 /* of paths. Past that, the guest is asked for everything. */
+    MAX_ASKED_BYTES = 16 * 1024 /* of paths; beyond that, the guest is asked for everything */
 };
 
 static bool was_resent(const Merge *merge, const char *path)
@@ -17,7 +17,8 @@ static bool was_resent(const Merge *merge, const char *path)
     return false;
 }
 
-/* Returns false if there is nothing more to be had. */
+/* Asks the guest to resend the whole unit. Returns false if that is impossible or was done
+ * already. */
 static bool ask_for_all(Merge *merge, const Unit *unit)
 {
     size_t length;
@@ -27,7 +28,7 @@ static bool ask_for_all(Merge *merge, const Unit *unit)
     for (char **root = unit->roots; *root; root++)
         json_object_array_add(merge->resent, json_object_new_string(*root));
     message_text(merge->resent, &length);
-    if (length > MOST_ASKED_BYTES) {
+    if (length > MAX_ASKED_BYTES) {
         json_object_array_del_idx(merge->resent, 0, json_object_array_length(merge->resent));
         json_object_array_add(merge->resent, json_object_new_string(""));
     }
@@ -78,8 +79,8 @@ static bool imply_changes(Merge *merge, Units *units, GHashTable *wanted, GError
     return differences;
 }
 
-/* Without an origin, the offers must be the whole of each unit. A guest that cannot be asked for
- * that is taken to be up to date wherever it offers nothing. */
+/* Without an origin, the guest must offer each unit whole. An older agent cannot be asked for that,
+ * so it is assumed to be up to date wherever it offers nothing. */
 static bool complete(Merge *merge, Units *units, const GPtrArray *gathered, GHashTable *wanted,
                      GError **error)
 {
@@ -118,17 +119,17 @@ GPtrArray *merge_gather_units(Merge *merge, Units *units, GError **error)
     return g_steal_pointer(&gathered);
 }
 
-/* How the sides of a unit stand to each other. */
+/* How the two sides of a unit compare. */
 typedef struct {
     bool is_changed;   /* by the incoming side */
     bool is_contended; /* someone else has changed it too */
-    bool is_repeat;    /* it has been put aside already, just so */
-    bool is_known;     /* all of the incoming side is */
-} Standing;
+    bool is_repeat;    /* the same contents already became a conflict copy */
+    bool is_known;     /* the whole incoming side is known */
+} UnitStatus;
 
-static Standing assess(Merge *merge, const GPtrArray *members)
+static UnitStatus assess(Merge *merge, const GPtrArray *members)
 {
-    Standing standing = {.is_known = true};
+    UnitStatus status = {.is_known = true};
     bool has_repeat = false, has_fresh_write = false;
 
     for (guint i = 0; i < members->len; i++) {
@@ -138,19 +139,20 @@ static Standing assess(Merge *merge, const GPtrArray *members)
         bool is_changed =
             !is_idle && !(change->has_base && nodes_alike(&change->incoming, &change->base));
 
-        standing.is_changed |= is_changed;
-        standing.is_contended |=
+        status.is_changed |= is_changed;
+        status.is_contended |=
             !change->has_base || !(change->is_own || nodes_alike(&change->base, &present));
-        standing.is_known &= change->has_base || !change->is_unchanged;
+        status.is_known &= change->has_base || !change->is_unchanged;
         has_repeat |= change->is_repeat;
         has_fresh_write |= is_changed && !change->is_repeat && change->incoming.kind != NODE_NONE &&
                            !nodes_alike(&change->incoming, &present);
     }
-    standing.is_repeat = has_repeat && !has_fresh_write;
-    return standing;
+    status.is_repeat = has_repeat && !has_fresh_write;
+    return status;
 }
 
-/* Leaves it to merge_apply(), with nothing in its way. */
+/* Rebases the members on the present side, so that merge_apply() applies them without a
+ * conflict. */
 static void take_incoming(Merge *merge, const GPtrArray *members)
 {
     for (guint i = 0; i < members->len; i++) {
@@ -180,8 +182,8 @@ static void list_present(Merge *merge, const char *path, Node node, Side side, G
     }
 }
 
-/* All that one side has of the unit, by path. Where there is no change, the sides are the same. Its
- * trees are written already: they are the version's own, or imply_changes() has seen to that. */
+/* Lists all files of the unit on one side, by path. Where there is no change, the sides are the
+ * same. Its trees are already written, either as the version's own or by imply_changes(). */
 static GPtrArray *list_side(Merge *merge, const Unit *unit, const GPtrArray *members, Side side)
 {
     GPtrArray *files = differences_new();
@@ -198,14 +200,15 @@ static GPtrArray *list_side(Merge *merge, const Unit *unit, const GPtrArray *mem
     return files;
 }
 
-/* What the key may not write is no work of its own, and its copy would be refused. */
+/* Paths that the key may not write are skipped. They are not its work, and their copies would be
+ * refused. */
 static bool copy_side(Merge *merge, const Unit *unit, const GPtrArray *files, GError **error)
 {
     for (guint i = 0; i < files->len; i++) {
         const Difference *file = files->pdata[i];
 
         if (merge_may_write(merge, file->name) &&
-            !merge_put_aside(merge, file->name, strlen(unit->path), file->after, error))
+            !merge_put_conflict_copy(merge, file->name, strlen(unit->path), file->after, error))
             return false;
     }
     return true;
@@ -232,7 +235,8 @@ static bool settle_conflict(Merge *merge, const Unit *unit, const GPtrArray *mem
     return copy_side(merge, unit, present, error);
 }
 
-/* A side that has only been read gives way, and so does one that has come to the same. */
+/* A side that was only read is discarded, and so is an incoming side that equals the present
+ * one. */
 static bool settle(Merge *merge, const Unit *unit, GError **error)
 {
     static const struct {
@@ -244,17 +248,17 @@ static bool settle(Merge *merge, const Unit *unit, GError **error)
         {SIDE_INCOMING, SIDE_PRESENT, false},
     };
     g_autoptr(GPtrArray) members = list_members(merge, unit);
-    Standing standing = assess(merge, members);
+    UnitStatus status = assess(merge, members);
 
     for (guint i = 0; i < members->len; i++)
         ((Change *)members->pdata[i])->is_settled = true;
-    if (!standing.is_changed || standing.is_repeat)
+    if (!status.is_changed || status.is_repeat)
         return true;
-    if (!standing.is_contended) {
+    if (!status.is_contended) {
         take_incoming(merge, members);
         return true;
     }
-    if (!standing.is_known && ask_for_all(merge, unit))
+    if (!status.is_known && ask_for_all(merge, unit))
         return true;
     for (size_t i = 0; i < G_N_ELEMENTS(agreements); i++) {
         bool is_same;

@@ -1,4 +1,4 @@
-/* Which files make sense only together. */
+/* Detects units: sets of files that are valid only together. */
 #include "daemon/service/workspace/merge-private.h"
 
 #include <fnmatch.h>
@@ -22,7 +22,7 @@ static const char *const folder_markers[][2] = {
 struct Units {
     Merge *merge;
     Folder *root, *origin;
-    GHashTable *by_folder; /* the unit, or NULL, of what each folder holds */
+    GHashTable *by_folder; /* the unit that each folder's contents belong to, or NULL */
     GHashTable *found;     /* by path */
 };
 
@@ -57,7 +57,7 @@ void units_free(Units *units)
     g_free(units);
 }
 
-/* What some side has at PATH, the incoming one first. */
+/* Returns the node at PATH on any side, preferring the incoming one. */
 static Node look_up(Units *units, const char *path)
 {
     const Change *change = g_tree_lookup(units->merge->changes, path);
@@ -84,8 +84,8 @@ static Unit *unit_at(Units *units, const char *path, bool is_folder)
 
     g_autoptr(GStrvBuilder) roots = g_strv_builder_new();
     g_strv_builder_add(roots, path);
-    for (size_t i = 0; !is_folder && i < G_N_ELEMENTS(side_endings); i++) {
-        g_autofree char *side = g_strconcat(path, side_endings[i], NULL);
+    for (size_t i = 0; !is_folder && i < G_N_ELEMENTS(side_suffixes); i++) {
+        g_autofree char *side = g_strconcat(path, side_suffixes[i], NULL);
 
         if (delta_path_is_valid(side) && look_up(units, side).kind != NODE_FOLDER)
             g_strv_builder_add(roots, side);
@@ -117,7 +117,7 @@ static const Unit *find_above(Units *units, const char *path)
     return folder ? find_in_folder(units, folder) : NULL;
 }
 
-/* The outermost counts. */
+/* If unit folders are nested, the outermost one is the unit. */
 static const Unit *find_in_folder(Units *units, const char *path)
 {
     const Unit *unit;
@@ -131,16 +131,17 @@ static const Unit *find_in_folder(Units *units, const char *path)
     return unit;
 }
 
-/* Whole pages that are no text, whatever the name and even if encrypted, or a new database that has
- * only side files yet. Another file that passes for one loses nothing, as it cannot be merged. */
+/* A database is a binary file of whole pages, whatever its name and even if it is encrypted, or an
+ * empty file that has side files. A false match is harmless, because a binary file cannot be merged
+ * anyway. */
 static bool is_database(Units *units, const char *path)
 {
     Node node = look_up(units, path);
 
     if (node.kind != NODE_FILE || node.size % SMALLEST_PAGE)
         return false;
-    for (size_t i = 0; node.size == 0 && i < G_N_ELEMENTS(side_endings); i++)
-        if (exists(units, path, side_endings[i], ""))
+    for (size_t i = 0; node.size == 0 && i < G_N_ELEMENTS(side_suffixes); i++)
+        if (exists(units, path, side_suffixes[i], ""))
             return true;
     return node.size > 0 && objects_blob_is_binary(units->merge->view->objects, &node.id);
 }
@@ -153,9 +154,9 @@ const Unit *units_find(Units *units, const char *path)
     const Unit *above = find_above(units, path);
     if (above)
         return above;
-    for (size_t i = 0; i < G_N_ELEMENTS(side_endings); i++) {
-        g_autofree char *stem = g_str_has_suffix(path, side_endings[i])
-                                    ? g_strndup(path, strlen(path) - strlen(side_endings[i]))
+    for (size_t i = 0; i < G_N_ELEMENTS(side_suffixes); i++) {
+        g_autofree char *stem = g_str_has_suffix(path, side_suffixes[i])
+                                    ? g_strndup(path, strlen(path) - strlen(side_suffixes[i]))
                                     : NULL;
 
         if (stem && *basename(stem) && is_database(units, stem))

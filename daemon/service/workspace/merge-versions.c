@@ -2,7 +2,7 @@
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Merge, merge_clear)
 
-/* What is brought in is new to whatever has been built in the meantime. */
+/* Merged files get the current time, so that build tools see them as changed. */
 static void add_changes(Merge *merge, const GPtrArray *differences)
 {
     int64_t now_ns = g_get_real_time() * 1000;
@@ -40,6 +40,6 @@ bool merge_versions(Revision *revision, const Version *from, const Version *to, 
     if (!gathered || !merge_settle_units(&merge, gathered, error) || !merge_apply(&merge, error))
         return false;
     if (notify)
-        merge_tell(&merge, notify, context);
+        merge_send_notices(&merge, notify, context);
     return true;
 }

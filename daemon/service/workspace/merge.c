@@ -1,7 +1,7 @@
 #include "daemon/service/workspace/merge-private.h"
 
 enum {
-    MOST_UNANSWERED = 1024
+    MAX_UNANSWERED = 1024
 };
 
 static char *list_commands(const Author *author)
@@ -82,7 +82,7 @@ bool merge_take(Merge *merge, const Delta *delta, ByteSource source, void *conte
     case DELTA_HELD:
         return take_offer(merge, delta, NODE_NONE, source, context, error);
     case DELTA_UNANSWERED:
-        if (merge->unanswered->len < MOST_UNANSWERED)
+        if (merge->unanswered->len < MAX_UNANSWERED)
             g_array_append_val(merge->unanswered, delta->token);
         return true;
     case DELTA_END:
@@ -93,8 +93,8 @@ bool merge_take(Merge *merge, const Delta *delta, ByteSource source, void *conte
     }
 }
 
-/* Grants may have changed while the offers arrived. A guest that cannot name its exchanges asks
- * about a path by removing it with no token, so what it offers as it was is no change. */
+/* Grants may have changed while the offers arrived. An older agent asks about a path by offering
+ * its removal with no token, so an offer that equals its token is not a change. */
 static void review_offers(Merge *merge)
 {
     for (GTreeNode *at = g_tree_node_first(merge->changes); at; at = g_tree_node_next(at)) {
@@ -144,7 +144,7 @@ bool merge_commit(Merge *merge, const char *cause, const _Atomic Deadline *limit
     if (revision_commit(merge->revision, cause, error) < 0)
         return false;
     merge->has_version = merge->view->newest > before;
-    merge_tell(merge, merge->notify, merge->context);
+    merge_send_notices(merge, merge->notify, merge->context);
     return true;
 }
 

@@ -1,16 +1,17 @@
 /*
- * What becomes of the changes that a sandbox has made to its copy, and what that copy needs in
- * order to be the newest version again. A merge belongs to one thread.
+ * Merges the changes that a sandbox has made to its copy of a workspace, and computes the deltas
+ * that bring the copy up to the newest version. A merge belongs to one thread.
  *
- * Each change comes with the token of what it was made against, its base. If the workspace still
- * has that, the change is taken. If someone else has been there first, texts are merged, and
- * otherwise theirs stays and this one is put beside it. A database with its side files, or a
- * repository, is a unit: all of it is taken or put aside. A guest that lies about a token gains
- * nothing that it could not get by writing.
+ * Each change carries the token of its base, which is the state that it was made against. If the
+ * workspace still has that base, the change is applied. If someone else changed the path first,
+ * text files are merged. For other files, the earlier change stays and this one is saved beside it
+ * as a conflict copy. A database with its side files, or a repository, is a unit, which is applied
+ * or copied as a whole. A guest that lies about a token gains nothing that it could not get by
+ * writing.
  *
- * An exchange can be cut after its commit, and the guest then offers its changes again with the old
- * tokens. So each exchange has an id, which its version records, and a guest names the exchanges
- * whose answers it lacks. What it offered in those is the true base.
+ * An exchange can be interrupted after its commit, and the guest then offers its changes again with
+ * the old tokens. So each exchange has an id, which its version records, and a guest lists the
+ * exchanges whose answers it never received. What it offered in those exchanges is the real base.
  */
 #pragma once
 
@@ -20,43 +21,44 @@
 
 typedef struct Merge Merge;
 
-/* AUTHOR must outlast the merge. NOTIFY hears only of what has been committed. */
+/* AUTHOR must outlive the merge. NOTIFY is called only after a commit. */
 Merge *merge_new(Workspace *workspace, const Author *author, bool read_only, NoticeSink notify,
                  void *context);
 void merge_free(Merge *merge);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Merge, merge_free)
 
-/* For the guest. It is positive. */
+/* Returns the exchange's id for the guest. It is positive. */
 int64_t merge_id(const Merge *merge);
 
-/* Takes each of the guest's deltas, and its end. SOURCE yields the contents, which are not read for
- * a forbidden write. */
+/* Call this for each of the guest's deltas, including DELTA_END. SOURCE yields the contents, which
+ * are not read if the write is forbidden. */
 bool merge_take(Merge *merge, const Delta *delta, ByteSource source, void *context, GError **error);
 
 /*
- * Makes a version of the offers, if they change anything. It gives up once *LIMIT has passed.
+ * Commits the offered changes as a version, if they change anything. Gives up once *LIMIT has
+ * passed.
  *
- * RESENT is an array of the paths beneath which the guest was asked to offer everything. If the
- * rest of a unit cannot be told from the history, its paths are added, and the commit fails. The
- * second function then says so, and a new exchange must ask for those too.
+ * RESENT is an array of the paths beneath which the guest was asked to send every file. If the rest
+ * of a unit cannot be recovered from the history, its paths are added to RESENT and the commit
+ * fails. merge_needs_more() then returns true, and a new exchange must ask for those paths too.
  */
 bool merge_commit(Merge *merge, const char *cause, const _Atomic Deadline *limit,
                   json_object *resent, GError **error);
 bool merge_needs_more(const Merge *merge);
 
-/* The version that a copy is brought to. */
+/* The version to which a guest's copy was updated. */
 typedef struct {
     int64_t version;
-    uint64_t stamp; /* by which the copy will be known */
-    uint64_t state; /* as workspace_state() had it */
+    uint64_t stamp; /* identifies the copy's version in the next exchange */
+    uint64_t state; /* the value of workspace_state() at that version */
 } CatchUpResult;
 
 typedef struct {
     bool (*send)(const Delta *delta, void *context, GError **error);
-    ByteSink write; /* the last delta's contents */
+    ByteSink write; /* takes the last delta's contents */
     void *context;
 } DeltaSink;
 
-/* After the commit, sends all the host's deltas but their end. */
+/* After the commit, sends all of the host's deltas except DELTA_END. */
 bool merge_catch_up(Merge *merge, const DeltaSink *sink, CatchUpResult *catch_up, GError **error);

@@ -31,20 +31,21 @@ char *names_join(const char *folder, const char *name)
     return g_strconcat(folder, *folder && *name ? "/" : "", name, NULL);
 }
 
-/* What some file system could take NAME for: git guards against HFS+'s and NTFS's readings. */
-static char *skeleton_of(const char *name)
+/* Returns the name that some file system could treat NAME as. git guards against the aliases of
+ * HFS+ and NTFS. */
+static char *normalize(const char *name)
 {
-    GString *skeleton = g_string_new(NULL);
+    GString *normalized = g_string_new(NULL);
 
     for (; *name && *name != ':'; name++)
         if (!(*name & 0x80))
-            g_string_append_c(skeleton, g_ascii_tolower(*name));
-    while (skeleton->len && strchr(". ", skeleton->str[skeleton->len - 1]))
-        g_string_truncate(skeleton, skeleton->len - 1);
-    return g_string_free(skeleton, FALSE);
+            g_string_append_c(normalized, g_ascii_tolower(*name));
+    while (normalized->len && strchr(". ", normalized->str[normalized->len - 1]))
+        g_string_truncate(normalized, normalized->len - 1);
+    return g_string_free(normalized, FALSE);
 }
 
-/* Such as "git~1", "gi7eba~9" and "~1000000". */
+/* Matches NTFS short names, such as "git~1", "gi7eba~9" and "~1000000". */
 static bool is_short_name(const char *name)
 {
     const char *tilde = strchr(name, '~');
@@ -63,16 +64,16 @@ static bool means_something_to_git(const char *name, bool is_file)
 
     g_auto(GStrv) parts = g_strsplit(name, "\\", -1);
     for (char **part = parts; *part; part++) {
-        g_autofree char *skeleton = skeleton_of(*part);
+        g_autofree char *normalized = normalize(*part);
 
-        if (g_strv_contains(always, skeleton) || is_short_name(skeleton) ||
-            (!is_file && g_strv_contains(unless_files, skeleton)))
+        if (g_strv_contains(always, normalized) || is_short_name(normalized) ||
+            (!is_file && g_strv_contains(unless_files, normalized)))
             return true;
     }
     return false;
 }
 
-/* HFS+'s reading also ends at the first byte that is not UTF-8. */
+/* git's check for HFS+ also stops at the first byte that is not UTF-8. */
 static bool needs_prefix(const char *name, bool is_file)
 {
     const char *end;

@@ -3,10 +3,10 @@
 
 #include "common/errors.h"
 
-/* An empty file of this name stands for its folder, which git would not keep. */
-#define NAME_OF_EMPTINESS ".hutch-empty"
+/* git cannot store an empty folder, so an export puts an empty file of this name in it. */
+#define EMPTY_FOLDER_MARKER ".hutch-empty"
 
-/* PATH without empty parts and dots, relative to the workspace, whose own is "". */
+/* Returns PATH relative to the workspace, without empty or "." components. The root is "". */
 char *names_clean_path(const char *path, GError **error);
 
 /* FOLDER/NAME, where either may be "". */

@@ -1,9 +1,9 @@
-/* What a merge between versions has met, held back until its version is made. */
+/* Collects the notices of a merge between versions until the merge is committed. */
 #pragma once
 
 #include "daemon/service/workspace/merge-versions.h"
 
-/* It borrows the first two. */
+/* It borrows `workspace` and `author`. */
 typedef struct {
     Workspace *workspace;
     const Author *author;

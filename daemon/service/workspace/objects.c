@@ -11,11 +11,11 @@
 enum {
     FASTEST_COMPRESSION = 1,
     CHUNK_SIZE = 64 * 1024,
-    MAX_CACHED_BYTES = 4 * 1024 * 1024, /* or a walk through history keeps all that it passes */
+    MAX_CACHED_BYTES = 4 * 1024 * 1024, /* otherwise a history walk caches every object */
     MAX_LOADED_BYTES = 1024 * 1024,
-    TELLING_BYTES = 8000, /* in which git looks for a zero byte */
-    /* Past so many, one sync of the whole file system is quicker than one of each. */
-    MOST_SINGLE_SYNCS = 64,
+    BINARY_CHECK_BYTES = 8000, /* in which git looks for a zero byte */
+    /* Beyond this many files, one syncfs() is faster than an fsync() of each. */
+    MAX_SINGLE_SYNCS = 64,
 };
 
 struct Objects {
@@ -27,7 +27,7 @@ struct Objects {
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(git_odb_stream, git_odb_stream_free)
 
-/* No git configuration of the host's has a say. */
+/* The host's git configuration is ignored. */
 void objects_set_up(void)
 {
     git_libgit2_init();
@@ -73,7 +73,7 @@ bool objects_check(const Objects *objects, GError **error)
     return !objects->failure;
 }
 
-/* These calls touch no file, and so fail only without memory. */
+/* These calls touch no file, so they fail only if memory runs out. */
 static void add_backend(Objects *objects, const char *directory, bool is_written)
 {
     git_odb_backend *backend;
@@ -155,22 +155,23 @@ int64_t objects_staged_bytes(const Objects *objects)
     return bytes;
 }
 
-/* Syncs the first LENGTH bytes of each of NAMES, as a path in DIRECTORY, and then that. */
+/* Syncs each of NAMES in DIRECTORY, truncated to LENGTH bytes, and then DIRECTORY itself. */
 static bool sync_all(const char *directory, const GPtrArray *names, int length, GError **error)
 {
     auto_fd int fd = files_open(directory, O_RDONLY, error);
 
-    for (guint i = 0; fd >= 0 && names->len <= MOST_SINGLE_SYNCS && i < names->len; i++) {
+    for (guint i = 0; fd >= 0 && names->len <= MAX_SINGLE_SYNCS && i < names->len; i++) {
         g_autofree char *path = files_path(directory, "%.*s", length, (char *)names->pdata[i]);
 
         if (!files_sync(path, error))
             return false;
     }
-    return fd >= 0 && ((names->len <= MOST_SINGLE_SYNCS ? fsync : syncfs)(fd) == 0 ||
+    return fd >= 0 && ((names->len <= MAX_SINGLE_SYNCS ? fsync : syncfs)(fd) == 0 ||
                        fail_errno(error, "cannot sync %s", directory));
 }
 
-/* FROM is absolute, and NAME is beneath DIRECTORY. An object that is there already is the same. */
+/* FROM is absolute, and NAME is beneath DIRECTORY. An existing object of that name has the same
+ * contents. */
 static bool link_object(const char *from, const char *directory, const char *name, int64_t *bytes,
                         GError **error)
 {
@@ -184,7 +185,7 @@ static bool link_object(const char *from, const char *directory, const char *nam
     return true;
 }
 
-/* An object is on disk before it has its name, since whoever finds the name trusts the contents. */
+/* An object is synced before it is linked, because whoever finds its name trusts its contents. */
 bool objects_publish(Objects *objects, int64_t *bytes, GError **error)
 {
     g_autoptr(GPtrArray) names = list_loose(objects->stage);
@@ -294,7 +295,7 @@ GBytes *objects_map_blob(Objects *objects, const git_oid *id, int64_t size, GErr
 bool objects_blob_is_binary(Objects *objects, const git_oid *id)
 {
     g_autoptr(git_odb_stream) stream = NULL;
-    char head[TELLING_BYTES];
+    char head[BINARY_CHECK_BYTES];
     git_object_t type;
     size_t size;
 

@@ -1,8 +1,8 @@
 /*
  * One thread's use of a git object database. All objects are loose.
  *
- * The first failure sticks, and after it whatever cannot be read looks empty. So walks need no
- * error handling, but nobody may act on what one found without objects_check().
+ * The first failure is recorded, and after it whatever cannot be read looks empty. So tree walks
+ * need no error handling, but call objects_check() before acting on their results.
  */
 #pragma once
 
@@ -17,7 +17,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(git_signature, git_signature_free)
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(git_tree, git_tree_free)
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(git_treebuilder, git_treebuilder_free)
 
-/* Call it once, before all else. */
+/* Call this once, before any other function here. */
 void objects_set_up(void);
 
 /* Makes a bare repository. */
@@ -33,18 +33,20 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Objects, objects_close)
 
 bool objects_check(const Objects *objects, GError **error);
 
-/* Whether STATUS, which libgit2 has just returned, is a success. */
+/* Returns whether STATUS, which libgit2 has just returned, is a success. Records it if it is the
+ * first failure. */
 bool objects_note(Objects *objects, int status);
 
 git_repository *objects_repository(Objects *objects);
 
-/* From now on, new objects go to the empty directory STAGE, which goes with OBJECTS. */
+/* Writes all later objects to the empty directory STAGE, which is removed when OBJECTS is
+ * closed. */
 void objects_stage_in(Objects *objects, const char *stage);
 
-/* The room that those take. */
+/* Returns the disk space that the staged objects take. */
 int64_t objects_staged_bytes(const Objects *objects);
 
-/* Makes all that is staged durable, and then part of the repository. Adds its size to *BYTES. */
+/* Syncs the staged objects, and then links them into the repository. Adds their size to *BYTES. */
 bool objects_publish(Objects *objects, int64_t *bytes, GError **error);
 
 /* SOURCE must yield exactly SIZE bytes. */
@@ -53,24 +55,25 @@ bool objects_write_blob(Objects *objects, int64_t size, ByteSource source, void 
 bool objects_read_blob(Objects *objects, const git_oid *id, ByteSink sink, void *context,
                        GError **error);
 
-/* The whole of a small blob, with a zero byte after it. */
+/* Reads a small blob into memory, with a terminating zero byte. */
 GString *objects_load_blob(Objects *objects, const git_oid *id, GError **error);
 
-/* The whole of a blob of SIZE bytes. A large one is mapped from a nameless file in the stage. */
+/* Returns a blob of SIZE bytes. A large one is mapped from an unlinked file in the staging
+ * directory. */
 GBytes *objects_map_blob(Objects *objects, const git_oid *id, int64_t size, GError **error);
 
-/* As git decides it. */
+/* Uses git's own test for binary files. */
 bool objects_blob_is_binary(Objects *objects, const git_oid *id);
 
 /* PARENT may be NULL. */
 git_oid objects_write_commit(Objects *objects, const git_oid *tree, const git_oid *parent,
                              const char *author, int64_t time_ms, const char *message);
 
-/* Gives the repository in OTHER an object of this one's, without copying it. */
+/* Hard-links one of this repository's objects into the repository in OTHER. */
 bool objects_share(Objects *objects, const git_oid *id, const char *other, GError **error);
 
-/* Removes the objects that are not in KEPT, a set from objects_new_set(); none if that is NULL.
- * Returns the room that the rest take. */
+/* Removes the objects that are not in KEPT, a set from objects_new_set(). If KEPT is NULL, removes
+ * nothing. Returns the disk space that the remaining objects take. */
 int64_t objects_sweep(const char *directory, GHashTable *kept);
 
 /* A hash table whose keys are ids, which it frees. */

@@ -1,5 +1,5 @@
-/* Differences as a unified diff. libgit2 finds the hunks; the lines above them are made here, since
- * it knows of no modes between two buffers. */
+/* Formats differences as a unified diff. libgit2 computes the hunks. The headers are written here,
+ * because its diff of two buffers has no file modes. */
 #include "daemon/service/workspace/private.h"
 
 #include <string.h>
@@ -15,7 +15,7 @@ static bool is_leaf(const Node *node)
     return node->kind == NODE_FILE || node->kind == NODE_SYMLINK;
 }
 
-/* In C's quotes, where git would use them. */
+/* Quotes a path in C style, where git would. */
 static char *spell(const char *side, const char *path)
 {
     g_autofree char *escaped = g_strescape(path, NULL);
@@ -39,7 +39,7 @@ static GString *load_side(View *view, const Node *node, GError **error)
     return is_leaf(node) ? objects_load_blob(view->objects, &node->id, error) : g_string_new(NULL);
 }
 
-/* Appends nothing for what is not text. */
+/* Appends nothing for a binary file. */
 static bool add_hunks(View *view, GString *text, const Node *before, const Node *after,
                       GError **error)
 {
@@ -83,7 +83,7 @@ static bool add_leaf(View *view, GString *text, const char *path, const Node *be
     return true;
 }
 
-/* What git has no words for goes on a line of its own, which `git apply` passes over. */
+/* A change that git cannot express becomes a comment line, which `git apply` ignores. */
 static bool add_difference(View *view, GString *text, const Difference *difference, GError **error)
 {
     const Node *before = &difference->before, *after = &difference->after, none = {0};

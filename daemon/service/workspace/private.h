@@ -2,10 +2,10 @@
  * What the files in this directory share.
  *
  * A workspace is a row and a bare repository. Version N is a commit with no parent, named by
- * refs/versions/N, whose message is a JSON object. A version exists once that file does, which is
- * written last, so a crash leaves at most some objects that nothing names. Pruning sweeps those up.
- * A pruned version that a snapshot still needs is "retained": its file has another name, under
- * which no caller finds it.
+ * refs/versions/N, whose message is a JSON object. That file is written last, and the version
+ * exists once the file does. So a crash leaves at most some unreferenced objects, which pruning
+ * removes. A pruned version that a snapshot still needs is "retained": its file is renamed, so that
+ * users no longer find it.
  */
 #pragma once
 
@@ -14,9 +14,9 @@
 #define FOLDER_VERSIONS "refs/versions"
 
 enum {
-    BLOCK_SIZE = 4096,                      /* the least room that an object takes */
-    BYTES_BETWEEN_LOOKS = 16 * 1024 * 1024, /* at the room that others have left meanwhile */
-    MAX_PATH_BYTES = 128 * 1024 * 1024,     /* of all the paths that one piece of work holds */
+    BLOCK_SIZE = 4096,                    /* the least disk space that an object takes */
+    SPACE_CHECK_BYTES = 16 * 1024 * 1024, /* between two checks of free space */
+    MAX_PATH_BYTES = 128 * 1024 * 1024,   /* of all paths that one operation holds */
 };
 
 struct Workspaces {
@@ -24,7 +24,7 @@ struct Workspaces {
     Events *events;
     char *directory;
     char *scratch; /* emptied at each start */
-    RoomLeft room_left;
+    FreeSpaceFn free_space;
     ListUsers list_users;
     void *context;
 
@@ -33,52 +33,52 @@ struct Workspaces {
     GHashTable *by_id;
 };
 
-/* A version, named in a way that outlasts its file. */
+/* Identifies a version, even after its file has been pruned. */
 typedef struct {
     int64_t number;
     git_oid commit;
-} Point;
+} VersionRef;
 
 enum {
     NEVER_KEPT = -1
 };
 
-/* What sets a branch apart. For main, all is zero. */
+/* The members that are specific to a branch. They are all zero for main. */
 typedef struct {
     char *id, *tenant;
     char *parent_sandbox, *parent_branch; /* the latter is NULL for main */
     int64_t created_at;
-    uint32_t salt; /* tells its stamps from those of other branches */
-    Point start;
-    Point kept; /* the last of its versions that main has been given. Changed with both locks */
+    uint32_t salt; /* makes its stamps differ from those of other branches */
+    VersionRef start;
+    VersionRef kept; /* its last version that was merged into main; changed with both locks */
 } Branch;
 
-/* Main, or a branch. The locks are main's. */
+/* Main, or a branch. A branch uses main's locks. */
 struct Workspace {
     Workspaces *owner;
-    Workspace *main;                      /* of which a branch holds a reference */
-    char *id, *tenant, *name, *directory; /* which a branch borrows */
-    char *versions;                       /* the folder */
+    Workspace *main;                      /* a branch holds a reference to it */
+    char *id, *tenant, *name, *directory; /* a branch borrows these from main */
+    char *versions;                       /* the folder of version files */
     Branch branch;
 
     bool removed;           /* changed with both locks */
     int64_t oldest, newest; /* 1 and 0 before the first version */
-    unsigned claims;        /* main's include those on its branches */
-    int64_t claimed_at;     /* the newest version when the first of those was made */
+    unsigned pins;          /* main's count includes the pins on its branches */
+    int64_t pinned_at;      /* the newest version when the first of those pins was taken */
 
-    /* Only main has the rest. */
+    /* Only main has the remaining members. */
 
-    GMutex writing; /* held while a version is made or the row is changed, and taken first */
+    GMutex write_lock; /* held while a version or the row is written; taken before `lock` */
     GMutex lock;
     GCond changed;
     WorkspaceRow *row;
-    uint32_t regrants;
-    _Atomic int64_t stored_bytes; /* changed while `writing`; -1 until it is first asked for */
+    uint32_t grant_changes;
+    _Atomic int64_t stored_bytes; /* changed under `write_lock`; -1 until first used */
     unsigned views;
-    bool pruning;         /* which needs there to be no views */
-    bool removing;        /* which needs there to be no claims */
+    bool pruning;         /* only while there are no views */
+    bool removing;        /* only while there are no pins */
     GHashTable *branches; /* by id, with a reference to each */
-    unsigned sweep_at;    /* so many branches */
+    unsigned sweep_at;    /* the number of branches that triggers the next sweep */
 };
 
 struct View {
@@ -87,34 +87,35 @@ struct View {
     Objects *objects;
     Rights *rights;
     int64_t oldest, newest;
-    uint32_t regrants;
+    uint32_t grant_changes;
 };
 
-/* A new, empty directory that goes at the next start. The caller frees the path. */
+/* Creates an empty directory, which is removed at the next start. The caller frees the path. */
 char *workspaces_make_scratch(Workspaces *workspaces, GError **error);
 
-/* Whether TENANT has NEEDED bytes of room now: see RoomLeft. For "", only the host's disk counts.
- */
+/* Checks that TENANT has NEEDED bytes of space now: see FreeSpaceFn. For "", only the host's disk
+ * counts. */
 bool workspaces_check_room(Workspaces *workspaces, const char *tenant, const char *sandbox,
                            int64_t needed, GError **error);
 
 /* Fails once the workspace or the branch has been removed. Needs either lock. */
-bool workspace_check_kept(const Workspace *workspace, GError **error);
+bool workspace_check_exists(const Workspace *workspace, GError **error);
 
 /* Needs the lock. */
 Rights *workspace_rights_locked(const Workspace *workspace, const Author *caller);
 
-static inline uint64_t state_of(int64_t newest, uint32_t regrants)
+static inline uint64_t state_of(int64_t newest, uint32_t grant_changes)
 {
-    return (uint64_t)newest << 32 | regrants;
+    return (uint64_t)newest << 32 | grant_changes;
 }
 
-/* As view_compare() at any depth, but it keeps only the first MOST, and sets *COUNT to that of all.
- */
+/* As view_compare() at any depth, but returns only the first MOST differences, and sets *COUNT to
+ * the total. */
 GPtrArray *view_sample(View *view, const Version *before, const Version *after, const char *path,
                        int64_t most, int64_t *count, GError **error);
 
-/* Whether the view's key may know of NODE. It may of a hidden folder that leads to something. */
+/* Whether the view's key may see NODE. A hidden folder is visible if it contains something
+ * visible. */
 bool view_shows(View *view, const char *path, const Node *node);
 
 /* versions.c */
@@ -125,41 +126,44 @@ char *workspace_retained_file(const Workspace *workspace, int64_t number);
 /* Sets `oldest` and `newest`. */
 void workspace_find_versions(Workspace *workspace);
 
-/* Their numbers, as int64_t, newest first. */
+/* Returns the numbers of the retained versions, as int64_t, newest first. */
 GArray *workspace_list_retained(const Workspace *workspace);
 
-/* Retained ones do, and so does version 0, which is empty. */
+/* Retained versions exist, and so does version 0, which is empty. */
 bool version_exists(const Workspace *workspace, int64_t number);
 
-/* For a version that exists. A failure sticks to OBJECTS. */
+/* The version must exist. A failure is recorded in OBJECTS. */
 Version *version_load(const Workspace *workspace, Objects *objects, int64_t number);
-Version *version_load_point(Objects *objects, Point point);
+Version *version_load_ref(Objects *objects, VersionRef ref);
 
-/* NULL past the last, and for a version with one author. */
+/* Returns one of a version's possible authors. Returns NULL past the last, and if the version has a
+ * single author. */
 json_object *record_candidate(json_object *record, size_t index);
 
-/* BRANCH is the id of the one that has VERSION. */
-bool version_is_after(const Version *version, const char *branch, const SnapshotPoint *moment);
+/* BRANCH is the id of the branch that VERSION belongs to. */
+bool version_is_after(const Version *version, const char *branch, const SnapshotPoint *point);
 
 /* branches.c */
 
 bool branches_load(Workspace *main, GError **error);
 void branch_clear(Branch *branch);
 
-/* NULL if that is main, or has been pruned. Needs the lock. */
+/* Returns NULL if the parent is main or has been pruned. Needs the lock. */
 Workspace *branch_parent(const Workspace *branch);
 
-/* A reference, or NULL. A guest chooses SALT, so another tenant's branch is not found. */
+/* Returns a reference, or NULL. A guest chooses SALT, so another tenant's branch is never
+ * returned. */
 Workspace *branches_find_salt(Workspace *workspace, const Author *caller, uint32_t salt);
 
-/* These three need `writing`. The folder is for the branch's versions. */
+/* These three need `write_lock`. The folder holds the branch's versions. */
 bool branch_store(const Workspace *workspace, GError **error);
 bool branch_make_folder(const Workspace *branch, GError **error);
 bool branches_remove(Workspace *main, const GPtrArray *branches, GError **error);
 
 /* keep.c */
 
-/* At the start: notes a keeping that a crash left unrecorded in its branch. */
+/* Called at startup. If a crash came between a merge into main and its record in the branch, writes
+ * that record. */
 void keep_recover(Workspace *main);
 
 /* prune.c */

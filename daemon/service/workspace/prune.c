@@ -1,4 +1,4 @@
-/* Forgetting old versions and unused branches, and freeing what only they held. */
+/* Removes old versions and unused branches, and frees the objects that only they referred to. */
 #include "common/files.h"
 #include "common/scope.h"
 #include "daemon/service/workspace/branches.h"
@@ -9,16 +9,16 @@
 #include <sys/file.h>
 
 enum {
-    PATIENCE_SECONDS = 30
+    IDLE_TIMEOUT_SECONDS = 30
 };
 
-/* One pruning. It borrows the texts of its users. */
+/* The state of one prune. It borrows the strings of its users. */
 typedef struct {
     Workspace *main;
     GPtrArray *branches, *users;
-    GHashTable *staying;   /* the set of those branches that do */
-    GHashTable *claimed;   /* by branch, its `claimed_at`, if it has a claim */
-    GHashTable *sandboxes; /* the set of the ids of those that exist */
+    GHashTable *spared;    /* the set of branches that are not removed */
+    GHashTable *pinned;    /* the `pinned_at` of each pinned branch */
+    GHashTable *sandboxes; /* the set of ids of existing sandboxes */
     GPtrArray *snapshots;  /* their Moments */
 
     int64_t count, since; /* the Retention */
@@ -30,8 +30,8 @@ static void pruning_clear(Pruning *pruning)
 {
     g_ptr_array_unref(pruning->branches);
     g_clear_pointer(&pruning->users, g_ptr_array_unref);
-    g_hash_table_unref(pruning->staying);
-    g_hash_table_unref(pruning->claimed);
+    g_hash_table_unref(pruning->spared);
+    g_hash_table_unref(pruning->pinned);
     g_hash_table_unref(pruning->sandboxes);
     g_ptr_array_unref(pruning->snapshots);
     objects_close(pruning->objects);
@@ -40,52 +40,52 @@ static void pruning_clear(Pruning *pruning)
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Pruning, pruning_clear)
 
-/* To keep a branch takes its ancestors, up to the first that has itself been kept. */
-static void let_stay(Pruning *pruning, Workspace *branch)
+/* Merging a branch into main needs its ancestors, up to the first that was itself merged. */
+static void spare_branch(Pruning *pruning, Workspace *branch)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&pruning->main->lock);
 
-    while (branch && g_hash_table_add(pruning->staying, branch) &&
+    while (branch && g_hash_table_add(pruning->spared, branch) &&
            branch->branch.kept.number == NEVER_KEPT)
         branch = branch_parent(branch);
 }
 
-static void note_claim(Pruning *pruning, Workspace *branch)
+static void note_pin(Pruning *pruning, Workspace *branch)
 {
     g_mutex_lock(&pruning->main->lock);
-    bool is_claimed = branch->claims > 0;
-    int64_t claimed_at = branch->claimed_at;
+    bool is_pinned = branch->pins > 0;
+    int64_t pinned_at = branch->pinned_at;
     g_mutex_unlock(&pruning->main->lock);
 
-    if (is_claimed) {
-        g_hash_table_insert(pruning->claimed, branch, g_memdup2(&claimed_at, sizeof claimed_at));
-        let_stay(pruning, branch);
+    if (is_pinned) {
+        g_hash_table_insert(pruning->pinned, branch, g_memdup2(&pinned_at, sizeof pinned_at));
+        spare_branch(pruning, branch);
     }
 }
 
-/* A claim ends only once its sandbox or snapshot can be listed, so the claims are read first. */
-static bool survey(Pruning *pruning, Workspace *main, GError **error)
+/* A pin is released only once its sandbox or snapshot can be listed, so pins are read first. */
+static bool find_users(Pruning *pruning, Workspace *main, GError **error)
 {
     *pruning = (Pruning){
         .main = main,
         .branches = workspace_list_branches(main, &(Author){0}, ""),
-        .staying = g_hash_table_new(NULL, NULL),
-        .claimed = g_hash_table_new_full(NULL, NULL, NULL, g_free),
+        .spared = g_hash_table_new(NULL, NULL),
+        .pinned = g_hash_table_new_full(NULL, NULL, NULL, g_free),
         .sandboxes = g_hash_table_new(g_str_hash, g_str_equal),
         .snapshots = g_ptr_array_new(),
         .objects = objects_open(main->directory),
         .marked = objects_new_set(),
     };
-    note_claim(pruning, main);
+    note_pin(pruning, main);
     for (guint i = 0; i < pruning->branches->len; i++)
-        note_claim(pruning, pruning->branches->pdata[i]);
+        note_pin(pruning, pruning->branches->pdata[i]);
 
     pruning->users = main->owner->list_users(main, main->owner->context, error);
     for (guint i = 0; pruning->users && i < pruning->users->len; i++) {
         WorkspaceUser *user = pruning->users->pdata[i];
         g_autoptr(Workspace) branch = workspace_get_branch(main, user->at.branch);
 
-        let_stay(pruning, branch);
+        spare_branch(pruning, branch);
         if (user->is_snapshot)
             g_ptr_array_add(pruning->snapshots, &user->at);
         else
@@ -99,36 +99,37 @@ static bool has_changes(const Pruning *pruning G_GNUC_UNUSED, Workspace *branch)
     return branch->newest > branch->branch.start.number;
 }
 
-static bool is_young(const Pruning *pruning, Workspace *branch)
+static bool is_recent(const Pruning *pruning, Workspace *branch)
 {
     g_autoptr(Version) newest = version_load(branch, pruning->objects, branch->newest);
 
     return MAX(newest->time_ms, branch->branch.created_at) >= pruning->since;
 }
 
-/* Removes those that nothing needs and STAYS does not spare. Returns how many, or -1. */
-static int64_t remove_branches(Pruning *pruning, typeof(is_young) *stays, GError **error)
+/* Removes the branches that nothing needs and for which STAYS is false. Returns their count, or
+ * -1. */
+static int64_t remove_branches(Pruning *pruning, typeof(is_recent) *stays, GError **error)
 {
     const GPtrArray *branches = pruning->branches;
-    g_autoptr(GPtrArray) going = g_ptr_array_new();
+    g_autoptr(GPtrArray) unused = g_ptr_array_new();
 
     for (guint i = 0; i < branches->len; i++)
         if (stays(pruning, branches->pdata[i]))
-            let_stay(pruning, branches->pdata[i]);
+            spare_branch(pruning, branches->pdata[i]);
     for (guint i = 0; i < branches->len; i++)
-        if (!g_hash_table_contains(pruning->staying, branches->pdata[i]))
-            g_ptr_array_add(going, branches->pdata[i]);
-    if (!objects_check(pruning->objects, error) || !branches_remove(pruning->main, going, error))
+        if (!g_hash_table_contains(pruning->spared, branches->pdata[i]))
+            g_ptr_array_add(unused, branches->pdata[i]);
+    if (!objects_check(pruning->objects, error) || !branches_remove(pruning->main, unused, error))
         return -1;
-    return going->len;
+    return unused->len;
 }
 
 void prune_unchanged_branches(Workspace *main)
 {
-    g_autoptr(GMutexLocker) writing = g_mutex_locker_new(&main->writing);
+    g_autoptr(GMutexLocker) write_lock = g_mutex_locker_new(&main->write_lock);
     g_auto(Pruning) pruning;
 
-    if (survey(&pruning, main, NULL))
+    if (find_users(&pruning, main, NULL))
         remove_branches(&pruning, has_changes, NULL);
 }
 
@@ -140,16 +141,15 @@ static void mark(Pruning *pruning, const Version *version)
     }
 }
 
-static void mark_point(Pruning *pruning, Point point)
+static void mark_version_ref(Pruning *pruning, VersionRef ref)
 {
-    g_autoptr(Version) version =
-        point.number > 0 ? version_load_point(pruning->objects, point) : NULL;
+    g_autoptr(Version) version = ref.number > 0 ? version_load_ref(pruning->objects, ref) : NULL;
 
     if (version)
         mark(pruning, version);
 }
 
-/* Marks from the newest down, and returns the oldest version to stay. */
+/* Marks versions from the newest down, and returns the oldest one to keep. */
 static int64_t mark_recent(Pruning *pruning, const Workspace *branch)
 {
     int64_t number = branch->newest;
@@ -182,18 +182,18 @@ static bool may_be_undone(const Pruning *pruning, const Workspace *branch, int64
 /* Whether a branch could still be made from that version. */
 static bool may_be_branched(const Pruning *pruning, const Workspace *branch, int64_t number)
 {
-    const int64_t *claimed_at = g_hash_table_lookup(pruning->claimed, branch);
+    const int64_t *pinned_at = g_hash_table_lookup(pruning->pinned, branch);
 
     for (guint i = 0; branch->branch.id && i < pruning->snapshots->len; i++) {
-        const SnapshotPoint *moment = pruning->snapshots->pdata[i];
+        const SnapshotPoint *point = pruning->snapshots->pdata[i];
 
-        if (moment->version == number && g_strcmp0(moment->branch, branch->branch.id) == 0)
+        if (point->version == number && g_strcmp0(point->branch, branch->branch.id) == 0)
             return true;
     }
-    return claimed_at && number >= *claimed_at;
+    return pinned_at && number >= *pinned_at;
 }
 
-/* Marks the version if it is to be retained. Undoing one takes the one before it too. */
+/* Marks the version if it must be retained. Undoing a version also needs the one before it. */
 static bool retain(Pruning *pruning, const Workspace *branch, int64_t number)
 {
     if (!may_be_branched(pruning, branch, number) && !may_be_undone(pruning, branch, number) &&
@@ -219,7 +219,7 @@ static bool review_retained(Pruning *pruning, const Workspace *branch, GError **
     return objects_check(pruning->objects, error);
 }
 
-static bool forget_oldest(Pruning *pruning, Workspace *branch, GError **error)
+static bool remove_oldest(Pruning *pruning, Workspace *branch, GError **error)
 {
     g_autofree char *file = workspace_version_file(branch, branch->oldest);
     g_autofree char *retained = workspace_retained_file(branch, branch->oldest);
@@ -239,8 +239,8 @@ static bool prune_versions(Pruning *pruning, Workspace *branch, PruneResult *pru
 {
     int64_t oldest = mark_recent(pruning, branch), start = branch->branch.start.number;
 
-    mark_point(pruning, branch->branch.start);
-    mark_point(pruning, branch->branch.kept);
+    mark_version_ref(pruning, branch->branch.start);
+    mark_version_ref(pruning, branch->branch.kept);
     if (branch->newest == start)
         return true;
     if (!review_retained(pruning, branch, error))
@@ -248,22 +248,22 @@ static bool prune_versions(Pruning *pruning, Workspace *branch, PruneResult *pru
     if (oldest > start + 1)
         branch->oldest = MAX(branch->oldest, start + 1);
     for (; branch->oldest > start && branch->oldest < oldest; pruned->versions++)
-        if (!forget_oldest(pruning, branch, error))
+        if (!remove_oldest(pruning, branch, error))
             return false;
     return files_sync(branch->versions, error);
 }
 
-/* The versions are gone for good before any of their objects is. */
+/* The versions' removal is durable before any of their objects is removed. */
 static bool prune(Workspace *main, Retention kept, PruneResult *pruned, GError **error)
 {
-    g_autoptr(GMutexLocker) writing = g_mutex_locker_new(&main->writing);
+    g_autoptr(GMutexLocker) write_lock = g_mutex_locker_new(&main->write_lock);
     g_auto(Pruning) pruning;
 
-    if (!survey(&pruning, main, error))
+    if (!find_users(&pruning, main, error))
         return false;
     pruning.count = MAX(kept.count, 1);
     pruning.since = kept.age_ms ? g_get_real_time() / 1000 - kept.age_ms : INT64_MAX;
-    if ((pruned->branches = remove_branches(&pruning, is_young, error)) < 0 ||
+    if ((pruned->branches = remove_branches(&pruning, is_recent, error)) < 0 ||
         !prune_versions(&pruning, main, pruned, error))
         return false;
     for (guint i = 0; i < pruning.branches->len; i++) {
@@ -278,8 +278,8 @@ static bool prune(Workspace *main, Retention kept, PruneResult *pruned, GError *
     return true;
 }
 
-/* A backup holds this lock while it links the refs and their objects. It is given up outright,
- * since a child that libvirt has forked may hold the descriptor too. */
+/* A backup holds this lock while it links the refs and their objects. It is unlocked explicitly,
+ * because a forked child may hold the descriptor too. */
 static bool prune_between_backups(Workspace *main, Retention kept, PruneResult *pruned,
                                   GError **error)
 {
@@ -295,17 +295,17 @@ static bool prune_between_backups(Workspace *main, Retention kept, PruneResult *
     return done;
 }
 
-/* A view may be about to name any object, so there must be none. */
+/* An open view may be about to use any object, so pruning waits until there is none. */
 static bool begin(Workspace *main, GError **error)
 {
-    int64_t until = g_get_monotonic_time() + PATIENCE_SECONDS * G_TIME_SPAN_SECOND;
+    int64_t until = g_get_monotonic_time() + IDLE_TIMEOUT_SECONDS * G_TIME_SPAN_SECOND;
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&main->lock);
 
     while (main->views > 0 || main->pruning)
         if (!g_cond_wait_until(&main->changed, &main->lock, until))
             return fail(error, ERROR_CONFLICT,
                         "'%s' has been read or written without a break for %d seconds: try again",
-                        main->name, PATIENCE_SECONDS);
+                        main->name, IDLE_TIMEOUT_SECONDS);
     return main->pruning = true;
 }
 

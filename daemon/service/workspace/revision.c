@@ -11,19 +11,19 @@
 enum {
     REMOVAL_ALLOWANCE = 4 * 1024 * 1024,
     MAX_COMMAND = 2000,
-    MOST_CONFLICTS_NOTED = 100,
+    MAX_CONFLICTS_NOTED = 100,
 };
 
 struct Revision {
     View *view;
     WorkspaceLimits limits;
-    char *stage;       /* once something has been stored */
-    int64_t room;      /* that the tenant has left, from then on */
-    GError *no_room;   /* what to say when that runs out */
-    int64_t unchecked; /* bytes staged since the last look at the room */
+    char *stage;       /* set once something has been stored */
+    int64_t room;      /* the tenant's remaining space, once there is a stage */
+    GError *no_room;   /* the error to report when that runs out */
+    int64_t unchecked; /* bytes staged since the last check of free space */
     int64_t stored, paths, path_bytes;
 
-    bool has_turn;
+    bool holds_write_lock;
     Version *base;
     Folder *root;
     int64_t bytes, files, changes;
@@ -40,16 +40,16 @@ Revision *revision_new(Workspace *workspace, const Author *author)
     return g_memdup2(&revision, sizeof revision);
 }
 
-static void end_turn(Revision *revision)
+static void release_write_lock(Revision *revision)
 {
-    if (revision->has_turn)
-        g_mutex_unlock(&revision->view->workspace->main->writing);
-    revision->has_turn = false;
+    if (revision->holds_write_lock)
+        g_mutex_unlock(&revision->view->workspace->main->write_lock);
+    revision->holds_write_lock = false;
 }
 
 void revision_free(Revision *revision)
 {
-    end_turn(revision);
+    release_write_lock(revision);
     g_clear_pointer(&revision->root, folder_close);
     g_clear_pointer(&revision->base, version_free);
     g_clear_error(&revision->no_room);
@@ -96,7 +96,8 @@ static bool fail_bytes(const Revision *revision, int64_t bytes, GError **error)
                 revision->view->workspace->name, most, asked);
 }
 
-/* All that the largest workspace holds may go, and as much as this one may hold may come. */
+/* A revision may remove as many paths as the largest workspace holds, and add as many as this one
+ * may hold. */
 bool revision_expect(Revision *revision, const char *path, GError **error)
 {
     if ((revision->path_bytes += strlen(path)) > MAX_PATH_BYTES)
@@ -106,8 +107,8 @@ bool revision_expect(Revision *revision, const char *path, GError **error)
            fail_files(revision, error);
 }
 
-/* The first count of a workspace's bytes takes its turn. So whoever has the turn has been counted,
- * and two that each ask for the tenant's room cannot wait for one another. */
+/* The first count of a workspace's bytes takes its write lock, so it is done here, before the lock
+ * is held. Otherwise two revisions that each ask for the tenant's free space could deadlock. */
 static bool prepare_stage(Revision *revision, GError **error)
 {
     Workspace *workspace = revision->view->workspace;
@@ -119,8 +120,8 @@ static bool prepare_stage(Revision *revision, GError **error)
         return false;
     workspace_stored_bytes(workspace);
     objects_stage_in(revision->view->objects, revision->stage);
-    revision->room = owner->room_left(workspace->tenant, revision->view->author->sandbox,
-                                      &revision->no_room, owner->context);
+    revision->room = owner->free_space(workspace->tenant, revision->view->author->sandbox,
+                                       &revision->no_room, owner->context);
     return true;
 }
 
@@ -152,16 +153,16 @@ typedef struct {
     Revision *revision;
     ByteSource source;
     void *context;
-} Intake;
+} CheckedSource;
 
-/* Others use up the room too, while contents arrive. */
-static gssize take_in(const void **data, void *context, GError **error)
+/* Others also use up space while the contents arrive, so it is checked periodically. */
+static gssize read_checked(const void **data, void *context, GError **error)
 {
-    Intake *intake = context;
-    Revision *revision = intake->revision;
-    gssize length = intake->source(data, intake->context, error);
+    CheckedSource *checked = context;
+    Revision *revision = checked->revision;
+    gssize length = checked->source(data, checked->context, error);
 
-    if (length < 0 || (revision->unchecked += length ?: BLOCK_SIZE) < BYTES_BETWEEN_LOOKS)
+    if (length < 0 || (revision->unchecked += length ?: BLOCK_SIZE) < SPACE_CHECK_BYTES)
         return length;
     revision->unchecked = 0;
     return check_room(revision, 0, error) ? length : -1;
@@ -183,7 +184,7 @@ static gssize read_spool(const void **data, void *context, GError **error)
     return count;
 }
 
-/* git hashes a blob's size before its bytes. */
+/* git hashes a blob's size before its bytes, so contents of unknown size are spooled first. */
 static bool store_unsized(Revision *revision, Node *node, ByteSource source, void *context,
                           GError **error)
 {
@@ -204,18 +205,18 @@ static bool store_unsized(Revision *revision, Node *node, ByteSource source, voi
 bool revision_store(Revision *revision, Node *node, ByteSource source, void *context,
                     GError **error)
 {
-    Intake intake = {revision, source, context};
+    CheckedSource checked = {revision, source, context};
 
     if (!prepare_stage(revision, error) || !take_room(revision, BLOCK_SIZE, error))
         return false;
     if (node->size < 0)
-        return store_unsized(revision, node, take_in, &intake, error);
+        return store_unsized(revision, node, read_checked, &checked, error);
     return admit(revision, node->size, error) &&
-           objects_write_blob(revision->view->objects, node->size, take_in, &intake, &node->id,
-                              error);
+           objects_write_blob(revision->view->objects, node->size, read_checked, &checked,
+                              &node->id, error);
 }
 
-/* Grants that have changed since the revision was opened hold from here on. */
+/* Grants that have changed since the revision was opened apply from here on. */
 const Version *revision_begin(Revision *revision, GError **error)
 {
     View *view = revision->view;
@@ -223,13 +224,13 @@ const Version *revision_begin(Revision *revision, GError **error)
 
     if (!prepare_stage(revision, error))
         return NULL;
-    g_mutex_lock(&workspace->main->writing);
-    revision->has_turn = true;
+    g_mutex_lock(&workspace->main->write_lock);
+    revision->holds_write_lock = true;
     view->newest = workspace->newest;
-    view->regrants = workspace->main->regrants;
+    view->grant_changes = workspace->main->grant_changes;
     rights_free(view->rights);
     view->rights = workspace_rights(workspace, view->author);
-    if (!workspace_check_kept(workspace, error) ||
+    if (!workspace_check_exists(workspace, error) ||
         !(revision->base = view_version(view, VERSION_NEWEST, error)))
         return NULL;
     revision->root = folder_open(view->objects, &revision->base->root);
@@ -253,7 +254,7 @@ bool revision_holds_anything(Revision *revision, const char *path)
     return folder_holds_anything(revision->root, path);
 }
 
-/* Climbs from PATH to the nearest path above it at which there is something. */
+/* Returns the nearest ancestor of PATH that exists. */
 static Node find_nearest(Revision *revision, const char *path, size_t *length)
 {
     g_autofree char *above = g_strdup(path);
@@ -267,7 +268,7 @@ static Node find_nearest(Revision *revision, const char *path, size_t *length)
     return node;
 }
 
-size_t revision_find_obstacle(Revision *revision, const char *path)
+size_t revision_find_file_ancestor(Revision *revision, const char *path)
 {
     size_t length;
 
@@ -319,13 +320,14 @@ bool revision_put(Revision *revision, const char *path, Node node, GError **erro
     return make_parents(revision, path, error) && set(revision, path, &before, node, error);
 }
 
-/* A folder that may not be written is there only to hold what may, and comes and goes with that. */
+/* A folder that may not be written exists only to hold writable paths, and is created and removed
+ * with them. */
 static bool apply(Revision *revision, const GPtrArray *differences, guint at, GError **error)
 {
     const Difference *difference = differences->pdata[at];
     const char *path = difference->name;
 
-    if (difference_leads_on(differences, at) &&
+    if (difference_has_children(differences, at) &&
         rights_at(revision->view->rights, path) != RIGHT_WRITE)
         return true;
     return revision_put(revision, path, difference->after, error);
@@ -347,7 +349,7 @@ bool revision_apply(Revision *revision, const GPtrArray *differences, GError **e
 void revision_note_conflict(Revision *revision, const char *path, const char *copy)
 {
     revision->conflicts = revision->conflicts ?: json_object_new_array();
-    if (json_object_array_length(revision->conflicts) < MOST_CONFLICTS_NOTED)
+    if (json_object_array_length(revision->conflicts) < MAX_CONFLICTS_NOTED)
         json_object_array_add(revision->conflicts, event_details("path", path, "copy", copy, NULL));
 }
 
@@ -397,15 +399,17 @@ static json_object *make_record(const Revision *revision, const char *cause, int
     return record;
 }
 
-/* What has no room left may still lose files: by a little, or if that frees what it lacks. */
-static int64_t overdraft(const Revision *revision)
+/* A workspace that is over its quota may still remove files. It may then exceed the quota by a
+ * small allowance, or by as much as the removal frees. */
+static int64_t quota_tolerance(const Revision *revision)
 {
     if (revision->files >= revision->base->files)
         return 0;
     return MAX(REMOVAL_ALLOWANCE, revision->base->bytes - revision->bytes);
 }
 
-/* The stage is counted before the room is, so that versions made at once see each other. */
+/* The staged bytes are counted before the space is checked, so that concurrent revisions see each
+ * other. */
 static bool publish(Revision *revision, GError **error)
 {
     Workspace *workspace = revision->view->workspace;
@@ -414,7 +418,7 @@ static bool publish(Revision *revision, GError **error)
 
     workspace->main->stored_bytes += staged;
 
-    bool published = check_room(revision, -overdraft(revision), error) &&
+    bool published = check_room(revision, -quota_tolerance(revision), error) &&
                      objects_publish(objects, &added, error);
     workspace->main->stored_bytes += added - staged;
     return published;
@@ -439,7 +443,7 @@ static bool write_version(Revision *revision, int64_t number, const char *cause,
                                     0600, error);
 }
 
-/* Whoever is over a limit may still save what brings the workspace closer to it. */
+/* A workspace that is over its limit may still save changes that do not make it larger. */
 static bool check_growth(Revision *revision, GError **error)
 {
     return revision->bytes <= MAX(revision->limits.bytes, revision->base->bytes) ||
@@ -472,6 +476,6 @@ int64_t revision_commit(Revision *revision, const char *cause, GError **error)
 {
     if (!revision_write(revision, cause, error))
         return -1;
-    end_turn(revision);
+    release_write_lock(revision);
     return revision->view->newest;
 }

@@ -11,7 +11,7 @@ enum {
 };
 
 const char *const right_names[] = {"none", "read", "write", NULL};
-const char *const side_endings[] = {"-wal", "-shm", "-journal", ".wal"};
+const char *const side_suffixes[] = {"-wal", "-shm", "-journal", ".wal"};
 
 typedef struct {
     Right right;
@@ -97,12 +97,13 @@ bool rights_add(Rights *rights, Right right, const char *pattern, GError **error
     return true;
 }
 
-/* A database's side files end as they did, after the mark, so that the copy can be opened. */
-static size_t length_of_ending(const char *name)
+/* A conflict copy of a database's side file keeps its suffix after the mark, so that the copy can
+ * be opened. */
+static size_t side_suffix_length(const char *name)
 {
-    for (size_t i = 0; i < G_N_ELEMENTS(side_endings); i++)
-        if (g_str_has_suffix(name, side_endings[i]))
-            return strlen(side_endings[i]);
+    for (size_t i = 0; i < G_N_ELEMENTS(side_suffixes); i++)
+        if (g_str_has_suffix(name, side_suffixes[i]))
+            return strlen(side_suffixes[i]);
     return 0;
 }
 
@@ -110,7 +111,7 @@ static void drop_conflict_marks(char *name)
 {
     for (char *mark; (mark = g_strrstr(name, CONFLICT_MARK)) && mark != name;) {
         const char *number = mark + strlen(CONFLICT_MARK);
-        const char *ending = number + strlen(number) - length_of_ending(number);
+        const char *ending = number + strlen(number) - side_suffix_length(number);
 
         if (ending == number || number + strspn(number, "0123456789-") < ending)
             return;
@@ -127,35 +128,36 @@ static GStrv names_of(const char *path)
     return names;
 }
 
-/* Bit N says that the first N parts of a pattern match. Sets of them keep the time linear. */
-typedef uint64_t Places;
+/* Bit N is set if the first N parts of a pattern match. Tracking them as a set keeps the time
+ * linear. */
+typedef uint64_t Positions;
 
-#define PLACE(n) (UINT64_C(1) << (n))
+#define POSITION(n) (UINT64_C(1) << (n))
 
-static Places skip_any_depth(GStrv parts, Places places)
+static Positions skip_any_depth(GStrv parts, Positions positions)
 {
     for (size_t i = 0; parts[i]; i++)
-        if (places & PLACE(i) && g_str_equal(parts[i], ANY_DEPTH))
-            places |= PLACE(i + 1);
-    return places;
+        if (positions & POSITION(i) && g_str_equal(parts[i], ANY_DEPTH))
+            positions |= POSITION(i + 1);
+    return positions;
 }
 
 /* Stops at the first folder that the whole pattern matches. */
-static Places follow(GStrv parts, GStrv names, bool *matched)
+static Positions follow(GStrv parts, GStrv names, bool *matched)
 {
     size_t count = g_strv_length(parts);
-    Places places = skip_any_depth(parts, PLACE(0));
+    Positions positions = skip_any_depth(parts, POSITION(0));
 
-    for (; *names && places && !(places & PLACE(count)); names++) {
-        Places next = 0;
+    for (; *names && positions && !(positions & POSITION(count)); names++) {
+        Positions next = 0;
 
         for (size_t i = 0; i < count; i++)
-            if (places & PLACE(i) && fnmatch(parts[i], *names, 0) == 0)
-                next |= PLACE(g_str_equal(parts[i], ANY_DEPTH) ? i : i + 1);
-        places = skip_any_depth(parts, next);
+            if (positions & POSITION(i) && fnmatch(parts[i], *names, 0) == 0)
+                next |= POSITION(g_str_equal(parts[i], ANY_DEPTH) ? i : i + 1);
+        positions = skip_any_depth(parts, next);
     }
-    *matched = places & PLACE(count);
-    return places;
+    *matched = positions & POSITION(count);
+    return positions;
 }
 
 static Right decide(const Rights *rights, const char *path, bool or_beneath)

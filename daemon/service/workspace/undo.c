@@ -1,37 +1,37 @@
 /*
- * Taking back one sandbox's changes, and leaving those of others.
+ * Reverts one sandbox's changes, and keeps those of others.
  *
- * Its versions are merged in reverse, newest first. An undo is a version of that sandbox's too, so
- * to undo it is to go forward again.
+ * The sandbox's versions are merged in reverse, newest first. An undo is itself a version of that
+ * sandbox, so undoing it restores the changes.
  */
 #include "daemon/service/workspace/branches.h"
 #include "daemon/service/workspace/notices.h"
 #include "daemon/service/workspace/private.h"
 
-/* Versions of one sandbox's, with no other's between them. */
+/* Consecutive versions that one sandbox made. */
 typedef struct {
-    Point last, before_first;
+    VersionRef last, before_first;
 } Run;
 
 typedef struct {
     Objects *objects;
-    const SnapshotPoint *moment;
+    const SnapshotPoint *point;
     GArray *runs;  /* newest first */
-    bool has_gaps; /* pruning may have taken versions that belong there */
+    bool has_gaps; /* pruning may have removed versions that belong in the plan */
 } Plan;
 
-/* The last of the versions up to NUMBER that the moment has. */
+/* Returns the last version, up to NUMBER, that existed at the snapshot. */
 static int64_t find_cut(const Plan *plan, const Workspace *branch, int64_t number)
 {
-    const SnapshotPoint *moment = plan->moment;
+    const SnapshotPoint *point = plan->point;
 
-    if (moment->version >= 0 && g_strcmp0(moment->branch, branch->branch.id) == 0)
-        return MIN(moment->version, number);
+    if (point->version >= 0 && g_strcmp0(point->branch, branch->branch.id) == 0)
+        return MIN(point->version, number);
     for (; number > branch->branch.start.number; number--) {
         g_autoptr(Version) version =
             version_exists(branch, number) ? version_load(branch, plan->objects, number) : NULL;
 
-        if (version && !version_is_after(version, branch->branch.id, moment))
+        if (version && !version_is_after(version, branch->branch.id, point))
             break;
     }
     return number;
@@ -49,8 +49,9 @@ static void add_version(Plan *plan, const Workspace *branch, const Version *vers
         g_array_append_val(plan->runs, run);
 }
 
-/* Adds those of SANDBOX's versions from NUMBER down that are after CUT. Returns false if any of
- * anyone's are missing. What an earlier undo took back is passed over, and so is that undo. */
+/* Adds SANDBOX's versions that are after CUT, from NUMBER down. Returns false if any version in
+ * that range is missing. An earlier undo is skipped, together with the versions that it
+ * reverted. */
 static bool add_versions(Plan *plan, const Workspace *branch, const char *sandbox, int64_t number,
                          int64_t cut)
 {
@@ -74,17 +75,17 @@ static bool add_versions(Plan *plan, const Workspace *branch, const char *sandbo
     return is_whole;
 }
 
-static bool began_after(const Workspace *branch, const SnapshotPoint *moment)
+static bool began_after(const Workspace *branch, const SnapshotPoint *point)
 {
-    return branch->branch.id && g_strcmp0(branch->branch.id, moment->branch) != 0 &&
-           branch->branch.created_at >= moment->time_ms;
+    return branch->branch.id && g_strcmp0(branch->branch.id, point->branch) != 0 &&
+           branch->branch.created_at >= point->time_ms;
 }
 
 static void add_ancestors(Plan *plan, Workspace *branch)
 {
     g_autoptr(Workspace) child = workspace_ref(branch);
 
-    while (child && began_after(child, plan->moment)) {
+    while (child && began_after(child, plan->point)) {
         Workspace *parent = workspace_get_branch(child, child->branch.parent_branch);
         int64_t start = child->branch.start.number;
 
@@ -96,22 +97,22 @@ static void add_ancestors(Plan *plan, Workspace *branch)
     }
 }
 
-static bool carry_out(const Plan *plan, Revision *revision, Notices *met, GError **error)
+static bool apply_plan(const Plan *plan, Revision *revision, Notices *collected, GError **error)
 {
     if (!revision_begin(revision, error))
         return false;
     for (guint i = 0; i < plan->runs->len; i++) {
         const Run *run = &g_array_index(plan->runs, Run, i);
-        g_autoptr(Version) from = version_load_point(plan->objects, run->last);
-        g_autoptr(Version) to = version_load_point(plan->objects, run->before_first);
+        g_autoptr(Version) from = version_load_ref(plan->objects, run->last);
+        g_autoptr(Version) to = version_load_ref(plan->objects, run->before_first);
 
-        if (!merge_versions(revision, from, to, MERGE_UNDO, notices_add, met, error))
+        if (!merge_versions(revision, from, to, MERGE_UNDO, notices_add, collected, error))
             return false;
     }
     return revision_commit(revision, "undo", error) >= 0;
 }
 
-bool workspace_undo(Workspace *branch, const Author *author, const SnapshotPoint *moment,
+bool workspace_undo(Workspace *branch, const Author *author, const SnapshotPoint *point,
                     json_object *notices, GError **error)
 {
     static const Notice gaps = {
@@ -120,23 +121,23 @@ bool workspace_undo(Workspace *branch, const Author *author, const SnapshotPoint
     g_autoptr(Revision) revision = revision_new(branch, author);
     const View *view = revision_view(revision);
     g_autoptr(GArray) runs = g_array_new(FALSE, FALSE, sizeof(Run));
-    g_auto(Notices) met = notices_new(branch, author);
-    Plan plan = {view->objects, moment, .runs = runs};
+    g_auto(Notices) collected = notices_new(branch, author);
+    Plan plan = {view->objects, point, .runs = runs};
     int64_t cut = find_cut(&plan, branch, view->newest);
 
-    /* Pruning retains a sandbox's versions for each snapshot that has a version on record. */
+    /* Pruning retains a sandbox's versions for each snapshot that recorded a version. */
     plan.has_gaps =
-        !add_versions(&plan, branch, author->sandbox, view->newest, cut) && moment->version < 0;
-    if (began_after(branch, moment))
+        !add_versions(&plan, branch, author->sandbox, view->newest, cut) && point->version < 0;
+    if (began_after(branch, point))
         add_ancestors(&plan, branch);
     else
         revision_annotate(revision, "undone_to", json_object_new_int64(cut));
 
     if (!objects_check(view->objects, error) ||
-        (runs->len > 0 && !carry_out(&plan, revision, &met, error)))
+        (runs->len > 0 && !apply_plan(&plan, revision, &collected, error)))
         return false;
     if (plan.has_gaps)
-        notices_add(&gaps, &met);
-    notices_report(&met, notices);
+        notices_add(&gaps, &collected);
+    notices_report(&collected, notices);
     return true;
 }

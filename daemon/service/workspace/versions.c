@@ -21,7 +21,7 @@ static bool parse_number(const char *text, int64_t *number)
     return g_ascii_string_to_signed(text, 10, 1, INT64_MAX, number, NULL);
 }
 
-/* Any other name is that of a file that was being written. */
+/* Any other name is a temporary file that a crash left. */
 void workspace_find_versions(Workspace *workspace)
 {
     g_auto(GStrv) names = files_list(workspace->versions);
@@ -74,21 +74,20 @@ bool version_exists(const Workspace *workspace, int64_t number)
            g_file_test(file, G_FILE_TEST_EXISTS);
 }
 
-Version *version_load_point(Objects *objects, Point point)
+Version *version_load_ref(Objects *objects, VersionRef ref)
 {
     g_autoptr(git_commit) commit = NULL;
 
-    if (point.number)
-        objects_note(objects,
-                     git_commit_lookup(&commit, objects_repository(objects), &point.commit));
+    if (ref.number)
+        objects_note(objects, git_commit_lookup(&commit, objects_repository(objects), &ref.commit));
 
     json_object *record = commit ? json_tokener_parse(git_commit_message(commit)) : NULL;
     Version version = {
-        .number = point.number,
+        .number = ref.number,
         .time_ms = message_int(record, "time_ms", 0),
         .bytes = message_int(record, "bytes", 0),
         .files = message_int(record, "files", 0),
-        .commit = point.commit,
+        .commit = ref.commit,
         .root = node_new(NODE_FOLDER),
         .record = record ?: json_object_new_object(),
     };
@@ -101,17 +100,17 @@ Version *version_load_point(Objects *objects, Point point)
 
 Version *version_load(const Workspace *workspace, Objects *objects, int64_t number)
 {
-    Point point = {.number = number};
+    VersionRef ref = {.number = number};
 
     if (number == workspace->branch.start.number) {
-        point = workspace->branch.start;
+        ref = workspace->branch.start;
     } else if (number) {
         g_autofree char *file = file_of(workspace, number), *text = NULL;
 
         g_file_get_contents(file, &text, NULL, NULL);
-        objects_note(objects, git_oid_fromstr(&point.commit, text ?: "?"));
+        objects_note(objects, git_oid_fromstr(&ref.commit, text ?: "?"));
     }
-    return version_load_point(objects, point);
+    return version_load_ref(objects, ref);
 }
 
 void version_free(Version *version)
@@ -127,9 +126,9 @@ json_object *record_candidate(json_object *record, size_t index)
     return candidates ? json_object_array_get_idx(candidates, index) : NULL;
 }
 
-bool version_is_after(const Version *version, const char *branch, const SnapshotPoint *moment)
+bool version_is_after(const Version *version, const char *branch, const SnapshotPoint *point)
 {
-    if (moment->version >= 0 && g_strcmp0(branch, moment->branch) == 0)
-        return version->number > moment->version;
-    return version->time_ms > moment->time_ms;
+    if (point->version >= 0 && g_strcmp0(branch, point->branch) == 0)
+        return version->number > point->version;
+    return version->time_ms > point->time_ms;
 }

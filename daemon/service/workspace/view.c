@@ -24,7 +24,7 @@ View *view_open(Workspace *workspace, const Author *author)
         .rights = workspace_rights_locked(workspace, author),
         .oldest = workspace->oldest,
         .newest = workspace->newest,
-        .regrants = main->regrants,
+        .grant_changes = main->grant_changes,
     };
     return g_memdup2(&view, sizeof view);
 }
@@ -43,7 +43,7 @@ void view_close(View *view)
     g_mutex_unlock(&main->lock);
 }
 
-static bool check_kept(const View *view, int64_t number, GError **error)
+static bool check_exists(const View *view, int64_t number, GError **error)
 {
     if (number > view->newest)
         return fail(error, ERROR_NOT_FOUND,
@@ -55,7 +55,7 @@ static bool check_kept(const View *view, int64_t number, GError **error)
                 view->workspace->name, view->oldest);
 }
 
-/* A command line, or a conflict, can give away what is in a hidden file, or that it exists. */
+/* A command line or a conflict can reveal a hidden file's contents, or that it exists. */
 static void hide_others_work(const View *view, json_object *work)
 {
     if (!g_str_equal(message_string(work, "key", ""), view->author->actor.key)) {
@@ -64,7 +64,7 @@ static void hide_others_work(const View *view, json_object *work)
     }
 }
 
-/* Of another tenant's work in a workspace of the operator's, a key learns only whose it is. */
+/* In an operator's workspace, a key learns only the tenant of another tenant's version. */
 static void redact(const View *view, json_object *record)
 {
     static const char *const private[] = {"command", "key",        "sandbox", "task",
@@ -84,7 +84,7 @@ static void redact(const View *view, json_object *record)
 Version *view_version(View *view, int64_t number, GError **error)
 {
     number = number == VERSION_NEWEST ? view->newest : number;
-    if (!check_kept(view, number, error))
+    if (!check_exists(view, number, error))
         return NULL;
 
     g_autoptr(Version) version = version_load(view->workspace, view->objects, number);
@@ -104,7 +104,8 @@ int64_t view_start(const View *view)
     return view->workspace->branch.start.number;
 }
 
-/* Other grants show other files, so a stamp names the rules beside the branch and the version. */
+/* Different grants show different files, so a stamp covers the rules as well as the branch and the
+ * version. */
 uint64_t view_stamp(const View *view, int64_t number)
 {
     return (uint64_t)number << 32 |
@@ -144,7 +145,7 @@ bool view_shows(View *view, const char *path, const Node *node)
     return false;
 }
 
-/* Hidden or not. */
+/* Returns the node even if it is hidden. */
 static Node node_at(View *view, const Version *version, const char *path)
 {
     if (!version || !*path)
@@ -190,11 +191,11 @@ char *view_target(View *view, const Node *symlink, GError **error)
     return target ? g_string_free(target, FALSE) : NULL;
 }
 
-/* A comparison, which ends as soon as it has found too much. */
+/* A comparison, which stops as soon as it exceeds its limits. */
 typedef struct {
     View *view;
     int64_t most, most_bytes; /* of the paths */
-    bool counts_on;           /* past the most, without keeping any */
+    bool counts_on;           /* keep counting after `most`, without storing */
     int64_t count, bytes;
     GPtrArray *found;
 } Walk;
@@ -285,7 +286,7 @@ GPtrArray *view_list(View *view, const Version *version, const char *path, int d
     return g_steal_pointer(&entries);
 }
 
-bool difference_leads_on(const GPtrArray *differences, guint at)
+bool difference_has_children(const GPtrArray *differences, guint at)
 {
     const char *path = ((Difference *)differences->pdata[at])->name;
     const Difference *next = at + 1 < differences->len ? differences->pdata[at + 1] : NULL;

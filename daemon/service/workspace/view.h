@@ -1,6 +1,7 @@
 /*
- * One caller's look at a workspace: the versions that it had when the view was opened, less what
- * the caller's key may not read. What is hidden is not there. A view belongs to one thread.
+ * A view is one caller's read access to a workspace: the versions that existed when the view was
+ * opened, without the paths that the caller's key may not read. Hidden paths appear not to exist. A
+ * view belongs to one thread.
  *
  * Paths are clean: see names_clean_path().
  */
@@ -44,59 +45,61 @@ int64_t view_oldest(const View *view);
 /* The version that a branch was made from, which is never pruned. For main it is 0. */
 int64_t view_start(const View *view);
 
-/* The name by which a copy of that version of the view is known. */
+/* Returns the stamp that identifies a guest's copy of that version, as this view shows it. */
 uint64_t view_stamp(const View *view, int64_t number);
 
-/* NULL if the stamp means nothing now. The version may be of another branch, and its record is not
- * for the caller's eyes. */
+/* Returns NULL if the stamp is no longer valid. The version may belong to another branch, and its
+ * record is not redacted, so do not show it to the caller. */
 Version *view_version_at_stamp(View *view, uint64_t stamp);
 
 /* Fails with ERROR_NOT_FOUND if nothing is there. */
 bool view_find(View *view, const Version *version, const char *path, Node *node, GError **error);
 
-/* The bytes of the file at PATH, or a symlink's target, for a caller who asked for them by name. */
+/* Reads the file at PATH, or a symlink's target, for a user who asked for it. This emits an
+ * event. */
 bool view_download(View *view, const Version *version, const char *path, ByteSink sink,
                    void *context, GError **error);
 
-/* A file's bytes or a symlink's target; and the latter as text, which the caller frees. */
+/* Reads a file's bytes or a symlink's target. view_target() returns the target as a string, which
+ * the caller frees. */
 bool view_read(View *view, const Node *node, ByteSink sink, void *context, GError **error);
 char *view_target(View *view, const Node *symlink, GError **error);
 
-/* How two versions differ at PATH, and down to DEPTH levels beneath it. BEFORE may be NULL, which
- * yields a listing. The array owns its Differences, which are named by their whole path. A folder
- * precedes its contents, and is there only if it has itself changed. */
+/* Returns the differences between two versions at PATH and down to DEPTH levels beneath it. If
+ * BEFORE is NULL, the result is a listing. The array owns its Differences, which are named by their
+ * whole path. A folder precedes its contents, and is included only if it has itself changed. */
 GPtrArray *view_compare(View *view, const Version *before, const Version *after, const char *path,
                         int depth, GError **error);
 
-/* The same, but it fails for more than one reply may hold. */
+/* As view_compare(), but fails if there are more differences than one reply may hold. */
 GPtrArray *view_changes(View *view, const Version *before, const Version *after, const char *path,
                         int depth, GError **error);
 
-/* Likewise for what the folder at PATH holds, or for the file there. */
+/* Lists the folder at PATH, or the file there, with the limits of view_changes(). */
 GPtrArray *view_list(View *view, const Version *version, const char *path, int depth,
                      GError **error);
 
-/* Whether the next of the DIFFERENCES is beneath the one AT that index. */
-bool difference_leads_on(const GPtrArray *differences, guint at);
+/* Whether the difference after index AT is beneath the one at AT. */
+bool difference_has_children(const GPtrArray *differences, guint at);
 
 /* "added", "modified" or "deleted". */
 const char *difference_verb(const Difference *difference);
 
-/* What is NULL or 0 does not narrow it. */
+/* A member that is NULL or 0 does not filter. */
 typedef struct {
     const char *path, *task, *step, *sandbox;
     int64_t before, limit;
 } LogQuery;
 
-/* A new array of the versions' records, newest first, each with the first of its changes. */
+/* Returns a new array of the versions' records, newest first, each with its first few changes. */
 json_object *view_log(View *view, const LogQuery *query, GError **error);
 
 /* The differences as a unified diff, in git's form. */
 bool view_write_patch(View *view, const GPtrArray *differences, ByteSink sink, void *context,
                       GError **error);
 
-/* Each writes a tar archive: of a version's files, and of a bare repository with all versions. The
- * second stops making it once the socket CANCEL_FD is hung up. */
+/* Each writes a tar archive: the first of one version's files, and the second of a bare repository
+ * with all versions. The second stops when the socket CANCEL_FD is hung up. */
 bool view_export_files(View *view, const Version *version, ByteSink sink, void *context,
                        GError **error);
 bool view_export_repository(View *view, int cancel_fd, ByteSink sink, void *context,

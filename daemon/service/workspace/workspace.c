@@ -22,20 +22,20 @@ uint64_t workspace_state(Workspace *workspace)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&workspace->main->lock);
 
-    return state_of(workspace->newest, workspace->main->regrants);
+    return state_of(workspace->newest, workspace->main->grant_changes);
 }
 
 int64_t workspace_stored_bytes(Workspace *workspace)
 {
     if (workspace->main->stored_bytes < 0) {
-        g_autoptr(GMutexLocker) writing = g_mutex_locker_new(&workspace->main->writing);
+        g_autoptr(GMutexLocker) write_lock = g_mutex_locker_new(&workspace->main->write_lock);
 
         workspace->main->stored_bytes = objects_sweep(workspace->directory, NULL);
     }
     return workspace->main->stored_bytes;
 }
 
-bool workspace_check_kept(const Workspace *workspace, GError **error)
+bool workspace_check_exists(const Workspace *workspace, GError **error)
 {
     if (workspace->main->removed)
         return fail(error, ERROR_NOT_FOUND, "the workspace '%s' has been removed", workspace->name);
@@ -44,10 +44,10 @@ bool workspace_check_kept(const Workspace *workspace, GError **error)
                 workspace->branch.id, workspace->name);
 }
 
-static void add_claim(Workspace *workspace)
+static void add_pin(Workspace *workspace)
 {
-    if (workspace->claims++ == 0)
-        workspace->claimed_at = workspace->newest;
+    if (workspace->pins++ == 0)
+        workspace->pinned_at = workspace->newest;
 }
 
 bool workspace_pin(Workspace *workspace, GError **error)
@@ -57,11 +57,11 @@ bool workspace_pin(Workspace *workspace, GError **error)
 
     while (main->removing)
         g_cond_wait(&main->changed, &main->lock);
-    if (!workspace_check_kept(workspace, error))
+    if (!workspace_check_exists(workspace, error))
         return false;
-    add_claim(workspace_ref(workspace));
+    add_pin(workspace_ref(workspace));
     if (workspace != main)
-        add_claim(main);
+        add_pin(main);
     return true;
 }
 
@@ -70,8 +70,8 @@ void workspace_unpin(Workspace *workspace)
     Workspace *main = workspace->main;
 
     g_mutex_lock(&main->lock);
-    workspace->claims--;
-    main->claims -= workspace != main;
+    workspace->pins--;
+    main->pins -= workspace != main;
     g_mutex_unlock(&main->lock);
     workspace_unref(workspace);
 }
@@ -110,8 +110,9 @@ static Right right_of(json_object *rule)
 
 Rights *workspace_rights_locked(const Workspace *workspace, const Author *caller)
 {
-    bool is_stranger = *(caller->tenant ?: "") && !g_str_equal(caller->tenant, workspace->tenant);
-    Rights *rights = rights_new(is_stranger ? RIGHT_NONE : RIGHT_WRITE);
+    bool is_other_tenant =
+        *(caller->tenant ?: "") && !g_str_equal(caller->tenant, workspace->tenant);
+    Rights *rights = rights_new(is_other_tenant ? RIGHT_NONE : RIGHT_WRITE);
     auto_json json_object *rules = json_tokener_parse(workspace->main->row->grants);
 
     for (size_t i = 0; i < json_object_array_length(rules); i++) {
@@ -142,24 +143,24 @@ bool workspace_check_admin(Workspace *workspace, const Author *caller, GError **
                 workspace->name);
 }
 
-/* Needs `writing`. ROW borrows its texts. */
+/* Needs `write_lock`. ROW borrows its strings. */
 static bool commit_row(Workspace *workspace, const WorkspaceRow *row, GError **error)
 {
-    if (!workspace_check_kept(workspace, error) ||
+    if (!workspace_check_exists(workspace, error) ||
         !store_put_workspace(workspace->owner->store, row, error))
         return false;
 
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&workspace->main->lock);
     g_autoptr(WorkspaceRow) earlier = workspace->main->row;
     workspace->main->row = workspace_row_copy(row);
-    workspace->main->regrants += !g_str_equal(earlier->grants, row->grants);
+    workspace->main->grant_changes += !g_str_equal(earlier->grants, row->grants);
     return true;
 }
 
 bool workspace_set_limits(Workspace *workspace, const Author *author, WorkspaceLimits limits,
                           GError **error)
 {
-    g_autoptr(GMutexLocker) writing = g_mutex_locker_new(&workspace->main->writing);
+    g_autoptr(GMutexLocker) write_lock = g_mutex_locker_new(&workspace->main->write_lock);
     WorkspaceRow row = *workspace->main->row;
 
     row.max_bytes = limits.bytes ?: row.max_bytes;
@@ -176,7 +177,7 @@ bool workspace_set_limits(Workspace *workspace, const Author *author, WorkspaceL
 static bool change_rules(Workspace *workspace, const Author *author, const char *key,
                          const char *access, const char *pattern, GError **error)
 {
-    g_autoptr(GMutexLocker) writing = g_mutex_locker_new(&workspace->main->writing);
+    g_autoptr(GMutexLocker) write_lock = g_mutex_locker_new(&workspace->main->write_lock);
     WorkspaceRow row = *workspace->main->row;
     auto_json json_object *rules = json_tokener_parse(row.grants);
     size_t count = json_object_array_length(rules);

@@ -1,4 +1,4 @@
-/* The register of workspaces, all of which are in memory. */
+/* The registry of workspaces, all of which are kept in memory. */
 #include "common/files.h"
 #include "common/ids.h"
 #include "daemon/service/workspace/private.h"
@@ -7,7 +7,7 @@
 
 #define FOLDER_SCRATCH "scratch"
 
-/* Needs the register's lock. The result is the register's. */
+/* Needs the registry's lock. The registry owns the result. */
 static Workspace *add(Workspaces *workspaces, const WorkspaceRow *row)
 {
     Workspace *workspace = g_atomic_rc_box_new0(Workspace);
@@ -23,7 +23,7 @@ static Workspace *add(Workspaces *workspaces, const WorkspaceRow *row)
         g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)workspace_unref);
     workspace->row = workspace_row_copy(row);
     workspace->stored_bytes = -1;
-    g_mutex_init(&workspace->writing);
+    g_mutex_init(&workspace->write_lock);
     g_mutex_init(&workspace->lock);
     g_cond_init(&workspace->changed);
     workspace_find_versions(workspace);
@@ -37,7 +37,7 @@ static void main_clear(Workspace *workspace)
     if (workspace->removed)
         files_remove(workspace->directory);
     g_hash_table_unref(workspace->branches);
-    g_mutex_clear(&workspace->writing);
+    g_mutex_clear(&workspace->write_lock);
     g_mutex_clear(&workspace->lock);
     g_cond_clear(&workspace->changed);
     workspace_row_free(workspace->row);
@@ -81,8 +81,9 @@ static void sweep(const Workspaces *workspaces)
     }
 }
 
-Workspaces *workspaces_open(Store *store, Events *events, const char *state_dir, RoomLeft room_left,
-                            ListUsers list_users, void *context, GError **error)
+Workspaces *workspaces_open(Store *store, Events *events, const char *state_dir,
+                            FreeSpaceFn free_space, ListUsers list_users, void *context,
+                            GError **error)
 {
     g_autoptr(GPtrArray) rows = store_workspaces(store, error);
 
@@ -95,7 +96,7 @@ Workspaces *workspaces_open(Store *store, Events *events, const char *state_dir,
         .events = events,
         .directory = files_path(state_dir, "workspaces"),
         .scratch = files_path(state_dir, "workspaces/" FOLDER_SCRATCH),
-        .room_left = room_left,
+        .free_space = free_space,
         .list_users = list_users,
         .context = context,
         .all = g_ptr_array_new_with_free_func((GDestroyNotify)workspace_unref),
@@ -141,7 +142,7 @@ bool workspaces_check_room(Workspaces *workspaces, const char *tenant, const cha
 {
     g_autoptr(GError) why = NULL;
 
-    if (workspaces->room_left(tenant, sandbox, &why, workspaces->context) >= needed)
+    if (workspaces->free_space(tenant, sandbox, &why, workspaces->context) >= needed)
         return true;
     g_propagate_error(error, g_steal_pointer(&why));
     return false;
@@ -304,12 +305,13 @@ static bool check_unused(const Workspace *workspace, GError **error)
                 user->is_snapshot ? "snapshot" : "sandbox", user->id, workspace->name);
 }
 
-/* New claims wait from here on, so nothing comes to use it once it has been found unused. */
+/* New pins wait from here on, so nothing can start to use the workspace after it was found
+ * unused. */
 static bool begin_removal(Workspace *workspace, GError **error)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&workspace->lock);
 
-    if (workspace->claims > 0)
+    if (workspace->pins > 0)
         return fail(error, ERROR_CONFLICT, "a sandbox or a snapshot that has '%s' is being made",
                     workspace->name);
     return workspace->removing = true;
@@ -326,7 +328,7 @@ static void end_removal(Workspace *workspace, bool removed)
     g_cond_broadcast(&workspace->changed);
 }
 
-/* Its files go with the last reference. */
+/* The files are removed with the last reference. */
 bool workspace_remove(Workspace *workspace, const Author *author, GError **error)
 {
     Workspaces *workspaces = workspace->owner;
@@ -334,8 +336,8 @@ bool workspace_remove(Workspace *workspace, const Author *author, GError **error
     if (!workspace_check_admin(workspace, author, error))
         return false;
 
-    g_autoptr(GMutexLocker) writing = g_mutex_locker_new(&workspace->writing);
-    if (!workspace_check_kept(workspace, error) || !begin_removal(workspace, error))
+    g_autoptr(GMutexLocker) write_lock = g_mutex_locker_new(&workspace->write_lock);
+    if (!workspace_check_exists(workspace, error) || !begin_removal(workspace, error))
         return false;
 
     bool removed = check_unused(workspace, error) &&

@@ -1,9 +1,9 @@
 /*
  * Workspaces: folders that outlive sandboxes and keep every version. Any thread may call.
  *
- * This header has the register and each workspace's settings. view.h reads its files, revision.h
- * changes them, and branches.h gives forks their own. No path of a tenant's ever names a file on
- * the host.
+ * This header has the registry and each workspace's settings. view.h reads a workspace's files,
+ * revision.h changes them, and branches.h gives forks private branches. A tenant's path is never
+ * used as a path on the host.
  */
 #pragma once
 
@@ -24,18 +24,19 @@ enum {
     TENANT_MAX_WORKSPACES = 10 * 1000,
 };
 
-/* How many more bytes a tenant may store. SANDBOX is the one whose changes they are, or NULL. *WHY
- * names the limit, and is the caller's. */
-typedef int64_t (*RoomLeft)(const char *tenant, const char *sandbox, GError **why, void *context);
+/* Returns how many more bytes a tenant may store. SANDBOX is the sandbox that made the changes, or
+ * NULL. Sets *WHY to an error that names the limit, which the caller frees. */
+typedef int64_t (*FreeSpaceFn)(const char *tenant, const char *sandbox, GError **why,
+                               void *context);
 
-/* When a snapshot was taken. */
+/* The position in a workspace's history at which a snapshot was taken. */
 typedef struct {
-    char *branch;    /* the id of the one that its sandbox had, or NULL */
-    int64_t version; /* the newest there, or -1 if that is not on record */
+    char *branch;    /* the id of the sandbox's branch, or NULL */
+    int64_t version; /* the branch's newest version, or -1 if it was not recorded */
     int64_t time_ms;
 } SnapshotPoint;
 
-/* A sandbox or a snapshot that has a workspace. Of a sandbox's moment, only the branch counts. */
+/* A sandbox or a snapshot that uses a workspace. For a sandbox, only `at.branch` is set. */
 typedef struct {
     char *id;
     bool is_snapshot;
@@ -46,21 +47,24 @@ typedef struct {
 typedef GPtrArray *(*ListUsers)(const Workspace *workspace, void *context, GError **error);
 
 /* Removes what a crash has left behind. */
-Workspaces *workspaces_open(Store *store, Events *events, const char *state_dir, RoomLeft room_left,
-                            ListUsers list_users, void *context, GError **error);
+Workspaces *workspaces_open(Store *store, Events *events, const char *state_dir,
+                            FreeSpaceFn free_space, ListUsers list_users, void *context,
+                            GError **error);
 
-/* Who is at work. It borrows its texts. */
+/* Who reads or changes a workspace. It borrows its strings. */
 typedef struct {
     const char *tenant; /* NULL or "" for the operator */
     Actor actor;
-    const char *holder;            /* the key whose grants hold, if not the actor's */
+    const char *holder;            /* the key whose grants apply, if not the actor's */
     const char *sandbox, *command; /* either may be NULL */
 
-    /* NULL, or if several may have made the changes, an array of {command, key, task, step}. */
+    /* If several commands may have made the changes, an array of {command, key, task, step};
+     * otherwise NULL. */
     json_object *candidates;
 } Author;
 
-/* Of the newest version. Folders and symlinks count as files. What is 0 is not being set. */
+/* Limits on the newest version. Folders and symlinks count as files. A member that is 0 is not
+ * changed. */
 typedef struct {
     int64_t bytes, files;
 } WorkspaceLimits;
@@ -69,19 +73,20 @@ typedef struct {
 Workspace *workspaces_create(Workspaces *workspaces, const Author *author, const char *tenant,
                              const char *name, WorkspaceLimits limits, GError **error);
 
-/* REFERENCE is an id or a name. The caller's own tenant has the first claim to a name. After it
- * come those of the operator's that the caller's key has a grant on, or for the operator,
- * everyone's. */
+/* REFERENCE is an id or a name. A name is looked up first among the workspaces of the caller's
+ * tenant. Next come the operator's workspaces on which the caller's key has a grant or, if the
+ * caller is the operator, those of all tenants. */
 Workspace *workspaces_find(Workspaces *workspaces, const Author *caller, const char *reference,
                            GError **error);
 
-/* An array that holds a reference to each that the caller could find, oldest first. */
+/* Returns references to all workspaces that the caller could find, oldest first. */
 GPtrArray *workspaces_list(Workspaces *workspaces, const Author *caller);
 
-/* Whether a grant hides from the caller anything in those. */
+/* Whether a grant hides any path in those workspaces from the caller. */
 bool workspaces_any_hidden_from(Workspaces *workspaces, const Author *caller);
 
-/* The room that all versions of the tenant's workspaces take, and how many workspaces those are. */
+/* Return the disk space of all versions of the tenant's workspaces, and the number of
+ * workspaces. */
 int64_t workspaces_stored_bytes(Workspaces *workspaces, const char *tenant);
 unsigned workspaces_count(Workspaces *workspaces, const char *tenant);
 
@@ -90,13 +95,13 @@ void workspace_unref(Workspace *workspace);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Workspace, workspace_unref)
 
-/* For a sandbox or a snapshot that is being made. Until the claim is released, the workspace is not
- * removed, and the versions from the present one on stay fit to make a branch from. A claim holds a
- * reference. */
+/* Pins the workspace for a sandbox or a snapshot that is being created. Until it is unpinned, the
+ * workspace cannot be removed, and a branch can be made from the present version or any later one.
+ * A pin holds a reference. */
 bool workspace_pin(Workspace *workspace, GError **error);
 void workspace_unpin(Workspace *workspace);
 
-/* They never change, and stay the workspace's. */
+/* The id and the name never change, and the workspace owns them. */
 const char *workspace_id(const Workspace *workspace);
 const char *workspace_name(const Workspace *workspace);
 
@@ -114,13 +119,14 @@ Rights *workspace_rights(Workspace *workspace, const Author *caller);
 void workspace_emit(Workspace *workspace, const Author *author, const char *type,
                     json_object *details);
 
-/* The rest is for the operator, and for keys of the workspace's tenant that no grant restricts. */
+/* The functions below are allowed only to the operator, and to keys of the workspace's tenant that
+ * no grant restricts. */
 
 bool workspace_check_admin(Workspace *workspace, const Author *caller, GError **error);
 bool workspace_set_limits(Workspace *workspace, const Author *author, WorkspaceLimits limits,
                           GError **error);
 
-/* Adds a rule after all others, in place of one for the same key and pattern. */
+/* Appends a rule, and removes any earlier rule for the same key and pattern. */
 bool workspace_grant(Workspace *workspace, const Author *author, const char *key, Right right,
                      const char *pattern, GError **error);
 
@@ -143,5 +149,5 @@ json_object *prune_result_describe(const PruneResult *pruned);
 bool workspace_prune(Workspace *workspace, const Author *author, Retention kept,
                      PruneResult *pruned, GError **error);
 
-/* Fails while a sandbox or a snapshot has it, or is about to. */
+/* Fails while a sandbox or a snapshot uses the workspace, or has it pinned. */
 bool workspace_remove(Workspace *workspace, const Author *author, GError **error);

@@ -1,4 +1,4 @@
-#include "guest-agent/runtime.h"
+#include "guest-agent/run-dir.h"
 
 #include "common/scope.h"
 #include "guest-agent/path.h"
@@ -7,7 +7,7 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
-void runtime_restore_directories(int root)
+void run_dir_restore(int root)
 {
     char hidden[64];
     int prefix = snprintf(hidden, sizeof hidden, "/proc/self/fd/%d/run", root) - sizeof "run";

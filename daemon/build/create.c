@@ -1,4 +1,4 @@
-/* A new build: all that can be checked before it runs, and its own copy of what was asked. */
+/* Creates a build: checks everything that can be checked before it runs, and copies the request. */
 #include "common/files.h"
 #include "common/scope.h"
 #include "daemon/build/private.h"
@@ -75,7 +75,7 @@ static bool read_network(Build *build, json_object *allow, GError **error)
            egress_check_cap(build->owner->options.egress, build->tenant, build->network, error);
 }
 
-static bool equip(Build *build, GError **error)
+static bool allocate_resources(Build *build, GError **error)
 {
     g_autofree char *own = id_new();
     int ends[2];
@@ -85,19 +85,19 @@ static bool equip(Build *build, GError **error)
     build->cancel_fd = ends[0];
     build->cancelling_fd = ends[1];
     build->directory = files_path(build->owner->scratch, "%s", own);
-    build->depot = depot_new(build->owner, build->tenant, build->directory);
+    build->staging = staging_dir_new(build->owner, build->tenant, build->directory);
     return files_make_directory(build->directory, 0700, error) &&
            (build->log = build_log_new(build->owner->scratch, error));
 }
 
 /* Sets *DIGEST to that of the archive NAME, unless NAME is NULL. */
-static bool hold(Build *build, const char *name, char **digest, GError **error)
+static bool link_archive(Build *build, const char *name, char **digest, GError **error)
 {
     return !name ||
-           (*digest = archives_take(build->owner, build->tenant, name, build->directory, error));
+           (*digest = archives_link(build->owner, build->tenant, name, build->directory, error));
 }
 
-static bool hold_archives(Build *build, const BuildSpec *spec, GError **error)
+static bool link_archives(Build *build, const BuildSpec *spec, GError **error)
 {
     for (guint i = 0; build->plan && i < build->plan->instructions->len; i++) {
         Instruction *instruction = build->plan->instructions->pdata[i];
@@ -105,11 +105,11 @@ static bool hold_archives(Build *build, const BuildSpec *spec, GError **error)
         g_autofree char *name =
             alias ? builds_resolve_alias(build->owner, build->tenant, alias) : NULL;
 
-        if (!hold(build, name, &instruction->context, error))
+        if (!link_archive(build, name, &instruction->context, error))
             return false;
     }
-    return hold(build, spec->context, &build->context, error) &&
-           hold(build, spec->image_archive, &build->image_archive, error);
+    return link_archive(build, spec->context, &build->context, error) &&
+           link_archive(build, spec->image_archive, &build->image_archive, error);
 }
 
 Build *build_new(Builds *builds, const BuildSpec *spec, GError **error)
@@ -117,7 +117,7 @@ Build *build_new(Builds *builds, const BuildSpec *spec, GError **error)
     g_autoptr(Build) build = copy_spec(builds, spec);
 
     if (!check_spec(build, spec, error) || !read_network(build, spec->allow, error) ||
-        !equip(build, error) || !hold_archives(build, spec, error))
+        !allocate_resources(build, error) || !link_archives(build, spec, error))
         return NULL;
     return g_steal_pointer(&build);
 }
@@ -132,7 +132,7 @@ void build_release(Build *build)
 {
     if (build->directory)
         files_remove(build->directory);
-    g_clear_pointer(&build->depot, depot_free);
+    g_clear_pointer(&build->staging, staging_dir_free);
     g_clear_pointer(&build->directory, g_free);
     g_clear_pointer(&build->plan, plan_free);
     g_clear_pointer(&build->network, policy_unref);

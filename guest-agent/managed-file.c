@@ -1,4 +1,4 @@
-#include "guest-agent/own-file.h"
+#include "guest-agent/managed-file.h"
 
 #include "common/scope.h"
 
@@ -8,8 +8,8 @@
 #include <string.h>
 
 enum {
-    /* The agent's files carry this time, which any other write replaces. */
-    OWN_FILE_TIME = 1,
+    /* The agent's files get this modification time, which any other write replaces. */
+    MANAGED_FILE_TIME = 1,
     LARGEST_EDITED_FILE = 8 * 1024 * 1024,
 };
 
@@ -23,11 +23,12 @@ static int open_regular(const char *path, struct stat *status)
     return -1;
 }
 
-/* In place and with the space claimed first: a full disk leaves the old text or the new. */
+/* Writes in place, and allocates the space first, so that a full disk leaves either the old text or
+ * the new. */
 static void overwrite(int fd, const char *path, const char *text, size_t length, bool own)
 {
     bool resizes = lseek(fd, 0, SEEK_END) != (off_t)length;
-    const struct timespec times[] = {{.tv_nsec = UTIME_OMIT}, {.tv_sec = OWN_FILE_TIME}};
+    const struct timespec times[] = {{.tv_nsec = UTIME_OMIT}, {.tv_sec = MANAGED_FILE_TIME}};
 
     if ((resizes && fallocate(fd, FALLOC_FL_KEEP_SIZE, 0, length) < 0) ||
         pwrite(fd, text, length, 0) < 0 || (resizes && ftruncate(fd, length) < 0))
@@ -36,7 +37,7 @@ static void overwrite(int fd, const char *path, const char *text, size_t length,
         futimens(fd, times);
 }
 
-void own_file_write(const char *path, const char *format, ...)
+void managed_file_write(const char *path, const char *format, ...)
 {
     struct stat status;
     auto_fd int fd = open_regular(path, &status);
@@ -49,8 +50,8 @@ void own_file_write(const char *path, const char *format, ...)
     va_end(arguments);
 }
 
-void own_file_edit(const Layers *layers, const char *path, OwnFileEditor *editor,
-                   const char *argument)
+void managed_file_edit(const Layers *layers, const char *path, ManagedFileEditor *editor,
+                       const char *argument)
 {
     bool from_image = faccessat(layers->upper, path + 1, F_OK, AT_SYMLINK_NOFOLLOW) < 0;
     struct stat status;
@@ -68,15 +69,15 @@ void own_file_edit(const Layers *layers, const char *path, OwnFileEditor *editor
         return;
     editor(edited, old, argument);
     if (fclose(edited) == 0)
-        overwrite(fd, path, text, length, from_image || own_file_is_untouched(path, &status));
+        overwrite(fd, path, text, length, from_image || managed_file_is_untouched(path, &status));
 }
 
-bool own_file_is_untouched(const char *path, const struct stat *status)
+bool managed_file_is_untouched(const char *path, const struct stat *status)
 {
     static const char *const paths[] = {HOSTNAME_FILE, MACHINE_ID_FILE, HOSTS_FILE,
                                         RESOLVER_FILE, PROFILE_FILE,    NULL};
 
-    for (size_t i = 0; status->st_mtime == OWN_FILE_TIME && paths[i]; i++)
+    for (size_t i = 0; status->st_mtime == MANAGED_FILE_TIME && paths[i]; i++)
         if (strcmp(path, paths[i]) == 0)
             return true;
     return false;

@@ -1,8 +1,9 @@
 /*
- * Input goes out in batches, a request for each. Between two batches the daemon has confirmed every
- * byte, so a pause or a restart of the daemon while a command waits for input loses nothing.
+ * Input is sent in batches, one request each. Between two batches the daemon has confirmed every
+ * byte, so nothing is lost if the sandbox pauses or the daemon restarts while a command waits for
+ * input.
  */
-#include "cli/feeder.h"
+#include "cli/stdin-pump.h"
 
 #include "cli/playback.h"
 #include "cli/process.h"
@@ -23,15 +24,15 @@ enum {
     BATCH_SIZE = 1024 * 1024
 };
 
-/* Shared by the thread and its starter, and freed by the last to leave. */
-struct Feeder {
+/* Shared by the thread and its creator, and freed by whichever finishes last. */
+struct StdinPump {
     Client *client;
     char *sandbox;
     char *pid;
     GError *_Atomic failure;
 };
 
-bool feeder_is_needed(void)
+bool stdin_pump_is_needed(void)
 {
     struct stat input, null;
 
@@ -45,7 +46,7 @@ static ssize_t read_input(char *buffer, size_t size)
     ssize_t count;
 
     while ((count = transfer_read(STDIN_FILENO, buffer, size)) < 0 && errno == EIO &&
-           terminal_is_anothers(STDIN_FILENO))
+           terminal_is_background(STDIN_FILENO))
         g_usleep(RECONNECT_INTERVAL_US);
     /* nohup leaves an input that is open for writing only. */
     return count < 0 && errno == EBADF ? 0 : count;
@@ -71,18 +72,18 @@ static GBytes *read_batch(bool *ended, GError **error)
     return g_bytes_new_take(g_steal_pointer(&buffer), length);
 }
 
-/* Tries again only after a failure which shows that the command got nothing of BATCH. */
-static bool deliver(Feeder *feeder, GBytes *batch, bool close, GError **error)
+/* Retries only after a failure that shows that the command received nothing of BATCH. */
+static bool deliver(StdinPump *pump, GBytes *batch, bool close, GError **error)
 {
     Deadline deadline = deadline_after(RECONNECT_TIMEOUT_MS);
     Request request = {
         .method = "POST",
-        .route = {"sandboxes", feeder->sandbox, "processes", feeder->pid, "input"},
+        .route = {"sandboxes", pump->sandbox, "processes", pump->pid, "input"},
         .query = {{"close", close ? "true" : NULL}},
         .bytes = batch,
     };
 
-    while (!client_tell(feeder->client, &request, error)) {
+    while (!client_tell(pump->client, &request, error)) {
         if (error_is(*error, ERROR_SANDBOX_PAUSED))
             deadline = deadline_after(RECONNECT_TIMEOUT_MS);
         else if (!g_error_matches(*error, CONNECTION_ERROR, CONNECTION_REFUSED) ||
@@ -94,12 +95,12 @@ static bool deliver(Feeder *feeder, GBytes *batch, bool close, GError **error)
     return true;
 }
 
-static bool feed_all(Feeder *feeder, GError **error)
+static bool feed_all(StdinPump *pump, GError **error)
 {
     for (bool ended = false; !ended;) {
         g_autoptr(GBytes) batch = read_batch(&ended, error);
 
-        if (!batch || !deliver(feeder, batch, ended, error))
+        if (!batch || !deliver(pump, batch, ended, error))
             return false;
     }
     return true;
@@ -112,62 +113,62 @@ static bool wants_no_more(const GError *error)
            error_is(error, ERROR_SANDBOX_ENDED) || error_is(error, ERROR_SANDBOX_EXPIRED);
 }
 
-/* A refusal can get lost with the connection that it ends, so an empty batch asks again. */
-static bool is_left_waiting(Feeder *feeder, const GError *failure)
+/* The daemon's refusal can be lost when it closes the connection, so an empty batch asks again. */
+static bool is_left_waiting(StdinPump *pump, const GError *failure)
 {
     g_autoptr(GBytes) nothing = g_bytes_new("", 0);
     g_autoptr(GError) error = NULL;
 
     return !wants_no_more(failure) &&
-           (deliver(feeder, nothing, false, &error) || !wants_no_more(error));
+           (deliver(pump, nothing, false, &error) || !wants_no_more(error));
 }
 
 static void *feed(void *data)
 {
-    Feeder *feeder = data;
+    StdinPump *pump = data;
     g_autoptr(GError) error = NULL;
 
     /* Lets the writer of a pipe make a whole batch while the last one is on its way. */
     fcntl(STDIN_FILENO, F_SETPIPE_SZ, BATCH_SIZE);
-    if (!feed_all(feeder, &error) && is_left_waiting(feeder, error)) {
-        feeder->failure = g_steal_pointer(&error);
-        process_signal(feeder->client, feeder->sandbox, feeder->pid, SIGKILL, NULL);
+    if (!feed_all(pump, &error) && is_left_waiting(pump, error)) {
+        pump->failure = g_steal_pointer(&error);
+        process_signal(pump->client, pump->sandbox, pump->pid, SIGKILL, NULL);
     }
-    feeder_release(feeder);
+    stdin_pump_release(pump);
     return NULL;
 }
 
-Feeder *feeder_start(const Client *client, const char *sandbox, const char *pid)
+StdinPump *stdin_pump_start(const Client *client, const char *sandbox, const char *pid)
 {
-    Feeder *feeder = g_atomic_rc_box_new0(Feeder);
+    StdinPump *pump = g_atomic_rc_box_new0(StdinPump);
 
-    feeder->client = client_copy(client);
-    feeder->sandbox = g_strdup(sandbox);
-    feeder->pid = g_strdup(pid);
-    g_thread_unref(g_thread_new("feeder", feed, g_atomic_rc_box_acquire(feeder)));
-    return feeder;
+    pump->client = client_copy(client);
+    pump->sandbox = g_strdup(sandbox);
+    pump->pid = g_strdup(pid);
+    g_thread_unref(g_thread_new("feeder", feed, g_atomic_rc_box_acquire(pump)));
+    return pump;
 }
 
-bool feeder_check(Feeder *feeder, GError **error)
+bool stdin_pump_check(StdinPump *pump, GError **error)
 {
-    const GError *failure = feeder->failure;
+    const GError *failure = pump->failure;
 
     return !failure ||
            fail(error, ERROR_FAILED, "killed the command, because its input was cut short: %s",
                 failure->message);
 }
 
-static void feeder_clear(void *data)
+static void stdin_pump_clear(void *data)
 {
-    Feeder *feeder = data;
-    g_autoptr(GError) failure G_GNUC_UNUSED = feeder->failure;
+    StdinPump *pump = data;
+    g_autoptr(GError) failure G_GNUC_UNUSED = pump->failure;
 
-    client_free(feeder->client);
-    g_free(feeder->sandbox);
-    g_free(feeder->pid);
+    client_free(pump->client);
+    g_free(pump->sandbox);
+    g_free(pump->pid);
 }
 
-void feeder_release(Feeder *feeder)
+void stdin_pump_release(StdinPump *pump)
 {
-    g_atomic_rc_box_release_full(feeder, feeder_clear);
+    g_atomic_rc_box_release_full(pump, stdin_pump_clear);
 }

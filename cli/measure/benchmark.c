@@ -1,4 +1,4 @@
-#include "cli/measure/rig.h"
+#include "cli/measure/benchmark.h"
 
 #include "cli/lines.h"
 #include "cli/table.h"
@@ -14,40 +14,42 @@ enum {
     BLIND_SETTLE_US = 1000 * 1000,
 };
 
-char *rig_create(Rig *rig, GError **error)
+char *benchmark_create(Benchmark *benchmark, GError **error)
 {
     auto_json json_object *body = json_object_new_object();
     Request request = {.method = "POST", .route = {"sandboxes"}, .json = body};
 
-    message_set_string(body, "template", rig->template);
+    message_set_string(body, "template", benchmark->template);
     message_set_int(body, "timeout_ms", LIFETIME_MS);
-    message_set_string(message_add_object(body, "metadata"), MARK, rig->mark);
+    message_set_string(message_add_object(body, "metadata"), MARK, benchmark->mark);
 
-    auto_json json_object *sandbox = client_ask(rig->client, &request, error);
+    auto_json json_object *sandbox = client_ask(benchmark->client, &request, error);
     if (!sandbox)
         return NULL;
-    if (!rig->template_name)
-        rig->template_name = g_strdup(message_string(sandbox, "template", ""));
+    if (!benchmark->template_name)
+        benchmark->template_name = g_strdup(message_string(sandbox, "template", ""));
     return g_strdup(message_string(sandbox, "id", ""));
 }
 
-bool rig_remove(Rig *rig, const char *sandbox, GError **error)
+bool benchmark_remove(Benchmark *benchmark, const char *sandbox, GError **error)
 {
-    return client_tell(rig->client, &(Request){.method = "DELETE", .route = {"sandboxes", sandbox}},
-                       error);
+    return client_tell(benchmark->client,
+                       &(Request){.method = "DELETE", .route = {"sandboxes", sandbox}}, error);
 }
 
-bool rig_sweep(Rig *rig, GError **error)
+bool benchmark_sweep(Benchmark *benchmark, GError **error)
 {
-    auto_json json_object *all = client_ask(rig->client, &(Request){.route = {"sandboxes"}}, error);
+    auto_json json_object *all =
+        client_ask(benchmark->client, &(Request){.route = {"sandboxes"}}, error);
     bool whole = all != NULL;
 
     for (size_t i = 0; i < list_length(all); i++) {
         json_object *sandbox = json_object_array_get_idx(all, i);
         json_object *metadata = json_object_object_get(sandbox, "metadata");
 
-        if (g_str_equal(message_string(metadata, MARK, ""), rig->mark))
-            whole &= rig_remove(rig, message_string(sandbox, "id", ""), whole ? error : NULL);
+        if (g_str_equal(message_string(metadata, MARK, ""), benchmark->mark))
+            whole &= benchmark_remove(benchmark, message_string(sandbox, "id", ""),
+                                      whole ? error : NULL);
     }
     return whole;
 }
@@ -64,19 +66,19 @@ static bool is_filling(json_object *pools, const char *template)
     return false;
 }
 
-bool rig_settle(Rig *rig, GError **error)
+bool benchmark_await_pool(Benchmark *benchmark, GError **error)
 {
-    for (Deadline give_up = deadline_after(SETTLE_TIMEOUT_MS); !rig->pool_is_stuck;) {
+    for (Deadline give_up = deadline_after(SETTLE_TIMEOUT_MS); !benchmark->pool_is_stuck;) {
         auto_json json_object *status =
-            client_ask(rig->client, &(Request){.route = {"status"}}, error);
+            client_ask(benchmark->client, &(Request){.route = {"status"}}, error);
         json_object *pools = json_object_object_get(status, "pools");
 
         if (!status)
             return false;
         g_usleep(pools ? SETTLE_CHECK_US : BLIND_SETTLE_US);
-        if (!is_filling(pools, rig->template_name))
+        if (!is_filling(pools, benchmark->template_name))
             break;
-        rig->pool_is_stuck = deadline_remaining(give_up) == 0;
+        benchmark->pool_is_stuck = deadline_remaining(give_up) == 0;
     }
     return true;
 }
@@ -89,19 +91,19 @@ static bool read_source(json_object *event, void *path, GError **error G_GNUC_UN
     return true;
 }
 
-bool rig_find_source(Rig *rig, const char *sandbox, Path *path, GError **error)
+bool benchmark_find_source(Benchmark *benchmark, const char *sandbox, Path *path, GError **error)
 {
     Request request = {
         .route = {"events"},
         .query = {{"sandbox", sandbox}, {"type", "sandbox.created"}, {"last", "1"}},
     };
 
-    return lines_receive(rig->client, &request, read_source, path, error);
+    return lines_receive(benchmark->client, &request, read_source, path, error);
 }
 
-bool rig_note(Rig *rig, Path path, int64_t microseconds)
+bool benchmark_record(Benchmark *benchmark, Path path, int64_t microseconds)
 {
-    if (rig->figures)
-        figures_add(rig->figures, path, microseconds);
+    if (benchmark->timings)
+        timings_add(benchmark->timings, path, microseconds);
     return true;
 }
