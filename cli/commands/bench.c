@@ -128,7 +128,7 @@ static void print_report(json_object *report)
 
     display_line("hutchd %s, accelerator %s, launcher %s, template %s",
                  message_string(report, "version", "-"), message_string(report, "accelerator", "-"),
-                 message_string(report, "launcher", "libvirt"),
+                 message_string(report, "launcher", "-"),
                  message_string(report, "template", "-"));
     timings_print(json_object_object_get(report, "figures"));
     for (size_t i = 0; i < list_length(warnings); i++)
