@@ -146,8 +146,8 @@ bool daemon_open_sandboxes(Daemon *daemon, GError **error)
     Api *api = &daemon->api;
 
     api->host = &daemon->hypervisor->host;
-    return (api->templates = templates_open(templates_dir, daemon->store, daemon->hypervisor,
-                                            api->events, error)) &&
+    return (api->templates = templates_open(templates_dir, daemon->store,
+                                            daemon->settings.state_dir, api->events, error)) &&
            (api->sandboxes = sandboxes_open(daemon->store, daemon->hypervisor, api->templates,
                                             api->tenants, &options, error)) &&
            open_builds(daemon, error);

@@ -140,8 +140,8 @@ START_TEST(a_template_snapshot_that_is_wanted_again_outlives_its_pending_evictio
 {
     static Seeds *seeds;
     Template template = {.image = "image", .version = "version", .resources = resources};
-    Templates *templates = templates_open("/nonexistent", store_open(directory, NULL), &hypervisor,
-                                          events_new(), NULL);
+    Templates *templates =
+        templates_open("/nonexistent", store_open(directory, NULL), directory, events_new(), NULL);
 
     seeds = seeds_open(NULL, &hypervisor, templates, NULL, 0, NULL);
     g_thread_pool_set_max_threads(hypervisor.background, 0, NULL);

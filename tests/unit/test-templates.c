@@ -10,7 +10,7 @@ enum {
 
 static char *directory;
 static Store *store;
-static Hypervisor hypervisor;
+static char *images_dir;
 static Events *events;
 static Templates *templates;
 
@@ -30,23 +30,23 @@ static void open_catalogue(void)
     g_autofree char *built_in = files_path(directory, "built-in");
 
     g_clear_pointer(&templates, templates_close);
-    templates = templates_open(built_in, store, &hypervisor, events, NULL);
+    templates = templates_open(built_in, store, directory, events, NULL);
     ck_assert_ptr_nonnull(templates);
 }
 
 static void set_up(void)
 {
     directory = g_dir_make_tmp("hutch-XXXXXX", NULL);
-    hypervisor.images_dir = files_path(directory, "images");
+    images_dir = files_path(directory, "images");
     events = events_new();
     store = store_open(directory, NULL);
 
     g_autofree char *base = files_path(directory, "built-in/base");
     g_autofree char *description = files_path(base, "template.json");
     g_mkdir_with_parents(base, 0700);
-    g_mkdir_with_parents(hypervisor.images_dir, 0700);
+    g_mkdir_with_parents(images_dir, 0700);
     g_file_set_contents(description, "{}", -1, NULL);
-    g_free(write_image("built-in/base/" FILE_IMAGE));
+    g_free(write_image("built-in/base/root.erofs"));
     open_catalogue();
 }
 
@@ -96,7 +96,7 @@ static unsigned collect(void)
 
 static unsigned count_images(void)
 {
-    g_auto(GStrv) names = files_list(hypervisor.images_dir);
+    g_auto(GStrv) names = files_list(images_dir);
 
     return g_strv_length(names) - 1;
 }
@@ -142,6 +142,19 @@ START_TEST(the_same_file_is_stored_once_and_with_the_same_description_is_the_sam
     ck_assert_int_eq(templates_stored_bytes(templates, "ann"), IMAGE_BYTES);
     template_unref(variant);
     ck_assert(collect() == 1 && count_images() == 1);
+}
+END_TEST
+
+START_TEST(a_file_that_is_not_an_image_is_refused_without_the_hosts_path)
+{
+    g_autofree char *path = files_path(directory, "layer");
+    auto_json json_object *description = json_object_new_object();
+    g_autoptr(GError) error = NULL;
+
+    ck_assert(files_write(path, "text", 4, NULL));
+    ck_assert_ptr_null(templates_add(templates, "acme", "app", path, description, &error));
+    ck_assert(error_is(error, ERROR_DAMAGED));
+    ck_assert_str_eq(error->message, "layer is not an erofs image");
 }
 END_TEST
 
@@ -209,7 +222,7 @@ START_TEST(a_flood_of_one_tag_is_refused)
 }
 END_TEST
 
-START_TEST(only_a_proved_version_can_be_tagged_and_a_tag_proves_it_after_a_restart)
+START_TEST(only_a_verified_version_can_be_tagged_and_stays_so_after_a_restart)
 {
     g_autofree char *id = publish("ann", "1", "a");
     g_autoptr(Template) fresh = add("ann", "2", "{}");
@@ -285,12 +298,13 @@ Suite *test_suite(void)
     tcase_add_test(tests, a_version_lasts_while_a_tag_a_reference_or_a_snapshot_needs_it);
     tcase_add_test(tests,
                    the_same_file_is_stored_once_and_with_the_same_description_is_the_same_version);
+    tcase_add_test(tests, a_file_that_is_not_an_image_is_refused_without_the_hosts_path);
     tcase_add_test(tests, an_image_cannot_claim_anothers_id);
     tcase_add_test(tests, after_a_crash_the_tags_are_there_and_what_was_half_published_goes);
     tcase_add_test(tests, tags_are_set_all_or_none_and_removed_singly_or_by_name);
     tcase_add_test(tests, a_tenant_has_a_limited_number_of_tags);
     tcase_add_test(tests, a_flood_of_one_tag_is_refused);
-    tcase_add_test(tests, only_a_proved_version_can_be_tagged_and_a_tag_proves_it_after_a_restart);
+    tcase_add_test(tests, only_a_verified_version_can_be_tagged_and_stays_so_after_a_restart);
     tcase_add_test(tests, a_short_description_of_many_values_is_refused);
     tcase_add_test(tests, a_version_with_a_built_in_name_cannot_be_tagged);
     tcase_add_loop_test(tests, a_name_that_is_malformed_or_built_in_is_refused, 0,

@@ -2,29 +2,29 @@
 #include "common/files.h"
 #include "daemon/service/template/private.h"
 
-static Template *load(const char *directory, char *name, Hypervisor *hypervisor, GError **error)
+static Template *load(const char *directory, char *name, const char *images_dir, GError **error)
 {
     g_autofree char *description_path = files_path(directory, "%s/template.json", name);
-    g_autofree char *image_path = files_path(directory, "%s/" FILE_IMAGE, name);
+    g_autofree char *image_path = files_path(directory, "%s/root.erofs", name);
     auto_json json_object *description = files_read_json(description_path, error);
 
     if (!description || !template_check_description(description, error))
         return NULL;
 
-    g_autofree char *image = hypervisor_add_image(hypervisor, image_path, true, error);
+    g_autofree char *image = images_add_built_in(images_dir, image_path, error);
     if (!image)
         return NULL;
     return template_new(&(Template){
         .name = name, .image = image, .description = (char *)message_text(description, NULL)});
 }
 
-GPtrArray *built_in_load(const char *directory, Hypervisor *hypervisor, GError **error)
+GPtrArray *built_in_load(const char *directory, const char *images_dir, GError **error)
 {
     g_auto(GStrv) names = files_list(directory);
     g_autoptr(GPtrArray) list = g_ptr_array_new_with_free_func((GDestroyNotify)template_unref);
 
     for (char **name = names; *name; name++) {
-        Template *template = load(directory, *name, hypervisor, error);
+        Template *template = load(directory, *name, images_dir, error);
 
         if (!template) {
             fail_within(error, "cannot load the template %s", *name);

@@ -8,6 +8,7 @@
 
 #include "daemon/service/template/reference.h"
 #include "daemon/service/template/templates.h"
+#include "daemon/store/images.h"
 
 typedef struct {
     Template *template;
@@ -17,7 +18,7 @@ typedef struct {
 
 struct Templates {
     Store *store;
-    Hypervisor *hypervisor;
+    char *images_dir;
     Events *events;
     GPtrArray *built_in; /* never changes */
     void (*changed)(void *context);
@@ -29,7 +30,7 @@ struct Templates {
 
 /* built-in.c */
 
-GPtrArray *built_in_load(const char *directory, Hypervisor *hypervisor, GError **error);
+GPtrArray *built_in_load(const char *directory, const char *images_dir, GError **error);
 
 /* NAME may be an alias. The result, or NULL, is borrowed. */
 Template *built_in_find(const GPtrArray *built_in, const char *name);

@@ -55,19 +55,20 @@ static void sweep_images(Templates *templates)
 
     for (guint i = 0; i < all->len; i++)
         g_hash_table_add(images, ((Template *)all->pdata[i])->image);
-    hypervisor_sweep_images(templates->hypervisor, images);
+    images_sweep(templates->images_dir, images);
 }
 
-Templates *templates_open(const char *directory, Store *store, Hypervisor *hypervisor,
+Templates *templates_open(const char *directory, Store *store, const char *state_dir,
                           Events *events, GError **error)
 {
     Templates *templates = g_new(Templates, 1);
+    char *images_dir = images_directory(state_dir);
 
     *templates = (Templates){
         .store = store,
-        .hypervisor = hypervisor,
+        .images_dir = images_dir,
         .events = events,
-        .built_in = built_in_load(directory, hypervisor, error),
+        .built_in = built_in_load(directory, images_dir, error),
         .versions = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, version_free),
     };
     if (!templates->built_in || !load_rows(templates, error))
@@ -80,6 +81,7 @@ void templates_close(Templates *templates)
 {
     g_ptr_array_unref(templates->built_in);
     g_hash_table_unref(templates->versions);
+    g_free(templates->images_dir);
     g_free(templates);
 }
 

@@ -12,7 +12,6 @@
  */
 #pragma once
 
-#include "daemon/runtime/vm/qemu/hypervisor.h"
 #include "daemon/service/event/events.h"
 #include "daemon/service/template/template.h"
 #include "daemon/store/template-rows.h"
@@ -24,7 +23,7 @@ enum {
 typedef struct Templates Templates;
 
 /* The built-in templates are those beneath DIRECTORY. Removes the images that nothing owns. */
-Templates *templates_open(const char *directory, Store *store, Hypervisor *hypervisor,
+Templates *templates_open(const char *directory, Store *store, const char *state_dir,
                           Events *events, GError **error);
 void templates_close(Templates *templates);
 

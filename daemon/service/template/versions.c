@@ -5,7 +5,7 @@
 
 char *templates_image_path(const Templates *templates, const Template *template)
 {
-    return hypervisor_image_path(templates->hypervisor, template->image);
+    return images_path(templates->images_dir, template->image);
 }
 
 static struct stat image_status(const Templates *templates, const Template *template)
@@ -90,11 +90,10 @@ Template *templates_add(Templates *templates, const char *scope, const char *nam
         return g_steal_pointer(&existing);
 
     g_autofree char *image =
-        existing ? g_strdup(existing->image)
-                 : hypervisor_add_image(templates->hypervisor, image_path, false, error);
+        existing ? g_strdup(existing->image) : images_add(templates->images_dir, image_path, error);
     Template *template = (row.image = image) ? record(templates, &row, error) : NULL;
     if (!template && image && !existing)
-        hypervisor_remove_image(templates->hypervisor, image);
+        images_remove(templates->images_dir, image);
     return template;
 }
 
@@ -128,7 +127,7 @@ static Template *drop(Templates *templates, Version *version)
 
     g_hash_table_remove(templates->versions, template->version);
     if (!is_image_in_use(templates, template))
-        hypervisor_remove_image(templates->hypervisor, template->image);
+        images_remove(templates->images_dir, template->image);
     templates_emit(templates, NULL, "template.collected", template, NULL);
     return template;
 }
