@@ -28,6 +28,7 @@ fuzz_targets = {
   'petition': daemon,
   'reply': daemon,
   'qmp': daemon,
+  'privileged': privileged_request,
 }
 
 # With -Dfuzz=true (clang) they are libFuzzer programs. Otherwise they are only compiled.

@@ -15,6 +15,7 @@ unit_tests = {
   'gnutls-random': gnutls_random,
   'ignore': cli,
   'records': cli,
+  'privileged': privileged_request,
   'dns': [agent_network, cc.find_library('resolv')],
 }
 
