@@ -98,7 +98,7 @@ Privileged *privileged_start(const PrivilegedOptions *options, GError **error)
     return spawn_helper(privileged, options, helpers_end, error) ? privileged : NULL;
 }
 
-/* The helper never writes to its socket, so whatever comes is its end. */
+/* The helper never writes to its socket, so that becomes readable only when it has died. */
 static void *exit_with_helper(void *argument)
 {
     const Privileged *privileged = argument;

@@ -41,7 +41,7 @@ static const struct {
 
 /* Another user needs a namespace of users for it, which a host may forbid. The filter leaves no way
  * to the network in any case. */
-static bool leave_network(uid_t uid, GError **error)
+static bool drop_network(uid_t uid, GError **error)
 {
     if (geteuid() != 0) {
         unshare(CLONE_NEWUSER | CLONE_NEWNET);
@@ -55,7 +55,7 @@ static bool leave_network(uid_t uid, GError **error)
 }
 
 /* A set of rules that handles every access and grants none, where the kernel has Landlock. */
-static bool leave_files(GError **error)
+static bool drop_files(GError **error)
 {
     struct landlock_ruleset_attr all = {.handled_access_fs =
                                             (LANDLOCK_ACCESS_FS_MAKE_SYM << 1) - 1};
@@ -85,9 +85,9 @@ static bool filter_calls(GError **error)
 
 bool confine(uid_t uid, GError **error)
 {
-    if (!leave_network(uid, error))
+    if (!drop_network(uid, error))
         return false;
     if (prctl(PR_SET_DUMPABLE, 0) < 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
         return fail_errno(error, "cannot give up privileges");
-    return leave_files(error) && filter_calls(error);
+    return drop_files(error) && filter_calls(error);
 }

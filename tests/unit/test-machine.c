@@ -36,10 +36,19 @@ START_TEST(only_a_guest_that_booted_with_hardware_counters_has_them)
     ck_assert(both_say_under(ACCELERATOR_KVM, LAYOUT_WITH_PMU, "pit=off", "pit=off"));
 }
 
-START_TEST(a_snapshot_of_the_first_layout_keeps_its_timer_and_its_cpu)
+START_TEST(a_snapshot_of_the_first_layout_is_refused)
 {
-    ck_assert(!both_say(LAYOUT_WITH_PIT, "pit=off") && !both_say(LAYOUT_WITH_PIT, "erms"));
-    ck_assert(both_say(CURRENT_LAYOUT, "pit=off") && both_say(CURRENT_LAYOUT, "erms"));
+    g_autoptr(GError) error = NULL;
+
+    ck_assert(!vm_config_check_host(&(VmConfig){.layout = 1}, &(Host){0}, NULL, &error));
+    ck_assert(error_is(error, ERROR_INCOMPATIBLE));
+    ck_assert_ptr_nonnull(strstr(error->message, "older release"));
+}
+
+START_TEST(an_emulated_guest_has_neither_the_timer_nor_slow_string_copies)
+{
+    for (int layout = LAYOUT_WITH_PMU; layout <= CURRENT_LAYOUT; layout++)
+        ck_assert(both_say(layout, "pit=off") && both_say(layout, "erms"));
 }
 
 static json_object *ask_qemu_img(const char *command, const char *path)
@@ -77,7 +86,8 @@ Suite *test_suite(void)
     TCase *tests = tcase_create("machine");
 
     tcase_set_timeout(tests, 60);
-    tcase_add_test(tests, a_snapshot_of_the_first_layout_keeps_its_timer_and_its_cpu);
+    tcase_add_test(tests, a_snapshot_of_the_first_layout_is_refused);
+    tcase_add_test(tests, an_emulated_guest_has_neither_the_timer_nor_slow_string_copies);
     tcase_add_test(tests, only_a_guest_that_booted_with_hardware_counters_has_them);
     tcase_add_loop_test(tests, qemu_finds_an_empty_layer_sound_and_of_its_size, 0,
                         G_N_ELEMENTS(disk_sizes_mb));

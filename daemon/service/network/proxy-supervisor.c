@@ -49,7 +49,8 @@ static bool launch(ProxySupervisor *supervisor, GError **error)
         proxy_message_receive(control, deadline_after(READY_TIMEOUT_MS), NULL);
     if (!greeting || json_object_object_length(greeting)) {
         privileged_stop_proxy(supervisor->handle);
-        return fail(error, ERROR_FAILED, "%s", message_string(greeting, "error", "it is silent"));
+        return fail(error, ERROR_FAILED, "%s",
+                    message_string(greeting, "error", "it does not answer"));
     }
     setsockopt(control, SOL_SOCKET, SO_SNDTIMEO, &(struct timeval){.tv_sec = SEND_TIMEOUT_SECONDS},
                sizeof(struct timeval));
@@ -57,7 +58,7 @@ static bool launch(ProxySupervisor *supervisor, GError **error)
     return true;
 }
 
-/* After its greeting it has nothing to say there, so whatever comes is its end. */
+/* It sends nothing after its greeting, so anything more means that it has ended. */
 static void await_exit(ProxySupervisor *supervisor)
 {
     json_object_put(proxy_message_receive(supervisor->control, DEADLINE_NEVER, NULL));

@@ -2,7 +2,9 @@
  * holds a reference may read it. A version is not collected while there is a reference to it. */
 #pragma once
 
-#include "daemon/runtime/vm/qemu/vm-config.h"
+#include "common/ids.h"
+#include "common/message.h"
+#include "common/resources.h"
 
 enum {
     DEFAULT_CPUS = 2,

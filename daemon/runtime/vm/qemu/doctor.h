@@ -1,4 +1,4 @@
-/* What this host gives its machines and what it does not, with the way to mend each. */
+/* What this host gives its machines and what it does not, with the fix for each. */
 #pragma once
 
 #include "daemon/runtime/vm/qemu/hypervisor.h"

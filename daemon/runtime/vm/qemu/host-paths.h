@@ -1,5 +1,4 @@
-/* Tenants read this directory's errors and QEMU's words, so those name files without their paths.
- */
+/* Tenants read this module's errors and QEMU's log, so the host's paths are removed from both. */
 #pragma once
 
 #include "daemon/runtime/vm/qemu/hypervisor.h"
@@ -17,7 +16,7 @@ typedef struct {
 
 void host_paths_guard_clear(HostPathsGuard *guard);
 
-/* Does that to the error that the enclosing function returns, and logs the whole message. Each
+/* Removes paths from the error that the enclosing function returns, and logs it whole. Each
  * function that a request can reach, and that touches files, starts with it. */
 #define HIDE_HOST_PATHS(hypervisor, error)                   \
     __attribute__((cleanup(host_paths_guard_clear), unused)) \

@@ -1,5 +1,5 @@
 /*
- * The home of all machines and snapshots. In the state directory:
+ * Holds all machines and snapshots. In the state directory:
  *
  *   images/ID.erofs    the templates' images
  *   machines/ID/       one for each QEMU
@@ -39,7 +39,7 @@ typedef struct {
     GRegex *own_directories;
     GThreadPool *background;
     _Atomic int64_t merged_bytes;
-    _Atomic int64_t merge_reserve; /* the bytes that a join must leave free */
+    _Atomic int64_t merge_reserve; /* the bytes that a merge must leave free */
 } Hypervisor;
 
 Hypervisor *hypervisor_open(const HypervisorOptions *options, GError **error);
@@ -53,7 +53,7 @@ char *hypervisor_memory_cgroup(const Hypervisor *hypervisor);
 /* The launcher that started the machine ID. */
 Launcher *hypervisor_launcher_of(const Hypervisor *hypervisor, const char *id);
 
-/* Finishes the background. If no machine is left, also removes the runtime directory. */
+/* Waits for the background jobs. If no machine is left, also removes the runtime directory. */
 void hypervisor_close(Hypervisor *hypervisor);
 
 /* Takes the erofs image at PATH into the state directory, and returns its id. That of a TRUSTED
@@ -71,6 +71,6 @@ char *hypervisor_boot_key(const Hypervisor *hypervisor, GError **error);
 /* Whether the disk has room for BYTES, and a little for the running machines besides. */
 bool hypervisor_check_room(const Hypervisor *hypervisor, int64_t bytes, GError **error);
 
-/* Runs CHORE(hypervisor, id) off the request path. */
+/* Runs JOB(hypervisor, id) off the request path. */
 typedef void (*BackgroundJob)(Hypervisor *hypervisor, const char *id);
 void hypervisor_defer(Hypervisor *hypervisor, BackgroundJob job, const char *id);

@@ -11,13 +11,13 @@
 #include <unistd.h>
 
 /* A machine that is discarded unless it is stolen. */
-typedef Machine Unstarted;
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Unstarted, machine_discard)
+typedef Machine StartingMachine;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(StartingMachine, machine_discard)
 
 static Machine *prepare(Hypervisor *hypervisor, const VmConfig *config, GError **error)
 {
     g_autofree char *id = id_new();
-    g_autoptr(Unstarted) machine = machine_new(hypervisor, id);
+    g_autoptr(StartingMachine) machine = machine_new(hypervisor, id);
     const Resources *resources = &config->resources;
     unsigned cpus = hypervisor_has_cgroups(hypervisor) ? resources->cpus : 0;
 
@@ -50,10 +50,10 @@ static bool start_qemu(Machine *machine, const Launch *how, GError **error)
         return (machine->qemu = launcher_find(launcher, machine->id)).pidfd >= 0 ||
                fail(error, ERROR_FAILED, "QEMU exited as soon as it had started");
 
-    g_autofree char *words = machine_log_tail(machine);
-    if (*words) {
+    g_autofree char *tail = machine_log_tail(machine);
+    if (*tail) {
         g_clear_error(error);
-        fail(error, ERROR_FAILED, "cannot start QEMU: %s", words);
+        fail(error, ERROR_FAILED, "cannot start QEMU: %s", tail);
     }
     return false;
 }
@@ -110,7 +110,7 @@ Machine *machine_boot(Hypervisor *hypervisor, const char *image, const Resources
     HIDE_HOST_PATHS(hypervisor, error);
     VmConfig config = new_config(hypervisor, image, resources);
     g_autofree char *image_path = hypervisor_image_path(hypervisor, image);
-    g_autoptr(Unstarted) machine = prepare(hypervisor, &config, error);
+    g_autoptr(StartingMachine) machine = prepare(hypervisor, &config, error);
 
     if (!machine || !add_boot_files(machine, image_path, error) ||
         !disk_format(machine->directory, &machine->config, error) ||
@@ -138,7 +138,7 @@ Machine *machine_boot_disk(Hypervisor *hypervisor, const char *id, const char *s
                                             : hypervisor_image_path(hypervisor, spare_image);
     config.layers = old->layers;
 
-    g_autoptr(Unstarted) machine = prepare(hypervisor, &config, error);
+    g_autoptr(StartingMachine) machine = prepare(hypervisor, &config, error);
     if (!machine || !add_boot_files(machine, image_path, error) ||
         !disk_hand_over(snapshot->directory, machine->directory,
                         snapshot->frozen ? DISK_BRANCH : DISK_COPY, &machine->config, error) ||
@@ -165,12 +165,12 @@ static bool load_devices(Machine *machine, const Snapshot *snapshot, GError **er
     if (qmp_load_devices(machine, path, &cause))
         return true;
 
-    g_autofree char *words = machine_log_tail(machine);
+    g_autofree char *tail = machine_log_tail(machine);
     g_autofree char *present = host_format_version(machine->hypervisor->host.qemu_version);
-    const char *noted = message_string(snapshot->manifest, "qemu_version", "?");
-    return fail(error, g_str_equal(noted, present) ? ERROR_FAILED : ERROR_INCOMPATIBLE,
-                "QEMU %s cannot load the devices that QEMU %s saved: %s", present, noted,
-                *words ? words : cause->message);
+    const char *recorded = message_string(snapshot->manifest, "qemu_version", "?");
+    return fail(error, g_str_equal(recorded, present) ? ERROR_FAILED : ERROR_INCOMPATIBLE,
+                "QEMU %s cannot load the devices that QEMU %s saved: %s", present, recorded,
+                *tail ? tail : cause->message);
 }
 
 Machine *machine_restore(Hypervisor *hypervisor, const char *id, GError **error)
@@ -182,7 +182,7 @@ Machine *machine_restore(Hypervisor *hypervisor, const char *id, GError **error)
     if (!snapshot || !snapshot_check_restorable(snapshot, error))
         return NULL;
 
-    g_autoptr(Unstarted) machine = prepare(hypervisor, &snapshot->config, error);
+    g_autoptr(StartingMachine) machine = prepare(hypervisor, &snapshot->config, error);
     if (!machine || !snapshot_share(snapshot->directory, machine->directory, FILE_IMAGE, error) ||
         !snapshot_share(snapshot->directory, machine->directory, FILE_MEMORY, error) ||
         !disk_hand_over(snapshot->directory, machine->directory,

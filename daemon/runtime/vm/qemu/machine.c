@@ -161,7 +161,7 @@ bool machine_can_leave_stall(Machine *machine)
     bool stalled = machine->launcher->saw_stall(machine->launcher, machine->id);
 
     if (!atomic_exchange(&machine->stalled, stalled) && stalled)
-        g_warning("machine %s stands still until the host's disk has room", machine->id);
+        g_warning("machine %s is stopped until the host's disk has room", machine->id);
     return stalled && hypervisor_check_room(machine->hypervisor, 0, NULL);
 }
 
@@ -209,7 +209,7 @@ void machine_set_deadline(Machine *machine, int64_t expires_at_ms, int64_t cpu_l
     if (!machine_await_exit(machine, 0) &&
         !watchdog_set_deadline(machine->deadline_file, machine->qemu.pid, expires_at_ms,
                                cpu_limit_ms, &error))
-        g_warning("machine %s: cannot note its deadline: %s", machine->id, error->message);
+        g_warning("machine %s: cannot record its deadline: %s", machine->id, error->message);
 }
 
 static bool save(Machine *machine, Draft *draft, bool frozen, GError **error)
@@ -286,10 +286,10 @@ char *machine_log_tail(Machine *machine)
     lseek(console, -LOG_TAIL_BYTES, SEEK_END);
 
     /* It is cut to length only once the paths are gone, since half of one would go unnoticed. */
-    g_autofree char *guests = read_tail(console, LOG_TAIL_BYTES);
+    g_autofree char *console_tail = read_tail(console, LOG_TAIL_BYTES);
     g_autofree char *log = read_tail(machine->log_fd, LOG_TAIL_BYTES + 4 * PATH_MAX);
-    g_autofree char *qemus = host_paths_remove(machine->hypervisor, log);
-    size_t length = strlen(qemus);
-    char *words = g_strconcat(guests, qemus + length - MIN(length, LOG_TAIL_BYTES), NULL);
-    return g_strstrip(g_strdelimit(words, "\r\n", ' '));
+    g_autofree char *qemu_log = host_paths_remove(machine->hypervisor, log);
+    size_t length = strlen(qemu_log);
+    char *tail = g_strconcat(console_tail, qemu_log + length - MIN(length, LOG_TAIL_BYTES), NULL);
+    return g_strstrip(g_strdelimit(tail, "\r\n", ' '));
 }

@@ -18,7 +18,7 @@ Machine *machine_boot(Hypervisor *hypervisor, const char *image, const Resources
                       GError **error);
 
 /* Boots from the disk in the snapshot ID, leaving its memory. If the snapshot's image is not on
- * this host, SPARE_IMAGE, which may be NULL, stands in. */
+ * this host, it uses SPARE_IMAGE, which may be NULL. */
 Machine *machine_boot_disk(Hypervisor *hypervisor, const char *id, const char *spare_image,
                            GError **error);
 
@@ -45,7 +45,8 @@ uid_t machine_uid(const Machine *machine);
 int64_t machine_cpu_ms(Machine *machine);
 
 /* While no hutchd runs, the machine stops at EXPIRES_AT_MS, or when machine_cpu_ms() reaches
- * CPU_LIMIT_MS, unless that is 0. One that has no deadline stops at once. It waits for no disk. */
+ * CPU_LIMIT_MS, unless that is 0. One that has no deadline stops at once. The call does no disk
+ * I/O. */
 void machine_set_deadline(Machine *machine, int64_t expires_at_ms, int64_t cpu_limit_ms);
 
 bool machine_start_cpus(Machine *machine, GError **error);
@@ -67,5 +68,5 @@ bool machine_can_leave_stall(Machine *machine);
 /* After an exit: whether the guest asked for it. */
 bool machine_was_shut_down(Machine *machine);
 
-/* The last things that QEMU and the guest's console said, on one line. The caller frees it. */
+/* The end of QEMU's log and of the guest's console, on one line. The caller frees it. */
 char *machine_log_tail(Machine *machine);

@@ -202,9 +202,9 @@ static bool fill_gaps(int memory, int diff, const PageSet *pages, GError **error
 {
     for (off_t data = 0, hole; files_next_data(memory, &data, &hole, pages->count * PAGE);
          data = hole) {
-        PageSet stretch = {pages->bits, (hole + PAGE - 1) / PAGE};
+        PageSet extent = {pages->bits, (hole + PAGE - 1) / PAGE};
 
-        for (size_t start = data / PAGE, end; next_run(&stretch, false, SIZE_MAX, &start, &end);
+        for (size_t start = data / PAGE, end; next_run(&extent, false, SIZE_MAX, &start, &end);
              start = end)
             if (!files_copy_range(memory, diff, start * PAGE, end * PAGE, error))
                 return false;
@@ -237,6 +237,6 @@ bool memory_merge(const char *directory, int64_t size, bool durable, GError **er
     unlink(new_path);
     if ((durable && fsync(diff) < 0) || link(diff_path, new_path) < 0 ||
         rename(new_path, memory_path) < 0)
-        return fail_errno(error, "cannot join %s", diff_path);
+        return fail_errno(error, "cannot merge %s", diff_path);
     return !durable || files_sync(directory, error);
 }

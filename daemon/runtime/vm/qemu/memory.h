@@ -4,7 +4,7 @@
  * QEMU maps the file `memory` privately, so the pages that the guest has written are exactly
  * QEMU's anonymous pages in that mapping. They are saved as a difference: `memory.diff` has each at
  * its own offset, and `memory.pages` has a bit for each. A restore either writes them back into
- * the new QEMU, or first joins the difference with the old `memory` to make a new one.
+ * the new QEMU, or first merges the difference with the old `memory` to make a new one.
  */
 #pragma once
 

@@ -1,5 +1,6 @@
 #include "daemon/runtime/vm/qemu/qmp-socket.h"
 
+#include "common/packet.h"
 #include "common/scope.h"
 
 #include <poll.h>
@@ -10,11 +11,11 @@ enum {
     /* A guest may have taken QEMU over. What hutch asks for has far shorter answers. */
     MAX_LINE_BYTES = 64 * 1024,
     READ_BYTES = 4096,
-    OPENING_ID = 1,
+    HANDSHAKE_ID = 1,
 };
 
 /* The status tells of a stall that began before this connection. */
-#define OPENING "{\"execute\":\"qmp_capabilities\"}{\"execute\":\"query-status\",\"id\":1}"
+#define HANDSHAKE "{\"execute\":\"qmp_capabilities\"}{\"execute\":\"query-status\",\"id\":1}"
 
 struct QmpSocket {
     GMutex lock; /* held from a command to its reply */
@@ -30,8 +31,8 @@ QmpSocket *qmp_socket_new(int fd)
 
     qmp->fd = fd;
     qmp->unread = g_string_new(NULL);
-    qmp->last_id = OPENING_ID;
-    send(fd, OPENING, strlen(OPENING), MSG_NOSIGNAL);
+    qmp->last_id = HANDSHAKE_ID;
+    send(fd, HANDSHAKE, strlen(HANDSHAKE), MSG_NOSIGNAL);
     return qmp;
 }
 
@@ -53,27 +54,27 @@ void qmp_socket_unref(QmpSocket *qmp)
     g_atomic_rc_box_release_full(qmp, qmp_socket_clear);
 }
 
-static bool says(json_object *object, const char *key, const char *value)
+static bool has_string(json_object *object, const char *key, const char *value)
 {
     return g_str_equal(message_string(object, key, ""), value);
 }
 
-static void take_note(QmpSocket *qmp, json_object *message)
+static void track_state(QmpSocket *qmp, json_object *message)
 {
     json_object *data = message_member(message, "data", json_type_object);
     json_object *returned = message_member(message, "return", json_type_object);
 
-    if (says(message, "event", "SHUTDOWN") && message_bool(data, "guest", false))
+    if (has_string(message, "event", "SHUTDOWN") && message_bool(data, "guest", false))
         qmp->shut_down = true;
-    if ((says(message, "event", "BLOCK_IO_ERROR") && says(data, "action", "stop")) ||
-        says(returned, "status", "io-error"))
+    if ((has_string(message, "event", "BLOCK_IO_ERROR") && has_string(data, "action", "stop")) ||
+        has_string(returned, "status", "io-error"))
         qmp->stalled = true;
-    if (says(message, "event", "RESUME"))
+    if (has_string(message, "event", "RESUME"))
         qmp->stalled = false;
 }
 
-/* Takes in all whole lines. Returns the reply with that ID, if it is among them. */
-static json_object *digest(QmpSocket *qmp, int64_t id)
+/* Parses all whole lines. Returns the reply with that ID, if it is among them. */
+static json_object *parse_lines(QmpSocket *qmp, int64_t id)
 {
     json_object *reply = NULL;
 
@@ -82,7 +83,7 @@ static json_object *digest(QmpSocket *qmp, int64_t id)
         auto_json json_object *message = message_parse(qmp->unread->str, length, NULL);
 
         g_string_erase(qmp->unread, 0, length);
-        take_note(qmp, message);
+        track_state(qmp, message);
         if (!reply && id > 0 && message_int(message, "id", 0) == id)
             reply = steal(&message);
     }
@@ -109,12 +110,12 @@ static bool read_more(QmpSocket *qmp, Deadline deadline, GError **error)
 static json_object *await_reply(QmpSocket *qmp, int64_t id, Deadline deadline, GError **error)
 {
     while (read_more(qmp, deadline, error)) {
-        json_object *reply = digest(qmp, id);
+        json_object *reply = parse_lines(qmp, id);
 
         if (reply)
             return reply;
         if (deadline_remaining(deadline) == 0) {
-            fail(error, ERROR_TIMED_OUT, "QEMU talks, but does not answer");
+            fail(error, ERROR_TIMED_OUT, "QEMU sends events, but no reply");
             break;
         }
     }
@@ -124,7 +125,7 @@ static json_object *await_reply(QmpSocket *qmp, int64_t id, Deadline deadline, G
 bool qmp_socket_await_ready(QmpSocket *qmp, Deadline deadline, GError **error)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&qmp->lock);
-    auto_json json_object *status = await_reply(qmp, OPENING_ID, deadline, error);
+    auto_json json_object *status = await_reply(qmp, HANDSHAKE_ID, deadline, error);
 
     return status != NULL;
 }
@@ -132,19 +133,10 @@ bool qmp_socket_await_ready(QmpSocket *qmp, Deadline deadline, GError **error)
 /* One command at a time is in the socket, so there is always room for it. */
 static bool send_command(const QmpSocket *qmp, json_object *command, int fd, GError **error)
 {
-    struct iovec text;
-    _Alignas(struct cmsghdr) char rights[CMSG_SPACE(sizeof fd)] = {0};
-    struct msghdr packet = {.msg_iov = &text, .msg_iovlen = 1};
+    size_t length;
+    const char *text = message_text(command, &length);
 
-    text.iov_base = (void *)message_text(command, &text.iov_len);
-    if (fd >= 0) {
-        packet.msg_control = rights;
-        packet.msg_controllen = sizeof rights;
-        *CMSG_FIRSTHDR(&packet) = (struct cmsghdr){
-            .cmsg_len = CMSG_LEN(sizeof fd), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
-        memcpy(CMSG_DATA(CMSG_FIRSTHDR(&packet)), &fd, sizeof fd);
-    }
-    return sendmsg(qmp->fd, &packet, MSG_NOSIGNAL) == (ssize_t)text.iov_len ||
+    return packet_send(qmp->fd, text, length, &fd, fd >= 0) ||
            fail(error, ERROR_FAILED, "cannot reach QEMU: %s", g_strerror(errno));
 }
 
@@ -154,7 +146,7 @@ json_object *qmp_socket_execute(QmpSocket *qmp, json_object *command, int fd, De
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&qmp->lock);
 
     /* QEMU may report a disk's error late, and a machine that runs already reports no RESUME. */
-    if (says(command, "execute", "cont"))
+    if (has_string(command, "execute", "cont"))
         qmp->stalled = false;
     message_set_int(command, "id", ++qmp->last_id);
     return send_command(qmp, command, fd, error) ? await_reply(qmp, qmp->last_id, deadline, error)
@@ -162,23 +154,23 @@ json_object *qmp_socket_execute(QmpSocket *qmp, json_object *command, int fd, De
 }
 
 /* A thread that holds the lock is reading already. */
-static void catch_up(QmpSocket *qmp)
+static void read_events(QmpSocket *qmp)
 {
     if (!g_mutex_trylock(&qmp->lock))
         return;
     for (int reads = 0; reads < MAX_LINE_BYTES / READ_BYTES && read_more(qmp, 0, NULL); reads++)
-        digest(qmp, 0);
+        parse_lines(qmp, 0);
     g_mutex_unlock(&qmp->lock);
 }
 
 bool qmp_socket_saw_shutdown(QmpSocket *qmp)
 {
-    catch_up(qmp);
+    read_events(qmp);
     return qmp->shut_down;
 }
 
 bool qmp_socket_saw_stall(QmpSocket *qmp)
 {
-    catch_up(qmp);
+    read_events(qmp);
     return qmp->stalled;
 }

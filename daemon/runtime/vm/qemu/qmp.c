@@ -1,4 +1,4 @@
-/* The few things that hutch says to QEMU itself. */
+/* The QMP commands that hutch uses. */
 #include "common/files.h"
 #include "common/scope.h"
 #include "daemon/runtime/vm/qemu/host-paths.h"
@@ -47,7 +47,7 @@ bool machine_stop_cpus(Machine *machine, GError **error)
 }
 
 /* Hands FD to QEMU, which can then open it under the returned name. */
-static char *lend_fd(Machine *machine, int fd, int64_t *set, GError **error)
+static char *add_fd(Machine *machine, int fd, int64_t *set, GError **error)
 {
     auto_json json_object *added = NULL;
 
@@ -57,7 +57,7 @@ static char *lend_fd(Machine *machine, int fd, int64_t *set, GError **error)
     return g_strdup_printf("/dev/fdset/%d", (int)*set);
 }
 
-static void recall_fd(Machine *machine, int64_t set)
+static void remove_fd(Machine *machine, int64_t set)
 {
     json_object *arguments = json_object_new_object();
 
@@ -69,7 +69,7 @@ static void recall_fd(Machine *machine, int64_t set)
 static bool save_devices_to(Machine *machine, int fd, GError **error)
 {
     int64_t set;
-    g_autofree char *name = lend_fd(machine, fd, &set, error);
+    g_autofree char *name = add_fd(machine, fd, &set, error);
 
     if (!name)
         return false;
@@ -78,7 +78,7 @@ static bool save_devices_to(Machine *machine, int fd, GError **error)
     message_set_string(arguments, "filename", name);
     message_set_bool(arguments, "live", false);
     bool saved = execute(machine, "xen-save-devices-state", arguments, -1, NULL, error);
-    recall_fd(machine, set);
+    remove_fd(machine, set);
     return saved;
 }
 
@@ -115,7 +115,7 @@ bool qmp_load_devices(Machine *machine, const char *path, GError **error)
 {
     auto_fd int fd = files_open(path, O_RDONLY, error);
     int64_t set;
-    g_autofree char *name = fd < 0 ? NULL : lend_fd(machine, fd, &set, error);
+    g_autofree char *name = fd < 0 ? NULL : add_fd(machine, fd, &set, error);
 
     if (!name)
         return false;
@@ -126,6 +126,6 @@ bool qmp_load_devices(Machine *machine, const char *path, GError **error)
     if (!execute(machine, "migrate-incoming", arguments, -1, NULL, error) ||
         !await_loaded(machine, error))
         return false;
-    recall_fd(machine, set);
+    remove_fd(machine, set);
     return true;
 }

@@ -9,7 +9,7 @@
 #define DRAFT_SUFFIX ".draft"
 #define TRANSIENT_PREFIX "transient-"
 
-/* An open snapshot. Until it is closed, no other thread joins or removes it. */
+/* An open snapshot. Until it is closed, no other thread merges or removes it. */
 typedef struct {
     Hypervisor *hypervisor;
     char *directory;

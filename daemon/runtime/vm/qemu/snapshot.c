@@ -51,7 +51,7 @@ static bool needs_merge(const Snapshot *snapshot, int64_t least)
            memory_difference_size(snapshot->directory) >= least;
 }
 
-/* The most that a join copies. */
+/* The most that a merge copies. */
 static int64_t parent_size(const Snapshot *snapshot)
 {
     g_autofree char *path = files_path(snapshot->directory, FILE_MEMORY);
@@ -60,7 +60,7 @@ static int64_t parent_size(const Snapshot *snapshot)
     return stat(path, &status) == 0 ? status.st_blocks * 512 : 0;
 }
 
-static void join(Hypervisor *hypervisor, const char *id, int64_t least)
+static void merge(Hypervisor *hypervisor, const char *id, int64_t least)
 {
     g_autoptr(Snapshot) snapshot = snapshot_open(hypervisor, id, LOCK_SH, NULL);
     g_autoptr(GError) error = NULL;
@@ -90,22 +90,22 @@ int64_t snapshot_merged_bytes(const Hypervisor *hypervisor)
 
 void snapshot_merge(Hypervisor *hypervisor, const char *id)
 {
-    join(hypervisor, id, 0);
+    merge(hypervisor, id, 0);
 }
 
 void snapshot_merge_if_large(Hypervisor *hypervisor, const char *id)
 {
-    join(hypervisor, id, LARGE_DIFFERENCE);
+    merge(hypervisor, id, LARGE_DIFFERENCE);
 }
 
-/* Unjoined, each machine gets a copy of the difference. Joined, they share one of the parent. */
+/* Without a merge, each machine gets a copy of the difference. A merge copies the parent once. */
 void snapshot_merge_for(Hypervisor *hypervisor, const char *id, int64_t machines)
 {
     g_autoptr(Snapshot) snapshot = snapshot_open(hypervisor, id, LOCK_SH, NULL);
     int64_t least = snapshot ? MIN(parent_size(snapshot) / machines, LARGE_DIFFERENCE) : 0;
 
     g_clear_pointer(&snapshot, snapshot_close);
-    join(hypervisor, id, least);
+    merge(hypervisor, id, least);
 }
 
 bool snapshot_copy(Hypervisor *hypervisor, const char *from, const char *to, GError **error)

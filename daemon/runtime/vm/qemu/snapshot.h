@@ -26,10 +26,10 @@ void snapshot_merge(Hypervisor *hypervisor, const char *id);
 /* The same, but only if restoring would otherwise be slow. */
 void snapshot_merge_if_large(Hypervisor *hypervisor, const char *id);
 
-/* The same, but only if that pays for this many machines, and no more will follow. */
+/* The same, but only if that is cheaper for MACHINES restores than leaving it as it is. */
 void snapshot_merge_for(Hypervisor *hypervisor, const char *id, int64_t machines);
 
-/* The most that all joins so far have added to the disk. */
+/* The most that all merges so far have added to the disk. */
 int64_t snapshot_merged_bytes(const Hypervisor *hypervisor);
 
 /* Makes the frozen snapshot TO, with the contents of FROM. */

@@ -64,16 +64,16 @@ void vm_config_record_host(const Host *host, json_object *object)
 }
 
 /* QEMU loads the device state of earlier releases, but not of later ones. */
-static bool check_qemu(const Host *host, const char *noted, GError **error)
+static bool check_qemu(const Host *host, const char *recorded, GError **error)
 {
     g_autofree char *present = host_format_version(host->qemu_version);
-    g_auto(GStrv) parts = g_strsplit(noted, ".", 3);
+    g_auto(GStrv) parts = g_strsplit(recorded, ".", 3);
 
     if (g_strv_length(parts) < 2 ||
         g_ascii_strtoull(parts[0], NULL, 10) * 1000 + g_ascii_strtoull(parts[1], NULL, 10) >
             host->qemu_version / 1000)
         return fail(error, ERROR_INCOMPATIBLE, "it was made by QEMU %s, and this host has QEMU %s",
-                    noted, present);
+                    recorded, present);
     return true;
 }
 
@@ -111,6 +111,9 @@ bool vm_config_check_host(const VmConfig *config, const Host *host, json_object 
 
     if (config->layout > CURRENT_LAYOUT)
         return fail(error, ERROR_INCOMPATIBLE, "it was made by a newer release of hutch");
+    if (config->layout < OLDEST_LAYOUT)
+        return fail(error, ERROR_INCOMPATIBLE,
+                    "it was made by an older release of hutch, with devices that this one lacks");
     if (!g_str_equal(accelerator, host->accelerator))
         return fail(error, ERROR_INCOMPATIBLE,
                     "it was made under the accelerator %s, and this host uses %s", accelerator,

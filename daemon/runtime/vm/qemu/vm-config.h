@@ -6,17 +6,15 @@
 
 #include "common/ids.h"
 #include "common/message.h"
+#include "common/resources.h"
 #include "daemon/runtime/vm/qemu/host.h"
-
-typedef struct {
-    int64_t cpus, memory_mb, disk_mb;
-} Resources;
 
 enum {
     /* The set of devices that launch.h describes. A new set takes a new number, and the old
      * description stays, for the snapshots that were made with it. */
     LAYOUT_WITH_PIT = 1,
     LAYOUT_WITH_PMU = 2,
+    OLDEST_LAYOUT = LAYOUT_WITH_PMU,
     CURRENT_LAYOUT = 3,
     MAX_DISK_LAYERS = 8,
 };
@@ -42,9 +40,9 @@ int64_t vm_config_memory_bytes(const VmConfig *config);
 void vm_config_to_json(const VmConfig *config, json_object *object);
 bool vm_config_from_json(VmConfig *config, json_object *object, GError **error);
 
-/* Notes in OBJECT what a memory image depends on: the accelerator, the CPU and QEMU. */
+/* Records in OBJECT what a memory image depends on: the accelerator, the CPU and QEMU. */
 void vm_config_record_host(const Host *host, json_object *object);
 
-/* Whether HOST can continue a machine whose host was noted in OBJECT. */
+/* Whether HOST can continue a machine whose host was recorded in OBJECT. */
 bool vm_config_check_host(const VmConfig *config, const Host *host, json_object *object,
                           GError **error);

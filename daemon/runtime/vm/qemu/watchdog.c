@@ -9,7 +9,7 @@
 
 /* The watchdog continues only QEMUs that the helper knows, and an earlier release's are new to it.
  */
-static void introduce_stopped_machines(Privileged *privileged, const char *directory)
+static void adopt_stopped_machines(Privileged *privileged, const char *directory)
 {
     g_auto(GStrv) ids = files_list(directory);
 
@@ -34,7 +34,7 @@ bool watchdog_start(Privileged *privileged, const char *directory, GError **erro
         return false;
     if (flock(lock, LOCK_EX) < 0)
         return fail_errno(error, "cannot lock %s", directory);
-    introduce_stopped_machines(privileged, directory);
+    adopt_stopped_machines(privileged, directory);
     return privileged_start_watchdog(privileged, lock, error) ||
            fail_within(error, "cannot start hutch-watchdog");
 }
