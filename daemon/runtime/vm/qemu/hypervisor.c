@@ -1,13 +1,11 @@
 #include "daemon/runtime/vm/qemu/hypervisor.h"
 
 #include "common/files.h"
-#include "common/scope.h"
 #include "daemon/runtime/host-resources.h"
 #include "daemon/runtime/vm/qemu/host-paths.h"
 #include "daemon/runtime/vm/qemu/watchdog.h"
+#include "daemon/store/images.h"
 
-#include <fcntl.h>
-#include <stdio.h>
 #include <sys/stat.h>
 
 enum {
@@ -15,11 +13,7 @@ enum {
      * it. */
     OLDEST_QEMU = 8002000,
     SPARE_DISK_BYTES = 4 * 1024 * 1024,
-    EROFS_SUPERBLOCK_OFFSET = 1024,
-    EROFS_UUID_OFFSET = 48,
 };
-
-#define EROFS_MAGIC "\xe2\xe1\xf5\xe0"
 
 typedef struct {
     BackgroundJob job;
@@ -148,7 +142,7 @@ Hypervisor *hypervisor_open(const HypervisorOptions *options, GError **error)
     *hypervisor = (Hypervisor){
         .privileged = options->privileged,
         .runtime_dir = g_strdup(privileged_runtime_dir(options->privileged)),
-        .images_dir = files_path(options->state_dir, "images"),
+        .images_dir = images_directory(options->state_dir),
         .machines_dir = files_path(options->state_dir, "machines"),
         .snapshots_dir = files_path(options->state_dir, "snapshots"),
         .kernel = g_strdup(options->kernel),
@@ -186,85 +180,6 @@ bool hypervisor_check_room(const Hypervisor *hypervisor, int64_t bytes, GError *
 {
     return host_free_disk(hypervisor->snapshots_dir) >= bytes + SPARE_DISK_BYTES ||
            fail(error, ERROR_HOST_DISK_FULL, "the host's disk is full");
-}
-
-/* mkfs.erofs gives each image a random UUID, so that stands for its contents. */
-static char *read_image_id(const char *path, GError **error)
-{
-    auto_fd int fd = files_open(path, O_RDONLY, error);
-    unsigned char superblock[128];
-
-    if (fd < 0)
-        return NULL;
-    if (pread(fd, superblock, sizeof superblock, EROFS_SUPERBLOCK_OFFSET) != sizeof superblock ||
-        memcmp(superblock, EROFS_MAGIC, 4) != 0) {
-        fail(error, ERROR_DAMAGED, "%s is not an erofs image", path);
-        return NULL;
-    }
-    return id_of_uuid(superblock + EROFS_UUID_OFFSET);
-}
-
-char *hypervisor_image_path(const Hypervisor *hypervisor, const char *image)
-{
-    return files_path(hypervisor->images_dir, "%s.erofs", image);
-}
-
-static bool copy_image(const char *from, const char *to, GError **error)
-{
-    g_autofree char *partial = g_strconcat(to, ".partial", NULL);
-
-    unlink(partial);
-    if (files_copy(from, partial, error) && files_sync(partial, error) &&
-        (rename(partial, to) == 0 || fail_errno(error, "cannot rename %s", partial)))
-        return true;
-    unlink(partial);
-    return false;
-}
-
-/* Every QEMU has a uid of its own, and the directory decides who reaches the file. */
-static bool make_lasting(const Hypervisor *hypervisor, const char *path, GError **error)
-{
-    return (chmod(path, 0644) == 0 || fail_errno(error, "cannot set the mode of %s", path)) &&
-           files_sync(path, error) && files_sync(hypervisor->images_dir, error);
-}
-
-char *hypervisor_add_image(Hypervisor *hypervisor, const char *path, bool trusted, GError **error)
-{
-    HIDE_HOST_PATHS(hypervisor, trusted ? NULL : error);
-    g_autofree char *uuid = read_image_id(path, error);
-    if (!uuid)
-        return NULL;
-
-    g_autofree char *image = trusted ? g_strdup(uuid) : id_new();
-    g_autofree char *own = hypervisor_image_path(hypervisor, image);
-    if (!g_file_test(own, G_FILE_TEST_EXISTS) && !files_link(path, own, NULL) &&
-        !copy_image(path, own, error))
-        return NULL;
-    if (trusted || make_lasting(hypervisor, own, error))
-        return g_steal_pointer(&image);
-    unlink(own);
-    return NULL;
-}
-
-void hypervisor_remove_image(Hypervisor *hypervisor, const char *image)
-{
-    g_autofree char *path = hypervisor_image_path(hypervisor, image);
-
-    unlink(path);
-}
-
-void hypervisor_sweep_images(Hypervisor *hypervisor, GHashTable *keep)
-{
-    g_auto(GStrv) names = files_list(hypervisor->images_dir);
-
-    for (char **name = names; *name; name++) {
-        g_autofree char *image = g_strndup(*name, ID_LENGTH);
-        g_autofree char *path = files_path(hypervisor->images_dir, "%s", *name);
-        struct stat status;
-
-        if (!g_hash_table_contains(keep, image) && stat(path, &status) == 0 && status.st_nlink == 1)
-            unlink(path);
-    }
 }
 
 char *hypervisor_boot_key(const Hypervisor *hypervisor, GError **error)

@@ -56,15 +56,6 @@ Launcher *hypervisor_launcher_of(const Hypervisor *hypervisor, const char *id);
 /* Waits for the background jobs. If no machine is left, also removes the runtime directory. */
 void hypervisor_close(Hypervisor *hypervisor);
 
-/* Takes the erofs image at PATH into the state directory, and returns its id. That of a TRUSTED
- * image is its UUID, and so the same on every host. Any other could claim the UUID of another. */
-char *hypervisor_add_image(Hypervisor *hypervisor, const char *path, bool trusted, GError **error);
-void hypervisor_remove_image(Hypervisor *hypervisor, const char *image);
-char *hypervisor_image_path(const Hypervisor *hypervisor, const char *image);
-
-/* Removes the images that are not in KEEP and that nothing uses. */
-void hypervisor_sweep_images(Hypervisor *hypervisor, GHashTable *keep);
-
 /* A hash of all that a booted guest depends on besides its image and resources. */
 char *hypervisor_boot_key(const Hypervisor *hypervisor, GError **error);
 

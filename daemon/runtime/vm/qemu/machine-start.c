@@ -7,6 +7,7 @@
 #include "daemon/runtime/vm/qemu/memory.h"
 #include "daemon/runtime/vm/qemu/snapshot-files.h"
 #include "daemon/runtime/vm/qemu/snapshot.h"
+#include "daemon/store/images.h"
 
 #include <unistd.h>
 
@@ -109,7 +110,7 @@ Machine *machine_boot(Hypervisor *hypervisor, const char *image, const Resources
 {
     HIDE_HOST_PATHS(hypervisor, error);
     VmConfig config = new_config(hypervisor, image, resources);
-    g_autofree char *image_path = hypervisor_image_path(hypervisor, image);
+    g_autofree char *image_path = images_path(hypervisor->images_dir, image);
     g_autoptr(StartingMachine) machine = prepare(hypervisor, &config, error);
 
     if (!machine || !add_boot_files(machine, image_path, error) ||
@@ -135,7 +136,7 @@ Machine *machine_boot_disk(Hypervisor *hypervisor, const char *id, const char *s
     const VmConfig *old = &snapshot->config;
     VmConfig config = new_config(hypervisor, has_image ? old->image : spare_image, &old->resources);
     g_autofree char *image_path = has_image ? files_path(snapshot->directory, FILE_IMAGE)
-                                            : hypervisor_image_path(hypervisor, spare_image);
+                                            : images_path(hypervisor->images_dir, spare_image);
     config.layers = old->layers;
 
     g_autoptr(StartingMachine) machine = prepare(hypervisor, &config, error);

@@ -3,6 +3,7 @@
 #include "common/files.h"
 #include "common/scope.h"
 #include "daemon/runtime/vm/qemu/memory.h"
+#include "daemon/store/images.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -164,7 +165,7 @@ bool snapshot_check_files(const Snapshot *snapshot, GError **error)
 bool snapshot_check_image(const Snapshot *snapshot, GError **error)
 {
     g_autofree char *own = files_path(snapshot->directory, FILE_IMAGE);
-    g_autofree char *hosts = hypervisor_image_path(snapshot->hypervisor, snapshot->config.image);
+    g_autofree char *hosts = images_path(snapshot->hypervisor->images_dir, snapshot->config.image);
 
     if (link(hosts, own) < 0 && !g_file_test(own, G_FILE_TEST_EXISTS))
         return fail(error, ERROR_INCOMPATIBLE,
