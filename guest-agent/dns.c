@@ -14,13 +14,12 @@ static size_t read_name(const uint8_t *bytes, size_t length, char *name)
 {
     size_t at = NS_HFIXEDSZ, written = 0;
 
-    for (size_t label; at < length && (label = bytes[at]) != 0;) {
-        if (label > NS_MAXLABEL || ++at + label > length ||
-            written + (written > 0) + label > DNS_MAX_NAME)
+    for (size_t id; at < length && (id = bytes[at]) != 0;) {
+        if (id > NS_MAXLABEL || ++at + id > length || written + (written > 0) + id > DNS_MAX_NAME)
             return 0;
         if (written > 0)
             name[written++] = '.';
-        for (; label > 0; label--, at++) {
+        for (; id > 0; id--, at++) {
             if (!isgraph(bytes[at]) || bytes[at] == '.')
                 return 0;
             name[written++] = (char)tolower(bytes[at]);

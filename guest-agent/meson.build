@@ -1,6 +1,6 @@
 # The parts that need no guest, for their unit tests.
 agent_output = declare_dependency(sources: files('output.c'), include_directories: top)
-agent_network = declare_dependency(sources: files('dns.c', 'packet.c', 'stand-ins.c'), include_directories: top)
+agent_network = declare_dependency(sources: files('dns.c', 'packet.c', 'fake-ip.c'), include_directories: top)
 
 agent_sources = files(
   'account.c',
@@ -12,6 +12,7 @@ agent_sources = files(
   'dns.c',
   'entry.c',
   'failure.c',
+  'fake-ip.c',
   'files.c',
   'guest.c',
   'identity.c',
@@ -33,7 +34,6 @@ agent_sources = files(
   'run-dir.c',
   'socket.c',
   'spawn.c',
-  'stand-ins.c',
   'supervisor.c',
   'thread.c',
   'transport.c',

@@ -1,4 +1,8 @@
-/* An image need not have `nft`, so the rules go to the kernel as one batch of netlink messages. */
+/*
+ * An image need not have `nft`, so the rules go to the kernel as one batch of netlink messages.
+ * They are encoded here because the agent is static, and Debian 12 has no static libmnl, on which
+ * libnftnl depends.
+ */
 #include "guest-agent/netfilter.h"
 
 #include "common/scope.h"
@@ -181,7 +185,7 @@ static void require_protocol(Batch *batch, uint8_t protocol)
     require_byte(batch, protocol);
 }
 
-static void require_opening(Batch *batch)
+static void require_syn(Batch *batch)
 {
     require_protocol(batch, IPPROTO_TCP);
     load_bytes(batch, NFT_PAYLOAD_TRANSPORT_HEADER, TCP_FLAGS_OFFSET, 1);
@@ -189,26 +193,27 @@ static void require_opening(Batch *batch)
     require_byte(batch, TH_SYN);
 }
 
-static void hide_sent_openings(Batch *batch, uint32_t tunnel)
+static void untrack_sent_syns(Batch *batch, uint32_t tunnel)
 {
     add_chain(batch, "sent", "filter", NF_INET_LOCAL_OUT, PRIORITY_RAW);
     begin_rule(batch, "sent");
     require_device(batch, NFT_META_OIF, NFT_CMP_EQ, tunnel);
-    require_opening(batch);
+    require_syn(batch);
     begin_expression(batch, "notrack");
 }
 
-static void hide_forwarded_openings(Batch *batch, uint32_t tunnel)
+static void untrack_forwarded_syns(Batch *batch, uint32_t tunnel)
 {
     add_chain(batch, "arrived", "filter", NF_INET_PRE_ROUTING, PRIORITY_RAW);
     begin_rule(batch, "arrived");
-    require_opening(batch);
+    require_syn(batch);
     require_device(batch, NFT_META_IIF, NFT_CMP_NEQ, tunnel);
     load_next_device(batch);
     require(batch, NFT_CMP_EQ, &tunnel, sizeof tunnel);
     begin_expression(batch, "notrack");
 
-    /* The refusal of one would count as invalid, and container engines drop what does. */
+    /* Connection tracking would mark the ICMP refusal of an untracked SYN as invalid, and container
+     * engines drop invalid packets. */
     begin_rule(batch, "arrived");
     require_device(batch, NFT_META_IIF, NFT_CMP_EQ, tunnel);
     require_protocol(batch, IPPROTO_ICMP);
@@ -217,7 +222,7 @@ static void hide_forwarded_openings(Batch *batch, uint32_t tunnel)
     begin_expression(batch, "notrack");
 }
 
-static void redirect_returned_openings(Batch *batch, uint32_t tunnel)
+static void redirect_returned_syns(Batch *batch, uint32_t tunnel)
 {
     add_chain(batch, "returned", "nat", NF_INET_PRE_ROUTING, PRIORITY_BEFORE_NAT);
     begin_rule(batch, "returned");
@@ -249,9 +254,9 @@ int netfilter_install(uint32_t tunnel)
     begin_message(&batch, NFNL_MSG_BATCH_BEGIN, 0);
     begin_creation(&batch, NFT_MSG_NEWTABLE);
     put_text(&batch, NFTA_TABLE_NAME, TABLE);
-    hide_sent_openings(&batch, tunnel);
-    hide_forwarded_openings(&batch, tunnel);
-    redirect_returned_openings(&batch, tunnel);
+    untrack_sent_syns(&batch, tunnel);
+    untrack_forwarded_syns(&batch, tunnel);
+    redirect_returned_syns(&batch, tunnel);
     begin_message(&batch, NFNL_MSG_BATCH_END, 0);
     return submit(&batch);
 }

@@ -11,7 +11,7 @@
  *
  * So the first packet of a connection reaches the agent unseen by connection tracking, from a
  * program or from a container's bridge. When the agent hands it back, it opens a tracked connection
- * to the local port that its label names.
+ * to the local port that the agent has put into its IP id.
  */
 #pragma once
 

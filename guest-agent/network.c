@@ -1,7 +1,7 @@
 #include "guest-agent/network.h"
 
+#include "guest-agent/fake-ip.h"
 #include "guest-agent/packet.h"
-#include "guest-agent/stand-ins.h"
 #include "guest-agent/thread.h"
 #include "guest-agent/tunnel.h"
 #include "proto/relay.h"
@@ -21,20 +21,20 @@ enum {
 };
 
 /* A packet that waits for the host, and then the connection that it opened. */
-typedef struct Errand {
-    LIST_ENTRY(Errand) siblings;
+typedef struct Flow {
+    LIST_ENTRY(Flow) entry;
     Network *network;
     Packet packet;
     uint8_t bytes[];
-} Errand;
+} Flow;
 
 struct Network {
     int tunnel;
-    StandIns stand_ins;
+    FakeIpTable fake_ips;
 
     pthread_mutex_t lock;
     Link *link;
-    LIST_HEAD(, Errand) errands;
+    LIST_HEAD(, Flow) flows;
 };
 
 void network_use_link(Network *network, Link *link)
@@ -125,15 +125,16 @@ static void answer_query(Network *network, const Packet *packet)
     const Answer *answer =
         query.wants_address ? ask_host(network, "net.lookup", query.name, 0, &stream) : &granted;
     bool has_address = query.wants_address && answer == &granted;
-    if (!answer || (has_address && !stand_ins_assign(&network->stand_ins, query.name, &address)))
+    if (!answer || (has_address && !fake_ip_assign(&network->fake_ips, query.name, &address)))
         return;
 
     size_t length = dns_answer(&query, answer->outcome, has_address ? &address : NULL, text);
     inject(network, reply, packet_reply(packet, text, length, reply));
 }
 
-/* Lets the connection that OPENING asks for come about, and returns its other end or -1. */
-static int accept_opening(const Network *network, Packet *opening)
+/* Hands SYN back to the kernel, redirected to a new listener. Returns the accepted socket, or -1.
+ */
+static int accept_syn(const Network *network, Packet *syn)
 {
     struct sockaddr_in own = {.sin_family = AF_INET, .sin_addr = {inet_addr(TUNNEL_ADDRESS)}};
     auto_fd int listener = socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
@@ -144,86 +145,86 @@ static int accept_opening(const Network *network, Packet *opening)
     if (bind(listener, (struct sockaddr *)&own, sizeof own) < 0 || listen(listener, 1) < 0 ||
         getsockname(listener, (struct sockaddr *)&own, &(socklen_t){sizeof own}) < 0)
         return -1;
-    packet_label(opening, ntohs(own.sin_port));
-    if (inject(network, opening->bytes, opening->length))
+    packet_set_ip_id(syn, ntohs(own.sin_port));
+    if (inject(network, syn->bytes, syn->length))
         poll(&(struct pollfd){listener, POLLIN, 0}, 1, HANDSHAKE_TIMEOUT_MS);
     return accept4(listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
 }
 
-static void carry_connection(Network *network, Packet *opening)
+static void relay_connection(Network *network, Packet *syn)
 {
     auto_stream Stream *stream = NULL;
     char host[DNS_MAX_NAME + 1];
 
-    stand_ins_host(&network->stand_ins, opening->destination, host);
+    fake_ip_lookup(&network->fake_ips, syn->destination, host);
 
-    const Answer *answer =
-        ask_host(network, "net.connect", host, opening->destination_port, &stream);
+    const Answer *answer = ask_host(network, "net.connect", host, syn->destination_port, &stream);
     if (answer != &granted) {
         if (answer)
-            refuse(network, opening, answer->refusal);
+            refuse(network, syn, answer->refusal);
         return;
     }
 
-    auto_fd int fd = accept_opening(network, opening);
+    auto_fd int fd = accept_syn(network, syn);
     if (fd >= 0 && !relay_run(&(Relay){.stream = stream, .socket = fd}))
         setsockopt(fd, SOL_SOCKET, SO_LINGER, &(struct linger){1, 0}, sizeof(struct linger));
 }
 
-static bool repeats(const Packet *first, const Packet *second)
+static bool is_retransmission(const Packet *first, const Packet *second)
 {
-    return first->kind == PACKET_OPENING && second->kind == PACKET_OPENING &&
+    return first->kind == PACKET_SYN && second->kind == PACKET_SYN &&
            first->source_port == second->source_port && first->sequence == second->sequence;
 }
 
-/* Fails if the errand is under way already, or too many are. */
-static bool enlist(Errand *errand)
+/* Fails if the flow is under way already, or too many are. */
+static bool add_flow(Flow *flow)
 {
-    Network *network = errand->network;
-    const Errand *other;
+    Network *network = flow->network;
+    const Flow *other;
     size_t count = 0;
 
     LOCK_SCOPE(&network->lock);
-    LIST_FOREACH (other, &network->errands, siblings)
-        if (repeats(&other->packet, &errand->packet) || ++count >= 2 * (size_t)LINK_MAX_STREAMS)
+    LIST_FOREACH (other, &network->flows, entry)
+        if (is_retransmission(&other->packet, &flow->packet) ||
+            ++count >= 2 * (size_t)LINK_MAX_STREAMS)
             return false;
-    LIST_INSERT_HEAD(&network->errands, errand, siblings);
+    LIST_INSERT_HEAD(&network->flows, flow, entry);
     return true;
 }
 
-static void dismiss(Errand *errand)
+static void remove_flow(Flow *flow)
 {
-    LOCK_SCOPE(&errand->network->lock);
-    LIST_REMOVE(errand, siblings);
+    LOCK_SCOPE(&flow->network->lock);
+    LIST_REMOVE(flow, entry);
 }
 
-static void *run_errand(void *argument)
+static void *run_flow(void *argument)
 {
-    auto_free Errand *errand = argument;
+    auto_free Flow *flow = argument;
 
-    if (errand->packet.kind == PACKET_QUERY)
-        answer_query(errand->network, &errand->packet);
+    if (flow->packet.kind == PACKET_DNS_QUERY)
+        answer_query(flow->network, &flow->packet);
     else
-        carry_connection(errand->network, &errand->packet);
-    dismiss(errand);
+        relay_connection(flow->network, &flow->packet);
+    remove_flow(flow);
     return NULL;
 }
 
-static void start_errand(Network *network, const Packet *packet)
+static void start_flow(Network *network, const Packet *packet)
 {
-    Errand *errand = malloc(sizeof *errand + packet->length);
+    Flow *flow = malloc(sizeof *flow + packet->length);
 
-    if (!errand)
+    if (!flow)
         return;
-    memcpy(errand->bytes, packet->bytes, packet->length);
-    errand->network = network;
-    errand->packet = packet_parse(errand->bytes, packet->length);
-    if (enlist(errand)) {
-        if (thread_start(run_errand, errand, NULL) == 0)
+    memcpy(flow->bytes, packet->bytes, packet->length);
+    flow->network = network;
+    flow->packet = packet_parse(flow->bytes, packet->length);
+    if (add_flow(flow)) {
+        if (thread_start(run_flow, flow, NULL) == 0)
             return;
-        dismiss(errand);
+        remove_flow(flow);
     }
-    free(errand);
+    free(flow);
 }
 
 static void *read_packets(void *argument)
@@ -237,7 +238,7 @@ static void *read_packets(void *argument)
         if (packet.kind == PACKET_UNSUPPORTED)
             refuse(network, &packet, REFUSE_NETWORK_UNREACHABLE);
         else if (packet.kind != PACKET_IGNORED)
-            start_errand(network, &packet);
+            start_flow(network, &packet);
     }
     warn("the network is gone");
     return NULL;

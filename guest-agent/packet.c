@@ -28,7 +28,7 @@ static void parse_tcp(Packet *packet)
 
     if (!read_transport(packet, &tcp, sizeof tcp) || !tcp.syn || tcp.ack)
         return;
-    packet->kind = PACKET_OPENING;
+    packet->kind = PACKET_SYN;
     packet->source_port = ntohs(tcp.source);
     packet->destination_port = ntohs(tcp.dest);
     packet->sequence = ntohl(tcp.seq);
@@ -42,7 +42,7 @@ static void parse_udp(Packet *packet)
         return;
     packet->source_port = ntohs(udp.source);
     packet->destination_port = ntohs(udp.dest);
-    packet->kind = packet->destination_port == DNS_PORT ? PACKET_QUERY : PACKET_UNSUPPORTED;
+    packet->kind = packet->destination_port == DNS_PORT ? PACKET_DNS_QUERY : PACKET_UNSUPPORTED;
     packet->payload = packet->bytes + packet->header_length + sizeof udp;
     packet->payload_length = packet->length - packet->header_length - sizeof udp;
 }
@@ -85,7 +85,7 @@ static void put_16(uint8_t *place, uint16_t value)
 }
 
 /* Fills in the Internet checksum of an even number of bytes, which has its place AT among them. */
-static void seal(uint8_t *bytes, size_t length, size_t at)
+static void set_checksum(uint8_t *bytes, size_t length, size_t at)
 {
     uint32_t sum = 0;
 
@@ -98,7 +98,8 @@ static void seal(uint8_t *bytes, size_t length, size_t at)
 }
 
 /* Puts a header before the LENGTH bytes that ANSWER has behind the room for one. */
-static size_t address_back(const Packet *packet, uint8_t protocol, size_t length, uint8_t *answer)
+static size_t add_reply_header(const Packet *packet, uint8_t protocol, size_t length,
+                               uint8_t *answer)
 {
     struct ip ip = {
         .ip_v = IPVERSION,
@@ -111,7 +112,7 @@ static size_t address_back(const Packet *packet, uint8_t protocol, size_t length
     };
 
     memcpy(answer, &ip, sizeof ip);
-    seal(answer, sizeof ip, offsetof(struct ip, ip_sum));
+    set_checksum(answer, sizeof ip, offsetof(struct ip, ip_sum));
     return sizeof ip + length;
 }
 
@@ -122,8 +123,8 @@ size_t packet_refuse(const Packet *packet, Refusal refusal, uint8_t *answer)
     uint8_t *body = answer + sizeof(struct ip);
 
     memcpy(mempcpy(body, &icmp, sizeof icmp), packet->bytes, quoted);
-    seal(body, sizeof icmp + quoted, offsetof(struct icmphdr, checksum));
-    return address_back(packet, IPPROTO_ICMP, sizeof icmp + quoted, answer);
+    set_checksum(body, sizeof icmp + quoted, offsetof(struct icmphdr, checksum));
+    return add_reply_header(packet, IPPROTO_ICMP, sizeof icmp + quoted, answer);
 }
 
 size_t packet_reply(const Packet *query, const void *payload, size_t length, uint8_t *answer)
@@ -136,11 +137,11 @@ size_t packet_reply(const Packet *query, const void *payload, size_t length, uin
     };
 
     memcpy(mempcpy(answer + sizeof(struct ip), &udp, sizeof udp), payload, length);
-    return address_back(query, IPPROTO_UDP, sizeof udp + length, answer);
+    return add_reply_header(query, IPPROTO_UDP, sizeof udp + length, answer);
 }
 
-void packet_label(Packet *packet, uint16_t label)
+void packet_set_ip_id(Packet *packet, uint16_t id)
 {
-    put_16(packet->bytes + offsetof(struct ip, ip_id), label);
-    seal(packet->bytes, packet->header_length, offsetof(struct ip, ip_sum));
+    put_16(packet->bytes + offsetof(struct ip, ip_id), id);
+    set_checksum(packet->bytes, packet->header_length, offsetof(struct ip, ip_sum));
 }

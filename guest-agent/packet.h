@@ -11,8 +11,8 @@ enum {
 typedef struct {
     enum {
         PACKET_IGNORED,     /* it deserves no answer */
-        PACKET_OPENING,     /* the first of a TCP connection */
-        PACKET_QUERY,       /* UDP for a name server, whichever that is */
+        PACKET_SYN,         /* the first of a TCP connection */
+        PACKET_DNS_QUERY,   /* UDP for a name server, whichever that is */
         PACKET_UNSUPPORTED, /* anything else */
     } kind;
     uint8_t *bytes;
@@ -20,7 +20,7 @@ typedef struct {
 
     struct in_addr source, destination;
     uint16_t source_port, destination_port;
-    uint32_t sequence; /* of an opening: the same each time that it is sent again */
+    uint32_t sequence; /* of a SYN: the same each time that it is sent again */
 
     const uint8_t *payload; /* of a query */
     size_t payload_length;
@@ -40,5 +40,5 @@ typedef enum {
 size_t packet_refuse(const Packet *packet, Refusal refusal, uint8_t *answer);
 size_t packet_reply(const Packet *query, const void *payload, size_t length, uint8_t *answer);
 
-/* Writes LABEL into the header's identification, which matters to fragments alone. */
-void packet_label(Packet *packet, uint16_t label);
+/* Sets the IP header's identification, which only fragments need. See netfilter.h for its use. */
+void packet_set_ip_id(Packet *packet, uint16_t id);

@@ -1,4 +1,4 @@
-/* GnuTLS puts the ClientHello together, in a handshake that is given up as soon as it has. */
+/* GnuTLS reassembles the ClientHello, in a handshake that is aborted as soon as that is done. */
 #include "helpers/egress/hello.h"
 
 #include <gnutls/gnutls.h>
@@ -79,7 +79,7 @@ static ssize_t push_nowhere(void *context G_GNUC_UNUSED, const void *data G_GNUC
 
 /* The extension must be a list of exactly one host name, as servers differ on which of two counts.
  */
-static int note_extension(void *context, unsigned id, const unsigned char *data, unsigned size)
+static int on_extension(void *context, unsigned id, const unsigned char *data, unsigned size)
 {
     Hello *hello = context;
     unsigned list = size - 2, name = size - NAME_HEADER_BYTES;
@@ -94,13 +94,13 @@ static int note_extension(void *context, unsigned id, const unsigned char *data,
     return 0;
 }
 
-static int note_hello(gnutls_session_t session, unsigned type G_GNUC_UNUSED,
-                      unsigned when G_GNUC_UNUSED, unsigned incoming G_GNUC_UNUSED,
-                      const gnutls_datum_t *message)
+static int on_hello(gnutls_session_t session, unsigned type G_GNUC_UNUSED,
+                    unsigned when G_GNUC_UNUSED, unsigned incoming G_GNUC_UNUSED,
+                    const gnutls_datum_t *message)
 {
     Hello *hello = gnutls_transport_get_ptr(session);
     int status =
-        gnutls_ext_raw_parse(hello, note_extension, message, GNUTLS_EXT_RAW_FLAG_TLS_CLIENT_HELLO);
+        gnutls_ext_raw_parse(hello, on_extension, message, GNUTLS_EXT_RAW_FLAG_TLS_CLIENT_HELLO);
 
     /* The second is for a hello without extensions. */
     hello->whole = status == 0 || status == GNUTLS_E_REQUESTED_DATA_NOT_AVAILABLE;
@@ -119,7 +119,7 @@ static void read_hello(Hello *hello)
     gnutls_transport_set_push_function(session, push_nowhere);
     gnutls_handshake_set_timeout(session, 0);
     gnutls_handshake_set_hook_function(session, GNUTLS_HANDSHAKE_CLIENT_HELLO, GNUTLS_HOOK_PRE,
-                                       note_hello);
+                                       on_hello);
     while (gnutls_handshake(session) == GNUTLS_E_AGAIN)
         continue;
     gnutls_deinit(session);
@@ -138,23 +138,23 @@ static bool check_name(const Hello *hello, const char *host, GError **error)
            fail(error, ERROR_DENIED, "the TLS server name is %.100s, not %s", hello->name, host);
 }
 
-Opening hello_examine(ByteSource source, void *context, const char *host, GByteArray *seen,
-                      GError **error)
+FirstBytes hello_examine(ByteSource source, void *context, const char *host, GByteArray *seen,
+                         GError **error)
 {
     Hello hello = {.source = source, .context = context, .seen = seen};
     bool is_tls = looks_like_tls(&hello);
 
     hello.whole = !is_tls && !hello.error && looks_like_ssl2(&hello);
 
-    Opening opening = is_tls || hello.whole ? OPENING_TLS : OPENING_OTHER;
+    FirstBytes first_bytes = is_tls || hello.whole ? FIRST_BYTES_TLS : FIRST_BYTES_OTHER;
     if (is_tls && host)
         read_hello(&hello);
     if (hello.error) {
         g_propagate_error(error, hello.error);
-        opening = OPENING_FAILED;
-    } else if (opening == OPENING_TLS && host && !check_name(&hello, host, error)) {
-        opening = OPENING_FAILED;
+        first_bytes = FIRST_BYTES_FAILED;
+    } else if (first_bytes == FIRST_BYTES_TLS && host && !check_name(&hello, host, error)) {
+        first_bytes = FIRST_BYTES_FAILED;
     }
     g_free(hello.name);
-    return opening;
+    return first_bytes;
 }

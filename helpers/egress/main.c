@@ -2,8 +2,8 @@
  * hutch-egress UID [CA-FILE]
  *
  * hutch-privileged starts it, and hutchd sends it the two sockets of each outbound connection: see
- * notes.h. It is the only program that parses a guest's TLS or HTTP, and so is given nothing else.
- * It lives as long as its standard input is open.
+ * protocol.h. It is the only program that parses a guest's TLS or HTTP, and so is given nothing
+ * else. It lives as long as its standard input is open.
  */
 #include "helpers/egress/confine.h"
 #include "helpers/egress/serve.h"
@@ -34,41 +34,41 @@ static void prepare_process(void)
     pthread_sigmask(SIG_SETMASK, &none, NULL);
 }
 
-static Trust *start(const char *uid, const char *ca_file)
+static TrustStore *start(const char *uid, const char *ca_file)
 {
     g_autoptr(GError) error = NULL;
     auto_json json_object *greeting = json_object_new_object();
-    Trust *trust = tls_load_trust(ca_file, &error);
+    TrustStore *trust = tls_load_trust(ca_file, &error);
 
     if (!trust || !confine(g_ascii_strtoull(uid, NULL, 10), &error))
         message_set_string(greeting, "error", error->message);
     return proxy_message_send(STDIN_FILENO, greeting, NULL) && !error ? trust : NULL;
 }
 
-static void *run_conduit(void *conduit)
+static void *run_connection(void *connection)
 {
-    serve(conduit);
-    conduit_close(conduit);
+    serve(connection);
+    connection_close(connection);
     return NULL;
 }
 
-/* Sockets go missing from a note when this process has too many. */
-static void admit(json_object *terms, const int sockets[SOCKET_COUNT], Trust *trust)
+/* Sockets go missing from a message when this process has too many. */
+static void start_connection(json_object *spec, const int sockets[SOCKET_COUNT], TrustStore *trust)
 {
-    Conduit *conduit = conduit_new(terms, sockets, trust);
+    Connection *connection = connection_new(spec, sockets, trust);
     g_autoptr(GError) error = NULL;
     GThread *thread = NULL;
 
     if (sockets[SOCKET_REPORTS] < 0)
         fail(&error, ERROR_FAILED, "too many connections");
     else
-        thread = g_thread_try_new("outbound", run_conduit, conduit, &error);
+        thread = g_thread_try_new("outbound", run_connection, connection, &error);
     if (thread) {
         g_thread_unref(thread);
         return;
     }
-    conduit_note_fault(conduit, error);
-    conduit_close(conduit);
+    connection_report_fault(connection, error);
+    connection_close(connection);
 }
 
 int main(int argc, char **argv)
@@ -81,11 +81,10 @@ int main(int argc, char **argv)
     }
     prepare_process();
 
-    Trust *trust = start(argv[1], argv[2]);
+    TrustStore *trust = start(argv[1], argv[2]);
     if (!trust)
         return EXIT_FAILURE;
-    for (json_object *terms;
-         (terms = proxy_message_receive(STDIN_FILENO, DEADLINE_NEVER, sockets));)
-        admit(terms, sockets, trust);
+    for (json_object *spec; (spec = proxy_message_receive(STDIN_FILENO, DEADLINE_NEVER, sockets));)
+        start_connection(spec, sockets, trust);
     _exit(EXIT_SUCCESS);
 }

@@ -74,8 +74,8 @@ static ssize_t pull(void *context, void *buffer, size_t room)
 {
     Peer *peer = context;
 
-    peer->starved = peer->unread->len == 0 && !await(peer, POLLIN, 0);
-    if (!peer->starved)
+    peer->needs_input = peer->unread->len == 0 && !await(peer, POLLIN, 0);
+    if (!peer->needs_input)
         return receive(peer, buffer, room, 0);
     errno = EAGAIN;
     return -1;
@@ -92,7 +92,7 @@ static ssize_t push(void *context, const void *data, size_t length)
 /* Before a call that reads is made again. */
 static bool await_records(const Peer *peer)
 {
-    return !peer->starved || await(peer, POLLIN, peer->deadline);
+    return !peer->needs_input || await(peer, POLLIN, peer->deadline);
 }
 
 static bool send_records(Peer *peer)
@@ -111,7 +111,8 @@ static bool fail_lost(const Peer *peer, int status, GError **error)
                 peer->tls ? gnutls_strerror(status) : g_strerror(errno));
 }
 
-/* Many servers close without TLS's farewell. It is HTTP's framing that shows a cut message. */
+/* Many servers close without TLS's close_notify. HTTP's framing still shows whether a message was
+ * cut short. */
 static ssize_t read_record(Peer *peer)
 {
     ssize_t length;
@@ -159,7 +160,7 @@ bool peer_write(const void *data, size_t length, void *context, GError **error)
         ssize_t sent = write_some(peer, at, end - at);
 
         if (sent < 0) {
-            peer->deaf = true;
+            peer->write_failed = true;
             return fail_lost(peer, sent, error);
         }
         at += sent;

@@ -1,4 +1,4 @@
-/* One side of a passage: a socket, perhaps with TLS on it. One thread may read while another
+/* One side of a connection: a socket, perhaps with TLS on it. One thread may read while another
  * writes.
  */
 #pragma once
@@ -19,12 +19,12 @@ typedef struct {
     Deadline deadline;
     GByteArray *unread; /* read before anything more from the socket */
     char *buffer;
-    bool deaf; /* a write has failed */
+    bool write_failed;
 
-    GMutex lock; /* of the next two */
+    GMutex lock; /* guards the next two */
     gnutls_session_t tls;
     GByteArray *unsent; /* records that the writing thread is still to send */
-    bool starved;       /* GnuTLS has found nothing to read */
+    bool needs_input;   /* GnuTLS has found nothing to read */
 } Peer;
 
 /* The descriptors stay the caller's. */

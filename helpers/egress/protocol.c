@@ -9,16 +9,16 @@
 typedef union {
     struct cmsghdr header;
     char room[CMSG_SPACE(SOCKET_COUNT * sizeof(int))];
-} Rights;
+} DescriptorMessage;
 
-bool proxy_message_send(int fd, json_object *note, const int sockets[SOCKET_COUNT])
+bool proxy_message_send(int fd, json_object *message, const int sockets[SOCKET_COUNT])
 {
     struct iovec text;
     struct msghdr packet = {.msg_iov = &text, .msg_iovlen = 1};
-    Rights rights = {0};
+    DescriptorMessage rights = {0};
     size_t count = 0;
 
-    text.iov_base = (char *)message_text(note, &text.iov_len);
+    text.iov_base = (char *)message_text(message, &text.iov_len);
     while (sockets && count < SOCKET_COUNT && sockets[count] >= 0)
         count++;
     if (count) {
@@ -46,7 +46,7 @@ json_object *proxy_message_receive(int fd, Deadline deadline, int sockets[SOCKET
 {
     ssize_t length = await_packet(fd, deadline);
     auto_free char *text = length > 0 ? malloc(length) : NULL;
-    Rights rights = {0};
+    DescriptorMessage rights = {0};
     struct msghdr packet = {
         .msg_iov = &(struct iovec){text, length},
         .msg_iovlen = 1,

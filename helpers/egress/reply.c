@@ -25,22 +25,22 @@ static bool find_compression(const HttpHead *head, bool *compressed, GError **er
            fail(error, ERROR_UNSUPPORTED, "its content encoding could hide a secret");
 }
 
-static bool check_switch(const HttpHead *head, Asked asked, GError **error)
+static bool check_switch(const HttpHead *head, RequestInfo request, GError **error)
 {
     g_autofree char *extensions = headers_join(head->headers, "Sec-WebSocket-Extensions");
 
     return head->status != STATUS_SWITCHING ||
-           (asked.wants_websocket && head->wants_websocket && !extensions) ||
+           (request.wants_websocket && head->wants_websocket && !extensions) ||
            fail(error, ERROR_UNSUPPORTED, "it switches to a protocol that was not asked for");
 }
 
-static ReplyOutcome outcome_of(const HttpHead *head, Asked asked)
+static ReplyOutcome outcome_of(const HttpHead *head, RequestInfo request)
 {
     if (head->status == STATUS_SWITCHING)
         return REPLY_SWITCHED;
     if (head->status < STATUS_FIRST_FINAL)
         return REPLY_INTERIM;
-    return asked.is_last || !head->keeps_alive ? REPLY_LAST : REPLY_SENT;
+    return request.is_last || !head->keeps_alive ? REPLY_LAST : REPLY_SENT;
 }
 
 static GString *write_head(const HttpHead *head, const Masks *masks, ReplyOutcome outcome,
@@ -80,19 +80,19 @@ static bool forward_body(HttpReader *reader, bool compressed, const Masks *masks
            framer_finish(framer, error);
 }
 
-ReplyOutcome reply_forward(HttpReader *reader, Asked asked, const Masks *masks, ByteSink sink,
-                           void *context, GError **error)
+ReplyOutcome reply_forward(HttpReader *reader, RequestInfo request, const Masks *masks,
+                           ByteSink sink, void *context, GError **error)
 {
-    g_autoptr(HttpHead) head = http_read_head(reader, asked.is_head, error);
+    g_autoptr(HttpHead) head = http_read_head(reader, request.is_head, error);
     bool compressed;
 
-    if (!head || !find_compression(head, &compressed, error) || !check_switch(head, asked, error))
+    if (!head || !find_compression(head, &compressed, error) || !check_switch(head, request, error))
         return REPLY_WITHHELD;
 
-    ReplyOutcome outcome = outcome_of(head, asked);
-    Framer framer = {sink, context, head->body != BODY_NONE && !asked.is_http_1_0};
+    ReplyOutcome outcome = outcome_of(head, request);
+    Framer framer = {sink, context, head->body != BODY_NONE && !request.is_http_1_0};
     g_autoptr(GString) out = write_head(head, masks, outcome, framer.chunked);
-    bool unwanted = outcome == REPLY_INTERIM && asked.is_http_1_0;
+    bool unwanted = outcome == REPLY_INTERIM && request.is_http_1_0;
 
     return (unwanted || sink(out->str, out->len, context, error)) &&
                    forward_body(reader, compressed, masks, &framer, error)

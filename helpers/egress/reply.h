@@ -4,10 +4,10 @@
 #include "common/http-reader.h"
 #include "helpers/egress/mask.h"
 
-/* What a reply depends on of its request. */
+/* What the handling of a reply needs to know about its request. */
 typedef struct {
     bool is_head, is_http_1_0, is_last, wants_websocket;
-} Asked;
+} RequestInfo;
 
 typedef enum {
     REPLY_WITHHELD, /* with an error, before the guest saw any of it */
@@ -19,8 +19,8 @@ typedef enum {
 } ReplyOutcome;
 
 /* Passes on the next reply, masked, and as it comes. */
-ReplyOutcome reply_forward(HttpReader *reader, Asked asked, const Masks *masks, ByteSink sink,
-                           void *context, GError **error);
+ReplyOutcome reply_forward(HttpReader *reader, RequestInfo request, const Masks *masks,
+                           ByteSink sink, void *context, GError **error);
 
 /* Sends a last reply of this program's own, which gives CAUSE. */
 void reply_refuse(const GError *cause, ByteSink sink, void *context);

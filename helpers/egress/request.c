@@ -57,7 +57,7 @@ static char *normalize(const char *text)
 }
 
 /* Whether any server could take PATH to lead out of a directory that it starts with. */
-static bool may_climb(const char *path)
+static bool may_traverse(const char *path)
 {
     g_autofree char *decoded = g_uri_unescape_string(path, NULL);
     g_autofree char *plain = decoded ? normalize(decoded) : NULL;
@@ -101,7 +101,7 @@ json_object *request_describe(const HttpHead *head, const Origin *origin)
     message_set_string(question, "method", head->method);
     message_set_string(question, "path", valid);
     message_set_bool(question, "tls", origin->tls);
-    message_set_bool(question, "ambiguous", may_climb(path) || overrides(head));
+    message_set_bool(question, "ambiguous", may_traverse(path) || overrides(head));
     return question;
 }
 

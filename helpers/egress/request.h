@@ -16,7 +16,7 @@ typedef struct {
 /* Fails with ERROR_DENIED if the request is for another host than ORIGIN. */
 bool request_check(const HttpHead *head, const Origin *origin, GError **error);
 
-/* The question for hutchd, as notes.h has it. */
+/* The question for hutchd, as protocol.h describes it. */
 json_object *request_describe(const HttpHead *head, const Origin *origin);
 
 /* Whether the connection is to end after the reply. */

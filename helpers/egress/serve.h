@@ -1,7 +1,7 @@
-/* Decides what becomes of a passage, by its terms and by its first bytes. */
+/* Decides whether to relay, intercept or refuse a connection, from its spec and its first bytes. */
 #pragma once
 
-#include "helpers/egress/conduit.h"
+#include "helpers/egress/connection.h"
 
 /* Returns when both directions have ended. */
-void serve(Conduit *conduit);
+void serve(Connection *connection);

@@ -7,8 +7,9 @@ enum {
     DIAL_TIMEOUT_MS = 60 * 1000
 };
 
-/* Parsing the system's takes longer than all the rest of a start, so it waits for the first use. */
-struct Trust {
+/* Parsing the system's certificates takes longer than the rest of start-up, so it is put off until
+ * their first use. */
+struct TrustStore {
     GMutex lock;
     Credentials credentials;
     char *unparsed;
@@ -19,9 +20,9 @@ static gnutls_datum_t datum_of(const char *text)
     return (gnutls_datum_t){(unsigned char *)text, strlen(text)};
 }
 
-Trust *tls_load_trust(const char *file, GError **error)
+TrustStore *tls_load_trust(const char *file, GError **error)
 {
-    Trust trust = {0};
+    TrustStore trust = {0};
     int count = gnutls_certificate_allocate_credentials(&trust.credentials) ?: 1;
 
     if (count > 0 && file)
@@ -38,7 +39,7 @@ Trust *tls_load_trust(const char *file, GError **error)
     return g_memdup2(&trust, sizeof trust);
 }
 
-static Credentials credentials_of(Trust *trust)
+static Credentials credentials_of(TrustStore *trust)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&trust->lock);
     g_autofree char *unparsed = g_steal_pointer(&trust->unparsed);
@@ -91,7 +92,7 @@ static bool fail_unverified(gnutls_session_t session, const char *host, GError *
     return false;
 }
 
-bool tls_dial(Peer *upstream, const char *host, Trust *trust, GError **error)
+bool tls_connect(Peer *upstream, const char *host, TrustStore *trust, GError **error)
 {
     gnutls_session_t session = new_session(GNUTLS_CLIENT, credentials_of(trust));
 
@@ -106,7 +107,7 @@ bool tls_dial(Peer *upstream, const char *host, Trust *trust, GError **error)
            fail(error, ERROR_FAILED, "TLS with %s failed: %s", host, gnutls_strerror(status));
 }
 
-bool tls_answer(Peer *guest, Credentials identity, GError **error)
+bool tls_accept(Peer *guest, Credentials identity, GError **error)
 {
     int status = peer_start_tls(guest, new_session(GNUTLS_SERVER, identity), DEADLINE_NEVER);
 

@@ -1,6 +1,6 @@
 """What a sandbox can reach, in an internet of the tests' own.
 
-The rules for addresses that these tests do not own are in tests/unit/test-permit.c.
+The rules for addresses that these tests do not own are in tests/unit/test-network-policy.c.
 """
 
 import json
@@ -202,10 +202,10 @@ def test_private_addresses_and_the_hosts_own_are_closed_unless_the_operator_list
 def test_a_name_that_turns_to_a_private_address_after_its_lookup_is_refused(box, internet):
     internet.records["turncoat.test"] = internet.records["a.test"]
     allow(box, "turncoat.test")
-    stand_in = re.search(r"198\.19\.[\d.]+", box.run("nslookup -type=a turncoat.test"))[0]
-    assert greeting(box, stand_in) == "hello"
+    fake_ip = re.search(r"198\.19\.[\d.]+", box.run("nslookup -type=a turncoat.test"))[0]
+    assert greeting(box, fake_ip) == "hello"
     internet.records["turncoat.test"] = internet.records["inside.test"]
-    assert "unreachable" in greeting(box, stand_in)
+    assert "unreachable" in greeting(box, fake_ip)
     await_event(box, "denied", host="turncoat.test", port=GREETING, reason="internal")
 
 

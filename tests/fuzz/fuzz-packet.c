@@ -16,8 +16,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (packet.kind == PACKET_IGNORED)
         return 0;
     packet_refuse(&packet, REFUSE_HOST_UNREACHABLE, answer);
-    packet_label(&packet, 1);
-    if (packet.kind == PACKET_QUERY && dns_parse(packet.payload, packet.payload_length, &query))
+    packet_set_ip_id(&packet, 1);
+    if (packet.kind == PACKET_DNS_QUERY && dns_parse(packet.payload, packet.payload_length, &query))
         packet_reply(&packet, text, dns_answer(&query, DNS_FOUND, &packet.source, text), answer);
     return 0;
 }

@@ -25,7 +25,7 @@ fuzz_targets = {
   'policy': daemon,
   'packet': agent_network,
   'dockerfile': daemon,
-  'petition': daemon,
+  'preview-request': daemon,
   'reply': daemon,
   'qmp': daemon,
   'privileged': privileged_request,

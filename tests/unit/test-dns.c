@@ -1,6 +1,6 @@
 /* The agent's DNS, against the C library's resolver. */
+#include "guest-agent/fake-ip.h"
 #include "guest-agent/packet.h"
-#include "guest-agent/stand-ins.h"
 #include "tests/unit/suite.h"
 
 #include <arpa/inet.h>
@@ -11,13 +11,13 @@ static char *random_name(GRand *random)
     static const char letters[] = "abcXYZ019-_";
     GString *name = g_string_new(NULL);
 
-    for (int left = g_rand_int_range(random, 1, DNS_MAX_NAME + 1), label = 0; left > 0; left--) {
-        bool ends_label = label == NS_MAXLABEL || (label > 0 && g_rand_double(random) < 0.05);
+    for (int left = g_rand_int_range(random, 1, DNS_MAX_NAME + 1), id = 0; left > 0; left--) {
+        bool ends_label = id == NS_MAXLABEL || (id > 0 && g_rand_double(random) < 0.05);
 
         if (ends_label && left == 1)
             break;
         g_string_append_c(name, ends_label ? '.' : letters[g_rand_int_range(random, 0, 11)]);
-        label = ends_label ? 0 : label + 1;
+        id = ends_label ? 0 : id + 1;
     }
     return g_string_free(name, FALSE);
 }
@@ -128,7 +128,7 @@ START_TEST(whatever_deserves_an_answer_gets_a_sound_refusal_that_gets_none)
         size_t size = packet_refuse(&packet, REFUSE_HOST_UNREACHABLE, answer);
         ck_assert(checksum_of(answer, 20) == 0 && checksum_of(answer + 20, size - 20) == 0);
         ck_assert_int_eq(packet_parse(answer, size).kind, PACKET_IGNORED);
-        packet_label(&packet, round);
+        packet_set_ip_id(&packet, round);
         ck_assert_int_eq(checksum_of(bytes, packet.header_length), 0);
         answered++;
     }
@@ -136,23 +136,23 @@ START_TEST(whatever_deserves_an_answer_gets_a_sound_refusal_that_gets_none)
 }
 END_TEST
 
-START_TEST(a_stand_in_is_its_names_alone_until_it_is_forgotten)
+START_TEST(a_fake_ip_belongs_to_one_name_until_it_is_forgotten)
 {
-    static StandIns stand_ins;
+    static FakeIpTable fake_ips;
     struct in_addr first, other;
     char host[DNS_MAX_NAME + 1];
 
-    ck_assert(stand_ins_assign(&stand_ins, "first.test", &first));
-    for (int i = 0; i < STAND_INS_KEPT; i++) {
+    ck_assert(fake_ip_assign(&fake_ips, "first.test", &first));
+    for (int i = 0; i < FAKE_IP_ENTRIES; i++) {
         g_autofree char *name = g_strdup_printf("%d.test", i);
 
-        ck_assert(stand_ins_assign(&stand_ins, "first.test", &other));
+        ck_assert(fake_ip_assign(&fake_ips, "first.test", &other));
         ck_assert_int_eq(other.s_addr, first.s_addr);
-        ck_assert(stand_ins_assign(&stand_ins, name, &other));
-        stand_ins_host(&stand_ins, other, host);
+        ck_assert(fake_ip_assign(&fake_ips, name, &other));
+        fake_ip_lookup(&fake_ips, other, host);
         ck_assert_str_eq(host, name);
     }
-    stand_ins_host(&stand_ins, first, host);
+    fake_ip_lookup(&fake_ips, first, host);
     ck_assert_str_eq(host, "198.19.0.1");
 }
 END_TEST
@@ -167,7 +167,7 @@ Suite *test_suite(void)
     tcase_add_test(tests, an_answer_without_an_address_carries_its_outcome);
     tcase_add_test(tests, a_damaged_query_is_refused_or_read_as_a_resolver_reads_it);
     tcase_add_test(tests, whatever_deserves_an_answer_gets_a_sound_refusal_that_gets_none);
-    tcase_add_test(tests, a_stand_in_is_its_names_alone_until_it_is_forgotten);
+    tcase_add_test(tests, a_fake_ip_belongs_to_one_name_until_it_is_forgotten);
     suite_add_tcase(suite, tests);
     return suite;
 }

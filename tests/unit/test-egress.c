@@ -91,7 +91,7 @@ START_TEST(a_value_is_masked_wherever_the_chunks_and_the_reads_end)
 
         Pieces sent = pieces_of(reply, random);
         g_autoptr(HttpReader) reader = http_reply_reader(pieces_next, &sent, PROXY_HTTP_LIMITS);
-        ck_assert(reply_forward(reader, (Asked){0}, masks, pieces_collect, out, NULL) ==
+        ck_assert(reply_forward(reader, (RequestInfo){0}, masks, pieces_collect, out, NULL) ==
                   REPLY_SENT);
 
         Pieces forwarded = pieces_of(out, random);
@@ -306,15 +306,15 @@ static GString *client_hello(const char *name)
     return hello;
 }
 
-static Opening examine(const GString *sent, GRand *random)
+static FirstBytes examine(const GString *sent, GRand *random)
 {
     Pieces pieces = pieces_of(sent, random);
     g_autoptr(GByteArray) seen = g_byte_array_new();
-    Opening opening = hello_examine(pieces_next, &pieces, origin.host, seen, NULL);
+    FirstBytes first_bytes = hello_examine(pieces_next, &pieces, origin.host, seen, NULL);
 
     ck_assert_int_eq(seen->len + pieces.left, sent->len);
     ck_assert_mem_eq(seen->data, sent->str, seen->len);
-    return opening;
+    return first_bytes;
 }
 
 START_TEST(no_damage_to_a_hello_makes_another_name_pass)
@@ -326,8 +326,8 @@ START_TEST(no_damage_to_a_hello_makes_another_name_pass)
         g_autoptr(GString) damaged = g_string_new_len(wrong->str, wrong->len);
 
         damage(damaged, random);
-        ck_assert(examine(right, random) == OPENING_TLS);
-        ck_assert(examine(damaged, random) == OPENING_FAILED ||
+        ck_assert(examine(right, random) == FIRST_BYTES_TLS);
+        ck_assert(examine(damaged, random) == FIRST_BYTES_FAILED ||
                   memcmp(damaged->str, wrong->str, 2) != 0);
     }
 }

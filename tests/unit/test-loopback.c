@@ -3,10 +3,10 @@
 #include "daemon/service/network/loopback.h"
 #include "tests/unit/suite.h"
 
-static Permit permit_of(const char *allowed, const char *opened)
+static EffectivePolicy effective_policy_of(const char *allowed, const char *opened)
 {
-    return (Permit){policy_allowing(allowed, NULL), policy_allowing(RULE_INTERNET, NULL),
-                    policy_allowing(opened, NULL)};
+    return (EffectivePolicy){policy_allowing(allowed, NULL), policy_allowing(RULE_INTERNET, NULL),
+                             policy_allowing(opened, NULL)};
 }
 
 static const struct {
@@ -34,10 +34,10 @@ static const struct {
 
 START_TEST(a_rule_that_could_never_reach_the_host_says_what_would)
 {
-    g_auto(Permit) permit = permit_of(rules[_i].allowed, rules[_i].opened);
+    g_auto(EffectivePolicy) effective = effective_policy_of(rules[_i].allowed, rules[_i].opened);
     g_autoptr(GError) error = NULL;
 
-    ck_assert_int_eq(loopback_check_rules(&permit, &error), !rules[_i].advice);
+    ck_assert_int_eq(loopback_check_rules(&effective, &error), !rules[_i].advice);
     ck_assert(!error || strstr(error->message, rules[_i].advice));
 }
 
@@ -51,12 +51,12 @@ static const struct {
 
 START_TEST(the_host_needs_both_a_rule_and_the_operator_even_behind_a_proxy)
 {
-    g_auto(Permit) permit = permit_of(plans[_i].allowed, plans[_i].opened);
-    Itinerary itinerary = {.destination = {HOST_NAME, .port = 80}};
-    Proxy proxy = {"http://proxy.test:3128", .resolves = true};
+    g_auto(EffectivePolicy) effective = effective_policy_of(plans[_i].allowed, plans[_i].opened);
+    DialPlan plan = {.destination = {HOST_NAME, .port = 80}};
+    UpstreamProxy proxy = {"http://proxy.test:3128", .resolves = true};
 
-    ck_assert_int_eq(itinerary_plan(&itinerary, &permit, &proxy, NULL), plans[_i].addresses > 0);
-    ck_assert_uint_eq(itinerary.count, plans[_i].addresses);
+    ck_assert_int_eq(dial_plan_resolve(&plan, &effective, &proxy, NULL), plans[_i].addresses > 0);
+    ck_assert_uint_eq(plan.count, plans[_i].addresses);
 }
 
 START_TEST(a_cap_that_names_a_local_registry_grants_sandboxes_the_rest)

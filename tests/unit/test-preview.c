@@ -19,12 +19,12 @@ static Headers *headers_of(const char *lines)
     return headers;
 }
 
-static Petition petition_of(const char *method, const char *target, const char *lines)
+static ProxyRequest proxy_request_of(const char *method, const char *target, const char *lines)
 {
     g_autoptr(Headers) headers = headers_of(lines);
 
     headers_add(headers, "Host", HOST);
-    return petition_read(method, target, headers, true);
+    return proxy_request_read(method, target, headers, true);
 }
 
 static const struct {
@@ -101,9 +101,9 @@ static const struct {
 
 START_TEST(a_cookie_counts_only_for_the_previews_own_pages_and_for_links)
 {
-    g_auto(Petition) petition = petition_of(cookies[_i].method, "/", cookies[_i].headers);
+    g_auto(ProxyRequest) proxied = proxy_request_of(cookies[_i].method, "/", cookies[_i].headers);
 
-    ck_assert_int_eq(petition_shows(&petition, "key"), cookies[_i].counts);
+    ck_assert_int_eq(proxy_request_has_token(&proxied, "key"), cookies[_i].counts);
 }
 END_TEST
 
@@ -125,18 +125,18 @@ START_TEST(a_token_leaves_any_query_as_it_would_be_without)
                 g_string_append_printf(without, "%c%s", without->len > 2 ? '&' : '?', part);
         }
 
-        g_auto(Petition) petition = petition_of("GET", with->str, "");
-        ck_assert_str_eq(petition.target, without->str);
-        ck_assert(petition_shows(&petition, "key"));
+        g_auto(ProxyRequest) proxied = proxy_request_of("GET", with->str, "");
+        ck_assert_str_eq(proxied.target, without->str);
+        ck_assert(proxy_request_has_token(&proxied, "key"));
     }
 }
 END_TEST
 
 static char *head_for(const char *target, const char *lines)
 {
-    g_auto(Petition) petition = petition_of("POST", target, lines);
+    g_auto(ProxyRequest) proxied = proxy_request_of("POST", target, lines);
 
-    return rewrite_request(&petition, &(Rewrite){"app", true, (const char *[]){"key", NULL}}, NULL);
+    return rewrite_request(&proxied, &(Rewrite){"app", true, (const char *[]){"key", NULL}}, NULL);
 }
 
 START_TEST(a_request_reaches_the_guest_with_one_framing_and_no_upgrade_but_websockets)

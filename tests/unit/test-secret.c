@@ -8,12 +8,12 @@
 
 static bool reaches(const char *text, const char *host, unsigned port, bool tls)
 {
-    SecretHost recipient;
+    SecretHost secret_host;
     Destination destination;
 
-    ck_assert(secret_host_parse(text, &recipient, NULL));
+    ck_assert(secret_host_parse(text, &secret_host, NULL));
     ck_assert(destination_parse(host, port, &destination, NULL));
-    return secret_host_matches(&recipient, &destination, tls);
+    return secret_host_matches(&secret_host, &destination, tls);
 }
 
 START_TEST(a_secret_is_for_one_port_and_for_tls_unless_its_host_says_otherwise)
@@ -39,31 +39,31 @@ START_TEST(a_secret_cannot_be_for_everyone)
 }
 END_TEST
 
-static bool admits(const char *rules, const char *method, const char *path, bool ambiguous)
+static bool matches_rule(const char *rules, const char *method, const char *path, bool ambiguous)
 {
-    auto_json json_object *terms = json_tokener_parse(rules);
+    auto_json json_object *policy = json_tokener_parse(rules);
     auto_json json_object *question = json_object_new_object();
 
     message_set_string(question, "method", method);
     message_set_string(question, "path", path);
     message_set_bool(question, "ambiguous", ambiguous);
-    return terms_admit(terms, question);
+    return secret_policy_allows(policy, question);
 }
 
 START_TEST(rules_narrow_a_secret_to_methods_and_to_whole_segments_of_a_path)
 {
     const char *rules = "{'methods': ['GET'], 'paths': ['/v1/chat', '/files/', '/repo-*']}";
 
-    ck_assert(admits(rules, "GET", "/v1/chat", false));
-    ck_assert(admits(rules, "GET", "/v1/chat/x", false));
-    ck_assert(admits(rules, "GET", "/files/x", false));
-    ck_assert(admits(rules, "GET", "/repo-a/b", false));
-    ck_assert(!admits(rules, "GET", "/v1/chatter", false));
-    ck_assert(!admits(rules, "GET", "/v1", false));
-    ck_assert(!admits(rules, "POST", "/v1/chat", false));
-    ck_assert(!admits(rules, "GET", "/v1/chat/../x", true));
-    ck_assert(admits("{}", "DELETE", "/../x", true));
-    ck_assert(!admits("{}", "TRACE", "/", false));
+    ck_assert(matches_rule(rules, "GET", "/v1/chat", false));
+    ck_assert(matches_rule(rules, "GET", "/v1/chat/x", false));
+    ck_assert(matches_rule(rules, "GET", "/files/x", false));
+    ck_assert(matches_rule(rules, "GET", "/repo-a/b", false));
+    ck_assert(!matches_rule(rules, "GET", "/v1/chatter", false));
+    ck_assert(!matches_rule(rules, "GET", "/v1", false));
+    ck_assert(!matches_rule(rules, "POST", "/v1/chat", false));
+    ck_assert(!matches_rule(rules, "GET", "/v1/chat/../x", true));
+    ck_assert(matches_rule("{}", "DELETE", "/../x", true));
+    ck_assert(!matches_rule("{}", "TRACE", "/", false));
 }
 END_TEST
 
@@ -71,9 +71,10 @@ static void assert_header(SecretPolicySpec spec, const char *value, const char *
 {
     spec.host = "api.test";
 
-    auto_json json_object *terms = terms_new("name", &spec, NULL);
-    g_autofree char *name = terms_header_name(terms), *text = terms_header_text(terms, value);
-    g_autofree char *line = terms ? g_strjoin(": ", name, text, NULL) : NULL;
+    auto_json json_object *policy = secret_policy_new("name", &spec, NULL);
+    g_autofree char *name = secret_policy_header_name(policy),
+                    *text = secret_policy_header_text(policy, value);
+    g_autofree char *line = policy ? g_strjoin(": ", name, text, NULL) : NULL;
     ck_assert_pstr_eq(line, expected);
 }
 

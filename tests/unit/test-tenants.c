@@ -78,9 +78,9 @@ static const GThreadFunc changes[] = {set_quotas, create_key, revoke_key, remove
 
 static bool is_admitted(Rig *rig, const char *key)
 {
-    g_autoptr(KeyUse) pass = tenants_admit_api_key(rig->tenants, key, NULL, NULL);
+    g_autoptr(KeyUse) use = tenants_admit_api_key(rig->tenants, key, NULL, NULL);
 
-    return pass != NULL;
+    return use != NULL;
 }
 
 START_TEST(a_slow_commit_stalls_no_authentication)

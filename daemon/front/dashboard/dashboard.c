@@ -8,7 +8,7 @@
 #define PROCESS SANDBOX "/processes/*"
 #define WORKSPACE "/v1/workspaces/*"
 
-static const RouteKey granted[] = {
+static const RouteKey allowed_routes[] = {
     {"GET", "/v1/status"},
     {"GET", "/v1/samples"},
     {"GET", "/v1/events"},
@@ -105,7 +105,7 @@ TokenUse *dashboard_admit(Dashboard *dashboard, Request *request, GError **error
     }
 
     g_autoptr(TokenUse) use = tokens_admit(dashboard->tokens, request, error);
-    if (use && !ROUTER_FIND(request, granted, &segments, NULL)) {
+    if (use && !ROUTER_FIND(request, allowed_routes, &segments, NULL)) {
         fail(error, ERROR_DENIED, "the dashboard's token opens only the routes that its pages use");
         return NULL;
     }

@@ -1,9 +1,9 @@
 /*
- * The operator's way into the dashboard. Any thread may call.
+ * The operator's access to the dashboard. Any thread may call.
  *
- * It is a listener of its own on loopback, which the first URL opens. So the operator's token is
- * worth nothing at the network listener, and nothing that a guest wrote is ever a page of the
- * origin that holds it.
+ * It has its own listener on loopback, which is opened when the first URL is issued. So the
+ * operator's token does not work at the network listener, and no guest's page ever shares an origin
+ * with that token.
  */
 #pragma once
 
@@ -21,8 +21,7 @@ char *dashboard_issue_url(Dashboard *dashboard, int64_t expires_at, GError **err
 
 void dashboard_revoke_all(Dashboard *dashboard);
 
-/* Whether the request names a loopback host. One from a page whose own name was made to resolve to
- * loopback does not. */
+/* Whether the request names a loopback host. A request made by DNS rebinding does not. */
 bool dashboard_is_addressed(const Request *request);
 
 /* Checks the request's host and token, and that its route is one that the pages use. */

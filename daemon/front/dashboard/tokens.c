@@ -33,7 +33,7 @@ Tokens *tokens_new(void)
     return tokens;
 }
 
-static void end_those_due(Tokens *tokens, int64_t time)
+static void expire_tokens(Tokens *tokens, int64_t time)
 {
     HOLD(tokens);
 
@@ -51,7 +51,7 @@ static void end_those_due(Tokens *tokens, int64_t time)
 static void *sweep(void *tokens)
 {
     for (;; g_usleep(G_USEC_PER_SEC))
-        end_those_due(tokens, g_get_real_time() / 1000);
+        expire_tokens(tokens, g_get_real_time() / 1000);
     return NULL;
 }
 
@@ -78,7 +78,7 @@ char *tokens_issue(Tokens *tokens, int64_t expires_at, GError **error)
 
 void tokens_revoke_all(Tokens *tokens)
 {
-    end_those_due(tokens, INT64_MAX);
+    expire_tokens(tokens, INT64_MAX);
 }
 
 TokenUse *tokens_admit(Tokens *tokens, Request *request, GError **error)

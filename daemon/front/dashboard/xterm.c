@@ -30,7 +30,7 @@ static bool add_modules(GString *script, const char *folder, GError **error)
     return entries != NULL;
 }
 
-static char *blame_package(GError **error)
+static char *fail_without_package(GError **error)
 {
     fail_within(error, "the terminal needs Debian's package node-xterm");
     return NULL;
@@ -41,7 +41,7 @@ char *xterm_script(GError **error)
     g_autoptr(GString) script = g_string_new("export default {\n");
 
     if (!add_modules(script, LIBRARY, error))
-        return blame_package(error);
+        return fail_without_package(error);
     g_string_append(script, "};\n");
     return g_string_free(g_steal_pointer(&script), FALSE);
 }
@@ -50,6 +50,7 @@ char *xterm_style(GError **error)
 {
     char *style;
 
-    return g_file_get_contents(LIBRARY "/xterm.css", &style, NULL, error) ? style
-                                                                          : blame_package(error);
+    return g_file_get_contents(LIBRARY "/xterm.css", &style, NULL, error)
+               ? style
+               : fail_without_package(error);
 }

@@ -6,7 +6,7 @@ enum {
 
 #define HOLD(request) g_autoptr(GMutexLocker) held = g_mutex_locker_new(&(request)->lock)
 
-static bool wants_no_more(const Request *request)
+static bool has_stopped_reading(const Request *request)
 {
     return request->response || request->handled;
 }
@@ -19,26 +19,26 @@ static bool wants_no_more(const Request *request)
             g_cond_wait(&(request)->changed, &(request)->lock); \
     } while (0)
 
-void exchange_await_interest(Request *request)
+void exchange_await_read_or_reply(Request *request)
 {
     HOLD(request);
-    AWAIT(request, request->reading || wants_no_more(request));
+    AWAIT(request, request->reading || has_stopped_reading(request));
 }
 
 void exchange_offer_body(Request *request, const char *data, size_t length)
 {
     HOLD(request);
-    request->incoming = (Offer){data, length};
-    AWAIT(request, !request->incoming.data || wants_no_more(request));
+    request->incoming = (Buffer){data, length};
+    AWAIT(request, !request->incoming.data || has_stopped_reading(request));
     request->dropped += request->incoming.length;
-    request->incoming = (Offer){0};
+    request->incoming = (Buffer){0};
 }
 
 gssize request_read(Request *request, const void **data, GError **error)
 {
     HOLD(request);
     if (request->incoming_taken)
-        request->incoming = (Offer){0};
+        request->incoming = (Buffer){0};
     request->reading = true;
     AWAIT(request, request->incoming.data || request->body_complete || request->abandoned);
     request->incoming_taken = request->incoming.data != NULL;
@@ -53,7 +53,7 @@ void exchange_await_reply(Request *request)
 {
     HOLD(request);
     request->body_complete = true;
-    AWAIT(request, wants_no_more(request));
+    AWAIT(request, has_stopped_reading(request));
 }
 
 void exchange_respond(Request *request, unsigned status, struct MHD_Response *response)
@@ -72,17 +72,17 @@ static ssize_t pull_stream(void *context, uint64_t position G_GNUC_UNUSED, char 
                            size_t room)
 {
     Request *request = context;
-    Offer *offer = &request->outgoing;
+    Buffer *pending = &request->outgoing;
 
     HOLD(request);
-    AWAIT(request, offer->length > 0 || request->stream_complete || request->handled);
-    if (offer->length == 0)
+    AWAIT(request, pending->length > 0 || request->stream_complete || request->handled);
+    if (pending->length == 0)
         return request->stream_complete ? MHD_CONTENT_READER_END_OF_STREAM
                                         : MHD_CONTENT_READER_END_WITH_ERROR;
 
-    size_t count = MIN(room, offer->length);
-    memcpy(buffer, offer->data, count);
-    *offer = (Offer){offer->data + count, offer->length - count};
+    size_t count = MIN(room, pending->length);
+    memcpy(buffer, pending->data, count);
+    *pending = (Buffer){pending->data + count, pending->length - count};
     g_cond_broadcast(&request->changed);
     return count;
 }
@@ -110,7 +110,7 @@ void request_begin_stream(Request *request, unsigned status, const char *type)
 bool request_write(Request *request, const void *data, size_t length, GError **error)
 {
     HOLD(request);
-    request->outgoing = (Offer){data, length};
+    request->outgoing = (Buffer){data, length};
     AWAIT(request, request->outgoing.length == 0 || request->abandoned);
     return request->outgoing.length == 0 || fail_caller_gone(error);
 }

@@ -1,5 +1,5 @@
 /*
- * The meeting point of a request's two threads.
+ * Passes data between a request's two threads.
  *
  * libmicrohttpd calls back on the connection's thread, pushing the body in and pulling the reply
  * out. The handler, on a thread of its own, wants to pull and push. So each side offers a buffer
@@ -14,7 +14,7 @@
 typedef struct {
     const char *data;
     size_t length;
-} Offer;
+} Buffer;
 
 /* A connection that has switched protocols. */
 typedef struct {
@@ -29,10 +29,10 @@ struct Request {
     const char *method, *path; /* NULL until the headers are there */
     int socket;
     size_t header_bytes;
-    bool is_surplus; /* its connection is there only to be refused */
+    bool is_over_limit; /* its connection was accepted only to be refused */
     _Atomic bool handles_revocation;
 
-    /* The handler's alone. */
+    /* Only the handler uses these. */
     json_object *query, *body;
     char *user;
     Headers *headers; /* of the reply */
@@ -40,18 +40,18 @@ struct Request {
     GMutex lock;
     GCond changed;
 
-    Offer incoming;
+    Buffer incoming;
     bool reading;        /* the handler has asked for the body */
-    bool incoming_taken; /* and is using the present offer */
+    bool incoming_taken; /* and is using the present buffer */
     bool body_complete;
     bool is_bounded;   /* the body is a small one, which a client has no reason to send slowly */
-    bool is_anonymous; /* no credential stands behind the body */
+    bool is_anonymous; /* the body comes without a credential */
     size_t dropped;
 
     struct MHD_Response *response;
     unsigned status;
     bool streaming;
-    Offer outgoing;
+    Buffer outgoing;
     bool stream_complete;
     Upgrade upgrade;
 
@@ -64,7 +64,7 @@ void request_take_head(Request *request, const char *method, const char *path);
 void request_free(Request *request);
 
 /* The connection's side. Each takes the lock. */
-void exchange_await_interest(Request *request);
+void exchange_await_read_or_reply(Request *request);
 void exchange_offer_body(Request *request, const char *data, size_t length);
 void exchange_await_reply(Request *request);
 void exchange_offer_upgrade(Request *request, Upgrade upgrade);

@@ -174,7 +174,7 @@ void request_limit_stalls(const Request *request, unsigned seconds)
 
 bool request_check_limits(const Request *request, GError **error)
 {
-    if (request->is_surplus)
+    if (request->is_over_limit)
         return fail(error, ERROR_HOST_FULL,
                     "too many connections are open: the limit is max-connections, and half of that "
                     "from one address");

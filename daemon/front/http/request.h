@@ -45,12 +45,13 @@ char *request_peer(const Request *request);
  */
 void request_break(const Request *request);
 
-/* The same, because its credential has been revoked. It spares a handler that has said, by the
- * second function, that it looks out for that itself and tells its client why it ends. */
+/* The same, for a request whose credential has been revoked. It does nothing once the handler has
+ * called request_handle_revocation(), to say that it checks for revocation itself and tells its
+ * client. */
 void request_revoke(const Request *request);
 void request_handle_revocation(Request *request);
 
-/* Has the connection end once the client has vanished, or taken nothing, for that long. */
+/* Ends the connection if the client is unreachable, or reads nothing, for that long. */
 void request_limit_stalls(const Request *request, unsigned seconds);
 
 /* Checks its connection, and the size of its line and headers, against the server's limits. */

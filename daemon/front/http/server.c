@@ -1,9 +1,9 @@
 #include "daemon/front/http/server.h"
 
 #include "common/log.h"
+#include "daemon/front/http/connection-limiter.h"
 #include "daemon/front/http/exchange.h"
-#include "daemon/front/http/seats.h"
-#include "daemon/front/http/watchdog.h"
+#include "daemon/front/http/socket-deadlines.h"
 
 #define HEADER_REQUEST_ID "X-Request-Id"
 
@@ -11,15 +11,16 @@ enum {
     /* For a request's headers and the buffers of its bodies. */
     CONNECTION_MEMORY = 160 * 1024,
     /* A reply cannot be sent in the middle of a body, so the rest is read and dropped, up to this
-     * much. Then the connection is closed. An upload that was welcome at first gets more. */
+     * much. Then the connection is closed. An upload that the handler began to read gets the larger
+     * limit. */
     MAX_DROPPED_BYTES = 16 * 1024 * 1024,
     MAX_DROPPED_UPLOAD_BYTES = 1024 * 1024 * 1024,
     /* Connections past the limit, which stay just long enough to be told when to come back. */
-    MAX_SURPLUS = 128,
-    SURPLUS_IDLE_SECONDS = 2,
+    MAX_OVER_LIMIT = 128,
+    OVER_LIMIT_IDLE_SECONDS = 2,
     /* For the handshake and the request line, and again for the headers. */
     MAX_HEAD_SECONDS = 30,
-    /* A body that no credential stands behind may lag that same time behind this rate. */
+    /* A body without a credential is cut off once it is that many seconds behind this rate. */
     MIN_BYTES_PER_SECOND = 1024,
 };
 
@@ -28,11 +29,11 @@ typedef struct {
     void *context;
     unsigned idle_seconds;
     GThreadPool *threads;
-    Seats *seats;
-    Watchdog *watchdog;
+    ConnectionLimiter *limiter;
+    SocketDeadlines *deadlines;
 } Server;
 
-/* The caller's own, if that is a plain word. */
+/* Uses the id that the client sent, if it is short and has only safe characters. */
 static char *id_for(const Request *request)
 {
     const char *given = request_header(request, HEADER_REQUEST_ID) ?: "";
@@ -69,28 +70,28 @@ static int socket_of(struct MHD_Connection *connection)
     return MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
 }
 
-static int64_t head_timeout_ms(const Server *server, bool is_surplus)
+static int64_t head_timeout_ms(const Server *server, bool is_over_limit)
 {
     return 1000L *
-           (is_surplus ? SURPLUS_IDLE_SECONDS : MIN(server->idle_seconds, MAX_HEAD_SECONDS));
+           (is_over_limit ? OVER_LIMIT_IDLE_SECONDS : MIN(server->idle_seconds, MAX_HEAD_SECONDS));
 }
 
 static void restart_deadline(const Server *server, const Request *request)
 {
-    watchdog_set(server->watchdog, request->socket,
-                 deadline_after(head_timeout_ms(server, request->is_surplus)));
+    socket_deadlines_set(server->deadlines, request->socket,
+                         deadline_after(head_timeout_ms(server, request->is_over_limit)));
 }
 
 /* Returns the deadline that the connection had. */
 static Deadline clear_deadline(const Server *server, const Request *request)
 {
-    return watchdog_set(server->watchdog, request->socket, DEADLINE_NEVER);
+    return socket_deadlines_set(server->deadlines, request->socket, DEADLINE_NEVER);
 }
 
 static void restart_idle_time(const Server *server, const Request *request)
 {
     set_idle_timeout(request->connection,
-                     request->is_surplus ? SURPLUS_IDLE_SECONDS : server->idle_seconds);
+                     request->is_over_limit ? OVER_LIMIT_IDLE_SECONDS : server->idle_seconds);
 }
 
 static enum MHD_Result send_reply(const Server *server, Request *request)
@@ -113,8 +114,8 @@ static bool has_body(const Request *request)
            (length && !g_str_equal(length, "0"));
 }
 
-/* A reply before the body closes the connection, so only a client that is waiting to be asked for
- * its body gets one. Any other would see a reset in place of the reason. */
+/* Replying before the body has been read closes the connection. So that is done only for a client
+ * that waits for "100 Continue". Any other client would see a reset instead of the reply. */
 static enum MHD_Result begin(Server *server, Request *request)
 {
     clear_deadline(server, request);
@@ -122,7 +123,7 @@ static enum MHD_Result begin(Server *server, Request *request)
     if (!has_body(request))
         return MHD_YES;
 
-    exchange_await_interest(request);
+    exchange_await_read_or_reply(request);
     set_idle_timeout(request->connection, 0);
     if (!request->reading &&
         (request->is_bounded || request_header(request, MHD_HTTP_HEADER_EXPECT)))
@@ -134,17 +135,17 @@ static enum MHD_Result begin(Server *server, Request *request)
     return MHD_YES;
 }
 
-/* The time that the handler takes over the bytes is not held against the client. */
-static void pass_body_on(const Server *server, Request *request, const char *data, size_t length)
+/* The time that the handler spends on the bytes does not count towards the client's deadline. */
+static void deliver_body(const Server *server, Request *request, const char *data, size_t length)
 {
     int64_t left_ms = deadline_remaining(clear_deadline(server, request));
     int64_t earned_ms = length * 1000 / MIN_BYTES_PER_SECOND;
-    int64_t most_ms = head_timeout_ms(server, request->is_surplus);
+    int64_t most_ms = head_timeout_ms(server, request->is_over_limit);
 
     exchange_offer_body(request, data, length);
     if (left_ms >= 0)
-        watchdog_set(server->watchdog, request->socket,
-                     deadline_after(MIN(left_ms + earned_ms, most_ms)));
+        socket_deadlines_set(server->deadlines, request->socket,
+                             deadline_after(MIN(left_ms + earned_ms, most_ms)));
 }
 
 /* Bytes are dropped only once the handler has replied, so its flags no longer change. */
@@ -154,24 +155,25 @@ static bool may_drop_more(const Request *request)
                                                      request->dropped <= MAX_DROPPED_UPLOAD_BYTES);
 }
 
-/* The connection's slot holds its seat, if it got one. Its socket is open during both calls. */
+/* SLOT holds the connection's ConnectionSlot, unless it is over the limit. Its socket is open
+ * during both calls. */
 static void on_connection(void *context, struct MHD_Connection *connection, void **slot,
                           enum MHD_ConnectionNotificationCode what)
 {
     const Server *server = context;
 
     if (what == MHD_CONNECTION_NOTIFY_CLOSED) {
-        watchdog_set(server->watchdog, socket_of(connection), DEADLINE_NEVER);
-        g_clear_pointer((Seat **)slot, seat_leave);
+        socket_deadlines_set(server->deadlines, socket_of(connection), DEADLINE_NEVER);
+        g_clear_pointer((ConnectionSlot **)slot, connection_slot_release);
         return;
     }
-    *slot = seats_take(
-        server->seats,
+    *slot = connection_limiter_acquire(
+        server->limiter,
         MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CLIENT_ADDRESS)->client_addr);
     if (!*slot)
-        set_idle_timeout(connection, SURPLUS_IDLE_SECONDS);
-    watchdog_set(server->watchdog, socket_of(connection),
-                 deadline_after(head_timeout_ms(server, !*slot)));
+        set_idle_timeout(connection, OVER_LIMIT_IDLE_SECONDS);
+    socket_deadlines_set(server->deadlines, socket_of(connection),
+                         deadline_after(head_timeout_ms(server, !*slot)));
 }
 
 /* Only here is the target still as it was sent. The result goes into the request's slot. */
@@ -179,9 +181,9 @@ static void *on_request_line(void *server, const char *target, struct MHD_Connec
 {
     Request *request = request_new(connection, target);
 
-    request->is_surplus =
+    request->is_over_limit =
         !MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
-    if (request->is_surplus)
+    if (request->is_over_limit)
         request_add_header(request, MHD_HTTP_HEADER_CONNECTION, "close");
     restart_deadline(server, request);
     return request;
@@ -199,7 +201,7 @@ static enum MHD_Result on_progress(void *server, struct MHD_Connection *connecti
         return begin(server, request);
     }
     if (*length > 0) {
-        pass_body_on(server, request, data, *length);
+        deliver_body(server, request, data, *length);
         *length = 0;
         return may_drop_more(request) ? MHD_YES : MHD_NO;
     }
@@ -218,8 +220,8 @@ static void on_completed(void *context, struct MHD_Connection *connection, void 
         return;
     request_free(request);
     set_idle_timeout(connection, server->idle_seconds);
-    watchdog_set(server->watchdog, socket_of(connection),
-                 deadline_after(server->idle_seconds * 1000L));
+    socket_deadlines_set(server->deadlines, socket_of(connection),
+                         deadline_after(server->idle_seconds * 1000L));
 }
 
 static bool read_pem(const char *path, char **text, GError **error)
@@ -242,13 +244,13 @@ bool server_start(int listener, const ServerOptions *options, RequestHandler han
                        context,
                        options->idle_seconds,
                        g_thread_pool_new(run_handler, server, -1, FALSE, NULL),
-                       seats_new(options->max_connections, per_address),
-                       watchdog_new()};
+                       connection_limiter_new(options->max_connections, per_address),
+                       socket_deadlines_new()};
 
     struct MHD_OptionItem items[] = {
         {MHD_OPTION_LISTEN_SOCKET, listener, NULL},
-        {MHD_OPTION_CONNECTION_LIMIT, options->max_connections + MAX_SURPLUS, NULL},
-        {MHD_OPTION_PER_IP_CONNECTION_LIMIT, per_address + MAX_SURPLUS / 2, NULL},
+        {MHD_OPTION_CONNECTION_LIMIT, options->max_connections + MAX_OVER_LIMIT, NULL},
+        {MHD_OPTION_PER_IP_CONNECTION_LIMIT, per_address + MAX_OVER_LIMIT / 2, NULL},
         {MHD_OPTION_CONNECTION_MEMORY_LIMIT, CONNECTION_MEMORY, NULL},
         {MHD_OPTION_CONNECTION_TIMEOUT, options->idle_seconds, NULL},
         {MHD_OPTION_NOTIFY_CONNECTION, (intptr_t)on_connection, server},

@@ -8,11 +8,12 @@ enum {
 };
 
 typedef struct {
-    /* One network address gets half of them. Past that, request_check_limits() fails, and further
-     * on a connection is closed at once. */
+    /* One network address may have half of them. Past a limit, request_check_limits() fails. Far
+     * past it, a new connection is closed at once. */
     unsigned max_connections;
     /* How long a client may keep the server waiting, unless it is sending or reading a stream.
-     * Headers, and bodies without a credential, also have deadlines that no trickle extends. */
+     * Headers, and bodies without a credential, also have deadlines that a slow client cannot
+     * extend. */
     unsigned idle_seconds;
     /* Files in PEM format, or NULL for plain HTTP. */
     const char *tls_certificate, *tls_key;

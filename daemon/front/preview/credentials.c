@@ -27,68 +27,68 @@ static char *take_items(const char *list, const char *separator, const char *pre
     return g_strchug(g_strjoinv(separator, (char **)kept->pdata));
 }
 
-static void read_target(Petition *petition, const char *target)
+static void read_target(ProxyRequest *proxied, const char *target)
 {
     g_autoptr(GPtrArray) tokens = g_ptr_array_new_with_free_func(g_free);
     const char *mark = strchr(target, '?');
     g_autofree char *query = take_items(mark ? mark + 1 : "", "&", TOKEN_PARAMETER "=", tokens);
 
     if (tokens->len == 0) {
-        petition->target = g_strdup(target);
+        proxied->target = g_strdup(target);
         return;
     }
-    petition->query_token = g_strdup(tokens->pdata[0]);
-    petition->target =
+    proxied->query_token = g_strdup(tokens->pdata[0]);
+    proxied->target =
         g_strdup_printf("%.*s%s%s", (int)(mark - target), target, *query ? "?" : "", query);
 }
 
-Petition petition_read(const char *method, const char *target, const Headers *headers,
-                       bool is_secure)
+ProxyRequest proxy_request_read(const char *method, const char *target, const Headers *headers,
+                                bool is_secure)
 {
-    Petition petition = {.method = method,
-                         .headers = headers_new(),
-                         .cookie_tokens = g_ptr_array_new_with_free_func(g_free)};
+    ProxyRequest proxied = {.method = method,
+                            .headers = headers_new(),
+                            .cookie_tokens = g_ptr_array_new_with_free_func(g_free)};
 
-    read_target(&petition, target);
+    read_target(&proxied, target);
     for (guint i = 0; i < headers->len; i++) {
         const Header *header = headers_at(headers, i);
         g_autofree char *cookies =
             header_is(header, "Cookie")
                 ? take_items(header->value, ";", is_secure ? SECURE_COOKIE : COOKIE,
-                             petition.cookie_tokens)
+                             proxied.cookie_tokens)
                 : NULL;
 
         if (!cookies || *cookies)
-            headers_add(petition.headers, header->name, cookies ?: header->value);
+            headers_add(proxied.headers, header->name, cookies ?: header->value);
     }
-    return petition;
+    return proxied;
 }
 
-void petition_clear(Petition *petition)
+void proxy_request_clear(ProxyRequest *proxied)
 {
-    g_free(petition->target);
-    g_array_unref(petition->headers);
-    g_free(petition->query_token);
-    g_ptr_array_unref(petition->cookie_tokens);
+    g_free(proxied->target);
+    g_array_unref(proxied->headers);
+    g_free(proxied->query_token);
+    g_ptr_array_unref(proxied->cookie_tokens);
 }
 
-bool petition_is_for_page(const Petition *petition)
+bool proxy_request_is_for_page(const ProxyRequest *proxied)
 {
-    return g_str_equal(petition->method, "GET") &&
-           headers_list(petition->headers, "Accept", "text/html");
+    return g_str_equal(proxied->method, "GET") &&
+           headers_list(proxied->headers, "Accept", "text/html");
 }
 
 /* Under an operator's domain all previews are one site to a browser, so SameSite does not keep one
  * sandbox's page from using the cookie of another's. */
-static bool is_from_elsewhere(const Petition *petition)
+static bool is_cross_origin(const ProxyRequest *proxied)
 {
-    const Headers *headers = petition->headers;
+    const Headers *headers = proxied->headers;
     const char *site = headers_find(headers, "Sec-Fetch-Site");
     const char *origin = headers_find(headers, "Origin");
 
     if (site)
         return !g_str_equal(site, "same-origin") &&
-               !(g_str_equal(petition->method, "GET") &&
+               !(g_str_equal(proxied->method, "GET") &&
                  headers_list(headers, "Sec-Fetch-Mode", "navigate") &&
                  headers_list(headers, "Sec-Fetch-Dest", "document"));
     if (!origin)
@@ -98,13 +98,13 @@ static bool is_from_elsewhere(const Petition *petition)
     return !host || g_ascii_strcasecmp(host + 3, headers_find(headers, "Host") ?: "") != 0;
 }
 
-bool petition_shows(const Petition *petition, const char *token)
+bool proxy_request_has_token(const ProxyRequest *proxied, const char *token)
 {
-    for (guint i = 0; i < petition->cookie_tokens->len; i++)
-        if (secret_equal(token, petition->cookie_tokens->pdata[i]) && !is_from_elsewhere(petition))
+    for (guint i = 0; i < proxied->cookie_tokens->len; i++)
+        if (secret_equal(token, proxied->cookie_tokens->pdata[i]) && !is_cross_origin(proxied))
             return true;
-    return secret_equal(token, petition->query_token) ||
-           secret_equal(token, headers_find(petition->headers, TOKEN_HEADER));
+    return secret_equal(token, proxied->query_token) ||
+           secret_equal(token, headers_find(proxied->headers, TOKEN_HEADER));
 }
 
 char *credentials_cookie(const char *token, bool is_secure)
@@ -114,7 +114,7 @@ char *credentials_cookie(const char *token, bool is_secure)
 }
 
 /* A cookie without a name is sent back as its value alone. */
-bool credentials_own_cookie(const char *pair)
+bool credentials_is_our_cookie(const char *pair)
 {
     return g_regex_match_simple("^[\\s=]*(__Host-)?hutch_preview\\s*=", pair, G_REGEX_RAW, 0);
 }

@@ -1,6 +1,6 @@
 /*
- * The tokens that open a private preview, and the places where a request may show them. Nothing of
- * this is for the guest to see.
+ * The tokens that open a private preview, and the places where a request may carry them. The guest
+ * must see none of them.
  */
 #pragma once
 
@@ -10,34 +10,34 @@
 #define TOKEN_HEADER "Hutch-Preview-Token"
 #define TRAFFIC_TOKEN_HEADER "E2B-Traffic-Access-Token"
 
-/* A request as its client sent it, but for the tokens in its query and its cookies. */
+/* A request as its client sent it, with the tokens taken out of its query and its cookies. */
 typedef struct {
     const char *method;
     char *target;
     Headers *headers;
     char *query_token; /* or NULL */
     GPtrArray *cookie_tokens;
-} Petition;
+} ProxyRequest;
 
 /* Borrows METHOD. IS_SECURE says that the client speaks HTTPS. */
-Petition petition_read(const char *method, const char *target, const Headers *headers,
-                       bool is_secure);
-void petition_clear(Petition *petition);
+ProxyRequest proxy_request_read(const char *method, const char *target, const Headers *headers,
+                                bool is_secure);
+void proxy_request_clear(ProxyRequest *proxied);
 
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Petition, petition_clear)
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(ProxyRequest, proxy_request_clear)
 
 /* Whether a browser asks for a page to show. */
-bool petition_is_for_page(const Petition *petition);
+bool proxy_request_is_for_page(const ProxyRequest *proxied);
 
 /* Whether it has TOKEN in its query, its header or a cookie. A cookie counts only on requests of
  * the preview's own pages, and on following a link. */
-bool petition_shows(const Petition *petition, const char *token);
+bool proxy_request_has_token(const ProxyRequest *proxied, const char *token);
 
 /* The value of a Set-Cookie header that gives a browser TOKEN for this host alone. */
 char *credentials_cookie(const char *token, bool is_secure);
 
 /* Whether NAME=VALUE would be such a cookie. */
-bool credentials_own_cookie(const char *pair);
+bool credentials_is_our_cookie(const char *pair);
 
 /* Whether TEXT has an API key in it, or one of TOKENS, which end in NULL. */
 bool credentials_found_in(const char *text, const char *const *tokens);

@@ -1,6 +1,7 @@
 /*
- * The connections that are open into sandboxes' ports, for previews and for forwarding. Their caps
- * leave room on a link for commands, and at the listener for other tenants. Any thread may call.
+ * The connections that are open into sandboxes' ports, for previews and for forwarding. Their
+ * limits leave room on a link for commands, and at the listener for other tenants. Any thread may
+ * call.
  */
 #pragma once
 
@@ -10,8 +11,8 @@
 #include "proto/link.h"
 
 enum {
-    MAX_INLETS_PER_SANDBOX = LINK_MAX_STREAMS / 2,
-    MAX_INLETS_PER_TENANT = 256,
+    MAX_INBOUND_PER_SANDBOX = LINK_MAX_STREAMS / 2,
+    MAX_INBOUND_PER_TENANT = 256,
 };
 
 typedef struct InboundTable InboundTable;
@@ -19,34 +20,35 @@ typedef struct InboundConnection InboundConnection;
 
 InboundTable *inbound_table_new(void);
 
-/* Takes a place, or fails with ERROR_RATE_LIMITED. VISITOR is the request of a preview, which must
- * outlast the inlet, or NULL for forwarding. */
-InboundConnection *inbound_reserve(InboundTable *inlets, Sandbox *sandbox, uint16_t port,
+/* Reserves a connection, or fails with ERROR_RATE_LIMITED. VISITOR is the request of a preview,
+ * which must outlive the connection, or NULL for forwarding. */
+InboundConnection *inbound_reserve(InboundTable *table, Sandbox *sandbox, uint16_t port,
                                    Request *visitor, GError **error);
-void inbound_unref(InboundConnection *inlet);
+void inbound_unref(InboundConnection *connection);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(InboundConnection, inbound_unref)
 
 /* Breaks the connections of the sandbox's visitors at each port that IS_CUT(port, context). */
 typedef bool (*PortTest)(uint16_t port, void *context);
-void inbound_close_previews(InboundTable *inlets, const char *sandbox, PortTest is_cut,
+void inbound_close_previews(InboundTable *table, const char *sandbox, PortTest is_cut,
                             void *context);
 
 /* Wakes the sandbox if it allows that, and connects. See Caller for CANCEL_FD. */
-bool inbound_connect(InboundConnection *inlet, const Actor *actor, int cancel_fd, GError **error);
+bool inbound_connect(InboundConnection *connection, const Actor *actor, int cancel_fd,
+                     GError **error);
 
 /* A ByteSource whose context is an InboundConnection. It meters what the sandbox sends. */
 gssize inbound_read(const void **data, void *context, GError **error);
 
-/* For the rest of the traffic. It stays the inlet's. */
-Tunnel *inbound_tunnel(const InboundConnection *inlet);
+/* For the rest of the traffic. The connection owns it. */
+Tunnel *inbound_tunnel(const InboundConnection *connection);
 
 /* As session_explain(), for the thread that connected. */
-void inbound_explain(InboundConnection *inlet, GError **error);
+void inbound_explain(InboundConnection *connection, GError **error);
 
 /* A forwarded connection is two requests. The one that reads it tells its client this id, and
  * waits until the one that writes has joined by it. */
-const char *inbound_id(const InboundConnection *inlet);
-bool inbound_await_writer(InboundConnection *inlet, GError **error);
-InboundConnection *inbound_join(InboundTable *inlets, const Sandbox *sandbox, const char *id,
+const char *inbound_id(const InboundConnection *connection);
+bool inbound_await_writer(InboundConnection *connection, GError **error);
+InboundConnection *inbound_join(InboundTable *table, const Sandbox *sandbox, const char *id,
                                 GError **error);

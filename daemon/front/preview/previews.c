@@ -21,7 +21,7 @@ static int listen_on_loopback(int64_t port, char **bound, GError **error)
     return listener_open_tcp(address, bound, error);
 }
 
-static void note_listener(Previews *previews, const char *address)
+static void record_listener(Previews *previews, const char *address)
 {
     HOLD_EXPOSURES(previews);
     previews->has_listener = true;
@@ -47,7 +47,7 @@ static bool ensure_listener(Previews *previews, GError **error)
         !server_start(steal_fd(&listener), &previews->options.server, serve_loopback, previews,
                       error))
         return false;
-    note_listener(previews, bound);
+    record_listener(previews, bound);
     g_message("serving previews at %s", bound);
     return true;
 }
@@ -56,7 +56,7 @@ Previews *previews_open(Store *store, Sandboxes *sandboxes, Tenants *tenants,
                         const PreviewsOptions *options, GError **error)
 {
     g_autofree Previews *previews = g_new(Previews, 1);
-    g_autoptr(GError) trouble = NULL;
+    g_autoptr(GError) failure = NULL;
 
     *previews =
         (Previews){.options = *options, .store = store, .sandboxes = sandboxes, .tenants = tenants};
@@ -64,17 +64,17 @@ Previews *previews_open(Store *store, Sandboxes *sandboxes, Tenants *tenants,
         return NULL;
     g_mutex_init(&previews->changing);
     g_mutex_init(&previews->lock);
-    previews->inlets = inbound_table_new();
+    previews->inbound = inbound_table_new();
     if (options->listen)
-        note_listener(previews, options->listen);
-    else if (store_has_exposures(store) && !ensure_listener(previews, &trouble))
-        g_warning("previews are not served: %s", trouble->message);
+        record_listener(previews, options->listen);
+    else if (store_has_exposures(store) && !ensure_listener(previews, &failure))
+        g_warning("previews are not served: %s", failure->message);
     return g_steal_pointer(&previews);
 }
 
 InboundTable *previews_inbound(const Previews *previews)
 {
-    return previews->inlets;
+    return previews->inbound;
 }
 
 PortName previews_name_of(const Previews *previews, const Request *request)
@@ -123,7 +123,7 @@ char *exposure_token(const ExposureRow *row, const Sandbox *sandbox, const Token
     return g_strndup(digest, ID_LENGTH);
 }
 
-static void personalise(ExposureRow *row, const Sandbox *sandbox, const TokenRow *access)
+static void set_token_for(ExposureRow *row, const Sandbox *sandbox, const TokenRow *access)
 {
     char *token = exposure_token(row, sandbox, access);
 
@@ -140,7 +140,7 @@ GPtrArray *previews_list_for(Previews *previews, Sandbox *sandbox, const Actor *
     if (!rows || (rows->len > 0 && !(access = sandbox_issue_token(sandbox, actor, error))))
         return NULL;
     for (guint i = 0; i < rows->len; i++)
-        personalise(rows->pdata[i], sandbox, access);
+        set_token_for(rows->pdata[i], sandbox, access);
     return g_steal_pointer(&rows);
 }
 
@@ -174,29 +174,29 @@ bool exposure_spec_check(const ExposureSpec *spec, GError **error)
                     "use another, or `hutch forward`",
                     spec->port);
     return !spec->host || g_regex_match_simple(host, spec->host, G_REGEX_RAW, 0) ||
-           fail(error, ERROR_INVALID, "'%.80s' is no host: write NAME, NAME:3000 or NAME:${PORT}",
-                spec->host);
+           fail(error, ERROR_INVALID,
+                "'%.80s' is not a valid host: write NAME, NAME:3000 or NAME:${PORT}", spec->host);
 }
 
 typedef struct {
     const GPtrArray *rows;
     int64_t port;
-} Withdrawal;
+} Unexposed;
 
-static bool is_withdrawn(uint16_t port, void *context)
+static bool is_unexposed(uint16_t port, void *context)
 {
-    const Withdrawal *withdrawal = context;
+    const Unexposed *unexposed = context;
 
-    return withdrawal->port == port ||
-           (withdrawal->port == EVERY_PORT && !exposures_find(withdrawal->rows, port));
+    return unexposed->port == port ||
+           (unexposed->port == EVERY_PORT && !exposures_find(unexposed->rows, port));
 }
 
 /* ROWS are those from before the change. */
-static void cut_visitors(Previews *previews, const GPtrArray *rows, const ExposureRow *changed)
+static void close_connections(Previews *previews, const GPtrArray *rows, const ExposureRow *changed)
 {
     HOLD_EXPOSURES(previews);
-    inbound_close_previews(previews->inlets, changed->sandbox, is_withdrawn,
-                           &(Withdrawal){rows, changed->port});
+    inbound_close_previews(previews->inbound, changed->sandbox, is_unexposed,
+                           &(Unexposed){rows, changed->port});
 }
 
 void exposure_describe(const ExposureRow *row, json_object *object)
@@ -209,7 +209,8 @@ void exposure_describe(const ExposureRow *row, json_object *object)
     message_set_string(object, "host", row->host);
 }
 
-static void announce(Sandbox *sandbox, const Actor *actor, const char *type, const ExposureRow *row)
+static void emit_change(Sandbox *sandbox, const Actor *actor, const char *type,
+                        const ExposureRow *row)
 {
     json_object *details = json_object_new_object();
 
@@ -261,9 +262,9 @@ ExposureRow *previews_expose(Previews *previews, Sandbox *sandbox, const Actor *
     if (!store_put_exposure(previews->store, row, error))
         return NULL;
     if (exposures_are_public(rows, spec->port) && !spec->is_public)
-        cut_visitors(previews, rows, row);
-    announce(sandbox, actor, "port.exposed", row);
-    personalise(row, sandbox, access);
+        close_connections(previews, rows, row);
+    emit_change(sandbox, actor, "port.exposed", row);
+    set_token_for(row, sandbox, access);
     return g_steal_pointer(&row);
 }
 
@@ -283,7 +284,7 @@ bool previews_unexpose(Previews *previews, Sandbox *sandbox, const Actor *actor,
         return fail(error, ERROR_NOT_FOUND, "that port is not exposed: `hutch ports` lists them");
     if (!store_delete_exposure(previews->store, row->id, error))
         return false;
-    cut_visitors(previews, rows, row);
-    announce(sandbox, actor, "port.unexposed", row);
+    close_connections(previews, rows, row);
+    emit_change(sandbox, actor, "port.unexposed", row);
     return true;
 }

@@ -1,7 +1,7 @@
 /*
  * URLs for the servers in sandboxes. Any thread may call.
  *
- * A request is a preview's by its Host header and by nothing else, and then it goes to the guest
+ * Only the Host header decides whether a request is for a preview. If it is, it goes to the guest
  * whatever its path. So a guest's page never has the origin of the API or of another port.
  */
 #pragma once
@@ -22,7 +22,7 @@ typedef struct {
     const char *domain; /* see site_read() */
     const char *state_dir;
     /* The network listener's address. Without one, previews get a listener of their own on
-     * loopback, from the first that is exposed. */
+     * loopback, once the first port is exposed. */
     const char *listen;
     ServerOptions server;
 } PreviewsOptions;
@@ -50,15 +50,15 @@ typedef struct {
 
 bool exposure_spec_check(const ExposureSpec *spec, GError **error);
 
-/* The row has ACTOR's token, which stays the same if the port is exposed already. Taking publicity
- * away cuts open connections, and so does previews_unexpose(). */
+/* The row has ACTOR's token, which stays the same if the port is exposed already. Making a public
+ * port private closes its open connections, and so does previews_unexpose(). */
 ExposureRow *previews_expose(Previews *previews, Sandbox *sandbox, const Actor *actor,
                              const ExposureSpec *spec, GError **error);
 bool previews_unexpose(Previews *previews, Sandbox *sandbox, const Actor *actor, int64_t port,
                        GError **error);
 
 /* Arrays that own their ExposureRows, by port. A port that a revoked key made public is private.
- * Only the second's tokens may be shown: they are ACTOR's own. */
+ * Only the tokens from previews_list_for() may be shown, since they are ACTOR's own. */
 GPtrArray *previews_list(Previews *previews, Sandbox *sandbox, GError **error);
 GPtrArray *previews_list_for(Previews *previews, Sandbox *sandbox, const Actor *actor,
                              GError **error);
@@ -66,7 +66,7 @@ GPtrArray *previews_list_for(Previews *previews, Sandbox *sandbox, const Actor *
 /* The row for exactly that port in such an array, or NULL. */
 const ExposureRow *exposures_find(const GPtrArray *rows, int64_t port);
 
-/* Adds to OBJECT what anyone may know of it. */
+/* Adds to OBJECT its port and options, but not its token. */
 void exposure_describe(const ExposureRow *row, json_object *object);
 
 /* It holds the token unless the port is public. The caller frees it. */

@@ -10,15 +10,16 @@ struct Previews {
     Store *store;
     Sandboxes *sandboxes;
     Tenants *tenants;
-    InboundTable *inlets;
+    InboundTable *inbound;
     Site site;
 
     /* Held by a change of an exposure, across its commit. No visitor waits for it. */
     GMutex changing;
     bool has_listener;
 
-    /* Held from reading an exposure until the visitor has its inlet, and for a cut, so that nobody
-     * slips in behind one. It also guards the site's port. */
+    /* Held from reading an exposure until the visitor's connection is reserved, and while
+     * connections are closed. So no visitor gets in on an exposure that has just been removed. It
+     * also guards the site's port. */
     GMutex lock;
 };
 
@@ -34,8 +35,9 @@ const ExposureRow *exposures_rule(const GPtrArray *rows, int64_t port);
 bool exposures_are_public(const GPtrArray *rows, int64_t port);
 
 /* proxy.c: passes a request to the guest, and the reply back. HEAD is from rewrite_request(). */
-bool proxy_pass(Request *request, const Petition *petition, const char *head,
-                InboundConnection *inlet, GError **error);
+bool proxy_pass(Request *request, const ProxyRequest *proxied, const char *head,
+                InboundConnection *connection, GError **error);
 
-/* refusal.c: answers with a page for a browser, and otherwise with JSON that E2B's clients know. */
-void refusal_send(Request *request, bool as_page, const PortName *name, const GError *error);
+/* error-page.c: answers with a page for a browser, and otherwise with JSON that E2B's clients know.
+ */
+void error_page_send(Request *request, bool as_page, const PortName *name, const GError *error);

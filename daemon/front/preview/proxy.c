@@ -1,6 +1,6 @@
 /*
  * One request and its reply, on a connection to the guest that carries no other. The reply is
- * parsed and written anew, so no framing of a guest's reaches the client's connection.
+ * parsed and written anew, so the guest's framing never reaches the client's connection.
  */
 #include "common/http-reader.h"
 #include "daemon/front/http/upgrade.h"
@@ -15,27 +15,28 @@ enum {
 typedef struct {
     Request *request;
     Tunnel *tunnel;
-} Ends;
+} ProxyEnds;
 
-static bool give(const Ends *ends, const void *data, size_t length)
+static bool send_to_guest(const ProxyEnds *ends, const void *data, size_t length)
 {
     return tunnel_write(ends->tunnel, data, length, request_socket(ends->request),
                         deadline_after(UPLOAD_STALL_MS), NULL);
 }
 
-static bool give_chunk(const Ends *ends, const void *data, size_t length)
+static bool send_chunk(const ProxyEnds *ends, const void *data, size_t length)
 {
     g_autoptr(GString) chunk = g_string_sized_new(length + 32);
 
     g_string_printf(chunk, "%zx\r\n", length);
     g_string_append(g_string_append_len(chunk, data, length), "\r\n");
-    return give(ends, chunk->str, chunk->len);
+    return send_to_guest(ends, chunk->str, chunk->len);
 }
 
-/* A server may answer without taking the whole body. The rest is dropped, and the reply tells. */
-static bool send_request(const Ends *ends, const char *head, bool is_chunked, GError **error)
+/* A server may answer without taking the whole body. The rest is then dropped, and its reply is
+ * passed on. */
+static bool send_request(const ProxyEnds *ends, const char *head, bool is_chunked, GError **error)
 {
-    bool is_taking = give(ends, head, strlen(head));
+    bool is_reading = send_to_guest(ends, head, strlen(head));
     const void *data;
     gssize length;
 
@@ -43,9 +44,9 @@ static bool send_request(const Ends *ends, const char *head, bool is_chunked, GE
     do {
         if ((length = request_read(ends->request, &data, error)) < 0)
             return false;
-        is_taking = is_taking && (is_chunked ? give_chunk : give)(ends, data, length);
+        is_reading = is_reading && (is_chunked ? send_chunk : send_to_guest)(ends, data, length);
     } while (length > 0);
-    if (!is_taking)
+    if (!is_reading)
         tunnel_end(ends->tunnel);
     return true;
 }
@@ -77,7 +78,7 @@ static bool send_frames(const void *data, size_t length, void *request, GError *
 
 static void *relay_from_client(void *argument)
 {
-    const Ends *ends = argument;
+    const ProxyEnds *ends = argument;
     char data[LINK_MAX_DATA];
     size_t length;
 
@@ -89,7 +90,8 @@ static void *relay_from_client(void *argument)
 }
 
 /* Frames pass unread. When either side hangs up, what it has sent is delivered, and that is all. */
-static bool relay_websocket(Ends *ends, const HttpHead *reply, HttpReader *reader, GError **error)
+static bool relay_websocket(ProxyEnds *ends, const HttpHead *reply, HttpReader *reader,
+                            GError **error)
 {
     g_autoptr(GError) ending = NULL;
 
@@ -110,24 +112,26 @@ static bool relay_websocket(Ends *ends, const HttpHead *reply, HttpReader *reade
     return true;
 }
 
-bool proxy_pass(Request *request, const Petition *petition, const char *head,
-                InboundConnection *inlet, GError **error)
+bool proxy_pass(Request *request, const ProxyRequest *proxied, const char *head,
+                InboundConnection *connection, GError **error)
 {
-    Ends ends = {request, inbound_tunnel(inlet)};
+    ProxyEnds ends = {request, inbound_tunnel(connection)};
 
-    if (!send_request(&ends, head, rewrite_is_chunked(petition), error))
+    if (!send_request(&ends, head, rewrite_is_chunked(proxied), error))
         return false;
 
-    g_autoptr(HttpReader) reader = http_reply_reader(inbound_read, inlet, PREVIEW_REPLY_LIMITS);
+    g_autoptr(HttpReader) reader =
+        http_reply_reader(inbound_read, connection, PREVIEW_REPLY_LIMITS);
     g_autoptr(HttpHead) reply =
-        http_read_final_head(reader, g_str_equal(petition->method, "HEAD"), error);
+        http_read_final_head(reader, g_str_equal(proxied->method, "HEAD"), error);
     if (!reply) {
-        inbound_explain(inlet, error);
+        inbound_explain(connection, error);
         return false;
     }
     if (reply->status != 101)
         return relay_body(request, reply, reader, error);
-    if (!rewrite_is_websocket(petition))
-        return fail(error, ERROR_GUEST_FAILED, "the server switched protocols unasked");
+    if (!rewrite_is_websocket(proxied))
+        return fail(error, ERROR_GUEST_FAILED,
+                    "the server switched protocols, which the client did not ask for");
     return relay_websocket(&ends, reply, reader, error);
 }

@@ -23,21 +23,21 @@ static bool is_for_one_hop(const Header *header, const Headers *headers)
            headers_list(headers, "Connection", header->name);
 }
 
-bool rewrite_is_websocket(const Petition *petition)
+bool rewrite_is_websocket(const ProxyRequest *proxied)
 {
-    return g_str_equal(petition->method, "GET") &&
-           headers_list(petition->headers, "Connection", "upgrade") &&
-           headers_list(petition->headers, "Upgrade", "websocket");
+    return g_str_equal(proxied->method, "GET") &&
+           headers_list(proxied->headers, "Connection", "upgrade") &&
+           headers_list(proxied->headers, "Upgrade", "websocket");
 }
 
-bool rewrite_is_chunked(const Petition *petition)
+bool rewrite_is_chunked(const ProxyRequest *proxied)
 {
-    return headers_find(petition->headers, "Transfer-Encoding");
+    return headers_find(proxied->headers, "Transfer-Encoding");
 }
 
-static Headers *headers_for_guest(const Petition *petition, const Rewrite *rewrite)
+static Headers *headers_for_guest(const ProxyRequest *proxied, const Rewrite *rewrite)
 {
-    const Headers *given = petition->headers;
+    const Headers *given = proxied->headers;
     const char *host = headers_find(given, "Host"), *length = headers_find(given, "Content-Length");
     Headers *headers = headers_new();
 
@@ -52,13 +52,13 @@ static Headers *headers_for_guest(const Petition *petition, const Rewrite *rewri
     headers_add(headers, "X-Forwarded-Host", host);
     headers_add(headers, "X-Forwarded-Proto", rewrite->is_secure ? "https" : "http");
 
-    if (rewrite_is_chunked(petition))
+    if (rewrite_is_chunked(proxied))
         headers_add(headers, "Transfer-Encoding", "chunked");
     else if (length)
         headers_add(headers, "Content-Length", length);
-    if (rewrite_is_websocket(petition))
+    if (rewrite_is_websocket(proxied))
         headers_add(headers, "Upgrade", "websocket");
-    headers_add(headers, "Connection", rewrite_is_websocket(petition) ? "Upgrade" : "close");
+    headers_add(headers, "Connection", rewrite_is_websocket(proxied) ? "Upgrade" : "close");
     return headers;
 }
 
@@ -78,14 +78,14 @@ static char *fail_malformed(GError **error)
     return NULL;
 }
 
-char *rewrite_request(const Petition *petition, const Rewrite *rewrite, GError **error)
+char *rewrite_request(const ProxyRequest *proxied, const Rewrite *rewrite, GError **error)
 {
-    g_autoptr(Headers) headers = headers_for_guest(petition, rewrite);
+    g_autoptr(Headers) headers = headers_for_guest(proxied, rewrite);
     g_autoptr(GString) head = g_string_new(NULL);
 
-    if (!is_one_word(petition->method) || !is_one_word(petition->target))
+    if (!is_one_word(proxied->method) || !is_one_word(proxied->target))
         return fail_malformed(error);
-    g_string_printf(head, "%s %s HTTP/1.1\r\n", petition->method, petition->target);
+    g_string_printf(head, "%s %s HTTP/1.1\r\n", proxied->method, proxied->target);
     for (guint i = 0; i < headers->len; i++) {
         const Header *header = headers_at(headers, i);
 
@@ -109,7 +109,7 @@ static void add_cookie(Headers *headers, const Header *cookie)
     g_auto(GStrv) parts = g_strsplit(cookie->value, ";", -1);
     g_autoptr(GString) value = g_string_new(parts[0]);
 
-    if (!parts[0] || credentials_own_cookie(parts[0]))
+    if (!parts[0] || credentials_is_our_cookie(parts[0]))
         return;
     for (char **attribute = parts + 1; *attribute; attribute++)
         if (!is_domain_attribute(*attribute))

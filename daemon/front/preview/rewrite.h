@@ -1,4 +1,4 @@
-/* What becomes of a request's head on its way to a guest, and of the reply's on its way back. */
+/* Rewrites a request's headers on their way to a guest, and the reply's on their way back. */
 #pragma once
 
 #include "common/http-reader.h"
@@ -12,13 +12,13 @@ typedef struct {
     const char *const *tokens; /* a header that holds one is left out; they end in NULL */
 } Rewrite;
 
-bool rewrite_is_websocket(const Petition *petition);
+bool rewrite_is_websocket(const ProxyRequest *proxied);
 
 /* Whether the head announces a body in chunks. */
-bool rewrite_is_chunked(const Petition *petition);
+bool rewrite_is_chunked(const ProxyRequest *proxied);
 
 /* The head of the one request that the guest's server gets on a connection. The caller frees it. */
-char *rewrite_request(const Petition *petition, const Rewrite *rewrite, GError **error);
+char *rewrite_request(const ProxyRequest *proxied, const Rewrite *rewrite, GError **error);
 
 /* Those of a guest's headers that the client may see. */
 Headers *rewrite_reply(const Headers *headers);

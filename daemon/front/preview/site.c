@@ -5,7 +5,7 @@ bool port_is_reserved(int64_t port)
     return port == PORT_ENVD || port == PORT_INTERPRETER;
 }
 
-static int usual_port(const Site *site)
+static int default_port(const Site *site)
 {
     return site->is_secure ? 443 : 80;
 }
@@ -27,7 +27,7 @@ bool site_read(Site *site, const char *setting, bool is_secure, GError **error)
                     setting);
     site->is_fixed = has_scheme || port > 0;
     if (site->is_fixed)
-        site->port = port > 0 ? port : usual_port(site);
+        site->port = port > 0 ? port : default_port(site);
     return true;
 }
 
@@ -46,7 +46,7 @@ int site_port_of(const char *authority)
 
 char *site_authority(const Site *site, int port)
 {
-    if (port == 0 || port == usual_port(site))
+    if (port == 0 || port == default_port(site))
         return g_strdup(site->domain);
     return g_strdup_printf("%s:%d", site->domain, port);
 }
@@ -60,7 +60,7 @@ char *site_url(const Site *site, const char *sandbox, uint16_t port)
 }
 
 /* What follows the domain: the root's dot, the listener's port, both or neither. */
-static bool is_ending(const char *text)
+static bool is_host_suffix(const char *text)
 {
     text += *text == '.';
     return !*text || (*text == ':' && !text[1 + strspn(text + 1, "0123456789")]);
@@ -80,7 +80,7 @@ PortName site_name_of(const Site *site, const char *host)
     const char *id = halves[1];
     if (strspn(id, "0123456789abcdef") == ID_LENGTH && id[ID_LENGTH] == '.' &&
         g_str_has_prefix(id + ID_LENGTH + 1, site->domain) &&
-        is_ending(id + ID_LENGTH + 1 + strlen(site->domain))) {
+        is_host_suffix(id + ID_LENGTH + 1 + strlen(site->domain))) {
         g_strlcpy(name.sandbox, id, sizeof name.sandbox);
         name.port = port;
     }

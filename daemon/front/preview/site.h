@@ -17,7 +17,7 @@ typedef struct {
     char *domain;
     bool is_secure;
     int port;      /* at which clients reach the listener; 0 while there is none */
-    bool is_fixed; /* the setting gave those two, as for a reverse proxy */
+    bool is_fixed; /* the setting gave the scheme and the port, as for a reverse proxy */
 } Site;
 
 /* SETTING is DOMAIN, DOMAIN:PORT or SCHEME://DOMAIN[:PORT]. IS_SECURE is the listener's. */

@@ -18,12 +18,12 @@ static const char *const internal_ranges[] = {
     "168.63.129.16/32", /* Azure's host */
     "169.254.0.0/16",   /* link-local, and most clouds' metadata */
     "172.16.0.0/12",    /* private */
-    "192.0.0.0/24",     /* protocols' own, and Oracle's metadata */
+    "192.0.0.0/24",     /* reserved for protocols, and Oracle's metadata */
     "192.88.99.0/24",   /* 6to4 relays */
     "192.168.0.0/16",   /* private */
-    "198.18.0.0/15",    /* for benchmarks, and the guests' stand-in addresses */
+    "198.18.0.0/15",    /* for benchmarks, and the guests' fake IPs */
     "224.0.0.0/3",      /* multicast, reserved and broadcast */
-    "2001::/23",        /* protocols' own, with Teredo, which wraps an IPv4 address */
+    "2001::/23",        /* reserved for protocols, such as Teredo, which wraps an IPv4 address */
     "2002::/16",        /* 6to4, which does too */
 };
 
@@ -36,7 +36,7 @@ static IpAddress of_ipv4(const void *bytes)
 }
 
 /* Where a connection to ADDRESS arrives. */
-static IpAddress past_nat64(const IpAddress *address)
+static IpAddress unwrap_nat64(const IpAddress *address)
 {
     static const uint8_t prefix[IPV4_OFFSET] = {0x00, 0x64, 0xff, 0x9b};
 
@@ -88,7 +88,7 @@ socklen_t address_to_socket(const IpAddress *address, unsigned port,
 
 bool address_is_internal(const IpAddress *address)
 {
-    IpAddress real = past_nat64(address);
+    IpAddress real = unwrap_nat64(address);
     bool is_global_ipv6 = (real.s6_addr[0] & 0xe0) == 0x20;
     Range range;
 
@@ -137,7 +137,7 @@ static bool shares_prefix(const Range *range, const IpAddress *address)
 
 bool range_holds(const Range *range, const IpAddress *address)
 {
-    IpAddress real = past_nat64(address);
+    IpAddress real = unwrap_nat64(address);
 
     return shares_prefix(range, address) || shares_prefix(range, &real);
 }

@@ -26,7 +26,7 @@ socklen_t address_to_socket(const IpAddress *address, unsigned port,
  * the public internet. */
 bool address_is_internal(const IpAddress *address);
 
-/* Whether one of this host's interfaces has it now. If that cannot be found out, it counts so. */
+/* Whether one of this host's interfaces has it now. True if that cannot be found out. */
 bool address_is_own(const IpAddress *address);
 
 /* "10.0.0.0/8", "fd00::/8", or an address alone. */

@@ -1,77 +1,78 @@
-/* One request of a guest's, from the verdict to the last byte. */
+/* Serves one request of a guest: a name lookup, or a connection until it closes. */
 #include "daemon/service/network/private.h"
 #include "daemon/service/network/sandbox-egress-private.h"
 
 enum {
-    /* For the last bytes of a guest that is done, on their way to a slow upstream. */
+    /* How long a slow upstream gets to take the last bytes of a guest that has finished. */
     LINGER_MS = 60 * 1000
 };
 
-static void refuse(SandboxEgress *uplink, Outbound *outbound, const Itinerary *itinerary,
+static void refuse(SandboxEgress *sandbox, Outbound *outbound, const DialPlan *plan,
                    const GError *error)
 {
-    Reporter *reporter = &uplink->reporter;
+    Reporter *reporter = &sandbox->reporter;
 
     if (error_is(error, ERROR_DENIED))
-        report_denied(reporter, &itinerary->destination, denial_of(itinerary->verdict));
+        report_denied(reporter, &plan->destination, denial_of(plan->verdict));
     else if (error_is(error, ERROR_QUOTA))
-        report_denied(reporter, &itinerary->destination, (Denial){"limit", NULL, error->message});
+        report_denied(reporter, &plan->destination, (Denial){"limit", NULL, error->message});
     else
-        report_failed(reporter, itinerary, error);
+        report_failed(reporter, plan, error);
     outbound_answer(outbound, error);
 }
 
-void lookup_serve(SandboxEgress *uplink, Outbound *outbound, const Destination *destination)
+void lookup_serve(SandboxEgress *sandbox, Outbound *outbound, const Destination *destination)
 {
-    g_auto(Permit) permit = uplink_permit(uplink);
-    Itinerary itinerary = {.destination = *destination};
+    g_auto(EffectivePolicy) effective = sandbox_egress_policy(sandbox);
+    DialPlan plan = {.destination = *destination};
     g_autoptr(GError) error = NULL;
 
-    if (itinerary_plan(&itinerary, &permit, &uplink->egress->proxy, &error))
+    if (dial_plan_resolve(&plan, &effective, &sandbox->egress->proxy, &error))
         outbound_answer(outbound, NULL);
     else
-        refuse(uplink, outbound, &itinerary, error);
+        refuse(sandbox, outbound, &plan, error);
 }
 
 /* Takes SOCKET, which is connected to the upstream. */
 static bool open_proxy_connection(Connection *connection, int socket, GError **error)
 {
-    const SandboxEgressOwner *owner = &connection->uplink->owner;
+    const SandboxEgressOwner *owner = &connection->sandbox->owner;
     auto_fd int upstream = socket;
     g_auto(Interceptor) interceptor = {0};
-    ProxyConnectionSpec spec = {&connection->itinerary.destination, connection->checks_name,
+    ProxyConnectionSpec spec = {&connection->plan.destination, connection->checks_name,
                                 &interceptor};
 
     if (owner->intercept(owner->context, spec.destination, &interceptor, error))
-        connection->passage = proxy_connection_open(connection->uplink->supervisor, &spec,
+        connection->proxied = proxy_connection_open(connection->sandbox->supervisor, &spec,
                                                     steal_fd(&upstream), error);
-    return connection->passage != NULL;
+    return connection->proxied != NULL;
 }
 
-static bool establish(Connection *connection, const Permit *permit, GError **error)
+static bool establish(Connection *connection, const EffectivePolicy *effective, GError **error)
 {
-    const Proxy *proxy = &connection->uplink->egress->proxy;
-    Itinerary *itinerary = &connection->itinerary;
+    const UpstreamProxy *proxy = &connection->sandbox->egress->proxy;
+    DialPlan *plan = &connection->plan;
 
-    if (!itinerary_plan(itinerary, permit, proxy, error) || !uplink_enlist(connection, error))
+    if (!dial_plan_resolve(plan, effective, proxy, error) ||
+        !connection_register(connection, error))
         return false;
 
     auto_fd int upstream =
-        itinerary_dial(itinerary, proxy, outbound_cancel_fd(connection->outbound), error);
+        dial_plan_connect(plan, proxy, outbound_cancel_fd(connection->outbound), error);
     if (upstream < 0)
         return false;
 
-    /* Where the address itself may be dialled, a server name proves nothing. */
-    connection->checks_name = !itinerary_is_allowed_by_address(itinerary, permit);
-    return uplink_confirm(connection, error) &&
+    /* If the guest may connect to the bare address, checking the server name gains nothing. */
+    connection->checks_name = !dial_plan_is_allowed_by_address(plan, effective);
+    return connection_confirm(connection, error) &&
            open_proxy_connection(connection, steal_fd(&upstream), error);
 }
 
-static ssize_t admit(Direction direction, size_t length, void *context)
+static ssize_t throttle(Direction direction, size_t length, void *context)
 {
     Connection *connection = context;
-    const SandboxEgressOwner *owner = &connection->uplink->owner;
-    ssize_t granted = (ssize_t)uplink_await_bandwidth(connection, direction, length);
+    const SandboxEgressOwner *owner = &connection->sandbox->owner;
+    ssize_t granted = (ssize_t)connection_await_bandwidth(connection, direction, length);
 
     connection->bytes[direction] += granted;
     if (direction == TO_SOCKET)
@@ -81,50 +82,50 @@ static ssize_t admit(Direction direction, size_t length, void *context)
 
 static bool ended_in_order(void *connection)
 {
-    return proxy_connection_ended_cleanly(((Connection *)connection)->passage);
+    return proxy_connection_ended_cleanly(((Connection *)connection)->proxied);
 }
 
-/* Returns whether both sides ended the connection in order. */
-static bool carry(Connection *connection)
+/* Returns whether both sides closed the connection cleanly. */
+static bool relay_bytes(Connection *connection)
 {
-    Relay relay = {.socket = proxy_connection_socket(connection->passage),
+    Relay relay = {.socket = proxy_connection_socket(connection->proxied),
                    .linger_ms = LINGER_MS,
-                   .admit = admit,
+                   .admit = throttle,
                    .ended_in_order = ended_in_order,
                    .context = connection};
 
-    report_connected(&connection->uplink->reporter, &connection->itinerary);
+    report_connected(&connection->sandbox->reporter, &connection->plan);
     return outbound_answer(connection->outbound, NULL) &&
            outbound_relay(connection->outbound, relay);
 }
 
-static void conclude(Connection *connection, bool in_order)
+static void finish(Connection *connection, bool cleanly)
 {
-    Reporter *reporter = &connection->uplink->reporter;
-    const Itinerary *itinerary = &connection->itinerary;
+    Reporter *reporter = &connection->sandbox->reporter;
+    const DialPlan *plan = &connection->plan;
     ProxyResult end =
-        proxy_connection_close(connection->passage, in_order ? deadline_after(LINGER_MS) : 0);
+        proxy_connection_close(connection->proxied, cleanly ? deadline_after(LINGER_MS) : 0);
 
-    uplink_dismiss(connection);
+    connection_unregister(connection);
     if (end.kind == PROXY_REFUSED)
-        report_denied(reporter, &itinerary->destination,
-                      (Denial){"refused", itinerary->verdict.rule, end.detail});
+        report_denied(reporter, &plan->destination,
+                      (Denial){"refused", plan->verdict.rule, end.detail});
 
-    const char *how = in_order && end.kind == PROXY_DONE ? "finished" : "reset";
-    report_closed(reporter, itinerary, connection->bytes[TO_SOCKET], connection->bytes[TO_STREAM],
-                  connection->is_cut && !in_order ? "cut" : how);
+    const char *how = cleanly && end.kind == PROXY_DONE ? "finished" : "reset";
+    report_closed(reporter, plan, connection->bytes[TO_SOCKET], connection->bytes[TO_STREAM],
+                  connection->is_cut && !cleanly ? "cut" : how);
 }
 
-void connection_serve(SandboxEgress *uplink, Outbound *outbound, const Destination *destination)
+void connection_serve(SandboxEgress *sandbox, Outbound *outbound, const Destination *destination)
 {
-    g_auto(Permit) permit = uplink_permit(uplink);
-    Connection connection = {uplink, outbound, .itinerary.destination = *destination};
+    g_auto(EffectivePolicy) effective = sandbox_egress_policy(sandbox);
+    Connection connection = {sandbox, outbound, .plan.destination = *destination};
     g_autoptr(GError) error = NULL;
 
-    if (establish(&connection, &permit, &error)) {
-        conclude(&connection, carry(&connection));
+    if (establish(&connection, &effective, &error)) {
+        finish(&connection, relay_bytes(&connection));
     } else {
-        uplink_dismiss(&connection);
-        refuse(uplink, outbound, &connection.itinerary, error);
+        connection_unregister(&connection);
+        refuse(sandbox, outbound, &connection.plan, error);
     }
 }

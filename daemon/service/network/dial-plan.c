@@ -12,26 +12,27 @@
 
 enum {
     DIAL_TIMEOUT_MS = 30 * 1000,
-    HEAD_START_MS = 250, /* of each address over the next, as RFC 8305 suggests */
+    HEAD_START_MS = 250, /* between attempts, as RFC 8305 suggests */
     KEEPALIVE_SECONDS = 60,
 };
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CURL, curl_easy_cleanup)
 
-/* Keeps ADDRESS if it is allowed. The verdict is that on the first that is, or else on the last. */
-static void consider(Itinerary *itinerary, const Permit *permit, const IpAddress *address)
+/* The plan gets the verdict on the first allowed address, or on the last address if none is. */
+static void add_if_allowed(DialPlan *plan, const EffectivePolicy *effective,
+                           const IpAddress *address)
 {
-    Verdict verdict = permit_judge(permit, &itinerary->destination, address);
+    Verdict verdict = effective_policy_decide(effective, &plan->destination, address);
 
-    if (itinerary->count == 0)
-        itinerary->verdict = verdict;
-    if (verdict.kind == VERDICT_ALLOWED && itinerary->count < ITINERARY_MAX_ADDRESSES)
-        itinerary->addresses[itinerary->count++] = *address;
+    if (plan->count == 0)
+        plan->verdict = verdict;
+    if (verdict.kind == VERDICT_ALLOWED && plan->count < DIAL_MAX_ADDRESSES)
+        plan->addresses[plan->count++] = *address;
 }
 
-static bool resolve(Itinerary *itinerary, const Permit *permit, GError **error)
+static bool resolve(DialPlan *plan, const EffectivePolicy *effective, GError **error)
 {
-    const Destination *destination = &itinerary->destination;
+    const Destination *destination = &plan->destination;
     struct addrinfo hints = {.ai_socktype = SOCK_STREAM}, *found;
     int status = getaddrinfo(destination->host, NULL, &hints, &found);
     IpAddress address;
@@ -39,50 +40,51 @@ static bool resolve(Itinerary *itinerary, const Permit *permit, GError **error)
     if (status != 0)
         return fail(error, status == EAI_AGAIN ? ERROR_FAILED : ERROR_NOT_FOUND,
                     "cannot look up %s: %s", destination->host, gai_strerror(status));
-    itinerary->verdict = (Verdict){VERDICT_INTERNAL, NULL};
+    plan->verdict = (Verdict){VERDICT_INTERNAL, NULL};
     for (const struct addrinfo *next = found; next; next = next->ai_next)
         if (address_of_socket(next->ai_addr, &address))
-            consider(itinerary, permit, &address);
+            add_if_allowed(plan, effective, &address);
     freeaddrinfo(found);
-    return verdict_check(itinerary->verdict, destination, error);
+    return verdict_check(plan->verdict, destination, error);
 }
 
-static bool leads_to_host(const Itinerary *itinerary)
+static bool is_for_host(const DialPlan *plan)
 {
-    return g_str_equal(itinerary->destination.host, HOST_NAME);
+    return g_str_equal(plan->destination.host, HOST_NAME);
 }
 
-static bool resolve_host(Itinerary *itinerary, const Permit *permit, GError **error)
+static bool resolve_host(DialPlan *plan, const EffectivePolicy *effective, GError **error)
 {
     for (size_t i = 0; i < LOOPBACK_ADDRESSES; i++) {
         IpAddress address = loopback_address(i);
 
-        consider(itinerary, permit, &address);
+        add_if_allowed(plan, effective, &address);
     }
-    return verdict_check(itinerary->verdict, &itinerary->destination, error);
+    return verdict_check(plan->verdict, &plan->destination, error);
 }
 
-bool itinerary_plan(Itinerary *itinerary, const Permit *permit, const Proxy *proxy, GError **error)
+bool dial_plan_resolve(DialPlan *plan, const EffectivePolicy *effective, const UpstreamProxy *proxy,
+                       GError **error)
 {
-    const Destination *destination = &itinerary->destination;
+    const Destination *destination = &plan->destination;
 
-    itinerary->count = 0;
-    itinerary->verdict = permit_judge(permit, destination, NULL);
-    if (!verdict_check(itinerary->verdict, destination, error))
+    plan->count = 0;
+    plan->verdict = effective_policy_decide(effective, destination, NULL);
+    if (!verdict_check(plan->verdict, destination, error))
         return false;
-    if (leads_to_host(itinerary))
-        return resolve_host(itinerary, permit, error);
+    if (is_for_host(plan))
+        return resolve_host(plan, effective, error);
     if (destination->is_address)
-        itinerary->addresses[itinerary->count++] = destination->address;
+        plan->addresses[plan->count++] = destination->address;
     return destination->is_address || (proxy->url && proxy->resolves) ||
-           resolve(itinerary, permit, error);
+           resolve(plan, effective, error);
 }
 
-/* Connections under way to an itinerary's addresses. The first that is made wins. */
+/* Parallel attempts to connect to a plan's addresses. The first to succeed is used. */
 typedef struct {
-    struct pollfd waits[1 + ITINERARY_MAX_ADDRESSES]; /* the cancellation, then the sockets */
+    struct pollfd waits[1 + DIAL_MAX_ADDRESSES]; /* the cancellation, then the sockets */
     size_t started, failed;
-    int cause; /* of the failure that says most */
+    int cause; /* the errno of the most informative failure */
 } Race;
 
 static void race_clear(Race *race)
@@ -101,11 +103,11 @@ static void race_drop(Race *race, size_t index, int cause)
         race->cause = cause;
 }
 
-static void race_start_next(Race *race, const Itinerary *itinerary)
+static void race_start_next(Race *race, const DialPlan *plan)
 {
     struct sockaddr_storage peer;
     socklen_t length =
-        address_to_socket(&itinerary->addresses[race->started], itinerary->destination.port, &peer);
+        address_to_socket(&plan->addresses[race->started], plan->destination.port, &peer);
     int fd = socket(peer.ss_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
 
     race->waits[++race->started] = (struct pollfd){fd, POLLOUT, 0};
@@ -131,20 +133,20 @@ static size_t race_await(Race *race, int timeout_ms)
     return 0;
 }
 
-static int dial_directly(Itinerary *itinerary, int cancel_fd, GError **error)
+static int dial_directly(DialPlan *plan, int cancel_fd, GError **error)
 {
     g_auto(Race) race = {.waits = {{cancel_fd, POLLIN, 0}}, .cause = ETIMEDOUT};
     Deadline deadline = deadline_after(DIAL_TIMEOUT_MS);
 
-    while (race.failed < itinerary->count && !race.waits[0].revents &&
+    while (race.failed < plan->count && !race.waits[0].revents &&
            deadline_remaining(deadline) > 0) {
-        if (race.started < itinerary->count)
-            race_start_next(&race, itinerary);
+        if (race.started < plan->count)
+            race_start_next(&race, plan);
 
         size_t winner = race_await(
-            &race, race.started < itinerary->count ? HEAD_START_MS : deadline_remaining(deadline));
+            &race, race.started < plan->count ? HEAD_START_MS : deadline_remaining(deadline));
         if (winner) {
-            itinerary->addresses[0] = itinerary->addresses[winner - 1];
+            plan->addresses[0] = plan->addresses[winner - 1];
             return steal_fd(&race.waits[winner].fd);
         }
     }
@@ -153,7 +155,7 @@ static int dial_directly(Itinerary *itinerary, int cancel_fd, GError **error)
     return -1;
 }
 
-bool proxy_check_url(const char *url, GError **error)
+bool upstream_proxy_check_url(const char *url, GError **error)
 {
     g_autoptr(GUri) uri = g_uri_parse(url, G_URI_FLAGS_NONE, NULL);
 
@@ -168,7 +170,7 @@ static int is_cancelled(void *cancel_fd, curl_off_t a G_GNUC_UNUSED, curl_off_t 
 }
 
 /* libcurl reads the proxy's answer a byte at a time, so what follows it is still in the socket. */
-static int tunnel(const Proxy *proxy, const char *host, unsigned port, int cancel_fd,
+static int tunnel(const UpstreamProxy *proxy, const char *host, unsigned port, int cancel_fd,
                   GError **error)
 {
     g_autofree char *url = g_uri_join(G_URI_FLAGS_NONE, "http", NULL, host, port, "", NULL, NULL);
@@ -194,48 +196,48 @@ static int tunnel(const Proxy *proxy, const char *host, unsigned port, int cance
     return fd;
 }
 
-static int dial_through(const Proxy *proxy, Itinerary *itinerary, int cancel_fd, GError **error)
+static int dial_through(const UpstreamProxy *proxy, DialPlan *plan, int cancel_fd, GError **error)
 {
-    const Destination *destination = &itinerary->destination;
+    const Destination *destination = &plan->destination;
     int fd = -1;
 
-    if (itinerary->count == 0)
+    if (plan->count == 0)
         return tunnel(proxy, destination->host, destination->port, cancel_fd, error);
-    for (size_t i = 0; i < itinerary->count && fd < 0; i++) {
-        g_autofree char *address = address_format(&itinerary->addresses[i]);
+    for (size_t i = 0; i < plan->count && fd < 0; i++) {
+        g_autofree char *address = address_format(&plan->addresses[i]);
 
         g_clear_error(error);
-        itinerary->addresses[0] = itinerary->addresses[i];
+        plan->addresses[0] = plan->addresses[i];
         fd = tunnel(proxy, address, destination->port, cancel_fd, error);
     }
     return fd;
 }
 
-int itinerary_dial(Itinerary *itinerary, const Proxy *proxy, int cancel_fd, GError **error)
+int dial_plan_connect(DialPlan *plan, const UpstreamProxy *proxy, int cancel_fd, GError **error)
 {
-    const Destination *destination = &itinerary->destination;
-    int fd = proxy->url && !leads_to_host(itinerary)
-                 ? dial_through(proxy, itinerary, cancel_fd, error)
-                 : dial_directly(itinerary, cancel_fd, error);
+    const Destination *destination = &plan->destination;
+    int fd = proxy->url && !is_for_host(plan) ? dial_through(proxy, plan, cancel_fd, error)
+                                              : dial_directly(plan, cancel_fd, error);
 
     if (fd < 0) {
         fail_within(error, "cannot connect to %s, port %u", destination->host, destination->port);
         return -1;
     }
-    itinerary->count = MIN(itinerary->count, 1);
+    plan->count = MIN(plan->count, 1);
 
-    /* The guest's own choices of these two end at its agent. */
+    /* The options that the guest's program sets apply only as far as the agent, so set them here.
+     */
     setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
     setsockopt(fd, SOL_SOCKET, SO_KEEPALIVE, &(int){1}, sizeof(int));
     setsockopt(fd, IPPROTO_TCP, TCP_KEEPIDLE, &(int){KEEPALIVE_SECONDS}, sizeof(int));
     return fd;
 }
 
-bool itinerary_is_allowed_by_address(const Itinerary *itinerary, const Permit *permit)
+bool dial_plan_is_allowed_by_address(const DialPlan *plan, const EffectivePolicy *effective)
 {
-    Destination bare = {.port = itinerary->destination.port,
-                        .is_address = true,
-                        .address = itinerary->addresses[0]};
+    Destination bare = {
+        .port = plan->destination.port, .is_address = true, .address = plan->addresses[0]};
 
-    return itinerary->count > 0 && permit_judge(permit, &bare, NULL).kind == VERDICT_ALLOWED;
+    return plan->count > 0 &&
+           effective_policy_decide(effective, &bare, NULL).kind == VERDICT_ALLOWED;
 }

@@ -1,37 +1,40 @@
 /*
- * From a destination to a socket. A name is looked up only if it is allowed, and only once: the
- * addresses that were checked are the ones that are dialled.
+ * Turns a destination into a connected socket. A name is looked up only if it is allowed, and only
+ * once: the addresses that were checked are the ones that are dialled.
  */
 #pragma once
 
 #include "daemon/service/network/effective-policy.h"
 
 enum {
-    ITINERARY_MAX_ADDRESSES = 8
+    DIAL_MAX_ADDRESSES = 8
 };
 
+/* The operator's HTTP proxy, from the settings `proxy` and `proxy-resolves`. */
 typedef struct {
-    char *url; /* NULL: there is none */
+    char *url; /* NULL if there is no proxy */
     bool resolves;
-} Proxy;
+} UpstreamProxy;
 
 /* Fails unless URL names a proxy that can be used. */
-bool proxy_check_url(const char *url, GError **error);
+bool upstream_proxy_check_url(const char *url, GError **error);
 
 typedef struct {
     Destination destination;
     Verdict verdict;
-    IpAddress addresses[ITINERARY_MAX_ADDRESSES];
+    IpAddress addresses[DIAL_MAX_ADDRESSES];
     size_t count; /* 0 if the name is left to the proxy */
-} Itinerary;
+} DialPlan;
 
-/* Fills in the rest of an itinerary that has its destination. Fails with ERROR_DENIED, or with
- * ERROR_NOT_FOUND if the name has no address. */
-bool itinerary_plan(Itinerary *itinerary, const Permit *permit, const Proxy *proxy, GError **error);
+/* Given a plan with its destination, fills in the verdict and the allowed addresses. Fails with
+ * ERROR_DENIED, or with ERROR_NOT_FOUND if the name has no address. */
+bool dial_plan_resolve(DialPlan *plan, const EffectivePolicy *effective, const UpstreamProxy *proxy,
+                       GError **error);
 
-/* Returns a non-blocking socket or -1, and leaves in the itinerary only the address that answered.
+/* Returns a non-blocking socket or -1, and leaves in the plan only the address that answered.
  * A closed port is ERROR_CONFLICT. Gives up once CANCEL_FD, which may be -1, is readable. */
-int itinerary_dial(Itinerary *itinerary, const Proxy *proxy, int cancel_fd, GError **error);
+int dial_plan_connect(DialPlan *plan, const UpstreamProxy *proxy, int cancel_fd, GError **error);
 
-/* Once it is dialled: whether a connection to the bare address would have been allowed too. */
-bool itinerary_is_allowed_by_address(const Itinerary *itinerary, const Permit *permit);
+/* For a plan that has connected, says whether a connection to the bare address would have been
+ * allowed too. */
+bool dial_plan_is_allowed_by_address(const DialPlan *plan, const EffectivePolicy *effective);

@@ -15,11 +15,11 @@ static const struct {
                                       "daemon's setting allow-private opens"},
 };
 
-void permit_clear(Permit *permit)
+void effective_policy_clear(EffectivePolicy *effective)
 {
-    g_clear_pointer(&permit->policy, policy_unref);
-    g_clear_pointer(&permit->cap, policy_unref);
-    g_clear_pointer(&permit->internal, policy_unref);
+    g_clear_pointer(&effective->policy, policy_unref);
+    g_clear_pointer(&effective->cap, policy_unref);
+    g_clear_pointer(&effective->internal, policy_unref);
 }
 
 /* RESOLVED is NULL while the address is unknown. */
@@ -30,15 +30,16 @@ static const char *denying_rule(const Policy *policy, const Destination *named,
                ?: (resolved ? policy_denying_rule(policy, resolved) : NULL);
 }
 
-static bool is_closed(const Permit *permit, const Destination *named, const Destination *resolved)
+static bool is_closed_internal(const EffectivePolicy *effective, const Destination *named,
+                               const Destination *resolved)
 {
     return (address_is_internal(&resolved->address) || address_is_own(&resolved->address)) &&
-           !policy_allowing_rule(permit->internal, named) &&
-           !policy_allowing_rule(permit->internal, resolved);
+           !policy_allowing_rule(effective->internal, named) &&
+           !policy_allowing_rule(effective->internal, resolved);
 }
 
-static Verdict judge_port(const Permit *permit, const Destination *destination,
-                          const IpAddress *address)
+static Verdict decide_port(const EffectivePolicy *effective, const Destination *destination,
+                           const IpAddress *address)
 {
     Destination by_address = {.port = destination->port, .is_address = true};
     const Destination *resolved = destination->is_address ? destination : NULL;
@@ -48,41 +49,44 @@ static Verdict judge_port(const Permit *permit, const Destination *destination,
         resolved = &by_address;
     }
 
-    const char *denying = denying_rule(permit->policy, destination, resolved);
-    const char *allowing = policy_allowing_rule(permit->policy, destination);
+    const char *denying = denying_rule(effective->policy, destination, resolved);
+    const char *allowing = policy_allowing_rule(effective->policy, destination);
     if (denying)
         return (Verdict){VERDICT_DENIED_BY_RULE, denying};
     if (!allowing)
         return (Verdict){VERDICT_NOT_ALLOWED, NULL};
-    if (denying_rule(permit->cap, destination, resolved) ||
-        !policy_allowing_rule(permit->cap, destination))
+    if (denying_rule(effective->cap, destination, resolved) ||
+        !policy_allowing_rule(effective->cap, destination))
         return (Verdict){VERDICT_CAPPED, NULL};
-    if (resolved && is_closed(permit, destination, resolved))
+    if (resolved && is_closed_internal(effective, destination, resolved))
         return (Verdict){VERDICT_INTERNAL, NULL};
     return (Verdict){VERDICT_ALLOWED, allowing};
 }
 
-static void list_first_ports(const Permit *permit, const Destination *destination, GArray *ports)
+static void list_first_ports(const EffectivePolicy *effective, const Destination *destination,
+                             GArray *ports)
 {
-    policy_list_first_ports(permit->policy, destination, ports);
-    policy_list_first_ports(permit->cap, destination, ports);
-    policy_list_first_ports(permit->internal, destination, ports);
+    policy_list_first_ports(effective->policy, destination, ports);
+    policy_list_first_ports(effective->cap, destination, ports);
+    policy_list_first_ports(effective->internal, destination, ports);
 }
 
-/* The verdict on the first port that is allowed, or else on the first that a rule would allow. Any
- * run of allowed ports starts where some rule begins or ends, so those are enough to try. */
-static Verdict judge_host(const Permit *permit, Destination destination, const IpAddress *address)
+/* A name may be looked up if any of its ports is allowed. A run of allowed ports always starts at
+ * the edge of some rule, so only those ports are tried. If none is allowed, the verdict is that on
+ * the first port that the sandbox has a rule for. */
+static Verdict decide_host(const EffectivePolicy *effective, Destination destination,
+                           const IpAddress *address)
 {
     g_autoptr(GArray) ports = g_array_new(FALSE, FALSE, sizeof(unsigned));
     Verdict first = {VERDICT_NOT_ALLOWED, NULL};
 
-    list_first_ports(permit, &destination, ports);
+    list_first_ports(effective, &destination, ports);
     if (address)
-        list_first_ports(permit, &(Destination){.is_address = true, .address = *address}, ports);
+        list_first_ports(effective, &(Destination){.is_address = true, .address = *address}, ports);
     for (guint i = 0; i < MIN(ports->len, MAX_PORTS_TRIED); i++) {
         destination.port = g_array_index(ports, unsigned, i);
 
-        Verdict verdict = judge_port(permit, &destination, address);
+        Verdict verdict = decide_port(effective, &destination, address);
         if (verdict.kind == VERDICT_ALLOWED)
             return verdict;
         if (first.kind == VERDICT_NOT_ALLOWED)
@@ -91,10 +95,11 @@ static Verdict judge_host(const Permit *permit, Destination destination, const I
     return first;
 }
 
-Verdict permit_judge(const Permit *permit, const Destination *destination, const IpAddress *address)
+Verdict effective_policy_decide(const EffectivePolicy *effective, const Destination *destination,
+                                const IpAddress *address)
 {
-    return destination->port == SOME_PORT ? judge_host(permit, *destination, address)
-                                          : judge_port(permit, destination, address);
+    return destination->port == ANY_PORT ? decide_host(effective, *destination, address)
+                                         : decide_port(effective, destination, address);
 }
 
 bool verdict_check(Verdict verdict, const Destination *destination, GError **error)

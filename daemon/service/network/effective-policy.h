@@ -1,17 +1,17 @@
-/* All that decides on one sandbox's connections, as it stood at one moment. */
+/* The three policies that decide on one sandbox's connections, as they were at one moment. */
 #pragma once
 
 #include "daemon/service/network/policy.h"
 
 typedef struct {
-    Policy *policy;
-    Policy *cap;      /* the operator's, on the tenant */
+    Policy *policy;   /* the sandbox's own */
+    Policy *cap;      /* the operator's limit on the tenant */
     Policy *internal; /* the internal destinations that the operator has opened */
-} Permit;
+} EffectivePolicy;
 
-void permit_clear(Permit *permit);
+void effective_policy_clear(EffectivePolicy *effective);
 
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Permit, permit_clear)
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(EffectivePolicy, effective_policy_clear)
 
 typedef enum {
     VERDICT_NOT_ALLOWED,
@@ -23,16 +23,16 @@ typedef enum {
 
 typedef struct {
     VerdictKind kind;
-    const char *rule; /* the one that decided, if any did. It stays the permit's */
+    const char *rule; /* the one that decided, if any. The policy owns it */
 } Verdict;
 
 /* ADDRESS is one that the destination's name resolved to, or NULL before the look-up. */
-Verdict permit_judge(const Permit *permit, const Destination *destination,
-                     const IpAddress *address);
+Verdict effective_policy_decide(const EffectivePolicy *effective, const Destination *destination,
+                                const IpAddress *address);
 
 /* Fails with ERROR_DENIED unless the verdict allows DESTINATION. */
 bool verdict_check(Verdict verdict, const Destination *destination, GError **error);
 
-/* For a denial: its stable name, and its cause as part of a sentence. */
+/* A denial's code for events, and its cause as part of a sentence. */
 const char *verdict_code(Verdict verdict);
 const char *verdict_cause(Verdict verdict);

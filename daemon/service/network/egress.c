@@ -36,9 +36,9 @@ Egress *egress_open(Store *store, const EgressOptions *options, GError **error)
         .max_bandwidth = options->max_bandwidth,
         .caps =
             g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)policy_unref),
-        .shares = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
+        .tenant_connections = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
     };
-    if (egress->proxy.url && !proxy_check_url(egress->proxy.url, error)) {
+    if (egress->proxy.url && !upstream_proxy_check_url(egress->proxy.url, error)) {
         fail_within(error, "proxy");
         return NULL;
     }
@@ -107,15 +107,15 @@ bool egress_check_cap(Egress *egress, const char *tenant, const Policy *policy, 
     if (!policy)
         return true;
 
-    g_auto(Permit) permit = egress_permit(egress, tenant, policy);
-    const char *rule = policy_rule_beyond(policy, permit.cap);
+    g_auto(EffectivePolicy) effective = egress_effective_policy(egress, tenant, policy);
+    const char *rule = policy_rule_beyond(policy, effective.cap);
 
-    if (!loopback_check_rules(&permit, error))
+    if (!loopback_check_rules(&effective, error))
         return false;
     if (!rule)
         return true;
 
-    auto_json json_object *summary = policy_summarize(permit.cap);
+    auto_json json_object *summary = policy_summarize(effective.cap);
     const char *allowed = message_string(summary, "allow", "");
     return fail(error, ERROR_DENIED,
                 "'%s' is beyond the operator's cap: this tenant may allow %.500s", rule,
@@ -131,50 +131,50 @@ void egress_list_internet_grant(Egress *egress, const char *tenant, json_object 
     policy_list_within(cap, grant, rules);
 }
 
-Permit egress_permit(Egress *egress, const char *tenant, const Policy *policy)
+EffectivePolicy egress_effective_policy(Egress *egress, const char *tenant, const Policy *policy)
 {
-    return (Permit){policy_ref((Policy *)policy), egress_cap(egress, tenant),
-                    current(egress, &egress->internal)};
+    return (EffectivePolicy){policy_ref((Policy *)policy), egress_cap(egress, tenant),
+                             current(egress, &egress->internal)};
 }
 
-bool egress_enlist(Egress *egress, const char *tenant, GError **error)
+bool egress_add_connection(Egress *egress, const char *tenant, GError **error)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&egress->lock);
-    unsigned *share = g_hash_table_lookup(egress->shares, tenant ?: "");
+    unsigned *count = g_hash_table_lookup(egress->tenant_connections, tenant ?: "");
 
     if (egress->connections >= MAX_CONNECTIONS_OF_HOST)
-        return fail(error, ERROR_QUOTA, "the host has its %d connections open already",
+        return fail(error, ERROR_QUOTA, "the host has %d connections open, which is the limit",
                     MAX_CONNECTIONS_OF_HOST);
-    if (tenant && *tenant && share && *share >= MAX_CONNECTIONS_OF_TENANT)
-        return fail(error, ERROR_QUOTA, "the tenant has its %d connections open already",
+    if (tenant && *tenant && count && *count >= MAX_CONNECTIONS_OF_TENANT)
+        return fail(error, ERROR_QUOTA, "the tenant has %d connections open, which is the limit",
                     MAX_CONNECTIONS_OF_TENANT);
-    if (!share) {
-        share = g_new0(unsigned, 1);
-        g_hash_table_insert(egress->shares, g_strdup(tenant ?: ""), share);
+    if (!count) {
+        count = g_new0(unsigned, 1);
+        g_hash_table_insert(egress->tenant_connections, g_strdup(tenant ?: ""), count);
     }
-    ++*share;
+    ++*count;
     egress->connections++;
     return true;
 }
 
-void egress_dismiss(Egress *egress, const char *tenant)
+void egress_remove_connection(Egress *egress, const char *tenant)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&egress->lock);
-    unsigned *share = g_hash_table_lookup(egress->shares, tenant ?: "");
+    unsigned *count = g_hash_table_lookup(egress->tenant_connections, tenant ?: "");
 
-    if (--*share == 0)
-        g_hash_table_remove(egress->shares, tenant ?: "");
+    if (--*count == 0)
+        g_hash_table_remove(egress->tenant_connections, tenant ?: "");
     egress->connections--;
 }
 
 int egress_dial(Egress *egress, const char *tenant, const Policy *policy, const char *host,
                 unsigned port, int cancel_fd, GError **error)
 {
-    g_auto(Permit) permit = egress_permit(egress, tenant, policy);
-    Itinerary itinerary;
+    g_auto(EffectivePolicy) effective = egress_effective_policy(egress, tenant, policy);
+    DialPlan plan;
 
-    if (!destination_parse(host, port, &itinerary.destination, error) ||
-        !itinerary_plan(&itinerary, &permit, &egress->proxy, error))
+    if (!destination_parse(host, port, &plan.destination, error) ||
+        !dial_plan_resolve(&plan, &effective, &egress->proxy, error))
         return -1;
-    return itinerary_dial(&itinerary, &egress->proxy, cancel_fd, error);
+    return dial_plan_connect(&plan, &egress->proxy, cancel_fd, error);
 }

@@ -1,9 +1,9 @@
 /*
- * The way out of this host, for whatever is done on a tenant's behalf. Any thread may call.
+ * The host's rules for outbound connections that are made for tenants. Any thread may call.
  *
- * A connection needs the leave of three: its own policy, the operator's cap on its tenant, and for
- * an internal address the operator's list of those. A TENANT of NULL or "" is the operator, who has
- * no cap.
+ * A connection must be allowed by its own policy and by the operator's cap on its tenant. One to an
+ * internal address must also be in the setting allow-private. A TENANT of NULL or "" is the
+ * operator, who has no cap.
  */
 #pragma once
 
@@ -12,7 +12,7 @@
 
 typedef struct Egress Egress;
 
-/* The settings of these names. Rules stand between commas. */
+/* The daemon's settings of the same names. Rules are separated by commas. */
 typedef struct {
     const char *allow_private, *tenant_cap, *e2b_internet;
     const char *proxy;
@@ -22,7 +22,7 @@ typedef struct {
 
 Egress *egress_open(Store *store, const EgressOptions *options, GError **error);
 
-/* Takes on the three options that are rules, or none of them. */
+/* Applies the three options that are lists of rules. If one is invalid, nothing changes. */
 bool egress_reconfigure(Egress *egress, const EgressOptions *options, GError **error);
 
 /*
@@ -40,7 +40,7 @@ bool egress_check_cap(Egress *egress, const char *tenant, const Policy *policy, 
 /* Returns a reference. */
 Policy *egress_cap(Egress *egress, const char *tenant);
 
-/* With a CAP of NULL, the setting tenant-cap holds for the tenant again. */
+/* With a CAP of NULL, the setting tenant-cap applies to the tenant again. */
 bool egress_set_cap(Egress *egress, const char *tenant, Policy *cap, GError **error);
 
 /* Appends to the array RULES what the tenant gets when an E2B client asks for the internet. */

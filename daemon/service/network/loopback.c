@@ -19,24 +19,24 @@ static char *format_ports(const Pattern *pattern)
 }
 
 /* Whether the operator has opened the host's loopback at any of the pattern's ports. */
-static bool is_opened(const Permit *permit, const Pattern *pattern)
+static bool is_opened(const EffectivePolicy *effective, const Pattern *pattern)
 {
     g_autofree char *rule =
         g_strdup_printf(HOST_NAME ":%u-%u", pattern->first_port, pattern->last_port);
     g_autoptr(Policy) alone = policy_allowing(rule, NULL);
-    Permit trial = {alone, alone, permit->internal};
+    EffectivePolicy only_this = {alone, alone, effective->internal};
 
     for (size_t i = 0; i < LOOPBACK_ADDRESSES; i++) {
         IpAddress address = loopback_address(i);
-        Destination host = {.host = HOST_NAME, .port = SOME_PORT};
+        Destination host = {.host = HOST_NAME, .port = ANY_PORT};
 
-        if (permit_judge(&trial, &host, &address).kind == VERDICT_ALLOWED)
+        if (effective_policy_decide(&only_this, &host, &address).kind == VERDICT_ALLOWED)
             return true;
     }
     return false;
 }
 
-static bool check_pattern(const Pattern *pattern, const void *permit, GError **error)
+static bool check_pattern(const Pattern *pattern, const void *effective, GError **error)
 {
     g_autofree char *ports = format_ports(pattern);
 
@@ -46,7 +46,7 @@ static bool check_pattern(const Pattern *pattern, const void *permit, GError **e
                     "on the host, allow " HOST_NAME ":%s and connect to that name. The daemon "
                     "needs the setting allow-private = " HOST_NAME ":%s",
                     ports, ports);
-    if (g_str_equal(pattern->name, HOST_NAME) && !is_opened(permit, pattern))
+    if (g_str_equal(pattern->name, HOST_NAME) && !is_opened(effective, pattern))
         return fail(error, ERROR_DENIED,
                     "the host is closed to sandboxes until the daemon has the setting "
                     "allow-private = " HOST_NAME ":%s",
@@ -54,7 +54,7 @@ static bool check_pattern(const Pattern *pattern, const void *permit, GError **e
     return true;
 }
 
-bool loopback_check_rules(const Permit *permit, GError **error)
+bool loopback_check_rules(const EffectivePolicy *effective, GError **error)
 {
-    return policy_check_each(permit->policy, check_pattern, permit, error);
+    return policy_check_each(effective->policy, check_pattern, effective, error);
 }

@@ -14,5 +14,6 @@ enum {
 /* One of the addresses that HOST_NAME stands for. */
 IpAddress loopback_address(size_t index);
 
-/* Fails, saying what to do, for a rule that is meant for the host and could never reach it. */
-bool loopback_check_rules(const Permit *permit, GError **error);
+/* Fails for a rule that is meant for the host but could never reach it. The error says what to
+ * write instead. */
+bool loopback_check_rules(const EffectivePolicy *effective, GError **error);

@@ -89,7 +89,7 @@ static bool read_ports(const char *text, Pattern *pattern, GError **error)
                 MAX_PORT);
 }
 
-/* No top-level domain starts with a digit, so such a name is an address gone wrong. */
+/* No top-level domain starts with a digit, so such a name is a mistyped address. */
 static bool looks_numeric(const char *name)
 {
     const char *dot = strrchr(name, '.');
@@ -120,7 +120,7 @@ static bool read_host(const char *text, Pattern *pattern, GError **error)
                 "write a host as example.com, *.example.com, 203.0.113.7 or 203.0.113.0/24");
 }
 
-/* Cuts TEXT, and returns its host. *PORTS is NULL if it has none. */
+/* Splits TEXT in place, and returns its host. *PORTS is NULL if it has none. */
 static char *split(char *text, char **ports)
 {
     char *colon = strrchr(text, ':');

@@ -10,8 +10,8 @@
 enum {
     MAX_HOST_LENGTH = 253,
     MAX_PORT = 65535,
-    /* In place of a port: the question is whether the name may be looked up. */
-    SOME_PORT = 0,
+    /* Given in place of a port, to ask whether the name may be looked up. */
+    ANY_PORT = 0,
 };
 
 typedef struct {

@@ -25,10 +25,11 @@ typedef struct Policy Policy;
 Policy *policy_from_json(json_object *description, GError **error);
 json_object *policy_to_json(const Policy *policy);
 
-/* Allows RULES, which stand between commas or spaces. */
+/* A policy that allows RULES, which are separated by commas or spaces. */
 Policy *policy_allowing(const char *rules, GError **error);
 
-/* To and from what a row holds, which is NULL for no network. What cannot be read allows nothing.
+/* Convert to and from the text in a row, which is NULL for no network. A text that cannot be parsed
+ * allows nothing.
  */
 char *policy_to_text(const Policy *policy);
 Policy *policy_from_text(const char *text);
@@ -53,18 +54,19 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Policy, policy_unref)
 int64_t policy_max_connections(const Policy *policy);
 int64_t policy_bytes_per_second(const Policy *policy);
 
-/* The first rule of that kind to match, as it was written, or NULL. It stays the policy's. */
+/* The first rule of that kind to match, as it was written, or NULL. The policy owns it. */
 const char *policy_allowing_rule(const Policy *policy, const Destination *destination);
 const char *policy_denying_rule(const Policy *policy, const Destination *destination);
 
-/* Appends to PORTS, an array of unsigned, each at which the host may begin to be allowed. */
+/* Appends to PORTS, an array of unsigned, each port at which a run of the host's allowed ports
+ * could start. */
 void policy_list_first_ports(const Policy *policy, const Destination *destination, GArray *ports);
 
 /* The first rule of POLICY that allows more than CAP does, or NULL. */
 const char *policy_rule_beyond(const Policy *policy, const Policy *cap);
 
-/* Appends to the array RULES each allowing rule of POLICY that CAP covers, but for those
- * of loopback, which are of no use to a sandbox. */
+/* Appends to the array RULES each allowing rule of POLICY that CAP covers. It leaves out rules for
+ * loopback, which a sandbox cannot use. */
 void policy_list_within(const Policy *policy, const Policy *cap, json_object *rules);
 
 /* Fails, naming the rule, as soon as CHECK fails for a pattern that POLICY allows. */

@@ -6,19 +6,19 @@
 
 struct Egress {
     Store *store;
-    Proxy proxy;
+    UpstreamProxy proxy;
     Policy *internal, *default_cap, *no_cap, *internet_grant;
     int64_t max_bandwidth;
 
-    GMutex changing;      /* held by who changes a cap, across the store's write */
-    GMutex lock;          /* for the policies above, too */
+    GMutex changing;      /* held while a cap is changed, including the write to the store */
+    GMutex lock;          /* guards the policies above, and all below */
     GHashTable *caps;     /* a Policy for each tenant that has its own */
     unsigned connections; /* of all sandboxes */
-    GHashTable *shares;   /* how many of those each tenant has, if any */
+    GHashTable *tenant_connections; /* how many of those each tenant has, if any */
 };
 
-Permit egress_permit(Egress *egress, const char *tenant, const Policy *policy);
+EffectivePolicy egress_effective_policy(Egress *egress, const char *tenant, const Policy *policy);
 
-/* Counts a connection. Fails with ERROR_QUOTA if the host or the tenant has all that it may. */
-bool egress_enlist(Egress *egress, const char *tenant, GError **error);
-void egress_dismiss(Egress *egress, const char *tenant);
+/* Counts a connection. Fails with ERROR_QUOTA if the host or the tenant is at its limit. */
+bool egress_add_connection(Egress *egress, const char *tenant, GError **error);
+void egress_remove_connection(Egress *egress, const char *tenant);

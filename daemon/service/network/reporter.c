@@ -4,19 +4,20 @@
 
 static const TokenRate event_rate = {.per_second = 10, .capacity = 2000};
 
-/* Once events are being omitted, they go on in runs of this length, not singly between counts. */
+/* After events have been omitted, reporting resumes only when there is room for this many.
+ * Otherwise each event would alternate with a count. */
 enum {
     SHORTEST_RUN = 100
 };
 
-static void flush(Reporter *reporter, Allowance *allowance)
+static void flush(Reporter *reporter, EventBudget *budget)
 {
-    const char *kind = allowance == &reporter->denials ? "denials" : "connection_events";
+    const char *kind = budget == &reporter->denials ? "denials" : "connection_events";
 
-    if (allowance->omitted > 0)
+    if (budget->omitted > 0)
         reporter->emit(reporter->context, "network.omitted",
-                       event_with(NULL, kind, allowance->omitted));
-    allowance->omitted = 0;
+                       event_with(NULL, kind, budget->omitted));
+    budget->omitted = 0;
 }
 
 void reporter_flush(Reporter *reporter)
@@ -27,16 +28,15 @@ void reporter_flush(Reporter *reporter)
     flush(reporter, &reporter->connections);
 }
 
-static void report(Reporter *reporter, Allowance *allowance, const char *type, json_object *details)
+static void report(Reporter *reporter, EventBudget *budget, const char *type, json_object *details)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&reporter->lock);
 
-    if (token_bucket_take(&allowance->bucket, event_rate, allowance->omitted ? SHORTEST_RUN : 1,
-                          1)) {
-        flush(reporter, allowance);
+    if (token_bucket_take(&budget->bucket, event_rate, budget->omitted ? SHORTEST_RUN : 1, 1)) {
+        flush(reporter, budget);
         reporter->emit(reporter->context, type, details);
     } else {
-        allowance->omitted++;
+        budget->omitted++;
         json_object_put(details);
     }
 }
@@ -45,7 +45,7 @@ static json_object *describe(const Destination *destination, const char *rule)
 {
     json_object *details = event_details("host", destination->host, NULL);
 
-    if (destination->port != SOME_PORT)
+    if (destination->port != ANY_PORT)
         message_set_int(details, "port", destination->port);
     message_set_string(details, "rule", rule);
     return details;
@@ -66,27 +66,27 @@ void report_denied(Reporter *reporter, const Destination *destination, Denial de
     report(reporter, &reporter->denials, "network.denied", details);
 }
 
-void report_failed(Reporter *reporter, const Itinerary *itinerary, const GError *error)
+void report_failed(Reporter *reporter, const DialPlan *plan, const GError *error)
 {
-    json_object *details = describe(&itinerary->destination, itinerary->verdict.rule);
+    json_object *details = describe(&plan->destination, plan->verdict.rule);
 
     message_set_string(details, "error", error->message);
     report(reporter, &reporter->connections, "network.failed", details);
 }
 
-void report_connected(Reporter *reporter, const Itinerary *itinerary)
+void report_connected(Reporter *reporter, const DialPlan *plan)
 {
-    json_object *details = describe(&itinerary->destination, itinerary->verdict.rule);
-    g_autofree char *address = itinerary->count ? address_format(itinerary->addresses) : NULL;
+    json_object *details = describe(&plan->destination, plan->verdict.rule);
+    g_autofree char *address = plan->count ? address_format(plan->addresses) : NULL;
 
     message_set_string(details, "address", address);
     report(reporter, &reporter->connections, "network.connected", details);
 }
 
-void report_closed(Reporter *reporter, const Itinerary *itinerary, int64_t sent, int64_t received,
+void report_closed(Reporter *reporter, const DialPlan *plan, int64_t sent, int64_t received,
                    const char *end)
 {
-    json_object *details = describe(&itinerary->destination, itinerary->verdict.rule);
+    json_object *details = describe(&plan->destination, plan->verdict.rule);
 
     message_set_int(details, "bytes_sent", sent);
     message_set_int(details, "bytes_received", received);

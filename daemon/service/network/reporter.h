@@ -8,20 +8,21 @@
 #include "daemon/service/network/dial-plan.h"
 
 /* Takes DETAILS. */
-typedef void (*Emit)(void *context, const char *type, json_object *details);
+typedef void (*EmitEvent)(void *context, const char *type, json_object *details);
 
 typedef struct {
     TokenBucket bucket;
     int64_t omitted;
-} Allowance;
+} EventBudget;
 
-/* Start from the first two members. */
+/* Set the first two members, and zero the rest. */
 typedef struct {
-    Emit emit;
+    EmitEvent emit;
     void *context;
 
     GMutex lock;
-    Allowance denials, connections; /* apart, so that noise of one kind hides none of the other */
+    EventBudget denials,
+        connections; /* separate, so that a flood of one kind hides none of the other */
 } Reporter;
 
 /* HINT replaces the advice to allow the destination, where that would not help. */
@@ -32,12 +33,12 @@ typedef struct {
 Denial denial_of(Verdict verdict);
 
 void report_denied(Reporter *reporter, const Destination *destination, Denial denial);
-void report_failed(Reporter *reporter, const Itinerary *itinerary, const GError *error);
-void report_connected(Reporter *reporter, const Itinerary *itinerary);
+void report_failed(Reporter *reporter, const DialPlan *plan, const GError *error);
+void report_connected(Reporter *reporter, const DialPlan *plan);
 
 /* END says how: "finished", "reset" or "cut". */
-void report_closed(Reporter *reporter, const Itinerary *itinerary, int64_t sent, int64_t received,
+void report_closed(Reporter *reporter, const DialPlan *plan, int64_t sent, int64_t received,
                    const char *end);
 
-/* Tells of what was omitted since the last event. */
+/* Emits the counts of the events that have been omitted since the last one. */
 void reporter_flush(Reporter *reporter);

@@ -1,4 +1,4 @@
-/* What uplink.c and connection.c share. */
+/* What sandbox-egress.c and connection.c share. */
 #pragma once
 
 #include "daemon/service/network/sandbox-egress.h"
@@ -16,39 +16,39 @@ struct SandboxEgress {
 };
 
 typedef struct {
-    SandboxEgress *uplink;
+    SandboxEgress *sandbox;
     Outbound *outbound;
 
-    /* Neither changes while the uplink lists the connection as made. */
-    Itinerary itinerary;
+    /* Neither changes once the connection is established. */
+    DialPlan plan;
     bool checks_name;
 
-    /* Under the uplink's lock. */
-    bool is_made, is_cut;
+    /* Guarded by the sandbox's lock. */
+    bool is_established, is_cut;
 
-    ProxyConnection *passage;
+    ProxyConnection *proxied;
     int64_t bytes[2]; /* by Direction, which has a thread each */
 } Connection;
 
-/* uplink.c */
+/* sandbox-egress.c */
 
-Permit uplink_permit(SandboxEgress *uplink);
+EffectivePolicy sandbox_egress_policy(SandboxEgress *sandbox);
 
 /* Fails with ERROR_QUOTA at a limit on connections. */
-bool uplink_enlist(Connection *connection, GError **error);
-void uplink_dismiss(Connection *connection);
+bool connection_register(Connection *connection, GError **error);
+void connection_unregister(Connection *connection);
 
-/* Marks it as made, unless the policy that is in force by now forbids that. */
-bool uplink_confirm(Connection *connection, GError **error);
+/* Marks it as established, unless the policy has changed meanwhile to forbid it. */
+bool connection_confirm(Connection *connection, GError **error);
 
 /* Waits until the limit on bandwidth lets some of LENGTH bytes pass. Returns how many, or 0 if the
- * connection is off. */
-size_t uplink_await_bandwidth(Connection *connection, Direction direction, size_t length);
+ * connection has been cancelled. */
+size_t connection_await_bandwidth(Connection *connection, Direction direction, size_t length);
 
 /* connection.c */
 
 /* Answers a request to connect, and returns once the connection is over. */
-void connection_serve(SandboxEgress *uplink, Outbound *outbound, const Destination *destination);
+void connection_serve(SandboxEgress *sandbox, Outbound *outbound, const Destination *destination);
 
 /* Answers a request to look up a name. */
-void lookup_serve(SandboxEgress *uplink, Outbound *outbound, const Destination *destination);
+void lookup_serve(SandboxEgress *sandbox, Outbound *outbound, const Destination *destination);

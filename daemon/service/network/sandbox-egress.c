@@ -2,7 +2,7 @@
 #include "daemon/service/network/sandbox-egress-private.h"
 
 enum {
-    /* A limited sandbox's bytes pass in this many parts a second. */
+    /* How often a sandbox that is over its bandwidth limit tries again. */
     TICKS_PER_SECOND = 20,
 };
 
@@ -11,9 +11,9 @@ static const TokenRate request_rate = {.per_second = 500, .capacity = 2000};
 SandboxEgress *sandbox_egress_new(Egress *egress, ProxySupervisor *supervisor,
                                   const SandboxEgressOwner *owner, Policy *policy)
 {
-    SandboxEgress *uplink = g_new(SandboxEgress, 1);
+    SandboxEgress *sandbox = g_new(SandboxEgress, 1);
 
-    *uplink = (SandboxEgress){
+    *sandbox = (SandboxEgress){
         .egress = egress,
         .supervisor = supervisor,
         .owner = *owner,
@@ -21,36 +21,37 @@ SandboxEgress *sandbox_egress_new(Egress *egress, ProxySupervisor *supervisor,
         .policy = policy,
         .connections = g_ptr_array_new(),
     };
-    return uplink;
+    return sandbox;
 }
 
-void sandbox_egress_free(SandboxEgress *uplink)
+void sandbox_egress_free(SandboxEgress *sandbox)
 {
-    policy_unref(uplink->policy);
-    g_ptr_array_unref(uplink->connections);
-    g_free(uplink);
+    policy_unref(sandbox->policy);
+    g_ptr_array_unref(sandbox->connections);
+    g_free(sandbox);
 }
 
-static Permit permit_in_force(const SandboxEgress *uplink)
+static EffectivePolicy current_policy(const SandboxEgress *sandbox)
 {
-    return egress_permit(uplink->egress, uplink->owner.tenant, uplink->policy);
+    return egress_effective_policy(sandbox->egress, sandbox->owner.tenant, sandbox->policy);
 }
 
-Permit uplink_permit(SandboxEgress *uplink)
+EffectivePolicy sandbox_egress_policy(SandboxEgress *sandbox)
 {
-    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&uplink->lock);
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&sandbox->lock);
 
-    return permit_in_force(uplink);
+    return current_policy(sandbox);
 }
 
 /* A connection whose server name went unchecked could be to any name at its address. */
-static bool is_still_allowed(const Permit *permit, const Connection *connection)
+static bool is_still_allowed(const EffectivePolicy *effective, const Connection *connection)
 {
-    const Itinerary *itinerary = &connection->itinerary;
-    const IpAddress *address = itinerary->count ? itinerary->addresses : NULL;
+    const DialPlan *plan = &connection->plan;
+    const IpAddress *address = plan->count ? plan->addresses : NULL;
 
-    return permit_judge(permit, &itinerary->destination, address).kind == VERDICT_ALLOWED &&
-           (connection->checks_name || itinerary_is_allowed_by_address(itinerary, permit));
+    return effective_policy_decide(effective, &plan->destination, address).kind ==
+               VERDICT_ALLOWED &&
+           (connection->checks_name || dial_plan_is_allowed_by_address(plan, effective));
 }
 
 static void cut(Connection *connection)
@@ -59,31 +60,31 @@ static void cut(Connection *connection)
     outbound_cancel(connection->outbound);
 }
 
-void sandbox_egress_apply_policy(SandboxEgress *uplink, Policy *policy)
+void sandbox_egress_apply_policy(SandboxEgress *sandbox, Policy *policy)
 {
-    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&uplink->lock);
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&sandbox->lock);
 
     if (policy) {
-        policy_unref(uplink->policy);
-        uplink->policy = policy;
+        policy_unref(sandbox->policy);
+        sandbox->policy = policy;
     }
 
-    g_auto(Permit) permit = permit_in_force(uplink);
-    for (guint i = 0; i < uplink->connections->len; i++) {
-        Connection *connection = uplink->connections->pdata[i];
+    g_auto(EffectivePolicy) effective = current_policy(sandbox);
+    for (guint i = 0; i < sandbox->connections->len; i++) {
+        Connection *connection = sandbox->connections->pdata[i];
 
-        if (connection->is_made && !is_still_allowed(&permit, connection))
+        if (connection->is_established && !is_still_allowed(&effective, connection))
             cut(connection);
     }
 }
 
-void sandbox_egress_close_all(SandboxEgress *uplink)
+void sandbox_egress_close_all(SandboxEgress *sandbox)
 {
-    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&uplink->lock);
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&sandbox->lock);
 
-    for (guint i = 0; i < uplink->connections->len; i++)
-        cut(uplink->connections->pdata[i]);
-    reporter_flush(&uplink->reporter);
+    for (guint i = 0; i < sandbox->connections->len; i++)
+        cut(sandbox->connections->pdata[i]);
+    reporter_flush(&sandbox->reporter);
 }
 
 /* The least of the limits that are set, or 0. */
@@ -92,39 +93,40 @@ static int64_t tightest(int64_t first, int64_t second)
     return first && second ? MIN(first, second) : MAX(first, second);
 }
 
-bool uplink_enlist(Connection *connection, GError **error)
+bool connection_register(Connection *connection, GError **error)
 {
-    SandboxEgress *uplink = connection->uplink;
-    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&uplink->lock);
-    g_autoptr(Policy) cap = egress_cap(uplink->egress, uplink->owner.tenant);
-    int64_t most = tightest(policy_max_connections(uplink->policy), policy_max_connections(cap))
+    SandboxEgress *sandbox = connection->sandbox;
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&sandbox->lock);
+    g_autoptr(Policy) cap = egress_cap(sandbox->egress, sandbox->owner.tenant);
+    int64_t most = tightest(policy_max_connections(sandbox->policy), policy_max_connections(cap))
                        ?: POLICY_MAX_CONNECTIONS;
 
-    if (uplink->connections->len >= most)
-        return fail(error, ERROR_QUOTA, "the sandbox has its %u connections open already",
-                    uplink->connections->len);
-    if (!egress_enlist(uplink->egress, uplink->owner.tenant, error))
+    if (sandbox->connections->len >= most)
+        return fail(error, ERROR_QUOTA, "the sandbox has %u connections open, which is the limit",
+                    sandbox->connections->len);
+    if (!egress_add_connection(sandbox->egress, sandbox->owner.tenant, error))
         return false;
-    g_ptr_array_add(uplink->connections, connection);
+    g_ptr_array_add(sandbox->connections, connection);
     return true;
 }
 
-void uplink_dismiss(Connection *connection)
+void connection_unregister(Connection *connection)
 {
-    SandboxEgress *uplink = connection->uplink;
-    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&uplink->lock);
+    SandboxEgress *sandbox = connection->sandbox;
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&sandbox->lock);
 
-    if (g_ptr_array_remove_fast(uplink->connections, connection))
-        egress_dismiss(uplink->egress, uplink->owner.tenant);
+    if (g_ptr_array_remove_fast(sandbox->connections, connection))
+        egress_remove_connection(sandbox->egress, sandbox->owner.tenant);
 }
 
-bool uplink_confirm(Connection *connection, GError **error)
+bool connection_confirm(Connection *connection, GError **error)
 {
-    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&connection->uplink->lock);
-    g_auto(Permit) permit = permit_in_force(connection->uplink);
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&connection->sandbox->lock);
+    g_auto(EffectivePolicy) effective = current_policy(connection->sandbox);
 
-    connection->is_made = is_still_allowed(&permit, connection);
-    return connection->is_made || fail(error, ERROR_CANCELLED, "the rules changed meanwhile");
+    connection->is_established = is_still_allowed(&effective, connection);
+    return connection->is_established ||
+           fail(error, ERROR_CANCELLED, "the rules changed meanwhile");
 }
 
 static void await_tick(void)
@@ -132,24 +134,24 @@ static void await_tick(void)
     g_usleep(G_USEC_PER_SEC / TICKS_PER_SECOND);
 }
 
-static int64_t take_bytes(SandboxEgress *uplink, Direction direction, int64_t wanted)
+static int64_t take_bytes(SandboxEgress *sandbox, Direction direction, int64_t wanted)
 {
-    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&uplink->lock);
-    g_autoptr(Policy) cap = egress_cap(uplink->egress, uplink->owner.tenant);
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&sandbox->lock);
+    g_autoptr(Policy) cap = egress_cap(sandbox->egress, sandbox->owner.tenant);
     int64_t limit =
-        tightest(tightest(policy_bytes_per_second(uplink->policy), policy_bytes_per_second(cap)),
-                 uplink->egress->max_bandwidth);
+        tightest(tightest(policy_bytes_per_second(sandbox->policy), policy_bytes_per_second(cap)),
+                 sandbox->egress->max_bandwidth);
 
     if (!limit)
         return wanted;
-    return token_bucket_take(&uplink->bytes[direction], (TokenRate){limit, limit},
+    return token_bucket_take(&sandbox->bytes[direction], (TokenRate){limit, limit},
                              MIN(wanted, limit / TICKS_PER_SECOND), wanted);
 }
 
-size_t uplink_await_bandwidth(Connection *connection, Direction direction, size_t length)
+size_t connection_await_bandwidth(Connection *connection, Direction direction, size_t length)
 {
     for (; !outbound_is_cancelled(connection->outbound); await_tick()) {
-        int64_t granted = take_bytes(connection->uplink, direction, length);
+        int64_t granted = take_bytes(connection->sandbox, direction, length);
 
         if (granted > 0)
             return granted;
@@ -157,27 +159,27 @@ size_t uplink_await_bandwidth(Connection *connection, Direction direction, size_
     return 0;
 }
 
-static bool take_request(SandboxEgress *uplink)
+static bool take_request(SandboxEgress *sandbox)
 {
-    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&uplink->lock);
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&sandbox->lock);
 
-    return token_bucket_take(&uplink->requests, request_rate, 1, 1);
+    return token_bucket_take(&sandbox->requests, request_rate, 1, 1);
 }
 
-void sandbox_egress_serve(SandboxEgress *uplink, Stream *stream)
+void sandbox_egress_serve(SandboxEgress *sandbox, Stream *stream)
 {
     g_auto(Outbound) outbound = {0};
     g_autoptr(GError) error = NULL;
     Destination destination;
 
     /* The link holds only so many streams, so a guest that asks too fast is made to wait. */
-    while (!take_request(uplink))
+    while (!take_request(sandbox))
         await_tick();
     if (!outbound_read(&outbound, stream, &error) ||
         !destination_parse(outbound.host, outbound.port, &destination, &error))
         outbound_answer(&outbound, error);
     else if (outbound.connects)
-        connection_serve(uplink, &outbound, &destination);
+        connection_serve(sandbox, &outbound, &destination);
     else
-        lookup_serve(uplink, &outbound, &destination);
+        lookup_serve(sandbox, &outbound, &destination);
 }

@@ -1,4 +1,5 @@
-/* One sandbox's way out: its policy, its limits and its open connections. Any thread may call. */
+/* One sandbox's outbound network: its policy, its limits and its open connections. Any thread may
+ * call. */
 #pragma once
 
 #include "daemon/guest/outbound.h"
@@ -8,10 +9,10 @@
 
 typedef struct SandboxEgress SandboxEgress;
 
-/* What an uplink needs of its sandbox, all of which must outlast it. */
+/* What it needs from its sandbox. All of this must outlive it. */
 typedef struct {
     const char *tenant;
-    Emit emit;
+    EmitEvent emit;
     void (*count_sent)(void *context, int64_t bytes);
     /* Fills in INTERCEPTOR, which is zeroed, if requests to DESTINATION are to get headers. */
     bool (*intercept)(void *context, const Destination *destination, Interceptor *interceptor,
@@ -22,14 +23,14 @@ typedef struct {
 /* Takes POLICY. */
 SandboxEgress *sandbox_egress_new(Egress *egress, ProxySupervisor *supervisor,
                                   const SandboxEgressOwner *owner, Policy *policy);
-void sandbox_egress_free(SandboxEgress *uplink);
+void sandbox_egress_free(SandboxEgress *sandbox);
 
 /* Takes POLICY, unless it is NULL. Either way, it then cuts the connections that the policy or the
  * tenant's cap no longer allows. */
-void sandbox_egress_apply_policy(SandboxEgress *uplink, Policy *policy);
+void sandbox_egress_apply_policy(SandboxEgress *sandbox, Policy *policy);
 
-/* For a guest that is gone: cuts every connection. */
-void sandbox_egress_close_all(SandboxEgress *uplink);
+/* Cuts every connection. Call it when the guest is gone. */
+void sandbox_egress_close_all(SandboxEgress *sandbox);
 
 /* Takes STREAM, which the guest has opened, and returns once its request is over. */
-void sandbox_egress_serve(SandboxEgress *uplink, Stream *stream);
+void sandbox_egress_serve(SandboxEgress *sandbox, Stream *stream);

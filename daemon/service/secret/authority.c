@@ -16,23 +16,23 @@ enum {
 typedef struct {
     gnutls_x509_crt_t certificate;
     gnutls_x509_privkey_t key;
-} Pair;
+} KeyPair;
 
 struct Authority {
     char *path;
     Vault *vault;
     GMutex lock;
-    Pair own;
+    KeyPair own;
     char *certificate; /* once `own` is loaded */
 };
 
-static void pair_clear(Pair *pair)
+static void pair_clear(KeyPair *pair)
 {
     g_clear_pointer(&pair->certificate, gnutls_x509_crt_deinit);
     g_clear_pointer(&pair->key, gnutls_x509_privkey_deinit);
 }
 
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Pair, pair_clear)
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(KeyPair, pair_clear)
 
 Authority *authority_new(const char *path, Vault *vault)
 {
@@ -46,7 +46,7 @@ static bool check(int status, GError **error)
            fail(error, ERROR_FAILED, "cannot make a certificate: %s", gnutls_strerror(status));
 }
 
-static int pair_init(Pair *pair)
+static int pair_init(KeyPair *pair)
 {
     return gnutls_x509_crt_init(&pair->certificate) ?: gnutls_x509_privkey_init(&pair->key);
 }
@@ -60,7 +60,7 @@ static int set_serial(gnutls_x509_crt_t certificate)
 }
 
 /* Strict verifiers, such as Python's, want the ids of both keys. */
-static int sign(const Pair *pair, const Pair *issuer)
+static int sign(const KeyPair *pair, const KeyPair *issuer)
 {
     unsigned char own[KEY_ID_BYTES], other[KEY_ID_BYTES];
     size_t size = KEY_ID_BYTES;
@@ -74,7 +74,7 @@ static int sign(const Pair *pair, const Pair *issuer)
 }
 
 /* An EXPIRY of -1 is never. */
-static int draft(Pair *pair, const char *name, bool is_authority, time_t expiry)
+static int fill_certificate(KeyPair *pair, const char *name, bool is_authority, time_t expiry)
 {
     unsigned curve = GNUTLS_CURVE_TO_BITS(GNUTLS_ECC_CURVE_SECP256R1);
     unsigned usage = is_authority ? GNUTLS_KEY_KEY_CERT_SIGN : GNUTLS_KEY_DIGITAL_SIGNATURE;
@@ -92,7 +92,7 @@ static int draft(Pair *pair, const char *name, bool is_authority, time_t expiry)
         ?: gnutls_x509_crt_set_key_usage(pair->certificate, usage);
 }
 
-static int name_server(gnutls_x509_crt_t certificate, const char *host)
+static int set_server_name(gnutls_x509_crt_t certificate, const char *host)
 {
     struct in6_addr address;
     size_t size = inet_pton(AF_INET, host, &address) == 1    ? sizeof(struct in_addr)
@@ -105,7 +105,7 @@ static int name_server(gnutls_x509_crt_t certificate, const char *host)
                ?: gnutls_x509_crt_set_key_purpose_oid(certificate, GNUTLS_KP_TLS_WWW_SERVER, 0);
 }
 
-static int export(const Pair *pair, char **certificate, char **key)
+static int export(const KeyPair *pair, char **certificate, char **key)
 {
     gnutls_datum_t texts[2] = {0};
     int status = gnutls_x509_crt_export2(pair->certificate, GNUTLS_X509_FMT_PEM, &texts[0])
@@ -121,13 +121,13 @@ static int export(const Pair *pair, char **certificate, char **key)
 }
 
 /* Each authority has a name of its own, as a snapshot may carry another host's. */
-static bool found(const Authority *authority, GError **error)
+static bool create(const Authority *authority, GError **error)
 {
-    g_auto(Pair) pair = {0};
+    g_auto(KeyPair) pair = {0};
     g_autofree char *name = g_strdup_printf("hutch sandbox authority %08x", g_random_int());
     g_autofree char *certificate = NULL, *key = NULL;
 
-    if (!check(draft(&pair, name, true, -1) ?: sign(&pair, &pair) ?: export(&pair, &certificate, &key), error))
+    if (!check(fill_certificate(&pair, name, true, -1) ?: sign(&pair, &pair) ?: export(&pair, &certificate, &key), error))
         return false;
 
     g_autofree char *both = g_strconcat(certificate, key, NULL);
@@ -140,11 +140,11 @@ static bool found(const Authority *authority, GError **error)
 static bool load(Authority *authority, GError **error)
 {
     g_autofree char *sealed = NULL, *both = NULL, *key = NULL;
-    Pair *own = &authority->own;
+    KeyPair *own = &authority->own;
 
     if (authority->certificate)
         return true;
-    if ((!g_file_test(authority->path, G_FILE_TEST_EXISTS) && !found(authority, error)) ||
+    if ((!g_file_test(authority->path, G_FILE_TEST_EXISTS) && !create(authority, error)) ||
         !g_file_get_contents(authority->path, &sealed, NULL, error) ||
         !(both = vault_unseal(authority->vault, PURPOSE, sealed, error)))
         return fail_within(error, "cannot load %s", authority->path);
@@ -169,11 +169,11 @@ bool authority_issue(Authority *authority, const char *host, char **certificate,
                      GError **error)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&authority->lock);
-    g_auto(Pair) pair = {0};
+    g_auto(KeyPair) pair = {0};
 
     return load(authority, error) &&
-           check(draft(&pair, "hutch-egress", false, time(NULL) + ISSUED_DAYS * DAY_SECONDS)
-                     ?: name_server(pair.certificate, host)
+           check(fill_certificate(&pair, "hutch-egress", false, time(NULL) + ISSUED_DAYS * DAY_SECONDS)
+                     ?: set_server_name(pair.certificate, host)
                      ?: sign(&pair, &authority->own)
                      ?: export(&pair, certificate, key),
                  error);

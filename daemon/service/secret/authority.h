@@ -1,6 +1,6 @@
 /*
- * The certificate authority that sandboxes with secrets trust, and nobody else. Its key never
- * leaves hutchd. Any thread may call.
+ * The certificate authority for intercepting TLS. Only sandboxes that have secrets trust it. Its
+ * key never leaves hutchd. Any thread may call.
  */
 #pragma once
 
@@ -11,7 +11,7 @@ typedef struct Authority Authority;
 /* It is kept in the file PATH, which is made when it is first needed. */
 Authority *authority_new(const char *path, Vault *vault);
 
-/* As PEM, which stays the authority's. */
+/* In PEM format. The authority owns the text. */
 const char *authority_certificate(Authority *authority, GError **error);
 
 /* Makes a key, and a certificate for the server HOST. The caller frees both, which are PEM. */

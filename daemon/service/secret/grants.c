@@ -39,76 +39,76 @@ SecretGrants *grants_from_text(Secrets *secrets, const char *tenant, const char 
         return NULL;
     }
 
-    SecretGrants keyring = {secrets, g_strdup(tenant), names_in(text) ?: json_object_new_array(),
-                            parse(rules) ?: json_object_new_object()};
-    return g_memdup2(&keyring, sizeof keyring);
+    SecretGrants grants = {secrets, g_strdup(tenant), names_in(text) ?: json_object_new_array(),
+                           parse(rules) ?: json_object_new_object()};
+    return g_memdup2(&grants, sizeof grants);
 }
 
-void grants_free(SecretGrants *keyring)
+void grants_free(SecretGrants *grants)
 {
-    g_free(keyring->tenant);
-    json_object_put(keyring->names);
-    json_object_put(keyring->rules);
-    g_free(keyring);
+    g_free(grants->tenant);
+    json_object_put(grants->names);
+    json_object_put(grants->rules);
+    g_free(grants);
 }
 
-bool grants_to_text(const SecretGrants *keyring, char **text, GError **error)
+bool grants_to_text(const SecretGrants *grants, char **text, GError **error)
 {
     auto_json json_object *stored = json_object_new_object();
     g_autofree char *sealed = NULL;
 
-    if (json_object_object_length(keyring->rules) &&
-        !(sealed = vault_seal(secrets_vault(keyring->secrets), RULES_PURPOSE,
-                              message_text(keyring->rules, NULL), error)))
+    if (json_object_object_length(grants->rules) &&
+        !(sealed = vault_seal(secrets_vault(grants->secrets), RULES_PURPOSE,
+                              message_text(grants->rules, NULL), error)))
         return false;
-    if (json_object_array_length(keyring->names))
-        json_object_object_add(stored, "names", json_object_get(keyring->names));
+    if (json_object_array_length(grants->names))
+        json_object_object_add(stored, "names", json_object_get(grants->names));
     message_set_string(stored, "rules", sealed);
     *text = json_object_object_length(stored) ? g_strdup(message_text(stored, NULL)) : NULL;
     return true;
 }
 
-SecretRow *grants_add_secret(SecretGrants *keyring, const char *name, GError **error)
+SecretRow *grants_add_secret(SecretGrants *grants, const char *name, GError **error)
 {
-    size_t count = json_object_array_length(keyring->names), place = 0;
+    size_t count = json_object_array_length(grants->names), place = 0;
 
-    while (place < count && !g_str_equal(name_at(keyring, place), name))
+    while (place < count && !g_str_equal(name_at(grants, place), name))
         place++;
     if (place == GRANTS_MAX_SECRETS) {
         fail(error, ERROR_TOO_LARGE, "a sandbox has %d secrets at most", GRANTS_MAX_SECRETS);
         return NULL;
     }
 
-    SecretRow *row = secrets_find(keyring->secrets, keyring->tenant, name, error);
+    SecretRow *row = secrets_find(grants->secrets, grants->tenant, name, error);
     if (row)
-        json_object_array_put_idx(keyring->names, place, json_object_new_string(name));
+        json_object_array_put_idx(grants->names, place, json_object_new_string(name));
     return row;
 }
 
-static bool check_reference(const SecretGrants *keyring, const SecretHost *recipient,
+static bool check_reference(const SecretGrants *grants, const SecretHost *secret_host,
                             const char *header, const char *name, GError **error)
 {
-    g_autoptr(SecretRow) row = secrets_find(keyring->secrets, keyring->tenant, name, error);
+    g_autoptr(SecretRow) row = secrets_find(grants->secrets, grants->tenant, name, error);
 
     if (!row)
         return false;
 
-    auto_json json_object *terms = secret_policy_of(row);
-    g_autofree char *own_header = terms_header_name(terms);
+    auto_json json_object *policy = secret_policy_of(row);
+    g_autofree char *own_header = secret_policy_header_name(policy);
     SecretHost own;
-    return (terms_recipient(terms, &own) && own.tls == recipient->tls &&
-            pattern_covers(&own.pattern, &recipient->pattern) &&
+    return (secret_policy_host(policy, &own) && own.tls == secret_host->tls &&
+            pattern_covers(&own.pattern, &secret_host->pattern) &&
             g_ascii_strcasecmp(own_header, header) == 0) ||
            fail(error, ERROR_INVALID, "the secret '%s' is only for the header %s, at %s", name,
-                own_header, message_string(terms, "host", ""));
+                own_header, message_string(policy, "host", ""));
 }
 
-static bool check_rule(const SecretGrants *keyring, const char *host, json_object *headers,
+static bool check_rule(const SecretGrants *grants, const char *host, json_object *headers,
                        GError **error)
 {
-    SecretHost recipient;
+    SecretHost secret_host;
 
-    if (!secret_host_parse(host, &recipient, error))
+    if (!secret_host_parse(host, &secret_host, error))
         return false;
     json_object_object_foreach (headers, name, text) {
         if (!header_check(name, json_object_get_string(text), error))
@@ -116,13 +116,13 @@ static bool check_rule(const SecretGrants *keyring, const char *host, json_objec
 
         g_auto(GStrv) pieces = split_references(json_object_get_string(text));
         for (size_t i = 0; pieces[i]; i++)
-            if (i % 2 && !check_reference(keyring, &recipient, name, pieces[i], error))
+            if (i % 2 && !check_reference(grants, &secret_host, name, pieces[i], error))
                 return false;
     }
     return true;
 }
 
-bool grants_set_header_rules(SecretGrants *keyring, json_object *rules, GError **error)
+bool grants_set_header_rules(SecretGrants *grants, json_object *rules, GError **error)
 {
     auto_json json_object *own = rules ? json_object_get(rules) : json_object_new_object();
 
@@ -130,10 +130,10 @@ bool grants_set_header_rules(SecretGrants *keyring, json_object *rules, GError *
         return fail(error, ERROR_TOO_LARGE, "the header rules are larger than %d KiB",
                     MAX_RULES_BYTES / 1024);
     json_object_object_foreach (own, host, headers) {
-        if (!check_rule(keyring, host, headers, error))
+        if (!check_rule(grants, host, headers, error))
             return fail_within(error, "the rule for %.100s", host);
     }
-    json_object_put(keyring->rules);
-    keyring->rules = g_steal_pointer(&own);
+    json_object_put(grants->rules);
+    grants->rules = g_steal_pointer(&own);
     return true;
 }

@@ -15,7 +15,7 @@ struct Secrets {
     Vault *vault;
     Authority *authority;
 
-    GMutex lock;        /* changes take turns */
+    GMutex lock;        /* serializes changes */
     GHashTable *leases; /* by the sealed command, which no two versions share */
 };
 
@@ -59,7 +59,8 @@ char *secret_placeholder(const SecretRow *row)
     return g_strconcat("hutch-secret-", row->name, NULL);
 }
 
-/* Whoever can change the database, but lacks the key, cannot send a value elsewhere. */
+/* A value is sealed together with its policy. So someone who can change the database, but lacks the
+ * key, cannot send the value elsewhere. */
 static char *purpose_of(const SecretRow *row)
 {
     return g_strjoin("\n", row->is_command ? "command" : "value", row->id, row->terms, NULL);
@@ -85,11 +86,12 @@ GPtrArray *secrets_list(Secrets *secrets, const char *scope, GError **error)
     return store_secrets(secrets->store, scope, error);
 }
 
-static void announce(Secrets *secrets, const Actor *actor, const char *type, const SecretRow *row)
+static void emit_change(Secrets *secrets, const Actor *actor, const char *type,
+                        const SecretRow *row)
 {
-    auto_json json_object *terms = secret_policy_of(row);
+    auto_json json_object *policy = secret_policy_of(row);
     json_object *details =
-        event_details("secret", row->name, "host", message_string(terms, "host", NULL), NULL);
+        event_details("secret", row->name, "host", message_string(policy, "host", NULL), NULL);
 
     message_set_int(details, "version", row->version);
     events_emit(secrets->events,
@@ -97,7 +99,7 @@ static void announce(Secrets *secrets, const Actor *actor, const char *type, con
 }
 
 /* The row as it is stored, or else a new one of version 0. */
-static SecretRow *find_or_begin(Secrets *secrets, const SecretSpec *spec, GError **error)
+static SecretRow *find_or_create(Secrets *secrets, const SecretSpec *spec, GError **error)
 {
     g_autoptr(GPtrArray) rows = secrets_list(secrets, spec->tenant, error);
 
@@ -117,7 +119,7 @@ static SecretRow *find_or_begin(Secrets *secrets, const SecretSpec *spec, GError
     return g_memdup2(&row, sizeof row);
 }
 
-static bool set_terms(SecretRow *row, const SecretPolicySpec *spec, GError **error)
+static bool set_policy(SecretRow *row, const SecretPolicySpec *spec, GError **error)
 {
     if (!spec->host && !row->terms)
         return fail(error, ERROR_INVALID, "a new secret needs the host that it is for (--host)");
@@ -126,11 +128,11 @@ static bool set_terms(SecretRow *row, const SecretPolicySpec *spec, GError **err
                fail(error, ERROR_INVALID,
                     "to change more than the value, give the host too (--host)");
 
-    auto_json json_object *terms = terms_new(row->name, spec, error);
-    if (!terms)
+    auto_json json_object *policy = secret_policy_new(row->name, spec, error);
+    if (!policy)
         return false;
     g_free(row->terms);
-    row->terms = g_strdup(message_text(terms, NULL));
+    row->terms = g_strdup(message_text(policy, NULL));
     return true;
 }
 
@@ -148,9 +150,9 @@ static SecretRow *put(Secrets *secrets, const SecretSpec *spec, const char *cont
                       GError **error)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&secrets->lock);
-    g_autoptr(SecretRow) row = find_or_begin(secrets, spec, error);
+    g_autoptr(SecretRow) row = find_or_create(secrets, spec, error);
 
-    if (!row || !set_terms(row, &spec->terms, error))
+    if (!row || !set_policy(row, &spec->terms, error))
         return NULL;
     row->is_command = lease != NULL;
     row->expires_ms = lease ? spec->expires_ms ?: DEFAULT_EXPIRES_MS : 0;
@@ -184,7 +186,7 @@ SecretRow *secrets_set(Secrets *secrets, const Actor *actor, const SecretSpec *s
     SecretRow *row = value ? put(secrets, spec, spec->command ?: value, lease, error) : NULL;
 
     if (row)
-        announce(secrets, actor, "secret.set", row);
+        emit_change(secrets, actor, "secret.set", row);
     return row;
 }
 
@@ -197,7 +199,7 @@ bool secrets_remove(Secrets *secrets, const Actor *actor, const char *tenant, co
     if (!row || !store_delete_secret(secrets->store, row->id, error))
         return false;
     g_hash_table_remove(secrets->leases, row->sealed);
-    announce(secrets, actor, "secret.removed", row);
+    emit_change(secrets, actor, "secret.removed", row);
     return true;
 }
 

@@ -11,7 +11,7 @@ typedef struct Secrets Secrets;
 /* KEY_PATH may be NULL, for a file in the state directory. */
 Secrets *secrets_new(Store *store, Events *events, const char *state_dir, const char *key_path);
 
-/* These stay its own. */
+/* SECRETS owns the results. */
 Authority *secrets_authority(const Secrets *secrets);
 Vault *secrets_vault(const Secrets *secrets);
 Events *secrets_events(const Secrets *secrets);
@@ -19,12 +19,13 @@ Events *secrets_events(const Secrets *secrets);
 /* Borrows all that it points to. It has a value or a command, which runs as hutchd's user. */
 typedef struct {
     const char *tenant, *name;
-    SecretPolicySpec terms; /* if they are empty, those that the secret has stay */
+    SecretPolicySpec terms; /* if this is empty, the secret keeps the policy that it has */
     const char *value, *command;
     int64_t expires_ms; /* of what the command prints, or 0 */
 } SecretSpec;
 
-/* Makes a secret or replaces it. There is no way to give an old value new terms. */
+/* Makes a secret or replaces it. A new policy always needs a new value, so that nobody can redirect
+ * a value that they do not know. */
 SecretRow *secrets_set(Secrets *secrets, const Actor *actor, const SecretSpec *spec,
                        GError **error);
 
@@ -39,7 +40,7 @@ bool secrets_remove(Secrets *secrets, const Actor *actor, const char *tenant, co
 /* The present value, for hutch-egress alone. The caller frees it. */
 char *secrets_reveal(Secrets *secrets, const SecretRow *row, GError **error);
 
-/* A new object: see terms.h. */
+/* A new object: see secret-policy.h. */
 json_object *secret_policy_of(const SecretRow *row);
 
 /* What a guest sees instead of the value. The caller frees it. */

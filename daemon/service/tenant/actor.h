@@ -1,4 +1,5 @@
-/* Who asks for something, and the labels that they put on their work. A plain value: copy it. */
+/* Who made a request, and the labels that they put on it. It owns no memory, so it can be copied.
+ */
 #pragma once
 
 #include "common/errors.h"
@@ -12,7 +13,7 @@ enum {
     ACTOR_MAX_LABEL = 200,
 };
 
-/* What is absent is empty. The operator, and hutch itself, have no key. */
+/* A member that is absent is the empty string. The operator, and hutch itself, have no key. */
 typedef struct {
     char key[ACTOR_MAX_KEY + 1]; /* the id of an API key */
     char task[ACTOR_MAX_LABEL + 1];
@@ -25,7 +26,7 @@ bool actor_label(Actor *actor, const char *task, const char *step, GError **erro
 /* Sets the key from an API key that has been admitted. */
 void actor_identify(Actor *actor, const char *api_key);
 
-/* Sets what ACTOR lacks. Each may be NULL. */
+/* Sets those members of ACTOR that are empty. Each argument may be NULL. */
 void actor_complete(Actor *actor, const char *key, const char *task, const char *step);
 
 /* Adds `key`, `task` and `step` to OBJECT, each unless it is empty. */

@@ -5,7 +5,7 @@
 
 #include <gnutls/gnutls.h>
 
-/* A key is the prefix that E2B's clients insist on, an id that is no secret, and a secret. */
+/* A key is the prefix that E2B's clients insist on, a public id, and a secret. */
 #define KEY_PREFIX "e2b_"
 
 enum {
@@ -30,18 +30,18 @@ struct KeyUse {
 };
 
 /*
- * A change holds `changing` from its first look to its last, across its commit. Every request takes
- * `lock`, so that is held only to read or write memory. Writing the tables of tenants and keys
- * needs both, and reading them either.
+ * A change holds `changing` from start to finish, including its commit. Every request takes `lock`,
+ * so that is never held across I/O. Writing the tables of tenants and keys needs both locks.
+ * Reading them needs either.
  */
 struct Tenants {
     Store *store;
     RevokeRequest revoke;
     GMutex changing;
     GMutex lock;
-    GHashTable *by_name; /* of Tenant */
-    GHashTable *keys;    /* of KeyRow, by id */
-    GHashTable *passes;  /* the set of those that are out, under `lock` alone */
+    GHashTable *by_name;  /* of Tenant */
+    GHashTable *keys;     /* of KeyRow, by id */
+    GHashTable *key_uses; /* a set of KeyUse, guarded by `lock` alone */
 };
 
 #define CHANGE_SCOPE(tenants) \
@@ -53,7 +53,7 @@ static void tenant_free(void *tenant)
     g_free(tenant);
 }
 
-static void remember(Tenants *tenants, const TenantRow *row)
+static void cache_tenant(Tenants *tenants, const TenantRow *row)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&tenants->lock);
     Tenant *tenant = g_hash_table_lookup(tenants->by_name, row->name);
@@ -67,7 +67,7 @@ static void remember(Tenants *tenants, const TenantRow *row)
     tenant->quotas = row->quotas;
 }
 
-static void remember_key(Tenants *tenants, const KeyRow *row)
+static void cache_key(Tenants *tenants, const KeyRow *row)
 {
     KeyRow *own = key_row_copy(row);
 
@@ -89,12 +89,12 @@ Tenants *tenants_open(Store *store, RevokeRequest revoke, GError **error)
         .revoke = revoke,
         .by_name = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, tenant_free),
         .keys = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)key_row_free),
-        .passes = g_hash_table_new(NULL, NULL),
+        .key_uses = g_hash_table_new(NULL, NULL),
     };
     for (guint i = 0; i < rows->len; i++)
-        remember(tenants, rows->pdata[i]);
+        cache_tenant(tenants, rows->pdata[i]);
     for (guint i = 0; i < keys->len; i++)
-        remember_key(tenants, keys->pdata[i]);
+        cache_key(tenants, keys->pdata[i]);
     return tenants;
 }
 
@@ -128,7 +128,7 @@ static TenantRow *put(Tenants *tenants, const char *name, const Quotas *changes,
 
     if (!id_check_name("tenant", name, error) || !store_put_tenant(tenants->store, &row, error))
         return NULL;
-    remember(tenants, &row);
+    cache_tenant(tenants, &row);
     return tenant_row_copy(&row);
 }
 
@@ -174,7 +174,8 @@ bool tenants_remove(Tenants *tenants, const char *name, UnusedCheck is_unused, v
     CHANGE_SCOPE(tenants);
     Tenant *tenant = find(tenants, name, error);
 
-    /* The first check spares a tenant in use from being closed. Only the second is conclusive. */
+    /* The first check avoids refusing the requests of a tenant that is in use. Only the second,
+     * once no request can start, is conclusive. */
     if (!tenant || !is_unused(name, context, error) || !close_tenant(tenants, tenant, error))
         return false;
 
@@ -221,16 +222,16 @@ KeyRow *tenants_create_key(Tenants *tenants, const char *name, const char *label
     KeyRow row = {id, (char *)name, hash, (char *)label, g_get_real_time() / 1000};
     if (!tenant || !store_put_key(tenants->store, &row, error))
         return NULL;
-    remember_key(tenants, &row);
+    cache_key(tenants, &row);
     return key_row_copy(&row);
 }
 
 static void revoke_if_of_key(void *member, void *value G_GNUC_UNUSED, void *id)
 {
-    const KeyUse *pass = member;
+    const KeyUse *use = member;
 
-    if (pass->request && g_str_equal(pass->key, id))
-        pass->owner->revoke(pass->request);
+    if (use->request && g_str_equal(use->key, id))
+        use->owner->revoke(use->request);
 }
 
 KeyRow *tenants_revoke_key(Tenants *tenants, const char *id, GError **error)
@@ -246,7 +247,7 @@ KeyRow *tenants_revoke_key(Tenants *tenants, const char *id, GError **error)
 
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&tenants->lock);
     g_hash_table_steal(tenants->keys, id);
-    g_hash_table_foreach(tenants->passes, revoke_if_of_key, row->id);
+    g_hash_table_foreach(tenants->key_uses, revoke_if_of_key, row->id);
     return row;
 }
 
@@ -299,11 +300,11 @@ static KeyUse *admit(Tenants *tenants, const KeyRow *key, bool is_counted, const
     if (tenant && !count_request(tenant, error))
         return NULL;
 
-    KeyUse *pass = g_new(KeyUse, 1);
-    *pass = (KeyUse){.owner = tenants, .tenant = tenant, .request = request};
-    g_strlcpy(pass->key, key->id, sizeof pass->key);
-    g_hash_table_add(tenants->passes, pass);
-    return pass;
+    KeyUse *use = g_new(KeyUse, 1);
+    *use = (KeyUse){.owner = tenants, .tenant = tenant, .request = request};
+    g_strlcpy(use->key, key->id, sizeof use->key);
+    g_hash_table_add(tenants->key_uses, use);
+    return use;
 }
 
 char *key_id_of(const char *key)
@@ -348,21 +349,21 @@ KeyUse *tenants_admit_visitor(Tenants *tenants, const char *id, const void *requ
     return admit_by_id(tenants, id, false, request, error);
 }
 
-const char *key_use_tenant(const KeyUse *pass)
+const char *key_use_tenant(const KeyUse *use)
 {
-    return pass->tenant->name;
+    return use->tenant->name;
 }
 
-const char *key_use_key(const KeyUse *pass)
+const char *key_use_key(const KeyUse *use)
 {
-    return pass->key;
+    return use->key;
 }
 
-void key_use_end(KeyUse *pass)
+void key_use_end(KeyUse *use)
 {
-    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&pass->owner->lock);
-    if (pass->tenant)
-        pass->tenant->requests--;
-    g_hash_table_remove(pass->owner->passes, pass);
-    g_free(pass);
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&use->owner->lock);
+    if (use->tenant)
+        use->tenant->requests--;
+    g_hash_table_remove(use->owner->key_uses, use);
+    g_free(use);
 }

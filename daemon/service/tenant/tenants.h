@@ -27,7 +27,7 @@ TenantRow *tenants_put(Tenants *tenants, const char *name, const Quotas *changes
 
 TenantRow *tenants_find(Tenants *tenants, const char *name, GError **error);
 
-/* None for a name that is no tenant's. */
+/* All zero, which is no limit, if there is no such tenant. */
 Quotas tenants_quotas(Tenants *tenants, const char *name);
 
 /* Fails while the tenant has a request under way, or IS_UNUSED(name, context) fails. */
@@ -35,7 +35,8 @@ typedef bool (*UnusedCheck)(const char *name, void *context, GError **error);
 bool tenants_remove(Tenants *tenants, const char *name, UnusedCheck is_unused, void *context,
                     GError **error);
 
-/* Makes the tenant if it is new. *KEY, which the caller frees, cannot be had again. */
+/* Makes the tenant if it is new. *KEY, which the caller frees, is not stored and cannot be shown
+ * again. */
 KeyRow *tenants_create_key(Tenants *tenants, const char *name, const char *label, char **key,
                            GError **error);
 
@@ -48,8 +49,9 @@ GPtrArray *tenants_list(Tenants *tenants, GError **error);
 GPtrArray *tenants_list_keys(Tenants *tenants, GError **error);
 
 /*
- * A key's leave for one request, whose handler holds it until it is done. Revoking the key ends
- * REQUEST, unless that is NULL. These fail with ERROR_UNAUTHORIZED or ERROR_RATE_LIMITED.
+ * One request's use of a key. The handler holds it until it is done. Revoking the key passes
+ * REQUEST to the RevokeRequest function, unless REQUEST is NULL. These fail with ERROR_UNAUTHORIZED
+ * or ERROR_RATE_LIMITED.
  */
 typedef struct KeyUse KeyUse;
 
@@ -64,14 +66,14 @@ KeyUse *tenants_admit_token(Tenants *tenants, const char *id, const void *reques
 KeyUse *tenants_admit_visitor(Tenants *tenants, const char *id, const void *request,
                               GError **error);
 
-/* The id within a key that has been admitted. It is no secret. */
+/* The id within a key that has been admitted. The id is not secret. */
 char *key_id_of(const char *key);
 
-const char *key_use_tenant(const KeyUse *pass);
-const char *key_use_key(const KeyUse *pass);
-void key_use_end(KeyUse *pass);
+const char *key_use_tenant(const KeyUse *use);
+const char *key_use_key(const KeyUse *use);
+void key_use_end(KeyUse *use);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(KeyUse, key_use_end)
 
-/* Takes the same time wherever the two differ. GIVEN may be NULL. */
+/* Compares in constant time. GIVEN may be NULL. */
 bool secret_equal(const char *expected, const char *given);

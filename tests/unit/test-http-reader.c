@@ -194,8 +194,8 @@ END_TEST
 
 Suite *test_suite(void)
 {
-    Suite *suite = suite_create("reply");
-    TCase *tests = tcase_create("reply");
+    Suite *suite = suite_create("http-reader");
+    TCase *tests = tcase_create("http-reader");
 
     tcase_add_loop_test(tests, a_reply_reads_the_same_in_pieces_of_any_size, 0,
                         G_N_ELEMENTS(replies));

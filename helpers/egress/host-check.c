@@ -1,5 +1,5 @@
 /* A first line passes as it comes, up to its end, so that no other protocol is kept waiting. */
-#include "helpers/egress/screen.h"
+#include "helpers/egress/host-check.h"
 
 #define HTTP2_PREFACE "PRI * HTTP/2.0\r\n"
 
@@ -12,65 +12,66 @@ typedef struct {
     GByteArray *held;     /* from the start of a request, or of a piece of its body */
     size_t passed, given; /* how much of that the upstream has, and the reader */
     bool in_body;
-} Screen;
+} HostCheck;
 
-static gssize hold_more(Screen *screen, GError **error)
+static gssize hold_more(HostCheck *check, GError **error)
 {
     const void *data;
-    gssize length = peer_read(&data, screen->guest, error);
+    gssize length = peer_read(&data, check->guest, error);
 
     if (length > 0)
-        g_byte_array_append(screen->held, data, length);
+        g_byte_array_append(check->held, data, length);
     return length;
 }
 
-static bool pass_up_to(Screen *screen, size_t end, GError **error)
+static bool pass_up_to(HostCheck *check, size_t end, GError **error)
 {
-    size_t start = screen->passed;
+    size_t start = check->passed;
 
-    screen->passed = MAX(start, end);
+    check->passed = MAX(start, end);
     return end <= start ||
-           peer_write(screen->held->data + start, end - start, screen->upstream, error);
+           peer_write(check->held->data + start, end - start, check->upstream, error);
 }
 
 /* Passes the first COUNT bytes, and forgets them. */
-static bool release(Screen *screen, size_t count, GError **error)
+static bool release(HostCheck *check, size_t count, GError **error)
 {
-    if (!pass_up_to(screen, count, error))
+    if (!pass_up_to(check, count, error))
         return false;
-    g_byte_array_remove_range(screen->held, 0, count);
-    screen->passed = screen->given = 0;
+    g_byte_array_remove_range(check->held, 0, count);
+    check->passed = check->given = 0;
     return true;
 }
 
 /* Servers skip empty lines before a request. */
-static bool release_space(Screen *screen, GError **error)
+static bool release_space(HostCheck *check, GError **error)
 {
     size_t count = 0;
 
-    while (count < screen->held->len && g_ascii_isspace(screen->held->data[count]))
+    while (count < check->held->len && g_ascii_isspace(check->held->data[count]))
         count++;
-    return count == 0 || release(screen, count, error);
+    return count == 0 || release(check, count, error);
 }
 
 /* Returns the length of the first line, MAX_LINE_BYTES if it is longer, 0 at the end, or -1. */
-static gssize await_line(Screen *screen, GError **error)
+static gssize await_line(HostCheck *check, GError **error)
 {
-    const GByteArray *held = screen->held;
+    const GByteArray *held = check->held;
 
-    while (release_space(screen, error)) {
-        for (size_t at = screen->passed; at < held->len; at++)
+    while (release_space(check, error)) {
+        for (size_t at = check->passed; at < held->len; at++)
             if (held->data[at] == '\n' || at + 1 == MAX_LINE_BYTES)
                 return at + 1;
 
-        gssize length = pass_up_to(screen, held->len, error) ? hold_more(screen, error) : -1;
+        gssize length = pass_up_to(check, held->len, error) ? hold_more(check, error) : -1;
         if (length <= 0)
             return length;
     }
     return -1;
 }
 
-/* Wider than what the reader takes, so that what only a lenient server would take is refused. */
+/* This matches more than the reader accepts. So a request that only a lenient server would accept
+ * goes to the reader, and is refused. */
 static bool starts_request(const char *line, size_t length)
 {
     size_t word = length;
@@ -90,16 +91,16 @@ static bool starts_request(const char *line, size_t length)
 /* The reader asks for more only once it has parsed all that it was given. */
 static gssize feed_reader(const void **data, void *context, GError **error)
 {
-    Screen *screen = context;
+    HostCheck *check = context;
 
-    if (screen->in_body && !release(screen, screen->given, error))
+    if (check->in_body && !release(check, check->given, error))
         return -1;
-    if (screen->given == screen->held->len && hold_more(screen, error) < 0)
+    if (check->given == check->held->len && hold_more(check, error) < 0)
         return -1;
 
-    size_t length = screen->held->len - screen->given;
-    *data = screen->held->data + screen->given;
-    screen->given += length;
+    size_t length = check->held->len - check->given;
+    *data = check->held->data + check->given;
+    check->given += length;
     return length;
 }
 
@@ -109,30 +110,30 @@ static bool ignore(const void *data G_GNUC_UNUSED, size_t length G_GNUC_UNUSED,
     return true;
 }
 
-static bool pass_request(Screen *screen, const Origin *origin, GError **error)
+static bool pass_request(HostCheck *check, const Origin *origin, GError **error)
 {
-    screen->in_body = false;
+    check->in_body = false;
 
-    g_autoptr(HttpReader) reader = http_request_reader(feed_reader, screen, PROXY_HTTP_LIMITS);
+    g_autoptr(HttpReader) reader = http_request_reader(feed_reader, check, PROXY_HTTP_LIMITS);
     g_autoptr(HttpHead) head = http_read_head(reader, false, error);
     if (!head || !request_check(head, origin, error))
         return false;
-    screen->in_body = true;
+    check->in_body = true;
     return http_read_body(reader, ignore, NULL, error) &&
-           release(screen, screen->given - http_reader_unparsed(reader), error);
+           release(check, check->given - http_reader_unparsed(reader), error);
 }
 
-bool screen_pump(Peer *guest, Peer *upstream, const Origin *origin, GError **error)
+bool host_check_pump(Peer *guest, Peer *upstream, const Origin *origin, GError **error)
 {
     g_autoptr(GByteArray) held = g_byte_array_new();
-    Screen screen = {guest, upstream, .held = held};
+    HostCheck check = {guest, upstream, .held = held};
     gssize length;
 
-    while ((length = await_line(&screen, error)) > 0) {
+    while ((length = await_line(&check, error)) > 0) {
         if (!starts_request((const char *)held->data, length))
-            return release(&screen, held->len, error) &&
+            return release(&check, held->len, error) &&
                    peer_pump(guest, peer_write, upstream, error);
-        if (!pass_request(&screen, origin, error))
+        if (!pass_request(&check, origin, error))
             return false;
     }
     return length == 0;

@@ -6,10 +6,10 @@
 
 #include "common/deadline.h"
 
-typedef struct Watchdog Watchdog;
+typedef struct SocketDeadlines SocketDeadlines;
 
-Watchdog *watchdog_new(void);
+SocketDeadlines *socket_deadlines_new(void);
 
 /* Replaces the deadline of SOCKET, and returns the one that it had. Set DEADLINE_NEVER before the
  * socket is closed. */
-Deadline watchdog_set(Watchdog *watchdog, int socket, Deadline deadline);
+Deadline socket_deadlines_set(SocketDeadlines *deadlines, int socket, Deadline deadline);

@@ -24,10 +24,10 @@ def _pair(kind: int) -> tuple[socket.socket, socket.socket]:
     return own, other
 
 
-class Passage:
+class ProxyConnection:
     """`answer` is what hutchd says to each of the `questions`."""
 
-    def __init__(self, control: socket.socket, terms: Json, has_secrets: bool) -> None:
+    def __init__(self, control: socket.socket, spec: Json, has_secrets: bool) -> None:
         self.questions: list[Json] = []
         self.answer: Json = {
             "headers": {"Authorization": f"Bearer {VALUE}"},
@@ -35,7 +35,7 @@ class Passage:
         }
         kinds = [socket.SOCK_STREAM] * 2 + [socket.SOCK_SEQPACKET] * (1 + has_secrets)
         own, sent = zip(*map(_pair, kinds), strict=True)
-        socket.send_fds(control, [json.dumps(terms).encode()], [end.fileno() for end in sent])
+        socket.send_fds(control, [json.dumps(spec).encode()], [end.fileno() for end in sent])
         for end in sent:
             end.close()
         self.guest, self.upstream, self.reports = own[:3]
@@ -62,7 +62,7 @@ class Passage:
             end.close()
 
 
-class Gateway:
+class EgressProxy:
     """It trusts the certificates for HOST and for other.test, and no `stranger`."""
 
     def __init__(self, directory: Path, cleanup: ExitStack) -> None:
@@ -90,16 +90,16 @@ class Gateway:
     def thread_count(self) -> int:
         return len(os.listdir(f"/proc/{self.pid}/task"))
 
-    def open(self, *, has_secrets: bool = False, **terms: Json) -> Passage:
-        terms = {"host": HOST, "port": 443, "checks_name": True, **terms}
-        passage = Passage(self._control, terms, has_secrets)
-        self._cleanup.callback(passage.close)
-        return passage
+    def open(self, *, has_secrets: bool = False, **spec: Json) -> ProxyConnection:
+        spec = {"host": HOST, "port": 443, "checks_name": True, **spec}
+        connection = ProxyConnection(self._control, spec, has_secrets)
+        self._cleanup.callback(connection.close)
+        return connection
 
-    def open_in_clear(self) -> Passage:
+    def open_in_clear(self) -> ProxyConnection:
         return self.open(has_secrets=True, cleartext=True, port=80)
 
-    def open_with_identity(self) -> Passage:
+    def open_with_identity(self) -> ProxyConnection:
         certificate, key = ((self._directory / name).read_text() for name in ("own", "own.key"))
         return self.open(has_secrets=True, certificate=certificate, key=key)
 
@@ -113,16 +113,16 @@ class Gateway:
         context.load_cert_chain(self._directory / role, self._directory / f"{role}.key")
         return context
 
-    def open_secured(self, upstream: str = "real") -> Passage:
+    def open_secured(self, upstream: str = "real") -> ProxyConnection:
         """With both handshakes made, as far as hutch-egress goes along."""
-        passage = self.open_with_identity()
-        passage.guest = self.client().wrap_socket(passage.guest, server_hostname=HOST)
-        passage.upstream = self.server(upstream).wrap_socket(
-            passage.upstream, server_side=True, do_handshake_on_connect=False
+        connection = self.open_with_identity()
+        connection.guest = self.client().wrap_socket(connection.guest, server_hostname=HOST)
+        connection.upstream = self.server(upstream).wrap_socket(
+            connection.upstream, server_side=True, do_handshake_on_connect=False
         )
         if upstream == "real":
-            passage.upstream.do_handshake()
-        return passage
+            connection.upstream.do_handshake()
+        return connection
 
 
 def read_until(channel: socket.socket, end: bytes) -> bytes:

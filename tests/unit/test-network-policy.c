@@ -27,15 +27,16 @@ typedef struct {
 
 static VerdictKind judge(const Case *asked)
 {
-    g_auto(Permit) permit = {policy_of(asked->allow, asked->deny ?: ""),
-                             policy_of(asked->cap ?: RULE_INTERNET, ""),
-                             policy_of(asked->internal ?: "", "")};
+    g_auto(EffectivePolicy) effective = {policy_of(asked->allow, asked->deny ?: ""),
+                                         policy_of(asked->cap ?: RULE_INTERNET, ""),
+                                         policy_of(asked->internal ?: "", "")};
     Destination destination;
     IpAddress address;
 
     ck_assert(destination_parse(asked->host, asked->port, &destination, NULL));
     ck_assert(!asked->resolved || address_parse(asked->resolved, &address));
-    return permit_judge(&permit, &destination, asked->resolved ? &address : NULL).kind;
+    return effective_policy_decide(&effective, &destination, asked->resolved ? &address : NULL)
+        .kind;
 }
 
 #define IS(kind) .verdict = VERDICT_##kind
@@ -66,12 +67,12 @@ static const Case cases[] = {
     {"internet", "1.2.3.0/24", "a.test", 443, IS(DENIED_BY_RULE), "1.2.3.4"},
     {"internet", "1.2.3.4", "0x1020304", 443, IS(DENIED_BY_RULE)},
     {"internet", "1.2.3.4", "64:ff9b::1.2.3.4", 443, IS(DENIED_BY_RULE)},
-    {"a.test:443", "", "a.test", SOME_PORT, IS(ALLOWED)},
-    {"a.test", "a.test:25", "a.test", SOME_PORT, IS(ALLOWED)},
-    {"internet", "a.test", "a.test", SOME_PORT, IS(DENIED_BY_RULE)},
-    {"a.test:443", "a.test:443", "a.test", SOME_PORT, IS(DENIED_BY_RULE)},
-    {"*:443", "*.a.test:400-443 *.a.test:443-500", "x.a.test", SOME_PORT, IS(DENIED_BY_RULE)},
-    {"a.test:80", "", "a.test", SOME_PORT, IS(CAPPED), .cap = "a.test:443"},
+    {"a.test:443", "", "a.test", ANY_PORT, IS(ALLOWED)},
+    {"a.test", "a.test:25", "a.test", ANY_PORT, IS(ALLOWED)},
+    {"internet", "a.test", "a.test", ANY_PORT, IS(DENIED_BY_RULE)},
+    {"a.test:443", "a.test:443", "a.test", ANY_PORT, IS(DENIED_BY_RULE)},
+    {"*:443", "*.a.test:400-443 *.a.test:443-500", "x.a.test", ANY_PORT, IS(DENIED_BY_RULE)},
+    {"a.test:80", "", "a.test", ANY_PORT, IS(CAPPED), .cap = "a.test:443"},
 
     {"internet", "", "a.test", 443, IS(CAPPED), .cap = "pip"},
     {"10.0.0.0/8", "", "10.1.2.3", 5432, IS(INTERNAL)},
@@ -204,7 +205,7 @@ START_TEST(a_name_may_be_looked_up_exactly_if_some_port_of_it_is_allowed)
         /* Port 4 is like all that no rule names. */
         for (asked.port = 1; asked.port <= 4; asked.port++)
             has_a_port |= judge(&asked) == VERDICT_ALLOWED;
-        asked.port = SOME_PORT;
+        asked.port = ANY_PORT;
         ck_assert_msg((judge(&asked) == VERDICT_ALLOWED) == has_a_port, "%s: +%s -%s within %s",
                       asked.host, allow, deny, cap);
     }
@@ -255,11 +256,11 @@ START_TEST(a_flood_of_denials_is_counted_and_hides_no_connection)
     };
     Tally tally = {0};
     Reporter reporter = {.emit = count_event, .context = &tally};
-    Itinerary itinerary = {.destination.host = "a.test"};
+    DialPlan plan = {.destination.host = "a.test"};
 
     for (int i = 0; i < FLOOD; i++)
-        report_denied(&reporter, &itinerary.destination, denial_of(itinerary.verdict));
-    report_connected(&reporter, &itinerary);
+        report_denied(&reporter, &plan.destination, denial_of(plan.verdict));
+    report_connected(&reporter, &plan);
     reporter_flush(&reporter);
     ck_assert_int_lt(tally.denied, FLOOD / 10);
     ck_assert_int_eq(tally.denied + tally.omitted, FLOOD);
@@ -271,20 +272,21 @@ static int take_connections(Egress *egress, const char *tenant)
 {
     int count = 0;
 
-    while (egress_enlist(egress, tenant, NULL))
+    while (egress_add_connection(egress, tenant, NULL))
         count++;
     return count;
 }
 
 START_TEST(a_tenant_gets_only_its_share_of_the_hosts_connections)
 {
-    g_autoptr(GHashTable) shares = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
-    Egress egress = {.shares = shares};
+    g_autoptr(GHashTable) tenant_connections =
+        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    Egress egress = {.tenant_connections = tenant_connections};
 
     ck_assert_int_eq(take_connections(&egress, "greedy"), 2048);
     ck_assert_int_eq(take_connections(&egress, "other"), 2048);
     ck_assert_int_eq(take_connections(&egress, NULL), 4096);
-    egress_dismiss(&egress, "greedy");
+    egress_remove_connection(&egress, "greedy");
     ck_assert_int_eq(take_connections(&egress, "other"), 0);
     ck_assert_int_eq(take_connections(&egress, "greedy"), 1);
 }
@@ -292,8 +294,8 @@ END_TEST
 
 Suite *test_suite(void)
 {
-    Suite *suite = suite_create("permit");
-    TCase *tests = tcase_create("permit");
+    Suite *suite = suite_create("network-policy");
+    TCase *tests = tcase_create("network-policy");
 
     tcase_set_timeout(tests, 120);
     tcase_add_loop_test(tests, rules_decide_as_documented, 0, G_N_ELEMENTS(cases));

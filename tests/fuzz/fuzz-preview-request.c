@@ -19,11 +19,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     PortName name = site_name_of(&(Site){.domain = "localhost"}, lines[1]);
     g_assert(strlen(name.sandbox) == (name.port ? ID_LENGTH : 0));
 
-    g_auto(Petition) petition = petition_read("GET", lines[0], headers, false);
-    g_assert(!petition_shows(&petition, "key") || strstr(text, "key"));
+    g_auto(ProxyRequest) proxied = proxy_request_read("GET", lines[0], headers, false);
+    g_assert(!proxy_request_has_token(&proxied, "key") || strstr(text, "key"));
 
     g_autofree char *head =
-        rewrite_request(&petition, &(Rewrite){.tokens = (const char *[]){NULL}}, NULL);
+        rewrite_request(&proxied, &(Rewrite){.tokens = (const char *[]){NULL}}, NULL);
     g_assert(!head || strlen(strstr(head, "\r\n\r\n")) == 4);
     return 0;
 }

@@ -18,10 +18,10 @@ typedef struct {
     ErrorKind kind;
     unsigned status;
     const char *title, *advice;
-} Refusal;
+} ErrorPage;
 
-/* Never 404, which would pass for the server's own answer. The last stands for all others. */
-static const Refusal refusals[] = {
+/* None is 404, which could be mistaken for the server's own answer. The last is the default. */
+static const ErrorPage pages[] = {
     {ERROR_DENIED, 403, "This preview is private", ""},
     {ERROR_INVALID, 400, "Bad request", ""},
     {ERROR_TOO_LARGE, 413, "Bad request", ""},
@@ -31,42 +31,41 @@ static const Refusal refusals[] = {
     {ERROR_GUEST_BUSY, 503, "The sandbox is busy", "Try again in a moment."},
     {ERROR_SANDBOX_NOT_FOUND, 502, "No such sandbox", "It may have ended."},
     {ERROR_SANDBOX_PAUSED, 502, "The sandbox is paused",
-     "`hutch resume` resumes it. A sandbox that was created with --wake needs no more than a "
-     "session."},
+     "`hutch resume` resumes it. A sandbox that was created with --wake wakes when "
+     "it is visited."},
     {ERROR_NOT_FOUND, 502, "Nothing is listening",
      "Start a server on this port, bound to 127.0.0.1, ::1 or 0.0.0.0, and then reload."},
     {ERROR_FAILED, 502, "The preview is not available", ""},
 };
 
-static const Refusal *refusal_for(const GError *error)
+static const ErrorPage *page_for(const GError *error)
 {
-    const Refusal *refusal = refusals;
+    const ErrorPage *page = pages;
 
-    while (refusal->kind != ERROR_FAILED && !error_is(error, refusal->kind))
-        refusal++;
-    return refusal;
+    while (page->kind != ERROR_FAILED && !error_is(error, page->kind))
+        page++;
+    return page;
 }
 
-void refusal_send(Request *request, bool as_page, const PortName *name, const GError *error)
+void error_page_send(Request *request, bool as_page, const PortName *name, const GError *error)
 {
-    const Refusal *refusal = refusal_for(error);
+    const ErrorPage *page = page_for(error);
     g_autofree char *message = g_utf8_make_valid(error->message, -1);
 
     request_add_header(request, "Cache-Control", "no-store");
     request_add_error_headers(request, error);
     if (as_page) {
-        g_autofree char *page =
-            g_markup_printf_escaped(PAGE, refusal->title, refusal->title, message, refusal->advice,
-                                    name->port, name->sandbox);
+        g_autofree char *html = g_markup_printf_escaped(PAGE, page->title, page->title, message,
+                                                        page->advice, name->port, name->sandbox);
 
-        request_reply(request, refusal->status, "text/html; charset=utf-8", page, strlen(page));
+        request_reply(request, page->status, "text/html; charset=utf-8", html, strlen(html));
         return;
     }
 
     json_object *body = json_object_new_object();
-    message_set_int(body, "code", refusal->status);
+    message_set_int(body, "code", page->status);
     message_set_string(body, "message", message);
     message_set_string(body, "sandboxId", name->sandbox);
     message_set_int(body, "port", name->port);
-    request_reply_json(request, refusal->status, body);
+    request_reply_json(request, page->status, body);
 }
