@@ -128,13 +128,13 @@ static _Noreturn void serve(Worker *worker, size_t length, const int *fds, size_
 /* Returns false once hutchd has gone. A request that gets no worker has its socket closed. */
 static bool dispatch(Worker worker)
 {
-    /* The room for one more byte and one more descriptor shows up a request that has too many. */
-    char bytes[sizeof worker.request + 1] = {0};
+    /* There is room to spare, so that too many bytes or descriptors are noticed. */
+    PrivilegedRequest received[2] = {0};
     int fds[PRIVILEGED_MAX_FDS + 1];
     size_t fd_count = PRIVILEGED_MAX_FDS + 1;
-    ssize_t length = packet_receive(STDIN_FILENO, bytes, sizeof bytes, fds, &fd_count);
+    ssize_t length = packet_receive(STDIN_FILENO, received, sizeof received, fds, &fd_count);
 
-    memcpy(&worker.request, bytes, sizeof worker.request);
+    worker.request = received[0];
     if (fd_count > 0 && fork() == 0)
         serve(&worker, length, fds, fd_count);
     for (size_t i = 0; i < fd_count; i++)

@@ -147,6 +147,10 @@ def start_decoy(stack, name="decoy", user=0):
     return decoy.pid
 
 
+def count_open(pid, path):
+    return list(process.descriptors(pid).values()).count(path)
+
+
 def is_untouched(pid):
     status = process.fields(pid)
     return status["State"][0] in "SRD" and int(status["ShdPnd"], 16) == 0
@@ -181,8 +185,7 @@ def test_an_id_is_never_a_path(helper, machine):
 
 def test_malformed_requests_are_refused_and_leave_nothing_open(helper):
     machine = helper.create()
-    before = process.descriptors(helper.process.pid).keys() & {0, 1, 2}
-    with open(os.devnull) as null:
+    with open("/dev/zero") as file:
         for message, count in [
             (b"x", 0),
             (pack(KILL, machine) + b"x", 0),
@@ -193,9 +196,8 @@ def test_malformed_requests_are_refused_and_leave_nothing_open(helper):
             (pack(SPAWN, machine, numbers=range(16)), 100),
         ]:
             with pytest.raises(Refused, match="the request"):
-                helper.call(message, [null.fileno()] * count)
-    held = lambda: process.descriptors(helper.process.pid).values()  # noqa: E731
-    wait_until(lambda: list(held()).count(os.devnull) <= len(before), "it has closed them")
+                helper.call(message, [file.fileno()] * count)
+    wait_until(lambda: count_open(helper.process.pid, "/dev/zero") == 0, "it has closed them")
     helper.ask(DESTROY, machine)
 
 

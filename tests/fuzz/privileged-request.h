@@ -5,6 +5,11 @@
 
 #include <string.h>
 
+static inline bool is_hex_digit(char c)
+{
+    return (c >= '0' && c <= '9') || (c >= 'a' && c <= 'f');
+}
+
 static inline bool is_safe_to_serve(const PrivilegedRequest *request, size_t fd_count)
 {
     if (request->verb < 1 || request->verb > PRIVILEGED_DESTROY || (int32_t)request->pid < 0 ||
@@ -12,8 +17,7 @@ static inline bool is_safe_to_serve(const PrivilegedRequest *request, size_t fd_
         request->vsock_fd > PRIVILEGED_MAX_FD_NUMBER)
         return false;
     for (size_t i = 0; request->verb >= PRIVILEGED_CREATE && i <= PRIVILEGED_ID_LENGTH; i++)
-        if (i < PRIVILEGED_ID_LENGTH ? !memchr("0123456789abcdef", request->id[i], 16)
-                                     : request->id[i] != '\0')
+        if (i < PRIVILEGED_ID_LENGTH ? !is_hex_digit(request->id[i]) : request->id[i] != '\0')
             return false;
     for (size_t i = 0; i < request->inherited_count; i++) {
         uint32_t number = request->inherited[i];
