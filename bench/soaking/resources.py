@@ -42,7 +42,10 @@ class Resources:
             "threads": _names(list(proc.glob("task/*"))),
             "descriptors": list(process.descriptors(daemon.pid).values()),
             "processes": _names(
-                [Path(f"/proc/{pid}") for pid in daemon.qemu_pids() | process.descendants(daemon.pid)]
+                [
+                    Path(f"/proc/{pid}")
+                    for pid in daemon.qemu_pids() | process.descendants(daemon.pid)
+                ]
             ),
             "mounts": [line for line in mounts if any(home in line for home in homes)],
             "files": list(sizes),
