@@ -95,7 +95,7 @@ static bool deliver(StdinPump *pump, GBytes *batch, bool close, GError **error)
     return true;
 }
 
-static bool feed_all(StdinPump *pump, GError **error)
+static bool send_all(StdinPump *pump, GError **error)
 {
     for (bool ended = false; !ended;) {
         g_autoptr(GBytes) batch = read_batch(&ended, error);
@@ -123,14 +123,14 @@ static bool is_left_waiting(StdinPump *pump, const GError *failure)
            (deliver(pump, nothing, false, &error) || !wants_no_more(error));
 }
 
-static void *feed(void *data)
+static void *run_pump(void *data)
 {
     StdinPump *pump = data;
     g_autoptr(GError) error = NULL;
 
     /* Lets the writer of a pipe make a whole batch while the last one is on its way. */
     fcntl(STDIN_FILENO, F_SETPIPE_SZ, BATCH_SIZE);
-    if (!feed_all(pump, &error) && is_left_waiting(pump, error)) {
+    if (!send_all(pump, &error) && is_left_waiting(pump, error)) {
         pump->failure = g_steal_pointer(&error);
         process_signal(pump->client, pump->sandbox, pump->pid, SIGKILL, NULL);
     }
@@ -145,7 +145,7 @@ StdinPump *stdin_pump_start(const Client *client, const char *sandbox, const cha
     pump->client = client_copy(client);
     pump->sandbox = g_strdup(sandbox);
     pump->pid = g_strdup(pid);
-    g_thread_unref(g_thread_new("feeder", feed, g_atomic_rc_box_acquire(pump)));
+    g_thread_unref(g_thread_new("stdin", run_pump, g_atomic_rc_box_acquire(pump)));
     return pump;
 }
 

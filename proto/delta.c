@@ -14,7 +14,7 @@ typedef struct __attribute__((packed)) {
     uint64_t token, modified_ns, size;
 } Header;
 
-bool delta_has_path(DeltaKind kind)
+static bool kind_has_path(DeltaKind kind)
 {
     return (kind > DELTA_END && kind < DELTA_WHOLE) || kind == DELTA_HELD || kind == DELTA_UNIT;
 }
@@ -118,7 +118,7 @@ ssize_t delta_read_contents(DeltaReader *reader, const void **data)
 
 static bool is_well_formed(const Delta *delta)
 {
-    bool has_path = delta_has_path(delta->kind);
+    bool has_path = kind_has_path(delta->kind);
 
     if (delta->kind > DELTA_UNIT_END || delta->mode & ~ACCESSPERMS || has_path != !!delta->path ||
         (has_path && !delta_path_is_valid(delta->path)))

@@ -50,8 +50,6 @@ typedef struct {
     const char *path; /* NULL for the kinds that have no path */
 } Delta;
 
-bool delta_has_path(DeltaKind kind);
-
 /* Whether PATH is relative and within the limits, and has no empty part, "." or "..". */
 bool delta_path_is_valid(const char *path);
 

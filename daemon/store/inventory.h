@@ -22,7 +22,7 @@ typedef struct {
     char *name; /* the id of the files; for a trail, the number of its first record */
 } Owned;
 
-/* A read-only connection, which can be used while a daemon runs. */
+/* A connection that only reads, so it can be used while a daemon runs. */
 typedef struct Inventory Inventory;
 
 Inventory *inventory_open(const char *state_dir, GError **error);

@@ -213,7 +213,7 @@ static int put_folder(Receiver *receiver, Item *item, int parent)
 }
 
 /* A folder that is not empty stays, and loses its token. */
-void place_removal(Receiver *receiver, Item *item, int folder)
+static void place_removal(Receiver *receiver, Item *item, int folder)
 {
     int result = file_state_at(folder, item->name).mode ? remove_item(receiver, item, folder) : 0;
 

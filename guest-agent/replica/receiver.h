@@ -41,7 +41,6 @@ int place_contents(Receiver *receiver, int folder, const char *name);
 
 /* Applies the current delta to ITEM, or leaves ITEM pending. */
 int place_delta(Receiver *receiver, Item *item);
-void place_removal(Receiver *receiver, Item *item, int folder);
 int place_settle(Receiver *receiver, Item *item, FileState state);
 
 /* Leaves ITEM as it is for a later exchange, although it has no local change. */

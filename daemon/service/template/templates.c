@@ -77,14 +77,6 @@ Templates *templates_open(const char *directory, Store *store, const char *state
     return templates;
 }
 
-void templates_close(Templates *templates)
-{
-    g_ptr_array_unref(templates->built_in);
-    g_hash_table_unref(templates->versions);
-    g_free(templates->images_dir);
-    g_free(templates);
-}
-
 void templates_watch(Templates *templates, void (*changed)(void *context), void *context)
 {
     templates->changed = changed;

@@ -25,7 +25,6 @@ typedef struct Templates Templates;
 /* The built-in templates are those beneath DIRECTORY. Removes the images that nothing owns. */
 Templates *templates_open(const char *directory, Store *store, const char *state_dir,
                           Events *events, GError **error);
-void templates_close(Templates *templates);
 
 /* Fails with ERROR_NOT_FOUND, whatever is wrong with REFERENCE. */
 Template *templates_find(Templates *templates, const char *scope, const char *reference,
