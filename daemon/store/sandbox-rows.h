@@ -23,7 +23,7 @@ typedef struct {
     char *origin;           /* the snapshot that it was created from */
     char *user;
     char *env, *metadata; /* JSON objects of strings */
-    char *secrets;        /* see secret/keyring.h */
+    char *secrets;        /* see service/secret/grants.h */
     char *network;        /* its policy, as JSON */
     char *mounts;         /* its workspaces: see sandbox/workspaces.h */
     int64_t cpus, memory_mb, disk_mb;

@@ -8,7 +8,7 @@
 typedef struct {
     char *id; /* TENANT/NAME */
     char *tenant, *name;
-    char *terms;  /* a JSON object: see secret/terms.h */
+    char *terms;  /* a JSON object: see service/secret/secret-policy.h */
     char *sealed; /* the value, or the command that prints it */
     int64_t is_command, expires_ms;
     int64_t version, created_at, updated_at;
