@@ -88,6 +88,10 @@ executable('hutch-privileged', privileged_sources,
   install: true,
   install_dir: get_option('libexecdir') / 'hutch',
 )
+executable('hutch-emulator', 'helpers/emulator/main.c',
+  install: true,
+  install_dir: get_option('libexecdir') / 'hutch',
+)
 executable('hutch-watchdog', 'helpers/watchdog/main.c', record_sources,
   install: true,
   install_dir: get_option('libexecdir') / 'hutch',

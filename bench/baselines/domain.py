@@ -24,19 +24,32 @@ def _add_boot(domain: Element, boot: Boot) -> None:
         SubElement(_child(domain, "os"), tag).text = str(text)
 
 
-def describe(status: str, name: str, place: Place, boot: Boot | None) -> bytes:
+def _run_qemu_itself(domain: Element, place: Place, kvm: bool) -> None:
+    """Undoes what hutch does so that libvirt needs no access to the host's devices."""
+    devices, arguments = _child(domain, "devices"), _child(domain, f"{QEMU}commandline")
+    devices.remove(_child(devices, "emulator"))
+    arguments.remove(_child(arguments, f"{QEMU}env"))
+    if kvm:
+        domain.set("type", "kvm")
+        _child(domain, "cpu").set("mode", "host-passthrough")
+    if arguments[-1].attrib["value"].startswith("vhost-vsock-device,"):
+        del arguments[-2:]
+        vsock = SubElement(devices, "vsock", model="virtio")
+        SubElement(vsock, "cid", auto="no", address=str(place.cid))
+        SubElement(vsock, "address", type="virtio-mmio")
+
+
+def describe(status: str, name: str, place: Place, boot: Boot | None, kvm: bool) -> bytes:
     """`status` is libvirt's record of the sandbox's running domain."""
     image = _child(fromstring(status), "domain/devices/disk/source")
     view = Path(image.attrib["file"]).parent
     domain = _child(fromstring(status.replace(f"{view}/", f"{place.directory}/")), "domain")
 
     _child(domain, "name").text = name
-    for tag in ("uuid", "seclabel", "resource"):
-        domain.remove(_child(domain, tag))
+    domain.remove(_child(domain, "uuid"))
+    _run_qemu_itself(domain, place, kvm)
     for source in domain.iterfind("devices/channel/source"):
         source.set("path", str(place.link_socket))
-    for cid in domain.iterfind("devices/vsock/cid"):
-        cid.set("address", str(place.cid))
     if boot:
         _add_boot(domain, boot)
     return tostring(domain, encoding="unicode").encode()

@@ -131,10 +131,12 @@ class Libvirt(Launcher):
     def __init__(self, daemon: Daemon, sandbox: Sandbox, scratch: Path) -> None:
         record = f"virt/run/qemu/hutch-{daemon.machine_dir(sandbox).name}.xml"
         self._status = (daemon.run_dir / record).read_text()
-        if daemon.api.get("/status")["accelerator"] == "tcg":
+        self._kvm = daemon.api.get("/status")["accelerator"] == "kvm"
+        if not self._kvm:
             _hide_kvm(scratch / "no-kvm")
         self._driver = Driver(scratch / "virt")
 
     def prepare(self, place: Place, boot: Boot | None) -> Domain:
         name = place.directory.name
-        return Domain(self._driver, name, domain.describe(self._status, name, place, boot))
+        xml = domain.describe(self._status, name, place, boot, self._kvm)
+        return Domain(self._driver, name, xml)

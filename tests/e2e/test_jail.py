@@ -110,10 +110,8 @@ def test_shared_files_keep_their_checksums_whatever_a_guest_does(daemon, sibling
 
 
 @pytest.fixture
-def jailed(daemon, box):
-    """The QEMU of a sandbox that the direct launcher has started, in /proc."""
-    if daemon.settings["launcher"] != "direct":
-        pytest.skip("libvirt's jail lacks this")
+def jailed(box):
+    """A sandbox's QEMU, in /proc."""
     return Path(f"/proc/{box.qemu_pid}")
 
 

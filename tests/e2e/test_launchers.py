@@ -1,15 +1,19 @@
-"""Changing the launcher, and what the direct one does in libvirt's place."""
+"""The two launchers give a machine the same jail and behaviour, and can replace each other."""
 
+import json
 import os
 import signal
+import socket
+import subprocess
 from contextlib import suppress
 from pathlib import Path
 
 import pytest
 from guest import Echo, mark, marks
 
-from harness import ApiError, refused
+from harness import ApiError, process, refused, wait_until
 from harness.daemon import LAUNCHERS
+from harness.paths import BUILD, CACHE, TOP
 
 
 @pytest.mark.parametrize(("first", "second"), [LAUNCHERS, LAUNCHERS[::-1]])
@@ -36,16 +40,48 @@ def test_one_launcher_takes_over_all_that_the_other_left(sole_daemon, first, sec
     sole_daemon.wait_for_machines(3)
 
 
-@pytest.fixture
-def direct(sole_daemon):
-    sole_daemon.restart(launcher="direct")
+def _describe_jail(daemon, sandbox):
+    pid, uid = (sandbox.describe()["machine"][key] for key in ("pid", "uid"))
+    qemu, status = Path(f"/proc/{pid}"), process.fields(pid)
+    mounts = [line.split() for line in (qemu / "mounts").read_text().splitlines()]
+    return {
+        "ids": {*status["Uid"].split(), *status["Gid"].split()} - {str(uid)},
+        "status": [status[key] for key in ("Groups", "CapPrm", "CapBnd", "NoNewPrivs", "Seccomp")],
+        "inner pid": status["NSpid"].split()[-1],
+        "own namespaces": {
+            link.name
+            for link in (qemu / "ns").iterdir()
+            if link.readlink() != Path(f"/proc/{daemon.pid}/ns", link.name).readlink()
+        },
+        "mounts": [(target, options.split(",")[:4]) for _, target, _, options, *_ in mounts],
+        "files": [sorted(os.listdir(qemu / "root" / name)) for name in (".", "dev")],
+        "open files": {path for path in process.descriptors(pid).values() if path[0] == "/"},
+        "cgroup": (qemu / "cgroup").read_text().replace(daemon.machine_dir(sandbox).name, "ID"),
+        "limits": (qemu / "limits").read_text(),
+        "environment": (qemu / "environ").read_text(),
+    }
+
+
+def test_both_launchers_give_the_same_jail_under_a_daemon_without_root(sole_daemon):
+    jails = {}
+    for launcher in LAUNCHERS:
+        sole_daemon.restart(launcher=launcher)
+        jails[launcher] = _describe_jail(sole_daemon, sole_daemon.create())
+        assert "0" not in process.fields(sole_daemon.pid)["Uid"].split()
+    assert jails["libvirt"] == jails["direct"]
+    assert jails["libvirt"]["inner pid"] == "1"
+
+
+@pytest.fixture(params=LAUNCHERS)
+def daemon(request, sole_daemon):
+    sole_daemon.restart(launcher=request.param)
     return sole_daemon
 
 
-def test_the_direct_launcher_tells_a_shutdown_from_a_crash_also_after_adoption(direct):
-    adopted = direct.create()
-    direct.restart()
-    rebooted, killed = direct.create(), direct.create()
+def test_a_shutdown_is_told_from_a_crash_also_after_adoption(daemon):
+    adopted = daemon.create()
+    daemon.restart()
+    rebooted, killed = daemon.create(), daemon.create()
     for sandbox, command in ((adopted, "poweroff"), (rebooted, "reboot")):
         # The guest may be gone before it has answered.
         with suppress(ApiError):
@@ -53,20 +89,20 @@ def test_the_direct_launcher_tells_a_shutdown_from_a_crash_also_after_adoption(d
     os.kill(killed.qemu_pid, signal.SIGKILL)
     reasons = [sandbox.wait_for("ended")["reason"] for sandbox in (adopted, rebooted, killed)]
     assert reasons == ["shutdown", "shutdown", "crashed"]
-    direct.wait_for_machines(0)
+    daemon.wait_for_machines(0)
 
 
-def test_a_frozen_qemu_does_not_hold_up_the_direct_launchers_restart(direct):
-    frozen, other = direct.create(), direct.create()
+def test_a_frozen_qemu_does_not_hold_up_a_restart(daemon):
+    frozen, other = daemon.create(), daemon.create()
     os.kill(frozen.qemu_pid, signal.SIGSTOP)
-    direct.restart()
+    daemon.restart()
     assert other.run("echo unharmed") == "unharmed"
     frozen.remove()
-    direct.wait_for_machines(1)
+    daemon.wait_for_machines(1)
 
 
-def test_a_qemu_that_changes_its_name_is_still_adopted_and_ended(direct):
-    sandbox = direct.create()
+def test_a_qemu_that_changes_its_name_is_still_adopted_and_ended(daemon):
+    sandbox = daemon.create()
     pid = sandbox.qemu_pid
     start, end = map(int, Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[45:47])
     with open(f"/proc/{pid}/mem", "r+b", buffering=0) as memory:
@@ -75,20 +111,92 @@ def test_a_qemu_that_changes_its_name_is_still_adopted_and_ended(direct):
         memory.seek(start)
         memory.write(arguments.replace(b"=hutch-", b"=other-"))
     assert "=other-" in Path(f"/proc/{pid}/cmdline").read_text()
-    direct.restart()
+    daemon.restart()
     assert sandbox.run("echo adopted") == "adopted"
     sandbox.remove()
-    direct.wait_for_machines(0)
+    daemon.wait_for_machines(0)
 
 
-def test_a_qemu_that_cannot_start_is_quoted(direct):
-    sandbox = direct.create()
+def test_a_qemu_that_cannot_start_is_quoted(daemon):
+    sandbox = daemon.create()
     sandbox.pause()
-    (snapshot,) = direct.snapshot_dirs()
+    (snapshot,) = daemon.snapshot_dirs()
     layer = max(snapshot.glob("disk-*"))
     with layer.open("r+b") as disk:
         disk.write(b"junk")
     with refused(500, "failed", "not in qcow2 format"):
         sandbox.resume()
-    direct.wait_for_machines(0)
+    daemon.wait_for_machines(0)
     assert sandbox.describe()["state"] == "paused"
+
+
+def test_a_qemu_exits_with_its_guest_while_no_daemon_runs(daemon):
+    sandbox = daemon.create()
+    pid = sandbox.qemu_pid
+    sandbox.start("sleep 2; poweroff -f", user="root")
+    daemon.kill()
+    wait_until(lambda: not process.is_alive(pid), "QEMU has exited")
+    daemon.start()
+    assert sandbox.wait_for("ended")["reason"] == "crashed"
+
+
+def _emulator_of(daemon, sandbox):
+    name = f"guest=hutch-{daemon.machine_dir(sandbox).name},"
+    (pid,) = [
+        pid
+        for pid, argv in process.command_lines()
+        if argv[0].endswith("/hutch-emulator") and name in argv[2]
+    ]
+    return pid
+
+
+def test_the_process_that_libvirt_tracks_has_no_root_and_ends_with_qemu(sole_daemon):
+    sole_daemon.restart(launcher="libvirt")
+    sandbox = sole_daemon.create()
+    emulator = _emulator_of(sole_daemon, sandbox)
+    assert process.fields(emulator)["Uid"] == process.fields(sole_daemon.pid)["Uid"]
+    wait_until(lambda: len(process.descriptors(emulator)) == 1, "it holds only QEMU's pidfd")
+    sole_daemon.restart()
+    sandbox.remove()
+    wait_until(lambda: not process.is_alive(emulator), "it has exited")
+
+
+def test_a_sandbox_outlives_that_process_when_a_service_manager_stops_the_daemon(sole_daemon):
+    sole_daemon.restart(launcher="libvirt")
+    sandbox = sole_daemon.create()
+    echo, emulator = Echo(sandbox), _emulator_of(sole_daemon, sandbox)
+    sole_daemon.stop()
+    os.kill(emulator, signal.SIGKILL)
+    sole_daemon.start()
+    (fork,) = sandbox.fork()
+    echo.assert_answers(sandbox, "adopted", 1)
+    echo.assert_answers(fork, "forked", 1)
+
+
+def _run_state(monitor):
+    with socket.socket(socket.AF_UNIX) as qmp:
+        qmp.connect(str(monitor))
+        qmp.sendall(b'{"execute": "qmp_capabilities"}{"execute": "query-status", "id": 1}')
+        with qmp.makefile() as lines:
+            return next(reply for reply in map(json.loads, lines) if "id" in reply)["return"]["status"]
+
+
+def test_a_qemu_of_the_last_releases_libvirt_exits_with_its_guest(new_daemon):
+    """That libvirt kept QEMU after a shutdown, and then ended it by a signal."""
+    subprocess.run([TOP / "tests/released/build"], check=True)
+    daemon = new_daemon(start=False, launcher="libvirt")
+    daemon.build = CACHE / "released"
+    daemon.start()
+    before, after = daemon.create(), daemon.create()
+    (monitor,) = daemon.run_dir.glob(f"virt/lib/qemu/*-{daemon.machine_dir(before).name[:14]}/*.sock")
+    before.start("sleep 2; poweroff -f", user="root")
+    daemon.kill()
+    wait_until(lambda: _run_state(monitor) == "shutdown", "the first guest has powered off")
+
+    daemon.build = BUILD
+    daemon.start()
+    with suppress(ApiError):
+        after.start("poweroff -f", user="root")
+    before.wait_for("ended")
+    assert after.wait_for("ended")["reason"] == "shutdown"
+    daemon.wait_for_machines(0)

@@ -120,10 +120,10 @@ def test_after_a_host_reboot_saved_state_is_intact_and_the_rest_has_ended(sole_d
 
 
 def test_after_a_reboot_the_former_launcher_is_not_needed(sole_daemon, tmp_path):
-    sole_daemon.restart(launcher="direct")
+    sole_daemon.restart(launcher="libvirt")
     lost = sole_daemon.create()
-    sole_daemon.settings["launcher"] = "libvirt"
-    _reboot(sole_daemon, tmp_path, then='mount --bind /dev/null "$(dirname "$1")/hutch-jail"')
+    sole_daemon.settings["launcher"] = "direct"
+    _reboot(sole_daemon, tmp_path, then='mount --bind /dev/null "$(dirname "$1")/hutch-emulator"')
 
     assert lost.describe()["reason"] == "host-reboot"
     sole_daemon.wait_for_machines(0)

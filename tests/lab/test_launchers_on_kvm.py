@@ -94,6 +94,31 @@ def test_qemu_has_its_own_uid_no_capabilities_and_seccomp(lab, daemon, sandbox):
     assert status["Seccomp:"] == ["2"]
 
 
+def test_qemu_has_its_own_namespaces_and_a_root_with_only_its_own_files(lab, daemon, sandbox):
+    qemu = f"/proc/{daemon.machine(sandbox)['pid']}"
+    for kind in ("mnt", "net", "pid", "ipc", "uts", "cgroup"):
+        links = lab.run(f"readlink {qemu}/ns/{kind} /proc/{daemon.pid}/ns/{kind} /proc/1/ns/{kind}")
+        own, *others = links.split()
+        assert own not in others
+    assert lab.run(f"ls {qemu}/root").split() == ["dev", "lib", "lib64", "machine", "usr"]
+    assert lab.run(f"ls {qemu}/root/dev").split() == ["kvm", "null", "urandom"]
+    assert lab.run(f"grep ^Groups: {qemu}/status") == "Groups:"
+
+
+def test_the_daemon_has_no_root_and_no_access_to_kvm_or_vhost(lab, daemon, sandbox):
+    lines = lab.run(f"cat /proc/{daemon.pid}/status").splitlines()
+    status = {name: values for name, *values in map(str.split, lines)}
+    (uid,), (gid,) = set(status["Uid:"]), set(status["Gid:"])
+    assert uid != "0"
+    assert (status["Groups:"], int(status["CapPrm:"][0], 16)) == ([], 0)
+    as_daemon = f"setpriv --reuid={uid} --regid={gid} --clear-groups"
+    lab.run(f"{as_daemon} test ! -r /dev/kvm -a ! -r /dev/vhost-vsock")
+
+
+def test_a_guest_has_the_hosts_cpu(daemon, sandbox):
+    assert "-accel kvm -cpu host," in daemon.qemu_arguments(daemon.machine(sandbox)["pid"])
+
+
 def test_doctor_is_content(daemon):
     checks = daemon.json("doctor", "--json")
     assert checks

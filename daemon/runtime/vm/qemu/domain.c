@@ -1,7 +1,9 @@
 #include "daemon/runtime/vm/qemu/domain.h"
 
 #include "common/files.h"
+#include "daemon/runtime/vm/qemu/command-line.h"
 #include "daemon/runtime/vm/qemu/jail.h"
+#include "helpers/emulator/protocol.h"
 #include "proto/link.h"
 
 #include <libxml/xmlwriter.h>
@@ -29,13 +31,13 @@ G_GNUC_NULL_TERMINATED static void start_element(Xml xml, const char *name, ...)
 #define number(xml, value, ...) \
     (begin(xml, __VA_ARGS__), xmlTextWriterWriteFormatString(xml, "%ld", (long)(value)), end(xml))
 
-static void write_os(Xml xml, const Launch *launch, const DomainPlace *place)
+static void write_os(Xml xml, const Launch *launch, const DomainOptions *options)
 {
     begin(xml, "os");
     text(xml, "hvm", "type", "arch", "x86_64", "machine", "microvm");
     if (launch->boots) {
-        g_autofree char *kernel = files_path(place->view, FILE_KERNEL);
-        g_autofree char *initramfs = files_path(place->view, FILE_INITRAMFS);
+        g_autofree char *kernel = files_path(options->directory, FILE_KERNEL);
+        g_autofree char *initramfs = files_path(options->directory, FILE_INITRAMFS);
         g_autofree char *arguments = launch_kernel_arguments(launch);
 
         text(xml, kernel, "kernel");
@@ -46,13 +48,20 @@ static void write_os(Xml xml, const Launch *launch, const DomainPlace *place)
     text(xml, "destroy", "on_reboot");
 }
 
-static void write_cpu(Xml xml, const Launch *launch)
+/* libvirt accepts a KVM domain only if it can open /dev/kvm, which the embedded driver cannot.
+ * emulator.c switches such a machine to KVM afterwards. */
+static bool is_kvm_domain(const Launch *launch, const DomainOptions *options)
 {
-    bool emulated = host_is_emulating(launch->host);
+    return !host_is_emulating(launch->host) && !options->emulator;
+}
+
+static void write_cpu(Xml xml, const Launch *launch, const DomainOptions *options)
+{
+    const char *mode = is_kvm_domain(launch, options) ? "host-passthrough" : "maximum";
     g_auto(GStrv) omissions = launch_cpu_omissions(launch);
 
     number(xml, launch->config->resources.cpus, "vcpu");
-    begin(xml, "cpu", "mode", emulated ? "maximum" : "host-passthrough", "check", "none");
+    begin(xml, "cpu", "mode", mode, "check", "none");
     for (char **feature = omissions; *feature; feature++)
         empty(xml, "feature", "policy", "disable", "name", *feature);
     end(xml);
@@ -61,7 +70,7 @@ static void write_cpu(Xml xml, const Launch *launch)
     empty(xml, "acpi");
     if (launch_hides_pmu(launch))
         empty(xml, "pmu", "state", "off");
-    if (emulated) {
+    if (host_is_emulating(launch->host)) {
         begin(xml, "tcg");
         number(xml, TRANSLATION_CACHE_MB, "tb-cache", "unit", "MiB");
         end(xml);
@@ -75,16 +84,16 @@ static void write_limits(Xml xml, const Resources *resources)
     number(xml, jail_memory_limit_mb(resources), "hard_limit", "unit", "MiB");
     end(xml);
     begin(xml, "cputune");
-    number(xml, JAIL_CPU_PERIOD_US, "global_period");
-    number(xml, resources->cpus * JAIL_CPU_PERIOD_US, "global_quota");
+    number(xml, PRIVILEGED_CPU_PERIOD_US, "global_period");
+    number(xml, resources->cpus * PRIVILEGED_CPU_PERIOD_US, "global_quota");
     end(xml);
 }
 
 /* Each layer's format and backing file are stated, so that nothing is read from a file's header. */
-static void write_layers(Xml xml, const char *view, int64_t layers)
+static void write_layers(Xml xml, const char *directory, int64_t layers)
 {
     for (int64_t layer = layers - 1; layer >= 0; layer--) {
-        g_autofree char *path = disk_layer_path(view, layer);
+        g_autofree char *path = disk_layer_path(directory, layer);
 
         if (layer < layers - 1) {
             begin(xml, "backingStore", "type", "file");
@@ -106,9 +115,9 @@ static void end_virtio_device(Xml xml)
 /* A running machine does not outlive its host, so the guest's flushes need not reach the disk. A
  * snapshot is synced as a whole. When the host's disk is full the machine stops, since a guest that
  * was told of the error would drop the data. */
-static void write_disks(Xml xml, const Launch *launch, const DomainPlace *place)
+static void write_disks(Xml xml, const Launch *launch, const DomainOptions *options)
 {
-    g_autofree char *image = files_path(place->view, FILE_IMAGE);
+    g_autofree char *image = files_path(options->directory, FILE_IMAGE);
 
     begin(xml, "disk", "type", "file", "device", "disk");
     empty(xml, "driver", "name", "qemu", "type", "raw");
@@ -120,21 +129,22 @@ static void write_disks(Xml xml, const Launch *launch, const DomainPlace *place)
     begin(xml, "disk", "type", "file", "device", "disk");
     empty(xml, "driver", "name", "qemu", "type", "qcow2", "cache", "unsafe", "error_policy",
           "enospace");
-    write_layers(xml, place->view, launch->config->layers);
+    write_layers(xml, options->directory, launch->config->layers);
     empty(xml, "target", "dev", "vdb", "bus", "virtio");
     end_virtio_device(xml);
 }
 
-static void write_link(Xml xml, const Launch *launch)
+static void write_vsock(Xml xml, const Launch *launch)
 {
-    if (launch->config->vsock) {
-        g_autofree char *cid = g_strdup_printf("%u", launch->uid);
+    g_autofree char *cid = g_strdup_printf("%u", launch->uid);
 
-        begin(xml, "vsock", "model", "virtio");
-        empty(xml, "cid", "auto", "no", "address", cid);
-        end_virtio_device(xml);
-        return;
-    }
+    begin(xml, "vsock", "model", "virtio");
+    empty(xml, "cid", "auto", "no", "address", cid);
+    end_virtio_device(xml);
+}
+
+static void write_serial_link(Xml xml, const Launch *launch)
+{
     begin(xml, "controller", "type", "virtio-serial", "index", "0", "ports", "2");
     end_virtio_device(xml);
     begin(xml, "channel", "type", "unix");
@@ -143,9 +153,9 @@ static void write_link(Xml xml, const Launch *launch)
     end(xml);
 }
 
-static void write_console(Xml xml, const Launch *launch, const DomainPlace *place)
+static void write_console(Xml xml, const Launch *launch, const DomainOptions *options)
 {
-    g_autofree char *log = files_path(place->view, FILE_CONSOLE);
+    g_autofree char *log = files_path(options->directory, FILE_CONSOLE);
 
     begin(xml, "serial", "type", launch->logs_console ? "file" : "null");
     if (launch->logs_console)
@@ -154,12 +164,17 @@ static void write_console(Xml xml, const Launch *launch, const DomainPlace *plac
     end(xml);
 }
 
-static void write_devices(Xml xml, const Launch *launch, const DomainPlace *place)
+static void write_devices(Xml xml, const Launch *launch, const DomainOptions *options)
 {
     begin(xml, "devices");
-    write_disks(xml, launch, place);
-    write_link(xml, launch);
-    write_console(xml, launch, place);
+    if (options->emulator)
+        text(xml, options->emulator, "emulator");
+    write_disks(xml, launch, options);
+    if (!launch->config->vsock)
+        write_serial_link(xml, launch);
+    else if (!options->emulator)
+        write_vsock(xml, launch);
+    write_console(xml, launch, options);
     begin(xml, "rng", "model", "virtio");
     text(xml, "/dev/urandom", "backend", "model", "random");
     end_virtio_device(xml);
@@ -189,13 +204,28 @@ static void write_no_profile(Xml xml, const char *security_model)
     empty(xml, "seclabel", "type", "none", "model", security_model);
 }
 
-static void write_qemu_arguments(Xml xml, const Launch *launch, const DomainPlace *place)
+/* For a vsock element, libvirt would open /dev/vhost-vsock itself. The device comes last either
+ * way, and so has the same address. */
+static void write_vsock_argument(Xml xml, const Launch *launch)
 {
-    g_auto(GStrv) arguments = launch_board_options(launch, place->view);
+    g_autofree char *device =
+        g_strdup_printf("vhost-vsock-device,guest-cid=%u,vhostfd=%d", launch->uid, QEMU_LINK_FD);
+
+    empty(xml, "qemu:arg", "value", "-device");
+    empty(xml, "qemu:arg", "value", device);
+}
+
+static void write_qemu_arguments(Xml xml, const Launch *launch, const DomainOptions *options)
+{
+    g_auto(GStrv) arguments = launch_board_options(launch, options->directory);
 
     begin(xml, "qemu:commandline");
     for (char **argument = arguments; *argument; argument++)
         empty(xml, "qemu:arg", "value", *argument);
+    if (options->emulator && launch->config->vsock)
+        write_vsock_argument(xml, launch);
+    if (options->emulator)
+        empty(xml, "qemu:env", "name", EMULATOR_SOCKET_VARIABLE, "value", options->emulator_socket);
     end(xml);
 }
 
@@ -208,25 +238,25 @@ static void write_capabilities(Xml xml)
     end(xml);
 }
 
-char *domain_describe(const Launch *launch, const DomainPlace *place)
+char *domain_describe(const Launch *launch, const DomainOptions *options)
 {
     xmlBufferPtr buffer = xmlBufferCreate();
     Xml xml = xmlNewTextWriterMemory(buffer, 0);
 
-    begin(xml, "domain", "type", host_is_emulating(launch->host) ? "qemu" : "kvm", "xmlns:qemu",
+    begin(xml, "domain", "type", is_kvm_domain(launch, options) ? "kvm" : "qemu", "xmlns:qemu",
           "http://libvirt.org/schemas/domain/qemu/1.0");
-    text(xml, place->name, "name");
+    text(xml, options->name, "name");
     number(xml, launch->config->resources.memory_mb, "memory", "unit", "MiB");
-    write_cpu(xml, launch);
-    write_os(xml, launch, place);
-    write_devices(xml, launch, place);
-    if (place->libvirt_limits)
+    write_cpu(xml, launch, options);
+    write_os(xml, launch, options);
+    write_devices(xml, launch, options);
+    if (!options->emulator)
         write_limits(xml, &launch->config->resources);
-    if (jail_is_available())
+    if (!options->emulator && launch->host->jails)
         write_identity(xml, launch);
-    if (place->security_model)
-        write_no_profile(xml, place->security_model);
-    write_qemu_arguments(xml, launch, place);
+    if (options->security_model)
+        write_no_profile(xml, options->security_model);
+    write_qemu_arguments(xml, launch, options);
     write_capabilities(xml);
     end(xml);
     xmlFreeTextWriter(xml);

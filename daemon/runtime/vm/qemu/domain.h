@@ -3,13 +3,15 @@
 
 #include "daemon/runtime/vm/qemu/launch.h"
 
-/* How the launcher has arranged things on the host. */
 typedef struct {
     const char *name;
-    const char *view;           /* the machine's directory, as QEMU sees it */
-    bool libvirt_limits;        /* libvirt's cgroup, not the jail's, caps the machine */
+    const char *directory; /* the machine's */
+
+    /* With the embedded driver: hutch-emulator, and the socket at which it finds hutchd. Without
+     * them the domain is for a libvirt daemon, which sets QEMU's uid and limits itself. */
+    const char *emulator, *emulator_socket;
     const char *security_model; /* the one by which a libvirt daemon confines guests, or NULL */
-} DomainPlace;
+} DomainOptions;
 
 /* The caller frees the result. */
-char *domain_describe(const Launch *launch, const DomainPlace *place);
+char *domain_describe(const Launch *launch, const DomainOptions *options);

@@ -46,17 +46,15 @@ static bool make_directories(Hypervisor *hypervisor, GError **error)
            files_make_directory(hypervisor->snapshots_dir, 0700, error);
 }
 
-/* A description that names no launcher is libvirt's. A machine without one was never started, and
- * one from before a reboot needs no launcher: there may be none to be had any more. */
+/* A machine without a description was never started, and one from before a reboot needs no
+ * launcher, which may not even be available any more. */
 static bool is_of_other_launcher(const Hypervisor *hypervisor, const char *id)
 {
     g_autofree char *path = files_path(hypervisor->machines_dir, "%s/" FILE_MACHINE, id);
     auto_json json_object *description = files_read_json(path, NULL);
-    const char *boot_id = hypervisor->host.boot_id;
 
-    return description && g_str_equal(message_string(description, "boot_id", boot_id), boot_id) &&
-           !g_str_equal(message_string(description, "launcher", LAUNCHER_LIBVIRT),
-                        hypervisor->launcher->name);
+    return g_str_equal(message_string(description, "boot_id", ""), hypervisor->host.boot_id) &&
+           !g_str_equal(message_string(description, "launcher", ""), hypervisor->launcher->name);
 }
 
 Launcher *hypervisor_launcher_of(const Hypervisor *hypervisor, const char *id)
@@ -69,15 +67,9 @@ Launcher *hypervisor_launcher_of(const Hypervisor *hypervisor, const char *id)
 static Launcher *open_launcher(const Hypervisor *hypervisor, const HypervisorOptions *options,
                                bool direct, GError **error)
 {
-    Launcher *launcher = direct
-                             ? launcher_open_direct(hypervisor->privileged, hypervisor->runtime_dir,
-                                                    hypervisor->machines_dir, error)
-                             : launcher_open_libvirt(options->libvirt_uri, hypervisor->runtime_dir,
-                                                     &hypervisor->host, error);
-
-    if (launcher)
-        launcher->privileged = hypervisor->privileged;
-    return launcher;
+    return direct ? launcher_open_direct(hypervisor->privileged, hypervisor->machines_dir, error)
+                  : launcher_open_libvirt(hypervisor->privileged, options->libvirt_uri,
+                                          hypervisor->machines_dir, error);
 }
 
 static bool open_launchers(Hypervisor *hypervisor, const HypervisorOptions *options, GError **error)

@@ -11,11 +11,6 @@ enum {
     QEMU_OVERHEAD_MB = 256
 };
 
-bool jail_is_available(void)
-{
-    return geteuid() == 0;
-}
-
 static bool set_acl(const char *path, const char *owner, uid_t uid, const char *rights,
                     GError **error)
 {
@@ -49,25 +44,8 @@ bool jail_hide_kvm(const char *cover, GError **error)
             fail_errno(error, "cannot hide /dev/kvm from the emulator"));
 }
 
-bool jail_enter(const char *directory, const char *view, const char *log_directory, GError **error)
-{
-    if (!own_mounts() || unshare(CLONE_NEWNET) < 0 ||
-        mount(directory, view, NULL, MS_BIND, NULL) < 0 ||
-        mount("log", log_directory, "tmpfs", MS_NOSUID | MS_NODEV, "size=64k,mode=0700") < 0)
-        return fail_errno(error, "cannot make the jail's namespaces");
-    return true;
-}
-
 /* Page tables and the emulator's bookkeeping grow with the guest. */
 int64_t jail_memory_limit_mb(const Resources *resources)
 {
     return resources->memory_mb + resources->memory_mb / 32 + QEMU_OVERHEAD_MB;
-}
-
-bool jail_join_cgroup(const char *machine, pid_t pid, GError **error)
-{
-    g_autofree char *path = files_path(PRIVILEGED_CGROUP, "%s/cgroup.procs", machine);
-    g_autofree char *value = g_strdup_printf("%d", pid);
-
-    return files_set(path, value, error);
 }

@@ -24,7 +24,6 @@ typedef struct {
     const VmConfig *config;
     const char *directory;
     const char *link_socket; /* behind the virtio-serial port, if the machine has one */
-    bool cgroup;
     uid_t uid;
 
     /* A machine either boots the kernel in its directory, or waits for a device state. */

@@ -38,9 +38,9 @@ static void descriptors_clear(Descriptors *fds)
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Descriptors, descriptors_clear)
 
-static char *monitor_path(const Direct *direct, const char *id)
+char *launcher_direct_monitor(const Launcher *launcher, const char *id)
 {
-    return files_path(direct->monitors_dir, "%s", id);
+    return files_path(((const Direct *)launcher)->monitors_dir, "%s", id);
 }
 
 /* That of an adopted machine is dialled at its first use. */
@@ -53,7 +53,7 @@ static QmpSocket *monitor_of(Launcher *launcher, const char *id, GError **error)
     if (qmp)
         return qmp_socket_ref(qmp);
 
-    g_autofree char *path = monitor_path(direct, id);
+    g_autofree char *path = launcher_direct_monitor(launcher, id);
     int fd = unix_socket_dial(path);
     if (fd < 0) {
         fail(error, ERROR_FAILED, "cannot reach QEMU: %s", g_strerror(errno));
@@ -67,7 +67,7 @@ static QmpSocket *monitor_of(Launcher *launcher, const char *id, GError **error)
 static bool open_channels(const Direct *direct, const Launch *launch, Descriptors *fds,
                           GError **error)
 {
-    g_autofree char *monitor = monitor_path(direct, launch->id);
+    g_autofree char *monitor = launcher_direct_monitor(&direct->launcher, launch->id);
     g_autofree char *console = files_path(launch->directory, FILE_CONSOLE);
 
     if ((fds->monitor = unix_socket_listen(monitor, error)) < 0)
@@ -135,7 +135,7 @@ static bool saw_stall(Launcher *launcher, const char *id)
 static void forget(Launcher *launcher, const char *id)
 {
     Direct *direct = (Direct *)launcher;
-    g_autofree char *path = monitor_path(direct, id);
+    g_autofree char *path = launcher_direct_monitor(launcher, id);
 
     unlink(path);
 
@@ -172,11 +172,10 @@ static bool ask_version(const char *qemu, unsigned long *version, GError **error
     return true;
 }
 
-Launcher *launcher_open_direct(Privileged *privileged, const char *runtime_dir,
-                               const char *machines_dir, GError **error)
+Launcher *launcher_open_direct(Privileged *privileged, const char *machines_dir, GError **error)
 {
     const char *qemu = privileged_qemu(privileged, error);
-    g_autofree char *monitors_dir = files_path(runtime_dir, "monitors");
+    g_autofree char *monitors_dir = files_path(privileged_runtime_dir(privileged), "monitors");
     unsigned long version = 0;
 
     if (!qemu || !check_kernel(error) || !ask_version(qemu, &version, error) ||

@@ -1,10 +1,18 @@
-/* Starts QEMU through libvirt: its embedded driver, or a libvirt daemon. */
+/*
+ * Starts QEMU through libvirt: its embedded driver, or a libvirt daemon.
+ *
+ * The embedded driver has hutchd's own rights, so it starts QEMU by way of emulator.h. It looks
+ * after a machine until hutchd exits. The next hutchd adopts that machine as the direct launcher
+ * adopts its own.
+ */
 #include "common/files.h"
+#include "common/paths.h"
 #include "common/scope.h"
 #include "daemon/runtime/vm/qemu/domain.h"
+#include "daemon/runtime/vm/qemu/emulator.h"
 #include "daemon/runtime/vm/qemu/jail.h"
 #include "daemon/runtime/vm/qemu/launcher.h"
-#include "helpers/jail/terms.h"
+#include "daemon/runtime/vm/qemu/libvirt-root.h"
 
 #include <fcntl.h>
 #include <libvirt/libvirt-qemu.h>
@@ -12,16 +20,25 @@
 #include <libvirt/virterror.h>
 #include <semaphore.h>
 
+#define SYSTEM_PID_DIR "/run/libvirt/qemu"
+#define SYSTEM_LOG_DIR "/var/log/libvirt/qemu"
+
 typedef struct {
     Launcher launcher;
     virConnectPtr connection;
-    char *runtime_dir, *view, *pid_dir, *log_dir;
-    char *security_model; /* such as "apparmor", or NULL */
+    char *log_dir;
+
+    /* Only with the embedded driver. */
+    char *root, *emulator;
+    Launcher *direct;
+    GHashTable *adopted; /* the ids of the machines that pass to `direct`; it never changes */
+
+    char *security_model; /* a libvirt daemon's, such as "apparmor", or NULL */
 
     /* A start is all CPU: more at once would only make each of them time out. */
     sem_t start_slots;
 
-    pthread_mutex_t lock;
+    GMutex lock;
     GHashTable *shut_down, *stalled; /* names of domains */
 } Libvirt;
 
@@ -50,7 +67,7 @@ static int note_event(virConnectPtr connection G_GNUC_UNUSED, virDomainPtr domai
     Libvirt *libvirt = context;
     const char *name = virDomainGetName(domain);
 
-    LOCK_SCOPE(&libvirt->lock);
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&libvirt->lock);
     if (event == VIR_DOMAIN_EVENT_SHUTDOWN && detail == VIR_DOMAIN_EVENT_SHUTDOWN_GUEST)
         g_hash_table_add(libvirt->shut_down, g_strdup(name));
     if (event == VIR_DOMAIN_EVENT_SUSPENDED && detail == VIR_DOMAIN_EVENT_SUSPENDED_IOERROR)
@@ -60,155 +77,108 @@ static int note_event(virConnectPtr connection G_GNUC_UNUSED, virDomainPtr domai
     return 0;
 }
 
-static char *embedded_settings(const Host *host)
+static bool create_domain(Libvirt *libvirt, const Launch *launch, const DomainOptions *options,
+                          GError **error)
 {
-    GString *settings = g_string_new("stdio_handler = \"file\"\n"
-                                     "security_driver = \"none\"\n"
-                                     "security_default_confined = 0\n"
-                                     "seccomp_sandbox = 1\n"
-                                     "cgroup_controllers = []\n"
-                                     "dynamic_ownership = 0\n"
-                                     "remember_owner = 0\n");
-
-    /* Despite its name, this is also the list of the nodes in QEMU's own /dev. */
-    g_string_append_printf(settings, "cgroup_device_acl = [\"/dev/null\", \"/dev/urandom\"%s]\n",
-                           host_is_emulating(host) ? "" : ", \"/dev/kvm\"");
-
-    /* The limit counts a uid's tasks, so it suits only a machine with a uid of its own. */
-    if (jail_is_available())
-        g_string_append_printf(settings, "max_processes = %d\n", JAIL_MAX_TASKS);
-    return g_string_free(settings, FALSE);
-}
-
-/* Asking QEMU what it can do takes seconds, so libvirt's answer is kept beside the runtime
- * directory, for the next start. */
-static bool share_capabilities(const char *root, GError **error)
-{
-    g_autofree char *own = files_path(root, "cache");
-    g_autofree char *shared = g_canonicalize_filename("../../capabilities", root);
-
-    return files_make_directory(shared, 0700, error) &&
-           (symlink(shared, own) == 0 || errno == EEXIST ||
-            fail_errno(error, "cannot link %s", own));
-}
-
-/* Returns the URI. */
-static char *prepare_embedded(Libvirt *libvirt, const Host *host, GError **error)
-{
-    g_autofree char *root = files_path(libvirt->runtime_dir, "virt");
-    g_autofree char *etc = files_path(root, "etc");
-    g_autofree char *path = files_path(etc, "qemu.conf");
-    g_autofree char *settings = embedded_settings(host);
-    g_autofree char *escaped = g_uri_escape_string(root, "/", FALSE);
-
-    libvirt->view = files_path(libvirt->runtime_dir, "machine");
-    libvirt->pid_dir = files_path(root, "run/qemu");
-    libvirt->log_dir = files_path(root, "log/qemu");
-    if (!files_make_directory(etc, 0711, error) || !share_capabilities(root, error) ||
-        !files_make_directory(libvirt->log_dir, 0700, error) ||
-        !files_make_directory(libvirt->view, 0700, error) ||
-        !g_file_set_contents_full(path, settings, -1, G_FILE_SET_CONTENTS_NONE, 0600, error))
-        return NULL;
-    return g_strconcat("qemu:///embed?root=", escaped, NULL);
-}
-
-static char *prepare_system(Libvirt *libvirt, const char *uri)
-{
-    libvirt->pid_dir = g_strdup("/run/libvirt/qemu");
-    libvirt->log_dir = g_strdup("/var/log/libvirt/qemu");
-    return g_strdup(uri);
-}
-
-typedef struct {
-    Libvirt *libvirt;
-    const Launch *launch;
-    int *log_fd;
-    GError **error;
-} Start;
-
-/* The embedded driver forks QEMU from the calling thread, whose namespaces QEMU so inherits. */
-static bool create_domain(const Start *start)
-{
-    Libvirt *libvirt = start->libvirt;
-    const Launch *launch = start->launch;
-    bool jailed = libvirt->launcher.builds_jail && jail_is_available();
-    g_autofree char *name = launch_name(launch->id);
-    g_autofree char *log = files_path(libvirt->log_dir, "%s.log", name);
-    DomainPlace place = {name, jailed ? libvirt->view : launch->directory,
-                         .libvirt_limits = !libvirt->launcher.builds_jail,
-                         .security_model = libvirt->security_model};
-    g_autofree char *xml = domain_describe(launch, &place);
-
-    if (jailed && !jail_enter(launch->directory, libvirt->view, libvirt->log_dir, start->error))
-        return false;
-
-    g_autoptr(virDomain) domain =
-        virDomainCreateXML(libvirt->connection, xml, VIR_DOMAIN_START_PAUSED);
-    if (!domain)
-        return fail_libvirt(start->error, "cannot start QEMU");
-    if ((*start->log_fd = files_open(log, O_RDONLY, NULL)) >= 0)
-        lseek(*start->log_fd, 0, SEEK_END);
-    return true;
-}
-
-static void *run_start(void *start)
-{
-    return GINT_TO_POINTER(create_domain(start));
-}
-
-static bool start(Launcher *launcher, const Launch *launch, int *log_fd, GError **error)
-{
-    Libvirt *libvirt = (Libvirt *)launcher;
-    Start start = {libvirt, launch, log_fd, error};
+    g_autofree char *xml = domain_describe(launch, options);
+    g_autoptr(virDomain) domain = NULL;
 
     while (sem_wait(&libvirt->start_slots) < 0)
         continue;
-    bool started = g_thread_join(g_thread_new("launch", run_start, &start));
+    domain = virDomainCreateXML(libvirt->connection, xml, VIR_DOMAIN_START_PAUSED);
     sem_post(&libvirt->start_slots);
-
-    QemuProcess qemu =
-        started && launch->cgroup ? launcher_find(launcher, launch->id) : QEMU_PROCESS_NONE;
-    qemu_process_clear(&qemu);
-    return started && (!qemu.pid || jail_join_cgroup(launch->id, qemu.pid, error));
+    return domain || fail_libvirt(error, "cannot start QEMU");
 }
 
+static bool start_embedded(Launcher *launcher, const Launch *launch, int *log_fd, GError **error)
+{
+    Libvirt *libvirt = (Libvirt *)launcher;
+    g_autofree char *name = launch_name(launch->id);
+    g_autofree char *socket = files_path(libvirt->root, "%s", launch->id);
+    g_autoptr(GError) cause = NULL;
+    Emulator *emulator = emulator_listen(launcher, launch, socket, error);
+
+    if (!emulator)
+        return false;
+
+    DomainOptions options = {name, emulator_directory(emulator), .emulator = libvirt->emulator,
+                             .emulator_socket = socket};
+    bool created = create_domain(libvirt, launch, &options, &cause);
+
+    /* If the helper has refused, libvirt knows only that the monitor closed. */
+    if (!emulator_finish(emulator, log_fd, error))
+        return fail_within(error, "cannot start QEMU");
+    if (!created)
+        g_propagate_error(error, g_steal_pointer(&cause));
+    return created;
+}
+
+static bool start_in_daemon(Launcher *launcher, const Launch *launch, int *log_fd, GError **error)
+{
+    Libvirt *libvirt = (Libvirt *)launcher;
+    g_autofree char *name = launch_name(launch->id);
+    g_autofree char *log = files_path(libvirt->log_dir, "%s.log", name);
+    DomainOptions options = {name, launch->directory, .security_model = libvirt->security_model};
+
+    if (!create_domain(libvirt, launch, &options, error))
+        return false;
+    if ((*log_fd = files_open(log, O_RDONLY, NULL)) >= 0)
+        lseek(*log_fd, 0, SEEK_END);
+    return true;
+}
+
+/* The direct launcher, if the machine ID has passed to it, or else NULL. */
+static Launcher *adopter_of(const Launcher *launcher, const char *id)
+{
+    const Libvirt *libvirt = (const Libvirt *)launcher;
+
+    return g_hash_table_contains(libvirt->adopted, id) ? libvirt->direct : NULL;
+}
+
+/* The embedded driver's pid files name hutch-emulator, not QEMU. */
 static char *pid_file(const Launcher *launcher, const char *id)
 {
+    const Launcher *direct = ((const Libvirt *)launcher)->direct;
     g_autofree char *name = launch_name(id);
 
-    return files_path(((const Libvirt *)launcher)->pid_dir, "%s.pid", name);
+    return direct ? direct->pid_file(direct, id) : files_path(SYSTEM_PID_DIR, "%s.pid", name);
 }
 
 /* libvirt waits for a reply without end. */
 typedef struct {
     const Launcher *launcher;
     char id[ID_LENGTH + 1];
-} Watchdog;
+} ReplyTimer;
 
 static void on_no_reply(int timer, void *argument)
 {
-    const Watchdog *watchdog = argument;
+    const ReplyTimer *reply_timer = argument;
 
     virEventUpdateTimeout(timer, -1);
-    launcher_give_up(watchdog->launcher, watchdog->id);
+    launcher_give_up(reply_timer->launcher, reply_timer->id);
 }
 
-static int start_watchdog(const Launcher *launcher, const char *id)
+static int start_reply_timer(const Launcher *launcher, const char *id)
 {
-    Watchdog *watchdog = g_new(Watchdog, 1);
+    ReplyTimer *reply_timer = g_new(ReplyTimer, 1);
 
-    watchdog->launcher = launcher;
-    g_strlcpy(watchdog->id, id, sizeof watchdog->id);
-    return virEventAddTimeout(QMP_TIMEOUT_MS, on_no_reply, watchdog, g_free);
+    reply_timer->launcher = launcher;
+    g_strlcpy(reply_timer->id, id, sizeof reply_timer->id);
+    return virEventAddTimeout(QMP_TIMEOUT_MS, on_no_reply, reply_timer, g_free);
 }
 
 static json_object *execute(Launcher *launcher, const char *id, json_object *command, int fd,
                             GError **error)
 {
+    Launcher *adopter = adopter_of(launcher, id);
+
+    if (adopter)
+        return adopter->qmp(adopter, id, command, fd, error);
+
     g_autofree char *name = launch_name(id);
     g_autoptr(virDomain) domain = virDomainLookupByName(((Libvirt *)launcher)->connection, name);
     auto_free char *text = NULL;
-    int timer = start_watchdog(launcher, id);
+    int timer = start_reply_timer(launcher, id);
 
     if (!domain || virDomainQemuMonitorCommandWithFiles(domain, message_text(command, NULL),
                                                         fd >= 0, &fd, NULL, NULL, &text, 0) < 0)
@@ -221,22 +191,24 @@ static bool is_noted(Libvirt *libvirt, GHashTable *names, const char *id)
 {
     g_autofree char *name = launch_name(id);
 
-    LOCK_SCOPE(&libvirt->lock);
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&libvirt->lock);
     return g_hash_table_contains(names, name);
 }
 
 static bool saw_shutdown(Launcher *launcher, const char *id)
 {
     Libvirt *libvirt = (Libvirt *)launcher;
+    Launcher *adopter = adopter_of(launcher, id);
 
-    return is_noted(libvirt, libvirt->shut_down, id);
+    return adopter ? adopter->saw_shutdown(adopter, id) : is_noted(libvirt, libvirt->shut_down, id);
 }
 
 static bool saw_stall(Launcher *launcher, const char *id)
 {
     Libvirt *libvirt = (Libvirt *)launcher;
+    Launcher *adopter = adopter_of(launcher, id);
 
-    return is_noted(libvirt, libvirt->stalled, id);
+    return adopter ? adopter->saw_stall(adopter, id) : is_noted(libvirt, libvirt->stalled, id);
 }
 
 static void forget(Launcher *launcher, const char *id)
@@ -245,15 +217,16 @@ static void forget(Launcher *launcher, const char *id)
     g_autofree char *name = launch_name(id);
     g_autoptr(virDomain) domain = virDomainLookupByName(libvirt->connection, name);
     g_autofree char *log = files_path(libvirt->log_dir, "%s.log", name);
-    g_autofree char *pid = pid_file(launcher, id);
+    Launcher *adopter = adopter_of(launcher, id);
 
     /* libvirt notices the exit by itself. This waits until it has written its last log line. */
     if (domain)
         virDomainDestroy(domain);
     unlink(log);
-    unlink(pid);
+    if (adopter)
+        adopter->forget(adopter, id);
 
-    LOCK_SCOPE(&libvirt->lock);
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&libvirt->lock);
     g_hash_table_remove(libvirt->shut_down, name);
     g_hash_table_remove(libvirt->stalled, name);
 }
@@ -279,38 +252,69 @@ static bool connect_to(Libvirt *libvirt, const char *address, GError **error)
         virConnectDomainEventRegisterAny(libvirt->connection, NULL, VIR_DOMAIN_EVENT_ID_LIFECYCLE,
                                          VIR_DOMAIN_EVENT_CALLBACK(note_event), libvirt, NULL) < 0)
         return fail_libvirt(error, address);
-    return virConnectGetVersion(libvirt->connection, &libvirt->launcher.qemu_version) == 0 ||
-           fail_libvirt(error, "libvirt finds no usable QEMU");
+    return true;
 }
 
-Launcher *launcher_open_libvirt(const char *uri, const char *runtime_dir, const Host *host,
+static bool open_daemon(Libvirt *libvirt, const char *uri, GError **error)
+{
+    libvirt->launcher.start = start_in_daemon;
+    libvirt->log_dir = g_strdup(SYSTEM_LOG_DIR);
+    return connect_to(libvirt, uri, error) && ask_security_model(libvirt, error) &&
+           (virConnectGetVersion(libvirt->connection, &libvirt->launcher.qemu_version) == 0 ||
+            fail_libvirt(error, "libvirt finds no usable QEMU"));
+}
+
+/* So that neither the time that this takes nor a failure falls to the first machine. */
+static bool probe_emulator(Libvirt *libvirt, GError **error)
+{
+    auto_free char *capabilities = virConnectGetDomainCapabilities(
+        libvirt->connection, libvirt->emulator, "x86_64", "microvm", "qemu", 0);
+
+    return capabilities || fail_libvirt(error, "libvirt finds no usable QEMU");
+}
+
+static bool open_embedded(Libvirt *libvirt, const char *runtime_dir, const char *machines_dir,
+                          GError **error)
+{
+    g_auto(GStrv) ids = files_list(machines_dir);
+
+    libvirt->launcher.start = start_embedded;
+    libvirt->launcher.builds_jail = true;
+    libvirt->launcher.qemu_version = libvirt->direct->qemu_version;
+    libvirt->emulator = paths_built_or_installed("hutch-emulator", HUTCH_LIBEXEC_DIR);
+    libvirt->root = files_path(runtime_dir, "virt");
+    libvirt->log_dir = files_path(libvirt->root, "log/qemu");
+    for (char **id = ids; *id; id++)
+        g_hash_table_add(libvirt->adopted, g_strdup(*id));
+
+    g_autofree char *escaped = g_uri_escape_string(libvirt->root, "/", FALSE);
+    g_autofree char *uri = g_strconcat("qemu:///embed?root=", escaped, NULL);
+    g_autofree char *cover = files_path(runtime_dir, "no-kvm");
+    return libvirt_root_prepare(libvirt->root, ids, libvirt->direct, error) &&
+           (geteuid() != 0 || jail_hide_kvm(cover, error)) &&
+           connect_to(libvirt, uri, error) && probe_emulator(libvirt, error);
+}
+
+Launcher *launcher_open_libvirt(Privileged *privileged, const char *uri, const char *machines_dir,
                                 GError **error)
 {
     Libvirt *libvirt = g_new(Libvirt, 1);
-    bool embedded = g_str_equal(uri, LIBVIRT_EMBEDDED);
 
     *libvirt = (Libvirt){
-        .launcher = {LAUNCHER_LIBVIRT, .builds_jail = embedded, .start = start,
-                     .pid_file = pid_file, .qmp = execute, .saw_shutdown = saw_shutdown,
-                     .saw_stall = saw_stall, .forget = forget},
-        .runtime_dir = g_strdup(runtime_dir),
-        .lock = PTHREAD_MUTEX_INITIALIZER,
+        .launcher = {LAUNCHER_LIBVIRT, .privileged = privileged, .pid_file = pid_file,
+                     .qmp = execute, .saw_shutdown = saw_shutdown, .saw_stall = saw_stall,
+                     .forget = forget},
+        .adopted = g_hash_table_new(g_str_hash, g_str_equal),
         .shut_down = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
         .stalled = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
     };
     sem_init(&libvirt->start_slots, 0, g_get_num_processors() + 1);
+    if (!g_str_equal(uri, LIBVIRT_EMBEDDED))
+        return open_daemon(libvirt, uri, error) ? &libvirt->launcher : NULL;
 
-    g_autofree char *address =
-        embedded ? prepare_embedded(libvirt, host, error) : prepare_system(libvirt, uri);
-    if (!address)
-        return NULL;
-
-    /* libvirt probes KVM even for emulated machines. If root may open the device and libvirt's own
-     * user may not, it then distrusts the result, and probes again at every step of every start. */
-    g_autofree char *cover = files_path(runtime_dir, "no-kvm");
-    if (embedded && jail_is_available() && host_is_emulating(host) && !jail_hide_kvm(cover, error))
-        return NULL;
-    if (!connect_to(libvirt, address, error) || (!embedded && !ask_security_model(libvirt, error)))
-        return NULL;
-    return &libvirt->launcher;
+    libvirt->direct = launcher_open_direct(privileged, machines_dir, error);
+    return libvirt->direct &&
+                   open_embedded(libvirt, privileged_runtime_dir(privileged), machines_dir, error)
+               ? &libvirt->launcher
+               : NULL;
 }

@@ -47,13 +47,14 @@ struct Launcher {
     void (*forget)(Launcher *launcher, const char *id);
 };
 
-/* URI is LIBVIRT_EMBEDDED or that of a local libvirt daemon. RUNTIME_DIR must be short: it holds
- * sockets. Call it before starting the threads that will use it. */
-Launcher *launcher_open_libvirt(const char *uri, const char *runtime_dir, const Host *host,
+/* URI is LIBVIRT_EMBEDDED or that of a local libvirt daemon. A process can open it once. */
+Launcher *launcher_open_libvirt(Privileged *privileged, const char *uri, const char *machines_dir,
                                 GError **error);
 
-Launcher *launcher_open_direct(Privileged *privileged, const char *runtime_dir,
-                               const char *machines_dir, GError **error);
+Launcher *launcher_open_direct(Privileged *privileged, const char *machines_dir, GError **error);
+
+/* The path at which a direct launcher dials the machine's monitor. The caller frees it. */
+char *launcher_direct_monitor(const Launcher *launcher, const char *id);
 
 /* Has the helper start QEMU with ARGUMENTS. It inherits the three descriptors at the numbers in
  * command-line.h. LINK is -1 for a machine with vsock, and CONSOLE if that is not logged. */

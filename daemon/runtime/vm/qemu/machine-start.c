@@ -70,7 +70,6 @@ static bool launch(Machine *machine, Launch how, GError **error)
     how.config = config;
     how.directory = machine->directory;
     how.link_socket = machine->link_socket;
-    how.cgroup = hypervisor_has_cgroups(hypervisor);
     how.uid = machine->uid;
     if (!write_description(machine, error) ||
         (hypervisor->host.jails && !jail_admit(machine->uid, machine->directory, disk, error)) ||
