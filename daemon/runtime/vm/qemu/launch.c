@@ -42,16 +42,16 @@ GStrv launch_cpu_omissions(const Launch *launch)
         g_strv_builder_add(features, "perfctr_core");
 
     /* With these a guest copies by `rep movsb`, which the emulator runs a byte at a time. */
-    if (host_is_emulating(launch->host) && launch->config->layout > LAYOUT_WITH_PIT)
+    if (host_is_emulating(launch->host))
         g_strv_builder_add_many(features, "erms", "fsrm", NULL);
     return g_strv_builder_end(features);
 }
 
 /* The guest's memory is a private mapping of a file that QEMU cannot write. The other options let
  * `migrate-incoming` read what `xen-save-devices-state` wrote. */
-GStrv launch_board_options(const Launch *launch, const char *view)
+GStrv launch_board_options(const Launch *launch, const char *directory)
 {
-    g_autofree char *path = files_path(view, FILE_MEMORY);
+    g_autofree char *path = files_path(directory, FILE_MEMORY);
     auto_json json_object *memory = json_object_new_object();
     g_autoptr(GStrvBuilder) options = g_strv_builder_new();
 
@@ -68,8 +68,7 @@ GStrv launch_board_options(const Launch *launch, const char *view)
                             "migration.send-configuration=off", NULL);
 
     /* Linux uses neither, and the firmware leaves the timer waking QEMU 100 times a second. */
-    if (launch->config->layout > LAYOUT_WITH_PIT)
-        g_strv_builder_add_many(options, "-machine", "pit=off,pic=off", NULL);
+    g_strv_builder_add_many(options, "-machine", "pit=off,pic=off", NULL);
     if (!launch->boots)
         g_strv_builder_add_many(options, "-incoming", "defer", NULL);
     return g_strv_builder_end(options);

@@ -44,5 +44,5 @@ char *launch_kernel_arguments(const Launch *launch);
 /* The features that the guest's CPU goes without. */
 GStrv launch_cpu_omissions(const Launch *launch);
 
-/* The options that libvirt has no words for. QEMU sees the machine's directory at VIEW. */
-GStrv launch_board_options(const Launch *launch, const char *view);
+/* The options that libvirt has no words for. DIRECTORY is the machine's. */
+GStrv launch_board_options(const Launch *launch, const char *directory);

@@ -12,7 +12,6 @@
 enum {
     /* The set of devices that launch.h describes. A new set takes a new number, and the old
      * description stays, for the snapshots that were made with it. */
-    LAYOUT_WITH_PIT = 1,
     LAYOUT_WITH_PMU = 2,
     OLDEST_LAYOUT = LAYOUT_WITH_PMU,
     CURRENT_LAYOUT = 3,
