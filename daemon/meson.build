@@ -1,6 +1,6 @@
 daemon_dependencies = [
   common,
-  egress_notes,
+  egress_protocol,
   http_reader,
   proto,
   tree,

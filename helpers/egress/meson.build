@@ -1,12 +1,12 @@
 # What hutchd needs to talk to it.
-egress_notes = declare_dependency(
-  link_with: static_library('egress-notes', 'protocol.c', dependencies: [proto, json_c]),
+egress_protocol = declare_dependency(
+  link_with: static_library('egress-protocol', 'protocol.c', dependencies: [proto, json_c]),
   dependencies: [proto, json_c],
 )
 
 egress_dependencies = [
   common,
-  egress_notes,
+  egress_protocol,
   http_reader,
   dependency('gnutls'),
   dependency('libseccomp'),

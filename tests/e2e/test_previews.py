@@ -204,7 +204,7 @@ def test_bad_ports_and_hosts_are_refused(base_box):
     for port in 0, 65536, "http", "all", 49983:
         with refused(400, "invalid", str(port)):
             expose(base_box, port)
-    with refused(400, "invalid", "no host"):
+    with refused(400, "invalid", "not a valid host"):
         expose(base_box, 80, host="a\r\nX: y")
     with refused(404, "not_found", "not exposed"):
         base_box.api.delete(f"{base_box.route}/ports/80")

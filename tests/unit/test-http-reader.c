@@ -117,6 +117,39 @@ START_TEST(a_request_is_refused_if_servers_could_disagree_on_it)
 }
 END_TEST
 
+static const char *any_line_end(GRand *random)
+{
+    return g_rand_boolean(random) ? "\r\n" : "\n";
+}
+
+START_TEST(a_head_reads_the_same_however_its_lines_end_or_are_folded)
+{
+    g_autoptr(GRand) random = test_random();
+
+    for (int round = 0; round < 500; round++) {
+        g_autoptr(GString) text = g_string_new("GET / HTTP/1.1"), expected = g_string_new("/ 2 ");
+
+        for (int header = g_rand_int_range(random, 0, 5); header > 0; header--) {
+            g_string_append_printf(text, "%sX%d:", any_line_end(random), header);
+            g_string_append_printf(expected, "X%d=", header);
+            for (int word = g_rand_int_range(random, 1, 4); word > 0; word--) {
+                const char *fold = g_rand_boolean(random) ? any_line_end(random) : "";
+
+                g_string_append_printf(text, "%s w%d", fold, word);
+                g_string_append_printf(expected, "w%d ", word);
+            }
+        }
+        g_string_append_printf(text, "%sContent-Length: 2", any_line_end(random));
+        g_string_append(text, any_line_end(random));
+        g_string_append_printf(text, "%s\n\n", any_line_end(random));
+        g_string_append(expected, "\n\n");
+
+        g_autofree char *summary = summarise_request(text->str, g_rand_int_range(random, 1, 40));
+        ck_assert_pstr_eq(summary, expected->str);
+    }
+}
+END_TEST
+
 START_TEST(a_head_may_have_as_many_headers_as_the_limit_and_no_more)
 {
     g_autoptr(GString) text = g_string_new(OK);
@@ -201,6 +234,7 @@ Suite *test_suite(void)
                         G_N_ELEMENTS(replies));
     tcase_add_loop_test(tests, a_request_is_refused_if_servers_could_disagree_on_it, 0,
                         G_N_ELEMENTS(requests));
+    tcase_add_test(tests, a_head_reads_the_same_however_its_lines_end_or_are_folded);
     tcase_add_test(tests, a_head_may_have_as_many_headers_as_the_limit_and_no_more);
     tcase_add_test(tests, the_reply_to_head_has_a_length_and_no_body);
     tcase_add_test(tests, any_chunks_come_back_as_their_body);

@@ -68,11 +68,12 @@ static const struct {
 
 START_TEST(the_domain_may_give_a_scheme_and_a_port)
 {
-    g_auto(Site) site = {0};
+    Site site = {0};
     bool is_valid = site_read(&site, domains[_i].setting, false, NULL);
     g_autofree char *url = is_valid ? site_url(&site, ID, 80) : NULL;
 
     ck_assert_pstr_eq(url, domains[_i].url);
+    g_free(site.domain);
 }
 END_TEST
 

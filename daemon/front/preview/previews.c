@@ -157,7 +157,7 @@ const ExposureRow *exposures_rule(const GPtrArray *rows, int64_t port)
     return exposures_find(rows, port) ?: exposures_find(rows, EVERY_PORT);
 }
 
-bool exposures_are_public(const GPtrArray *rows, int64_t port)
+static bool exposures_are_public(const GPtrArray *rows, int64_t port)
 {
     const ExposureRow *row = exposures_rule(rows, port);
 

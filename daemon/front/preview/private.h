@@ -32,7 +32,6 @@ char *exposure_token(const ExposureRow *row, const Sandbox *sandbox, const Token
 
 /* Of a sandbox's rows, the port's own or else that for every port. It may be NULL. */
 const ExposureRow *exposures_rule(const GPtrArray *rows, int64_t port);
-bool exposures_are_public(const GPtrArray *rows, int64_t port);
 
 /* proxy.c: passes a request to the guest, and the reply back. HEAD is from rewrite_request(). */
 bool proxy_pass(Request *request, const ProxyRequest *proxied, const char *head,

@@ -31,11 +31,6 @@ bool site_read(Site *site, const char *setting, bool is_secure, GError **error)
     return true;
 }
 
-void site_clear(Site *site)
-{
-    g_free(site->domain);
-}
-
 int site_port_of(const char *authority)
 {
     const char *colon = strrchr(authority, ':');

@@ -22,9 +22,6 @@ typedef struct {
 
 /* SETTING is DOMAIN, DOMAIN:PORT or SCHEME://DOMAIN[:PORT]. IS_SECURE is the listener's. */
 bool site_read(Site *site, const char *setting, bool is_secure, GError **error);
-void site_clear(Site *site);
-
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Site, site_clear)
 
 /* The port of HOST:PORT or [HOST]:PORT, or 0. */
 int site_port_of(const char *authority);

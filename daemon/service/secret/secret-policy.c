@@ -1,7 +1,8 @@
 #include "daemon/service/secret/secret-policy.h"
 
+#include "common/text.h"
+
 #define VALUE_MARK "{}"
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 /* The headers that helpers/egress/request.c distrusts in a guest's request. Many servers read '_'
  * as '-'. */
