@@ -3,6 +3,7 @@
 
 #include "daemon/front/api/api.h"
 #include "daemon/front/e2b/e2b.h"
+#include "daemon/service/network/proxy-supervisor.h"
 #include "daemon/settings.h"
 
 /* A TCP listener that is not configured is -1. */

@@ -40,7 +40,7 @@ typedef struct {
 
 static void announce(const Daemon *daemon)
 {
-    g_autoptr(GArray) findings = sandboxes_examine(daemon->api.sandboxes);
+    g_autoptr(GArray) findings = api_examine(&daemon->api);
 
     for (guint i = 0; i < findings->len; i++)
         if (g_array_index(findings, Finding, i).status != FINDING_OK)
@@ -49,7 +49,7 @@ static void announce(const Daemon *daemon)
         g_message("serving holders of a key at %s://%s",
                   daemon->settings.tls_key ? "https" : "http", daemon->api.listen);
     g_message("hutchd " HUTCH_VERSION " is ready at %s (%s, %s)", daemon->settings.socket,
-              daemon->api.host->accelerator, daemon->api.host->transport);
+              daemon->api.hypervisor->host.accelerator, daemon->api.hypervisor->host.transport);
 }
 
 static void *resume_drained(void *sandboxes)
@@ -84,7 +84,8 @@ static bool reload(Process *process, GError **error)
 {
     Daemon *daemon = &process->daemon;
     g_auto(Settings) settings = {0};
-    auto_fd int file = daemon->settings.file ? open(daemon->settings.file, O_RDONLY | O_CLOEXEC) : -1;
+    auto_fd int file =
+        daemon->settings.file ? open(daemon->settings.file, O_RDONLY | O_CLOEXEC) : -1;
 
     return settings_reload(&settings, &daemon->settings, process->argv, file, error) &&
            daemon_reload(daemon, &settings, error);

@@ -3,9 +3,15 @@
 #include "common/log.h"
 #include "common/paths.h"
 #include "daemon/daemon.h"
+#include "daemon/service/command/start-command.h"
 #include "daemon/service/event/summary.h"
+#include "daemon/service/meter/service.h"
+#include "daemon/service/monitor/samples.h"
 #include "daemon/service/monitor/webhook.h"
-#include "daemon/service/secret/secrets.h"
+#include "daemon/service/mount/mounts.h"
+#include "daemon/service/network/service.h"
+#include "daemon/service/secret/service.h"
+#include "daemon/service/watch/watchers.h"
 #include "daemon/store/state-dir.h"
 
 static bool open_records(Daemon *daemon, GError **error)
@@ -79,25 +85,59 @@ static bool open_egress_proxy(Daemon *daemon, GError **error)
     return (daemon->proxy_supervisor = proxy_supervisor_start(daemon->privileged, error));
 }
 
-static SandboxesOptions sandboxes_options(const Daemon *daemon, const Settings *settings)
+static VmSettings vm_settings(const Settings *settings)
+{
+    return (VmSettings){settings->pool_size, settings->pool_templates, settings->min_free_disk};
+}
+
+static SandboxesOptions options_for_sandboxes(const Daemon *daemon, const Settings *settings)
 {
     const Api *api = &daemon->api;
 
     return (SandboxesOptions){
+        .store = daemon->store,
+        .runtime = api->vm,
+        .templates = api->templates,
+        .tenants = api->tenants,
         .events = api->events,
-        .meter = api->meter,
         .limits = {settings->max_sandboxes, settings->max_memory, settings->min_free_memory,
                    settings->min_free_disk, settings->state_dir},
-        .pool_size = settings->pool_size,
-        .pool_templates = settings->pool_templates,
         .guest_timeout_ms = settings->guest_timeout,
         .keep_ended_ms = settings->keep_ended,
-        .meter_interval_ms = settings->meter_interval,
-        .keep_usage_ms = settings->keep_usage,
-        .egress = api->egress,
-        .secrets = api->secrets,
-        .proxy_supervisor = daemon->proxy_supervisor,
     };
+}
+
+/* Every feature of sandboxes, in the order in which its hooks are called. */
+static bool add_services(const Daemon *daemon, Sandboxes *sandboxes, GError **error)
+{
+    const Settings *settings = &daemon->settings;
+    const Api *api = &daemon->api;
+
+    metering_service_add(sandboxes,
+                         &(MeteringOptions){daemon->store, api->tenants, api->meter,
+                                            settings->meter_interval, settings->keep_usage});
+    network_service_add(sandboxes,
+                        &(NetworkOptions){api->egress, daemon->proxy_supervisor, api->events,
+                                          sandbox_count_sent, sandbox_inject_secrets});
+    secret_service_add(sandboxes, api->secrets, api->egress);
+    if (!mount_service_add(sandboxes, daemon->store, api->events, settings->state_dir,
+                           settings->guest_timeout, error))
+        return false;
+    start_command_service_add(sandboxes);
+    sample_service_add(sandboxes);
+    watcher_service_add(sandboxes);
+    return true;
+}
+
+static bool open_sandboxes(Daemon *daemon, GError **error)
+{
+    SandboxesOptions options = options_for_sandboxes(daemon, &daemon->settings);
+    Sandboxes *sandboxes = sandboxes_new(&options);
+
+    if (!add_services(daemon, sandboxes, error) || !sandboxes_start(sandboxes, error))
+        return false;
+    daemon->api.sandboxes = sandboxes;
+    return metering_start(sandboxes, error);
 }
 
 static bool open_builds(Daemon *daemon, GError **error)
@@ -142,23 +182,25 @@ bool daemon_open_host(Daemon *daemon, GError **error)
 bool daemon_open_sandboxes(Daemon *daemon, GError **error)
 {
     g_autofree char *templates_dir = files_path(daemon->settings.cache_dir, "templates");
-    SandboxesOptions options = sandboxes_options(daemon, &daemon->settings);
+    VmSettings vm = vm_settings(&daemon->settings);
     Api *api = &daemon->api;
 
-    api->host = &daemon->hypervisor->host;
-    return (api->templates = templates_open(templates_dir, daemon->store,
-                                            daemon->settings.state_dir, api->events, error)) &&
-           (api->sandboxes = sandboxes_open(daemon->store, daemon->hypervisor, api->templates,
-                                            api->tenants, &options, error)) &&
-           open_builds(daemon, error);
+    api->hypervisor = daemon->hypervisor;
+    return (api->templates = templates_open(templates_dir, daemon->store, daemon->settings.state_dir,
+                                            api->events, error)) &&
+           (api->vm = vm_runtime_new(daemon->hypervisor, api->templates, api->meter,
+                                     daemon->settings.guest_timeout, &vm, error)) &&
+           open_sandboxes(daemon, error) && open_builds(daemon, error);
 }
 
 void daemon_close(Daemon *daemon)
 {
     if (daemon->api.builds)
         builds_close(daemon->api.builds);
-    if (daemon->api.sandboxes)
+    if (daemon->api.sandboxes) {
         sandboxes_close(daemon->api.sandboxes);
+        metering_flush(daemon->api.sandboxes, NULL, NULL);
+    }
     if (daemon->api.audit) {
         events_emit(daemon->api.events, (Event){.type = "host.stopped"});
         audit_seal(daemon->api.audit);
@@ -170,13 +212,16 @@ void daemon_close(Daemon *daemon)
 bool daemon_reload(Daemon *daemon, const Settings *settings, GError **error)
 {
     EgressOptions egress = egress_options(settings);
-    SandboxesOptions sandboxes = sandboxes_options(daemon, settings);
+    SandboxesOptions sandboxes = options_for_sandboxes(daemon, settings);
+    VmSettings vm = vm_settings(settings);
     g_autofree char *waiting = settings_needing_restart(&daemon->settings, settings);
 
     /* Only this can fail, so it comes first. */
     if (!egress_reconfigure(daemon->api.egress, &egress, error))
         return false;
     sandboxes_reconfigure(daemon->api.sandboxes, &sandboxes);
+    vm_runtime_reconfigure(daemon->api.vm, &vm);
+    sandboxes_review_network(daemon->api.sandboxes, NULL);
     log_configure(settings->log_format, settings->log_requests);
     events_emit(daemon->api.events, (Event){.type = "host.reloaded"});
     if (*waiting)

@@ -2,8 +2,8 @@
 #include "common/files.h"
 #include "common/quantity.h"
 #include "daemon/build/private.h"
+#include "daemon/build/publish.h"
 #include "daemon/build/steps.h"
-#include "daemon/sandbox/publish.h"
 
 #include <sys/socket.h>
 #include <sys/stat.h>

@@ -9,7 +9,9 @@
 
 #include "common/bytes.h"
 #include "daemon/build/dockerfile/plan.h"
+#include "daemon/runtime/vm/qemu/hypervisor.h"
 #include "daemon/sandbox/sandboxes.h"
+#include "daemon/service/network/egress.h"
 #include "daemon/service/event/events.h"
 
 #define BUILDER_TEMPLATE "builder"

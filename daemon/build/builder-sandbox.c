@@ -3,7 +3,7 @@
 #include "common/files.h"
 #include "common/scope.h"
 #include "daemon/guest/files.h"
-#include "daemon/sandbox/commands.h"
+#include "daemon/service/command/commands.h"
 #include "proto/oci.h"
 
 #include <fcntl.h>

@@ -128,10 +128,10 @@ static int poll_once(Call *call, Deadline deadline, GError **error)
 int call_await(Call *call, Deadline deadline, GError **error)
 {
     for (;;) {
-        Deadline patience = patience_ends(call);
-        int ready = poll_once(call, MIN(deadline, patience), error);
+        Deadline timeout_ms = patience_ends(call);
+        int ready = poll_once(call, MIN(deadline, timeout_ms), error);
 
-        if (ready != 0 || deadline <= patience)
+        if (ready != 0 || deadline <= timeout_ms)
             return ready;
         if (!renew_patience(call, error))
             return -1;

@@ -10,7 +10,7 @@ enum {
 
 struct Guest {
     Link *link;
-    _Atomic int64_t patience_ms;
+    _Atomic int64_t timeout_ms;
     _Atomic GuestCondition condition;
 
     GMutex lock;
@@ -72,7 +72,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(GuestListener, listener_unref)
 
 static GuestListener *await_listener(Guest *guest)
 {
-    int64_t until = deadline_after(guest->patience_ms) * 1000;
+    int64_t until = deadline_after(guest->timeout_ms) * 1000;
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&guest->lock);
 
     while (!guest->listener && !guest->hung_up &&
@@ -135,7 +135,7 @@ Guest *guest_dial(int fd, LinkSession *session, Deadline deadline, GError **erro
         .accept = on_opened, .lost = on_lost, .context = guest, .session = session};
 
     int status = link_dial(fd, &handlers, deadline, &guest->link);
-    guest->patience_ms = deadline_remaining(deadline);
+    guest->timeout_ms = deadline_remaining(deadline);
     return status == 0 || guest_fail(status, error) ? g_steal_pointer(&guest) : NULL;
 }
 
@@ -146,12 +146,12 @@ LinkSession *guest_session(const Guest *guest)
 
 void guest_resume_calls(Guest *guest)
 {
-    link_resume_streams(guest->link, deadline_after(guest->patience_ms));
+    link_resume_streams(guest->link, deadline_after(guest->timeout_ms));
 }
 
-void guest_set_timeout(Guest *guest, int64_t patience_ms)
+void guest_set_timeout(Guest *guest, int64_t timeout_ms)
 {
-    guest->patience_ms = patience_ms;
+    guest->timeout_ms = timeout_ms;
 }
 
 static void guest_clear(void *argument)
@@ -197,7 +197,7 @@ Link *guest_link(const Guest *guest)
 
 int64_t guest_timeout(const Guest *guest)
 {
-    return guest->patience_ms;
+    return guest->timeout_ms;
 }
 
 static json_object *renew_request(void)

@@ -11,7 +11,7 @@
 
 typedef struct Guest Guest;
 
-/* Takes FD, and waits until DEADLINE for the agent. What is left of that time is its patience. The
+/* Takes FD, and waits until DEADLINE for the agent. What is left of that time is its time-out. The
  * link is the next of SESSION or, with NULL, the first of a new one. */
 Guest *guest_dial(int fd, LinkSession *session, Deadline deadline, GError **error);
 
@@ -23,7 +23,7 @@ LinkSession *guest_session(const Guest *guest);
 void guest_resume_calls(Guest *guest);
 
 /* How long the guest may take over an answer. Set it before another thread has the guest. */
-void guest_set_timeout(Guest *guest, int64_t patience_ms);
+void guest_set_timeout(Guest *guest, int64_t timeout_ms);
 
 Guest *guest_ref(Guest *guest);
 void guest_unref(Guest *guest);
@@ -42,7 +42,7 @@ typedef struct {
     GDestroyNotify release;
 } GuestListener;
 
-/* Call it once at most. A stream that comes sooner waits, for as long as the guest's patience. */
+/* Call it once at most. A stream that comes sooner waits, for as long as the guest's time-out. */
 void guest_listen(Guest *guest, GuestListener listener);
 
 /* In place of that, for a guest that will be no sandbox's: its streams are closed at once. */
@@ -61,7 +61,7 @@ GuestCondition guest_condition(Guest *guest);
  * and the caller is there: it fails with ERROR_CANCELLED once the socket CANCEL_FD is hung up.
  * It also outlives the link, unless the agent is too old: it is suspended until
  * guest_resume_calls() or link_session_end(). A command's output and a tunnel do not. For an
- * INTERNAL_CALLER call there is nobody to give up, so the guest gets its patience and no more.
+ * INTERNAL_CALLER call there is nobody to give up, so the guest gets its time-out and no more.
  */
 typedef struct {
     Guest *guest;

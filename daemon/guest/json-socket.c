@@ -25,70 +25,70 @@ JsonSocket *json_socket_open(Caller caller, const char *path, const char *user, 
     return call ? g_memdup2(&(JsonSocket){.call = call}, sizeof(JsonSocket)) : NULL;
 }
 
-void json_socket_close(JsonSocket *conversation)
+void json_socket_close(JsonSocket *socket)
 {
-    call_close(conversation->call);
-    json_object_put(conversation->heard);
-    g_free(conversation);
+    call_close(socket->call);
+    json_object_put(socket->heard);
+    g_free(socket);
 }
 
-bool json_socket_send(JsonSocket *conversation, json_object *message, GError **error)
+bool json_socket_send(JsonSocket *socket, json_object *message, GError **error)
 {
     g_autofree char *line = g_strconcat(message_text(message, NULL), "\n", NULL);
 
-    return call_write(conversation->call, line, strlen(line), error);
+    return call_write(socket->call, line, strlen(line), error);
 }
 
-int json_socket_await(JsonSocket *conversation, Deadline deadline, GError **error)
+int json_socket_await(JsonSocket *socket, Deadline deadline, GError **error)
 {
-    return conversation->unread_length > 0 ? 1 : call_await(conversation->call, deadline, error);
+    return socket->unread_length > 0 ? 1 : call_await(socket->call, deadline, error);
 }
 
-static bool read_more(JsonSocket *conversation, GError **error)
+static bool read_more(JsonSocket *socket, GError **error)
 {
     const void *data = NULL;
-    gssize length = call_read(conversation->call, &data, error);
+    gssize length = call_read(socket->call, &data, error);
 
     if (length == 0)
         return fail(error, ERROR_GUEST_FAILED, "it hung up in the middle of the request");
-    conversation->unread = data;
-    conversation->unread_length = MAX(length, 0);
+    socket->unread = data;
+    socket->unread_length = MAX(length, 0);
     return length > 0;
 }
 
-static bool read_line(JsonSocket *conversation, GString *line, GError **error)
+static bool read_line(JsonSocket *socket, GString *line, GError **error)
 {
     for (const char *end = NULL; !end;) {
-        if (conversation->unread_length == 0 && !read_more(conversation, error))
+        if (socket->unread_length == 0 && !read_more(socket, error))
             return false;
-        end = memchr(conversation->unread, '\n', conversation->unread_length);
+        end = memchr(socket->unread, '\n', socket->unread_length);
 
-        gssize count = end ? end + 1 - conversation->unread : conversation->unread_length;
+        gssize count = end ? end + 1 - socket->unread : socket->unread_length;
         if (line->len + count > MAX_LINE)
             return fail(error, ERROR_GUEST_FAILED, "it sent a line of over %d MiB", MAX_LINE >> 20);
-        g_string_append_len(line, conversation->unread, count);
-        conversation->unread += count;
-        conversation->unread_length -= count;
+        g_string_append_len(line, socket->unread, count);
+        socket->unread += count;
+        socket->unread_length -= count;
     }
     g_string_truncate(line, line->len - 1);
     return true;
 }
 
-json_object *json_socket_receive(JsonSocket *conversation, GError **error)
+json_object *json_socket_receive(JsonSocket *socket, GError **error)
 {
     g_autoptr(GString) line = g_string_new(NULL);
     const char *why = "too many values";
 
-    json_object_put(g_steal_pointer(&conversation->heard));
-    if (!read_line(conversation, line, error))
+    json_object_put(g_steal_pointer(&socket->heard));
+    if (!read_line(socket, line, error))
         return NULL;
     if (message_parse_cost(line->str, line->len) <= MAX_WEIGHT)
-        conversation->heard = message_parse(line->str, line->len, &why);
+        socket->heard = message_parse(line->str, line->len, &why);
 
-    json_object *told = message_member(conversation->heard, "error", json_type_object);
+    json_object *told = message_member(socket->heard, "error", json_type_object);
     if (told)
         call_fail_from_reply(told, error);
-    else if (!conversation->heard)
+    else if (!socket->heard)
         fail(error, ERROR_GUEST_FAILED, "it sent a line that cannot be read: %s", why);
-    return told ? NULL : conversation->heard;
+    return told ? NULL : socket->heard;
 }

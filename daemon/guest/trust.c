@@ -36,7 +36,7 @@ static FileRef as_root(const char *path)
     return (FileRef){path, "root", true};
 }
 
-/* The guest's patience bounds each step, but the guest chooses how many there are. */
+/* The guest's time-out bounds each step, but the guest chooses how many there are. */
 static bool check_time(Deadline deadline, GError **error)
 {
     return deadline_remaining(deadline) > 0 || guest_fail(-ETIMEDOUT, error);

@@ -12,7 +12,7 @@ enum {
 struct Tunnel {
     Call *call;
     Stream *stream;
-    int64_t patience_ms;
+    int64_t timeout_ms;
 };
 
 Tunnel *tunnel_open(Caller caller, uint16_t port, GError **error)
@@ -62,7 +62,7 @@ bool tunnel_write(Tunnel *tunnel, const void *data, size_t length, int cancel_fd
             return false;
 
         int status = stream_send_data(tunnel->stream, CHANNEL_MAIN, (const char *)data + done,
-                                      count, deadline_after(tunnel->patience_ms));
+                                      count, deadline_after(tunnel->timeout_ms));
         if (status == -EPIPE)
             return fail(error, ERROR_CONFLICT, "the server in the sandbox closed the connection");
         if (status < 0)
@@ -73,7 +73,7 @@ bool tunnel_write(Tunnel *tunnel, const void *data, size_t length, int cancel_fd
 
 void tunnel_end(Tunnel *tunnel)
 {
-    if (stream_send_end(tunnel->stream, deadline_after(tunnel->patience_ms)) == -ETIMEDOUT)
+    if (stream_send_end(tunnel->stream, deadline_after(tunnel->timeout_ms)) == -ETIMEDOUT)
         tunnel_cancel(tunnel);
 }
 

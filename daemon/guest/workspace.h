@@ -18,7 +18,7 @@ typedef struct {
 
 /*
  * One exchange: the guest's deltas up to their end, and then the host's. It belongs to one thread.
- * The guest gets its patience for each step, and all of them must be done by *LIMIT, which another
+ * The guest gets its time-out for each step, and all of them must be done by *LIMIT, which another
  * thread may move.
  */
 typedef struct Sync Sync;

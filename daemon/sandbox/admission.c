@@ -1,16 +1,15 @@
 #include "daemon/sandbox/admission.h"
 
 #include "common/quantity.h"
-#include "common/scope.h"
 
 enum {
-    /* For each start that may be under way. A longer queue would outlast its callers' patience. */
+    /* For each start that may be under way. A longer queue would outlast its callers' time-outs. */
     QUEUE_DEPTH = 32
 };
 
 typedef struct {
     Load load;
-    uint64_t queued, served; /* how many starts have joined its queue, and have ended */
+    uint64_t queued, served; /* how many starts have merged its queue, and have ended */
     ReplyBudget budget;
 } Account;
 
@@ -19,8 +18,8 @@ struct Admission {
     Tenants *tenants;
     uint64_t starts_at_once; /* for each tenant */
 
-    pthread_mutex_t lock;
-    pthread_cond_t start_ended;
+    GMutex lock;
+    GCond start_ended;
     bool closed;
     Load total;
     GHashTable *accounts; /* by tenant; one that is made stays */
@@ -39,8 +38,6 @@ Admission *admission_new(const AdmissionLimits *limits, Tenants *tenants)
         .limits = limits,
         .tenants = tenants,
         .starts_at_once = g_get_num_processors() + 1,
-        .lock = PTHREAD_MUTEX_INITIALIZER,
-        .start_ended = PTHREAD_COND_INITIALIZER,
         .accounts = g_hash_table_new(g_str_hash, g_str_equal),
     };
 
@@ -49,13 +46,13 @@ Admission *admission_new(const AdmissionLimits *limits, Tenants *tenants)
 
 void admission_set_closed(Admission *admission, bool closed)
 {
-    LOCK_SCOPE(&admission->lock);
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&admission->lock);
     admission->closed = closed;
 }
 
 bool admission_is_closed(Admission *admission)
 {
-    LOCK_SCOPE(&admission->lock);
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&admission->lock);
     return admission->closed;
 }
 
@@ -113,7 +110,7 @@ static bool fail_quota(GError **error, ErrorKind kind, const Claim *claim)
                 claim->quota, claim->what, claim->held, claim->asked);
 }
 
-/* What no waiting can mend comes first. */
+/* A request that could never fit gets that error, and not one that says to wait. */
 static bool check_quotas(Load held, Load asked, const Quotas *quotas, GError **error)
 {
     const Claim claims[] = {
@@ -156,7 +153,7 @@ bool admission_check_ready(Admission *admission, int64_t memory_mb, GError **err
     if (!admission_check_host(admission, error))
         return false;
 
-    LOCK_SCOPE(&admission->lock);
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&admission->lock);
     return check_capacity(admission, (Load){1, 1, memory_mb}, error);
 }
 
@@ -164,78 +161,78 @@ Reservation *admission_reserve(Admission *admission, const SandboxRow *row, int6
                                GError **error)
 {
     Quotas quotas = tenants_quotas(admission->tenants, row->tenant);
-    Reservation ticket = {.admission = admission, .load = load_of(row, count)};
+    Reservation reservation = {.admission = admission, .load = load_of(row, count)};
 
     if (!admission_check_host(admission, error))
         return NULL;
 
-    LOCK_SCOPE(&admission->lock);
-    ticket.account = account_of(admission, row->tenant);
-    if (!check_quotas(ticket.account->load, ticket.load, &quotas, error) ||
-        !check_capacity(admission, ticket.load, error))
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&admission->lock);
+    reservation.account = account_of(admission, row->tenant);
+    if (!check_quotas(reservation.account->load, reservation.load, &quotas, error) ||
+        !check_capacity(admission, reservation.load, error))
         return NULL;
-    charge(admission, ticket.account, ticket.load, 1);
-    return g_memdup2(&ticket, sizeof ticket);
+    charge(admission, reservation.account, reservation.load, 1);
+    return g_memdup2(&reservation, sizeof reservation);
 }
 
-bool reservation_check_queue(const Reservation *ticket, GError **error)
+bool reservation_check_queue(const Reservation *reservation, GError **error)
 {
-    Admission *admission = ticket->admission;
+    Admission *admission = reservation->admission;
 
-    LOCK_SCOPE(&admission->lock);
-    uint64_t length = ticket->account->queued - ticket->account->served;
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&admission->lock);
+    uint64_t length = reservation->account->queued - reservation->account->served;
     return length < QUEUE_DEPTH * admission->starts_at_once ||
            fail(error, ERROR_RATE_LIMITED, "%lu sandboxes are waiting to start already", length);
 }
 
-void reservation_await_start(Reservation *ticket)
+void reservation_await_start(Reservation *reservation)
 {
-    Admission *admission = ticket->admission;
+    Admission *admission = reservation->admission;
 
-    LOCK_SCOPE(&admission->lock);
-    uint64_t place = ticket->account->queued++;
-    while (place >= ticket->account->served + admission->starts_at_once)
-        pthread_cond_wait(&admission->start_ended, &admission->lock);
-    ticket->starting = true;
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&admission->lock);
+    uint64_t place = reservation->account->queued++;
+    while (place >= reservation->account->served + admission->starts_at_once)
+        g_cond_wait(&admission->start_ended, &admission->lock);
+    reservation->starting = true;
 }
 
-void reservation_keep(Reservation *ticket)
+void reservation_keep(Reservation *reservation)
 {
-    ticket->kept = true;
+    reservation->kept = true;
 }
 
-void reservation_free(Reservation *ticket)
+void reservation_free(Reservation *reservation)
 {
-    Admission *admission = ticket->admission;
+    Admission *admission = reservation->admission;
 
-    LOCK_SCOPE(&admission->lock);
-    if (!ticket->kept)
-        charge(admission, ticket->account, ticket->load, -1);
-    ticket->account->served += ticket->starting;
-    pthread_cond_broadcast(&admission->start_ended);
-    g_free(ticket);
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&admission->lock);
+    if (!reservation->kept)
+        charge(admission, reservation->account, reservation->load, -1);
+    reservation->account->served += reservation->starting;
+    g_cond_broadcast(&admission->start_ended);
+    g_free(reservation);
 }
 
 void admission_adopt(Admission *admission, const SandboxRow *row)
 {
-    LOCK_SCOPE(&admission->lock);
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&admission->lock);
     charge(admission, account_of(admission, row->tenant), load_of(row, 1), 1);
 }
 
 void admission_release(Admission *admission, const SandboxRow *row)
 {
-    LOCK_SCOPE(&admission->lock);
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&admission->lock);
     charge(admission, account_of(admission, row->tenant), load_of(row, 1), -1);
 }
 
 ReplyBudget *admission_budget(Admission *admission, const char *tenant)
 {
-    LOCK_SCOPE(&admission->lock);
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&admission->lock);
     return &account_of(admission, tenant)->budget;
 }
 
 Load admission_load(Admission *admission, const char *scope)
 {
-    LOCK_SCOPE(&admission->lock);
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&admission->lock);
     return scope ? account_of(admission, scope)->load : admission->total;
 }

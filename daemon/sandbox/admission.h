@@ -12,7 +12,7 @@ typedef struct {
     _Atomic int64_t max_memory; /* bytes, as are the next two */
     _Atomic int64_t min_free_memory, min_free_disk;
     const char *state_dir;
-    const char *memory_cgroup; /* see memory-limit.h; or NULL */
+    const char *memory_cgroup; /* for host_memory_supply() */
 } AdmissionLimits;
 
 /* What running sandboxes hold. */
@@ -39,14 +39,14 @@ Reservation *admission_reserve(Admission *admission, const SandboxRow *row, int6
 
 /* Fails with ERROR_RATE_LIMITED if the tenant's queue of starts is long. That is for a client, who
  * can try again. The daemon's own work would be lost, and so it joins a queue of any length. */
-bool reservation_check_queue(const Reservation *ticket, GError **error);
+bool reservation_check_queue(const Reservation *reservation, GError **error);
 
 /* Waits, in the order of arrival, until the tenant has only a few other starts under way, so that
- * its burst queues behind itself and not before other tenants. Take no sandbox's turn after this.
+ * its burst queues behind itself and not before other tenants. Take no operation lock after this.
  */
-void reservation_await_start(Reservation *ticket);
-void reservation_keep(Reservation *ticket);
-void reservation_free(Reservation *ticket);
+void reservation_await_start(Reservation *reservation);
+void reservation_keep(Reservation *reservation);
+void reservation_free(Reservation *reservation);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Reservation, reservation_free)
 

@@ -1,11 +1,7 @@
 /* New sandboxes, from a template or from a snapshot. */
-#include "daemon/runtime/vm/qemu/snapshot.h"
-#include "daemon/sandbox/branches.h"
-#include "daemon/sandbox/environment.h"
 #include "daemon/sandbox/private.h"
-#include "daemon/sandbox/secrets.h"
 #include "daemon/sandbox/snapshots.h"
-#include "daemon/sandbox/workspaces.h"
+#include "daemon/service/environment.h"
 
 enum {
     MAX_ENV_BYTES = 128 * 1024,
@@ -43,7 +39,6 @@ static SandboxRow *row_of_spec(const SandboxSpec *spec)
         .token = id_new(),
         .state = g_strdup(STATE_RUNNING),
         .metadata = merged_text("{}", spec->metadata),
-        .network = policy_to_text(spec->network),
         .timeout_ms = spec->timeout_ms ?: DEFAULT_TIMEOUT_MS,
         .cpu_time_ms = spec->cpu_time_ms,
         .pause_on_timeout = spec->pause_on_timeout,
@@ -60,7 +55,7 @@ static SandboxRow *row_of_spec(const SandboxSpec *spec)
 static bool plan_from_template(Sandboxes *sandboxes, const SandboxSpec *spec, SandboxRow *row,
                                Template **held, GError **error)
 {
-    const Template *template = *held = templates_find(sandboxes->templates, spec->tenant,
+    const Template *template = *held = templates_find(sandboxes->options.templates, spec->tenant,
                                                       spec->template ?: DEFAULT_TEMPLATE, error);
 
     if (!template)
@@ -85,13 +80,10 @@ static bool agrees(int64_t asked, int64_t fixed)
     return asked == 0 || asked == fixed;
 }
 
-static bool plan_from_snapshot(Sandboxes *sandboxes, const SandboxSpec *spec, SandboxRow *row,
-                               Template **held, GError **error)
+static bool plan_from_snapshot(Sandboxes *sandboxes, const SandboxSpec *spec,
+                               const SnapshotRow *snapshot, SandboxRow *row, Template **held,
+                               GError **error)
 {
-    g_autoptr(SnapshotRow) snapshot = snapshots_find(sandboxes, spec->tenant, spec->from, error);
-
-    if (!snapshot)
-        return false;
     if ((spec->template && !g_str_equal(spec->template, snapshot->template)) ||
         !agrees(spec->resources.cpus, snapshot->cpus) ||
         !agrees(spec->resources.memory_mb, snapshot->memory_mb) ||
@@ -104,9 +96,9 @@ static bool plan_from_snapshot(Sandboxes *sandboxes, const SandboxSpec *spec, Sa
     row->origin = g_strdup(snapshot->id);
     row->template = g_strdup(snapshot->template);
     row->template_version = g_strdup(snapshot->template_version);
-    *held = templates_find_version(sandboxes->templates, row->template, row->template_version);
+    *held =
+        templates_find_version(sandboxes->options.templates, row->template, row->template_version);
     row->user = g_strdup(snapshot->user);
-    row->mounts = g_strdup(snapshot->mounts);
     row->env = merged_text(snapshot->env, spec->env);
     row->cpus = snapshot->cpus;
     row->memory_mb = snapshot->memory_mb;
@@ -121,36 +113,51 @@ static bool check_length(const char *what, const char *text, size_t most, GError
                 most / 1024);
 }
 
+static bool plan(Sandboxes *sandboxes, const SandboxSpec *spec, SandboxRow *row, Template **held,
+                 GError **error)
+{
+    g_autoptr(SnapshotRow) origin = NULL;
+
+    if (spec->from && !(origin = snapshots_find(sandboxes, spec->tenant, spec->from, error)))
+        return false;
+    return (origin ? plan_from_snapshot(sandboxes, spec, origin, row, held, error)
+                   : plan_from_template(sandboxes, spec, row, held, error)) &&
+           SERVICES_ALL(&sandboxes->services, prepare, spec, origin, row, error) &&
+           check_length("environment", row->env, MAX_ENV_BYTES, error) &&
+           check_length("metadata", row->metadata, MAX_METADATA_BYTES, error);
+}
+
 /* Also gives the row its id. */
-static bool start(Sandboxes *sandboxes, SandboxRow *row, Template *template, bool cold,
-                  Instance *instance, GError **error)
+static Instance *start(Sandboxes *sandboxes, SandboxRow *row, Template *template, bool cold,
+                       GError **error)
 {
-    if (row->origin) {
-        row->id = id_new();
-        snapshot_merge(sandboxes->hypervisor, row->origin);
-        return sandboxes_start_from(sandboxes, row->origin, cold, template, row->id, instance,
-                                    error) ||
-               snapshots_explain_failure(sandboxes, row->origin, error);
-    }
+    Runtime *runtime = sandboxes->runtime;
+    PoolKey key = {template, {row->cpus, row->memory_mb, row->disk_mb}, row->tenant};
 
-    Order order = {template, {row->cpus, row->memory_mb, row->disk_mb}, row->tenant};
-    return (row->id = pool_claim(sandboxes->pool, &order, instance, error));
+    if (!row->origin)
+        return runtime->create(runtime, &key, &row->id, error);
+    row->id = id_new();
+    runtime->optimize(runtime, row->origin, ANY_NUMBER_OF_RESTORES);
+
+    Instance *instance =
+        sandboxes_start_from(sandboxes, row->origin, cold, template, row->id, error);
+    if (!instance)
+        snapshots_explain_failure(sandboxes, row->origin, error);
+    return instance;
 }
 
-void row_set_created(SandboxRow *row, const Sandboxes *sandboxes, const Instance *instance)
+void row_set_created(SandboxRow *row, Instance *instance)
 {
-    row_set_running(row, sandboxes, instance->machine);
-    row->created_at = row->expires_at - row->timeout_ms;
+    row_set_running(row, instance);
+    row->created_at = row->running_since;
 }
 
-/* A sandbox may be paused unasked, so a tenant without room to store one gets no new ones. */
 Reservation *sandboxes_admit(Sandboxes *sandboxes, const SandboxRow *row, int64_t count,
                              GError **error)
 {
-    if (!sandboxes_check_limits(sandboxes, row->tenant, error) ||
-        (row->mounts && !sandboxes_check_kept(sandboxes, row->tenant, error)))
-        return NULL;
-    return admission_reserve(sandboxes->admission, row, count, error);
+    return sandboxes_check_limits(sandboxes, row, error)
+               ? admission_reserve(sandboxes->admission, row, count, error)
+               : NULL;
 }
 
 /* The event comes first, since others may end the sandbox once it is added. */
@@ -169,7 +176,7 @@ Sandbox *sandboxes_add_new(Sandboxes *sandboxes, SandboxRow *row, Instance *inst
     message_set_int(details, "memory_mb", row->memory_mb);
     message_set_int(details, "took_ms", MAX(0, now_ms() - asked_at));
     actor_complete(&creator, NULL, row->task, row->step);
-    events_emit(sandboxes->events,
+    events_emit(sandboxes->options.events,
                 (Event){"sandbox.created", row->tenant, row->id, &creator, details});
     return sandboxes_add(sandboxes, row, instance);
 }
@@ -177,47 +184,40 @@ Sandbox *sandboxes_add_new(Sandboxes *sandboxes, SandboxRow *row, Instance *inst
 static Sandbox *create(Sandboxes *sandboxes, const SandboxSpec *spec, GError **error)
 {
     int64_t asked_at = now_ms();
-    g_autoptr(Change) change = change_begin(sandboxes);
+    g_autoptr(ShutdownGuard) guard = shutdown_guard_take(sandboxes);
     g_autoptr(SandboxRow) row = row_of_spec(spec);
     g_autoptr(Template) template = NULL;
-    g_autoptr(Claims) claims = NULL;
-    g_autoptr(Reservation) ticket = NULL;
-    g_auto(Instance) instance = {0};
+    g_auto(Claims) claims = {0};
+    g_autoptr(Reservation) reservation = NULL;
+    g_autoptr(OwnedInstance) instance = NULL;
 
-    if (!(spec->from ? plan_from_snapshot : plan_from_template)(sandboxes, spec, row, &template,
-                                                                error) ||
-        !sandboxes_plan_secrets(sandboxes, spec, row, error) ||
-        !check_length("environment", row->env, MAX_ENV_BYTES, error) ||
-        !check_length("metadata", row->metadata, MAX_METADATA_BYTES, error) ||
-        !egress_check_cap(sandboxes->options.egress, row->tenant, spec->network, error) ||
-        !mounts_plan(sandboxes, spec, row, error) ||
-        !(claims = claims_take(sandboxes, row->mounts, error)) ||
-        !(ticket = sandboxes_admit(sandboxes, row, 1, error)) ||
-        (!spec->is_for_build && !reservation_check_queue(ticket, error)))
+    if (!plan(sandboxes, spec, row, &template, error) ||
+        !claims_take(&claims, &sandboxes->services, row, error) ||
+        !(reservation = sandboxes_admit(sandboxes, row, 1, error)) ||
+        (!spec->is_for_build && !reservation_check_queue(reservation, error)))
         return NULL;
-    reservation_await_start(ticket);
-    if (!start(sandboxes, row, template, spec->cold, &instance, error) ||
-        !sandboxes_instil_trust(sandboxes, row, instance.guest, error) ||
-        !claims_branch(claims, row, &spec->actor, error))
+    reservation_await_start(reservation);
+    if (!(instance = start(sandboxes, row, template, spec->cold, error)) ||
+        !SERVICES_ALL(&sandboxes->services, provision, row, instance->guest, error) ||
+        !SERVICES_ALL(&claims.services, assign, spec, NULL, row, error))
         return NULL;
-    row_set_created(row, sandboxes, &instance);
+    row_set_created(row, instance);
     if (!store_put_sandboxes(sandboxes->store, &row, 1, error))
         return NULL;
-    reservation_keep(ticket);
-    claims_keep(claims);
-    return sandboxes_add_new(sandboxes, g_steal_pointer(&row), &instance, &spec->actor, NULL,
-                             asked_at);
+    reservation_keep(reservation);
+    claims.is_stored = true;
+    return sandboxes_add_new(sandboxes, g_steal_pointer(&row), g_steal_pointer(&instance),
+                             &spec->actor, NULL, asked_at);
 }
 
-/* A caller who asked for a workspace would take its work for saved. */
-static bool check_existing(Sandbox *sandbox, const SandboxSpec *spec, GError **error)
+static bool finish(Sandbox *sandbox, const SandboxSpec *spec, GError **error)
 {
-    g_autoptr(SandboxRow) row = sandbox_copy_row(sandbox);
-    g_autoptr(SandboxRow) wanted = row_of_spec(spec);
-
-    return sandbox_check_caller(sandbox, spec->tenant, &spec->actor, error) &&
-           mounts_plan(sandbox->owner, spec, wanted, error) &&
-           mounts_check_included(wanted->mounts, row, error);
+    sandbox->enforcement.is_for_build = spec->is_for_build;
+    if (!SERVICES_ALL(&sandbox->services, created, spec, error))
+        return false;
+    if (spec->cold)
+        SERVICES_CALL(&sandbox->services, booted);
+    return true;
 }
 
 Sandbox *sandboxes_create(Sandboxes *sandboxes, const SandboxSpec *spec, bool *existed,
@@ -231,15 +231,14 @@ Sandbox *sandboxes_create(Sandboxes *sandboxes, const SandboxSpec *spec, bool *e
     *existed = sandbox != NULL;
     if (!sandbox && !(sandbox = create(sandboxes, spec, error)) && spec->name)
         sandboxes_release_name(sandboxes, spec->tenant ?: "", spec->name);
-    if (sandbox && spec->is_for_build)
-        sandbox->enforcement.is_for_build = true;
     if (sandbox &&
-        !(*existed ? check_existing(sandbox, spec, error)
-                   : mounts_attach(sandbox, error) && sandbox_start_if_due(sandbox, spec, error)))
+        !(*existed ? SERVICES_ALL(&sandboxes->services, check_reuse, spec, sandbox, error)
+                   : finish(sandbox, spec, error)))
         g_clear_pointer(&sandbox, sandbox_unref);
     if (!sandbox && error)
-        events_emit(sandboxes->events, (Event){"creation.failed", spec->tenant, NULL, &spec->actor,
-                                               event_details("code", error_code(*error), "detail",
-                                                             (*error)->message, NULL)});
+        events_emit(
+            sandboxes->options.events,
+            (Event){"creation.failed", spec->tenant, NULL, &spec->actor,
+                    event_details("code", error_code(*error), "detail", (*error)->message, NULL)});
     return sandbox;
 }

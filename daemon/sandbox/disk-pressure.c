@@ -5,13 +5,12 @@
  * This thread looks only at the layers that guests write to, so that it is never late. storage.c
  * measures the rest.
  */
-#include "daemon/runtime/vm/qemu/footprint.h"
 #include "daemon/sandbox/margin.h"
 #include "daemon/sandbox/private.h"
-#include "daemon/sandbox/workspaces.h"
 
 enum {
-    TICK_MS = 100
+    TICK_MS = 100,
+    MOST_LEFT_BY_SAVES = 64 * 1024 * 1024,
 };
 
 struct DiskClaim {
@@ -41,7 +40,7 @@ bool sandboxes_disk_is_low(Sandboxes *sandboxes)
 /* While there is plenty, nobody is measured, and each could be the largest. */
 static int64_t used_by(Sandboxes *sandboxes, Supply supply, const char *tenant)
 {
-    return is_low(supply) ? sandboxes_holdings(sandboxes, tenant)->use.disk
+    return is_low(supply) ? sandboxes_tenant_state(sandboxes, tenant)->use.disk
                           : MAX(supply.widest, supply.largest);
 }
 
@@ -51,11 +50,17 @@ static bool is_small(Supply supply, int64_t used)
     return used <= (supply.widest + MIN(supply.spare, 0)) / 4;
 }
 
-int64_t sandboxes_disk_room(Sandboxes *sandboxes, const char *tenant)
+/* The reserve is there to let a sandbox's saves finish. Its last save always may use it, and any
+ * other only if its tenant is small, since those could be repeated without end. They leave a little
+ * for the database. */
+int64_t sandboxes_disk_room(Sandboxes *sandboxes, const char *tenant, bool is_save, bool is_last)
 {
     Supply supply = read_supply(sandboxes);
+    int64_t used = used_by(sandboxes, supply, tenant), reserve = supply.widest;
 
-    return margin_room(supply, used_by(sandboxes, supply, tenant));
+    return is_last || (is_save && is_small(supply, used))
+               ? supply.spare + reserve - MIN(reserve / 16, MOST_LEFT_BY_SAVES)
+               : margin_room(supply, used);
 }
 
 /* Below the reserve it is admission that refuses, and not for anything that this tenant did. */
@@ -67,16 +72,6 @@ bool sandboxes_check_disk_share(Sandboxes *sandboxes, const char *tenant, GError
            fail(error, ERROR_HOST_FULL,
                 "the host's disk is running short, and the tenant has used its share: remove "
                 "sandboxes, snapshots or workspaces");
-}
-
-/* The save before a pause or an end always may. Any other could be repeated without end. */
-bool sandboxes_may_use_reserve(Sandboxes *sandboxes, const char *tenant, const char *id)
-{
-    g_autoptr(Sandbox) sandbox = sandboxes_get(sandboxes, id);
-    Supply supply = read_supply(sandboxes);
-
-    return (sandbox && mounts_are_saving(sandbox)) ||
-           is_small(supply, used_by(sandboxes, supply, tenant));
 }
 
 /* CLAIMED is what is about to be written, with these BYTES. */
@@ -102,20 +97,21 @@ bool sandboxes_check_disk_for(Sandboxes *sandboxes, const char *tenant, int64_t 
 
 static int64_t bytes_to_save(const Sandbox *sandbox, bool copies_disk)
 {
-    const Machine *machine = sandbox->instance.machine;
+    Instance *instance = sandbox->instance;
 
-    if (!machine)
-        return snapshot_own_footprint(sandbox->owner->hypervisor, sandbox->row->saved).disk;
-    return machine_written_memory(machine) + (copies_disk ? machine_written_disk(machine) : 0);
+    if (!instance)
+        return sandbox->runtime->snapshot_footprint(sandbox->runtime, sandbox->row->saved).disk;
+    return instance_usage(instance, USAGE_MEMORY) +
+           (copies_disk ? instance_usage(instance, USAGE_DISK) : 0);
 }
 
 DiskClaim *sandbox_claim_disk(Sandbox *sandbox, bool copies_disk, GError **error)
 {
-    DiskClaim wanted = {&sandbox->owner->pressure, bytes_to_save(sandbox, copies_disk)};
+    DiskClaim wanted = {&sandbox->facts.owner->pressure, bytes_to_save(sandbox, copies_disk)};
     g_autoptr(DiskClaim) claim = g_memdup2(&wanted, sizeof wanted);
     int64_t claimed = claim->pressure->claimed += claim->bytes;
 
-    return check_room(sandbox->owner, sandbox->tenant, claim->bytes, claimed, error)
+    return check_room(sandbox->facts.owner, sandbox->facts.tenant, claim->bytes, claimed, error)
                ? g_steal_pointer(&claim)
                : NULL;
 }
@@ -132,15 +128,15 @@ static int64_t find_largest(Sandboxes *sandboxes)
     int64_t largest = 0;
     GHashTableIter next;
 
-    g_hash_table_iter_init(&next, sandboxes->holdings);
-    for (void *holdings; g_hash_table_iter_next(&next, NULL, &holdings);)
-        largest = MAX(largest, ((Holdings *)holdings)->use.disk);
+    g_hash_table_iter_init(&next, sandboxes->tenant_states);
+    for (void *state; g_hash_table_iter_next(&next, NULL, &state);)
+        largest = MAX(largest, ((TenantState *)state)->use.disk);
     return largest;
 }
 
 static LimitReport judge(Sandbox *sandbox, Supply supply)
 {
-    int64_t used = used_by(sandbox->owner, supply, sandbox->tenant);
+    int64_t used = used_by(sandbox->facts.owner, supply, sandbox->facts.tenant);
     bool is_spared = used < supply.largest && is_small(supply, used);
 
     return (LimitReport){
@@ -170,8 +166,6 @@ static void *watch(void *argument)
     for (bool was_low = false;; g_usleep(TICK_MS * 1000)) {
         Supply supply = read_supply(sandboxes);
 
-        /* A join only saves time, so it gets none of the margin. */
-        sandboxes->hypervisor->merge_reserve = 2 * supply.widest;
         if (was_low || is_low(supply))
             look(sandboxes, supply);
         was_low = is_low(supply);

@@ -7,65 +7,68 @@ enum {
 };
 
 /* Returns 1 if it changed the sandbox, 0 if there was nothing to do, or -1. */
-typedef int Treatment(Sandbox *sandbox, GError **error);
+typedef int Action(Sandbox *sandbox, GError **error);
 
 typedef struct {
-    Treatment *treat;
+    Action *act;
     GMutex lock;
-    int64_t treated, failed;
+    int64_t changed, failed;
     GError *first_error;
 } Round;
 
-static void treat_one(void *argument, void *context)
+static void act_on_one(void *argument, void *context)
 {
     Sandbox *sandbox = argument;
     Round *round = context;
     g_autoptr(GError) error = NULL;
-    int outcome = round->treat(sandbox, &error);
+    int outcome = round->act(sandbox, &error);
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&round->lock);
 
-    round->treated += outcome > 0;
+    round->changed += outcome > 0;
     if (outcome >= 0)
         return;
-    fail_within(&error, "sandbox %s", sandbox->id);
+    fail_within(&error, "sandbox %s", sandbox->facts.id);
     g_warning("%s", error->message);
     if (round->failed++ == 0)
         round->first_error = g_steal_pointer(&error);
 }
 
 /* Adds the number of those that were changed to *COUNT. */
-static bool treat_all(Sandboxes *sandboxes, Treatment *treat, int64_t *count, GError **error)
+static bool act_on_all(Sandboxes *sandboxes, Action *act, int64_t *count, GError **error)
 {
     g_autoptr(GPtrArray) live = sandboxes_live(sandboxes, NULL);
-    Round round = {.treat = treat};
+    Round round = {.act = act};
     GThreadPool *workers =
-        g_thread_pool_new(treat_one, &round, g_get_num_processors(), FALSE, NULL);
+        g_thread_pool_new(act_on_one, &round, g_get_num_processors(), FALSE, NULL);
 
     for (guint i = 0; i < live->len; i++)
         g_thread_pool_push(workers, live->pdata[i], NULL);
     g_thread_pool_free(workers, FALSE, TRUE);
 
-    *count += round.treated;
+    *count += round.changed;
     if (round.failed == 0)
         return true;
     g_propagate_error(error, round.first_error);
     return fail_within(error, "%ld done and %ld failed; the first", *count, round.failed);
 }
 
-static int put_away(Sandbox *sandbox, GError **error)
+static int pause_one(Sandbox *sandbox, GError **error)
 {
-    g_autoptr(Turn) turn = turn_take(sandbox, NULL);
+    g_autoptr(OperationLock) operation = operation_lock(sandbox, NULL);
 
-    if (!turn || sandbox->row->saved)
+    if (!operation || sandbox->row->saved)
         return 0;
-    return sandbox_pause_in_turn(sandbox, &(Pause){.reason = REASON_DRAIN}, error) ? 1 : -1;
+    return sandbox_pause_locked(sandbox, &(Pause){.reason = REASON_DRAIN, .may_use_reserve = true},
+                                error)
+               ? 1
+               : -1;
 }
 
-static int bring_back(Sandbox *sandbox, GError **error)
+static int resume_one(Sandbox *sandbox, GError **error)
 {
     g_autoptr(SandboxRow) row = sandbox_copy_row(sandbox);
 
-    if (!row->drained_ms || sandboxes_are_draining(sandbox->owner))
+    if (!row->drained_ms || sandboxes_are_draining(sandbox->facts.owner))
         return 0;
     return sandbox_resume(sandbox, NULL, 0, false, error) ? 1 : -1;
 }
@@ -75,11 +78,11 @@ bool sandboxes_drain(Sandboxes *sandboxes, int64_t *paused, GError **error)
     *paused = 0;
     admission_set_closed(sandboxes->admission, true);
 
-    /* What was admitted before the door closed may still be starting. */
+    /* What was admitted before the drain began may still be starting. */
     while (admission_load(sandboxes->admission, NULL).sandboxes > 0) {
         if (!sandboxes_are_draining(sandboxes))
             return fail(error, ERROR_CONFLICT, "the drain was called off");
-        if (!treat_all(sandboxes, put_away, paused, error))
+        if (!act_on_all(sandboxes, pause_one, paused, error))
             return false;
         g_usleep(STRAGGLER_WAIT_US);
     }
@@ -90,7 +93,7 @@ bool sandboxes_undrain(Sandboxes *sandboxes, int64_t *resumed, GError **error)
 {
     *resumed = 0;
     admission_set_closed(sandboxes->admission, false);
-    return treat_all(sandboxes, bring_back, resumed, error);
+    return act_on_all(sandboxes, resume_one, resumed, error);
 }
 
 bool sandboxes_are_draining(Sandboxes *sandboxes)

@@ -1,4 +1,5 @@
-/* Putting every sandbox away before the host restarts, and bringing them back. Any thread may call.
+/* Pausing every sandbox before the host restarts, and resuming them afterwards. Any thread may
+ * call.
  */
 #pragma once
 

@@ -1,15 +1,12 @@
 /*
- * The end of a sandbox. Work is never dropped: a sandbox whose changes cannot be saved to its
- * workspaces is paused instead, and kept until they can be, or its owner gives them up.
+ * The end of a sandbox. Work is never dropped: if a service cannot save what the guest holds, the
+ * sandbox is paused instead, and kept until that can be saved or its owner gives it up.
  */
-#include "daemon/runtime/vm/qemu/snapshot.h"
 #include "daemon/sandbox/private.h"
-#include "daemon/sandbox/workspaces.h"
 
 enum {
     /* How long a removal waits for another change before it cuts that short. */
     REMOVAL_TIMEOUT_MS = 3000,
-    MAX_KEPT = 32,
 };
 
 typedef struct {
@@ -20,11 +17,11 @@ typedef struct {
 
 static void commit_end(Sandbox *sandbox, const Ending *ending)
 {
-    Sandboxes *owner = sandbox->owner;
+    Sandboxes *owner = sandbox->facts.owner;
     g_autoptr(SandboxRow) row = sandbox_next_row(sandbox, STATE_ENDED);
     g_autofree char *saved = g_strdup(sandbox->row->saved);
     g_autoptr(GError) error = NULL;
-    Instance instance = {0};
+    Instance *instance = NULL;
 
     row->reason = g_strdup(ending->reason);
     row->detail = g_strdup(ending->detail);
@@ -36,52 +33,44 @@ static void commit_end(Sandbox *sandbox, const Ending *ending)
 
     /* On a full disk the end goes ahead all the same, since it is what makes room. */
     bool stored = store_put_sandboxes(owner->store, &row, 1, &error);
-    sandbox_meter_end(sandbox, row);
+    SERVICES_CALL(&sandbox->services, ended, row);
     sandbox_emit(sandbox, ending->actor, "sandbox.ended",
                  event_details("reason", ending->reason, "detail", ending->detail, NULL));
     sandboxes_drop(owner, sandbox);
     sandbox_install(sandbox, &row, &instance);
-    instance_clear(&instance);
+    g_clear_pointer(&instance, instance_destroy);
     if (saved)
-        snapshot_remove(owner->hypervisor, saved);
+        sandbox->runtime->remove_snapshot(sandbox->runtime, saved, false);
     if (!stored) {
-        g_warning("sandbox %s: cannot store its end yet: %s", sandbox->id, error->message);
+        g_warning("sandbox %s: cannot store its end yet: %s", sandbox->facts.id, error->message);
         g_async_queue_push(owner->unstored_ends, sandbox_row_copy(sandbox->row));
     }
 }
 
-/* A machine that has exited has nothing left to keep. */
-static bool save_and_end(Sandbox *sandbox, const Ending *ending, GError **unsaved)
+static bool keep(Sandbox *sandbox, const Ending *ending, const Save *save, GError **error)
 {
-    G_GNUC_UNUSED g_autoptr(MountsLock) lock = mounts_lock(sandbox);
-
-    if (!mounts_save_before(sandbox, BEFORE_END, unsaved) && !ending->force &&
-        !machine_await_exit(sandbox->instance.machine, 0))
-        return false;
-    commit_end(sandbox, ending);
-    return true;
-}
-
-static bool keep(Sandbox *sandbox, const Ending *ending, const GError *unsaved, GError **error)
-{
-    g_autofree char *detail =
-        ending->actor ? g_strdup("it was to be removed") : g_strdup(ending->detail);
-    Pause pause = {ending->actor, REASON_UNSAVED, detail, .unsaved = unsaved};
+    const char *detail = ending->actor ? "it was to be removed" : ending->detail;
+    Pause pause = {ending->actor, REASON_UNSAVED, detail, .save = save};
     g_autoptr(GError) cause = NULL;
-    g_autoptr(DiskClaim) claim = sandbox_claim_disk(sandbox, false, &cause);
 
-    if (claim && sandbox_pause_in_turn(sandbox, &pause, &cause))
-        return fail(error, ERROR_UNSAVED, "the sandbox is kept, paused: %s", unsaved->message);
-    g_warning("sandbox %s: %s", sandbox->id, cause->message);
+    if (sandbox_pause_locked(sandbox, &pause, &cause))
+        return fail(error, ERROR_UNSAVED, "the sandbox is kept, paused: %s",
+                    save->unsaved->message);
+    g_warning("sandbox %s: %s", sandbox->facts.id, cause->message);
     sandbox->pause_retry_at = now_ms() + PAUSE_RETRY_MS;
-    return fail(error, ERROR_UNSAVED, "the sandbox is kept: %s", unsaved->message);
+    return fail(error, ERROR_UNSAVED, "the sandbox is kept: %s", save->unsaved->message);
 }
 
+/* An instance that has exited has nothing left to keep. */
 static bool end_or_keep(Sandbox *sandbox, const Ending *ending, GError **error)
 {
-    g_autoptr(GError) unsaved = NULL;
+    g_auto(Save) save = save_begin(&sandbox->services, BEFORE_END);
 
-    return save_and_end(sandbox, ending, &unsaved) || keep(sandbox, ending, unsaved, error);
+    if (save.unsaved && !ending->force && sandbox->instance &&
+        !instance_has_exited(sandbox->instance))
+        return keep(sandbox, ending, &save, error);
+    commit_end(sandbox, ending);
+    return true;
 }
 
 void sandbox_end(Sandbox *sandbox, const char *reason, const char *detail)
@@ -99,40 +88,56 @@ bool sandbox_resume_if_unsaved(Sandbox *sandbox, const Actor *actor, GError **er
     g_autofree char *unsaved = g_strdup(sandbox->row->unsaved);
     g_autoptr(GError) cause = NULL;
 
-    if (!sandbox->row->saved || !mounts_are_writable(sandbox) || (unsaved && !*unsaved) ||
-        sandbox_resume_in_turn(sandbox, actor, 0, false, &cause))
+    if (!sandbox->row->saved || !SERVICES_ANY(&sandbox->services, holds_work) ||
+        (unsaved && !*unsaved) || sandbox_resume_locked(sandbox, actor, 0, false, &cause))
         return true;
     return fail(error, ERROR_UNSAVED, "the sandbox is kept, paused: %s; %s",
                 unsaved ?: "it may hold changes that are not saved", cause->message);
 }
 
-/* Kills a machine that holds up another change, unless work could be lost with it. */
-static void hurry_turn(Sandbox *sandbox, bool force)
+static bool is_paused_unsaved(const Sandbox *sandbox)
+{
+    return sandbox->row->saved && *(sandbox->row->unsaved ?: "");
+}
+
+bool sandbox_save_if_paused(Sandbox *sandbox, const Actor *actor, GError **error)
+{
+    g_autoptr(OperationLock) operation = operation_lock(sandbox, NULL);
+
+    if (!operation || !is_paused_unsaved(sandbox))
+        return true;
+    return sandbox_resume_if_unsaved(sandbox, actor, error) &&
+           sandbox_pause_locked(sandbox, &(Pause){actor, .may_use_reserve = true}, error) &&
+           (!is_paused_unsaved(sandbox) || fail(error, ERROR_UNSAVED, "%s", sandbox->row->unsaved));
+}
+
+/* Kills an instance that holds up another change, unless work could be lost with it. */
+static void interrupt_operation(Sandbox *sandbox, bool force)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&sandbox->lock);
 
     sandbox->removers++;
     g_cond_broadcast(&sandbox->changed);
-    if (!force && mounts_are_writable(sandbox))
+    if (!force && SERVICES_ANY(&sandbox->services, holds_work))
         return;
     do {
         int64_t until = deadline_after(REMOVAL_TIMEOUT_MS) * 1000;
 
-        while (sandbox->turn_taken && g_cond_wait_until(&sandbox->changed, &sandbox->lock, until))
+        while (sandbox->is_busy && g_cond_wait_until(&sandbox->changed, &sandbox->lock, until))
             continue;
-    } while (sandbox->turn_taken && mounts_are_saving(sandbox));
-    if (sandbox->turn_taken && sandbox->instance.machine)
-        machine_kill(sandbox->instance.machine);
+    } while (sandbox->is_busy && SERVICES_ANY(&sandbox->services, is_saving));
+    if (sandbox->is_busy && sandbox->instance)
+        sandbox->runtime->kill(sandbox->instance);
 }
 
 bool sandbox_remove(Sandbox *sandbox, const Actor *actor, bool force, GError **error)
 {
     Ending ending = {actor, REASON_REMOVED, "it was removed", force};
 
-    hurry_turn(sandbox, force);
+    interrupt_operation(sandbox, force);
 
-    g_autoptr(Turn) turn = turn_take(sandbox, error);
-    bool removed = turn && (force || sandbox_resume_if_unsaved(sandbox, actor, error)) &&
+    g_autoptr(OperationLock) operation = operation_lock(sandbox, error);
+    bool removed = operation && (force || sandbox_resume_if_unsaved(sandbox, actor, error)) &&
                    end_or_keep(sandbox, &ending, error);
 
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&sandbox->lock);
@@ -159,12 +164,8 @@ static unsigned count_kept(Sandboxes *sandboxes, const char *tenant)
     return kept;
 }
 
-bool sandboxes_check_kept(Sandboxes *sandboxes, const char *tenant, GError **error)
+bool sandboxes_keep_too_many(Sandboxes *sandboxes, const char *tenant)
 {
-    return sandboxes_holdings(sandboxes, tenant)->paused < MAX_KEPT ||
-           count_kept(sandboxes, tenant) < MAX_KEPT ||
-           fail(error, ERROR_QUOTA,
-                "%d sandboxes are kept with changes that are not saved: save or remove some before "
-                "starting another with a workspace",
-                MAX_KEPT);
+    return sandboxes_count_paused(sandboxes, tenant) >= MAX_KEPT_SANDBOXES &&
+           count_kept(sandboxes, tenant) >= MAX_KEPT_SANDBOXES;
 }

@@ -39,20 +39,20 @@ const char *sandbox_limit_reason(const Sandbox *sandbox)
     return NULL;
 }
 
-Machine *sandbox_ref_machine(Sandbox *sandbox)
+Instance *sandbox_ref_instance(Sandbox *sandbox)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&sandbox->lock);
 
-    return sandbox->instance.machine ? machine_ref(sandbox->instance.machine) : NULL;
+    return sandbox->instance ? instance_ref(sandbox->instance) : NULL;
 }
 
 bool sandbox_is_stopped(const Sandbox *sandbox)
 {
     const Enforcement *enforcement = &sandbox->enforcement;
-    const Machine *machine = sandbox->instance.machine;
+    const Instance *instance = sandbox->instance;
 
-    return enforcement->stopped_for && machine &&
-           g_str_equal(enforcement->stopped_machine, machine_id(machine));
+    return enforcement->stopped_for && instance &&
+           g_str_equal(enforcement->stopped_instance, instance->id);
 }
 
 static const char *stop_detail(const Sandbox *sandbox)
@@ -61,7 +61,7 @@ static const char *stop_detail(const Sandbox *sandbox)
                ?: "it is due to end or pause, and cannot be saved yet";
 }
 
-/* Needs the lock. */
+/* Needs the mutex. */
 static void mark_stopped(Sandbox *sandbox, const char *reason)
 {
     Enforcement *enforcement = &sandbox->enforcement;
@@ -71,8 +71,8 @@ static void mark_stopped(Sandbox *sandbox, const char *reason)
     if (!is_news)
         return;
     enforcement->is_cut_off = false;
-    g_strlcpy(enforcement->stopped_machine, machine_id(sandbox->instance.machine),
-              sizeof enforcement->stopped_machine);
+    g_strlcpy(enforcement->stopped_instance, sandbox->instance->id,
+              sizeof enforcement->stopped_instance);
     sandbox_emit(sandbox, NULL, "sandbox.stopped",
                  event_details("reason", reason, "detail", stop_detail(sandbox), NULL));
 }
@@ -80,12 +80,11 @@ static void mark_stopped(Sandbox *sandbox, const char *reason)
 /* Without a link, it is like any sandbox that has lost one: whoever needs its guest reconnects. */
 void sandbox_stop(Sandbox *sandbox, const char *reason)
 {
-    machine_stop_cpus(sandbox->instance.machine, NULL);
+    sandbox->runtime->stop(sandbox->instance, NULL);
 
     g_mutex_lock(&sandbox->lock);
-    Guest *guest = g_steal_pointer(&sandbox->instance.guest);
+    Guest *guest = sandbox_swap_guest(sandbox, NULL);
     mark_stopped(sandbox, reason);
-    sandbox_wire_network(sandbox);
     g_mutex_unlock(&sandbox->lock);
     g_clear_pointer(&guest, guest_hang_up);
 }
@@ -98,30 +97,30 @@ void sandbox_allow_to_continue(Sandbox *sandbox)
     sandbox_emit(sandbox, NULL, "sandbox.continued", NULL);
 }
 
-static void *stop_out_of_turn(void *argument)
+static void *stop_without_lock(void *argument)
 {
     g_autoptr(Sandbox) sandbox = argument;
 
     g_mutex_lock(&sandbox->lock);
-    g_autoptr(Machine) machine =
-        sandbox_is_stopped(sandbox) ? machine_ref(sandbox->instance.machine) : NULL;
+    g_autoptr(Instance) instance =
+        sandbox_is_stopped(sandbox) ? instance_ref(sandbox->instance) : NULL;
     g_mutex_unlock(&sandbox->lock);
-    if (machine)
-        machine_stop_cpus(machine, NULL);
+    if (instance)
+        sandbox->runtime->stop(instance, NULL);
 
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&sandbox->lock);
     sandbox->enforcement.is_stopping = false;
     return NULL;
 }
 
-/* To the turn's holder, the guest has fallen silent, which any guest may do. */
+/* To the operation lock's holder, the guest has fallen silent, which any guest may do. */
 void sandbox_cut_off(Sandbox *sandbox, const char *reason)
 {
     if (sandbox->enforcement.is_stopping)
         return;
     mark_stopped(sandbox, reason);
     sandbox->enforcement.is_cut_off = sandbox->enforcement.is_stopping = true;
-    g_thread_unref(g_thread_new("stop", stop_out_of_turn, sandbox_ref(sandbox)));
+    g_thread_unref(g_thread_new("stop", stop_without_lock, sandbox_ref(sandbox)));
 }
 
 void sandbox_enforce(Sandbox *sandbox, Limit limit, LimitReport report)
@@ -129,7 +128,7 @@ void sandbox_enforce(Sandbox *sandbox, Limit limit, LimitReport report)
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&sandbox->lock);
     LimitState *state = &sandbox->enforcement.limits[limit];
 
-    if (!sandbox->instance.machine)
+    if (!sandbox->instance)
         return;
 
     bool is_growing = report.size > state->size;
@@ -141,8 +140,7 @@ void sandbox_enforce(Sandbox *sandbox, Limit limit, LimitReport report)
     state->applies = report.is_chosen || excess > limits[limit].slack;
     if (state->applies)
         sandbox->enforcement.continues_at = deadline_after(SETTLE_MS);
-    if (state->applies && is_growing && sandbox->turn_taken && report.grace &&
-        excess > report.grace)
+    if (state->applies && is_growing && sandbox->is_busy && report.grace && excess > report.grace)
         sandbox_cut_off(sandbox, limits[limit].reason);
 }
 
@@ -191,7 +189,7 @@ bool sandbox_check_not_cut_off(Sandbox *sandbox, GError **error)
 
 bool sandbox_check_not_held(const Sandbox *sandbox, bool waits, GError **error)
 {
-    if (sandbox->turn_taken)
+    if (sandbox->is_busy)
         return true;
     if (sandbox_is_stopped(sandbox))
         return fail_stopped(sandbox, error);
@@ -203,18 +201,24 @@ bool sandbox_check_not_held(const Sandbox *sandbox, bool waits, GError **error)
     return true;
 }
 
-static bool check_budget_and_shares(Sandboxes *sandboxes, const char *tenant, int64_t memory,
-                                    GError **error)
+void sandbox_set_over_budget(Sandbox *sandbox, bool is_over)
 {
-    return meter_check_budget(sandboxes->options.meter, tenant, error) &&
-           sandboxes_check_disk_share(sandboxes, tenant, error) &&
-           sandboxes_check_memory_share(sandboxes, tenant, memory, error);
+    sandbox_enforce(sandbox, LIMIT_BUDGET, (LimitReport){.is_chosen = is_over});
 }
 
-bool sandboxes_check_limits(Sandboxes *sandboxes, const char *tenant, GError **error)
+static bool check_services_and_shares(Sandboxes *sandboxes, const SandboxRow *row, bool is_new,
+                                      int64_t memory, GError **error)
 {
-    return sandboxes_check_storage(sandboxes, tenant, error) &&
-           check_budget_and_shares(sandboxes, tenant, 0, error);
+    return SERVICES_ALL(&sandboxes->services, admit, row, is_new, error) &&
+           sandboxes_check_disk_share(sandboxes, row->tenant, error) &&
+           sandboxes_check_memory_share(sandboxes, row->tenant, memory, error);
+}
+
+/* A sandbox may be paused unasked, so a tenant without room to store one gets no new ones. */
+bool sandboxes_check_limits(Sandboxes *sandboxes, const SandboxRow *row, GError **error)
+{
+    return sandboxes_check_storage(sandboxes, row->tenant, error) &&
+           check_services_and_shares(sandboxes, row, true, 0, error);
 }
 
 /* With room to grow by a quarter, so that it is not paused again at once. */
@@ -232,9 +236,9 @@ bool sandbox_check_limits(Sandbox *sandbox, bool restores_memory, GError **error
     bool outgrew_quota = sandbox_is_held_by(sandbox, LIMIT_STORAGE);
 
     if ((outgrew_quota && !sandbox_check_storage_to_run(sandbox, error)) ||
-        !check_budget_and_shares(sandbox->owner, sandbox->tenant,
-                                 restores_memory ? memory_to_resume(sandbox) : 0, error) ||
-        !admission_check_host(sandbox->owner->admission, error))
+        !check_services_and_shares(sandbox->facts.owner, sandbox->row, false,
+                                   restores_memory ? memory_to_resume(sandbox) : 0, error) ||
+        !admission_check_host(sandbox->facts.owner->admission, error))
         return false;
 
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&sandbox->lock);

@@ -4,12 +4,14 @@
  * Several threads each watch one Limit, and tell every running sandbox whether it applies. They
  * tell it anew at each look, so nothing is lost if it cannot be acted on at once. The supervisor
  * then pauses the sandbox. A pause writes the guest's memory, so where the disk has no room for
- * that the sandbox is stopped instead: it keeps its machine, whose vCPUs stand still, and has no
+ * that the sandbox is stopped instead: it keeps its instance, whose vCPUs stand still, and has no
  * link. It continues by itself once nothing applies any more.
  */
 #pragma once
 
-#include "daemon/runtime/vm/qemu/machine.h"
+#include "common/ids.h"
+#include "daemon/runtime/host-resources.h"
+#include "daemon/runtime/runtime.h"
 #include "daemon/sandbox/sandbox.h"
 
 typedef enum {
@@ -26,16 +28,16 @@ typedef struct {
     int64_t baseline; /* its size when its tenant reached the limit */
 } LimitState;
 
-/* A member of each sandbox, under its lock. */
+/* A member of each sandbox, under its mutex. */
 typedef struct {
     LimitState limits[LIMIT_COUNT];
     Deadline continues_at; /* no sooner, so that a host at a threshold does not make it flutter */
-    Deadline overdue_at;   /* while the supervisor waits for the turn */
+    Deadline overdue_at;   /* while the supervisor waits for the operation lock */
 
-    const char *stopped_for;             /* a reason, or NULL */
-    char stopped_machine[ID_LENGTH + 1]; /* with another machine, it is no longer stopped */
-    bool is_cut_off;                     /* stopped in the middle of somebody's turn */
-    bool is_stopping;                    /* and QEMU has yet to confirm that */
+    const char *stopped_for;              /* a reason, or NULL */
+    char stopped_instance[ID_LENGTH + 1]; /* with another instance, it is no longer stopped */
+    bool is_cut_off;                      /* stopped in the middle of somebody's operation lock */
+    bool is_stopping;                     /* and the runtime has yet to confirm that */
 
     _Atomic int64_t disk_bytes; /* what it has written, at the last look */
     _Atomic bool is_for_build;  /* its disk is in no quota */
@@ -59,15 +61,16 @@ typedef struct {
     bool is_reached; /* by the tenant, so the limit applies if the sandbox grows */
     bool is_chosen;  /* it applies in any case */
     int64_t size;    /* 0 if it was not measured */
-    int64_t grace;   /* it may grow by this much while somebody has its turn; 0 for any amount */
+    int64_t grace;   /* it may grow by this much while somebody has its operation lock; 0 for any
+                        amount */
 } LimitReport;
 
-/* These take the lock. */
+/* These take the mutex. */
 void sandbox_enforce(Sandbox *sandbox, Limit limit, LimitReport report);
 LimitState sandbox_limit_state(Sandbox *sandbox, Limit limit);
 
 /* Returns a reference, or NULL unless it is running. */
-Machine *sandbox_ref_machine(Sandbox *sandbox);
+Instance *sandbox_ref_instance(Sandbox *sandbox);
 
 /* Whether a limit is why it is paused, or would be as soon as it ran. */
 bool sandbox_is_held_by(Sandbox *sandbox, Limit limit);
@@ -75,23 +78,23 @@ bool sandbox_is_held_by(Sandbox *sandbox, Limit limit);
 /* Fails if the sandbox was cut off, whose vCPUs nobody may start until its limit is lifted. */
 bool sandbox_check_not_cut_off(Sandbox *sandbox, GError **error);
 
-/* Whether the tenant's budget, its storage and its share of the host allow a new sandbox. */
-bool sandboxes_check_limits(Sandboxes *sandboxes, const char *tenant, GError **error);
+/* Whether the services, the tenant's storage and its share of the host allow a new sandbox. */
+bool sandboxes_check_limits(Sandboxes *sandboxes, const SandboxRow *row, GError **error);
 
-/* The same for a resume or a rollback. Needs the turn. */
+/* The same for a resume or a rollback. Needs the operation lock. */
 bool sandbox_check_limits(Sandbox *sandbox, bool restores_memory, GError **error);
 
-/* These two need the turn. */
+/* These two need the operation lock. */
 void sandbox_stop(Sandbox *sandbox, const char *reason);
 void sandbox_allow_to_continue(Sandbox *sandbox);
 
-/* The rest need the lock. */
+/* The rest need the mutex. */
 
 /* That of the first limit that applies, or NULL. */
 const char *sandbox_limit_reason(const Sandbox *sandbox);
 bool sandbox_is_stopped(const Sandbox *sandbox);
 
-/* Stops the vCPUs without the turn, and without waiting. */
+/* Stops the vCPUs without the operation lock, and without waiting. */
 void sandbox_cut_off(Sandbox *sandbox, const char *reason);
 
 /* Gives a copy of a stopped sandbox's row its reason and detail. */
@@ -111,19 +114,18 @@ void sandboxes_watch_disk(Sandboxes *sandboxes);
 /* Whether so little is left that tenants' use of the disk needs to be known. */
 bool sandboxes_disk_is_low(Sandboxes *sandboxes);
 
-/* How many more bytes the host has for that tenant. It may be negative. */
-int64_t sandboxes_disk_room(Sandboxes *sandboxes, const char *tenant);
-bool sandboxes_check_disk_share(Sandboxes *sandboxes, const char *tenant, GError **error);
+/* How many more bytes the host has for that tenant. It may be negative. The flags say whether they
+ * are saved from a sandbox, and whether that is about to be paused or ended. */
+int64_t sandboxes_disk_room(Sandboxes *sandboxes, const char *tenant, bool is_save, bool is_last);
 
-/* Whether a save of the sandbox ID's workspaces may go below min-free-disk. */
-bool sandboxes_may_use_reserve(Sandboxes *sandboxes, const char *tenant, const char *id);
+bool sandboxes_check_disk_share(Sandboxes *sandboxes, const char *tenant, GError **error);
 
 /* Whether there is room to save BYTES for that tenant. Fails with ERROR_HOST_DISK_FULL. */
 bool sandboxes_check_disk_for(Sandboxes *sandboxes, const char *tenant, int64_t bytes,
                               GError **error);
 
 /* Room to save a sandbox, until it is freed. A snapshot also COPIES_DISK, and a pause does not.
- * Needs the turn, and fails with ERROR_HOST_DISK_FULL. */
+ * Needs the operation lock, and fails with ERROR_HOST_DISK_FULL. */
 typedef struct DiskClaim DiskClaim;
 DiskClaim *sandbox_claim_disk(Sandbox *sandbox, bool copies_disk, GError **error);
 void disk_claim_free(DiskClaim *claim);
@@ -153,8 +155,5 @@ int64_t sandbox_measure_disk(Sandbox *sandbox);
 bool sandboxes_check_storage_with(Sandboxes *sandboxes, const char *tenant, int64_t more,
                                   GError **error);
 
-/* Whether its tenant would be within its quota if it ran. Needs the turn. */
+/* Whether its tenant would be within its quota if it ran. Needs the operation lock. */
 bool sandbox_check_storage_to_run(Sandbox *sandbox, GError **error);
-
-/* As sandboxes_stored_bytes(), less what the running sandbox ID, which may be NULL, has written. */
-int64_t sandboxes_stored_bytes_without(Sandboxes *sandboxes, const char *tenant, const char *id);

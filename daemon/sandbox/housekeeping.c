@@ -19,14 +19,14 @@ static void store_ends(Sandboxes *sandboxes)
     }
 }
 
-static void *keep_house(void *argument)
+static void *run_housekeeping(void *argument)
 {
     Sandboxes *sandboxes = argument;
 
     for (uint64_t tick = 0;; tick++) {
         store_ends(sandboxes);
         if (tick % COLLECT_EVERY_TICKS == 0)
-            sandboxes_collect_templates(sandboxes);
+            sandboxes->runtime->collect_templates(sandboxes->runtime, NULL);
         if (tick % TRIM_EVERY_TICKS == 0)
             store_trim_ended_sandboxes(sandboxes->store, NULL);
         if (tick % FORGET_EVERY_TICKS == 0)
@@ -39,5 +39,5 @@ static void *keep_house(void *argument)
 
 void sandboxes_start_housekeeping(Sandboxes *sandboxes)
 {
-    g_thread_unref(g_thread_new("housekeeping", keep_house, sandboxes));
+    g_thread_unref(g_thread_new("housekeeping", run_housekeeping, sandboxes));
 }

@@ -3,7 +3,6 @@
  * sandbox paused, and so on until enough would be free. A pause takes time, so meanwhile the
  * sandboxes that go on growing past their tenant's share are paused too.
  */
-#include "daemon/runtime/vm/qemu/footprint.h"
 #include "daemon/sandbox/margin.h"
 #include "daemon/sandbox/private.h"
 
@@ -17,7 +16,7 @@ enum {
 /* A running sandbox, at one look. */
 typedef struct {
     Sandbox *sandbox;
-    Machine *machine;
+    Instance *instance;
     HostUse *tenant;
     int64_t bytes;
     bool is_chosen;
@@ -28,7 +27,7 @@ static void consumer_clear(void *argument)
     Consumer *consumer = argument;
 
     sandbox_unref(consumer->sandbox);
-    machine_unref(consumer->machine);
+    instance_unref(consumer->instance);
 }
 
 static Supply read_supply(Sandboxes *sandboxes)
@@ -55,7 +54,7 @@ bool sandboxes_check_memory_share(Sandboxes *sandboxes, const char *tenant, int6
         return true;
 
     Supply supply = read_supply(sandboxes);
-    int64_t used = sandboxes_holdings(sandboxes, tenant)->use.memory;
+    int64_t used = sandboxes_tenant_state(sandboxes, tenant)->use.memory;
 
     return supply.spare < 0 || margin_room(supply, used + needed) >= needed ||
            fail(error, ERROR_HOST_FULL,
@@ -67,7 +66,7 @@ bool sandboxes_check_memory_share(Sandboxes *sandboxes, const char *tenant, int6
 bool sandboxes_check_memory_with(Sandboxes *sandboxes, const char *tenant, int64_t taken,
                                  GError **error)
 {
-    int64_t used = sandboxes_holdings(sandboxes, tenant)->use.memory + taken;
+    int64_t used = sandboxes_tenant_state(sandboxes, tenant)->use.memory + taken;
 
     return margin_room(read_supply(sandboxes), used) >= 0 ||
            fail(error, ERROR_HOST_FULL,
@@ -82,14 +81,15 @@ static GArray *list_consumers(Sandboxes *sandboxes, bool measures)
     g_array_set_clear_func(consumers, consumer_clear);
     for (guint i = 0; i < running->len; i++) {
         Sandbox *sandbox = running->pdata[i];
-        Machine *machine = sandbox_ref_machine(sandbox);
+        Instance *instance = sandbox_ref_instance(sandbox);
 
-        if (machine)
-            g_array_append_vals(consumers,
-                                &(Consumer){sandbox_ref(sandbox), machine,
-                                            &sandboxes_holdings(sandboxes, sandbox->tenant)->use,
-                                            measures ? machine_written_memory(machine) : 0, false},
-                                1);
+        if (instance)
+            g_array_append_vals(
+                consumers,
+                &(Consumer){sandbox_ref(sandbox), instance,
+                            &sandboxes_tenant_state(sandboxes, sandbox->facts.tenant)->use,
+                            measures ? instance_usage(instance, USAGE_MEMORY) : 0, false},
+                1);
     }
     return consumers;
 }
@@ -185,10 +185,10 @@ static void await_exits(const GArray *earlier)
 
     for (guint i = 0; i < earlier->len; i++) {
         const Consumer *consumer = &g_array_index(earlier, Consumer, i);
-        g_autoptr(Machine) present = sandbox_ref_machine(consumer->sandbox);
+        g_autoptr(Instance) present = sandbox_ref_instance(consumer->sandbox);
 
-        if (present != consumer->machine)
-            machine_await_exit(consumer->machine, deadline);
+        if (present != consumer->instance)
+            consumer->instance->runtime->await_exit(consumer->instance, deadline);
     }
 }
 

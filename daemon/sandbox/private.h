@@ -1,74 +1,65 @@
 /*
  * What the files in this directory share.
  *
- * A sandbox's lock guards its members, and is never held across I/O. To change a sandbox, a thread
- * takes its turn, which may last as long as the change does. Only the turn's holder writes the row
- * and the instance, so it may read them without the lock.
+ * A sandbox has two locks. Its mutex guards its members, and is never held across I/O. Its
+ * operation lock is held for as long as a change takes, such as a whole pause. Only the holder of
+ * the operation lock writes the row and the instance, so it may read them without the mutex.
  *
  * Every change has the same order, so that a crash leaves the old state or the new: make the new
- * files or machine, commit the row, and only then give up the old ones.
+ * files or instance, commit the row, and only then give up the old ones.
  */
 #pragma once
 
+#include "daemon/runtime/instance.h"
 #include "daemon/sandbox/enforcement.h"
+#include "daemon/sandbox/hooks.h"
 #include "daemon/sandbox/sandboxes.h"
-#include "daemon/sandbox/watchers.h"
-#include "daemon/service/network/sandbox-egress.h"
 
 /* A tenant's sandboxes and running totals, so that no request need look at more than it must. */
 typedef struct {
-    GTree *by_id; /* under the register's lock */
+    GTree *by_id; /* under the registry's mutex */
     _Atomic int64_t paused;
 
     /* In bytes: see storage.c. */
     _Atomic int64_t ever_saved, overcounted;
     _Atomic bool is_measured;
     HostUse use;
-} Holdings;
+} TenantState;
 
 struct Sandboxes {
     SandboxesOptions options;
     Store *store;
-    Hypervisor *hypervisor;
-    Templates *templates;
-    Tenants *tenants;
-    Events *events;
-    struct Workspaces *workspaces;
+    Runtime *runtime;
+    ServiceList services;
     Admission *admission;
     Pressure pressure;
-    Seeds *seeds;
-    Pool *pool;
-    GMutex restocking;
-    GStrv pool_templates; /* guarded by that, as is options.pool_size */
-    GThreadPool *duties, *samplers;
+    GThreadPool *workers;       /* the supervisor's */
     GAsyncQueue *unstored_ends; /* of SandboxRow, until the disk has room for them */
 
     GMutex lock; /* never taken while a sandbox's is held */
     GCond changed;
-    GTree *by_id;         /* the live sandboxes, with a reference to each */
-    GHashTable *by_name;  /* the same, by TENANT/NAME; NULL while one is being created */
-    GHashTable *running;  /* the set of those that are not paused */
-    GHashTable *holdings; /* by tenant; one that is made stays */
-    unsigned changes;     /* under way */
+    GTree *by_id;              /* the live sandboxes, with a reference to each */
+    GHashTable *by_name;       /* the same, by TENANT/NAME; NULL while one is being created */
+    GHashTable *running;       /* the set of those that are not paused */
+    GHashTable *tenant_states; /* one that is made stays */
+    unsigned guards;           /* the ShutdownGuards that are held */
     bool closing;
 };
 
 struct Sandbox {
-    Sandboxes *owner;
-    char *id, *tenant, *token;
+    SandboxFacts facts;
+    Runtime *runtime;
+    ServiceList services;
+    char *token;
     int64_t created_at;
-    Template *template; /* NULL if it was ended when it was loaded, or this host lacks it */
-    Actor creator;
-    struct Mounts *mounts;      /* NULL without a workspace */
-    _Atomic int64_t sent_bytes; /* since the meter last read it */
 
     GMutex lock;
     GCond changed;
     SandboxRow *row;
-    Instance instance;
+    Instance *instance;        /* NULL unless it is running */
     LinkSession *link_session; /* keeps requests to the guest alive from one link to the next */
-    bool turn_taken;
-    bool supervisor_waits; /* for the turn, which nobody else may take until it has had it */
+    bool is_busy;              /* somebody holds the operation lock */
+    bool supervisor_waits;     /* for that lock, which nobody else may take before it */
     unsigned removers;
 
     /* Counts the times that its processes were replaced, by a rollback or a cold boot. */
@@ -76,16 +67,10 @@ struct Sandbox {
 
     int64_t stored_bytes; /* while paused, as last measured; or 0 */
 
-    unsigned visitors;
-    int64_t last_visit;
+    unsigned sessions;
+    int64_t last_used_at;
     _Atomic int64_t pause_retry_at;
     Enforcement enforcement;
-
-    GArray *samples;
-    Deadline next_sample, watched_until;
-    bool sampling;
-    Watchers *watchers;    /* which have their own lock */
-    SandboxEgress *uplink; /* so has this. NULL if the sandbox was ended when it was loaded */
 };
 
 #define REASON_REMOVED "removed"
@@ -99,51 +84,44 @@ struct Sandbox {
 
 /* For a pause. */
 #define REASON_DRAIN "drain"
+#define REASON_IDLE "idle"
 #define REASON_RESUME_FAILED "resume-failed"
 #define REASON_UNSAVED "unsaved"
 
-static inline int64_t now_ms(void)
-{
-    return g_get_real_time() / 1000;
-}
-
-/* sandboxes.c */
+/* registry.c */
 
 /* Makes a live sandbox of a stored row. Takes ROW and INSTANCE, and returns a reference. */
 Sandbox *sandboxes_add(Sandboxes *sandboxes, SandboxRow *row, Instance *instance);
 void sandboxes_drop(Sandboxes *sandboxes, Sandbox *sandbox);
 
-/* For the holder of the turn, after it has paused or resumed. */
-void sandboxes_refile(Sandboxes *sandboxes, Sandbox *sandbox);
+/* For the holder of the operation lock, after it has paused or resumed the sandbox. */
+void sandboxes_update_state(Sandboxes *sandboxes, Sandbox *sandbox);
 
-/* These return arrays that hold a reference to each. */
-GPtrArray *sandboxes_live(Sandboxes *sandboxes, const char *scope);
+/* An array that holds a reference to each. */
 GPtrArray *sandboxes_running(Sandboxes *sandboxes);
 
-Holdings *sandboxes_holdings(Sandboxes *sandboxes, const char *tenant);
+TenantState *sandboxes_tenant_state(Sandboxes *sandboxes, const char *tenant);
 
 /* Returns the live sandbox of that name, or else NULL with the name held until it is released. */
 Sandbox *sandboxes_hold_name(Sandboxes *sandboxes, const char *tenant, const char *name);
 void sandboxes_release_name(Sandboxes *sandboxes, const char *tenant, const char *name);
 
-/* How long a guest may take to start. */
-static inline int64_t sandboxes_start_timeout(const Sandboxes *sandboxes)
-{
-    return MAX(START_TIMEOUT_MS, sandboxes->options.guest_timeout_ms);
-}
+int compare_ids(const void *a, const void *b, void *unused);
+
+/* sandboxes.c */
 
 /* Keeps the daemon from stopping. Once it is stopping, this waits for the process to exit. */
-typedef Sandboxes Change;
-Change *change_begin(Sandboxes *sandboxes);
-void change_end(Change *change);
+typedef Sandboxes ShutdownGuard;
+ShutdownGuard *shutdown_guard_take(Sandboxes *sandboxes);
+void shutdown_guard_release(ShutdownGuard *guard);
 
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Change, change_end)
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(ShutdownGuard, shutdown_guard_release)
 
 /* create.c: the steps that a fork shares with any new sandbox. */
 
 /* A fork keeps of its parent's what the actor does not give. */
 void row_set_creator(SandboxRow *row, const Actor *actor);
-void row_set_created(SandboxRow *row, const Sandboxes *sandboxes, const Instance *instance);
+void row_set_created(SandboxRow *row, Instance *instance);
 Reservation *sandboxes_admit(Sandboxes *sandboxes, const SandboxRow *row, int64_t count,
                              GError **error);
 
@@ -153,53 +131,49 @@ Sandbox *sandboxes_add_new(Sandboxes *sandboxes, SandboxRow *row, Instance *inst
 
 /* sandbox.c */
 
+enum {
+    /* For a guest that has run before, and whose deadlines wait meanwhile. */
+    RECONNECT_TIMEOUT_MS = 10 * 1000
+};
+
 Sandbox *sandbox_new(Sandboxes *owner, SandboxRow *row);
 
-/* Waits for the turn. Fails if the sandbox has ended. */
-typedef Sandbox Turn;
-Turn *turn_take(Sandbox *sandbox, GError **error);
-void turn_end(Turn *turn);
-
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Turn, turn_end)
-
-/* These two need the lock or the turn. */
+/* These two, and sandbox_guest(), need either lock. */
 bool sandbox_fail_ended(const Sandbox *sandbox, GError **error);
 int64_t sandbox_cpu_used(const Sandbox *sandbox);
 
-/* The rest need the turn. */
+/* The rest need the operation lock. */
 
-/* Stores ROW and takes it. Unless INSTANCE is NULL, it is swapped with the sandbox's. */
-bool sandbox_commit(Sandbox *sandbox, SandboxRow **row, Instance *instance, GError **error);
+/* Makes a change visible. It takes *ROW, and swaps *INSTANCE with the sandbox's. Either pointer may
+ * be NULL. */
+void sandbox_install(Sandbox *sandbox, SandboxRow **row, Instance **instance);
 
-/* A copy of the row for the next state: with the CPU time so far, and no machine or snapshot. */
+/* The same, after storing *ROW. */
+bool sandbox_commit(Sandbox *sandbox, SandboxRow **row, Instance **instance, GError **error);
+
+/* A copy of the row for the next state: with the CPU time so far, and no instance or snapshot. */
 SandboxRow *sandbox_next_row(const Sandbox *sandbox, const char *state);
 
-/* Notes in a row that it runs on MACHINE from now on. */
-void row_set_running(SandboxRow *row, const Sandboxes *owner, Machine *machine);
+/* Notes in a row that it runs on INSTANCE from now on. */
+void row_set_running(SandboxRow *row, Instance *instance);
+
+/* Takes GUEST, which may be NULL, and returns the one before. Needs the mutex too. */
+Guest *sandbox_swap_guest(Sandbox *sandbox, Guest *guest);
 
 /* Replaces the link by a new one. */
 bool sandbox_reconnect(Sandbox *sandbox, int64_t timeout_ms, GError **error);
-
-/* Makes a change visible, and takes *ROW. INSTANCE is swapped as above. Either may be NULL. */
-void sandbox_install(Sandbox *sandbox, SandboxRow **row, Instance *instance);
 
 /* end.c */
 
 /* Whether it is paused in place of an end, so that nobody is going to resume it. */
 bool row_is_kept(const SandboxRow *row);
 
-/* If its workspaces lack changes that cannot be saved, it is paused instead. Should that fail too,
- * it runs on, and pause_retry_at says when to try again. */
+/* If it holds work that cannot be saved, it is paused instead. Should that fail too, it runs on,
+ * and pause_retry_at says when to try again. */
 void sandbox_end(Sandbox *sandbox, const char *reason, const char *detail);
 
-/* Ends a sandbox that its creator will never get, whatever it holds. */
-void sandbox_abort(Sandbox *sandbox, const char *detail);
-
-/* Resumes a paused sandbox that may hold unsaved changes, so that they can be asked for. */
+/* Resumes a paused sandbox that may hold unsaved work, so that the services can ask for it. */
 bool sandbox_resume_if_unsaved(Sandbox *sandbox, const Actor *actor, GError **error);
-
-/* Fails with ERROR_QUOTA while too many of the tenant's sandboxes were kept in place of ending. */
-bool sandboxes_check_kept(Sandboxes *sandboxes, const char *tenant, GError **error);
 
 /* pause.c */
 
@@ -211,73 +185,37 @@ typedef struct {
     const Actor *actor;
     const char *reason, *detail; /* NULL if the actor asked for it */
     bool cold;
-    const GError *unsaved; /* of a save that has just failed, and is not to be tried again */
+    bool may_use_reserve; /* of the disk, whatever its tenant's share is */
+    const Save *save;     /* one that the caller has begun, or NULL */
 } Pause;
 
-bool sandbox_pause_in_turn(Sandbox *sandbox, const Pause *pause, GError **error);
+bool sandbox_pause_locked(Sandbox *sandbox, const Pause *pause, GError **error);
 
-/* Saves the sandbox, running or paused, as a frozen snapshot. It goes on as it was. *MOUNTS is
- * for the copy, and the caller's: see mounts_mark(). */
-bool sandbox_copy_state(Sandbox *sandbox, const char *snapshot, char **mounts, GError **error);
+/* The row of a snapshot of it as it is now, with no id and no name. */
+SnapshotRow *sandbox_describe_snapshot(Sandbox *sandbox);
+
+/* Saves the sandbox, running or paused, as the snapshot ID, and describes that. The sandbox goes on
+ * as it was. */
+SnapshotRow *sandbox_copy_state(Sandbox *sandbox, const char *id, GError **error);
 
 /* restore.c */
 
-bool sandbox_resume_in_turn(Sandbox *sandbox, const Actor *actor, int64_t timeout_ms, bool cold,
-                            GError **error);
+bool sandbox_resume_locked(Sandbox *sandbox, const Actor *actor, int64_t timeout_ms, bool cold,
+                           GError **error);
 
 /* Starts a guest with the identity ID from a snapshot that stays as it is. If COLD, it boots from
  * the disk, on the image of TEMPLATE, if any, should the snapshot's own be gone. */
-bool sandboxes_start_from(Sandboxes *sandboxes, const char *snapshot, bool cold,
-                          const Template *template, const char *id, Instance *instance,
-                          GError **error);
+Instance *sandboxes_start_from(Sandboxes *sandboxes, const char *snapshot, bool cold,
+                               const Template *template, const char *id, GError **error);
 
 /* storage.c */
-
-/* Fails with ERROR_QUOTA once the tenant stores as much as it may. */
-bool sandboxes_check_storage(Sandboxes *sandboxes, const char *tenant, GError **error);
 
 /* For each new snapshot of a tenant's, a paused sandbox's too, once its row can be seen. */
 void sandboxes_note_saved(Sandboxes *sandboxes, const char *tenant, const char *snapshot);
 
-/* templates.c */
-
-/* NAMES stand between commas. */
-void sandboxes_stock_pool(Sandboxes *sandboxes, int64_t size, const char *names);
-
-/* From now on the pool follows the tags. Not before every live sandbox holds its template. */
-void sandboxes_follow_templates(Sandboxes *sandboxes);
-void sandboxes_collect_templates(Sandboxes *sandboxes);
-
-/* These run the template's start command where no snapshot has it running, and wait until it is
- * ready. Neither may have the turn. The first is for a new sandbox, and ends it if it fails. */
-bool sandbox_start_if_due(Sandbox *sandbox, const SandboxSpec *spec, GError **error);
-void sandbox_start_after_boot(Sandbox *sandbox);
-
-/* metering.c */
-
-int64_t row_alive_ms(const SandboxRow *row, int64_t now);
-
-/* Book a reading of it, without the lock. The first returns the bytes that it stores. */
-int64_t sandbox_meter(Sandbox *sandbox);
-void sandbox_meter_end(Sandbox *sandbox, const SandboxRow *ended);
-
-/* Books and stores a reading of everything in SCOPE, and marks who is over budget. */
-bool sandboxes_meter(Sandboxes *sandboxes, const char *scope, GError **error);
-bool sandboxes_start_metering(Sandboxes *sandboxes, GError **error);
-
-/* network.c: serves the sandbox's guest, if it has one, and cuts off any before it. */
-
-void sandbox_wire_network(Sandbox *sandbox);
-
-/* samples.c */
-
-GThreadPool *samplers_new(void);
-
-/* Hands the sandbox to a sampler, if it is due. */
-void samplers_look_at(GThreadPool *samplers, Sandbox *sandbox);
-
 /* recovery.c, supervisor.c and housekeeping.c */
 
-bool sandboxes_recover(Sandboxes *sandboxes, GError **error);
+/* Returns the set of the ids of all instances and snapshots that rows own. */
+GHashTable *sandboxes_recover(Sandboxes *sandboxes, GError **error);
 void sandboxes_supervise(Sandboxes *sandboxes);
 void sandboxes_start_housekeeping(Sandboxes *sandboxes);

@@ -1,15 +1,11 @@
-/* Giving a sandbox a machine from a snapshot: resume and rollback. */
-#include "daemon/runtime/vm/qemu/snapshot.h"
-#include "daemon/sandbox/branches.h"
+/* Giving a sandbox an instance from a snapshot: resume and rollback. */
 #include "daemon/sandbox/private.h"
-#include "daemon/sandbox/secrets.h"
 #include "daemon/sandbox/snapshots.h"
-#include "daemon/sandbox/workspaces.h"
 
-static Machine *restore(Sandboxes *sandboxes, const char *snapshot, GError **error)
+static Instance *restore(Sandboxes *sandboxes, const char *snapshot, GError **error)
 {
     g_autoptr(GError) cause = NULL;
-    Machine *machine = machine_restore(sandboxes->hypervisor, snapshot, &cause);
+    Instance *instance = sandboxes->runtime->restore(sandboxes->runtime, snapshot, &cause);
 
     if (error_is(cause, ERROR_INCOMPATIBLE))
         fail(error, ERROR_INCOMPATIBLE,
@@ -18,18 +14,19 @@ static Machine *restore(Sandboxes *sandboxes, const char *snapshot, GError **err
              cause->message);
     else if (cause)
         g_propagate_error(error, g_steal_pointer(&cause));
-    return machine;
+    return instance;
 }
 
-bool sandboxes_start_from(Sandboxes *sandboxes, const char *snapshot, bool cold,
-                          const Template *template, const char *id, Instance *instance,
-                          GError **error)
+Instance *sandboxes_start_from(Sandboxes *sandboxes, const char *snapshot, bool cold,
+                               const Template *template, const char *id, GError **error)
 {
-    instance->machine = cold ? machine_boot_disk(sandboxes->hypervisor, snapshot,
-                                                 template ? template->image : NULL, error)
-                             : restore(sandboxes, snapshot, error);
-    return instance->machine && instance_start(instance, id, sandboxes_start_timeout(sandboxes),
-                                               sandboxes->options.guest_timeout_ms, error);
+    Runtime *runtime = sandboxes->runtime;
+    g_autoptr(OwnedInstance) instance = cold ? runtime->boot(runtime, snapshot, template, error)
+                                             : restore(sandboxes, snapshot, error);
+
+    return instance && instance_start(instance, id, sandboxes->options.guest_timeout_ms, error)
+               ? g_steal_pointer(&instance)
+               : NULL;
 }
 
 /* A sandbox that is running has its room already, and only queues. The daemon has no ACTOR. */
@@ -37,20 +34,21 @@ static Reservation *queue(Sandbox *sandbox, const Actor *actor, bool restores_me
                           GError **error)
 {
     bool needs_room = sandbox->row->saved;
-    g_autoptr(Reservation) ticket = NULL;
+    g_autoptr(Reservation) reservation = NULL;
 
     if (!sandbox_check_limits(sandbox, restores_memory, error) ||
-        !(ticket = admission_reserve(sandbox->owner->admission, sandbox->row, needs_room, error)) ||
-        (actor && needs_room && !reservation_check_queue(ticket, error)))
+        !(reservation = admission_reserve(sandbox->facts.owner->admission, sandbox->row, needs_room,
+                                          error)) ||
+        (actor && needs_room && !reservation_check_queue(reservation, error)))
         return NULL;
-    reservation_await_start(ticket);
-    return g_steal_pointer(&ticket);
+    reservation_await_start(reservation);
+    return g_steal_pointer(&reservation);
 }
 
 static void drop_saved(Sandbox *sandbox, const SandboxRow *earlier)
 {
     if (earlier->saved)
-        hypervisor_defer(sandbox->owner->hypervisor, snapshot_remove, earlier->saved);
+        sandbox->runtime->remove_snapshot(sandbox->runtime, earlier->saved, true);
 }
 
 static void begin_generation(Sandbox *sandbox)
@@ -60,52 +58,54 @@ static void begin_generation(Sandbox *sandbox)
     sandbox->generation++;
 }
 
-/* The restored machine writes to the snapshot's own disk, so it may run only after the commit. */
+/* The restored instance writes to the snapshot's own disk, so it may run only after the commit. */
 static bool load(Sandbox *sandbox, const Actor *actor, int64_t timeout_ms, bool cold,
                  GError **error)
 {
-    Sandboxes *owner = sandbox->owner;
+    Sandboxes *owner = sandbox->facts.owner;
     const SandboxRow *paused = sandbox->row;
-    g_autoptr(Reservation) ticket = queue(sandbox, actor, !cold, error);
-    g_auto(Instance) instance = {0};
+    g_autoptr(Reservation) reservation = queue(sandbox, actor, !cold, error);
+    g_autoptr(OwnedInstance) instance = NULL;
 
-    if (!ticket)
+    if (!reservation)
         return false;
-    sandbox_meter(sandbox); /* while it has a size */
-    if (cold ? !sandboxes_start_from(owner, paused->saved, true, sandbox->template, sandbox->id,
-                                     &instance, error)
-             : !(instance.machine = restore(owner, paused->saved, error)))
+    SERVICES_CALL(&sandbox->services, before_resume);
+    instance = cold ? sandboxes_start_from(owner, paused->saved, true, sandbox->facts.template,
+                                           sandbox->facts.id, error)
+                    : restore(owner, paused->saved, error);
+    if (!instance)
         return false;
 
     g_autoptr(SandboxRow) row = sandbox_next_row(sandbox, STATE_RUNNING);
     row->timeout_ms = timeout_ms ?: row->timeout_ms;
-    row_set_running(row, owner, instance.machine);
+    row_set_running(row, instance);
     if (paused->drained_ms && !timeout_ms)
         row->expires_at = now_ms() + paused->drained_ms;
     if (!sandbox_commit(sandbox, &row, &instance, error))
         return false;
-    reservation_keep(ticket);
+    reservation_keep(reservation);
     return true;
 }
 
 /* After a resume whose guest did not answer. Paused, its lifetime does not run out, and a cold boot
  * stays possible. Returns whether the sandbox is back in the snapshot that it came from. */
-static bool put_back(Sandbox *sandbox, const SandboxRow *paused)
+static bool undo_resume(Sandbox *sandbox, const SandboxRow *paused)
 {
     g_autoptr(SandboxRow) row = sandbox_row_copy(paused);
-    g_auto(Instance) instance = {0};
+    g_autoptr(OwnedInstance) instance = NULL;
 
-    if (sandbox_pause_in_turn(sandbox, &(Pause){.reason = REASON_RESUME_FAILED}, NULL) ||
-        !machine_await_exit(sandbox->instance.machine, 0) ||
-        !snapshot_is_untouched(sandbox->owner->hypervisor, paused->saved) ||
+    if (sandbox_pause_locked(
+            sandbox, &(Pause){.reason = REASON_RESUME_FAILED, .may_use_reserve = true}, NULL) ||
+        !instance_has_exited(sandbox->instance) ||
+        !sandbox->runtime->is_untouched(sandbox->runtime, paused->saved) ||
         !sandbox_commit(sandbox, &row, &instance, NULL))
         return false;
-    admission_release(sandbox->owner->admission, paused);
+    admission_release(sandbox->facts.owner->admission, paused);
     return true;
 }
 
-bool sandbox_resume_in_turn(Sandbox *sandbox, const Actor *actor, int64_t timeout_ms, bool cold,
-                            GError **error)
+bool sandbox_resume_locked(Sandbox *sandbox, const Actor *actor, int64_t timeout_ms, bool cold,
+                           GError **error)
 {
     int64_t began_at = now_ms();
     g_autoptr(SandboxRow) paused = sandbox_row_copy(sandbox->row);
@@ -117,8 +117,10 @@ bool sandbox_resume_in_turn(Sandbox *sandbox, const Actor *actor, int64_t timeou
         begin_generation(sandbox);
 
     bool answers =
-        cold || sandbox_reconnect(sandbox, sandboxes_start_timeout(sandbox->owner), error);
-    if (answers || !put_back(sandbox, paused))
+        cold ||
+        sandbox_reconnect(
+            sandbox, MAX(START_TIMEOUT_MS, sandbox->facts.owner->options.guest_timeout_ms), error);
+    if (answers || !undo_resume(sandbox, paused))
         drop_saved(sandbox, paused);
     if (!answers)
         return fail_within(error, "cannot resume the sandbox");
@@ -131,68 +133,60 @@ bool sandbox_resume_in_turn(Sandbox *sandbox, const Actor *actor, int64_t timeou
 bool sandbox_resume(Sandbox *sandbox, const Actor *actor, int64_t timeout_ms, bool cold,
                     GError **error)
 {
-    g_autoptr(Turn) turn = turn_take(sandbox, error);
+    g_autoptr(OperationLock) operation = operation_lock(sandbox, error);
 
-    if (!turn || !sandbox->row->saved)
-        return turn != NULL;
+    if (!operation || !sandbox->row->saved)
+        return operation != NULL;
     cold |= sandbox->row->resumes_cold;
-    if (!sandbox_resume_in_turn(sandbox, actor, timeout_ms, cold, error))
+    if (!sandbox_resume_locked(sandbox, actor, timeout_ms, cold, error))
         return false;
-    g_clear_pointer(&turn, turn_end);
+    g_clear_pointer(&operation, operation_unlock);
     if (cold)
-        sandbox_start_after_boot(sandbox);
+        SERVICES_CALL(&sandbox->services, booted);
     return true;
 }
 
-static bool save_before_rollback(Sandbox *sandbox, bool force, GError **error)
-{
-    g_autoptr(GError) unsaved = NULL;
-
-    return mounts_save_before(sandbox, BEFORE_ROLLBACK, &unsaved) || force ||
-           fail(error, ERROR_UNSAVED, "%s", unsaved->message);
-}
-
-/* The workspaces go back first, so that no crash leaves a sandbox rolled back without them. If the
+/* The services go back first, so that no crash leaves a sandbox rolled back without them. If the
  * rest fails, they go forward again. */
 static bool commit_rollback(Sandbox *sandbox, const Actor *actor, const SnapshotRow *snapshot,
-                            SandboxRow **row, Instance *instance, GError **error)
+                            SandboxRow **row, Instance **instance, GError **error)
 {
-    g_autofree char *before = mounts_mark(sandbox);
-    int64_t began_at = now_ms();
+    g_autoptr(SnapshotRow) before = sandbox_describe_snapshot(sandbox);
 
-    if (mounts_undo(sandbox, actor, snapshot->mounts, snapshot->created_at, error) &&
+    if (SERVICES_ALL(&sandbox->services, roll_back, actor, snapshot, error) &&
         sandbox_commit(sandbox, row, instance, error))
         return true;
-    mounts_undo(sandbox, actor, before, began_at, NULL);
+    SERVICES_CALL(&sandbox->services, roll_back, actor, before, NULL);
     return false;
 }
 
 static bool roll_back(Sandbox *sandbox, const Actor *actor, const SnapshotRow *snapshot, bool force,
                       GError **error)
 {
-    Sandboxes *owner = sandbox->owner;
-    g_autoptr(Reservation) ticket = queue(sandbox, actor, true, error);
+    Sandboxes *owner = sandbox->facts.owner;
+    g_autoptr(Reservation) reservation = queue(sandbox, actor, true, error);
 
-    if (!ticket)
+    if (!reservation)
         return false;
 
-    G_GNUC_UNUSED g_autoptr(MountsLock) lock = mounts_lock(sandbox);
-    g_auto(Instance) instance = {0};
-    if (!save_before_rollback(sandbox, force, error))
-        return false;
-    snapshot_merge(owner->hypervisor, snapshot->id);
-    if (!sandboxes_start_from(owner, snapshot->id, false, sandbox->template, sandbox->id, &instance,
-                              error) ||
-        !sandboxes_instil_trust(owner, sandbox->row, instance.guest, error))
+    g_auto(Save) save = save_begin(&sandbox->services, BEFORE_ROLLBACK);
+    if (save.unsaved && !force)
+        return fail(error, ERROR_UNSAVED, "%s", save.unsaved->message);
+    sandbox->runtime->optimize(sandbox->runtime, snapshot->id, ANY_NUMBER_OF_RESTORES);
+
+    g_autoptr(OwnedInstance) instance = sandboxes_start_from(
+        owner, snapshot->id, false, sandbox->facts.template, sandbox->facts.id, error);
+    if (!instance ||
+        !SERVICES_ALL(&owner->services, provision, sandbox->row, instance->guest, error))
         return snapshots_explain_failure(owner, snapshot->id, error);
 
     g_autoptr(SandboxRow) earlier = sandbox_row_copy(sandbox->row);
     g_autoptr(SandboxRow) row = sandbox_next_row(sandbox, STATE_RUNNING);
-    row_set_running(row, owner, instance.machine);
+    row_set_running(row, instance);
     row->expires_at = earlier->expires_at ?: row->expires_at;
     if (!commit_rollback(sandbox, actor, snapshot, &row, &instance, error))
         return false;
-    reservation_keep(ticket);
+    reservation_keep(reservation);
     drop_saved(sandbox, earlier);
     begin_generation(sandbox);
     sandbox_emit(sandbox, actor, "sandbox.rolled_back",
@@ -203,11 +197,11 @@ static bool roll_back(Sandbox *sandbox, const Actor *actor, const SnapshotRow *s
 bool sandbox_rollback(Sandbox *sandbox, const Actor *actor, const char *reference, bool force,
                       GError **error)
 {
-    const char *scope = *sandbox->tenant ? sandbox->tenant : NULL;
-    g_autoptr(SnapshotRow) snapshot = snapshots_find(sandbox->owner, scope, reference, error);
-    g_autoptr(Turn) turn = snapshot ? turn_take(sandbox, error) : NULL;
+    const char *scope = *sandbox->facts.tenant ? sandbox->facts.tenant : NULL;
+    g_autoptr(SnapshotRow) snapshot = snapshots_find(sandbox->facts.owner, scope, reference, error);
+    g_autoptr(OperationLock) operation = snapshot ? operation_lock(sandbox, error) : NULL;
 
-    if (!turn)
+    if (!operation)
         return false;
 
     const SandboxRow *row = sandbox->row;
@@ -218,7 +212,7 @@ bool sandbox_rollback(Sandbox *sandbox, const Actor *actor, const char *referenc
         return fail(error, ERROR_CONFLICT,
                     "the snapshot has another template, version or size than the sandbox: "
                     "create a new sandbox from it");
-    return (mounts_check_rollback(sandbox->owner, row, snapshot->mounts, error) &&
+    return (SERVICES_ALL(&sandbox->facts.owner->services, check_rollback, row, snapshot, error) &&
             (force || sandbox_resume_if_unsaved(sandbox, actor, error)) &&
             roll_back(sandbox, actor, snapshot, force, error)) ||
            fail_within(error, "cannot roll back");

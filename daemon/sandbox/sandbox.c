@@ -1,35 +1,25 @@
-/* One sandbox's turns, and its stored state. */
-#include "daemon/runtime/vm/qemu/snapshot.h"
+/* One sandbox: its operation lock, its row, its instance and its link. */
 #include "daemon/sandbox/private.h"
-#include "daemon/sandbox/samples.h"
-#include "daemon/sandbox/workspaces.h"
-
-enum {
-    /* Just after a pause, its files are still shared with the machine that is being removed. */
-    SIZE_SETTLES_MS = 2000,
-};
 
 Sandbox *sandbox_new(Sandboxes *owner, SandboxRow *row)
 {
     Sandbox *sandbox = g_atomic_rc_box_new0(Sandbox);
+    SandboxFacts *facts = &sandbox->facts;
 
-    sandbox->owner = owner;
-    sandbox->id = g_strdup(row->id);
-    sandbox->tenant = g_strdup(row->tenant);
+    *facts = (SandboxFacts){owner, g_strdup(row->id), g_strdup(row->tenant),
+                            .budget = admission_budget(owner->admission, row->tenant)};
+    actor_complete(&facts->creator, row->key, row->task, row->step);
+    if (!sandbox_row_is(row, STATE_ENDED))
+        facts->template =
+            templates_find_version(owner->options.templates, row->template, row->template_version);
+    sandbox->runtime = owner->runtime;
     sandbox->token = g_strdup(row->token);
     sandbox->created_at = row->created_at;
-    actor_complete(&sandbox->creator, row->key, row->task, row->step);
-    if (!sandbox_row_is(row, STATE_ENDED))
-        sandbox->template =
-            templates_find_version(owner->templates, row->template, row->template_version);
     sandbox->row = row;
-    sandbox->last_visit = now_ms();
-    sandbox->samples = g_array_new(FALSE, FALSE, sizeof(Sample));
-    sandbox->next_sample = deadline_after(SAMPLE_EVERY_MS);
-    sandbox->watchers = watchers_new();
-    sandbox->mounts = mounts_new(owner, row);
+    sandbox->last_used_at = now_ms();
     g_mutex_init(&sandbox->lock);
     g_cond_init(&sandbox->changed);
+    services_open(&owner->services, sandbox, row, &sandbox->services);
     return sandbox;
 }
 
@@ -37,17 +27,14 @@ static void sandbox_clear(void *argument)
 {
     Sandbox *sandbox = argument;
 
-    g_array_unref(sandbox->samples);
-    watchers_free(sandbox->watchers);
-    g_clear_pointer(&sandbox->mounts, mounts_free);
-    g_clear_pointer(&sandbox->uplink, sandbox_egress_free);
-    g_clear_pointer(&sandbox->template, template_unref);
+    SERVICES_CALL(&sandbox->services, close);
+    g_clear_pointer(&sandbox->facts.template, template_unref);
     g_mutex_clear(&sandbox->lock);
     g_cond_clear(&sandbox->changed);
     sandbox_row_free(sandbox->row);
-    g_free(sandbox->id);
+    g_free(sandbox->facts.id);
+    g_free(sandbox->facts.tenant);
     g_free(sandbox->token);
-    g_free(sandbox->tenant);
 }
 
 Sandbox *sandbox_ref(Sandbox *sandbox)
@@ -58,6 +45,16 @@ Sandbox *sandbox_ref(Sandbox *sandbox)
 void sandbox_unref(Sandbox *sandbox)
 {
     g_atomic_rc_box_release_full(sandbox, sandbox_clear);
+}
+
+void sandbox_emit(const Sandbox *sandbox, const Actor *actor, const char *type,
+                  json_object *details)
+{
+    Actor labelled = actor ? *actor : (Actor){0};
+
+    actor_complete(&labelled, NULL, sandbox->facts.creator.task, sandbox->facts.creator.step);
+    events_emit(sandbox->facts.owner->options.events,
+                (Event){type, sandbox->facts.tenant, sandbox->facts.id, &labelled, details});
 }
 
 bool sandbox_fail_ended(const Sandbox *sandbox, GError **error)
@@ -71,118 +68,38 @@ bool sandbox_fail_ended(const Sandbox *sandbox, GError **error)
 }
 
 /* The supervisor passes over a sandbox that is being removed. */
-static bool is_turn_free(const Sandbox *sandbox)
+static bool is_lock_free(const Sandbox *sandbox)
 {
-    return !sandbox->turn_taken && (!sandbox->supervisor_waits || sandbox->removers);
+    return !sandbox->is_busy && (!sandbox->supervisor_waits || sandbox->removers);
 }
 
-Turn *turn_take(Sandbox *sandbox, GError **error)
+OperationLock *operation_lock(Sandbox *sandbox, GError **error)
 {
-    g_autoptr(Change) change = change_begin(sandbox->owner);
+    g_autoptr(ShutdownGuard) guard = shutdown_guard_take(sandbox->facts.owner);
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&sandbox->lock);
 
-    while (!is_turn_free(sandbox))
+    while (!is_lock_free(sandbox))
         g_cond_wait(&sandbox->changed, &sandbox->lock);
     if (sandbox_row_is(sandbox->row, STATE_ENDED)) {
         sandbox_fail_ended(sandbox, error);
         return NULL;
     }
-    sandbox->turn_taken = true;
-    g_steal_pointer(&change);
+    sandbox->is_busy = true;
+    g_steal_pointer(&guard);
     return sandbox;
 }
 
-void turn_end(Turn *turn)
+void operation_unlock(OperationLock *operation)
 {
-    if (turn->instance.guest)
-        guest_resume_calls(turn->instance.guest);
-    g_mutex_lock(&turn->lock);
-    turn->turn_taken = false;
-    g_cond_broadcast(&turn->changed);
-    g_mutex_unlock(&turn->lock);
-    change_end(turn->owner);
-}
+    Sandbox *sandbox = operation;
 
-int64_t sandbox_cpu_used(const Sandbox *sandbox)
-{
-    Machine *machine = sandbox->instance.machine;
-
-    return sandbox->row->cpu_used_ms +
-           (machine ? MAX(0, machine_cpu_ms(machine) - sandbox->row->machine_cpu_ms) : 0);
-}
-
-const char *sandbox_token(const Sandbox *sandbox)
-{
-    return sandbox->token;
-}
-
-void sandbox_emit(const Sandbox *sandbox, const Actor *actor, const char *type,
-                  json_object *details)
-{
-    Actor labelled = actor ? *actor : (Actor){0};
-
-    actor_complete(&labelled, NULL, sandbox->creator.task, sandbox->creator.step);
-    events_emit(sandbox->owner->events,
-                (Event){type, sandbox->tenant, sandbox->id, &labelled, details});
-}
-
-void sandbox_count_sent(Sandbox *sandbox, int64_t bytes)
-{
-    sandbox->sent_bytes += bytes;
-}
-
-SandboxRow *sandbox_copy_row(Sandbox *sandbox)
-{
-    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&sandbox->lock);
-
-    return sandbox_row_copy(sandbox->row);
-}
-
-static SandboxInfo recall(Sandbox *sandbox)
-{
-    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&sandbox->lock);
-    Machine *machine = sandbox->instance.machine;
-    SandboxRow *row = sandbox_row_copy(sandbox->row);
-
-    sandbox_describe_stop(sandbox, row);
-    return (SandboxInfo){
-        .row = row,
-        .cpu_used_ms = sandbox_cpu_used(sandbox),
-        .pid = machine ? machine_pid(machine) : 0,
-        .uid = machine ? machine_uid(machine) : 0,
-        .stored_bytes = sandbox->stored_bytes,
-    };
-}
-
-static SandboxInfo measure(Sandbox *sandbox, SandboxInfo info)
-{
-    if (!info.row->saved)
-        return info;
-
-    bool has_settled = now_ms() - info.row->paused_at > SIZE_SETTLES_MS;
-    info.stored_bytes = snapshot_size(sandbox->owner->hypervisor, info.row->saved, NULL).own;
-
-    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&sandbox->lock);
-    if (has_settled && g_strcmp0(sandbox->row->saved, info.row->saved) == 0)
-        sandbox->stored_bytes = info.stored_bytes;
-    return info;
-}
-
-SandboxInfo sandbox_inspect(Sandbox *sandbox)
-{
-    return measure(sandbox, recall(sandbox));
-}
-
-SandboxInfo sandbox_inspect_cached(Sandbox *sandbox)
-{
-    SandboxInfo info = recall(sandbox);
-
-    return info.stored_bytes ? info : measure(sandbox, info);
-}
-
-void sandbox_info_clear(SandboxInfo *info)
-{
-    sandbox_row_free(info->row);
+    if (sandbox_guest(sandbox))
+        guest_resume_calls(sandbox_guest(sandbox));
+    g_mutex_lock(&sandbox->lock);
+    sandbox->is_busy = false;
+    g_cond_broadcast(&sandbox->changed);
+    g_mutex_unlock(&sandbox->lock);
+    shutdown_guard_release(sandbox->facts.owner);
 }
 
 SandboxRow *sandbox_next_row(const Sandbox *sandbox, const char *state)
@@ -200,35 +117,51 @@ SandboxRow *sandbox_next_row(const Sandbox *sandbox, const char *state)
     return sandbox_row_copy(&row);
 }
 
-void row_set_running(SandboxRow *row, const Sandboxes *owner, Machine *machine)
+void row_set_running(SandboxRow *row, Instance *instance)
 {
-    row->machine = g_strdup(machine_id(machine));
-    row->machine_cpu_ms = machine_cpu_ms(machine);
-    row->boot_id = g_strdup(owner->hypervisor->host.boot_id);
+    row->machine = g_strdup(instance->id);
+    row->machine_cpu_ms = instance_usage(instance, USAGE_CPU_MS);
+    row->boot_id = g_strdup(instance->runtime->boot_id);
     row->running_since = now_ms();
     row->expires_at = row->running_since + row->timeout_ms;
 }
 
 /* Requests that wait for the session's next link fail. */
-static void end_session(Sandbox *sandbox)
+static void end_link_session(Sandbox *sandbox)
 {
     if (sandbox->link_session)
         link_session_end(sandbox->link_session);
     g_clear_pointer(&sandbox->link_session, link_session_unref);
 }
 
-static void follow_session(Sandbox *sandbox)
+static void follow_link_session(Sandbox *sandbox)
 {
-    Guest *guest = sandbox->instance.guest;
+    Guest *guest = sandbox_guest(sandbox);
 
     if (guest ? guest_session(guest) != sandbox->link_session
               : sandbox_row_is(sandbox->row, STATE_ENDED) || row_is_kept(sandbox->row))
-        end_session(sandbox);
+        end_link_session(sandbox);
     if (guest && !sandbox->link_session)
         sandbox->link_session = link_session_ref(guest_session(guest));
 }
 
-void sandbox_install(Sandbox *sandbox, SandboxRow **row, Instance *instance)
+/* Makes the lifetime and the CPU time hold while no hutchd runs. */
+static void set_deadline(Instance *instance, const SandboxRow *row)
+{
+    int64_t cpu_limit_ms = MAX(1, row->machine_cpu_ms + row->cpu_time_ms - row->cpu_used_ms);
+
+    instance->runtime->set_deadline(instance, row->expires_at, row->cpu_time_ms ? cpu_limit_ms : 0);
+}
+
+/* Needs the mutex. */
+static void announce_change(Sandbox *sandbox)
+{
+    follow_link_session(sandbox);
+    sandbox->last_used_at = now_ms();
+    g_cond_broadcast(&sandbox->changed);
+}
+
+void sandbox_install(Sandbox *sandbox, SandboxRow **row, Instance **instance)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&sandbox->lock);
 
@@ -238,48 +171,79 @@ void sandbox_install(Sandbox *sandbox, SandboxRow **row, Instance *instance)
         sandbox->stored_bytes = 0;
     }
     if (instance) {
-        Instance old = sandbox->instance;
+        Instance *old = sandbox->instance;
 
-        sandbox->supervisor_waits &= instance->machine == old.machine;
         sandbox->instance = *instance;
         *instance = old;
-        sandbox_wire_network(sandbox);
+        sandbox->supervisor_waits = false;
+        SERVICES_CALL(&sandbox->services, attached, sandbox_guest(sandbox));
     }
-    follow_session(sandbox);
-    instance_set_deadline(&sandbox->instance, sandbox->row);
-    sandbox->last_visit = now_ms();
-    g_cond_broadcast(&sandbox->changed);
+    if (sandbox->instance)
+        set_deadline(sandbox->instance, sandbox->row);
+    announce_change(sandbox);
 }
 
-bool sandbox_commit(Sandbox *sandbox, SandboxRow **row, Instance *instance, GError **error)
+bool sandbox_commit(Sandbox *sandbox, SandboxRow **row, Instance **instance, GError **error)
 {
+    Sandboxes *owner = sandbox->facts.owner;
     bool pauses = (*row)->saved && !sandbox->row->saved;
 
-    if (!store_put_sandboxes(sandbox->owner->store, row, 1, error))
+    if (!store_put_sandboxes(owner->store, row, 1, error))
         return false;
     sandbox_install(sandbox, row, instance);
-    sandboxes_refile(sandbox->owner, sandbox);
+    sandboxes_update_state(owner, sandbox);
     if (pauses)
-        sandboxes_note_saved(sandbox->owner, sandbox->tenant, sandbox->row->saved);
+        sandboxes_note_saved(owner, sandbox->facts.tenant, sandbox->row->saved);
     return true;
+}
+
+bool sandbox_update(Sandbox *sandbox, SandboxRow **row, GError **error)
+{
+    return sandbox_commit(sandbox, row, NULL, error);
+}
+
+Guest *sandbox_swap_guest(Sandbox *sandbox, Guest *guest)
+{
+    Guest *old = sandbox->instance->guest;
+
+    sandbox->instance->guest = guest;
+    SERVICES_CALL(&sandbox->services, attached, guest);
+    announce_change(sandbox);
+    return old;
+}
+
+static void replace_guest(Sandbox *sandbox, Guest *guest)
+{
+    g_mutex_lock(&sandbox->lock);
+    Guest *old = sandbox_swap_guest(sandbox, guest);
+    g_mutex_unlock(&sandbox->lock);
+    g_clear_pointer(&old, guest_hang_up);
 }
 
 bool sandbox_reconnect(Sandbox *sandbox, int64_t timeout_ms, GError **error)
 {
-    Instance instance = {.machine = sandbox->instance.machine};
-
     if (!sandbox_check_not_cut_off(sandbox, error))
         return false;
-    sandbox_install(sandbox, NULL, &instance);
-    g_clear_pointer(&instance.guest, guest_hang_up);
-    instance.session = sandbox->link_session;
-    if (!instance_start(&instance, NULL, timeout_ms, sandbox->owner->options.guest_timeout_ms,
-                        error)) {
-        end_session(sandbox);
-        return false;
-    }
-    sandbox_install(sandbox, NULL, &instance);
-    return true;
+    replace_guest(sandbox, NULL);
+
+    DialOptions options = {NULL, sandbox->link_session, timeout_ms,
+                           sandbox->facts.owner->options.guest_timeout_ms};
+    Guest *guest = instance_dial(sandbox->instance, &options, error);
+    if (guest)
+        replace_guest(sandbox, guest);
+    else
+        end_link_session(sandbox);
+    return guest != NULL;
+}
+
+Guest *sandbox_reach_guest(Sandbox *sandbox, int64_t timeout_ms)
+{
+    Guest *guest = sandbox_guest(sandbox);
+
+    if ((!guest || guest_condition(guest) == GUEST_DISCONNECTED) &&
+        !instance_has_exited(sandbox->instance))
+        sandbox_reconnect(sandbox, timeout_ms, NULL);
+    return sandbox_guest(sandbox);
 }
 
 static bool commit_timeout(Sandbox *sandbox, const Actor *actor, int64_t timeout_ms, GError **error)
@@ -291,7 +255,7 @@ static bool commit_timeout(Sandbox *sandbox, const Actor *actor, int64_t timeout
         row->expires_at = now_ms() + timeout_ms;
     else if (row->drained_ms)
         row->drained_ms = timeout_ms;
-    if (!sandbox_commit(sandbox, &row, NULL, error))
+    if (!sandbox_update(sandbox, &row, error))
         return false;
     sandbox_emit(sandbox, actor, "sandbox.timeout_set", event_with(NULL, "timeout_ms", timeout_ms));
     return true;
@@ -299,15 +263,15 @@ static bool commit_timeout(Sandbox *sandbox, const Actor *actor, int64_t timeout
 
 bool sandbox_set_timeout(Sandbox *sandbox, const Actor *actor, int64_t timeout_ms, GError **error)
 {
-    g_autoptr(Turn) turn = turn_take(sandbox, error);
+    g_autoptr(OperationLock) operation = operation_lock(sandbox, error);
 
-    return turn && commit_timeout(sandbox, actor, timeout_ms, error);
+    return operation && commit_timeout(sandbox, actor, timeout_ms, error);
 }
 
 bool sandbox_extend(Sandbox *sandbox, const Actor *actor, int64_t timeout_ms, GError **error)
 {
-    g_autoptr(Turn) turn = turn_take(sandbox, error);
+    g_autoptr(OperationLock) operation = operation_lock(sandbox, error);
 
-    return turn && (sandbox->row->saved || sandbox->row->expires_at >= now_ms() + timeout_ms ||
-                    commit_timeout(sandbox, actor, timeout_ms, error));
+    return operation && (sandbox->row->saved || sandbox->row->expires_at >= now_ms() + timeout_ms ||
+                         commit_timeout(sandbox, actor, timeout_ms, error));
 }

@@ -1,65 +1,25 @@
 /*
- * One sandbox and its life:
+ * The life of one sandbox:
  *
  *   running <--> paused
  *       \        /
  *         ended
  *
- * Any thread may call. Changes to a sandbox take turns, and each is stored before it is reported.
- * An ACTOR is who asked, or NULL for hutch itself.
+ * Any thread may call. Operations on one sandbox run one at a time, and each is stored before it is
+ * reported. sandbox-api.h has the functions that services need too.
  */
 #pragma once
 
-#include "daemon/service/event/events.h"
-#include "daemon/service/template/template.h"
-#include "daemon/store/sandbox-rows.h"
-
-#include <sys/types.h>
-
-typedef struct Sandboxes Sandboxes;
-typedef struct Sandbox Sandbox;
-
-Sandbox *sandbox_ref(Sandbox *sandbox);
-void sandbox_unref(Sandbox *sandbox);
-
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Sandbox, sandbox_unref)
+#include "daemon/service/sandbox-api.h"
 
 /* Its creator's token, which never changes and stays the sandbox's. */
 const char *sandbox_token(const Sandbox *sandbox);
 
-/* Emits an event about it, with its creator's labels where ACTOR has none. Takes DETAILS, which may
- * be NULL. Like the next function, it needs no lock and takes none of the sandbox's. */
-void sandbox_emit(const Sandbox *sandbox, const Actor *actor, const char *type,
-                  json_object *details);
-
-/* Meters bytes that it has sent to the network. */
-void sandbox_count_sent(Sandbox *sandbox, int64_t bytes);
-
-/* The version that it started from, which stays the sandbox's. NULL if this host lacks it. */
-const Template *sandbox_template(const Sandbox *sandbox);
-
-/* Its row as it is now. */
-SandboxRow *sandbox_copy_row(Sandbox *sandbox);
-
-/* A sandbox as it was at one moment. */
-typedef struct {
-    SandboxRow *row;
-    int64_t cpu_used_ms;
-    pid_t pid; /* of its machine, or 0 */
-    uid_t uid;
-    int64_t stored_bytes; /* while paused */
-} SandboxInfo;
-
-SandboxInfo sandbox_inspect(Sandbox *sandbox);
-
-/* For lists: its stored bytes may be those of the last inspection, such as the meter's. */
+/* As sandbox_inspect(), for lists: the stored bytes may be those of an earlier inspection. */
 SandboxInfo sandbox_inspect_cached(Sandbox *sandbox);
-void sandbox_info_clear(SandboxInfo *info);
-
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(SandboxInfo, sandbox_info_clear)
 
 /* Ends it, whatever its guest is doing. Fails if it had ended already. Without FORCE, it also fails
- * with ERROR_UNSAVED, and keeps the sandbox, if changes to its workspaces cannot be saved. */
+ * with ERROR_UNSAVED, and keeps the sandbox, if a service cannot save the work in it. */
 bool sandbox_remove(Sandbox *sandbox, const Actor *actor, bool force, GError **error);
 
 /* Its lifetime now ends TIMEOUT_MS from now or, while it is paused, from its resume. */
@@ -74,10 +34,12 @@ bool sandbox_pause(Sandbox *sandbox, const Actor *actor, bool cold, GError **err
 bool sandbox_resume(Sandbox *sandbox, const Actor *actor, int64_t timeout_ms, bool cold,
                     GError **error);
 
-/* Makes COUNT running copies, or none. Each gets its own branch of the workspaces, unless they are
- * to be shared. Returns an array that holds a reference to each. */
-GPtrArray *sandbox_fork(Sandbox *sandbox, const Actor *actor, int64_t count, int64_t timeout_ms,
-                        bool share_workspaces, GError **error);
+/* If it was paused with work that could not be saved, it runs just long enough to try again. */
+bool sandbox_save_if_paused(Sandbox *sandbox, const Actor *actor, GError **error);
+
+/* Makes COUNT running copies, or none. They are like the sandbox, but for SPEC's actor and lifetime
+ * and what services read there. Returns an array that holds a reference to each. */
+GPtrArray *sandbox_fork(Sandbox *sandbox, const SandboxSpec *spec, int64_t count, GError **error);
 
 /* Replaces its memory and disk by the snapshot's, and leaves it running. FORCE is as for a removal.
  */

@@ -1,37 +1,34 @@
 /* All the sandboxes of this host. Any thread may call. */
 #pragma once
 
-#include "daemon/sandbox/pool.h"
+#include "daemon/runtime/runtime.h"
+#include "daemon/sandbox/admission.h"
 #include "daemon/sandbox/sandbox.h"
-#include "daemon/service/meter/meter.h"
-#include "daemon/service/network/egress.h"
-#include "daemon/service/network/proxy-supervisor.h"
-#include "daemon/service/secret/secrets.h"
+#include "daemon/service/template/templates.h"
 
 typedef struct {
+    Store *store;
+    Runtime *runtime;
+    Templates *templates;
+    Tenants *tenants;
     Events *events;
-    Meter *meter;
-    Secrets *secrets;
     AdmissionLimits limits;
-    int64_t pool_size;
-    const char *pool_templates; /* names between commas */
     int64_t guest_timeout_ms;
     _Atomic int64_t keep_ended_ms;
-    int64_t meter_interval_ms, keep_usage_ms;
-    Egress *egress;
-    ProxySupervisor *proxy_supervisor;
 } SandboxesOptions;
 
-/* Adopts the sandboxes that are still running, ends those that are not, and removes whatever no
- * row owns. */
-Sandboxes *sandboxes_open(Store *store, Hypervisor *hypervisor, Templates *templates,
-                          Tenants *tenants, const SandboxesOptions *options, GError **error);
+/* Add the services next, and then call sandboxes_start(). */
+Sandboxes *sandboxes_new(const SandboxesOptions *options);
 
-/* Takes on the limits, the pool's options and keep_ended_ms, and cuts the connections that the
- * Egress no longer permits. Sandboxes past a lowered limit go on. */
+/* Adopts the sandboxes that are still running, ends those that are not, removes whatever no row
+ * owns, and starts the supervisor. */
+bool sandboxes_start(Sandboxes *sandboxes, GError **error);
+
+/* Takes on the limits and keep_ended_ms. Sandboxes past a lowered limit go on. */
 void sandboxes_reconfigure(Sandboxes *sandboxes, const SandboxesOptions *options);
 
-/* Waits for the changes under way, allows no more, and empties the pool. Sandboxes go on running.
+/* Waits for the operations under way, allows no more, and empties the pool. Sandboxes go on
+ * running.
  */
 void sandboxes_close(Sandboxes *sandboxes);
 
@@ -43,34 +40,13 @@ enum {
 
 #define DEFAULT_TEMPLATE "base"
 
-/* Borrows all that it points to. What is 0 or NULL takes its default. */
-typedef struct {
-    const char *tenant;
-    Actor actor;
-    const char *name;
-    const char *template;
-    const char *from; /* a snapshot */
-    bool cold;
-    Resources resources;
-    int64_t timeout_ms, cpu_time_ms, idle_pause_ms;
-    bool pause_on_timeout, pauses_cold, wake;
-    json_object *env, *metadata; /* objects of strings */
-    const Policy *network;
-    json_object *secrets;      /* an array of their names */
-    json_object *header_rules; /* see secret/keyring.h */
-    json_object *mounts;       /* an array of {name, path, read_only} */
-    const Progress *progress;  /* of a start command that runs in each sandbox */
-    bool is_for_build;         /* which cannot try again, so no queue is too long for it */
-} SandboxSpec;
-
 /* If the name is taken, sets *EXISTED and returns that sandbox, however many clients race. */
 Sandbox *sandboxes_create(Sandboxes *sandboxes, const SandboxSpec *spec, bool *existed,
                           GError **error);
 
-/* REFERENCE is an id, a name or a unique prefix of an id. Live sandboxes come before ended ones.
- * The operator's scope has every sandbox, but only the names of its own. */
-Sandbox *sandboxes_find(Sandboxes *sandboxes, const char *scope, const char *reference,
-                        GError **error);
+/* Boots a new template once, within its tenant's limits, so that its sandboxes start quickly. */
+bool sandboxes_prepare_template(Sandboxes *sandboxes, Template *template, const Progress *progress,
+                                GError **error);
 
 /* The live sandbox with that whole id, whoever owns it, or NULL. */
 Sandbox *sandboxes_get(Sandboxes *sandboxes, const char *id);
@@ -86,19 +62,9 @@ typedef struct {
 
 Usage sandboxes_usage(Sandboxes *sandboxes, const char *scope);
 
-/* The files of the tenant's own templates, workspaces, snapshots and sandboxes, each once. */
-int64_t sandboxes_stored_bytes(Sandboxes *sandboxes, const char *tenant);
+/* Fails with ERROR_QUOTA once the tenant stores as much as it may. */
+bool sandboxes_check_storage(Sandboxes *sandboxes, const char *tenant, GError **error);
 
-/* An UnusedCheck, whose context is the Sandboxes. */
-bool sandboxes_check_tenant_unused(const char *tenant, void *sandboxes, GError **error);
-
-/* Fails, as a request for one would, unless the host has room for a sandbox of the default size. */
-bool sandboxes_check_ready(Sandboxes *sandboxes, GError **error);
-
+Admission *sandboxes_admission(const Sandboxes *sandboxes);
 const AdmissionLimits *sandboxes_limits(const Sandboxes *sandboxes);
-
-/* An array of PoolStatus. */
-GArray *sandboxes_pools(Sandboxes *sandboxes);
-
-/* What `hutch doctor` reports: an array of Findings. */
-GArray *sandboxes_examine(const Sandboxes *sandboxes);
+const SandboxesOptions *sandboxes_options(const Sandboxes *sandboxes);

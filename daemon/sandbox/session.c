@@ -1,7 +1,6 @@
-#include "daemon/sandbox/session.h"
+#include "daemon/service/session.h"
 
 #include "daemon/sandbox/private.h"
-#include "daemon/sandbox/workspaces.h"
 
 #include <poll.h>
 
@@ -11,34 +10,34 @@ enum {
 
 static bool is_linked(const Sandbox *sandbox)
 {
-    return sandbox->instance.guest && guest_condition(sandbox->instance.guest) == GUEST_CONNECTED;
+    return sandbox_guest(sandbox) && guest_condition(sandbox_guest(sandbox)) == GUEST_CONNECTED;
 }
 
 /*
- * Waits, with the lock held, until the sandbox is at rest: ended, paused (unless THROUGH_PAUSE), or
- * running with a link other than the session's own.
+ * Waits, with the mutex held, until no operation is under way and the sandbox is ended, paused
+ * (unless THROUGH_PAUSE), or running with a link other than the session's own.
  */
-static bool await_rest(Session *session, bool through_pause, GError **error)
+static bool await_stable_state(Session *session, bool through_pause, GError **error)
 {
     Sandbox *sandbox = session->sandbox;
-    int64_t patience = sandbox->owner->options.guest_timeout_ms;
+    int64_t timeout_ms = sandbox->facts.owner->options.guest_timeout_ms;
     struct pollfd caller = {.fd = session->caller.cancel_fd, .events = POLLRDHUP};
 
-    for (Deadline silent_at = deadline_after(patience);;) {
+    for (Deadline silent_at = deadline_after(timeout_ms);;) {
         bool running = sandbox_row_is(sandbox->row, STATE_RUNNING);
-        bool reachable = is_linked(sandbox) && sandbox->instance.guest != session->caller.guest;
+        bool reachable = is_linked(sandbox) && sandbox_guest(sandbox) != session->caller.guest;
 
         if (sandbox_row_is(sandbox->row, STATE_ENDED))
             return sandbox_fail_ended(sandbox, error);
         if (!sandbox_check_not_held(sandbox, through_pause, error))
             return false;
-        if (!sandbox->turn_taken && (running ? reachable : !through_pause))
+        if (!sandbox->is_busy && (running ? reachable : !through_pause))
             return true;
-        if (!sandbox->turn_taken && row_is_kept(sandbox->row))
+        if (!sandbox->is_busy && row_is_kept(sandbox->row))
             return fail(error, ERROR_UNSAVED, "the sandbox is kept, paused, though %s: %s",
                         sandbox->row->detail, sandbox->row->unsaved);
         if (!running || reachable)
-            silent_at = deadline_after(patience);
+            silent_at = deadline_after(timeout_ms);
         else if (deadline_remaining(silent_at) == 0)
             return fail(error, ERROR_GUEST_SILENT, "the guest does not answer");
         if (poll(&caller, 1, 0) > 0)
@@ -76,11 +75,11 @@ static bool enter(Session *session, GError **error)
     Sandbox *sandbox = session->sandbox;
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&sandbox->lock);
 
-    sandbox->visitors++;
+    sandbox->sessions++;
     actor_complete(&session->actor, NULL, sandbox->row->task, sandbox->row->step);
-    while (await_rest(session, false, error)) {
+    while (await_stable_state(session, false, error)) {
         if (sandbox_row_is(sandbox->row, STATE_RUNNING)) {
-            session->caller.guest = guest_ref(sandbox->instance.guest);
+            session->caller.guest = guest_ref(sandbox_guest(sandbox));
             session->generation = sandbox->generation;
             session->user = g_strdup(sandbox->row->user);
             session->env = g_strdup(sandbox->row->env);
@@ -99,11 +98,11 @@ Session *session_begin(Sandbox *sandbox, const Actor *actor, int cancel_fd, GErr
 
     session->sandbox = sandbox_ref(sandbox);
     session->actor = *actor;
-    session->charge.budget = admission_budget(sandbox->owner->admission, sandbox->tenant);
+    session->charge.budget = sandbox->facts.budget;
     session->caller = (Caller){NULL, cancel_fd, &session->charge};
     if (!enter(session, error))
         return NULL;
-    mounts_enter(session);
+    services_begin_session(&sandbox->services, session, &session->services);
     return g_steal_pointer(&session);
 }
 
@@ -111,10 +110,10 @@ void session_end(Session *session)
 {
     Sandbox *sandbox = session->sandbox;
 
-    mounts_leave(session);
+    SERVICES_CALL(&session->services, session_end);
     g_mutex_lock(&sandbox->lock);
-    sandbox->visitors--;
-    sandbox->last_visit = now_ms();
+    sandbox->sessions--;
+    sandbox->last_used_at = now_ms();
     g_mutex_unlock(&sandbox->lock);
 
     charge_release(&session->charge);
@@ -122,7 +121,6 @@ void session_end(Session *session)
     sandbox_unref(sandbox);
     g_free(session->user);
     g_free(session->env);
-    g_free(session->written);
     g_free(session);
 }
 
@@ -160,7 +158,7 @@ void session_explain(Session *session, GError **error)
         return;
 
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&sandbox->lock);
-    if (await_rest(session, false, &cause) && check_generation(session, &cause))
+    if (await_stable_state(session, false, &cause) && check_generation(session, &cause))
         check_not_paused(sandbox, &cause);
     if (cause) {
         g_error_free(*error);
@@ -173,10 +171,19 @@ bool session_renew(Session *session, GError **error)
     Sandbox *sandbox = session->sandbox;
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&sandbox->lock);
 
-    if (!await_rest(session, !session->ends_at_pause, error) || !check_generation(session, error) ||
-        !check_not_paused(sandbox, error))
+    if (!await_stable_state(session, !session->ends_at_pause, error) ||
+        !check_generation(session, error) || !check_not_paused(sandbox, error))
         return false;
     guest_unref(session->caller.guest);
-    session->caller.guest = guest_ref(sandbox->instance.guest);
+    session->caller.guest = guest_ref(sandbox_guest(sandbox));
     return true;
+}
+
+Guest *session_ref_newest_guest(Session *session)
+{
+    Sandbox *sandbox = session->sandbox;
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&sandbox->lock);
+    Guest *guest = session->generation == sandbox->generation ? sandbox_guest(sandbox) : NULL;
+
+    return guest_ref(guest ?: session->caller.guest);
 }

@@ -1,6 +1,5 @@
 #include "daemon/sandbox/snapshots.h"
 
-#include "daemon/sandbox/branches.h"
 #include "daemon/sandbox/private.h"
 
 /* So that a short name that is gone is not taken for the start of another snapshot's id. */
@@ -28,7 +27,7 @@ static bool check_name(Sandboxes *sandboxes, const char *tenant, const char *nam
 
 static void emit(Sandboxes *sandboxes, const Actor *actor, const char *type, const SnapshotRow *row)
 {
-    events_emit(sandboxes->events,
+    events_emit(sandboxes->options.events,
                 (Event){type, row->tenant, row->sandbox, actor,
                         event_details("snapshot", row->id, "name", row->name, NULL)});
 }
@@ -41,14 +40,14 @@ static SnapshotRow *record(Sandboxes *sandboxes, const SnapshotRow *row, GError 
     if (store_put_snapshot(sandboxes->store, row, &cause)) {
         sandboxes_note_saved(sandboxes, row->tenant, row->id);
 
-        /* Joining makes it larger, which a quota must see before the next one is admitted. */
-        if (tenants_quotas(sandboxes->tenants, row->tenant).stored_mb)
-            snapshot_merge(sandboxes->hypervisor, row->id);
+        /* Optimizing makes it larger, which a quota must see before the next one is admitted. */
+        if (tenants_quotas(sandboxes->options.tenants, row->tenant).stored_mb)
+            sandboxes->runtime->optimize(sandboxes->runtime, row->id, ANY_NUMBER_OF_RESTORES);
         else
-            hypervisor_defer(sandboxes->hypervisor, snapshot_merge, row->id);
+            sandboxes->runtime->optimize_later(sandboxes->runtime, row->id, ANY_NUMBER_OF_RESTORES);
         return snapshot_row_copy(row);
     }
-    snapshot_remove(sandboxes->hypervisor, row->id);
+    sandboxes->runtime->remove_snapshot(sandboxes->runtime, row->id, false);
     if (error_is(cause, ERROR_EXISTS))
         fail_taken(row->name, error);
     else
@@ -58,34 +57,23 @@ static SnapshotRow *record(Sandboxes *sandboxes, const SnapshotRow *row, GError 
 
 SnapshotRow *snapshots_take(Sandbox *sandbox, const Actor *actor, const char *name, GError **error)
 {
+    Sandboxes *owner = sandbox->facts.owner;
     g_autofree char *id = id_new();
-    g_autofree char *mounts = NULL;
-    g_autoptr(Turn) turn = turn_take(sandbox, error);
-    g_autoptr(Claims) claims =
-        turn ? claims_take(sandbox->owner, sandbox->row->mounts, error) : NULL;
+    g_autoptr(OperationLock) operation = operation_lock(sandbox, error);
+    g_auto(Claims) claims = {0};
+    g_autoptr(SnapshotRow) row = NULL;
 
-    if (!claims || !check_name(sandbox->owner, sandbox->tenant, name, error) ||
-        !sandboxes_check_storage(sandbox->owner, sandbox->tenant, error) ||
-        !sandbox_copy_state(sandbox, id, &mounts, error))
+    if (!operation || !claims_take(&claims, &owner->services, sandbox->row, error) ||
+        !check_name(owner, sandbox->facts.tenant, name, error) ||
+        !sandboxes_check_storage(owner, sandbox->facts.tenant, error) ||
+        !(row = sandbox_copy_state(sandbox, id, error)))
         return NULL;
+    row->id = g_strdup(id);
+    row->name = g_strdup(name);
+    row->created_at = now_ms();
 
-    const SandboxRow *source = sandbox->row;
-    SnapshotRow row = {
-        .id = id,
-        .tenant = source->tenant,
-        .name = (char *)name,
-        .sandbox = source->id,
-        .template = source->template,
-        .template_version = source->template_version,
-        .user = source->user,
-        .env = source->env,
-        .mounts = mounts,
-        .cpus = source->cpus,
-        .memory_mb = source->memory_mb,
-        .disk_mb = source->disk_mb,
-        .created_at = now_ms(),
-    };
-    SnapshotRow *taken = record(sandbox->owner, &row, error);
+    SnapshotRow *taken = record(owner, row, error);
+    claims.is_stored = taken != NULL;
     if (taken)
         sandbox_emit(sandbox, actor, "snapshot.taken",
                      event_details("snapshot", id, "name", name, NULL));
@@ -133,12 +121,12 @@ GPtrArray *snapshots_list(Sandboxes *sandboxes, const char *scope, GError **erro
 
 SnapshotSize snapshots_size(Sandboxes *sandboxes, const SnapshotRow *snapshot)
 {
-    return snapshot_size(sandboxes->hypervisor, snapshot->id, NULL);
+    return sandboxes->runtime->snapshot_size(sandboxes->runtime, snapshot->id, NULL);
 }
 
 bool snapshots_check(Sandboxes *sandboxes, const SnapshotRow *snapshot, GError **error)
 {
-    return snapshot_check(sandboxes->hypervisor, snapshot->id, error);
+    return sandboxes->runtime->check_snapshot(sandboxes->runtime, snapshot->id, error);
 }
 
 bool snapshots_remove(Sandboxes *sandboxes, const Actor *actor, const SnapshotRow *snapshot,
@@ -147,8 +135,8 @@ bool snapshots_remove(Sandboxes *sandboxes, const Actor *actor, const SnapshotRo
     bool deleted = store_delete_snapshot(sandboxes->store, snapshot->id, NULL);
 
     /* On a full disk, the files must go first. */
-    if (deleted || !hypervisor_check_room(sandboxes->hypervisor, 0, NULL))
-        snapshot_remove(sandboxes->hypervisor, snapshot->id);
+    if (deleted || !sandboxes->runtime->check_room(sandboxes->runtime, NULL))
+        sandboxes->runtime->remove_snapshot(sandboxes->runtime, snapshot->id, false);
     if (!deleted && !store_delete_snapshot(sandboxes->store, snapshot->id, error))
         return false;
     emit(sandboxes, actor, "snapshot.removed", snapshot);
@@ -166,7 +154,8 @@ bool snapshots_export(Sandboxes *sandboxes, const Actor *actor, const SnapshotRo
     message_set_string(label, "user", snapshot->user);
     message_set_string(label, "env", snapshot->env);
     emit(sandboxes, actor, "snapshot.exported", snapshot);
-    return snapshot_export(sandboxes->hypervisor, snapshot->id, label, sink, context, error);
+    return sandboxes->runtime->export(sandboxes->runtime, snapshot->id, label, sink, context,
+                                      error);
 }
 
 SnapshotRow *snapshots_import(Sandboxes *sandboxes, const Actor *actor, const char *name,
@@ -179,7 +168,7 @@ SnapshotRow *snapshots_import(Sandboxes *sandboxes, const Actor *actor, const ch
         return NULL;
 
     auto_json json_object *label =
-        snapshot_import(sandboxes->hypervisor, id, source, context, &resources, error);
+        sandboxes->runtime->import(sandboxes->runtime, id, source, context, &resources, error);
     if (!label)
         return NULL;
 

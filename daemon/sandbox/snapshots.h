@@ -1,8 +1,7 @@
 /* The snapshots that users make and keep. Any thread may call. */
 #pragma once
 
-#include "daemon/runtime/vm/qemu/export.h"
-#include "daemon/runtime/vm/qemu/snapshot.h"
+#include "daemon/runtime/runtime.h"
 #include "daemon/sandbox/sandbox.h"
 #include "daemon/store/snapshot-rows.h"
 
@@ -32,6 +31,6 @@ bool snapshots_remove(Sandboxes *sandboxes, const Actor *actor, const SnapshotRo
 bool snapshots_export(Sandboxes *sandboxes, const Actor *actor, const SnapshotRow *snapshot,
                       ByteSink sink, void *context, GError **error);
 
-/* For operators only: see snapshot_import(). NAME may be NULL. */
+/* For operators only, since a runtime trusts the saved state of devices. NAME may be NULL. */
 SnapshotRow *snapshots_import(Sandboxes *sandboxes, const Actor *actor, const char *name,
                               ByteSource source, void *context, GError **error);

@@ -1,15 +1,15 @@
 /*
  * What happens to a running sandbox without anyone asking: deadlines, limits, idleness, a lost link
- * and a dead machine. One thread looks at each of them several times a second, and hands each that
- * has something due, together with its turn, to a worker. That thread never waits for the disk.
+ * and a dead instance. One thread looks at each of them several times a second, and hands each that
+ * has something due, together with its operation lock, to a worker. That thread never waits for the
+ * disk.
  */
 #include "common/quantity.h"
 #include "daemon/sandbox/private.h"
-#include "daemon/sandbox/workspaces.h"
 
 enum {
     TICK_MS = 100,
-    CLOSE_LOOK_EVERY_TICKS = 10,
+    FULL_CHECK_EVERY_TICKS = 10,
     /* Longer than any save of a workspace may take. */
     GUEST_TIMEOUTS_UNTIL_OVERDUE = 5,
     EXIT_GRACE_MS = 50,
@@ -23,8 +23,8 @@ static bool may_retry(const Sandbox *sandbox)
 
 static bool has_broken_protocol(const Sandbox *sandbox)
 {
-    return sandbox->instance.guest &&
-           guest_condition(sandbox->instance.guest) == GUEST_BROKE_PROTOCOL;
+    return sandbox_guest(sandbox) &&
+           guest_condition(sandbox_guest(sandbox)) == GUEST_BROKE_PROTOCOL;
 }
 
 static bool must_end_for_fault(const Sandbox *sandbox)
@@ -39,26 +39,23 @@ static void end_for_fault(Sandbox *sandbox)
 
 static bool has_no_link(const Sandbox *sandbox)
 {
-    return !sandbox->instance.guest || guest_condition(sandbox->instance.guest) != GUEST_CONNECTED;
+    return !sandbox_guest(sandbox) || guest_condition(sandbox_guest(sandbox)) != GUEST_CONNECTED;
 }
 
 static bool has_exited(const Sandbox *sandbox)
 {
-    return has_no_link(sandbox) && machine_await_exit(sandbox->instance.machine, 0);
+    return has_no_link(sandbox) && instance_has_exited(sandbox->instance);
 }
 
 static void end_for_exit(Sandbox *sandbox)
 {
-    Machine *machine = sandbox->instance.machine;
-
-    if (machine_was_shut_down(machine)) {
+    if (sandbox->runtime->was_shut_down(sandbox->instance)) {
         sandbox_end(sandbox, REASON_SHUTDOWN, "its guest powered off, rebooted or panicked");
         return;
     }
 
-    g_autofree char *words = machine_log_tail(machine);
-    g_autofree char *detail =
-        g_strconcat("its QEMU process died", *words ? ": " : NULL, words, NULL);
+    g_autofree char *log = sandbox->runtime->log_tail(sandbox->instance);
+    g_autofree char *detail = g_strconcat("its QEMU process died", *log ? ": " : NULL, log, NULL);
     sandbox_end(sandbox, REASON_CRASHED, detail);
 }
 
@@ -114,7 +111,7 @@ static const char *reason_to_halt(const Sandbox *sandbox)
     return has_expired(sandbox) ? REASON_TIMEOUT : NULL;
 }
 
-/* The same for the turn's holder. */
+/* The same for the operation lock's holder. */
 static const char *read_reason_to_halt(Sandbox *sandbox)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&sandbox->lock);
@@ -140,15 +137,14 @@ static void pause_for(Sandbox *sandbox, const char *reason)
     Pause pause = {
         .reason = reason, .detail = detail, .cold = !detail && sandbox->row->pauses_cold};
     g_autoptr(GError) error = NULL;
-    g_autoptr(DiskClaim) claim = sandbox_claim_disk(sandbox, false, &error);
 
-    if (claim && sandbox_pause_in_turn(sandbox, &pause, &error))
+    if (sandbox_pause_locked(sandbox, &pause, &error))
         return;
-    g_warning("sandbox %s: %s", sandbox->id, error->message);
+    g_warning("sandbox %s: %s", sandbox->facts.id, error->message);
     sandbox->pause_retry_at = now_ms() + PAUSE_RETRY_MS;
 }
 
-static void pause_unasked(Sandbox *sandbox)
+static void pause_for_limit(Sandbox *sandbox)
 {
     const char *reason = read_reason_to_halt(sandbox);
 
@@ -160,7 +156,7 @@ static void pause_unasked(Sandbox *sandbox)
 static bool must_stop(const Sandbox *sandbox)
 {
     return (lacks_disk(sandbox) || !may_retry(sandbox)) && reason_to_halt(sandbox) &&
-           (!sandbox_is_stopped(sandbox) || sandbox->instance.guest);
+           (!sandbox_is_stopped(sandbox) || sandbox_guest(sandbox));
 }
 
 static void stop(Sandbox *sandbox)
@@ -175,27 +171,26 @@ static bool is_idle(const Sandbox *sandbox)
 {
     int64_t idle_ms = sandbox->row->idle_pause_ms;
 
-    return idle_ms && sandbox->visitors == 0 && now_ms() >= sandbox->last_visit + idle_ms &&
+    return idle_ms && sandbox->sessions == 0 && now_ms() >= sandbox->last_used_at + idle_ms &&
            may_retry(sandbox);
 }
 
 /* If that fails, it runs on: its owner asked for its state to be kept. */
 static void pause_for_idleness(Sandbox *sandbox)
 {
-    pause_for(sandbox, "idle");
+    pause_for(sandbox, REASON_IDLE);
 }
 
-/* A link is usually lost because QEMU is exiting, which the next tick then finds. */
+/* A link is usually lost because the instance is exiting, which the next tick then finds. */
 static void reconnect(Sandbox *sandbox)
 {
     g_autoptr(GError) error = NULL;
-    Machine *machine = sandbox->instance.machine;
-
-    if (sandbox->instance.guest && machine_await_exit(machine, deadline_after(EXIT_GRACE_MS)))
+    if (sandbox_guest(sandbox) &&
+        sandbox->runtime->await_exit(sandbox->instance, deadline_after(EXIT_GRACE_MS)))
         return;
     if (!sandbox_reconnect(sandbox, RECONNECT_TIMEOUT_MS, &error) &&
-        !machine_await_exit(machine, 0))
-        g_warning("sandbox %s has no link: %s", sandbox->id, error->message);
+        !instance_has_exited(sandbox->instance))
+        g_warning("sandbox %s has no link: %s", sandbox->facts.id, error->message);
 }
 
 static bool may_continue(const Sandbox *sandbox)
@@ -206,7 +201,7 @@ static bool may_continue(const Sandbox *sandbox)
            deadline_remaining(enforcement->continues_at) == 0 && !reason_to_halt(sandbox);
 }
 
-static void go_on(Sandbox *sandbox)
+static void continue_running(Sandbox *sandbox)
 {
     sandbox_allow_to_continue(sandbox);
     reconnect(sandbox);
@@ -214,48 +209,49 @@ static void go_on(Sandbox *sandbox)
 
 static bool can_leave_stall(const Sandbox *sandbox)
 {
-    return machine_can_leave_stall(sandbox->instance.machine);
+    return sandbox->runtime->can_leave_stall(sandbox->instance);
 }
 
 static void leave_stall(Sandbox *sandbox)
 {
-    if (machine_start_cpus(sandbox->instance.machine, NULL) && sandbox->instance.guest)
-        guest_thaw(sandbox->instance.guest, NULL);
+    if (sandbox->runtime->run(sandbox->instance, NULL) && sandbox_guest(sandbox))
+        guest_thaw(sandbox_guest(sandbox), NULL);
 }
 
 typedef enum {
-    /* It goes before all who wait for the turn. Otherwise a client could put it off for ever. */
-    DUTY_URGENT = 1 << 0,
+    /* It goes before all who wait for the operation lock. Otherwise a client could put it off for
+     * ever. */
+    RULE_URGENT = 1 << 0,
     /* It is not for a sandbox that is stopped. */
-    DUTY_NEEDS_CPUS = 1 << 1,
+    RULE_NEEDS_CPUS = 1 << 1,
     /* It is rare, and costs too much to ask at every tick. */
-    DUTY_RARE = 1 << 2,
-} DutyFlags;
+    RULE_RARE = 1 << 2,
+} RuleFlags;
 
-/* The first that is due is done. `is_due` runs under the lock, and `perform` with the turn. */
+/* The first that is due is done. `is_due` runs under the mutex, and `perform` with the operation
+ * lock. */
 typedef struct {
     bool (*is_due)(const Sandbox *sandbox);
     void (*perform)(Sandbox *sandbox);
-    DutyFlags flags;
-} Duty;
+    RuleFlags flags;
+} Rule;
 
-static const Duty duties[] = {
-    {must_end_for_fault, end_for_fault, DUTY_URGENT},
+static const Rule rules[] = {
+    {must_end_for_fault, end_for_fault, RULE_URGENT},
     {has_exited, end_for_exit, 0},
-    {must_end_for_cpu_time, end_for_cpu_time, DUTY_URGENT},
-    {must_end_for_timeout, end_for_timeout, DUTY_URGENT},
-    {must_stop, stop, DUTY_URGENT},
-    {must_pause, pause_unasked, DUTY_URGENT},
-    {may_continue, go_on, 0},
-    {is_idle, pause_for_idleness, DUTY_NEEDS_CPUS},
-    {has_no_link, reconnect, DUTY_NEEDS_CPUS},
-    {can_leave_stall, leave_stall, DUTY_NEEDS_CPUS | DUTY_RARE},
-    {mounts_have_new_link, mounts_rejoin, DUTY_NEEDS_CPUS},
+    {must_end_for_cpu_time, end_for_cpu_time, RULE_URGENT},
+    {must_end_for_timeout, end_for_timeout, RULE_URGENT},
+    {must_stop, stop, RULE_URGENT},
+    {must_pause, pause_for_limit, RULE_URGENT},
+    {may_continue, continue_running, 0},
+    {is_idle, pause_for_idleness, RULE_NEEDS_CPUS},
+    {has_no_link, reconnect, RULE_NEEDS_CPUS},
+    {can_leave_stall, leave_stall, RULE_NEEDS_CPUS | RULE_RARE},
 };
 
 typedef struct {
     Sandbox *sandbox;
-    const Duty *duty;
+    const Rule *rule;
 } Task;
 
 static void perform(void *argument, void *sandboxes)
@@ -263,70 +259,69 @@ static void perform(void *argument, void *sandboxes)
     g_autofree Task *task = argument;
     g_autoptr(Sandbox) sandbox = task->sandbox;
 
-    change_begin(sandboxes);
-    task->duty->perform(sandbox);
-    turn_end(sandbox);
+    shutdown_guard_take(sandboxes);
+    task->rule->perform(sandbox);
+    operation_unlock(sandbox);
 }
 
-static const Duty *find_duty(const Sandbox *sandbox, bool only_urgent, bool closely)
+static const Rule *find_rule(const Sandbox *sandbox, bool only_urgent, bool is_full_check)
 {
-    DutyFlags barred =
-        (closely ? 0 : DUTY_RARE) | (sandbox_is_stopped(sandbox) ? DUTY_NEEDS_CPUS : 0);
+    RuleFlags barred =
+        (is_full_check ? 0 : RULE_RARE) | (sandbox_is_stopped(sandbox) ? RULE_NEEDS_CPUS : 0);
 
-    for (const Duty *duty = duties; duty < duties + G_N_ELEMENTS(duties); duty++)
-        if (!(duty->flags & barred) && (!only_urgent || duty->flags & DUTY_URGENT) &&
-            duty->is_due(sandbox))
-            return duty;
+    for (const Rule *rule = rules; rule < rules + G_N_ELEMENTS(rules); rule++)
+        if (!(rule->flags & barred) && (!only_urgent || rule->flags & RULE_URGENT) &&
+            rule->is_due(sandbox))
+            return rule;
     return NULL;
 }
 
 /* A guest can drag out some changes, and must not compute for all that time. */
-static void wait_for_turn(Sandbox *sandbox)
+static void wait_for_operation(Sandbox *sandbox)
 {
     Enforcement *enforcement = &sandbox->enforcement;
     const char *reason = reason_to_halt(sandbox);
 
     if (!sandbox->supervisor_waits)
-        enforcement->overdue_at =
-            deadline_after(GUEST_TIMEOUTS_UNTIL_OVERDUE * sandbox->owner->options.guest_timeout_ms);
+        enforcement->overdue_at = deadline_after(GUEST_TIMEOUTS_UNTIL_OVERDUE *
+                                                 sandbox->facts.owner->options.guest_timeout_ms);
     sandbox->supervisor_waits = true;
     if (reason && deadline_remaining(enforcement->overdue_at) == 0 && !sandbox_is_stopped(sandbox))
         sandbox_cut_off(sandbox, reason);
 }
 
-static void look_at(Sandbox *sandbox, bool closely)
+static void check_sandbox(Sandbox *sandbox, bool is_full_check)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&sandbox->lock);
-    bool is_busy = sandbox->turn_taken || sandbox->removers;
-    const Duty *duty = sandbox->instance.machine ? find_duty(sandbox, is_busy, closely) : NULL;
+    bool is_busy = sandbox->is_busy || sandbox->removers;
+    const Rule *rule = sandbox->instance ? find_rule(sandbox, is_busy, is_full_check) : NULL;
 
-    if (duty && is_busy) {
-        wait_for_turn(sandbox);
+    if (rule && is_busy) {
+        wait_for_operation(sandbox);
         return;
     }
     if (sandbox->supervisor_waits)
         g_cond_broadcast(&sandbox->changed);
     sandbox->supervisor_waits = false;
-    if (duty) {
-        Task task = {sandbox_ref(sandbox), duty};
+    if (rule) {
+        Task task = {sandbox_ref(sandbox), rule};
 
-        sandbox->turn_taken = true;
-        g_thread_pool_push(sandbox->owner->duties, g_memdup2(&task, sizeof task), NULL);
+        sandbox->is_busy = true;
+        g_thread_pool_push(sandbox->facts.owner->workers, g_memdup2(&task, sizeof task), NULL);
     }
 }
 
-/* The close looks are spread over the ticks. */
-static void make_round(Sandboxes *sandboxes, uint64_t tick)
+/* The full checks are spread over the ticks. */
+static void check_all(Sandboxes *sandboxes, uint64_t tick)
 {
     g_autoptr(GPtrArray) running = sandboxes_running(sandboxes);
 
     for (guint i = 0; i < running->len; i++) {
         Sandbox *sandbox = running->pdata[i];
-        bool closely = (tick + sandbox->created_at) % CLOSE_LOOK_EVERY_TICKS == 0;
+        bool is_full_check = (tick + sandbox->created_at) % FULL_CHECK_EVERY_TICKS == 0;
 
-        look_at(sandbox, closely);
-        if (closely)
-            samplers_look_at(sandboxes->samplers, sandbox);
+        check_sandbox(sandbox, is_full_check);
+        SERVICES_CALL(&sandbox->services, tick);
     }
 }
 
@@ -335,7 +330,7 @@ static void *supervise(void *argument)
     Sandboxes *sandboxes = argument;
 
     for (uint64_t tick = 0;; tick++) {
-        make_round(sandboxes, tick);
+        check_all(sandboxes, tick);
         g_usleep(TICK_MS * 1000);
     }
     return NULL;
@@ -343,11 +338,6 @@ static void *supervise(void *argument)
 
 void sandboxes_supervise(Sandboxes *sandboxes)
 {
-    sandboxes->duties = g_thread_pool_new(perform, sandboxes, -1, FALSE, NULL);
-    sandboxes->samplers = samplers_new();
+    sandboxes->workers = g_thread_pool_new(perform, sandboxes, -1, FALSE, NULL);
     g_thread_unref(g_thread_new("supervisor", supervise, sandboxes));
-    sandboxes_start_housekeeping(sandboxes);
-    sandboxes_watch_storage(sandboxes);
-    sandboxes_watch_disk(sandboxes);
-    sandboxes_watch_memory(sandboxes);
 }

@@ -6,7 +6,7 @@
 /* Borrows from the sandbox. Most have no other token, and this one costs no query and no commit. */
 static TokenRow creators_token(Sandbox *sandbox)
 {
-    return (TokenRow){sandbox->token, sandbox->id, sandbox->creator.key};
+    return (TokenRow){sandbox->token, sandbox->facts.id, sandbox->facts.creator.key};
 }
 
 /* Takes ROWS, which is NULL after a failed query. */
@@ -27,7 +27,8 @@ TokenRow *sandbox_find_token(Sandbox *sandbox, TokenTest matches, const void *co
 
     if (matches(&creators, context))
         return token_row_copy(&creators);
-    return first_match(store_tokens(sandbox->owner->store, sandbox->id, error), matches, context);
+    return first_match(store_tokens(sandbox->facts.owner->store, sandbox->facts.id, error), matches,
+                       context);
 }
 
 TokenRow *sandboxes_find_token(Sandboxes *sandboxes, TokenTest matches, const void *context,
@@ -47,7 +48,7 @@ TokenRow *sandboxes_find_token(Sandboxes *sandboxes, TokenTest matches, const vo
 GPtrArray *sandbox_list_tokens(Sandbox *sandbox, GError **error)
 {
     TokenRow creators = creators_token(sandbox);
-    GPtrArray *rows = store_tokens(sandbox->owner->store, sandbox->id, error);
+    GPtrArray *rows = store_tokens(sandbox->facts.owner->store, sandbox->facts.id, error);
 
     if (rows)
         g_ptr_array_insert(rows, 0, token_row_copy(&creators));
@@ -62,8 +63,9 @@ static bool is_of_key(const TokenRow *row, const void *key)
 /* Two requests that race may store a token each. Both work, and both end with the key. */
 TokenRow *sandbox_issue_token(Sandbox *sandbox, const Actor *actor, GError **error)
 {
-    const char *creator = sandbox->creator.key;
-    bool as_creator = !*actor->key && tenants_have_key(sandbox->owner->tenants, creator);
+    const char *creator = sandbox->facts.creator.key;
+    bool as_creator =
+        !*actor->key && tenants_have_key(sandbox->facts.owner->options.tenants, creator);
     const char *key = as_creator ? creator : actor->key;
     g_autoptr(GError) cause = NULL;
     TokenRow *found = sandbox_find_token(sandbox, is_of_key, key, &cause);
@@ -76,6 +78,6 @@ TokenRow *sandbox_issue_token(Sandbox *sandbox, const Actor *actor, GError **err
         return found;
 
     g_autofree char *token = id_new();
-    TokenRow row = {token, sandbox->id, (char *)key};
-    return store_put_token(sandbox->owner->store, &row, error) ? token_row_copy(&row) : NULL;
+    TokenRow row = {token, sandbox->facts.id, (char *)key};
+    return store_put_token(sandbox->facts.owner->store, &row, error) ? token_row_copy(&row) : NULL;
 }

@@ -1,4 +1,4 @@
-#include "daemon/sandbox/shares.h"
+#include "daemon/runtime/vm/shares.h"
 #include "tests/unit/suite.h"
 
 static void divide(Share *shares, size_t count, unsigned total, unsigned each)

@@ -5,7 +5,7 @@
 #include "daemon/runtime/vm/qemu/memory.h"
 #include "daemon/runtime/vm/qemu/snapshot-files.h"
 #include "daemon/runtime/vm/qemu/snapshot.h"
-#include "daemon/sandbox/seeds.h"
+#include "daemon/runtime/vm/template-snapshots.h"
 #include "tests/unit/suite.h"
 
 enum {
@@ -120,39 +120,41 @@ static char *seed_of(const Template *template, int64_t disk_mb)
     return g_strdup_printf("template-%.16s-1-128-%ld", hash, disk_mb);
 }
 
-static bool has_seed(const Template *template, int64_t disk_mb)
+static bool has_template_snapshot(const Template *template, int64_t disk_mb)
 {
     g_autofree char *seed = seed_of(template, disk_mb);
 
     return snapshot_check(&hypervisor, seed, NULL);
 }
 
-static void ask_for(Seeds *seeds, Template *template, int64_t disk_mb)
+static void ask_for(TemplateSnapshots *snapshots, Template *template, int64_t disk_mb)
 {
     g_autofree char *seed = seed_of(template, disk_mb);
 
-    if (!has_seed(template, disk_mb))
+    if (!has_template_snapshot(template, disk_mb))
         make_snapshot(seed);
-    ck_assert(seeds_provide(seeds, &(Order){template, {1, 128, disk_mb}, ""}, NULL, NULL));
+    ck_assert(template_snapshots_ensure(snapshots, &(PoolKey){template, {1, 128, disk_mb}, ""},
+                                        NULL, NULL));
 }
 
 START_TEST(a_template_snapshot_that_is_wanted_again_outlives_its_pending_eviction)
 {
-    static Seeds *seeds;
+    static TemplateSnapshots *snapshots;
     Template template = {.image = "image", .version = "version", .resources = resources};
     Templates *templates =
         templates_open("/nonexistent", store_open(directory, NULL), directory, events_new(), NULL);
 
-    seeds = seeds_open(NULL, &hypervisor, templates, NULL, 0, NULL);
+    snapshots = template_snapshots_open(
+        &(TemplateSnapshotsOptions){.hypervisor = &hypervisor, .templates = templates}, NULL);
     g_thread_pool_set_max_threads(hypervisor.background, 0, NULL);
     for (int64_t disk_mb = 1; disk_mb <= MORE_THAN_ARE_CACHED; disk_mb++)
-        ask_for(seeds, &template, disk_mb);
-    ask_for(seeds, &template, 1);
+        ask_for(snapshots, &template, disk_mb);
+    ask_for(snapshots, &template, 1);
     g_thread_pool_set_max_threads(hypervisor.background, 1, NULL);
     background_finish(hypervisor.background);
 
-    ck_assert(has_seed(&template, 1));
-    ck_assert(!has_seed(&template, 2));
+    ck_assert(has_template_snapshot(&template, 1));
+    ck_assert(!has_template_snapshot(&template, 2));
 }
 
 Suite *test_suite(void)

@@ -2,7 +2,7 @@
 #include "daemon/front/dashboard/pages.h"
 #include "daemon/front/http/listener.h"
 #include "daemon/front/http/router.h"
-#include "daemon/sandbox/workspaces.h"
+#include "daemon/service/mount/mounts.h"
 
 #define SANDBOX "/v1/sandboxes/*"
 #define PROCESS SANDBOX "/processes/*"

@@ -5,9 +5,12 @@
 #include "daemon/front/dashboard/dashboard.h"
 #include "daemon/front/http/request.h"
 #include "daemon/front/preview/previews.h"
+#include "daemon/runtime/vm/vm.h"
 #include "daemon/sandbox/sandboxes.h"
 #include "daemon/service/audit/audit.h"
 #include "daemon/service/monitor/metrics.h"
+#include "daemon/service/network/egress.h"
+#include "daemon/service/secret/secrets.h"
 
 typedef struct {
     Sandboxes *sandboxes;
@@ -22,7 +25,8 @@ typedef struct {
     Egress *egress;
     Previews *previews;
     Dashboard *dashboard;
-    const Host *host;
+    const Hypervisor *hypervisor;
+    Runtime *vm;
     char *listen;         /* the network listener's address, or NULL */
     char *monitor_listen; /* the same for the monitoring listener */
     gid_t group;          /* whose members may use the management socket, or -1 */
@@ -39,3 +43,6 @@ void api_serve_dashboard(Request *request, void *context);
 
 /* Serves a request from the network, for the tenant whose key it bears. */
 void api_serve_tenant(Request *request, const Api *api);
+
+/* An array of Findings about the host, without the self-test. */
+GArray *api_examine(const Api *api);

@@ -1,8 +1,8 @@
 /* Routes for events and the audit trail, which are two views of the same records. */
 #include "daemon/front/api/subject.h"
-#include "daemon/sandbox/workspaces.h"
 #include "daemon/service/audit/reader.h"
 #include "daemon/service/audit/record.h"
+#include "daemon/service/mount/mounts.h"
 
 #include <poll.h>
 

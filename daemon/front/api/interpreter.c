@@ -1,7 +1,7 @@
 /* Routes for cells of code and their contexts. */
-#include "daemon/sandbox/interpreter.h"
+#include "daemon/service/command/interpreter.h"
 #include "daemon/front/api/routes.h"
-#include "daemon/sandbox/workspaces.h"
+#include "daemon/service/mount/mounts.h"
 
 bool post_code(Context *context, GError **error)
 {

@@ -1,24 +1,30 @@
 /* Routes for those who watch the host. They tell nothing about any one tenant. */
 #include "daemon/front/api/routes.h"
 
-static void write_gauges(Sandboxes *sandboxes, GString *text)
+/* Fails, as a request for one would, unless the host has room for a sandbox of the default size. */
+static bool check_ready(Sandboxes *sandboxes, GError **error)
 {
+    return admission_check_ready(sandboxes_admission(sandboxes), DEFAULT_MEMORY_MB, error);
+}
+
+static void write_gauges(const Api *api, GString *text)
+{
+    Sandboxes *sandboxes = api->sandboxes;
     const AdmissionLimits *limits = sandboxes_limits(sandboxes);
     Usage usage = sandboxes_usage(sandboxes, NULL);
-    g_autoptr(GArray) shelves = sandboxes_pools(sandboxes);
+    g_autoptr(GArray) buckets = vm_runtime_pools(api->vm);
     int64_t ready = 0, wanted = 0;
 
-    for (guint i = 0; i < shelves->len; i++) {
-        ready += g_array_index(shelves, PoolStatus, i).ready;
-        wanted += g_array_index(shelves, PoolStatus, i).size;
+    for (guint i = 0; i < buckets->len; i++) {
+        ready += g_array_index(buckets, PoolStatus, i).ready;
+        wanted += g_array_index(buckets, PoolStatus, i).size;
     }
 
     const struct {
         const char *name, *help;
         int64_t value;
     } gauges[] = {
-        {"hutch_ready", "Whether there is room for a new sandbox.",
-         sandboxes_check_ready(sandboxes, NULL)},
+        {"hutch_ready", "Whether there is room for a new sandbox.", check_ready(sandboxes, NULL)},
         {"hutch_sandboxes_running", "Sandboxes that run or start.", usage.running.sandboxes},
         {"hutch_sandboxes_paused", "Sandboxes that are paused.", usage.paused},
         {"hutch_sandboxes_limit", "The setting max-sandboxes.", limits->max_sandboxes},
@@ -37,12 +43,12 @@ bool get_metrics(Context *context, GError **error G_GNUC_UNUSED)
 {
     g_autoptr(GString) text = g_string_new(NULL);
 
-    write_gauges(context->api->sandboxes, text);
+    write_gauges(context->api, text);
     metrics_write(context->api->metrics, text);
     return request_reply(context->request, 200, METRICS_TYPE, text->str, text->len);
 }
 
 bool get_ready(Context *context, GError **error)
 {
-    return sandboxes_check_ready(context->api->sandboxes, error) && get_ping(context, error);
+    return check_ready(context->api->sandboxes, error) && get_ping(context, error);
 }

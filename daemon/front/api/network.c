@@ -1,5 +1,5 @@
 /* Routes for a sandbox's network rules, and for the operator's cap on a tenant's. */
-#include "daemon/sandbox/network.h"
+#include "daemon/service/network/service.h"
 
 #include "daemon/front/api/routes.h"
 

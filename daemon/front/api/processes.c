@@ -1,8 +1,8 @@
 /* Routes for commands. */
 #include "common/timestamp.h"
 #include "daemon/front/api/routes.h"
-#include "daemon/sandbox/commands.h"
-#include "daemon/sandbox/workspaces.h"
+#include "daemon/service/command/commands.h"
+#include "daemon/service/mount/mounts.h"
 
 #include <signal.h>
 

@@ -4,7 +4,7 @@
 #include "common/fields.h"
 #include "daemon/front/api/api.h"
 #include "daemon/guest/call.h"
-#include "daemon/sandbox/session.h"
+#include "daemon/service/session.h"
 
 typedef struct Context Context;
 

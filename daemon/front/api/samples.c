@@ -1,5 +1,5 @@
 /* Routes for what guests say of their processors, memory and disks. */
-#include "daemon/sandbox/samples.h"
+#include "daemon/service/monitor/samples.h"
 #include "common/timestamp.h"
 #include "daemon/front/api/routes.h"
 

@@ -1,8 +1,8 @@
 /* Routes for the life of a sandbox. */
 #include "common/timestamp.h"
 #include "daemon/front/api/routes.h"
-#include "daemon/sandbox/branches.h"
-#include "daemon/sandbox/workspaces.h"
+#include "daemon/service/mount/branches.h"
+#include "daemon/service/mount/mounts.h"
 #include "daemon/service/secret/grants.h"
 
 #define TIMEOUT_RANGE .least = 1, .most = MAX_TIMEOUT_MS
@@ -204,8 +204,10 @@ bool post_fork(Context *context, GError **error)
     if (!context_read_body(context, fields, &asked, error))
         return false;
 
-    g_autoptr(GPtrArray) forks = sandbox_fork(context->sandbox, &context->actor, asked.count,
-                                              asked.timeout_ms, asked.share_workspaces, error);
+    SandboxSpec spec = {.actor = context->actor,
+                        .timeout_ms = asked.timeout_ms,
+                        .shares_workspaces = asked.share_workspaces};
+    g_autoptr(GPtrArray) forks = sandbox_fork(context->sandbox, &spec, asked.count, error);
     return context_reply_list(context, 201, forks, describe);
 }
 

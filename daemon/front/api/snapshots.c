@@ -4,7 +4,7 @@
 #include "common/timestamp.h"
 #include "daemon/front/api/routes.h"
 #include "daemon/front/transfer.h"
-#include "daemon/sandbox/workspaces.h"
+#include "daemon/service/mount/mounts.h"
 
 typedef struct {
     const char *name;

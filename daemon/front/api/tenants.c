@@ -1,6 +1,8 @@
 /* Routes for tenants and their keys. */
 #include "common/timestamp.h"
 #include "daemon/front/api/routes.h"
+#include "daemon/sandbox/snapshots.h"
+#include "daemon/service/mount/mounts.h"
 
 #define QUOTA(member)                                          \
     {                                                          \
@@ -89,10 +91,30 @@ bool put_tenant(Context *context, GError **error)
     return context_emit(context, "tenant.set", details) && reply_tenant(context, row);
 }
 
+static bool check_unused(const char *tenant, void *context, GError **error)
+{
+    const Api *api = context;
+    g_autoptr(GPtrArray) live = sandboxes_live(api->sandboxes, tenant);
+    g_autoptr(GPtrArray) snapshots = snapshots_list(api->sandboxes, tenant, error);
+
+    if (!snapshots)
+        return false;
+    if (live->len + snapshots->len > 0)
+        return fail(error, ERROR_CONFLICT,
+                    "the tenant %s has %u sandboxes and %u snapshots: remove them first", tenant,
+                    live->len, snapshots->len);
+    if (workspaces_count(sandboxes_workspaces(api->sandboxes), tenant) > 0)
+        return fail(error, ERROR_CONFLICT, "the tenant %s has workspaces: remove them first",
+                    tenant);
+    api->vm->collect_templates(api->vm, NULL);
+    return templates_stored_bytes(api->templates, tenant) == 0 ||
+           fail(error, ERROR_CONFLICT, "the tenant %s has templates: remove them first", tenant);
+}
+
 bool delete_tenant(Context *context, GError **error)
 {
-    if (!tenants_remove(context->api->tenants, context->segments[0], sandboxes_check_tenant_unused,
-                        context->api->sandboxes, error))
+    if (!tenants_remove(context->api->tenants, context->segments[0], check_unused,
+                        (void *)context->api, error))
         return false;
     builds_forget_tenant(context->api->builds, context->segments[0]);
     return context_emit(context, "tenant.removed",

@@ -1,7 +1,7 @@
 /* The route for usage and its cost. */
 #include "common/calendar.h"
 #include "daemon/front/api/subject.h"
-#include "daemon/sandbox/metering.h"
+#include "daemon/service/meter/service.h"
 
 typedef struct {
     SubjectQuery subject;

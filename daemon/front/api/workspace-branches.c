@@ -1,6 +1,6 @@
 /* Routes for the branches that forks have. */
 #include "daemon/front/api/workspaces.h"
-#include "daemon/sandbox/branches.h"
+#include "daemon/service/mount/branches.h"
 #include "daemon/service/workspace/branches.h"
 
 static json_object *describe(Context *context, void *branch)

@@ -3,7 +3,7 @@
 #include "daemon/front/api/workspaces.h"
 #include "daemon/front/http/body.h"
 #include "daemon/front/transfer.h"
-#include "daemon/sandbox/branches.h"
+#include "daemon/service/mount/branches.h"
 #include "daemon/service/workspace/branches.h"
 #include "daemon/service/workspace/edits.h"
 #include "daemon/service/workspace/names.h"

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "daemon/front/api/routes.h"
-#include "daemon/sandbox/workspaces.h"
+#include "daemon/service/mount/mounts.h"
 
 /* The workspace that a route's first star names, and who is asking. */
 typedef struct {

@@ -115,8 +115,9 @@ bool e2b_fork(E2bContext *context, GError **error)
         return false;
 
     /* On E2B, forks share their volumes. */
-    g_autoptr(GPtrArray) forks = sandbox_fork(context->sandbox, &context->actor, asked.count,
-                                              asked.seconds * 1000, true, error);
+    SandboxSpec spec = {
+        .actor = context->actor, .timeout_ms = asked.seconds * 1000, .shares_workspaces = true};
+    g_autoptr(GPtrArray) forks = sandbox_fork(context->sandbox, &spec, asked.count, error);
     if (!forks || !traffic_inherit(context, forks, error))
         return false;
 

@@ -3,7 +3,7 @@
 #include "common/timestamp.h"
 #include "daemon/front/e2b/network.h"
 #include "daemon/front/e2b/traffic.h"
-#include "daemon/sandbox/workspaces.h"
+#include "daemon/service/mount/mounts.h"
 
 json_object *describe_listed(const SandboxRow *row)
 {

@@ -3,7 +3,7 @@
 #include "daemon/front/e2b/routes.h"
 #include "daemon/front/http/form.h"
 #include "daemon/front/transfer.h"
-#include "daemon/sandbox/workspaces.h"
+#include "daemon/service/mount/mounts.h"
 
 enum {
     MAX_FILES_AT_ONCE = 10 * 1000

@@ -1,7 +1,7 @@
 /* The filesystem service: calls on one path. */
 #include "daemon/front/e2b/connect.h"
 #include "daemon/front/e2b/entry.h"
-#include "daemon/sandbox/workspaces.h"
+#include "daemon/service/mount/mounts.h"
 
 typedef struct {
     FileRef file;

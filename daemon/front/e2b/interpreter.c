@@ -1,8 +1,8 @@
 /* The routes of E2B's code interpreter. */
-#include "daemon/sandbox/interpreter.h"
+#include "daemon/service/command/interpreter.h"
 #include "common/notice.h"
 #include "daemon/front/e2b/routes.h"
-#include "daemon/sandbox/workspaces.h"
+#include "daemon/service/mount/mounts.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 /* Routes for what sandboxes use of their processors, memory and disk. */
 #include "common/timestamp.h"
 #include "daemon/front/e2b/routes.h"
-#include "daemon/sandbox/samples.h"
+#include "daemon/service/monitor/samples.h"
 
 enum {
     MAX_SANDBOXES_AT_ONCE = 100

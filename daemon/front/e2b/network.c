@@ -7,8 +7,8 @@
 #include "daemon/front/e2b/refusals.h"
 #include "daemon/front/e2b/traffic.h"
 #include "daemon/front/e2b/transforms.h"
-#include "daemon/sandbox/network.h"
-#include "daemon/sandbox/secrets.h"
+#include "daemon/service/network/service.h"
+#include "daemon/service/secret/service.h"
 
 #define ALL_TRAFFIC "0.0.0.0/0"
 

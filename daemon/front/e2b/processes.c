@@ -1,8 +1,8 @@
 /* The process service: starting commands, following them, and signalling them. */
 #include "common/notice.h"
 #include "daemon/front/e2b/selector.h"
-#include "daemon/sandbox/commands.h"
-#include "daemon/sandbox/workspaces.h"
+#include "daemon/service/command/commands.h"
+#include "daemon/service/mount/mounts.h"
 
 #include <signal.h>
 

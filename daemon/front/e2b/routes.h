@@ -4,7 +4,7 @@
 #include "common/fields.h"
 #include "daemon/front/e2b/e2b.h"
 #include "daemon/guest/files.h"
-#include "daemon/sandbox/session.h"
+#include "daemon/service/session.h"
 
 /* The release of E2B's guest daemon whose features the clients may count on. */
 #define ENVD_VERSION "0.6.4"

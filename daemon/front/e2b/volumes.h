@@ -2,7 +2,7 @@
 #pragma once
 
 #include "daemon/front/e2b/routes.h"
-#include "daemon/sandbox/workspaces.h"
+#include "daemon/service/mount/mounts.h"
 
 /* For the routes beneath /volumecontent. Their token opens one volume, with the grants of the key
  * that fetched it, for as long as that key lasts. Gives the context its pass and its actor. */

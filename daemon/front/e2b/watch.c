@@ -1,7 +1,7 @@
 /* The filesystem service: watches, whose events are streamed or else fetched now and then. */
 #include "daemon/front/e2b/connect.h"
 #include "daemon/front/e2b/entry.h"
-#include "daemon/sandbox/watchers.h"
+#include "daemon/service/watch/watchers.h"
 
 typedef struct {
     WatchSpec spec;

@@ -1,6 +1,7 @@
 #include "daemon/front/preview/inbound.h"
 
 #include "common/ids.h"
+#include "daemon/service/meter/service.h"
 
 enum {
     WRITER_TIMEOUT_MS = 30 * 1000

@@ -7,7 +7,7 @@
 
 #include "daemon/front/http/request.h"
 #include "daemon/guest/tunnel.h"
-#include "daemon/sandbox/session.h"
+#include "daemon/service/session.h"
 #include "proto/link.h"
 
 enum {

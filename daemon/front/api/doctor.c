@@ -1,0 +1,86 @@
+/* What `hutch doctor` reports, and the self-test that shows that a sandbox runs. */
+#include "daemon/runtime/vm/qemu/doctor.h"
+#include "daemon/front/api/routes.h"
+#include "daemon/guest/processes.h"
+
+GArray *api_examine(const Api *api)
+{
+    GArray *findings = doctor_examine(api->hypervisor);
+    g_autoptr(GPtrArray) templates = templates_list(api->templates, NULL);
+    g_autoptr(GError) full = NULL;
+
+    doctor_add(findings, "templates", templates->len ? FINDING_OK : FINDING_FAILED,
+               "run scripts/quickstart, or set cache-dir, and restart hutchd", "%u installed",
+               templates->len);
+    if (admission_check_host(sandboxes_admission(api->sandboxes), &full))
+        doctor_add(findings, "room", FINDING_OK, NULL,
+                   "memory and disk are free for new sandboxes");
+    else
+        doctor_add(findings, "room", FINDING_FAILED, "remove sandboxes or snapshots", "%s",
+                   full->message);
+    return findings;
+}
+
+static bool run_true(Sandbox *sandbox, const Actor *actor, GError **error)
+{
+    auto_json json_object *argv = json_tokener_parse("[\"true\"]");
+    Command command = {.argv = argv, .tag = INTERNAL_TAG "doctor"};
+    g_autoptr(Session) session = session_begin(sandbox, actor, -1, error);
+    Exit exit;
+
+    return session && guest_run(session->caller, &command, &exit, error) &&
+           (exit.code + exit.signal == 0 || fail(error, ERROR_GUEST_FAILED, "`true` failed"));
+}
+
+static bool try_guest(Sandboxes *sandboxes, GError **error)
+{
+    SandboxSpec spec = {
+        .actor.task = "hutch doctor",
+        .template = "tiny",
+        .resources = {1, MIN_MEMORY_MB, MIN_DISK_MB},
+    };
+    g_autoptr(Sandbox) sandbox = sandboxes_create(sandboxes, &spec, &(bool){false}, error);
+
+    if (!sandbox)
+        return false;
+
+    bool ran = run_true(sandbox, &spec.actor, error);
+    sandbox_remove(sandbox, &spec.actor, false, NULL);
+    return ran;
+}
+
+static void run_self_test(Sandboxes *sandboxes, GArray *findings)
+{
+    int64_t start = g_get_monotonic_time();
+    g_autoptr(GError) error = NULL;
+
+    if (try_guest(sandboxes, &error))
+        doctor_add(findings, "guest", FINDING_OK, NULL, "a test sandbox ran a command in %ld ms",
+                   (g_get_monotonic_time() - start) / 1000);
+    else
+        doctor_add(findings, "guest", FINDING_FAILED,
+                   "fix the other findings first, and then look at hutchd's log",
+                   "a test sandbox failed: %s", error->message);
+}
+
+bool get_doctor(Context *context, GError **error G_GNUC_UNUSED)
+{
+    static const char *const statuses[] = {
+        [FINDING_OK] = "ok", [FINDING_WARNING] = "warning", [FINDING_FAILED] = "failed"};
+    g_autoptr(GArray) findings = api_examine(context->api);
+    json_object *list = json_object_new_array();
+
+    doctor_examine_limits(findings, sandboxes_limits(context->api->sandboxes)->max_sandboxes);
+    run_self_test(context->api->sandboxes, findings);
+    for (guint i = 0; i < findings->len; i++) {
+        const Finding *finding = &g_array_index(findings, Finding, i);
+        json_object *item = json_object_new_object();
+
+        message_set_string(item, "check", finding->check);
+        message_set_string(item, "status", statuses[finding->status]);
+        message_set_string(item, "detail", finding->detail);
+        message_set_string(item, "fix", finding->fix);
+        json_object_array_add(list, item);
+    }
+    return request_reply_json(context->request, 200, list);
+}

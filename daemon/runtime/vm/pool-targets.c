@@ -1,0 +1,72 @@
+#include "daemon/runtime/vm/pool-targets.h"
+
+struct PoolTargets {
+    Pool *pool;
+    Templates *templates;
+
+    GMutex lock;
+    int64_t size;
+    GStrv names;
+};
+
+PoolTargets *pool_targets_new(Pool *pool, Templates *templates)
+{
+    return g_memdup2(&(PoolTargets){pool, .templates = templates}, sizeof(PoolTargets));
+}
+
+void pool_targets_configure(PoolTargets *targets, int64_t size, const char *names)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&targets->lock);
+
+    g_strfreev(targets->names);
+    targets->names = g_strsplit_set(names, ", ", -1);
+    targets->size = size;
+}
+
+static void target_clear(void *target)
+{
+    template_unref(((PoolTarget *)target)->template);
+}
+
+static bool has_target(const GArray *list, const Template *template)
+{
+    for (guint i = 0; i < list->len; i++)
+        if (g_array_index(list, PoolTarget, i).template == template)
+            return true;
+    return false;
+}
+
+static void add_host_targets(const PoolTargets *targets, GArray *list, bool warns)
+{
+    for (char **name = targets->names; *name; name++) {
+        g_autoptr(GError) error = NULL;
+        Template *template = templates_find(targets->templates, NULL, *name, &error);
+
+        if (template)
+            g_array_append_vals(list, &(PoolTarget){template, targets->size, NULL}, 1);
+        else if (**name && warns)
+            g_warning("pool-templates: %s", error->message);
+    }
+}
+
+void pool_targets_update(PoolTargets *targets, bool warns)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&targets->lock);
+    g_autoptr(GPtrArray) all = templates_list(targets->templates, NULL);
+    g_autoptr(GArray) list = g_array_new(FALSE, FALSE, sizeof(PoolTarget));
+
+    g_array_set_clear_func(list, target_clear);
+    add_host_targets(targets, list, warns);
+    for (guint i = 0; i < all->len; i++) {
+        Template *template = all->pdata[i];
+        g_autoptr(GPtrArray) tags = templates_tags_of(targets->templates, template);
+
+        if (template->version && tags->len == 0)
+            pool_retire(targets->pool, template);
+        else if (template->pool_size > 0 && !has_target(list, template))
+            g_array_append_vals(
+                list, &(PoolTarget){template_ref(template), template->pool_size, template->tenant},
+                1);
+    }
+    pool_set_targets(targets->pool, targets->size, list);
+}

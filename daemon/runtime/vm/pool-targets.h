@@ -1,0 +1,15 @@
+/* Tells the pool what to keep warm, from the settings and the templates' own pool sizes. Any thread
+ * may call. */
+#pragma once
+
+#include "daemon/runtime/vm/pool.h"
+
+typedef struct PoolTargets PoolTargets;
+
+PoolTargets *pool_targets_new(Pool *pool, Templates *templates);
+
+/* NAMES stand between commas. They take effect at the next update. */
+void pool_targets_configure(PoolTargets *targets, int64_t size, const char *names);
+
+/* If WARNS, it logs each name that is no template's. Such a template may still be built later. */
+void pool_targets_update(PoolTargets *targets, bool warns);
