@@ -16,6 +16,3 @@ bool store_read(Store *store, Access read, void *context, GError **error);
 /* Runs CHANGE in a transaction, which is rolled back if CHANGE or the commit fails. CHANGE may run
  * on another caller's thread, and may run a second time after a rollback. */
 bool store_write(Store *store, Access change, void *context, GError **error);
-
-/* How many changes are waiting for the next commit. */
-unsigned store_backlog(Store *store);

@@ -1,5 +1,6 @@
 #include "common/files.h"
 #include "daemon/store/access.h"
+#include "daemon/store/private.h"
 #include "daemon/store/schema.h"
 
 #include <fcntl.h>
@@ -12,17 +13,6 @@ typedef struct {
     GError *error;
     bool done;
 } Write;
-
-struct Store {
-    GMutex reading;
-    Database reader;
-
-    GMutex lock;
-    GCond committed;
-    GPtrArray *backlog; /* of Write */
-    bool committing;    /* the thread that sets this has the writer */
-    Database writer;
-};
 
 Store *store_open(const char *state_dir, GError **error)
 {
@@ -107,11 +97,4 @@ bool store_write(Store *store, Access change, void *context, GError **error)
         return true;
     g_propagate_error(error, own.error);
     return false;
-}
-
-unsigned store_backlog(Store *store)
-{
-    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&store->lock);
-
-    return store->backlog->len;
 }

@@ -3,6 +3,7 @@
 #include "common/files.h"
 #include "daemon/service/meter/meter.h"
 #include "daemon/store/access.h"
+#include "tests/unit/store-backlog.h"
 #include "tests/unit/suite.h"
 
 /* 2024-02-29T23:30:00Z */

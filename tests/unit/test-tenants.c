@@ -2,6 +2,7 @@
 #include "common/files.h"
 #include "daemon/service/tenant/tenants.h"
 #include "daemon/store/access.h"
+#include "tests/unit/store-backlog.h"
 #include "tests/unit/suite.h"
 
 #include <semaphore.h>
