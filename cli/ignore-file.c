@@ -41,7 +41,7 @@ static bool check_spelling(const char *directory, const char *dockerfile, GError
     for (const char *entry; entries && (entry = g_dir_read_name(entries));)
         if (is_misspelled(entry, dockerfile))
             return fail(error, ERROR_INVALID,
-                        "'%s' in %s would not be obeyed: rename it to .dockerignore, or add an "
+                        "'%s' in %s would be ignored: rename it to .dockerignore, or add an "
                         "empty .dockerignore to send every file",
                         entry, directory);
     return entries != NULL;

@@ -45,10 +45,11 @@ bool calendar_parse(const char *text, int64_t now, int64_t *moment, GError **err
     if (g_str_equal(plain, "TODAY") || g_str_equal(plain, "YESTERDAY"))
         *moment = now - now % DAY_MS - (*plain == 'Y' ? DAY_MS : 0);
     else if (!parse_date(plain, moment) && !parse_age(plain, now, moment))
-        return fail(error, ERROR_INVALID,
-                    "'%.80s' is no time: write it like 2026-03-01, 2026-03-01T12:00:00Z, today, or "
-                    "2h for two hours ago",
-                    text);
+        return fail(
+            error, ERROR_INVALID,
+            "'%.80s' is not a time: write it like 2026-03-01, 2026-03-01T12:00:00Z, today, or "
+            "2h for two hours ago",
+            text);
 
     /* Callers treat 0 as "no time", so the result is at least 1. */
     *moment = CLAMP(*moment, 1, now + (int64_t)FURTHEST_DAYS * DAY_MS);

@@ -64,7 +64,7 @@ static bool read_map(const Field *field, json_object *value, json_object **targe
             return fail(error, ERROR_INVALID,
                         "'%.80s' in '%s' must be a string without a zero byte", name, field->name);
         if (field->type == FIELD_VARIABLES && (!*name || strchr(name, '=')))
-            return fail(error, ERROR_INVALID, "'%.80s' in '%s' is no name for a variable", name,
+            return fail(error, ERROR_INVALID, "'%.80s' in '%s' is not a valid variable name", name,
                         field->name);
     }
     *target = value;

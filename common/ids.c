@@ -24,12 +24,13 @@ char *id_new(void)
 bool id_check_name(const char *what, const char *name, GError **error)
 {
     if (!g_regex_match_simple("^[A-Za-z0-9][A-Za-z0-9._-]{0,62}\\z", name, G_REGEX_RAW, 0))
-        return fail(error, ERROR_INVALID,
-                    "'%.80s' is no name for a %s: use up to 63 letters, digits, '.', '_' and '-', "
-                    "starting with a letter or digit",
-                    name, what);
+        return fail(
+            error, ERROR_INVALID,
+            "'%.80s' is not a valid %s name: use up to 63 letters, digits, '.', '_' and '-', "
+            "starting with a letter or digit",
+            name, what);
     if (strlen(name) == ID_LENGTH && strspn(name, "0123456789abcdef") == ID_LENGTH)
-        return fail(error, ERROR_INVALID, "'%s' is no name for a %s: it could be taken for an id",
-                    name, what);
+        return fail(error, ERROR_INVALID,
+                    "'%s' is not a valid %s name: it could be taken for an id", name, what);
     return true;
 }

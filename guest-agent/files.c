@@ -24,7 +24,7 @@ static int reply_entry_at(Request *request, const char *path)
     struct stat status;
 
     if (lstat(path, &status) < 0)
-        return fail_with(&request->failure, -errno, "cannot look at %s", path);
+        return fail_with(&request->failure, -errno, "cannot stat %s", path);
     return reply_entry(request, path, &status);
 }
 

@@ -51,7 +51,7 @@ static const Option dockerfile_options[] = {
      "a value for ARG; KEY alone passes yours"},
     {"target", 0, "STAGE", read_text, "target", "end with this stage (default: the last)"},
     {"allow", 0, "HOST[:PORT]", read_items, "allow", "let RUN and ADD reach a host; repeatable"},
-    {"no-cache", 0, NULL, read_flag, "no_cache", "do every step afresh"},
+    {"no-cache", 0, NULL, read_flag, "no_cache", "run every step, without the cache"},
     {"pull", 0, NULL, read_flag, "pull", "fetch images again even if they are cached"},
     {0},
 };
@@ -63,19 +63,19 @@ static const Option archive_options[] = {
 
 static const Option description_options[] = {
     {"description", 0, "TEXT", read_text, "description", "a line for `hutch template ls`"},
-    {"start", 0, "COMMAND", read_shell_line, "start", "what every sandbox begins with running"},
+    {"start", 0, "COMMAND", read_shell_line, "start", "a command that runs in every sandbox"},
     {"ready", 0, "COMMAND", read_shell_line, "ready", "tried until it succeeds, after --start"},
     {"ready-timeout", 0, "DUR", read_duration, "ready_timeout_ms", "for how long (default 1m)"},
     {"start-at", 0, "snapshot|create", read_text, "start_at", "start once (default), or in each"},
     {"cpus", 0, "N", read_count, "cpus", "its sandboxes' default vCPUs"},
     {"memory", 0, "SIZE", read_megabytes, "memory_mb", "their default memory"},
-    {"disk", 0, "SIZE", read_megabytes, "disk_mb", "their default room for what they write"},
+    {"disk", 0, "SIZE", read_megabytes, "disk_mb", "their default disk space"},
     {"pool-size", 0, "N", read_count_or_zero, "pool_size", "how many to keep warm"},
     {0},
 };
 
 static const Option outcome_options[] = {
-    {"tag", 0, "TAG", read_items, "tags", "a further tag; repeatable"},
+    {"tag", 0, "TAG", read_items, "tags", "an additional tag; repeatable"},
     {"quiet", 'q', NULL, read_flag, "quiet", "print no log"},
     {0},
 };
@@ -174,7 +174,7 @@ static bool add_local_image(Invocation *invocation, const char *path, json_objec
 
     if (is_directory && !index)
         return fail(error, ERROR_INVALID,
-                    "the directory %s is no OCI layout: for a Dockerfile use `hutch template "
+                    "the directory %s is not an OCI layout: for a Dockerfile use `hutch template "
                     "build`, and for a registry's image write docker://%s",
                     path, path);
 

@@ -163,7 +163,7 @@ const Command code_commands[] = {
     {
         .name = "context restart",
         .usage = "ID CONTEXT",
-        .summary = "start an interpreter afresh, without its variables",
+        .summary = "restart an interpreter, without its variables",
         .min_arguments = 2,
         .max_arguments = 2,
         .run = restart,

@@ -15,7 +15,7 @@ const Option subject_options[] = {
 static const Option record_options[] = {
     {"type", 0, "TYPE,...", read_text, "type", "such as network, or command.started"},
     {"last", 'n', "N", read_count, "last", "only the latest N"},
-    {"follow", 'f', NULL, read_flag, "follow", "go on printing new ones"},
+    {"follow", 'f', NULL, read_flag, "follow", "keep printing new ones"},
     {0},
 };
 

@@ -134,7 +134,7 @@ const Command port_commands[] = {
     {
         .name = "forward",
         .usage = "ID [LOCAL:]PORT",
-        .summary = "carry TCP from a port of this machine to one in the sandbox",
+        .summary = "forward TCP from a port of this machine to one in the sandbox",
         .details =
             "It listens on 127.0.0.1, and prints that address. A LOCAL of 0 takes a free port.",
         .min_arguments = 2,

@@ -8,7 +8,7 @@
 #include <string.h>
 
 static const Option logs_options[] = {
-    {"follow", 'f', NULL, read_flag, "follow", "go on until the command ends"},
+    {"follow", 'f', NULL, read_flag, "follow", "keep printing until the command ends"},
     {0},
 };
 

@@ -9,7 +9,7 @@ const Option machine_options[] = {
     {"cpus", 0, "N", read_count, "cpus", "vCPUs, up to 8 (default: the template's, or 2)"},
     {"memory", 0, "SIZE", read_megabytes, "memory_mb",
      "128M to 8G (default: the template's, or 512M)"},
-    {"disk", 0, "SIZE", read_megabytes, "disk_mb", "room for what it writes (default 4G)"},
+    {"disk", 0, "SIZE", read_megabytes, "disk_mb", "disk space for what it writes (default 4G)"},
     {"timeout", 0, "DUR", read_duration, "timeout_ms", "lifetime, up to 24h (default 5m)"},
     {"cpu-time", 0, "DUR", read_duration, "cpu_time_ms", "end it after this much CPU time"},
     {"secret", 0, "NAME", read_repeated, "secrets", "let it use this secret; repeatable"},

@@ -168,7 +168,7 @@ const Command snapshot_commands[] = {
         .usage = "[--name NAME] ID",
         .summary = "capture a sandbox and print the snapshot's id",
         .details =
-            "The sandbox goes on. `hutch create --from` and `hutch rollback` use a snapshot.",
+            "The sandbox keeps running. `hutch create --from` and `hutch rollback` use a snapshot.",
         .options = {naming_options},
         .min_arguments = 1,
         .max_arguments = 1,
@@ -193,7 +193,7 @@ const Command snapshot_commands[] = {
     {
         .name = "snapshot rm",
         .usage = "SNAPSHOT...",
-        .summary = "remove snapshots; sandboxes made from them go on",
+        .summary = "remove snapshots; sandboxes made from them keep running",
         .min_arguments = 1,
         .max_arguments = ANY_NUMBER,
         .run = remove_each,

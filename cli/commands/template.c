@@ -104,7 +104,7 @@ const Command template_commands[] = {
     {
         .name = "template rm",
         .usage = "TEMPLATE...",
-        .summary = "remove templates or tags; their sandboxes go on",
+        .summary = "remove templates or tags; their sandboxes keep running",
         .details = "NAME:TAG removes that tag. A NAME or a version loses all of its tags.",
         .min_arguments = 1,
         .max_arguments = ANY_NUMBER,

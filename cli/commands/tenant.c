@@ -30,9 +30,9 @@ static bool read_budget(const char *text, json_object *values, const char *membe
     if (is_unlimited(text, values, member))
         return true;
     if (!g_regex_match_simple("^\\d{1,7}(\\.\\d\\d?)?\\z", text, G_REGEX_RAW, 0) || cents < 1)
-        return fail(error, ERROR_INVALID,
-                    "'%s' is no budget: write it like 25 or 12.50, from 0.01 to 9999999, or none",
-                    text);
+        return fail(
+            error, ERROR_INVALID,
+            "'%s' is not a budget: write it like 25 or 12.50, from 0.01 to 9999999, or none", text);
     message_set_int(values, member, cents);
     return true;
 }

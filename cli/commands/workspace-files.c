@@ -328,7 +328,7 @@ static bool check_vacant(const char *path, GError **error)
     g_autoptr(GDir) directory = g_dir_open(path, 0, NULL);
 
     return (directory ? !g_dir_read_name(directory) : !g_file_test(path, G_FILE_TEST_EXISTS)) ||
-           fail(error, ERROR_EXISTS, "%s exists, and is no empty directory", path);
+           fail(error, ERROR_EXISTS, "%s exists and is not an empty directory", path);
 }
 
 static bool export(Invocation *invocation, GError **error)
@@ -358,7 +358,8 @@ const Command workspace_file_commands[] = {
         .name = "workspace ls",
         .usage = "\n[OPTIONS] NAME [PATH]",
         .summary = "list workspaces, or the files in one",
-        .details = "SIZE is that of the newest version. STORED is the room that all versions take.",
+        .details =
+            "SIZE is that of the newest version. STORED is the space that all versions take.",
         .options = {branch_options, at_options, depth_options, listing_options},
         .max_arguments = 2,
         .run = list,
@@ -418,7 +419,7 @@ const Command workspace_file_commands[] = {
     {
         .name = "workspace import",
         .usage = "[OPTIONS] NAME SOURCE",
-        .summary = "lay a directory over a workspace, and print the version",
+        .summary = "copy a directory into a workspace, and print the version",
         .details = "SOURCE may also be a tar archive, or - for one on standard input.",
         .options = {branch_options, import_options},
         .min_arguments = 2,

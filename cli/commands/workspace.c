@@ -266,7 +266,7 @@ const Command workspace_commands[] = {
     {
         .name = "workspace revoke",
         .usage = "NAME KEY [PATTERN]",
-        .summary = "take back a key's grant for PATTERN, or all its grants",
+        .summary = "revoke a key's grant for PATTERN, or all its grants",
         .min_arguments = 2,
         .max_arguments = 3,
         .run = revoke_grant,
@@ -274,7 +274,7 @@ const Command workspace_commands[] = {
     {
         .name = "workspace prune",
         .usage = "[--keep N] [--older-than DUR] NAME",
-        .summary = "forget old versions and branches, and free their room",
+        .summary = "remove old versions and branches, and free their space",
         .details =
             "A version stays if either option keeps it. The newest always stays.\n"
             "A branch stays while a sandbox or a snapshot needs it, or --older-than keeps it.",

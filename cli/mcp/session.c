@@ -77,8 +77,8 @@ bool session_check_owns(Session *session, const char *collection, const char *id
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&session->lock);
     return g_strcmp0(g_hash_table_lookup(session->owned, id), collection) == 0 ||
-           fail(error, ERROR_NOT_FOUND, "'%.80s' is none of the %s that these tools have made", id,
-                collection);
+           fail(error, ERROR_NOT_FOUND, "'%.80s' is not one of the %s that these tools have made",
+                id, collection);
 }
 
 static bool renew(const Session *session, Client *client, const char *id, GError **error)

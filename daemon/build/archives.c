@@ -38,7 +38,7 @@ char *builds_add_archive(Builds *builds, const char *scope, const char *alias, B
               (!alias || store_alias(builds, scope, alias, digest, error));
 
     files_remove(directory);
-    return ok || fail_within(error, "cannot take the archive") ? g_steal_pointer(&digest) : NULL;
+    return ok || fail_within(error, "cannot store the archive") ? g_steal_pointer(&digest) : NULL;
 }
 
 char *builds_resolve_alias(Builds *builds, const char *scope, const char *alias)
@@ -54,7 +54,7 @@ char *archives_link(Builds *builds, const char *tenant, const char *digest, cons
 {
     if (oci_is_hex(digest) && cache_link_file(builds->cache, tenant, digest, directory))
         return g_strdup(digest);
-    fail(error, ERROR_NOT_FOUND, "there is no archive '%.80s', or no longer: upload it", digest);
+    fail(error, ERROR_NOT_FOUND, "there is no archive '%.80s' in the cache: upload it", digest);
     return NULL;
 }
 

@@ -91,7 +91,7 @@ static bool check_exit(json_object *answer, GError **error)
 
     if (signal == SIGKILL || code == 128 + SIGKILL)
         return fail(error, ERROR_INVALID,
-                    "the command was killed, perhaps for want of memory: see the setting "
+                    "the command was killed, perhaps because it ran out of memory: see the setting "
                     "build-memory");
     if (signal)
         return fail(error, ERROR_INVALID, "the command ended with signal %d", signal);

@@ -69,7 +69,7 @@ int replica_receive(Replica *replica, Request *request)
     auto_free Receiver *receiver = calloc(1, sizeof *receiver);
 
     if (!receiver)
-        return fail_with(&request->failure, -ENOMEM, "cannot take in changes");
+        return fail_with(&request->failure, -ENOMEM, "cannot receive changes");
     receiver->replica = replica;
     receiver->index = replica->index;
     receiver->request = request;

@@ -130,11 +130,11 @@ int op_workspace_sync(Request *request)
     if (result < 0)
         return result;
     if (!delta_path_is_valid(id) || strchr(id, '/'))
-        return fail(&request->failure, "invalid", "name is missing, or is no name for a folder");
+        return fail(&request->failure, "invalid", "name is missing, or is not a valid folder name");
 
     Replica *replica = replicas_get(request, id);
     if (!replica)
-        return fail_with(&request->failure, -errno, "cannot make room for the workspace");
+        return fail_with(&request->failure, -errno, "cannot create the workspace's folder");
     return exchange(replica, request, answer) ?: reply(request, steal(&answer));
 }
 

@@ -25,7 +25,7 @@ struct archive *unpack_open(int fd)
 
 int unpack_fail(Job *job, struct archive *reader)
 {
-    return fail(job->failure, "invalid", "not a sound tar archive: %s",
+    return fail(job->failure, "invalid", "not a valid tar archive: %s",
                 archive_error_string(reader) ?: "it is damaged");
 }
 

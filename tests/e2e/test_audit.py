@@ -83,7 +83,7 @@ def test_the_client_filters_by_tenant_sandbox_task_type_and_time(hutch, audited)
     assert printed(hutch, "audit", box.id, "--type", "file", "-n", 1) == [whole[paused - 1]]
     administration = printed(hutch, "audit", "--tenant", "audited", "--type", "tenant,key")
     assert [record["type"] for record in administration] == ["tenant.set", "key.created"] * 2
-    assert "'soon' is no time" in hutch("audit", "--since", "soon").stderr
+    assert "'soon' is not a time" in hutch("audit", "--since", "soon").stderr
     assert "no sandbox 'stranger'" in hutch("events", "stranger").stderr
 
 

@@ -193,11 +193,11 @@ def test_ctrl_c_cancels_and_leaves_the_earlier_template(daemon, log, tmp_path):
         ("build x .", None, "there is no Dockerfile in ."),
         ("build x nowhere", None, "nowhere is not a directory"),
         ("build x . -f -", b"FROM tiny\n\nCOPY --parents a b", "line 3: --parents is not supp"),
-        ("build x . -f -", b"FROM tiny\nRUN exit 1\nEXPOSE web", "line 3: 'web' is no port"),
+        ("build x . -f -", b"FROM tiny\nRUN exit 1\nEXPOSE web", "line 3: 'web' is not a port"),
         ("build x . -f -", "FROM tiny".encode("utf-16"), "save it as UTF-8"),
         ("build x . -f - --target other", b"FROM tiny", "no stage is named other"),
         ("build x . -f /dev/zero", None, "larger than the limit of 1 MiB"),
-        ("import x .", None, "is no OCI layout"),
+        ("import x .", None, "is not an OCI layout"),
         ("import x missing.tar", None, "cannot read missing.tar"),
     ],
 )

@@ -179,8 +179,8 @@ BAD_ARCHIVES = {
 }
 RARER_ARCHIVES = {
     "files": (lambda: layout_of(tar(*map(file, map(str, range(4097))))), "too_large", "4096 files"),
-    "no tar": (lambda: b"hello" * 200, "invalid", "not a sound tar archive"),
-    "cut short": (cut_short, "invalid", "not a sound tar archive"),
+    "no tar": (lambda: b"hello" * 200, "invalid", "not a valid tar archive"),
+    "cut short": (cut_short, "invalid", "not a valid tar archive"),
     "two images": (two_images, "invalid", "it has one, two"),
     "arm": (lambda: layout_of(architecture="arm64"), "invalid", "is for linux/arm64"),
 }

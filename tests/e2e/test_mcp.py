@@ -102,7 +102,7 @@ def test_a_model_forks_and_rolls_back_but_reaches_nothing_of_others(daemon, box,
         assert await tools.ok("read_file", path="f") == "first"
         await tools.ok("remove_fork", sandbox=fork)
         assert daemon.sandbox(fork).state == "ended"
-        assert "none of the sandboxes" in await tools.failure("remove_fork", sandbox=box.id)
+        assert "not one of the sandboxes" in await tools.failure("remove_fork", sandbox=box.id)
 
     converse(conversation)
     assert box.state == "running"

@@ -102,7 +102,7 @@ static const Case readings[] = {
     {"# syntax=docker/dockerfile:1\n# check=skip=all\nFROM --platform=$BUILDPLATFORM a", "FROM a"},
     {"FROM a\nRUN [ -f x ] && 'y'",
      "|[ -f x ] && 'y'] as root in /w env[PATH=/p|http_proxy=proxy]\n"},
-    {"FROM a\nCMD ['x']", "note: this is no JSON list"},
+    {"FROM a\nCMD ['x']", "note: this is not a JSON list"},
     {"FROM a\nSHELL [\"bash\", \"-ec\"]\nUSER u:g\nRUN x", "RUN [bash|-ec|x] as u:g"},
     {"FROM a\nRUN --network=none --mount=type=cache,target=/c x", "offline note: no cache"},
     {"FROM a\nWORKDIR b\nUSER u\nWORKDIR ../c d/", "DIRECTORY as u in /w/c d\n"},
@@ -180,7 +180,7 @@ static const Case refusals[] = {
     {"FROM a AS 1", "line 1: a stage's name"},
     {"FROM a AS b\nFROM a AS B", "line 2: an earlier stage"},
     {"FROM --platform=linux/arm64 a", "line 1: sandboxes are linux/amd64"},
-    {"FROM a\nRUN a \\\n b\n && c", "line 4: '&&' is no instruction"},
+    {"FROM a\nRUN a \\\n b\n && c", "line 4: '&&' is not an instruction"},
     {"FROM a\nONBUILD RUN x", "line 2: ONBUILD is not supported"},
     {"FROM a\nRUN", "line 2: RUN needs a command"},
     {"FROM a\nRUN [\"a\", 1]", "line 2: item 2"},
@@ -207,8 +207,8 @@ static const Case refusals[] = {
     {"FROM a\nENV A=${B", "line 2: ${B lacks its closing brace"},
     {"FROM a\nENV A=${B:0:1}", "line 2: what follows ${B is not supported"},
     {"FROM a\nENV A=${B:?set B}", "line 2: B: set B"},
-    {"FROM a\nEXPOSE 80/web", "line 2: '80/web' is no port"},
-    {"FROM a\nEXPOSE 9-8", "line 2: '9-8' is no port"},
+    {"FROM a\nEXPOSE 80/web", "line 2: '80/web' is not a port"},
+    {"FROM a\nEXPOSE 9-8", "line 2: '9-8' is not a port"},
     {"FROM a\nLABEL hutch.run.tar.gz=x", "line 2: the label hutch.run.tar.gz must end in one"},
 };
 

@@ -44,7 +44,7 @@ START_TEST(what_is_ambiguous_or_impossible_is_refused)
     g_autoptr(GError) error = NULL;
 
     ck_assert(!calendar_parse(nonsense[_i], NOW, &(int64_t){0}, &error));
-    ck_assert_ptr_nonnull(strstr(error->message, "is no time"));
+    ck_assert_ptr_nonnull(strstr(error->message, "is not a time"));
 }
 
 START_TEST(any_printed_time_is_read_back_and_lies_in_its_month)

@@ -56,8 +56,9 @@ static bool read_command(const char *text, G_GNUC_UNUSED Lines *lines, Instructi
     if (instruction->exec_form)
         return true;
     if (words_resemble_list(text) && !instruction->note)
-        instruction->note = g_strdup("this is no JSON list of words in straight double quotes, so "
-                                     "the shell gets it as it is");
+        instruction->note =
+            g_strdup("this is not a JSON list of words in straight double quotes, so "
+                     "the shell gets it as it is");
     instruction->words = one_word(text);
     return true;
 }
@@ -122,7 +123,7 @@ static bool read_paths(const char *text, Lines *lines, Instruction *instruction,
         return true;
     if (words_resemble_list(text))
         return fail(error, ERROR_INVALID,
-                    "this is no JSON list of words in straight double quotes");
+                    "this is not a JSON list of words in straight double quotes");
 
     g_autoptr(GStrvBuilder) paths = g_strv_builder_new();
     while (*text) {
@@ -203,7 +204,8 @@ static const Form *find_form(const char *name, GError **error)
              "ONBUILD is not supported: put the instruction in the Dockerfile that builds on this");
     else
         fail(error, ERROR_INVALID,
-             "'%.60s' is no instruction: does the line before it lack its continuation?", name);
+             "'%.60s' is not an instruction: is the line before it missing its continuation?",
+             name);
     return NULL;
 }
 

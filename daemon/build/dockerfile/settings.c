@@ -103,7 +103,7 @@ static bool expose(Stage *stage, const char *word, GError **error)
     if (!range[0] || !g_ascii_string_to_unsigned(range[0], 10, 1, G_MAXUINT16, &first, NULL) ||
         !g_ascii_string_to_unsigned(range[1] ?: range[0], 10, first, G_MAXUINT16, &last, NULL) ||
         !g_strv_contains(protocols, protocol))
-        return fail(error, ERROR_INVALID, "'%.60s' is no port, such as 80, 53/udp or 8000-8010",
+        return fail(error, ERROR_INVALID, "'%.60s' is not a port, such as 80, 53/udp or 8000-8010",
                     word);
     for (unsigned port = first; port <= last; port++) {
         g_autofree char *name = g_strdup_printf("%u/%s", port, protocol);

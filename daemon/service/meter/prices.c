@@ -22,7 +22,7 @@ static bool read_price(const char *text, double *price, GError **error)
     *price = g_ascii_strtod(text, NULL);
     return g_regex_match_simple("^(\\d{1,9}(\\.\\d+)?|\\.\\d+)\\z", text, G_REGEX_RAW, 0) ||
            fail(error, ERROR_INVALID,
-                "'%.80s' is no price: write it like 0.05, with a point and no currency", text);
+                "'%.80s' is not a price: write it like 0.05, with a point and no currency", text);
 }
 
 static bool read_currency(const char *text, Prices *prices, GError **error)
@@ -52,7 +52,7 @@ static bool read_line(const Assignment *line, Prices *prices, GError **error)
             return read_price(line->value, G_STRUCT_MEMBER_P(prices, items[i].offset), error);
         g_string_append_printf(known, ", %s", items[i].name);
     }
-    return fail(error, ERROR_INVALID, "'%.80s' is none of %s", line->key, known->str);
+    return fail(error, ERROR_INVALID, "'%.80s' is not one of %s", line->key, known->str);
 }
 
 bool prices_load(const char *path, Prices *prices, GError **error)

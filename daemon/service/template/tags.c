@@ -31,7 +31,7 @@ GPtrArray *templates_tags_of(Templates *templates, const Template *template)
 
 static bool fail_built_in(const char *name, GError **error)
 {
-    return fail(error, ERROR_DENIED, "the template '%s' is the host's, and stays as it is", name);
+    return fail(error, ERROR_DENIED, "the template '%s' is built in, and cannot be changed", name);
 }
 
 bool templates_check_name(Templates *templates, const char *scope, const char *reference,

@@ -116,7 +116,7 @@ static bool open_decompressor(Import *import)
 static bool fail_reading(Import *import, GError **error)
 {
     if (!import->failure)
-        return fail(error, ERROR_INVALID, "this is no whole tar archive: %s",
+        return fail(error, ERROR_INVALID, "this is not a complete tar archive: %s",
                     archive_error_string(import->decompressor) ?: archive_error_string(import->archive) ?: "it is truncated");
     g_propagate_error(error, g_error_copy(import->failure));
     return false;
@@ -169,7 +169,8 @@ static bool read_hard_link(Import *import, const char *name, Node *node, GError 
         *node = *linked;
         return true;
     }
-    return path && fail(error, ERROR_INVALID, "it links to %s, which is no earlier file", path);
+    return path && fail(error, ERROR_INVALID,
+                        "it links to %s, which is not an earlier file of the archive", path);
 }
 
 static bool read_symlink(Import *import, const char *target, Node *node, GError **error)

@@ -20,7 +20,7 @@ char *names_clean_path(const char *path, GError **error)
     if (clean->len == 0 || delta_path_is_valid(clean->str))
         return g_strdup(clean->str);
     fail(error, ERROR_INVALID,
-         "'%.200s' is no path in a workspace: it has \"..\", a name of over 255 bytes, over %d "
+         "'%.200s' is not a valid workspace path: it has \"..\", a name of over 255 bytes, over %d "
          "bytes or over %d levels",
          path, DELTA_MAX_PATH, DELTA_MAX_DEPTH);
     return NULL;

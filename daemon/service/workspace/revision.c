@@ -293,7 +293,7 @@ static bool make_parents(Revision *revision, const char *path, GError **error)
     size_t length;
 
     if (find_nearest(revision, path, &length).kind != NODE_FOLDER)
-        return fail(error, ERROR_CONFLICT, "cannot write %s: %.*s is no directory", path,
+        return fail(error, ERROR_CONFLICT, "cannot write %s: %.*s is not a directory", path,
                     (int)length, path);
     for (const char *slash = path + length; (slash = strchr(slash + 1, '/'));) {
         g_autofree char *parent = g_strndup(path, slash - path);

@@ -139,7 +139,8 @@ bool workspace_check_admin(Workspace *workspace, const Author *caller, GError **
            (g_str_equal(caller->tenant, workspace->tenant) &&
             rights_least(rights) == RIGHT_WRITE) ||
            fail(error, ERROR_DENIED,
-                "that takes the operator, or a key of its tenant that may write all of '%s'",
+                "this needs the operator, or a key of the workspace's tenant that may write all of "
+                "'%s'",
                 workspace->name);
 }
 
