@@ -136,6 +136,16 @@ setup_for_tests() {
     as_root "$top/tests/released/build" || true
 }
 
+# Meson uses ccache wherever it is installed. With these settings, checkouts share their objects.
+use_compiler_cache() {
+    export CCACHE_DIR=$cache_dir/ccache-$EUID CCACHE_BASEDIR=$top CCACHE_NOHASHDIR=1
+    make_own_directory "$CCACHE_DIR"
+}
+
+make_own_directory() {
+    [ -d "$1" ] || as_root install -d -o "$EUID" "$1"
+}
+
 # configure DIR [MESON-OPTION...]: makes DIR a build directory with these options.
 configure() {
     if [ -f "$top/$1/build.ninja" ]; then

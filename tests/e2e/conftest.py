@@ -11,6 +11,31 @@ from harness import Daemon, temporary_daemon
 
 HOUR_MS = 3_600_000
 
+# These files start first, so that no worker is left with a long one when the other has finished.
+LONGEST = [
+    "test_interpreter",
+    "test_network",
+    "test_restart",
+    "test_secrets",
+    "test_openapi",
+    "test_examples",
+    "test_environment",
+    "test_upgrade",
+    "test_crashes",
+    "test_pause",
+    "test_workspaces",
+    "test_workspace_merges",
+    "test_pressure",
+    "test_branches",
+    "test_workspace_model",
+    "test_without_root",
+]
+
+
+def pytest_collection_modifyitems(items):
+    places = {name: place for place, name in enumerate(LONGEST)}
+    items.sort(key=lambda item: places.get(item.path.stem, len(LONGEST)))
+
 
 @pytest.fixture(scope="session")
 def shared_daemon():

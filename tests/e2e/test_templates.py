@@ -44,7 +44,9 @@ def pools(daemon, tenant):
 @pytest.fixture(scope="module")
 def host():
     small = {"build_memory": "256M", "max_template_size": "32M"}
-    with temporary_daemon(listen="127.0.0.1:0", pool_size=1, pool_templates="", **small) as daemon:
+    with temporary_daemon(
+        boots_templates=True, listen="127.0.0.1:0", pool_size=1, pool_templates="", **small
+    ) as daemon:
         yield daemon
 
 

@@ -142,6 +142,8 @@ class Daemon:
                 with suppress(ProcessLookupError):
                     os.kill(pid, signal.SIGKILL)
             shutil.rmtree(self.run_dir, ignore_errors=True)
+            for record in self.run_dir.parent.glob(f"jails/{self.run_dir.name}-*"):
+                record.unlink(missing_ok=True)
 
     # Templates
 

@@ -3,7 +3,8 @@
 import re
 from pathlib import Path
 
-TOP = Path(__file__).parents[2]
+from .paths import TOP
+
 ALL_PAGES = [TOP / "README.md", *sorted(TOP.glob("docs/*.md"))]
 
 

@@ -85,7 +85,7 @@ def _image_id(image: Path) -> str:
 def _daemons_copy(image: Path) -> Path:
     uid, gid = daemon_owner()
     copy = CACHE / "builds" / f"test-images-{uid}" / f"{_image_id(image)}.erofs"
-    copy.parent.mkdir(0o700, exist_ok=True)
+    copy.parent.mkdir(0o700, parents=True, exist_ok=True)
     with _locked(copy.parent, fcntl.LOCK_EX):
         if not copy.exists():
             partial = shutil.copy(image, copy.with_suffix(".partial"))
