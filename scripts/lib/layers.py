@@ -23,7 +23,7 @@ ROWS = [
     ["daemon/runtime/*/", "daemon/runtime/*"],
     ["daemon/service/*/"],
     ["daemon/service/*"],
-    ["daemon/store/", "daemon/guest/", "daemon/privileged/"],
+    ["daemon/store/", "daemon/guest/", "daemon/privsep/"],
     ["daemon/confinement/"],
     ["helpers/*/", "guest-agent/"],
     ["proto/"],

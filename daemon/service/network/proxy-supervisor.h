@@ -1,7 +1,7 @@
 /* Keeps the process hutch-egress running, for gateway.c. Any thread may call. */
 #pragma once
 
-#include "daemon/privileged/privileged.h"
+#include "daemon/privsep/privileged.h"
 #include "helpers/egress/protocol.h"
 
 typedef struct ProxySupervisor ProxySupervisor;

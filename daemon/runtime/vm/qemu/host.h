@@ -1,7 +1,7 @@
 /* What this host offers to machines, found once at start. */
 #pragma once
 
-#include "daemon/privileged/privileged.h"
+#include "daemon/privsep/privileged.h"
 
 #include <stdint.h>
 #include <sys/types.h>

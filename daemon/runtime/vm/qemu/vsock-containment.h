@@ -10,7 +10,7 @@
  */
 #pragma once
 
-#include "daemon/privileged/privileged.h"
+#include "daemon/privsep/privileged.h"
 
 typedef struct {
     char *problem; /* why guests are not contained, or NULL */

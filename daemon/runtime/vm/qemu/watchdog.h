@@ -1,7 +1,7 @@
 /* hutchd's side of hutch-watchdog, which keeps the machines' deadlines while no hutchd runs. */
 #pragma once
 
-#include "daemon/privileged/privileged.h"
+#include "daemon/privsep/privileged.h"
 
 /* Takes over from the last hutchd's watchdog, and starts this one's. DIRECTORY holds the deadlines.
  * Machines that were stopped run again when it returns, so call it before talking to any. */

@@ -1,4 +1,4 @@
-#include "daemon/privileged/privileged.h"
+#include "daemon/privsep/privileged.h"
 
 #include "common/files.h"
 #include "common/packet.h"
