@@ -17,7 +17,6 @@
 #include "daemon/sandbox/drain.h"
 #include "daemon/store/state-dir.h"
 
-#include <fcntl.h>
 #include <malloc.h>
 #include <signal.h>
 #include <sys/prctl.h>
@@ -84,9 +83,10 @@ static bool reload(Process *process, GError **error)
 {
     Daemon *daemon = &process->daemon;
     g_auto(Settings) settings = {0};
-    auto_fd int file =
-        daemon->settings.file ? open(daemon->settings.file, O_RDONLY | O_CLOEXEC) : -1;
+    auto_fd int file = privileged_open_settings(daemon->privileged, NULL);
 
+    if (file < 0 && errno != ENOENT)
+        return fail_errno(error, "cannot read %s", daemon->settings.file);
     return settings_reload(&settings, &daemon->settings, process->argv, file, error) &&
            daemon_reload(daemon, &settings, error);
 }
@@ -122,7 +122,7 @@ static void *run(void *argument)
     } else {
         g_critical("%s", error->message);
     }
-    unlink(daemon->settings.socket);
+    privileged_ask(daemon->privileged, PRIVILEGED_REMOVE_SOCKET, NULL);
     daemon_close(daemon);
     _exit(started ? EXIT_SUCCESS : EXIT_FAILURE);
 }
@@ -130,6 +130,10 @@ static void *run(void *argument)
 static void prepare_process(void)
 {
     struct rlimit descriptors;
+
+    /* What root's shell has left open must not reach hutchd's user. */
+    if (geteuid() == 0)
+        closefrom(STDERR_FILENO + 1);
 
     /* A jailed QEMU must be able to read what is linked into its directory. */
     umask(022);
@@ -145,8 +149,7 @@ static void prepare_process(void)
     signal(SIGPIPE, SIG_IGN);
     prctl(PR_SET_CHILD_SUBREAPER, 1);
 
-    /* QEMU inherits this. A guest's memory is a file, and gets no huge pages in any case; in the
-     * rest of QEMU they only round up what each machine costs. */
+    /* Huge pages would round up the stack of each thread. */
     prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
 }
 
@@ -157,8 +160,8 @@ static bool copy_state(const Settings *settings, GError **error)
 }
 
 /*
- * Both launchers daemonise each QEMU, and libvirt waits for someone to reap it. Orphans become
- * children of the first thread, which therefore starts none of its own, and reaps only its own.
+ * Each QEMU is orphaned as it starts, and so are libvirt's processes. Orphans become children of
+ * the first thread. It reaps only its own children, so other threads can wait for theirs.
  */
 int main(int argc G_GNUC_UNUSED, char **argv)
 {

@@ -17,7 +17,7 @@
 /* Whoever may use libvirtd's socket is as good as root, so nothing would be gained. */
 static User choose_user(const Settings *settings)
 {
-    return g_str_equal(settings->libvirt_uri, "embedded") ? user_for_daemon() : user_current();
+    return g_str_equal(settings->libvirt_uri, "embedded") ? user_unprivileged() : user_current();
 }
 
 /* Root uses these paths, now or later through the helper. */
@@ -131,10 +131,17 @@ static bool start_helper(Daemon *daemon, const User *user, GError **error)
 {
     const Settings *settings = &daemon->settings;
     g_autofree char *runtime_dir = runtime_dir_of(settings->state_dir);
-    PrivilegedOptions options = {settings->state_dir, runtime_dir,      settings->upstream_ca,
-                                 settings->file,      settings->socket, user->uid};
+    PrivilegedOptions options = {
+        .state_dir = settings->state_dir,
+        .runtime_dir = runtime_dir,
+        .upstream_ca = settings->upstream_ca,
+        .settings_file = settings->file,
+        .socket = settings->socket,
+        .user = user->uid,
+    };
 
-    return (daemon->privileged = privileged_start(&options, error));
+    return (daemon->privileged = privileged_start(&options, error)) &&
+           (geteuid() != 0 || give_directory(runtime_dir, user, error));
 }
 
 BindMounts *privileges_use_and_drop(Daemon *daemon, GError **error)
@@ -148,8 +155,8 @@ BindMounts *privileges_use_and_drop(Daemon *daemon, GError **error)
         !daemon_listen(daemon, error))
         return NULL;
     if ((user.uid == geteuid() || drop_root(daemon, mounts, &user, error)) &&
-        (!g_getenv("HUTCH_DROP") || syscalls_restrict(error)))
+        syscalls_restrict(error))
         return g_steal_pointer(&mounts);
-    unlink(settings->socket);
+    privileged_ask(daemon->privileged, PRIVILEGED_REMOVE_SOCKET, NULL);
     return NULL;
 }

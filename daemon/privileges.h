@@ -1,4 +1,5 @@
-/* The first step of hutchd's start: all that it does with the privileges that it was started with. */
+/* The first step of hutchd's start: all that it does with the privileges that it was started with.
+ */
 #pragma once
 
 #include "daemon/confinement/bind-mounts.h"

@@ -3,8 +3,8 @@
 #include "common/assignments.h"
 #include "common/paths.h"
 #include "common/quantity.h"
-#include "daemon/runtime/host-resources.h"
 #include "daemon/confinement/bind-mounts.h"
+#include "daemon/runtime/host-resources.h"
 #include "daemon/runtime/vm/qemu/host.h"
 #include "daemon/service/network/policy.h"
 

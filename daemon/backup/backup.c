@@ -76,8 +76,9 @@ static bool run_confined(JobFunction *function, const Job *job, GError **error)
     }
     close_fd_at(&writer);
     waitpid(child, &status, 0);
-    return status == 0 || fail(error, ERROR_FAILED, "%s",
-                               read(reader, message, MAX_MESSAGE_BYTES) > 0 ? message : "it was killed");
+    return status == 0 ||
+           fail(error, ERROR_FAILED, "%s",
+                read(reader, message, MAX_MESSAGE_BYTES) > 0 ? message : "it was killed");
 }
 
 /* ARCHIVE becomes the descriptor STREAM of tar. Exit statuses up to TOLERATED count as success. */
@@ -105,8 +106,8 @@ static bool is_state_dir(const char *directory)
 static bool make_directory_for(const char *path, const User *user, GError **error)
 {
     return files_make_directory(path, 0700, error) &&
-            (lchown(path, user->uid, user->gid) == 0 ||
-             fail_errno(error, "cannot give %s to hutchd's user", path));
+           (lchown(path, user->uid, user->gid) == 0 ||
+            fail_errno(error, "cannot give %s to hutchd's user", path));
 }
 
 static void empty_directory(const char *directory)
@@ -136,8 +137,8 @@ static bool stage_and_pack(const Job *job, GError **error)
 {
     g_autofree char *image = stage_state(job->state_dir, job->spool, error);
     const char *argv[] = {
-        TAR, "--create", "--sparse", "--dereference", "--warning=no-file-changed", "-C", image, ".",
-        NULL};
+        TAR,   "--create", "--sparse", "--dereference", "--warning=no-file-changed", "-C",
+        image, ".",        NULL};
 
     return image && run_tar(argv, job->archive, STDOUT_FILENO, TAR_FILE_CHANGED, error);
 }
@@ -245,7 +246,7 @@ bool backup_restore(const char *state_dir, const char *file, GError **error)
 {
     g_auto(GStrv) entries = files_list(state_dir);
     g_autofree char *partial = g_strconcat(state_dir, ".XXXXXX", NULL);
-    User user = user_for_daemon();
+    User user = user_unprivileged();
 
     if (*entries)
         return fail(error, ERROR_EXISTS,

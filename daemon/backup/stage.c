@@ -236,7 +236,7 @@ static bool add_rest(const Stage *stage, GError **error)
     const char *const left_out[] = {
         "audit", "images", "snapshots", "workspaces", "hutch.db", "hutch.db-wal", "hutch.db-shm",
         /* Of no use to a restored daemon. */
-        "builds", "build-cache", "lock", "machines", FOLDER_BACKUP, NULL};
+        "builds", "build-cache", "home", "lock", "machines", FOLDER_BACKUP, NULL};
     g_auto(GStrv) names = files_list(stage->state_dir);
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
 

@@ -19,8 +19,8 @@ enum {
 
 /* What a user meets on the way to a path. */
 typedef struct {
-    char *closed; /* the first directory that it cannot enter, or NULL */
-    char *place;  /* the path, with the symbolic links before that directory resolved */
+    char *closed;        /* the first directory that it cannot enter, or NULL */
+    char *place;         /* the path, with the symbolic links before that directory resolved */
     bool passes_hutchds; /* whether hutchd's user owns one of the directories */
 } Lookup;
 

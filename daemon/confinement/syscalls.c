@@ -49,8 +49,8 @@ static const char allowed_calls[] =
     "set_tid_address sched_yield sched_getaffinity sched_setaffinity sched_getparam "
     "sched_getscheduler sched_getattr sched_setattr sched_get_priority_min sched_get_priority_max "
     "getpriority setpriority getrlimit setrlimit prlimit64 getrusage setsid setpgid "
-    /* Some programs set the ids that they have, and give up if they cannot. */
-    "setuid setgid setreuid setregid setresuid setresgid "
+    /* libvirt and others set the ids and capabilities that they have, and fail if they cannot. */
+    "setuid setgid setreuid setregid setresuid setresgid capset "
     /* Questions about the process and the host. */
     "getpid getppid gettid getsid getpgid getpgrp getuid geteuid getresuid getgid getegid "
     "getresgid getgroups capget getcpu getrandom sysinfo uname "
@@ -70,7 +70,10 @@ typedef struct {
 } Rule;
 
 /* The kernel ignores the upper half of an int's register. */
-#define INT(value) {UINT32_MAX, value}
+#define INT(value)        \
+    {                     \
+        UINT32_MAX, value \
+    }
 
 /* clone3() hides its flags from a filter. It fails with ENOSYS, and libc then uses clone(). */
 static const Rule allowed_rules[] = {

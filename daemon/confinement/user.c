@@ -20,7 +20,7 @@ User user_current(void)
     return (User){geteuid(), getegid()};
 }
 
-User user_unprivileged(void)
+static User system_user(void)
 {
     const struct passwd *entry = getpwnam(SYSTEM_USER);
 
@@ -29,14 +29,14 @@ User user_unprivileged(void)
     return (User){RESERVED_UID, RESERVED_UID};
 }
 
-User user_for_daemon(void)
+User user_unprivileged(void)
 {
-    return geteuid() == 0 && g_getenv("HUTCH_DROP") ? user_unprivileged() : user_current();
+    return geteuid() == 0 ? system_user() : user_current();
 }
 
 bool user_is_hutchd(uid_t uid)
 {
-    return uid != 0 && (uid == RESERVED_UID || uid == user_unprivileged().uid);
+    return uid != 0 && (uid == RESERVED_UID || uid == system_user().uid);
 }
 
 bool user_can_access(const User *user, const char *path, int mode)

@@ -16,10 +16,11 @@ typedef struct {
 } User;
 
 User user_current(void);
-User user_unprivileged(void);
-User user_for_daemon(void);
 
-/* Whether UID is one of the two that user_unprivileged() can have. */
+/* The user that this process becomes in order to give up root. If it is not root, its own. */
+User user_unprivileged(void);
+
+/* Whether UID is one of the two that root's hutchd can become. */
 bool user_is_hutchd(uid_t uid);
 
 /* Whether USER, with no other groups, has the access MODE to PATH. For root. */

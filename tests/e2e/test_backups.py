@@ -4,8 +4,10 @@ import itertools
 import os
 import shutil
 import subprocess
+import tempfile
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 from guest import mark, marks
@@ -13,6 +15,7 @@ from guest import mark, marks
 from harness import wait_until
 from harness.builds import build, upload
 from harness.images import Image, archive_of, busybox_layer, layout_files
+from harness.templates import daemon_owner
 from harness.workspace import Workspace
 
 
@@ -35,7 +38,9 @@ def test_a_fresh_hosts_backup_holds_no_image(new_daemon, tmp_path):
     assert os.listdir(tmp_path) == ["backup"]
 
 
-def test_a_paused_sandbox_is_backed_up_as_it_was_though_it_resumes_meanwhile(new_daemon, tmp_path):
+def test_a_paused_sandbox_is_backed_up_as_it_was_though_it_resumes_meanwhile(
+    new_daemon, cleanup, tmp_path
+):
     daemon = new_daemon()
     workspace = Workspace.create(daemon.api)
     sandbox = daemon.create(workspaces=workspace.mounts)
@@ -46,11 +51,13 @@ def test_a_paused_sandbox_is_backed_up_as_it_was_though_it_resumes_meanwhile(new
     os.utime(max(saved.glob("disk-*")), (1, 1))
 
     # This tar begins only once its input, a pipe, has been closed.
-    gate, file = tmp_path / "gate", tmp_path / "backup"
+    tools = Path(cleanup.enter_context(tempfile.TemporaryDirectory()))
+    gate, file = tools / "gate", tmp_path / "backup"
     os.mkfifo(gate)
-    (tmp_path / "tar").write_text(f'#!/bin/sh\ncat {gate}; exec {shutil.which("tar")} "$@"\n')
-    (tmp_path / "tar").chmod(0o755)
-    env = {**os.environ, "PATH": f"{tmp_path}:{os.environ['PATH']}"}
+    (tools / "tar").write_text(f'#!/bin/sh\ncat {gate}; exec {shutil.which("tar")} "$@"\n')
+    for path in (tools, gate, tools / "tar"):
+        path.chmod(0o755)
+    env = {**os.environ, "PATH": f"{tools}:{os.environ['PATH']}"}
     with subprocess.Popen(daemon.command(backup=file), env=env) as backup:
         with open(wait_until(lambda: _open_if_read(gate, backup), "tar is about to start"), "wb"):
             sandbox.resume()
@@ -122,6 +129,7 @@ def test_a_backup_is_consistent_while_workspaces_change_and_trails_are_trimmed(
 def test_a_daemon_clears_up_after_a_backup_that_was_killed(sole_daemon):
     left = sole_daemon.state_dir / "backup.partial/state"
     left.mkdir(parents=True)
+    os.chown(left.parent, *daemon_owner())
     sole_daemon.restart()
     wait_until(lambda: not left.parent.exists(), "the backup's links are gone")
 

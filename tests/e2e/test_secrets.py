@@ -146,8 +146,8 @@ def test_rotation_and_removal_hold_on_an_open_connection(daemon, box):
     box.signal(pid, signal.SIGKILL)
 
 
-def test_a_command_runs_again_only_when_its_token_has_expired(daemon, box, tmp_path):
-    token, fetch = tmp_path / "token", "curl -sS https://other.test/"
+def test_a_command_runs_again_only_when_its_token_has_expired(daemon, box):
+    token, fetch = daemon.state_dir / "home/token", "curl -sS https://other.test/"
     options = ["--host", "other.test", "--command", f"cat {token}"]
     assert "No such file" in daemon.cli("secret", "set", "spare", *options).stderr
 

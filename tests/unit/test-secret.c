@@ -105,7 +105,12 @@ START_TEST(a_sealed_text_opens_only_whole_with_its_key_and_for_its_purpose)
 {
     g_autofree char *directory = g_dir_make_tmp(NULL, NULL);
     g_autofree char *path = g_build_filename(directory, "key", NULL);
-    g_autoptr(Vault) first = vault_new(path), same = vault_new(path), other = vault_new(path);
+    static Vault *volatile first, *volatile same, *volatile other; /* a vault is never freed */
+
+    first = vault_new(path);
+    same = vault_new(path);
+    other = vault_new(path);
+
     g_autofree char *sealed = vault_seal(first, "a", "text", NULL);
     g_autofree char *again = vault_seal(first, "a", "text", NULL);
     g_autofree char *opened = vault_unseal(same, "a", sealed, NULL);

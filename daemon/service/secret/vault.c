@@ -15,13 +15,6 @@ struct Vault {
     gnutls_aead_cipher_hd_t cipher; /* once the key has been read */
 };
 
-void vault_free(Vault *vault)
-{
-    g_clear_pointer(&vault->cipher, gnutls_aead_cipher_deinit);
-    g_free(vault->key_path);
-    g_free(vault);
-}
-
 static bool check(int status, GError **error)
 {
     return status >= 0 || fail(error, ERROR_FAILED, "cannot encrypt: %s", gnutls_strerror(status));

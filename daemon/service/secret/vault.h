@@ -10,9 +10,6 @@ bool vault_ensure_key(const char *path, GError **error);
 
 /* Reads the key now. If there is none, it is made when the first text is sealed. */
 Vault *vault_new(const char *key_path);
-void vault_free(Vault *vault);
-
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Vault, vault_free)
 
 /* Both return a text that the caller frees. What was sealed for one PURPOSE opens for no other. */
 char *vault_seal(Vault *vault, const char *purpose, const char *text, GError **error);

@@ -11,7 +11,6 @@
     "security_driver = \"none\"\n"    \
     "security_default_confined = 0\n" \
     "seccomp_sandbox = 1\n"           \
-    "user = \"+0\"\ngroup = \"+0\"\nnamespaces = []\ndynamic_ownership = 0\n" \
     "cgroup_controllers = []\n"
 
 enum {
