@@ -39,6 +39,6 @@ def test_public_traffic_and_a_masked_host_hold_for_forks_too(daemon):
     assert site_of(sandbox).fetch()[0] == 403
 
 
-def test_a_mask_that_is_no_host_is_refused():
+def test_a_mask_that_is_not_a_valid_host_is_refused():
     with pytest.raises(SandboxException, match="not a valid host"):
         Sandbox.create("tiny", network={"mask_request_host": "a b"})

@@ -220,7 +220,9 @@ def test_replies_without_a_body_keep_their_length_and_the_connection(connection)
 
 
 def test_an_upload_may_wait_for_leave_and_stream_while_the_reply_does(connection):
-    forward(connection, b"PUT / HTTP/1.1\r\nExpect: 100-continue\r\nTransfer-Encoding: chunked" + END)
+    forward(
+        connection, b"PUT / HTTP/1.1\r\nExpect: 100-continue\r\nTransfer-Encoding: chunked" + END
+    )
     connection.upstream.sendall(b"HTTP/1.1 100 Continue" + END + CHUNKED)
     assert read_until(connection.guest, END) == b"HTTP/1.1 100 Continue" + END
     for word in (b"one", b"two"):

@@ -1,11 +1,11 @@
 #include "daemon/front/e2b/envelope.h"
 #include "tests/fuzz/fuzz.h"
-#include "tests/unit/pieces.h"
+#include "tests/fuzz/pieces.h"
 
 /* How many messages come before the end or the first fault. */
 static size_t messages_in(Pieces pieces)
 {
-    EnvelopeReader reader = {.source = next_piece, .context = &pieces};
+    EnvelopeReader reader = {.source = pieces_next, .context = &pieces};
     size_t count = 0;
 
     for (json_object *message; envelope_read(&reader, &message, NULL) && message; count++) {
