@@ -53,9 +53,9 @@ def remove(sandbox: Sandbox) -> None:
         await_exit(machine["pid"])
 
 
-def time_create(daemon: Daemon, client: Client, order: Mapping[str, object]) -> float:
+def time_create(daemon: Daemon, client: Client, body: Mapping[str, object]) -> float:
     """The sandbox is then removed."""
-    reply = client.time(request("POST", "/sandboxes", order))
+    reply = client.time(request("POST", "/sandboxes", body))
     remove(daemon.sandbox(reply.json["id"]))
     return reply.seconds
 
@@ -124,22 +124,21 @@ class Rig:
         return self._baselines[launcher]
 
     @property
-    def order(self) -> dict[str, object]:
-        """The body of a create."""
+    def create_body(self) -> dict[str, object]:
         return {"template": self.template, "timeout_ms": LIFETIME_MS}
 
     def create(self, **options: object) -> Sandbox:
-        return self.daemon.create(**self.order, **options)
+        return self.daemon.create(**self.create_body, **options)
 
     def clear(self) -> None:
         for sandbox in self.daemon.sandboxes():
             remove(sandbox)
 
     @contextmanager
-    def joined(self, snapshot: Json) -> Iterator[Path]:
+    def merged(self, snapshot: Json) -> Iterator[Path]:
         """The directory of a new snapshot, once its memory is one file. It is then deleted."""
         directory = self.daemon.state_dir / "snapshots" / snapshot["id"]
-        wait_until(lambda: not (directory / "memory.diff").exists(), "the memory is joined")
+        wait_until(lambda: not (directory / "memory.diff").exists(), "the memory is merged")
         yield directory
         self.daemon.api.delete(f"/snapshots/{snapshot['id']}")
 

@@ -1,4 +1,4 @@
-"""Restores and boots guests with no manager and no jail. Any thread may call."""
+"""Restores and boots guests without hutchd and without a jail. Any thread may call."""
 
 import shutil
 import socket
@@ -34,7 +34,7 @@ class Baseline:
 
     @contextmanager
     def restored(self, snapshot: Path | None = None) -> Iterator[Guest]:
-        """By default from the template's saved boot. The snapshot's memory must be one file."""
+        """By default from the template snapshot. The snapshot's memory must be one file."""
         snapshot = snapshot or self.model.snapshot
         with self.prepared(snapshot, None) as (machine, place):
             start = time.perf_counter()

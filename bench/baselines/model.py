@@ -10,7 +10,7 @@ from harness import Daemon, Sandbox
 
 @dataclass(frozen=True)
 class Model:
-    snapshot: Path  # the template's saved boot
+    snapshot: Path  # the template snapshot
     layers: int  # of the disk
     disk_mb: int
     transport: str

@@ -12,7 +12,7 @@ PING = request("GET", "/ping")
 def measure(rig: Rig) -> Iterator[Figure]:
     with Client(rig.daemon) as client:
         creates, pings = rig.interleave(
-            lambda: time_create(rig.daemon, client, rig.order),
+            lambda: time_create(rig.daemon, client, rig.create_body),
             lambda: client.time(PING).seconds,
             seconds=12,
         )

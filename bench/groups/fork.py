@@ -22,9 +22,9 @@ def _fork(client: Client, parent: Sandbox) -> float:
 
 
 def _snapshot_and_restore(rig: Rig, baseline: Baseline, client: Client, parent: Sandbox) -> float:
-    """The restores are one after another. Joining the snapshot's memory is not counted."""
+    """The restores are one after another. Merging the snapshot's memory is not counted."""
     taken = client.time(request("POST", f"{parent.route}/snapshots", {}))
-    with rig.joined(taken.json) as snapshot, ExitStack() as running:
+    with rig.merged(taken.json) as snapshot, ExitStack() as running:
         rig.settle(SHORT_LOOK)
         guests = [running.enter_context(baseline.restored(snapshot)) for _ in range(FORKS)]
     return taken.seconds + sum(guest.seconds for guest in guests)

@@ -36,7 +36,7 @@ def _rate(cycle: Callable[[], None]) -> float:
 
 def _create_and_remove(rig: Rig) -> None:
     with Client(rig.daemon) as client:
-        created = client.time(request("POST", "/sandboxes", rig.order))
+        created = client.time(request("POST", "/sandboxes", rig.create_body))
         client.time(request("DELETE", f"/sandboxes/{created.json['id']}"))
 
 

@@ -19,7 +19,9 @@ def _restore(baseline: Baseline, snapshot: Path | None = None) -> float:
 
 def _creates(rig: Rig, baseline: Baseline, client: Client) -> Figure:
     creates, restores = rig.interleave(
-        lambda: time_create(rig.daemon, client, rig.order), lambda: _restore(baseline), seconds=4
+        lambda: time_create(rig.daemon, client, rig.create_body),
+        lambda: _restore(baseline),
+        seconds=4,
     )
     return Figure(
         Series("create, empty pool", creates),
@@ -34,10 +36,10 @@ def _resumes(rig: Rig, baseline: Baseline, client: Client) -> Figure:
     resume = request("POST", f"{sandbox.route}/resume", {})
 
     def pause_and_restore() -> float:
-        """QEMU reads a snapshot's memory only as one file, so it gets a joined copy."""
+        """QEMU reads a snapshot's memory only as one file, so it gets a merged copy."""
         sandbox.run(FIRST_COMMAND)
         sandbox.pause()
-        with rig.joined(sandbox.snapshot()) as snapshot:
+        with rig.merged(sandbox.snapshot()) as snapshot:
             rig.settle(SHORT_LOOK)
             return _restore(baseline, snapshot)
 

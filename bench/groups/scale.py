@@ -87,7 +87,7 @@ class Host:
         found = self.daemon.api.get("/status")["sandboxes"]
         _add(self.daemon, self.paused - found["paused"], paused=True)
         _add(self.daemon, self.live - found["running"], paused=False)
-        # The usual pool, which a shape gets once it has been asked for twice.
+        # The usual pool, which a size gets once it has been asked for twice.
         self.daemon.restart(pool_size=None)
         for _ in range(2):
             remove(self.daemon.create(**ORDER))

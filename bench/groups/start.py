@@ -21,7 +21,7 @@ def _cold_boot(baseline: Baseline) -> float:
 
 
 def _life(rig: Rig, client: Client) -> float:
-    created = client.time(request("POST", "/sandboxes", rig.order))
+    created = client.time(request("POST", "/sandboxes", rig.create_body))
     sandbox_id = created.json["id"]
     ran = time_exec(client, exec_request(sandbox_id))
     return (
@@ -39,7 +39,7 @@ def measure(rig: Rig) -> Iterator[Figure]:
     baseline = rig.baseline()
     with Client(rig.daemon) as client:
         ways = [
-            lambda: time_create(rig.daemon, client, rig.order),
+            lambda: time_create(rig.daemon, client, rig.create_body),
             lambda: _life(rig, client),
             lambda: _run(rig),
         ]

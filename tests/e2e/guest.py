@@ -7,7 +7,7 @@ from harness import wait_until
 
 MB = 1 << 20
 
-# The least shape. Tests keep to few shapes, since each costs a boot.
+# The smallest size. Tests keep to few sizes, since each costs a boot.
 SMALL = {"cpus": 1, "memory_mb": 128, "disk_mb": 64}
 
 # A memory file system: what is written there lives in the guest's memory alone.

@@ -178,7 +178,9 @@ def _run_state(monitor):
         qmp.connect(str(monitor))
         qmp.sendall(b'{"execute": "qmp_capabilities"}{"execute": "query-status", "id": 1}')
         with qmp.makefile() as lines:
-            return next(reply for reply in map(json.loads, lines) if "id" in reply)["return"]["status"]
+            return next(reply for reply in map(json.loads, lines) if "id" in reply)["return"][
+                "status"
+            ]
 
 
 def test_a_qemu_of_the_last_releases_libvirt_exits_with_its_guest(new_daemon):
@@ -188,7 +190,9 @@ def test_a_qemu_of_the_last_releases_libvirt_exits_with_its_guest(new_daemon):
     daemon.build = CACHE / "released"
     daemon.start()
     before, after = daemon.create(), daemon.create()
-    (monitor,) = daemon.run_dir.glob(f"virt/lib/qemu/*-{daemon.machine_dir(before).name[:14]}/*.sock")
+    (monitor,) = daemon.run_dir.glob(
+        f"virt/lib/qemu/*-{daemon.machine_dir(before).name[:14]}/*.sock"
+    )
     before.start("sleep 2; poweroff -f", user="root")
     daemon.kill()
     wait_until(lambda: _run_state(monitor) == "shutdown", "the first guest has powered off")

@@ -1,4 +1,4 @@
-"""A sandbox's shape, lifetime and CPU time."""
+"""A sandbox's size, lifetime and CPU time."""
 
 from datetime import UTC, datetime
 
@@ -10,7 +10,7 @@ from harness import refused
 DAY_MS = 24 * 3_600_000
 
 
-def _shape_seen_inside(sandbox):
+def _size_seen_inside(sandbox):
     """vCPUs, and megabytes of memory and of disk."""
     script = "nproc; awk '/^MemTotal/ { print $2 }' /proc/meminfo; stat -f -c '%b %S' /"
     cpus, memory_kb, blocks, block_size = map(int, sandbox.run(script).split())
@@ -24,9 +24,9 @@ def _seconds_left(description):
 @pytest.mark.parametrize(
     ("cpus", "memory_mb", "disk_mb"), [(1, 128, 64), (8, 8192, 262_144)], ids=["least", "most"]
 )
-def test_a_guest_has_the_shape_that_was_asked_for(daemon, cpus, memory_mb, disk_mb):
+def test_a_guest_has_the_size_that_was_asked_for(daemon, cpus, memory_mb, disk_mb):
     sandbox = daemon.create(cpus=cpus, memory_mb=memory_mb, disk_mb=disk_mb)
-    seen_cpus, seen_memory, seen_disk = _shape_seen_inside(sandbox)
+    seen_cpus, seen_memory, seen_disk = _size_seen_inside(sandbox)
     assert seen_cpus == cpus
     assert 0.75 * memory_mb < seen_memory <= memory_mb
     assert 0.75 * disk_mb < seen_disk <= disk_mb
@@ -34,10 +34,10 @@ def test_a_guest_has_the_shape_that_was_asked_for(daemon, cpus, memory_mb, disk_
 
 def test_the_defaults_are_two_cpus_512_mb_and_five_minutes(fresh):
     description = fresh.describe()
-    shape = [description[key] for key in ("cpus", "memory_mb", "disk_mb", "timeout_ms")]
-    assert shape == [2, 512, 4096, 300_000]
+    size = [description[key] for key in ("cpus", "memory_mb", "disk_mb", "timeout_ms")]
+    assert size == [2, 512, 4096, 300_000]
     assert 240 < _seconds_left(description) <= 300
-    assert _shape_seen_inside(fresh)[0] == 2
+    assert _size_seen_inside(fresh)[0] == 2
 
 
 @pytest.mark.parametrize(

@@ -72,7 +72,7 @@ def test_a_pooled_guest_that_has_died_is_replaced_unasked(pooled):
     pooled.wait_for_machines(2)
 
 
-def test_a_shape_gets_a_pool_once_it_is_asked_for_twice(pooled):
+def test_a_size_gets_a_pool_once_it_is_asked_for_twice(pooled):
     def pooled_sizes():
         return sorted(
             pool["memory_mb"] for pool in pooled.api.get("/status")["pools"] if pool["size"]
@@ -81,7 +81,7 @@ def test_a_shape_gets_a_pool_once_it_is_asked_for_twice(pooled):
     pooled.create(**SMALL).remove()
     assert pooled_sizes() == [512]
     pooled.create(**SMALL).remove()
-    wait_until(lambda: pooled_sizes() == [128, 512], "the new shape has a pool")
+    wait_until(lambda: pooled_sizes() == [128, 512], "the new size has a pool")
     pooled.wait_for_machines(4)
 
 

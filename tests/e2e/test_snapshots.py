@@ -54,7 +54,7 @@ def test_a_snapshot_is_listed_with_the_size_that_it_takes_on_disk(daemon, api, f
     assert 16 * MB <= listed["own_bytes"] <= listed["size_bytes"] < 256 * MB
 
 
-def test_a_snapshot_fixes_the_shape(daemon, fresh):
+def test_a_snapshot_fixes_the_size(daemon, fresh):
     with refused(400, "invalid", "memory.*512"):
         daemon.create_from(fresh.snapshot()["id"], memory_mb=1024)
 

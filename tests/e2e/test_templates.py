@@ -215,7 +215,7 @@ def test_a_tenants_waiting_guests_are_few_and_are_stopped_if_they_spin(host, ann
 
 
 @pytest.mark.slow
-def test_a_tenant_that_asks_for_many_shapes_evicts_only_its_own_seeds(host, ann):
+def test_a_tenant_that_asks_for_many_sizes_evicts_only_its_own_snapshots(host, ann):
     def template_snapshots():
         return {path.name.split("-", 2)[2] for path in host.state_dir.glob("snapshots/template-*")}
 
