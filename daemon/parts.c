@@ -137,7 +137,7 @@ static bool open_sandboxes(Daemon *daemon, GError **error)
     if (!add_services(daemon, sandboxes, error) || !sandboxes_start(sandboxes, error))
         return false;
     daemon->api.sandboxes = sandboxes;
-    return metering_start(sandboxes, error);
+    return true;
 }
 
 static bool open_builds(Daemon *daemon, GError **error)
@@ -186,8 +186,8 @@ bool daemon_open_sandboxes(Daemon *daemon, GError **error)
     Api *api = &daemon->api;
 
     api->hypervisor = daemon->hypervisor;
-    return (api->templates = templates_open(templates_dir, daemon->store, daemon->settings.state_dir,
-                                            api->events, error)) &&
+    return (api->templates = templates_open(templates_dir, daemon->store,
+                                            daemon->settings.state_dir, api->events, error)) &&
            (api->vm = vm_runtime_new(daemon->hypervisor, api->templates, api->meter,
                                      daemon->settings.guest_timeout, &vm, error)) &&
            open_sandboxes(daemon, error) && open_builds(daemon, error);
@@ -197,10 +197,8 @@ void daemon_close(Daemon *daemon)
 {
     if (daemon->api.builds)
         builds_close(daemon->api.builds);
-    if (daemon->api.sandboxes) {
+    if (daemon->api.sandboxes)
         sandboxes_close(daemon->api.sandboxes);
-        metering_flush(daemon->api.sandboxes, NULL, NULL);
-    }
     if (daemon->api.audit) {
         events_emit(daemon->api.events, (Event){.type = "host.stopped"});
         audit_seal(daemon->api.audit);

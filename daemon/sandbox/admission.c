@@ -9,7 +9,7 @@ enum {
 
 typedef struct {
     Load load;
-    uint64_t queued, served; /* how many starts have merged its queue, and have ended */
+    uint64_t queued, served; /* how many starts have joined its queue, and have ended */
     ReplyBudget budget;
 } Account;
 

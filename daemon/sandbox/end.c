@@ -5,7 +5,7 @@
 #include "daemon/sandbox/private.h"
 
 enum {
-    /* How long a removal waits for another change before it cuts that short. */
+    /* How long a removal waits for another operation before it cuts that short. */
     REMOVAL_TIMEOUT_MS = 3000,
 };
 
@@ -111,7 +111,7 @@ bool sandbox_save_if_paused(Sandbox *sandbox, const Actor *actor, GError **error
            (!is_paused_unsaved(sandbox) || fail(error, ERROR_UNSAVED, "%s", sandbox->row->unsaved));
 }
 
-/* Kills an instance that holds up another change, unless work could be lost with it. */
+/* Kills an instance that holds up another operation, unless work could be lost with it. */
 static void interrupt_operation(Sandbox *sandbox, bool force)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&sandbox->lock);

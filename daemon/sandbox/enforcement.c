@@ -65,10 +65,10 @@ static const char *stop_detail(const Sandbox *sandbox)
 static void mark_stopped(Sandbox *sandbox, const char *reason)
 {
     Enforcement *enforcement = &sandbox->enforcement;
-    bool is_news = !sandbox_is_stopped(sandbox);
+    bool is_new = !sandbox_is_stopped(sandbox);
 
     enforcement->stopped_for = reason;
-    if (!is_news)
+    if (!is_new)
         return;
     enforcement->is_cut_off = false;
     g_strlcpy(enforcement->stopped_instance, sandbox->instance->id,
@@ -156,7 +156,8 @@ static bool is_paused_for(const Sandbox *sandbox, Limit limit)
     return sandbox->row->saved && g_strcmp0(sandbox->row->reason, limits[limit].reason) == 0;
 }
 
-bool sandbox_is_held_by(Sandbox *sandbox, Limit limit)
+/* Whether LIMIT is why it is paused, or would pause it as soon as it ran. */
+static bool is_held_by(Sandbox *sandbox, Limit limit)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&sandbox->lock);
 
@@ -224,7 +225,7 @@ bool sandboxes_check_limits(Sandboxes *sandboxes, const SandboxRow *row, GError 
 /* With room to grow by a quarter, so that it is not paused again at once. */
 static int64_t memory_to_resume(Sandbox *sandbox)
 {
-    return sandbox->row->saved && sandbox_is_held_by(sandbox, LIMIT_HOST_MEMORY)
+    return sandbox->row->saved && is_held_by(sandbox, LIMIT_HOST_MEMORY)
                ? sandbox_limit_state(sandbox, LIMIT_HOST_MEMORY).size / 4 * 5
                : 0;
 }
@@ -233,7 +234,7 @@ static int64_t memory_to_resume(Sandbox *sandbox)
  * or it could grow a little between each two. */
 bool sandbox_check_limits(Sandbox *sandbox, bool restores_memory, GError **error)
 {
-    bool outgrew_quota = sandbox_is_held_by(sandbox, LIMIT_STORAGE);
+    bool outgrew_quota = is_held_by(sandbox, LIMIT_STORAGE);
 
     if ((outgrew_quota && !sandbox_check_storage_to_run(sandbox, error)) ||
         !check_services_and_shares(sandbox->facts.owner, sandbox->row, false,

@@ -2,7 +2,7 @@
  * Holding running sandboxes to their tenants' limits.
  *
  * Several threads each watch one Limit, and tell every running sandbox whether it applies. They
- * tell it anew at each look, so nothing is lost if it cannot be acted on at once. The supervisor
+ * tell it again at each check, so nothing is lost if it cannot be acted on at once. The supervisor
  * then pauses the sandbox. A pause writes the guest's memory, so where the disk has no room for
  * that the sandbox is stopped instead: it keeps its instance, whose vCPUs stand still, and has no
  * link. It continues by itself once nothing applies any more.
@@ -24,22 +24,23 @@ typedef enum {
 
 typedef struct {
     bool applies;
-    int64_t size;     /* of the sandbox, at the last look; or 0 */
+    int64_t size;     /* of the sandbox, at the last check; or 0 */
     int64_t baseline; /* its size when its tenant reached the limit */
 } LimitState;
 
 /* A member of each sandbox, under its mutex. */
 typedef struct {
     LimitState limits[LIMIT_COUNT];
-    Deadline continues_at; /* no sooner, so that a host at a threshold does not make it flutter */
-    Deadline overdue_at;   /* while the supervisor waits for the operation lock */
+    Deadline
+        continues_at; /* no sooner, so that a host at a threshold does not stop it over and over */
+    Deadline overdue_at; /* while the supervisor waits for the operation lock */
 
     const char *stopped_for;              /* a reason, or NULL */
     char stopped_instance[ID_LENGTH + 1]; /* with another instance, it is no longer stopped */
-    bool is_cut_off;                      /* stopped in the middle of somebody's operation lock */
+    bool is_cut_off;                      /* stopped in the middle of an operation */
     bool is_stopping;                     /* and the runtime has yet to confirm that */
 
-    _Atomic int64_t disk_bytes; /* what it has written, at the last look */
+    _Atomic int64_t disk_bytes; /* what it has written, at the last check */
     _Atomic bool is_for_build;  /* its disk is in no quota */
 } Enforcement;
 
@@ -61,7 +62,7 @@ typedef struct {
     bool is_reached; /* by the tenant, so the limit applies if the sandbox grows */
     bool is_chosen;  /* it applies in any case */
     int64_t size;    /* 0 if it was not measured */
-    int64_t grace;   /* it may grow by this much while somebody has its operation lock; 0 for any
+    int64_t grace;   /* it may grow by this much during an operation; 0 for any
                         amount */
 } LimitReport;
 
@@ -71,9 +72,6 @@ LimitState sandbox_limit_state(Sandbox *sandbox, Limit limit);
 
 /* Returns a reference, or NULL unless it is running. */
 Instance *sandbox_ref_instance(Sandbox *sandbox);
-
-/* Whether a limit is why it is paused, or would be as soon as it ran. */
-bool sandbox_is_held_by(Sandbox *sandbox, Limit limit);
 
 /* Fails if the sandbox was cut off, whose vCPUs nobody may start until its limit is lifted. */
 bool sandbox_check_not_cut_off(Sandbox *sandbox, GError **error);
@@ -101,7 +99,7 @@ void sandbox_cut_off(Sandbox *sandbox, const char *reason);
 void sandbox_describe_stop(const Sandbox *sandbox, SandboxRow *row);
 
 /* Fails, with the reason, while it is stopped. If WAITS, also while it is paused for lack of room,
- * which may last for ever unless somebody hears of it. */
+ * since a request could otherwise wait for ever. */
 bool sandbox_check_not_held(const Sandbox *sandbox, bool waits, GError **error);
 
 /* A sentence for a limit's REASON, or NULL for any other. */

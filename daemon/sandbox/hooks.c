@@ -56,9 +56,10 @@ Save save_begin(const ServiceList *states, SaveReason reason)
 
     for (size_t i = 0; i < states->count; i++) {
         const Service *service = states->each[i].service;
+        GError **error = save.unsaved ? NULL : &save.unsaved;
 
-        if (service->before_save)
-            service->before_save(states->each[i].data, reason, save.unsaved ? NULL : &save.unsaved);
+        if (service->before_save && !service->before_save(states->each[i].data, reason, error))
+            g_assert(save.unsaved);
     }
     return save;
 }

@@ -43,7 +43,7 @@ struct Sandboxes {
     GHashTable *running;       /* the set of those that are not paused */
     GHashTable *tenant_states; /* one that is made stays */
     unsigned guards;           /* the ShutdownGuards that are held */
-    bool closing;
+    _Atomic bool closing;
 };
 
 struct Sandbox {

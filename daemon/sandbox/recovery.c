@@ -16,6 +16,7 @@ static void recover(Sandboxes *sandboxes, const SandboxRow *row)
         copy->running_since = 0;
 
     g_autoptr(Sandbox) sandbox = sandboxes_add(sandboxes, copy, instance);
+    G_GNUC_UNUSED g_autoptr(OperationLock) operation = operation_lock(sandbox, NULL);
     if (running)
         admission_adopt(sandboxes->admission, row);
     if (rebooted)

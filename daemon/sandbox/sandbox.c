@@ -6,12 +6,13 @@ Sandbox *sandbox_new(Sandboxes *owner, SandboxRow *row)
     Sandbox *sandbox = g_atomic_rc_box_new0(Sandbox);
     SandboxFacts *facts = &sandbox->facts;
 
-    *facts = (SandboxFacts){owner, g_strdup(row->id), g_strdup(row->tenant),
-                            .budget = admission_budget(owner->admission, row->tenant)};
+    *facts = (SandboxFacts){owner, g_strdup(row->id), .tenant = g_strdup(row->tenant)};
     actor_complete(&facts->creator, row->key, row->task, row->step);
-    if (!sandbox_row_is(row, STATE_ENDED))
+    if (!sandbox_row_is(row, STATE_ENDED)) {
         facts->template =
             templates_find_version(owner->options.templates, row->template, row->template_version);
+        facts->budget = admission_budget(owner->admission, row->tenant);
+    }
     sandbox->runtime = owner->runtime;
     sandbox->token = g_strdup(row->token);
     sandbox->created_at = row->created_at;
@@ -157,6 +158,8 @@ static void set_deadline(Instance *instance, const SandboxRow *row)
 static void announce_change(Sandbox *sandbox)
 {
     follow_link_session(sandbox);
+    if (sandbox->instance)
+        set_deadline(sandbox->instance, sandbox->row);
     sandbox->last_used_at = now_ms();
     g_cond_broadcast(&sandbox->changed);
 }
@@ -178,8 +181,6 @@ void sandbox_install(Sandbox *sandbox, SandboxRow **row, Instance **instance)
         sandbox->supervisor_waits = false;
         SERVICES_CALL(&sandbox->services, attached, sandbox_guest(sandbox));
     }
-    if (sandbox->instance)
-        set_deadline(sandbox->instance, sandbox->row);
     announce_change(sandbox);
 }
 

@@ -88,7 +88,7 @@ bool sandboxes_start(Sandboxes *sandboxes, GError **error)
 {
     g_autoptr(GHashTable) owned = sandboxes_recover(sandboxes, error);
 
-    if (!owned)
+    if (!owned || !SERVICES_ALL(&sandboxes->services, start, sandboxes, error))
         return false;
     sandboxes->runtime->open(sandboxes->runtime, owned,
                              (RuntimeLimits){may_fill_pool, check_boot, sandboxes});
@@ -139,5 +139,6 @@ void sandboxes_close(Sandboxes *sandboxes)
            g_cond_wait_until(&sandboxes->changed, &sandboxes->lock, deadline * 1000))
         continue;
     g_mutex_unlock(&sandboxes->lock);
+    SERVICES_CALL(&sandboxes->services, stop, sandboxes);
     sandboxes->runtime->close(sandboxes->runtime);
 }

@@ -98,7 +98,8 @@ Session *session_begin(Sandbox *sandbox, const Actor *actor, int cancel_fd, GErr
 
     session->sandbox = sandbox_ref(sandbox);
     session->actor = *actor;
-    session->charge.budget = sandbox->facts.budget;
+    session->charge.budget =
+        admission_budget(sandbox->facts.owner->admission, sandbox->facts.tenant);
     session->caller = (Caller){NULL, cancel_fd, &session->charge};
     if (!enter(session, error))
         return NULL;

@@ -1,8 +1,8 @@
 /*
  * What happens to a running sandbox without anyone asking: deadlines, limits, idleness, a lost link
- * and a dead instance. One thread looks at each of them several times a second, and hands each that
- * has something due, together with its operation lock, to a worker. That thread never waits for the
- * disk.
+ * and a dead instance. One thread checks each sandbox against a table of rules, ten times a second.
+ * When a rule applies, it takes the operation lock and hands it to a worker. That thread never
+ * waits for the disk.
  */
 #include "common/quantity.h"
 #include "daemon/sandbox/private.h"
@@ -10,12 +10,12 @@
 enum {
     TICK_MS = 100,
     FULL_CHECK_EVERY_TICKS = 10,
-    /* Longer than any save of a workspace may take. */
+    /* Longer than any service's save may take. */
     GUEST_TIMEOUTS_UNTIL_OVERDUE = 5,
     EXIT_GRACE_MS = 50,
 };
 
-/* It cannot be ended or paused while a pause has lately failed. */
+/* After a pause has failed, it is neither paused nor ended for a while. */
 static bool may_retry(const Sandbox *sandbox)
 {
     return now_ms() >= sandbox->pause_retry_at;
@@ -130,7 +130,7 @@ static bool must_pause(const Sandbox *sandbox)
     return may_retry(sandbox) && !lacks_disk(sandbox) && reason_to_halt(sandbox);
 }
 
-/* For a limit, the memory is kept whatever its owner chose for the pauses that it expects. */
+/* A pause for a limit keeps the memory, even if its owner chose cold pauses. */
 static void pause_for(Sandbox *sandbox, const char *reason)
 {
     const char *detail = limit_detail(reason);
@@ -276,7 +276,7 @@ static const Rule *find_rule(const Sandbox *sandbox, bool only_urgent, bool is_f
     return NULL;
 }
 
-/* A guest can drag out some changes, and must not compute for all that time. */
+/* A guest can prolong some operations, and must not compute for all that time. */
 static void wait_for_operation(Sandbox *sandbox)
 {
     Enforcement *enforcement = &sandbox->enforcement;
@@ -321,7 +321,8 @@ static void check_all(Sandboxes *sandboxes, uint64_t tick)
         bool is_full_check = (tick + sandbox->created_at) % FULL_CHECK_EVERY_TICKS == 0;
 
         check_sandbox(sandbox, is_full_check);
-        SERVICES_CALL(&sandbox->services, tick);
+        if (!sandboxes->closing)
+            SERVICES_CALL(&sandbox->services, tick);
     }
 }
 

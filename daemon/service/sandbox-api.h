@@ -63,13 +63,14 @@ typedef struct {
     Sandboxes *owner;
     char *id, *tenant;
     Actor creator;
-    Template
-        *template; /* NULL if this host lacks it, or the sandbox had ended when it was loaded */
+
+    /* These two are NULL if it had ended when it was loaded. */
+    Template *template; /* also NULL if this host lacks it */
     ReplyBudget *budget;
 } SandboxFacts;
 
-/* These three take no lock. sandbox_emit() takes DETAILS, which may be NULL, and gives the event
- * the creator's labels where ACTOR has none. */
+/* These three take no lock, nor does sandbox_ref(). sandbox_emit() takes DETAILS, which may be
+ * NULL, and gives the event the creator's labels where ACTOR has none. */
 const SandboxFacts *sandbox_facts(const Sandbox *sandbox);
 void *sandbox_state(const Sandbox *sandbox, const Service *service);
 void sandbox_emit(const Sandbox *sandbox, const Actor *actor, const char *type,

@@ -27,6 +27,11 @@ typedef enum {
 typedef struct {
     /* These get the CONTEXT that the service was added with. */
 
+    /* The first comes once the sandboxes of the last hutchd are adopted, and before anything else
+     * happens to them. The second comes after the last operation. */
+    bool (*start)(void *context, Sandboxes *sandboxes, GError **error);
+    void (*stop)(void *context, Sandboxes *sandboxes);
+
     /* Checks the service's part of SPEC, and fills in its part of the new ROW. ORIGIN is the
      * snapshot that the sandbox starts from, or NULL. A fork gets its parent's row instead. */
     bool (*prepare)(void *context, const SandboxSpec *spec, const SnapshotRow *origin,
@@ -42,14 +47,16 @@ typedef struct {
     bool (*check_rollback)(void *context, const SandboxRow *row, const SnapshotRow *snapshot,
                            GError **error);
 
-    /* Sets up a guest that has just started from a template or a snapshot, for the sandbox ROW. */
+    /* Sets up a guest that has just started from a template or a snapshot, for the sandbox ROW. A
+     * fork's guest has all that its parent's had. */
     bool (*provision)(void *context, const SandboxRow *row, Guest *guest, GError **error);
 
     /* Keeps what ROW refers to from being removed while sandboxes or a snapshot are made from it.
      * If it sets *CLAIM, the next two hooks are called with that. */
     bool (*claim)(void *context, const SandboxRow *row, void **claim, GError **error);
 
-    /* The last change to a new ROW before it is stored. PARENT describes a fork's, or is NULL. */
+    /* The last change to a new sandbox's ROW before it is stored. PARENT describes a fork's, or is
+     * NULL. */
     bool (*assign)(void *claim, const SandboxSpec *spec, const SnapshotRow *parent, SandboxRow *row,
                    GError **error);
 
@@ -66,20 +73,22 @@ typedef struct {
 
     /* These are called with no lock held. */
 
-    /* The sandbox is stored and running, and its creator waits. Abort it before failing. */
+    /* The sandbox, which is no fork, is stored and running, and its creator waits. Abort it before
+     * failing. */
     bool (*created)(void *state, const SandboxSpec *spec, GError **error);
 
     /* Its guest has been booted from the disk, and so has no processes. */
     void (*booted)(void *state);
 
-    /* Comes ten times a second while it runs, and must not block. */
+    /* Comes ten times a second while it runs, and perhaps once afterwards. It must not block. */
     void (*tick)(void *state);
 
     /* Returns the service's state for the session. With NULL, `session_end` is not called. */
     void *(*session_begin)(void *state, Session *session);
     void (*session_end)(void *session_state);
 
-    /* These are called under the sandbox's mutex, and so must neither block nor call sandbox/. */
+    /* These may be called under the sandbox's mutex. They must not block, and may call only the
+     * functions of sandbox-api.h that take no lock. */
 
     /* GUEST is the new link, or NULL if there is none now. The one before is being hung up. */
     void (*attached)(void *state, Guest *guest);
@@ -101,8 +110,8 @@ typedef struct {
     /* Fills in the service's part of the row of a snapshot that is being taken. */
     void (*describe_snapshot)(void *state, SnapshotRow *snapshot);
 
-    /* Comes just before the rollback is stored. If anything fails, it is called again with a
-     * description of the state before. */
+    /* Comes just before the rollback is stored. If anything fails, every service is then called
+     * with a description of the state before. */
     bool (*roll_back)(void *state, const Actor *actor, const SnapshotRow *snapshot, GError **error);
 
     void (*before_resume)(void *state);

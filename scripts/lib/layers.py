@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 # From top to bottom. "a/" is that folder with all beneath it, "a/*/" is each of its folders, and
-# "a/*" is the files directly in it.
+# "a/*" is the files directly in it. Where two match, the lower row counts.
 ROWS = [
     ["daemon/*", "cli/"],
     ["daemon/front/*/", "daemon/front/*"],
@@ -23,6 +23,7 @@ ROWS = [
     ["daemon/runtime/*/", "daemon/runtime/*"],
     ["daemon/service/*/"],
     ["daemon/service/*"],
+    ["daemon/service/event/", "daemon/service/template/", "daemon/service/tenant/"],
     ["daemon/store/", "daemon/guest/", "daemon/privsep/"],
     ["daemon/confinement/"],
     ["helpers/*/", "guest-agent/"],
@@ -57,7 +58,7 @@ class Part(NamedTuple):
 
 
 def part_of(path: str) -> Part | None:
-    for row, patterns in enumerate(ROWS):
+    for row, patterns in reversed(list(enumerate(ROWS))):
         for pattern in patterns:
             ending = "" if pattern.endswith("/") else "$"
             if match := re.match(pattern.replace("*", "[^/]+") + ending, path):

@@ -1,4 +1,4 @@
-/* How many guests a bucket is asked for at once: the most claims within a second, of late. */
+/* How many guests a bucket is asked for at once: the most claims within one recent second. */
 #pragma once
 
 #include <stdint.h>

@@ -9,17 +9,17 @@
 #include <glib-unix.h>
 
 enum {
-    /* A bucket that is not stocked is filled from the second claim within this time. */
+    /* A bucket with no target is filled from the second claim within this time. */
     REMEMBER_MS = 10 * 60 * 1000,
     /* The room for tenants' guests, in buckets of the usual size. */
     BUCKETS_IN_ALL = 12,
     BUCKETS_PER_TENANT = 4,
-    /* How far demand may swell a bucket, in the same unit. */
+    /* How far demand may enlarge a bucket, in the same unit. */
     LARGEST_BUCKET = 4,
     RETRY_MS = 10 * 1000,
     MAX_RETRY_DOUBLINGS = 6,
     TICK_MS = 1000,
-    /* So that the refill takes no core from the request that made the gap. */
+    /* So that the refill takes no core from the request that took a VM. */
     REFILL_DELAY_MS = 50,
 };
 
@@ -30,16 +30,16 @@ typedef struct {
     GQueue ready;
     Demand demand;
     unsigned target, claims, failures;
-    unsigned deaths; /* of waiting guests, since the last claim */
+    unsigned deaths; /* of warm VMs, since the last claim */
     Deadline forget_at, fill_at, suspended_until;
     bool has_started_one; /* its last guest started, so its template snapshot is there */
 
-    /* Threads that have it without the lock, so that it may not be freed. */
+    /* It may not be freed while any of these threads use it without the lock. */
     unsigned workers, starters; /* the pool's, and those of them that are starting a guest */
-    unsigned callers, waiters;  /* claims, and those of them that wait for a grower */
+    unsigned callers, waiters;  /* claims, and those of them that wait for a starter */
 } PoolBucket;
 
-/* Care for a guest that is off its bucket meanwhile or, without one, a new guest. */
+/* Maintains a VM, which is out of its bucket meanwhile. Without one, it starts a new VM. */
 typedef struct {
     PoolBucket *bucket;
     WarmVm *warm;
@@ -54,7 +54,7 @@ struct Pool {
     int cancel_pipe[2]; /* a pipe whose closing cancels the workers */
 
     GMutex lock;
-    GCond changed, started; /* for the keeper, and for queuers */
+    GCond changed, started; /* for the pool's thread, and for waiters */
     GPtrArray *buckets;
     bool closing;
 };
@@ -75,7 +75,7 @@ static void bucket_free(void *argument)
     g_free(bucket);
 }
 
-/* An order without a tenant is the host's. */
+/* A key without a tenant is the host's. */
 static PoolBucket *find_bucket(const Pool *pool, const PoolKey *key)
 {
     for (guint i = 0; i < pool->buckets->len; i++) {
@@ -233,9 +233,9 @@ static void assign_maintenance(Pool *pool, PoolBucket *bucket)
     }
 }
 
-/* Workers are counted by tenant, so a template that is slow to start delays no other's. They leave
- * half of the cores to sandboxes until the bucket is empty, and one to each caller who helps
- * itself.
+/* Workers are counted by tenant, so a template that is slow to start delays no other's. Refills use
+ * at most half the cores, or all of them when the bucket is empty. A request that starts its own VM
+ * counts against that limit.
  */
 static bool has_core_for(const Pool *pool, const PoolBucket *bucket)
 {

@@ -1,6 +1,6 @@
 /*
- * The warm pool: guests that are restored and waiting, on buckets by template and size. A guest
- * serves one sandbox and never comes back. Any thread may call.
+ * The warm pool: VMs that are restored and waiting, in buckets by template and size. A VM serves
+ * one sandbox and is never reused. Any thread may call.
  *
  * The host's buckets serve everybody. Every other bucket is one tenant's, and tenants have fair
  * shares of the room for those. A bucket grows while it is in demand.
@@ -40,5 +40,5 @@ typedef struct {
 /* An array of PoolStatus. */
 GArray *pool_status(Pool *pool);
 
-/* Ends the threads and the waiting guests. */
+/* Ends the threads and the warm VMs. */
 void pool_close(Pool *pool);

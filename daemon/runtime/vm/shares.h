@@ -5,7 +5,7 @@
 
 typedef struct {
     char *tenant;    /* "" for the operator */
-    int64_t used_at; /* a tenant's latest wishes are met first */
+    int64_t used_at; /* a tenant's latest requests are met first */
     unsigned wanted, granted;
 } Share;
 

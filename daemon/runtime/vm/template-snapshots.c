@@ -14,7 +14,7 @@ enum {
     CANCEL_CHECK_MS = 200,
 };
 
-/* A tenant's interest in a cached template snapshot, which stays while it has any. */
+/* A tenant's use of a cached snapshot. The snapshot stays while it has any. */
 typedef struct {
     Share share;
     char *snapshot;
@@ -41,7 +41,7 @@ static void use_free(void *argument)
     g_free(use);
 }
 
-/* What the names of all the template's template snapshots start with. */
+/* What the names of all the template's snapshots start with. */
 static char *prefix_of(const TemplateSnapshots *snapshots, const Template *template)
 {
     g_autofree char *inputs = g_strconcat(snapshots->boot_key, template->image,
@@ -65,7 +65,7 @@ bool is_template_snapshot(const char *snapshot)
     return g_str_has_prefix(snapshot, SNAPSHOT_PREFIX) && !strchr(snapshot, '.');
 }
 
-/* The templates in SCOPE, by family. */
+/* The templates in SCOPE, by that prefix. */
 static GHashTable *map_by_prefix(const TemplateSnapshots *snapshots, const char *scope)
 {
     g_autoptr(GPtrArray) list = templates_list(snapshots->options.templates, scope);
@@ -110,7 +110,7 @@ static void note_use(TemplateSnapshots *snapshots, const char *snapshot, const c
     use->share.used_at = time;
 }
 
-/* Who asked for a built-in template's template snapshots is not stored, so those become the
+/* Who asked for a built-in template's snapshots is not stored, so those become the
  * operator's. */
 static void load_existing(TemplateSnapshots *snapshots)
 {
@@ -379,7 +379,7 @@ void template_snapshots_remove(TemplateSnapshots *snapshots, const Template *tem
             g_ptr_array_remove_index(snapshots->uses, i);
 }
 
-/* Not from a listing, which grows with the paused sandboxes. */
+/* Listing the directory would take longer with each paused sandbox. */
 static GHashTable *list_names(TemplateSnapshots *snapshots, GHashTable *by_prefix)
 {
     GHashTable *names = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);

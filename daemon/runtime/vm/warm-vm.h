@@ -1,6 +1,6 @@
 /*
- * A guest that waits for its sandbox. It is kept fit for use in the background, so that a claim
- * need not talk to it. One thread at a time may call.
+ * A VM in the pool. Its clock is kept right in the background, so that a claim need not talk to its
+ * guest. One thread at a time may call.
  */
 #pragma once
 
@@ -26,7 +26,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(WarmVm, warm_vm_free)
 /* From now on, it is stopped if it keeps its vCPUs busy. */
 void warm_vm_limit_cpu(WarmVm *warm);
 
-/* This does not block. The next two do, and return false if the guest is of no more use. */
+/* This does not block. The next two do, and return false if the guest must be thrown away. */
 bool warm_vm_needs_maintenance(const WarmVm *warm);
 bool warm_vm_maintain(WarmVm *warm);
 

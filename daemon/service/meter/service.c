@@ -115,16 +115,11 @@ static bool make_round(Sandboxes *sandboxes, const char *scope, uint64_t round, 
     return meter_save(options->meter, error);
 }
 
-bool metering_flush(Sandboxes *sandboxes, const char *scope, GError **error)
-{
-    return make_round(sandboxes, scope, 0, error);
-}
-
 GPtrArray *sandboxes_report_usage(Sandboxes *sandboxes, const UsageQuery *query, GError **error)
 {
     const MeteringOptions *options = sandboxes_context(sandboxes, &service);
 
-    return metering_flush(sandboxes, query->tenant, error)
+    return make_round(sandboxes, query->tenant, 0, error)
                ? store_sum_usage(options->store, query, error)
                : NULL;
 }
@@ -144,9 +139,10 @@ static void *run_metering(void *sandboxes)
     return NULL;
 }
 
-bool metering_start(Sandboxes *sandboxes, GError **error)
+/* Records what a crash had lost. */
+static bool start(void *context, Sandboxes *sandboxes, GError **error)
 {
-    const MeteringOptions *options = sandboxes_context(sandboxes, &service);
+    const MeteringOptions *options = context;
     g_autoptr(GPtrArray) ended =
         store_sandboxes_ended_since(options->store, meter_saved_until(options->meter), error);
 
@@ -163,6 +159,11 @@ bool metering_start(Sandboxes *sandboxes, GError **error)
     return true;
 }
 
+static void stop(void *context G_GNUC_UNUSED, Sandboxes *sandboxes)
+{
+    make_round(sandboxes, NULL, 0, NULL);
+}
+
 void sandbox_count_sent(void *sandbox, int64_t bytes)
 {
     ((Metered *)sandbox_state(sandbox, &service))->sent_bytes += bytes;
@@ -173,8 +174,10 @@ static bool admit(void *context, const SandboxRow *row, bool is_new G_GNUC_UNUSE
     return meter_check_budget(((MeteringOptions *)context)->meter, row->tenant, error);
 }
 
-static void *open_sandbox(void *context, Sandbox *sandbox, const SandboxRow *row G_GNUC_UNUSED)
+static void *open_sandbox(void *context, Sandbox *sandbox, const SandboxRow *row)
 {
+    if (sandbox_row_is(row, STATE_ENDED))
+        return NULL;
     return g_memdup2(&(Metered){sandbox, ((MeteringOptions *)context)->meter, 0}, sizeof(Metered));
 }
 
@@ -190,6 +193,8 @@ static void ended(void *metered, const SandboxRow *row)
 }
 
 static const Service service = {
+    .start = start,
+    .stop = stop,
     .admit = admit,
     .open = open_sandbox,
     .close = g_free,

@@ -13,12 +13,6 @@ typedef struct {
 
 void metering_service_add(Sandboxes *sandboxes, const MeteringOptions *options);
 
-/* After sandboxes_start(): records what a crash had lost, and reads at intervals from then on. */
-bool metering_start(Sandboxes *sandboxes, GError **error);
-
-/* Records and stores a reading of everything in SCOPE. */
-bool metering_flush(Sandboxes *sandboxes, const char *scope, GError **error);
-
 /* Meters bytes that a Sandbox has sent to the network. It takes no lock. */
 void sandbox_count_sent(void *sandbox, int64_t bytes);
 
