@@ -19,9 +19,7 @@ typedef struct {
     Store *store;
     Hypervisor *hypervisor;
     ProxySupervisor *proxy_supervisor;
-    Bookings *bookings;
     Api api;
-    E2b e2b;
 } Daemon;
 
 /* parts.c */

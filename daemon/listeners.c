@@ -50,7 +50,7 @@ static void serve_network(Request *request, void *context)
     else if (!name.port && pages_have(request))
         pages_serve(request);
     else
-        e2b_serve(request, &daemon->e2b);
+        e2b_serve(request, &daemon->api);
 }
 
 bool daemon_check_exposure(const Daemon *daemon, GError **error)
@@ -96,20 +96,9 @@ bool daemon_serve(Daemon *daemon, GError **error)
               previews_open(daemon->store, api->sandboxes, api->tenants, &previews, error)))
         return false;
     api->dashboard = dashboard_new(&plain, api_serve_dashboard, api);
-    daemon->e2b = (E2b){
-        .sandboxes = api->sandboxes,
-        .templates = api->templates,
-        .builds = api->builds,
-        .bookings = daemon->bookings,
-        .signers = signers_new(api->sandboxes),
-        .egress = api->egress,
-        .tenants = api->tenants,
-        .events = api->events,
-        .audit = api->audit,
-        .previews = api->previews,
-        .has_tls = settings->tls_key != NULL,
-        .ports_are_public = g_str_equal(settings->e2b_ports, "public"),
-    };
+    api->signers = signers_new(api->sandboxes);
+    api->has_tls = settings->tls_key != NULL;
+    api->ports_are_public = g_str_equal(settings->e2b_ports, "public");
     return (network < 0 || server_start(network, &public, serve_network, daemon, error)) &&
            serve_monitors(daemon, &plain, error) &&
            server_start(daemon->listeners.management, &plain, api_serve_socket, api, error);

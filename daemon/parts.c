@@ -22,7 +22,7 @@ static bool open_records(Daemon *daemon, GError **error)
 
     api->events = events_new();
     api->metrics = metrics_new(api->events);
-    daemon->bookings = bookings_new(api->events);
+    api->pending_builds = pending_builds_new(api->events);
     events_listen(api->events, event_log, NULL);
     if (!(api->tenants = tenants_open(daemon->store, (RevokeRequest)request_revoke, error)) ||
         !(api->meter = meter_open(daemon->store, api->tenants, settings->prices, error)) ||

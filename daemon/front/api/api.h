@@ -30,6 +30,12 @@ typedef struct {
     char *listen;         /* the network listener's address, or NULL */
     char *monitor_listen; /* the same for the monitoring listener */
     gid_t group;          /* whose members may use the management socket, or -1 */
+    bool has_tls;
+
+    /* For E2B's routes alone. */
+    struct PendingBuilds *pending_builds;
+    struct Signers *signers;
+    bool ports_are_public; /* those of a sandbox whose creator does not say */
 } Api;
 
 /* The RequestHandler of the management socket. CONTEXT is an Api. */

@@ -35,7 +35,7 @@ static bool find_in_path(E2bContext *context, Access access, GError **error)
     const char *id = context->segments[0];
 
     e2b_set_sandbox(context,
-                    sandboxes_find(context->e2b->sandboxes, e2b_tenant(context), id, NULL));
+                    sandboxes_find(context->api->sandboxes, e2b_tenant(context), id, NULL));
     return (context->row && g_str_equal(context->row->id, id) &&
             (access == BY_KEY_ANY || !sandbox_row_is(context->row, STATE_ENDED))) ||
            fail_unknown(error);
@@ -43,7 +43,7 @@ static bool find_in_path(E2bContext *context, Access access, GError **error)
 
 static bool check_key(E2bContext *context, Access access, GError **error)
 {
-    context->pass = tenants_admit_api_key(context->e2b->tenants, request_api_key(context->request),
+    context->pass = tenants_admit_api_key(context->api->tenants, request_api_key(context->request),
                                           context->request, error);
     return context->pass && (access == BY_KEY || find_in_path(context, access, error));
 }
@@ -63,10 +63,10 @@ static bool is_shown_for_traffic(const TokenRow *row, const void *request)
 
 /* The next three are as sandbox_find_token(). */
 
-static TokenRow *find_named(const E2b *e2b, const char *id, TokenTest matches, const void *shown,
+static TokenRow *find_named(const Api *api, const char *id, TokenTest matches, const void *shown,
                             GError **error)
 {
-    g_autoptr(Sandbox) sandbox = id ? sandboxes_get(e2b->sandboxes, id) : NULL;
+    g_autoptr(Sandbox) sandbox = id ? sandboxes_get(api->sandboxes, id) : NULL;
 
     return sandbox ? sandbox_find_token(sandbox, matches, shown, error) : NULL;
 }
@@ -78,8 +78,8 @@ static TokenRow *find_signer(const E2bContext *context, const char *id, GError *
 
     if (!signature_read(context->request, &signature, error))
         return NULL;
-    return id ? find_named(context->e2b, id, signature_is_by, &signature, error)
-              : signers_find(context->e2b->signers, &signature, peer, error);
+    return id ? find_named(context->api, id, signature_is_by, &signature, error)
+              : signers_find(context->api->signers, &signature, peer, error);
 }
 
 static TokenRow *find_token(const E2bContext *context, Access access, const char *id,
@@ -87,14 +87,14 @@ static TokenRow *find_token(const E2bContext *context, Access access, const char
 {
     if (context->is_signed)
         return find_signer(context, id, error);
-    return find_named(context->e2b, id,
+    return find_named(context->api, id,
                       access == BY_TRAFFIC_TOKEN ? is_shown_for_traffic : is_shown,
                       context->request, error);
 }
 
 static bool check_token(E2bContext *context, Access access, const char *id, GError **error)
 {
-    const E2b *e2b = context->e2b;
+    const Api *api = context->api;
     g_autoptr(GError) cause = NULL;
     g_autoptr(TokenRow) token = find_token(context, access, id, &cause);
 
@@ -102,10 +102,10 @@ static bool check_token(E2bContext *context, Access access, const char *id, GErr
         g_propagate_error(error, g_steal_pointer(&cause));
         return false;
     }
-    e2b_set_sandbox(context, token ? sandboxes_get(e2b->sandboxes, token->sandbox) : NULL);
+    e2b_set_sandbox(context, token ? sandboxes_get(api->sandboxes, token->sandbox) : NULL);
     if (token && context->row && *context->row->tenant)
         return (context->pass =
-                    tenants_admit_token(e2b->tenants, token->key, context->request, error));
+                    tenants_admit_token(api->tenants, token->key, context->request, error));
     return context->is_signed
                ? fail(error, ERROR_UNAUTHORIZED, "the signature is that of no sandbox")
                : fail_unknown(error);

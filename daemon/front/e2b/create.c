@@ -88,7 +88,7 @@ bool e2b_create(E2bContext *context, GError **error)
 
     /* To the clients, a snapshot is a kind of template. A real one has the first claim. */
     g_autoptr(Template) template =
-        templates_find(context->e2b->templates, e2b_tenant(context), creation.template, NULL);
+        templates_find(context->api->templates, e2b_tenant(context), creation.template, NULL);
     g_autoptr(SnapshotRow) snapshot =
         template ? NULL : e2b_find_snapshot(context, creation.template);
     creation.spec.actor = context->actor;
@@ -97,7 +97,7 @@ bool e2b_create(E2bContext *context, GError **error)
     creation.spec.template = snapshot ? NULL : creation.template;
 
     g_autoptr(Sandbox) sandbox =
-        sandboxes_create(context->e2b->sandboxes, &creation.spec, &existed, error);
+        sandboxes_create(context->api->sandboxes, &creation.spec, &existed, error);
     return sandbox && traffic_apply(context, sandbox, &traffic, error) &&
            describe_in_reply(context, sandbox, 201, error);
 }

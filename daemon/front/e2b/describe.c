@@ -44,7 +44,7 @@ json_object *describe_in_full(const E2bContext *context, Sandbox *sandbox, GErro
     message_set_string(reply, "envdAccessToken", token->token);
     traffic_describe(context, sandbox, token, reply);
     network_describe(row, reply);
-    signers_expect(context->e2b->signers, token);
+    signers_expect(context->api->signers, token);
     return reply;
 }
 

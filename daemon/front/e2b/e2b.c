@@ -155,7 +155,7 @@ static bool identify(E2bContext *context, GError **error)
 
 static bool dispatch(E2bContext *context, GError **error)
 {
-    g_auto(Address) address = address_of(context->request, context->e2b->previews);
+    g_auto(Address) address = address_of(context->request, context->api->previews);
     const Route *route = find_route(context, address.port);
 
     context->is_inside = address.port != 0;
@@ -168,9 +168,9 @@ static bool dispatch(E2bContext *context, GError **error)
            route->handler(context, error);
 }
 
-void e2b_serve(Request *request, const E2b *e2b)
+void e2b_serve(Request *request, const Api *api)
 {
-    E2bContext context = {.e2b = e2b, .request = request};
+    E2bContext context = {.api = api, .request = request};
     g_autoptr(GError) error = NULL;
 
     if (!request_check_limits(request, &error) || !dispatch(&context, &error)) {

@@ -50,7 +50,7 @@ static bool read_earliest(const char *text, Criteria *criteria, GError **error)
 static char *resolve_template(E2bContext *context, const char *name)
 {
     g_autoptr(Template) template =
-        templates_find(context->e2b->templates, e2b_tenant(context), name, NULL);
+        templates_find(context->api->templates, e2b_tenant(context), name, NULL);
     g_autoptr(SnapshotRow) snapshot = template ? NULL : e2b_find_snapshot(context, name);
 
     return g_strdup(template ? template->name : snapshot ? snapshot->id : name);
@@ -85,7 +85,7 @@ static bool reply_list(E2bContext *context, const Field *fields, Query *query, G
         return false;
 
     g_autoptr(GPtrArray) all =
-        sandboxes_list(context->e2b->sandboxes, e2b_tenant(context), false, error);
+        sandboxes_list(context->api->sandboxes, e2b_tenant(context), false, error);
     if (!all || !page_begin(&query->page, error))
         return false;
     for (guint i = 0; i < all->len; i++) {

@@ -58,7 +58,7 @@ static json_object *read_entries(E2bContext *context, const Query *query)
         .until = query->backward ? query->from + 1 : 0,
         .last = query->backward ? MAX_ENTRIES : 0,
     };
-    g_autoptr(AuditReader) reader = audit_reader_new(context->e2b->audit, &asked);
+    g_autoptr(AuditReader) reader = audit_reader_new(context->api->audit, &asked);
     auto_json json_object *found = json_object_new_array();
     json_object *entries = json_object_new_array();
 

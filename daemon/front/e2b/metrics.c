@@ -77,7 +77,7 @@ bool e2b_latest_metrics(E2bContext *context, GError **error)
         return fail(error, ERROR_INVALID, "'sandbox_ids' has more than %d", MAX_SANDBOXES_AT_ONCE);
 
     g_autoptr(GPtrArray) all =
-        sandboxes_list(context->e2b->sandboxes, e2b_tenant(context), false, error);
+        sandboxes_list(context->api->sandboxes, e2b_tenant(context), false, error);
     if (!all)
         return false;
 

@@ -69,7 +69,7 @@ static Policy *policy_of(const E2bContext *context, const Options *options, GErr
     json_object *allow = message_add_array(description, "allow");
 
     if (options->has_internet && !lists(options->deny, ALL_TRAFFIC)) {
-        egress_list_internet_grant(context->e2b->egress, e2b_tenant(context), allow);
+        egress_list_internet_grant(context->api->egress, e2b_tenant(context), allow);
         translate(options->deny, options->allow, message_add_array(description, "deny"));
     }
     translate(options->allow, NULL, allow);

@@ -17,7 +17,7 @@ typedef enum {
 } Wire;
 
 typedef struct {
-    const E2b *e2b;
+    const Api *api;
     Request *request;
     Wire wire;
     GStrv segments; /* what the route's stars matched */

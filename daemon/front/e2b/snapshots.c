@@ -11,7 +11,7 @@ static bool answers_to(const SnapshotRow *row, const char *reference)
 SnapshotRow *e2b_find_snapshot(const E2bContext *context, const char *reference)
 {
     g_autoptr(SnapshotRow) row =
-        snapshots_find(context->e2b->sandboxes, e2b_tenant(context), reference, NULL);
+        snapshots_find(context->api->sandboxes, e2b_tenant(context), reference, NULL);
 
     return row && answers_to(row, reference) ? g_steal_pointer(&row) : NULL;
 }
@@ -65,7 +65,7 @@ bool e2b_list_snapshots(E2bContext *context, GError **error)
     if (!e2b_read_query(context, fields, &asked, error))
         return false;
 
-    g_autoptr(GPtrArray) all = snapshots_list(context->e2b->sandboxes, e2b_tenant(context), error);
+    g_autoptr(GPtrArray) all = snapshots_list(context->api->sandboxes, e2b_tenant(context), error);
     if (!all || !page_begin(&asked.page, error))
         return false;
     for (guint i = 0; i < all->len; i++) {

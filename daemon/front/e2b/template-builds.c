@@ -47,21 +47,22 @@ bool e2b_request_build(E2bContext *context, GError **error)
         {FIELD("teamID", ANY, Requested, ignored)},
         {0},
     };
-    const E2b *e2b = context->e2b;
+    const Api *api = context->api;
     Requested asked = {.name = ""};
     g_auto(GStrv) tags = NULL;
 
     if (!e2b_read_body(context, fields, &asked, error) ||
-        !templates_check_name(e2b->templates, e2b_tenant(context), asked.name, error) ||
+        !templates_check_name(api->templates, e2b_tenant(context), asked.name, error) ||
         !(tags = list_tags(strchr(asked.name, ':'), asked.tags, error)))
         return false;
 
     g_autofree char *name = g_strndup(asked.name, strcspn(asked.name, ":"));
-    g_autoptr(Booking) booking = bookings_add(e2b->bookings, e2b_tenant(context), name,
-                                              (const char *const *)tags, &asked.resources);
+    g_autoptr(PendingBuild) pending =
+        pending_builds_add(api->pending_builds, e2b_tenant(context), name,
+                           (const char *const *)tags, &asked.resources);
     json_object *reply = json_object_new_object();
     e2b_set_template_names(reply, name, false);
-    e2b_set_build_id(reply, booking->id);
+    e2b_set_build_id(reply, pending->id);
     e2b_set_texts(reply, "tags", (const char *const *)tags);
     return request_reply_json(context->request, 202, reply);
 }
@@ -75,12 +76,12 @@ static char *id_in_path(const E2bContext *context)
     return g_string_free(id, FALSE);
 }
 
-static Booking *find_booking(const E2bContext *context, const char *id, GError **error)
+static PendingBuild *find_pending(const E2bContext *context, const char *id, GError **error)
 {
-    g_autoptr(Booking) booking = bookings_with_id(context->e2b->bookings, id);
+    g_autoptr(PendingBuild) pending = pending_builds_with_id(context->api->pending_builds, id);
 
-    if (booking && g_str_equal(booking->tenant, e2b_tenant(context)))
-        return g_steal_pointer(&booking);
+    if (pending && g_str_equal(pending->tenant, e2b_tenant(context)))
+        return g_steal_pointer(&pending);
     fail(error, ERROR_NOT_FOUND, "there is no such build: builds do not outlast a restart");
     return NULL;
 }
@@ -137,18 +138,18 @@ static json_object *describe_shape(const Resources *resources)
     return description;
 }
 
-static Build *start(E2bContext *context, const Booking *booking, const Started *asked,
+static Build *start(E2bContext *context, const PendingBuild *pending, const Started *asked,
                     GError **error)
 {
-    g_autofree char *reference = g_strconcat(booking->name, ":", booking->tags[0], NULL);
-    auto_json json_object *description = describe_shape(&booking->resources);
+    g_autofree char *reference = g_strconcat(pending->name, ":", pending->tags[0], NULL);
+    auto_json json_object *description = describe_shape(&pending->resources);
     auto_json json_object *allow = json_object_new_array();
     BuildSpec spec = {
-        .id = booking->id,
-        .tenant = booking->tenant,
+        .id = pending->id,
+        .tenant = pending->tenant,
         .actor = context->actor,
         .template = reference,
-        .tags = (const char *const *)booking->tags + 1,
+        .tags = (const char *const *)pending->tags + 1,
         .description = description,
         .plan = recipe_translate(&asked->recipe, description, error),
         .allow = allow,
@@ -158,27 +159,27 @@ static Build *start(E2bContext *context, const Booking *booking, const Started *
         .password = message_string(asked->registry, "password", NULL),
     };
 
-    egress_list_internet_grant(context->e2b->egress, booking->tenant, allow);
-    return spec.plan ? builds_start(context->e2b->builds, &spec, error) : NULL;
+    egress_list_internet_grant(context->api->egress, pending->tenant, allow);
+    return spec.plan ? builds_start(context->api->builds, &spec, error) : NULL;
 }
 
 bool e2b_start_build(E2bContext *context, GError **error)
 {
     g_autofree char *id = id_in_path(context);
-    g_autoptr(Booking) booking = find_booking(context, id, error);
+    g_autoptr(PendingBuild) pending = find_pending(context, id, error);
     g_autoptr(Template) base = NULL;
     Started asked = {0};
 
-    if (!booking || !read_start(context, &asked, error) ||
+    if (!pending || !read_start(context, &asked, error) ||
         (asked.template &&
-         !(base = templates_find(context->e2b->templates, booking->tenant, asked.template, error))))
+         !(base = templates_find(context->api->templates, pending->tenant, asked.template, error))))
         return false;
     asked.recipe.template = base;
-    if (!g_atomic_int_compare_and_exchange(&booking->started, FALSE, TRUE))
+    if (!g_atomic_int_compare_and_exchange(&pending->started, FALSE, TRUE))
         return fail(error, ERROR_CONFLICT, "the build has been started already");
 
-    g_autoptr(Build) build = start(context, booking, &asked, error);
-    g_atomic_int_set(&booking->started, build != NULL);
+    g_autoptr(Build) build = start(context, pending, &asked, error);
+    g_atomic_int_set(&pending->started, build != NULL);
     return build && request_reply_empty(context->request, 202);
 }
 
@@ -228,14 +229,14 @@ bool e2b_build_status(E2bContext *context, GError **error)
         {0},
     };
     g_autofree char *id = id_in_path(context);
-    g_autoptr(Build) build = builds_find(context->e2b->builds, e2b_tenant(context), id, NULL);
-    g_autoptr(Booking) booking = build ? NULL : find_booking(context, id, error);
+    g_autoptr(Build) build = builds_find(context->api->builds, e2b_tenant(context), id, NULL);
+    g_autoptr(PendingBuild) pending = build ? NULL : find_pending(context, id, error);
     LogReading asked = {.limit = MAX_LOG_ENTRIES};
 
-    if (!(build || booking) || !e2b_read_query(context, fields, &asked, error))
+    if (!(build || pending) || !e2b_read_query(context, fields, &asked, error))
         return false;
 
-    BuildStatus status = build ? build_status(build) : (BuildStatus){.id = booking->id};
+    BuildStatus status = build ? build_status(build) : (BuildStatus){.id = pending->id};
     json_object *reply = json_object_new_object();
     json_object *entries = message_add_array(reply, "logEntries");
     message_add_array(reply, "logs");

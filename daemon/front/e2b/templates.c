@@ -36,7 +36,7 @@ static const char *build_of(const TagRow *tag)
 
 static void set_build_of(const E2bContext *context, json_object *object, const Template *template)
 {
-    g_autoptr(GPtrArray) tags = templates_tags_of(context->e2b->templates, template);
+    g_autoptr(GPtrArray) tags = templates_tags_of(context->api->templates, template);
 
     e2b_set_build_id(object, tags->len > 0 ? build_of(tags->pdata[tags->len - 1])
                                            : template->version ?: template->image);
@@ -76,11 +76,11 @@ static json_object *describe(const E2bContext *context, const Template *template
 /* The tenant's versions that have a tag, and NAME unless that is NULL: by name, oldest first. */
 static GPtrArray *list_tagged(const E2bContext *context, const char *name)
 {
-    GPtrArray *list = templates_list(context->e2b->templates, e2b_tenant(context));
+    GPtrArray *list = templates_list(context->api->templates, e2b_tenant(context));
 
     for (guint i = list->len; i-- > 0;) {
         const Template *template = list->pdata[i];
-        g_autoptr(GPtrArray) tags = templates_tags_of(context->e2b->templates, template);
+        g_autoptr(GPtrArray) tags = templates_tags_of(context->api->templates, template);
 
         if (tags->len == 0 || (name && !g_str_equal(template->name, name)))
             g_ptr_array_remove_index(list, i);
@@ -92,7 +92,7 @@ static GPtrArray *list_tagged(const E2bContext *context, const char *name)
 static Template *find_loosely(const E2bContext *context, const char *reference, GError **error)
 {
     g_autoptr(GPtrArray) versions = list_tagged(context, reference);
-    Template *template = templates_find(context->e2b->templates, e2b_tenant(context), reference,
+    Template *template = templates_find(context->api->templates, e2b_tenant(context), reference,
                                         versions->len > 0 ? NULL : error);
 
     return template || versions->len == 0 ? template
@@ -112,7 +112,7 @@ bool e2b_list_templates(E2bContext *context, GError **error G_GNUC_UNUSED)
             continue;
 
         g_autoptr(Template) usual =
-            templates_find(context->e2b->templates, e2b_tenant(context), newest->name, NULL);
+            templates_find(context->api->templates, e2b_tenant(context), newest->name, NULL);
         json_object_array_add(reply, describe(context, usual ?: newest));
     }
     return request_reply_json(context->request, 200, reply);
@@ -132,8 +132,8 @@ bool e2b_delete_template(E2bContext *context, GError **error)
     g_autoptr(SnapshotRow) snapshot =
         template && template->tenant ? NULL : e2b_find_snapshot(context, reference);
 
-    return (snapshot ? snapshots_remove(context->e2b->sandboxes, &context->actor, snapshot, error)
-                     : templates_remove(context->e2b->templates, &context->actor,
+    return (snapshot ? snapshots_remove(context->api->sandboxes, &context->actor, snapshot, error)
+                     : templates_remove(context->api->templates, &context->actor,
                                         e2b_tenant(context), reference, error)) &&
            request_reply_empty(context->request, 204);
 }
@@ -157,7 +157,7 @@ bool e2b_list_tags(E2bContext *context, GError **error)
     g_autoptr(GPtrArray) versions = list_tagged(context, template->name);
     json_object *reply = json_object_new_array();
     for (guint i = 0; i < versions->len; i++) {
-        g_autoptr(GPtrArray) tags = templates_tags_of(context->e2b->templates, versions->pdata[i]);
+        g_autoptr(GPtrArray) tags = templates_tags_of(context->api->templates, versions->pdata[i]);
 
         for (guint j = 0; j < tags->len; j++) {
             const TagRow *row = tags->pdata[j];
@@ -182,7 +182,7 @@ bool e2b_assign_tags(E2bContext *context, GError **error)
         {FIELD("tags", TEXTS, Tagging, tags), .required = true},
         {0},
     };
-    Templates *templates = context->e2b->templates;
+    Templates *templates = context->api->templates;
     Tagging asked;
 
     if (!e2b_read_body(context, fields, &asked, error))
@@ -206,7 +206,7 @@ static bool remove_tag(E2bContext *context, const char *name, const char *tag, G
     g_autofree char *reference = g_strconcat(name, ":", tag, NULL);
     g_autoptr(GError) cause = NULL;
 
-    if (templates_remove(context->e2b->templates, &context->actor, e2b_tenant(context), reference,
+    if (templates_remove(context->api->templates, &context->actor, e2b_tenant(context), reference,
                          &cause) ||
         error_is(cause, ERROR_NOT_FOUND))
         return true;

@@ -18,7 +18,7 @@ bool traffic_read(E2bContext *context, ExposureSpec *spec, GError **error)
     for (const Field *field = fields; network && field->name; field++)
         json_object_object_add(inbound, field->name,
                                json_object_get(json_object_object_get(network, field->name)));
-    *spec = (ExposureSpec){.port = EVERY_PORT, .is_public = context->e2b->ports_are_public};
+    *spec = (ExposureSpec){.port = EVERY_PORT, .is_public = context->api->ports_are_public};
     return fields_read(inbound, fields, spec, error) && exposure_spec_check(spec, error);
 }
 
@@ -40,13 +40,13 @@ bool traffic_apply(E2bContext *context, Sandbox *sandbox, const ExposureSpec *sp
         return true;
 
     g_autoptr(ExposureRow) row =
-        previews_expose(context->e2b->previews, sandbox, &context->actor, spec, error);
+        previews_expose(context->api->previews, sandbox, &context->actor, spec, error);
     return row != NULL;
 }
 
 bool traffic_inherit(E2bContext *context, const GPtrArray *forks, GError **error)
 {
-    g_autoptr(GPtrArray) rows = previews_list(context->e2b->previews, context->sandbox, error);
+    g_autoptr(GPtrArray) rows = previews_list(context->api->previews, context->sandbox, error);
     const ExposureRow *row = rows ? exposures_find(rows, EVERY_PORT) : NULL;
 
     for (guint i = 0; row && i < forks->len; i++)
@@ -59,11 +59,11 @@ bool traffic_inherit(E2bContext *context, const GPtrArray *forks, GError **error
 void traffic_describe(const E2bContext *context, Sandbox *sandbox, const TokenRow *access,
                       json_object *description)
 {
-    g_autoptr(GPtrArray) rows = previews_list(context->e2b->previews, sandbox, NULL);
+    g_autoptr(GPtrArray) rows = previews_list(context->api->previews, sandbox, NULL);
     const ExposureRow *row = rows ? exposures_find(rows, EVERY_PORT) : NULL;
     json_object *network = message_member(description, "network", json_type_object)
                                ?: message_add_object(description, "network");
-    g_autofree char *domain = previews_domain_for(context->e2b->previews, context->request);
+    g_autofree char *domain = previews_domain_for(context->api->previews, context->request);
     g_autofree char *token = credentials_traffic_token(access->token);
 
     message_set_string(description, "domain", domain);

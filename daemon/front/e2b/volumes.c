@@ -3,7 +3,7 @@
 
 static Workspaces *workspaces_of(const E2bContext *context)
 {
-    return sandboxes_workspaces(context->e2b->sandboxes);
+    return sandboxes_workspaces(context->api->sandboxes);
 }
 
 static Author caller_of(const E2bContext *context)
@@ -35,13 +35,13 @@ bool e2b_admit_to_volume(E2bContext *context, GError **error)
     g_autofree char *expected = workspace ? make_token(workspace, key, tenant) : NULL;
 
     if (!expected || !secret_equal(expected, token) ||
-        !tenants_have_key(context->e2b->tenants, key))
+        !tenants_have_key(context->api->tenants, key))
         return fail(error, ERROR_UNAUTHORIZED,
                     "the token opens no such volume, or its key has been revoked");
     actor_complete(&context->actor, key, NULL, NULL);
     return actor_label(&context->actor, request_header(request, HEADER_TASK),
                        request_header(request, HEADER_STEP), error) &&
-           (context->pass = tenants_admit_token(context->e2b->tenants, key, request, error));
+           (context->pass = tenants_admit_token(context->api->tenants, key, request, error));
 }
 
 Workspace *e2b_find_volume(const E2bContext *context, Author *caller, GError **error)
