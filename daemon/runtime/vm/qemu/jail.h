@@ -7,8 +7,5 @@
 /* Lets UID into DIRECTORY, and lets it write the file DISK there. No other jail can then. */
 bool jail_admit(uid_t uid, const char *directory, const char *disk, GError **error);
 
-/* Covers /dev/kvm, for the calling thread and all that it starts, with the empty file COVER. */
-bool jail_hide_kvm(const char *cover, GError **error);
-
 /* The memory that a machine may use on the host, QEMU's own included. */
 int64_t jail_memory_limit_mb(const Resources *resources);

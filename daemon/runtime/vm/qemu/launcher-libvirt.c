@@ -10,7 +10,6 @@
 #include "common/scope.h"
 #include "daemon/runtime/vm/qemu/domain.h"
 #include "daemon/runtime/vm/qemu/emulator.h"
-#include "daemon/runtime/vm/qemu/jail.h"
 #include "daemon/runtime/vm/qemu/launcher.h"
 #include "daemon/runtime/vm/qemu/libvirt-root.h"
 
@@ -289,9 +288,7 @@ static bool open_embedded(Libvirt *libvirt, const char *runtime_dir, const char 
 
     g_autofree char *escaped = g_uri_escape_string(libvirt->root, "/", FALSE);
     g_autofree char *uri = g_strconcat("qemu:///embed?root=", escaped, NULL);
-    g_autofree char *cover = files_path(runtime_dir, "no-kvm");
     return libvirt_root_prepare(libvirt->root, ids, libvirt->direct, error) &&
-           (geteuid() != 0 || jail_hide_kvm(cover, error)) &&
            connect_to(libvirt, uri, error) && probe_emulator(libvirt, error);
 }
 
