@@ -3,16 +3,18 @@
  *
  * libvirt runs inside hutchd, without root, and so cannot make a jail. This program passes
  * libvirt's arguments and descriptors to hutchd, which has the real QEMU started in one. It then
- * lives as long as that QEMU does, because libvirt signals the pid that it started when a domain
- * ends, and that pid must not have gone to another process by then.
+ * lives until that QEMU or hutchd exits, because libvirt signals the pid that it started when a
+ * domain ends, and that pid must not have gone to another process by then.
  */
 #include "common/packet.h"
 #include "helpers/emulator/protocol.h"
 
 #include <err.h>
 #include <poll.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <sys/pidfd.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <unistd.h>
@@ -70,6 +72,10 @@ int main(int argc, char **argv)
         execvp(argv[0], argv);
         err(EXIT_FAILURE, "cannot run " QEMU_PROGRAM);
     }
+
+    /* libvirt sends SIGTERM whenever QEMU reports a shutdown, true or not. hutchd is the parent. */
+    signal(SIGTERM, SIG_IGN);
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
 
     int daemon = connect_to_daemon(path);
     send_request(daemon, argv + 1);

@@ -156,17 +156,17 @@ def test_the_process_that_libvirt_tracks_has_no_root_and_ends_with_qemu(sole_dae
     emulator = _emulator_of(sole_daemon, sandbox)
     assert process.fields(emulator)["Uid"] == process.fields(sole_daemon.pid)["Uid"]
     wait_until(lambda: len(process.descriptors(emulator)) == 1, "it holds only QEMU's pidfd")
-    sole_daemon.restart()
+    assert int(process.fields(emulator)["SigIgn"], 16) >> (signal.SIGTERM - 1) & 1
     sandbox.remove()
     wait_until(lambda: not process.is_alive(emulator), "it has exited")
 
 
-def test_a_sandbox_outlives_that_process_when_a_service_manager_stops_the_daemon(sole_daemon):
+def test_that_process_ends_with_the_daemon_and_the_sandbox_goes_on(sole_daemon):
     sole_daemon.restart(launcher="libvirt")
     sandbox = sole_daemon.create()
     echo, emulator = Echo(sandbox), _emulator_of(sole_daemon, sandbox)
-    sole_daemon.stop()
-    os.kill(emulator, signal.SIGKILL)
+    sole_daemon.kill()
+    wait_until(lambda: not process.is_alive(emulator), "it has exited")
     sole_daemon.start()
     (fork,) = sandbox.fork()
     echo.assert_answers(sandbox, "adopted", 1)

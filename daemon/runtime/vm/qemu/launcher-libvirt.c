@@ -272,16 +272,18 @@ static bool probe_emulator(Libvirt *libvirt, GError **error)
     return capabilities || fail_libvirt(error, "libvirt finds no usable QEMU");
 }
 
-static bool open_embedded(Libvirt *libvirt, const char *runtime_dir, const char *machines_dir,
-                          GError **error)
+static bool open_embedded(Libvirt *libvirt, const char *machines_dir, GError **error)
 {
+    Privileged *privileged = libvirt->launcher.privileged;
     g_auto(GStrv) ids = files_list(machines_dir);
 
+    if (!(libvirt->direct = launcher_open_direct(privileged, machines_dir, error)))
+        return false;
     libvirt->launcher.start = start_embedded;
     libvirt->launcher.builds_jail = true;
     libvirt->launcher.qemu_version = libvirt->direct->qemu_version;
     libvirt->emulator = paths_built_or_installed("hutch-emulator", HUTCH_LIBEXEC_DIR);
-    libvirt->root = files_path(runtime_dir, "virt");
+    libvirt->root = files_path(privileged_runtime_dir(privileged), "virt");
     libvirt->log_dir = files_path(libvirt->root, "log/qemu");
     for (char **id = ids; *id; id++)
         g_hash_table_add(libvirt->adopted, g_strdup(*id));
@@ -308,10 +310,5 @@ Launcher *launcher_open_libvirt(Privileged *privileged, const char *uri, const c
     sem_init(&libvirt->start_slots, 0, g_get_num_processors() + 1);
     if (!g_str_equal(uri, LIBVIRT_EMBEDDED))
         return open_daemon(libvirt, uri, error) ? &libvirt->launcher : NULL;
-
-    libvirt->direct = launcher_open_direct(privileged, machines_dir, error);
-    return libvirt->direct &&
-                   open_embedded(libvirt, privileged_runtime_dir(privileged), machines_dir, error)
-               ? &libvirt->launcher
-               : NULL;
+    return open_embedded(libvirt, machines_dir, error) ? &libvirt->launcher : NULL;
 }

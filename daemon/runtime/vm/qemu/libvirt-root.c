@@ -25,7 +25,7 @@ static json_object *ask(Launcher *direct, const char *id, const char *text)
     return direct->qmp(direct, id, command, -1, NULL);
 }
 
-/* Release 0.1.0 ran QEMU as libvirt's own process, which stays after its guest has shut down. */
+/* An earlier release let libvirt start QEMU itself, and such a QEMU outlasts its guest. */
 static void exit_with_guest(Launcher *direct, const char *id)
 {
     auto_json json_object *set =
