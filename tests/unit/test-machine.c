@@ -17,7 +17,8 @@ static bool both_say_under(const char *accelerator, int64_t layout, const char *
 
     g_auto(GStrv) words = g_strv_builder_end(builder);
     g_autofree char *line = g_strjoinv(" ", words);
-    g_autofree char *xml = domain_describe(&launch, &(DomainOptions){"name", .directory = "/machine"});
+    g_autofree char *xml =
+        domain_describe(&launch, &(DomainOptions){"name", .directory = "/machine"});
     ck_assert_int_eq(!strstr(line, text), !strstr(xml, in_xml));
     return strstr(line, text);
 }

@@ -82,8 +82,7 @@ static bool link_cache(const char *root, unsigned long qemu_version, GError **er
            (symlink(cache, link) == 0 || fail_errno(error, "cannot link %s", link));
 }
 
-bool libvirt_root_prepare(const char *root, char **ids, Launcher *direct,
-                          GError **error)
+bool libvirt_root_prepare(const char *root, char **ids, Launcher *direct, GError **error)
 {
     g_autofree char *etc = files_path(root, "etc");
     g_autofree char *settings = files_path(etc, "qemu.conf");

@@ -8,5 +8,4 @@
  * have it signal the pids of processes that may be long gone. Those of the machines IDS that an
  * earlier driver has left pass to DIRECT, which dials their monitors.
  */
-bool libvirt_root_prepare(const char *root, char **ids, Launcher *direct,
-                          GError **error);
+bool libvirt_root_prepare(const char *root, char **ids, Launcher *direct, GError **error);
