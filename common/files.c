@@ -209,3 +209,14 @@ void files_remove(const char *path)
 {
     nftw(path, remove_entry, 8, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
 }
+
+void files_empty(const char *directory)
+{
+    g_auto(GStrv) names = files_list(directory);
+
+    for (char **name = names; *name; name++) {
+        g_autofree char *path = files_path(directory, "%s", *name);
+
+        files_remove(path);
+    }
+}

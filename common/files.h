@@ -44,3 +44,6 @@ bool files_sync(const char *path, GError **error);
 
 /* Removes a file or a tree, if it is there. */
 void files_remove(const char *path);
+
+/* Removes all that a directory holds. */
+void files_empty(const char *directory);

@@ -110,17 +110,6 @@ static bool make_directory_for(const char *path, const User *user, GError **erro
             fail_errno(error, "cannot give %s to hutchd's user", path));
 }
 
-static void empty_directory(const char *directory)
-{
-    g_auto(GStrv) names = files_list(directory);
-
-    for (char **name = names; *name; name++) {
-        g_autofree char *path = files_path(directory, "%s", *name);
-
-        files_remove(path);
-    }
-}
-
 static bool move_into_place(const char *partial, const char *path, GError **error)
 {
     g_autofree char *parent = g_path_get_dirname(path);
@@ -149,11 +138,11 @@ static bool pack(const Job *job, GError **error)
     g_autofree char *work = files_path(job->state_dir, FOLDER_BACKUP);
 
     files_remove(work);
-    empty_directory(job->spool);
+    files_empty(job->spool);
 
     bool packed = files_make_directory(work, 0700, error) && stage_and_pack(job, error);
     files_remove(work);
-    empty_directory(job->spool);
+    files_empty(job->spool);
     return packed;
 }
 
@@ -238,7 +227,7 @@ static bool unpack(const Job *job, GError **error)
     if (run_tar(argv, job->archive, STDIN_FILENO, 0, error) &&
         (is_state_dir(job->state_dir) || fail(error, ERROR_INVALID, "it is no backup of hutch's")))
         return true;
-    empty_directory(job->state_dir);
+    files_empty(job->state_dir);
     return false;
 }
 

@@ -149,11 +149,13 @@ def test_all_its_paths_may_lie_in_a_directory_that_only_root_can_enter(idle):
     assert home.stat().st_mode & 0o777 == 0o700
 
 
-def test_the_socket_is_removed_at_the_end(idle):
+def test_the_socket_and_the_runtime_directory_are_removed_at_the_end(idle):
     idle.start()
     assert idle.socket.stat().st_uid == 0
     assert idle.stop() == 0
     assert not idle.socket.exists()
+    assert not idle.run_dir.exists()
+    assert "cannot remove" not in idle.log
 
 
 def state_of_root(daemon):

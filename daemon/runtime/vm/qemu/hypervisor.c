@@ -163,7 +163,7 @@ void hypervisor_close(Hypervisor *hypervisor)
 
     g_auto(GStrv) machines = files_list(hypervisor->machines_dir);
     if (!machines[0]) {
-        files_remove(hypervisor->runtime_dir);
+        files_empty(hypervisor->runtime_dir);
         privileged_ask(hypervisor->privileged, PRIVILEGED_REMOVE_RUNTIME_DIR, NULL);
     }
 }
