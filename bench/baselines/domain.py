@@ -32,7 +32,7 @@ def _run_qemu_itself(domain: Element, place: Place, kvm: bool) -> None:
     if kvm:
         domain.set("type", "kvm")
         _child(domain, "cpu").set("mode", "host-passthrough")
-    if arguments[-1].attrib["value"].startswith("vhost-vsock-device,"):
+    if "vhost-vsock-device" in arguments[-1].attrib["value"]:
         del arguments[-2:]
         vsock = SubElement(devices, "vsock", model="virtio")
         SubElement(vsock, "cid", auto="no", address=str(place.cid))

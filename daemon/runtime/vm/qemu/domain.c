@@ -204,12 +204,13 @@ static void write_no_profile(Xml xml, const char *security_model)
     empty(xml, "seclabel", "type", "none", "model", security_model);
 }
 
-/* For a vsock element, libvirt would open /dev/vhost-vsock itself. The device comes last either
- * way, and so has the same address. */
+/* For a vsock element, libvirt would open /dev/vhost-vsock itself. The device must come last to get
+ * the same address, so it is in JSON like libvirt's own: QEMU creates all other devices first. */
 static void write_vsock_argument(Xml xml, const Launch *launch)
 {
     g_autofree char *device =
-        g_strdup_printf("vhost-vsock-device,guest-cid=%u,vhostfd=%d", launch->uid, QEMU_LINK_FD);
+        g_strdup_printf("{\"driver\":\"vhost-vsock-device\",\"guest-cid\":%u,\"vhostfd\":\"%d\"}",
+                        launch->uid, QEMU_LINK_FD);
 
     empty(xml, "qemu:arg", "value", "-device");
     empty(xml, "qemu:arg", "value", device);
