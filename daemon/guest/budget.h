@@ -26,6 +26,6 @@ typedef struct {
     int64_t bytes;
 } Charge;
 
-/* TAB may be NULL, for hutch's own small requests. */
+/* CHARGE may be NULL, for hutch's own small requests. */
 bool charge_add(Charge *charge, int64_t bytes, GError **error);
 void charge_release(Charge *charge);

@@ -24,7 +24,7 @@ json_object *call_request(const char *op)
     return request;
 }
 
-static Deadline patience_ends(const Call *call)
+static Deadline answer_deadline(const Call *call)
 {
     return deadline_after(guest_timeout(call->caller.guest));
 }
@@ -32,12 +32,13 @@ static Deadline patience_ends(const Call *call)
 static Call *open_on(Link *link, bool resumable, Caller caller, json_object *request,
                      GError **error)
 {
+    auto_json json_object *owned = request;
     g_autoptr(Call) call = g_new0(Call, 1);
 
     call->caller = caller;
     guest_ref(caller.guest);
     int status = (resumable ? link_open_resumable
-                            : link_open_stream)(link, request, patience_ends(call), &call->stream);
+                            : link_open_stream)(link, owned, answer_deadline(call), &call->stream);
     return status == 0 || guest_fail(status, error) ? g_steal_pointer(&call) : NULL;
 }
 
@@ -73,12 +74,12 @@ Stream *call_stream(const Call *call)
     return call->stream;
 }
 
-json_object *call_strings_of(json_object *told)
+json_object *call_strings_of(json_object *message)
 {
     json_object *strings = json_object_new_object();
 
-    if (told) {
-        json_object_object_foreach (told, key, value)
+    if (message) {
+        json_object_object_foreach (message, key, value)
             if (json_object_is_type(value, json_type_string))
                 json_object_object_add(strings, key, json_object_get(value));
     }
@@ -88,16 +89,16 @@ json_object *call_strings_of(json_object *told)
 /* Over the link that carries the call now. While there is none, that fails at once. */
 static bool ping(const Call *call, GError **error)
 {
-    auto_json json_object *request = call_request("guest.ping");
-    auto_link Link *link = link_successor(guest_link(call->caller.guest));
-    g_autoptr(Call) answered = await_answer(
-        open_on(link, false, INTERNAL_CALLER(call->caller.guest), request, error), error);
+    Caller caller = INTERNAL_CALLER(call->caller.guest);
+    auto_link Link *link = link_successor(guest_link(caller.guest));
+    g_autoptr(Call) answered =
+        await_answer(open_on(link, false, caller, call_request("guest.ping"), error), error);
 
     return answered != NULL;
 }
 
-/* After a quiet spell: a request may take any time, so long as the guest is alive. */
-static bool renew_patience(Call *call, GError **error)
+/* After a time-out: a request may take any time, so long as the guest answers pings. */
+static bool check_alive(Call *call, GError **error)
 {
     g_autoptr(GError) cause = NULL;
 
@@ -128,31 +129,31 @@ static int poll_once(Call *call, Deadline deadline, GError **error)
 int call_await(Call *call, Deadline deadline, GError **error)
 {
     for (;;) {
-        Deadline timeout_ms = patience_ends(call);
-        int ready = poll_once(call, MIN(deadline, timeout_ms), error);
+        Deadline quiet_until = answer_deadline(call);
+        int ready = poll_once(call, MIN(deadline, quiet_until), error);
 
-        if (ready != 0 || deadline <= timeout_ms)
+        if (ready != 0 || deadline <= quiet_until)
             return ready;
-        if (!renew_patience(call, error))
+        if (!check_alive(call, error))
             return -1;
     }
 }
 
-bool call_fail_from_reply(json_object *told, GError **error)
+bool call_fail_from_reply(json_object *message, GError **error)
 {
     static const ErrorKind allowed[] = {
         ERROR_INVALID,      ERROR_NOT_FOUND,         ERROR_EXISTS,
         ERROR_DENIED,       ERROR_CONFLICT,          ERROR_UNSUPPORTED,
         ERROR_NOT_RUNNABLE, ERROR_COMMAND_NOT_FOUND, ERROR_GUEST_FULL,
     };
-    ErrorKind claimed = error_kind_of_code(message_string(told, "code", NULL));
+    ErrorKind claimed = error_kind_of_code(message_string(message, "code", NULL));
     ErrorKind kind = ERROR_GUEST_FAILED;
 
     for (size_t i = 0; i < G_N_ELEMENTS(allowed); i++)
         if (allowed[i] == claimed)
             kind = claimed;
     return fail(error, kind, "%.*s", MAX_ERROR_TEXT,
-                message_string(told, "message", "the guest gave no reason"));
+                message_string(message, "message", "the guest gave no reason"));
 }
 
 const Record *call_receive(Call *call, GError **error)
@@ -163,11 +164,11 @@ const Record *call_receive(Call *call, GError **error)
         if (call_await(call, DEADLINE_NEVER, error) < 0)
             return NULL;
 
-    json_object *told = message_member(call->record.message, "error", json_type_object);
+    json_object *failure = message_member(call->record.message, "error", json_type_object);
     if (status < 0)
         guest_fail(status, error);
-    else if (told)
-        call_fail_from_reply(told, error);
+    else if (failure)
+        call_fail_from_reply(failure, error);
     else if (call->record.kind == RECORD_END)
         guest_fail(-EPIPE, error);
     else
@@ -208,16 +209,16 @@ static bool fail_sending(Call *call, int status, GError **error)
 static bool await_room(Call *call, GError **error)
 {
     struct pollfd caller = {.fd = call->caller.cancel_fd, .events = POLLRDHUP};
-    Deadline quiet_until = patience_ends(call);
+    Deadline quiet_until = answer_deadline(call);
 
     while (stream_await_room(call->stream, deadline_after(CANCEL_CHECK_MS)) == -ETIMEDOUT) {
         if (poll(&caller, 1, 0) > 0)
             return fail_caller_gone(error);
         if (deadline_remaining(quiet_until) > 0)
             continue;
-        if (!renew_patience(call, error))
+        if (!check_alive(call, error))
             return false;
-        quiet_until = patience_ends(call);
+        quiet_until = answer_deadline(call);
     }
     return true;
 }
@@ -230,7 +231,7 @@ bool call_write(Call *call, const void *data, size_t length, GError **error)
             return false;
 
         int status = stream_send_data(call->stream, CHANNEL_MAIN, (const char *)data + done, count,
-                                      patience_ends(call));
+                                      answer_deadline(call));
         if (status < 0)
             return fail_sending(call, status, error);
     }
@@ -239,7 +240,7 @@ bool call_write(Call *call, const void *data, size_t length, GError **error)
 
 bool call_finish(Call *call, GError **error)
 {
-    int status = stream_send_end(call->stream, patience_ends(call));
+    int status = stream_send_end(call->stream, answer_deadline(call));
 
     if (status < 0 && status != -EPIPE)
         return guest_fail(status, error);

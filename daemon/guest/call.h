@@ -17,7 +17,7 @@ bool call_write(Call *call, const void *data, size_t length, GError **error);
  * count, 0 once the guest has said that they are complete, or -1. */
 gssize call_read(Call *call, const void **data, GError **error);
 
-/* Waits for the guest's next word. Returns 1 once it is there, 0 at the deadline, or -1. */
+/* Waits for the guest's next record. Returns 1 once it is there, 0 at the deadline, or -1. */
 int call_await(Call *call, Deadline deadline, GError **error);
 
 /* Ends the data of call_write(), and waits until the guest has dealt with all of it. */
@@ -29,9 +29,10 @@ bool call_finish(Call *call, GError **error);
 void call_detach(Call *call);
 Stream *call_stream(const Call *call);
 
-/* A new object with those members of TOLD, which may be NULL, that are strings. */
-json_object *call_strings_of(json_object *told);
+/* A new object with those members of MESSAGE, which may be NULL, that are strings. */
+json_object *call_strings_of(json_object *message);
 
+/* A new request. The functions below that send one also release it. */
 json_object *call_request(const char *op);
 Call *call_open(Caller caller, json_object *request, GError **error);
 
@@ -41,7 +42,7 @@ json_object *call_receive_message(Call *call, GError **error);
 json_object *call_last_message(const Call *call);
 
 /* A guest chooses among the errors that are about itself, never one about the host or sandbox. */
-bool call_fail_from_reply(json_object *told, GError **error);
+bool call_fail_from_reply(json_object *message, GError **error);
 
 /* Opens a call, and returns it once its first message is there. */
 Call *call_ask(Caller caller, json_object *request, GError **error);

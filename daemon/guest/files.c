@@ -10,21 +10,21 @@ static json_object *file_request(const char *op, FileRef file)
     return request;
 }
 
-static void *parse_entry(json_object *told)
+static void *parse_entry(json_object *message)
 {
     FileEntry entry = {
-        .name = g_strdup(message_string(told, "name", "")),
-        .path = g_strdup(message_string(told, "path", "")),
-        .type = g_strdup(message_string(told, "type", "other")),
-        .owner = g_strdup(message_string(told, "owner", "")),
-        .group = g_strdup(message_string(told, "group", "")),
-        .target = g_strdup(message_string(told, "target", NULL)),
-        .target_type = g_strdup(message_string(told, "target_type", NULL)),
-        .target_path = g_strdup(message_string(told, "target_path", NULL)),
-        .metadata = call_strings_of(message_member(told, "metadata", json_type_object)),
-        .size = MAX(message_int(told, "size", 0), 0),
-        .mode = message_int(told, "mode", 0) & 07777,
-        .modified_ms = message_int(told, "modified_ms", 0),
+        .name = g_strdup(message_string(message, "name", "")),
+        .path = g_strdup(message_string(message, "path", "")),
+        .type = g_strdup(message_string(message, "type", "other")),
+        .owner = g_strdup(message_string(message, "owner", "")),
+        .group = g_strdup(message_string(message, "group", "")),
+        .target = g_strdup(message_string(message, "target", NULL)),
+        .target_type = g_strdup(message_string(message, "target_type", NULL)),
+        .target_path = g_strdup(message_string(message, "target_path", NULL)),
+        .metadata = call_strings_of(message_member(message, "metadata", json_type_object)),
+        .size = MAX(message_int(message, "size", 0), 0),
+        .mode = message_int(message, "mode", 0) & 07777,
+        .modified_ms = message_int(message, "modified_ms", 0),
     };
 
     return g_memdup2(&entry, sizeof entry);
@@ -55,21 +55,17 @@ static FileEntry *ask_for_entry(Caller caller, json_object *request, GError **er
 
 FileEntry *guest_stat(Caller caller, FileRef file, GError **error)
 {
-    auto_json json_object *request = file_request("file.stat", file);
-
-    return ask_for_entry(caller, request, error);
+    return ask_for_entry(caller, file_request("file.stat", file), error);
 }
 
 FileEntry *guest_make_directory(Caller caller, FileRef file, GError **error)
 {
-    auto_json json_object *request = file_request("file.mkdir", file);
-
-    return ask_for_entry(caller, request, error);
+    return ask_for_entry(caller, file_request("file.mkdir", file), error);
 }
 
 FileEntry *guest_move(Caller caller, FileRef file, const char *to, GError **error)
 {
-    auto_json json_object *request = file_request("file.move", file);
+    json_object *request = file_request("file.move", file);
 
     message_set_string(request, "to", to);
     return ask_for_entry(caller, request, error);
@@ -77,7 +73,7 @@ FileEntry *guest_move(Caller caller, FileRef file, const char *to, GError **erro
 
 bool guest_remove(Caller caller, FileRef file, bool recursive, GError **error)
 {
-    auto_json json_object *request = file_request("file.remove", file);
+    json_object *request = file_request("file.remove", file);
 
     message_set_bool(request, "recursive", recursive);
     return call_once(caller, request, error);
@@ -85,7 +81,7 @@ bool guest_remove(Caller caller, FileRef file, bool recursive, GError **error)
 
 GPtrArray *guest_list_directory(Caller caller, FileRef file, int64_t depth, GError **error)
 {
-    auto_json json_object *request = file_request("file.list", file);
+    json_object *request = file_request("file.list", file);
 
     message_set_int(request, "depth", depth);
     return call_list(caller, request, parse_entry, (GDestroyNotify)file_entry_free, error);
@@ -93,14 +89,12 @@ GPtrArray *guest_list_directory(Caller caller, FileRef file, int64_t depth, GErr
 
 Call *guest_read_file(Caller caller, FileRef file, GError **error)
 {
-    auto_json json_object *request = file_request("file.read", file);
-
-    return call_ask(caller, request, error);
+    return call_ask(caller, file_request("file.read", file), error);
 }
 
 Call *guest_read_tree(Caller caller, FileRef file, const char *name, GError **error)
 {
-    auto_json json_object *request = file_request("tree.read", file);
+    json_object *request = file_request("tree.read", file);
 
     message_set_string(request, "name", name);
     return call_ask(caller, request, error);
@@ -109,7 +103,7 @@ Call *guest_read_tree(Caller caller, FileRef file, const char *name, GError **er
 Call *guest_write_file(Caller caller, FileRef file, int64_t mode, json_object *metadata,
                        GError **error)
 {
-    auto_json json_object *request = file_request("file.write", file);
+    json_object *request = file_request("file.write", file);
 
     if (mode >= 0)
         message_set_int(request, "mode", mode);
@@ -120,15 +114,13 @@ Call *guest_write_file(Caller caller, FileRef file, int64_t mode, json_object *m
 
 Call *guest_write_tree(Caller caller, FileRef file, GError **error)
 {
-    auto_json json_object *request = file_request("tree.write", file);
-
-    return call_open(caller, request, error);
+    return call_open(caller, file_request("tree.write", file), error);
 }
 
-static FileChange *change_new(json_object *told, const char *key)
+static FileChange *change_new(json_object *message, const char *key)
 {
-    FileChange change = {g_strdup(message_string(told, key, "")),
-                         g_strdup(message_string(told, "path", ""))};
+    FileChange change = {g_strdup(message_string(message, key, "")),
+                         g_strdup(message_string(message, "path", ""))};
 
     return g_memdup2(&change, sizeof change);
 }
@@ -142,7 +134,7 @@ void file_change_free(FileChange *change)
 
 Call *guest_watch(Caller caller, FileRef file, bool recursive, GError **error)
 {
-    auto_json json_object *request = file_request("file.watch", file);
+    json_object *request = file_request("file.watch", file);
 
     message_set_bool(request, "recursive", recursive);
     return call_ask(caller, request, error);
@@ -150,19 +142,18 @@ Call *guest_watch(Caller caller, FileRef file, bool recursive, GError **error)
 
 FileChange *guest_next_change(Call *call, GError **error)
 {
-    json_object *told = call_receive_message(call, error);
+    json_object *message = call_receive_message(call, error);
 
-    return told ? change_new(told, "event") : NULL;
+    return message ? change_new(message, "event") : NULL;
 }
 
-static void *parse_change(json_object *told)
+static void *parse_change(json_object *message)
 {
-    return change_new(told, "change");
+    return change_new(message, "change");
 }
 
 GPtrArray *guest_list_changes(Caller caller, GError **error)
 {
-    auto_json json_object *request = call_request("file.changes");
-
-    return call_list(caller, request, parse_change, (GDestroyNotify)file_change_free, error);
+    return call_list(caller, call_request("file.changes"), parse_change,
+                     (GDestroyNotify)file_change_free, error);
 }

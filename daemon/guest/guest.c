@@ -210,7 +210,7 @@ static json_object *renew_request(void)
 
 bool guest_thaw(Guest *guest, GError **error)
 {
-    auto_json json_object *request = renew_request();
+    json_object *request = renew_request();
 
     message_set_bool(request, "thaw", true);
 
@@ -219,14 +219,14 @@ bool guest_thaw(Guest *guest, GError **error)
 
 bool guest_renew(Guest *guest, const char *id, GError **error)
 {
-    auto_json json_object *request = renew_request();
     g_autofree char *hostname = g_strndup(id, HOSTNAME_LENGTH);
-    guchar seed[32];
+    guchar random_bytes[32];
 
-    if (getentropy(seed, sizeof seed) < 0)
+    if (getentropy(random_bytes, sizeof random_bytes) < 0)
         return fail_errno(error, "cannot get random bytes");
 
-    g_autofree char *entropy = g_base64_encode(seed, sizeof seed);
+    json_object *request = renew_request();
+    g_autofree char *entropy = g_base64_encode(random_bytes, sizeof random_bytes);
     message_set_string(request, "entropy", entropy);
     message_set_string(request, "hostname", hostname);
 
@@ -251,8 +251,7 @@ bool guest_freeze(Guest *guest, int64_t timeout_ms)
 
 bool guest_usage(Caller caller, GuestUsage *usage, GError **error)
 {
-    auto_json json_object *request = call_request("guest.usage");
-    g_autoptr(Call) call = call_ask(caller, request, error);
+    g_autoptr(Call) call = call_ask(caller, call_request("guest.usage"), error);
 
     if (!call)
         return false;

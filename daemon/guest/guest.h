@@ -90,5 +90,5 @@ typedef struct {
     int64_t disk_used, disk_total;
 } GuestUsage;
 
-/* As the guest tells it. */
+/* As the guest reports it. */
 bool guest_usage(Caller caller, GuestUsage *usage, GError **error);

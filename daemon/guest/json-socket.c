@@ -4,19 +4,19 @@
 
 enum {
     MAX_LINE = 16 * 1024 * 1024,
-    MAX_WEIGHT = 500 * 1000,
+    MAX_PARSE_COST = 500 * 1000,
 };
 
 struct JsonSocket {
     Call *call;
     const char *unread; /* the rest of the call's latest data */
     gssize unread_length;
-    json_object *heard;
+    json_object *last_message;
 };
 
 JsonSocket *json_socket_open(Caller caller, const char *path, const char *user, GError **error)
 {
-    auto_json json_object *request = call_request("socket.connect");
+    json_object *request = call_request("socket.connect");
 
     message_set_string(request, "path", path);
     message_set_string(request, "user", user);
@@ -28,7 +28,7 @@ JsonSocket *json_socket_open(Caller caller, const char *path, const char *user, 
 void json_socket_close(JsonSocket *socket)
 {
     call_close(socket->call);
-    json_object_put(socket->heard);
+    json_object_put(socket->last_message);
     g_free(socket);
 }
 
@@ -79,16 +79,16 @@ json_object *json_socket_receive(JsonSocket *socket, GError **error)
     g_autoptr(GString) line = g_string_new(NULL);
     const char *why = "too many values";
 
-    json_object_put(g_steal_pointer(&socket->heard));
+    json_object_put(g_steal_pointer(&socket->last_message));
     if (!read_line(socket, line, error))
         return NULL;
-    if (message_parse_cost(line->str, line->len) <= MAX_WEIGHT)
-        socket->heard = message_parse(line->str, line->len, &why);
+    if (message_parse_cost(line->str, line->len) <= MAX_PARSE_COST)
+        socket->last_message = message_parse(line->str, line->len, &why);
 
-    json_object *told = message_member(socket->heard, "error", json_type_object);
-    if (told)
-        call_fail_from_reply(told, error);
-    else if (!socket->heard)
+    json_object *failure = message_member(socket->last_message, "error", json_type_object);
+    if (failure)
+        call_fail_from_reply(failure, error);
+    else if (!socket->last_message)
         fail(error, ERROR_GUEST_FAILED, "it sent a line that cannot be read: %s", why);
-    return told ? NULL : socket->heard;
+    return failure ? NULL : socket->last_message;
 }

@@ -1,4 +1,4 @@
-/* JSON lines to and from a Unix socket in a guest. A conversation belongs to one thread. */
+/* JSON lines to and from a Unix socket in a guest. A JsonSocket belongs to one thread. */
 #pragma once
 
 #include "daemon/guest/call.h"

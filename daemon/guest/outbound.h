@@ -26,7 +26,7 @@ bool outbound_answer(Outbound *outbound, const GError *refusal);
 /* Once a connection is granted: relay_run() with the stream filled in. */
 bool outbound_relay(Outbound *outbound, Relay relay);
 
-/* Before the answer: a descriptor that is readable once the request is off. Negative if none. */
+/* Before the answer: a descriptor that is readable on cancellation. Negative if there is none. */
 int outbound_cancel_fd(Outbound *outbound);
 
 /* Any thread may call these two. */

@@ -58,54 +58,51 @@ static int64_t read_count(json_object *message, const char *key)
 
 /* Output is addressed by offset, so a reader whose link is lost attaches again, or chooses not to.
  */
-static Call *ask_for_place(Caller caller, json_object *request, OutputPosition *place,
-                           GError **error)
+static Call *ask_for_position(Caller caller, json_object *request, OutputPosition *position,
+                              GError **error)
 {
     Call *call = call_ask_on_link(caller, request, error);
 
     if (call) {
-        place->pid = read_count(call_last_message(call), "pid");
-        place->offset = read_count(call_last_message(call), "offset");
+        position->pid = read_count(call_last_message(call), "pid");
+        position->offset = read_count(call_last_message(call), "offset");
     }
     return call;
 }
 
 bool guest_start(Caller caller, const Command *command, int64_t *pid, GError **error)
 {
-    auto_json json_object *request = start_request(command, false);
-    g_autoptr(Call) call = call_ask(caller, request, error);
+    g_autoptr(Call) call = call_ask(caller, start_request(command, false), error);
 
     *pid = call ? read_count(call_last_message(call), "pid") : 0;
     return call != NULL;
 }
 
-Call *guest_start_attached(Caller caller, const Command *command, OutputPosition *place,
+Call *guest_start_attached(Caller caller, const Command *command, OutputPosition *position,
                            GError **error)
 {
-    auto_json json_object *request = start_request(command, true);
-
-    place->follow = true;
-    return ask_for_place(caller, request, place, error);
+    position->follow = true;
+    return ask_for_position(caller, start_request(command, true), position, error);
 }
 
-Call *guest_attach(Caller caller, OutputPosition *place, GError **error)
+Call *guest_attach(Caller caller, OutputPosition *position, GError **error)
 {
-    auto_json json_object *request = process_request("process.attach", place->pid);
+    json_object *request = process_request("process.attach", position->pid);
 
-    message_set_int(request, "offset", place->offset);
-    message_set_bool(request, "follow", place->follow);
-    return ask_for_place(caller, request, place, error);
+    message_set_int(request, "offset", position->offset);
+    message_set_bool(request, "follow", position->follow);
+    return ask_for_position(caller, request, position, error);
 }
 
 static bool read_exit(json_object *message, Exit *exit)
 {
     static const char *const causes[] = {"timeout", "out_of_memory"};
-    json_object *told = message_member(message, "exit", json_type_object);
-    int64_t code = message_int(told, "code", -1), signal = message_int(told, "signal", 0);
+    json_object *status = message_member(message, "exit", json_type_object);
+    int64_t code = message_int(status, "code", -1), signal = message_int(status, "signal", 0);
 
-    *exit = (Exit){.unsaved = message_bool(told, "unsaved", false)};
+    *exit = (Exit){.unsaved = message_bool(status, "unsaved", false)};
     for (size_t i = 0; i < G_N_ELEMENTS(causes); i++)
-        if (g_str_equal(causes[i], message_string(told, "cause", "")))
+        if (g_str_equal(causes[i], message_string(status, "cause", "")))
             exit->cause = causes[i];
     if (signal > 0 && signal < NSIG)
         exit->signal = signal;
@@ -139,9 +136,9 @@ bool guest_next_output(Call *call, OutputEvent *event, GError **error)
 
 bool guest_run(Caller caller, const Command *command, Exit *exit, GError **error)
 {
-    OutputPosition place;
+    OutputPosition position;
     OutputEvent event = {0};
-    g_autoptr(Call) call = guest_start_attached(caller, command, &place, error);
+    g_autoptr(Call) call = guest_start_attached(caller, command, &position, error);
 
     while (call && guest_next_output(call, &event, error)) {
         if (event.kind == OUTPUT_EXIT) {
@@ -154,7 +151,7 @@ bool guest_run(Caller caller, const Command *command, Exit *exit, GError **error
 
 Call *guest_open_input(Caller caller, int64_t pid, bool close_after, GError **error)
 {
-    auto_json json_object *request = process_request("process.input", pid);
+    json_object *request = process_request("process.input", pid);
 
     message_set_bool(request, "close", close_after);
     return call_open(caller, request, error);
@@ -162,7 +159,7 @@ Call *guest_open_input(Caller caller, int64_t pid, bool close_after, GError **er
 
 bool guest_signal(Caller caller, int64_t pid, int signal, GError **error)
 {
-    auto_json json_object *request = process_request("process.signal", pid);
+    json_object *request = process_request("process.signal", pid);
 
     message_set_int(request, "signal", signal);
     return call_once(caller, request, error);
@@ -170,18 +167,18 @@ bool guest_signal(Caller caller, int64_t pid, int signal, GError **error)
 
 bool guest_resize(Caller caller, int64_t pid, TerminalSize size, GError **error)
 {
-    auto_json json_object *request = process_request("process.resize", pid);
+    json_object *request = process_request("process.resize", pid);
 
     set_size(request, size);
     return call_once(caller, request, error);
 }
 
-static json_object *strings_of_array(json_object *told)
+static json_object *strings_of_array(json_object *message)
 {
     json_object *strings = json_object_new_array();
 
-    for (size_t i = 0; told && i < json_object_array_length(told); i++) {
-        json_object *item = json_object_array_get_idx(told, i);
+    for (size_t i = 0; message && i < json_object_array_length(message); i++) {
+        json_object *item = json_object_array_get_idx(message, i);
 
         if (json_object_is_type(item, json_type_string))
             json_object_array_add(strings, json_object_get(item));
@@ -220,8 +217,8 @@ static void process_entry_free(void *argument)
 
 GPtrArray *guest_list_processes(Caller caller, GError **error)
 {
-    auto_json json_object *request = call_request("process.list");
-    GPtrArray *list = call_list(caller, request, parse_process, process_entry_free, error);
+    GPtrArray *list =
+        call_list(caller, call_request("process.list"), parse_process, process_entry_free, error);
 
     for (guint i = list ? list->len : 0; i-- > 0;) {
         const ProcessEntry *entry = list->pdata[i];

@@ -45,7 +45,7 @@ typedef struct {
     Exit exit;
 } OutputEvent;
 
-/* A place in a command's output. */
+/* A position in a command's output. */
 typedef struct {
     int64_t pid;
     int64_t offset; /* -1 asks for the present end */
@@ -54,10 +54,10 @@ typedef struct {
 
 bool guest_start(Caller caller, const Command *command, int64_t *pid, GError **error);
 
-/* These two fill in PLACE, and return a call for guest_next_output(). */
-Call *guest_start_attached(Caller caller, const Command *command, OutputPosition *place,
+/* These two fill in POSITION, and return a call for guest_next_output(). */
+Call *guest_start_attached(Caller caller, const Command *command, OutputPosition *position,
                            GError **error);
-Call *guest_attach(Caller caller, OutputPosition *place, GError **error);
+Call *guest_attach(Caller caller, OutputPosition *position, GError **error);
 bool guest_next_output(Call *call, OutputEvent *event, GError **error);
 
 /* Runs COMMAND to its end, and drops its output. */

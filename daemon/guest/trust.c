@@ -10,8 +10,8 @@
 
 enum {
     MAX_BUNDLE_BYTES = 4 * 1024 * 1024,
-    /* All the work may take as long as this many answers. */
-    ANSWERS_OF_PATIENCE = 2,
+    /* All the work may take this many of the guest's time-outs. */
+    TIMEOUTS_IN_ALL = 2,
 };
 
 static const char *const bundles[] = {
@@ -80,22 +80,22 @@ static bool write_file(Caller caller, const char *path, const char *text, Deadli
 static bool extend_bundle(Caller caller, const char *certificate, Deadline deadline, GError **error)
 {
     g_autoptr(GString) own = g_string_new("");
-    g_autofree char *lent = NULL;
+    g_autofree char *hosts_bundle = NULL;
 
     for (size_t i = 0; own->len == 0 && i < G_N_ELEMENTS(bundles); i++)
         if (!append_file(caller, bundles[i], own, deadline, error))
             return false;
     if (own->len == 0)
-        g_file_get_contents(BUNDLE, &lent, NULL, NULL);
+        g_file_get_contents(BUNDLE, &hosts_bundle, NULL, NULL);
 
-    g_autofree char *bundle = g_strconcat(lent ?: own->str, "\n", certificate, NULL);
+    g_autofree char *bundle = g_strconcat(hosts_bundle ?: own->str, "\n", certificate, NULL);
     return write_file(caller, BUNDLE, bundle, deadline, error);
 }
 
 /* The small file is written last, and so shows that the work is done. */
 bool guest_trust(Caller caller, const char *certificate, GError **error)
 {
-    Deadline deadline = deadline_after(ANSWERS_OF_PATIENCE * guest_timeout(caller.guest));
+    Deadline deadline = deadline_after(TIMEOUTS_IN_ALL * guest_timeout(caller.guest));
     g_autoptr(GString) present = g_string_new("");
 
     return append_file(caller, OWN_FILE, present, deadline, error) &&

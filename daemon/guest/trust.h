@@ -7,5 +7,5 @@
 /* CERTIFICATE is PEM. It goes onto the guest's disk, and so outlasts a fork and a cold boot. */
 bool guest_trust(Caller caller, const char *certificate, GError **error);
 
-/* A new object of the variables that lead to it those programs that bring their own authorities. */
+/* A new object of the variables that point programs with their own trust stores at it. */
 json_object *guest_trust_variables(void);

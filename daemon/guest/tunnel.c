@@ -17,7 +17,7 @@ struct Tunnel {
 
 Tunnel *tunnel_open(Caller caller, uint16_t port, GError **error)
 {
-    auto_json json_object *request = call_request("port.connect");
+    json_object *request = call_request("port.connect");
 
     message_set_int(request, "port", port);
 

@@ -31,7 +31,7 @@ void watch_detach(Watch *watch)
     call_detach(watch->call);
 }
 
-static FileEntry *look_at(Watch *watch, Caller caller, const FileChange *change)
+static FileEntry *stat_changed(Watch *watch, Caller caller, const FileChange *change)
 {
     g_autofree char *path = g_build_filename(watch->path, change->path, NULL);
 
@@ -50,7 +50,7 @@ bool watch_next(Watch *watch, Caller caller, Deadline deadline, WatchEvent *even
     if (!(event->change = guest_next_change(watch->call, error)))
         return false;
     if (watch->with_entries)
-        event->entry = look_at(watch, caller, event->change);
+        event->entry = stat_changed(watch, caller, event->change);
     return true;
 }
 

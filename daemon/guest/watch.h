@@ -25,7 +25,7 @@ typedef struct {
     FileEntry *entry; /* if the spec asks for it, and the path is still there */
 } WatchEvent;
 
-/* Leaves EVENT empty if nothing has happened by the deadline. CALLER looks at the entry. */
+/* Leaves EVENT empty if nothing has happened by the deadline. The entry is fetched for CALLER. */
 bool watch_next(Watch *watch, Caller caller, Deadline deadline, WatchEvent *event, GError **error);
 void watch_event_clear(WatchEvent *event);
 

@@ -40,20 +40,20 @@ static bool check(const Sync *sync, ssize_t result, GError **error)
     return false;
 }
 
-Sync *sync_open(Guest *guest, const SyncOptions *terms, const _Atomic Deadline *limit,
+Sync *sync_open(Guest *guest, const SyncOptions *options, const _Atomic Deadline *limit,
                 GError **error)
 {
-    auto_json json_object *request = call_request("workspace.sync");
+    json_object *request = call_request("workspace.sync");
 
-    message_set_string(request, "name", terms->name);
-    message_set_string(request, "path", terms->path);
-    message_set_string(request, "user", terms->user);
-    message_set_int(request, "exchange", terms->id);
-    json_object_object_add(request, "resend", json_object_get(terms->resend));
-    message_set_bool(request, "read_only", terms->read_only);
-    message_set_bool(request, "send", terms->send);
-    message_set_bool(request, "mappings", terms->mappings);
-    message_set_bool(request, "remember", terms->remember);
+    message_set_string(request, "name", options->name);
+    message_set_string(request, "path", options->path);
+    message_set_string(request, "user", options->user);
+    message_set_int(request, "exchange", options->id);
+    json_object_object_add(request, "resend", json_object_get(options->resend));
+    message_set_bool(request, "read_only", options->read_only);
+    message_set_bool(request, "send", options->send);
+    message_set_bool(request, "mappings", options->mappings);
+    message_set_bool(request, "remember", options->remember);
 
     Call *call = call_open(INTERNAL_CALLER(guest), request, error);
     Sync *sync = call ? g_new0(Sync, 1) : NULL;

@@ -11,7 +11,7 @@ typedef struct {
     int64_t id;              /* of this exchange */
     json_object *resend;     /* paths at and beneath which everything counts as changed */
     bool read_only;
-    bool send;     /* the guest is to tell its changes */
+    bool send;     /* the guest is to send its changes */
     bool mappings; /* and to count what running programs have mapped among those */
     bool remember; /* and then to make the copy fit for a boot from the disk alone */
 } SyncOptions;
@@ -23,7 +23,7 @@ typedef struct {
  */
 typedef struct Sync Sync;
 
-Sync *sync_open(Guest *guest, const SyncOptions *terms, const _Atomic Deadline *limit,
+Sync *sync_open(Guest *guest, const SyncOptions *options, const _Atomic Deadline *limit,
                 GError **error);
 void sync_close(Sync *sync);
 
@@ -36,7 +36,7 @@ bool sync_send(const Delta *delta, void *context, GError **error);
 gssize sync_read(const void **data, void *context, GError **error);
 bool sync_write(const void *data, size_t length, void *context, GError **error);
 
-/* Ends the host's deltas. *CURRENT says whether the copy now stands on STAMP. */
+/* Ends the host's deltas. *CURRENT says whether the copy now matches STAMP. */
 bool sync_finish(Sync *sync, uint64_t stamp, bool *current, GError **error);
 
 /* Waits until the process PID has exited, or for no process if that is 0. Returns false if the link
