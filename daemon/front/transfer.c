@@ -14,6 +14,22 @@ bool transfer_download(Request *request, Call *call, const char *type, GError **
     return length == 0 && request_end_stream(request);
 }
 
+bool transfer_upload(Request *request, Call *call, GError **error)
+{
+    const void *data;
+    gssize length;
+
+    while ((length = request_read(request, &data, error)) > 0)
+        if (!call_write(call, data, length, error))
+            return false;
+    return length == 0 && call_finish(call, error);
+}
+
+gssize upload_read(const void **data, void *request, GError **error)
+{
+    return request_read(request, data, error);
+}
+
 bool download_write(const void *data, size_t length, void *context, GError **error)
 {
     const Download *download = context;

@@ -2,7 +2,7 @@
 #include "daemon/front/dashboard/pages.h"
 #include "daemon/front/http/listener.h"
 #include "daemon/front/http/router.h"
-#include "daemon/service/mount/mounts.h"
+#include "daemon/front/operations.h"
 
 #define SANDBOX "/v1/sandboxes/*"
 #define PROCESS SANDBOX "/processes/*"
@@ -176,26 +176,26 @@ static bool dispatch(Context *context, GError **error)
                      event_details("method", route->key.method, "route", route->key.pattern, NULL));
         return fail(error, ERROR_DENIED, "only the operator may do that, at the management socket");
     }
-    if (!actor_label(&context->actor, request_header(context->request, HEADER_TASK),
-                     request_header(context->request, HEADER_STEP), error) ||
+    if (!context_read_labels(context, error) ||
         (route->input != QUERY && !context_read_query(context, NULL, NULL, error)) ||
         (route->input == NOTHING && !context_read_body(context, NULL, NULL, error)))
         return false;
     if (g_str_has_prefix(route->key.pattern, SANDBOX) && !find_sandbox(context, route, error))
         return false;
+    if (g_str_has_prefix(route->key.pattern, WORKSPACE) &&
+        !(context->workspace = workspaces_find(context_workspaces(context), &context->author,
+                                               context->segments[0], error)))
+        return false;
     return route->handler(context, error);
 }
 
-static void report(Context *context, const GError *error)
+static void report(Context *context, GError **failure)
 {
+    context_explain(context, failure);
+
     Request *request = context->request;
-    json_object *body = json_object_new_object();
-
-    if (error_http_status(error) == 500)
-        g_warning("%s %s: %s", request_method(request), request_path(request), error->message);
-    message_set_string(body, "code", error_code(error));
-    message_set_string(body, "message", error->message);
-
+    const GError *error = *failure;
+    json_object *body = event_details("code", error_code(error), "message", error->message, NULL);
     if (!request_is_streaming(request)) {
         request_add_error_headers(request, error);
         request_reply_json(request, error_http_status(error), body);
@@ -215,14 +215,9 @@ static void serve(Context context, GError *refusal)
 {
     g_autoptr(GError) error = refusal;
 
-    if (error || !request_check_limits(context.request, &error) || !dispatch(&context, &error)) {
-        if (context.session)
-            session_explain(context.session, &error);
-        report(&context, error);
-    }
-    g_clear_pointer(&context.session, session_end);
-    g_clear_pointer(&context.sandbox, sandbox_unref);
-    g_strfreev(context.segments);
+    if (error || !request_check_limits(context.request, &error) || !dispatch(&context, &error))
+        report(&context, &error);
+    context_clear(&context);
 }
 
 void api_serve_socket(Request *request, void *context)
@@ -247,13 +242,12 @@ void api_serve_monitor(Request *request, void *context)
         {{"GET", "/healthz"}, get_ping},
         {{"GET", "/readyz"}, get_ready},
     };
-    Context own = {.api = context, .request = request, .scope = ""};
+    g_auto(Context) own = {.api = context, .request = request, .scope = ""};
     g_autoptr(GError) error = NULL;
-    g_auto(GStrv) segments = NULL;
-    typeof(&probes[0]) probe = ROUTER_FIND(request, probes, &segments, &error);
+    typeof(&probes[0]) probe = ROUTER_FIND(request, probes, &own.segments, &error);
 
     if (!probe || !probe->handler(&own, &error))
-        report(&own, error);
+        report(&own, &error);
 }
 
 void api_serve_dashboard(Request *request, void *context)
@@ -273,12 +267,9 @@ void api_serve_dashboard(Request *request, void *context)
 void api_serve_tenant(Request *request, const Api *api)
 {
     GError *refusal = NULL;
-    g_autoptr(KeyUse) pass =
-        tenants_admit_api_key(api->tenants, request_api_key(request), request, &refusal);
+    Context context = {.api = api, .request = request};
 
-    Context context = {.api = api, .request = request, .scope = pass ? key_use_tenant(pass) : ""};
-
-    if (pass)
-        actor_identify(&context.actor, request_api_key(request));
+    context_set_key_use(
+        &context, tenants_admit_api_key(api->tenants, request_api_key(request), request, &refusal));
     serve(context, refusal);
 }

@@ -1,6 +1,7 @@
 /* Routes for building templates, and for the archives that builds read. */
 #include "common/timestamp.h"
 #include "daemon/front/api/routes.h"
+#include "daemon/front/transfer.h"
 
 #include <poll.h>
 
@@ -9,19 +10,14 @@ enum {
     HANG_UP_CHECK_MS = 200,
 };
 
-static gssize read_body(const void **data, void *request, GError **error)
-{
-    return request_read(request, data, error);
-}
-
 bool post_archive(Context *context, GError **error)
 {
     g_autofree char *digest = NULL;
 
     return context_read_query(context, NULL, NULL, error) &&
-           (digest = builds_add_archive(context->api->builds, context->scope, NULL, read_body,
+           (digest = builds_add_archive(context->api->builds, context->scope, NULL, upload_read,
                                         context->request, error)) &&
-           request_reply_json(context->request, 201, event_details("digest", digest, NULL));
+           context_reply(context, 201, event_details("digest", digest, NULL));
 }
 
 bool get_archive(Context *context, GError **error)
@@ -30,21 +26,20 @@ bool get_archive(Context *context, GError **error)
 
     if (!builds_have_archive(context->api->builds, context->scope, digest))
         return fail(error, ERROR_NOT_FOUND, "there is no archive '%.80s'", digest);
-    return request_reply_json(context->request, 200, event_details("digest", digest, NULL));
+    return context_reply(context, 200, event_details("digest", digest, NULL));
 }
 
 bool get_build_cache(Context *context, GError **error G_GNUC_UNUSED)
 {
-    json_object *reply = json_object_new_object();
+    int64_t bytes = builds_cached_bytes(context->api->builds, context->scope);
 
-    message_set_int(reply, "bytes", builds_cached_bytes(context->api->builds, context->scope));
-    return request_reply_json(context->request, 200, reply);
+    return context_reply(context, 200, event_with(NULL, "bytes", bytes));
 }
 
 bool delete_build_cache(Context *context, GError **error G_GNUC_UNUSED)
 {
     builds_clear_cache(context->api->builds, context->scope);
-    return request_reply_empty(context->request, 204);
+    return context_reply_empty(context);
 }
 
 static json_object *describe(Context *context G_GNUC_UNUSED, void *build)
@@ -69,7 +64,7 @@ static json_object *describe(Context *context G_GNUC_UNUSED, void *build)
     return reply;
 }
 
-static bool check_listening(Context *context, GError **error)
+static bool check_connected(Context *context, GError **error)
 {
     struct pollfd client = {.fd = request_socket(context->request), .events = POLLRDHUP};
 
@@ -87,7 +82,7 @@ static gssize write_batch(Context *context, Build *build, int64_t offset, Deadli
         if (!context->write_event(context, json_object_get(json_object_array_get_idx(entries, i)),
                                   error))
             return -1;
-    return check_listening(context, error) ? (gssize)count : -1;
+    return check_connected(context, error) ? (gssize)count : -1;
 }
 
 static bool write_outcome(Context *context, const BuildStatus *status, GError **error)
@@ -150,11 +145,8 @@ static const Field build_fields[] = {
 
 static Build *start(Context *context, BuildRequest *asked, GError **error)
 {
-    size_t count = asked->tags ? json_object_array_length(asked->tags) : 0;
-    g_autofree const char **tags = g_new0(const char *, count + 1);
+    g_autofree const char **tags = fields_texts(asked->tags);
 
-    for (size_t i = 0; i < count; i++)
-        tags[i] = json_object_get_string(json_object_array_get_idx(asked->tags, i));
     asked->spec.tags = tags;
     if (asked->dockerfile &&
         !(asked->spec.plan = plan_parse(asked->dockerfile, strlen(asked->dockerfile), error)))
@@ -171,7 +163,7 @@ bool post_build(Context *context, GError **error)
         !(build = start(context, &asked, error)))
         return false;
     if (asked.detach)
-        return request_reply_json(context->request, 202, describe(context, build));
+        return context_reply(context, 202, describe(context, build));
 
     context_begin_lines(context);
     json_object *started = event_details("type", "started", "id", build_status(build).id, NULL);
@@ -197,7 +189,7 @@ bool get_build(Context *context, GError **error)
 {
     g_autoptr(Build) build = find(context, error);
 
-    return build && request_reply_json(context->request, 200, describe(context, build));
+    return build && context_reply(context, 200, describe(context, build));
 }
 
 bool delete_build(Context *context, GError **error)
@@ -207,7 +199,7 @@ bool delete_build(Context *context, GError **error)
     if (!build)
         return false;
     build_cancel(build);
-    return request_reply_empty(context->request, 204);
+    return context_reply_empty(context);
 }
 
 /* The parameters of the other routes. */
@@ -245,5 +237,5 @@ bool post_build_image(Context *context, GError **error)
 
     return build && context_read_body(context, fields, &asked, error) &&
            build_supply_image(build, asked.reference, asked.archive, error) &&
-           request_reply_empty(context->request, 204);
+           context_reply_empty(context);
 }

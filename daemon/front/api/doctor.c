@@ -32,7 +32,7 @@ static bool run_true(Sandbox *sandbox, const Actor *actor, GError **error)
            (exit.code + exit.signal == 0 || fail(error, ERROR_GUEST_FAILED, "`true` failed"));
 }
 
-static bool try_guest(Sandboxes *sandboxes, GError **error)
+static bool run_test_sandbox(Sandboxes *sandboxes, GError **error)
 {
     SandboxSpec spec = {
         .actor.task = "hutch doctor",
@@ -54,7 +54,7 @@ static void run_self_test(Sandboxes *sandboxes, GArray *findings)
     int64_t start = g_get_monotonic_time();
     g_autoptr(GError) error = NULL;
 
-    if (try_guest(sandboxes, &error))
+    if (run_test_sandbox(sandboxes, &error))
         doctor_add(findings, "guest", FINDING_OK, NULL, "a test sandbox ran a command in %ld ms",
                    (g_get_monotonic_time() - start) / 1000);
     else
@@ -74,13 +74,10 @@ bool get_doctor(Context *context, GError **error G_GNUC_UNUSED)
     run_self_test(context->api->sandboxes, findings);
     for (guint i = 0; i < findings->len; i++) {
         const Finding *finding = &g_array_index(findings, Finding, i);
-        json_object *item = json_object_new_object();
 
-        message_set_string(item, "check", finding->check);
-        message_set_string(item, "status", statuses[finding->status]);
-        message_set_string(item, "detail", finding->detail);
-        message_set_string(item, "fix", finding->fix);
-        json_object_array_add(list, item);
+        json_object_array_add(list, event_details("check", finding->check, "status",
+                                                  statuses[finding->status], "detail",
+                                                  finding->detail, "fix", finding->fix, NULL));
     }
-    return request_reply_json(context->request, 200, list);
+    return context_reply(context, 200, list);
 }

@@ -1,8 +1,7 @@
 /* Routes for events and the audit trail, which are two views of the same records. */
-#include "daemon/front/api/subject.h"
+#include "daemon/front/api/history-filter.h"
 #include "daemon/service/audit/reader.h"
 #include "daemon/service/audit/record.h"
-#include "daemon/service/mount/mounts.h"
 
 #include <poll.h>
 
@@ -13,7 +12,7 @@ enum {
 };
 
 typedef struct {
-    SubjectQuery subject;
+    HistoryQuery filter;
     const char *types;
     int64_t last;
     bool follow;
@@ -29,10 +28,8 @@ static bool check_key(const Context *context, GError **error)
 /* Others' commands and paths can give away what a grant hides. */
 static bool sees_only_its_own(const Context *context)
 {
-    Author caller = {.tenant = context->scope, .actor = context->actor};
-
     return context->scope &&
-           workspaces_any_hidden_from(sandboxes_workspaces(context->api->sandboxes), &caller);
+           workspaces_any_hidden_from(context_workspaces(context), &context->author);
 }
 
 static bool send_records(Context *context, const AuditQuery *query, bool as_events, GError **error)
@@ -57,31 +54,31 @@ static bool send_records(Context *context, const AuditQuery *query, bool as_even
 static bool serve_records(Context *context, bool as_events, GError **error)
 {
     static const Field fields[] = {
-        SUBJECT_FIELDS(Parameters),
+        HISTORY_FIELDS(Parameters),
         {FIELD("type", TEXT, Parameters, types)},
         {FIELD("last", INT, Parameters, last), .least = 1, .most = MAX_LAST},
         {FIELD("follow", BOOL, Parameters, follow)},
         {0},
     };
     Parameters asked = {0};
-    Subject subject;
+    HistoryFilter filter;
 
     if (!context_read_query(context, fields, &asked, error) ||
-        !subject_find(context, &asked.subject, &subject, error))
+        !history_filter_resolve(context, &asked.filter, &filter, error))
         return false;
 
     AuditQuery query = {
-        .tenant = subject.tenant,
+        .tenant = filter.tenant,
         .with_administration = !context->scope,
-        .sandbox = *subject.sandbox ? subject.sandbox : NULL,
+        .sandbox = *filter.sandbox ? filter.sandbox : NULL,
         .key = sees_only_its_own(context) ? context->actor.key : NULL,
-        .task = subject.task,
+        .task = filter.task,
         .types = asked.types,
-        .since = MAX(subject.since, subject.visible_since),
-        .until = subject.until,
+        .since = MAX(filter.since, filter.visible_since),
+        .until = filter.until,
         .last = asked.last
-                    ?: as_events && !subject.since ? DEFAULT_EVENTS
-                                                   : 0,
+                    ?: as_events && !filter.since ? DEFAULT_EVENTS
+                                                  : 0,
         .follow = asked.follow,
     };
     return send_records(context, &query, as_events, error);
@@ -99,12 +96,11 @@ bool get_audit(Context *context, GError **error)
 
 bool get_audit_verification(Context *context, GError **error)
 {
-    static const Field fields[] = {SUBJECT_FIELD(Parameters, tenant), {0}};
+    static const Field fields[] = {HISTORY_FIELD(Parameters, tenant), {0}};
     Parameters asked = {0};
-    Subject subject;
+    HistoryFilter filter;
 
     return context_read_query(context, fields, &asked, error) &&
-           subject_find(context, &asked.subject, &subject, error) &&
-           request_reply_json(context->request, 200,
-                              audit_verify(context->api->audit, subject.tenant));
+           history_filter_resolve(context, &asked.filter, &filter, error) &&
+           context_reply(context, 200, audit_verify(context->api->audit, filter.tenant));
 }

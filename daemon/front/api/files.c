@@ -3,8 +3,8 @@
 
 #include "common/timestamp.h"
 #include "daemon/front/api/routes.h"
+#include "daemon/front/operations.h"
 #include "daemon/front/transfer.h"
-#include "daemon/service/mount/mounts.h"
 
 enum {
     MAX_DEPTH = 1000
@@ -29,10 +29,12 @@ typedef struct {
         }                                                           \
     }
 
-static bool reach(Context *context, const Field *fields, Target *target, GError **error)
+/* Reads the query, and begins the session. */
+static bool open_target(Context *context, const Field *fields, Target *target, GError **error)
 {
     *target = (Target){.depth = 1};
-    if (!context_read_query(context, fields, target, error) || !context_visit(context, error))
+    if (!context_read_query(context, fields, target, error) ||
+        !context_begin_session(context, error))
         return false;
     target->caller = context->session->caller;
     target->file.user = target->file.user ?: context->session->user;
@@ -62,29 +64,18 @@ static bool reply_entry(Context *context, unsigned status, FileEntry *entry)
 {
     g_autoptr(FileEntry) owned = entry;
 
-    return entry && request_reply_json(context->request, status, describe_entry(context, entry));
-}
-
-/* The same for an entry that the request has changed. */
-static bool save_and_reply_entry(Context *context, unsigned status, FileEntry *entry,
-                                 GError **error)
-{
-    g_autoptr(FileEntry) owned = entry;
-
-    return entry && mounts_save_write(context->session, error) &&
-           reply_entry(context, status, g_steal_pointer(&owned));
+    return entry && context_reply(context, status, describe_entry(context, entry));
 }
 
 bool get_file(Context *context, GError **error)
 {
     Target target;
 
-    if (!reach(context, TARGET_FIELDS(), &target, error))
+    if (!open_target(context, TARGET_FIELDS(), &target, error))
         return false;
 
-    g_autoptr(Call) call = guest_read_file(target.caller, target.file, error);
-    return call && session_emit_file(context->session, "file.downloaded", target.file, NULL) &&
-           transfer_download(context->request, call, "application/octet-stream", error);
+    g_autoptr(Call) call = operation_read_file(context->session, target.file, error);
+    return call && transfer_download(context->request, call, "application/octet-stream", error);
 }
 
 bool put_file(Context *context, GError **error)
@@ -92,36 +83,35 @@ bool put_file(Context *context, GError **error)
     Target target;
     gint64 mode = -1;
 
-    if (!reach(context, TARGET_FIELDS({FIELD("mode", TEXT, Target, mode)}, ), &target, error))
+    if (!open_target(context, TARGET_FIELDS({FIELD("mode", TEXT, Target, mode)}, ), &target,
+                     error) ||
+        !context_parse_mode(target.mode, 07777, &mode, error))
         return false;
-    if (!context_parse_mode(target.mode, 07777, &mode, error))
-        return false;
-    mounts_note_write(context->session, "upload", target.file.path);
 
-    g_autoptr(Call) call = guest_write_file(target.caller, target.file, mode, NULL, error);
-    return call && session_emit_file(context->session, "file.uploaded", target.file, NULL) &&
-           context_upload(context, call, error) &&
-           save_and_reply_entry(context, 200, guest_file_of(call), error);
+    g_autoptr(Call) call = operation_write_file(context->session, target.file, mode, NULL, error);
+    return call && transfer_upload(context->request, call, error) &&
+           mounts_save_write(context->session, error) &&
+           reply_entry(context, 200, guest_file_of(call));
 }
 
 bool delete_file(Context *context, GError **error)
 {
     Target target;
 
-    if (!reach(context, TARGET_FIELDS({FIELD("recursive", BOOL, Target, recursive)}, ), &target,
-               error))
+    if (!open_target(context, TARGET_FIELDS({FIELD("recursive", BOOL, Target, recursive)}, ),
+                     &target, error))
         return false;
     mounts_note_write(context->session, "remove", target.file.path);
     return guest_remove(target.caller, target.file, target.recursive, error) &&
            session_emit_file(context->session, "file.removed", target.file, NULL) &&
-           mounts_save_write(context->session, error) && request_reply_empty(context->request, 204);
+           mounts_save_write(context->session, error) && context_reply_empty(context);
 }
 
 bool get_stat(Context *context, GError **error)
 {
     Target target;
 
-    return reach(context, TARGET_FIELDS(), &target, error) &&
+    return open_target(context, TARGET_FIELDS(), &target, error) &&
            reply_entry(context, 200, guest_stat(target.caller, target.file, error));
 }
 
@@ -129,9 +119,10 @@ bool get_directory(Context *context, GError **error)
 {
     Target target;
 
-    if (!reach(context,
-               TARGET_FIELDS({FIELD("depth", INT, Target, depth), .least = 1, .most = MAX_DEPTH}, ),
-               &target, error))
+    if (!open_target(
+            context,
+            TARGET_FIELDS({FIELD("depth", INT, Target, depth), .least = 1, .most = MAX_DEPTH}, ),
+            &target, error))
         return false;
 
     g_autoptr(GPtrArray) list =
@@ -143,32 +134,26 @@ bool post_directory(Context *context, GError **error)
 {
     Target target;
 
-    if (!reach(context, TARGET_FIELDS(), &target, error))
-        return false;
-    mounts_note_write(context->session, "mkdir", target.file.path);
-    return save_and_reply_entry(context, 201,
-                                guest_make_directory(target.caller, target.file, error), error);
+    return open_target(context, TARGET_FIELDS(), &target, error) &&
+           reply_entry(context, 201,
+                       operation_make_directory(context->session, target.file, error));
 }
 
 bool post_move(Context *context, GError **error)
 {
     Target target;
 
-    if (!reach(context, TARGET_FIELDS({FIELD("to", TEXT, Target, to), .required = true}, ), &target,
-               error))
-        return false;
-    mounts_note_write(context->session, "move", target.file.path);
-
-    FileEntry *moved = guest_move(target.caller, target.file, target.to, error);
-    return moved && session_emit_file(context->session, "file.moved", target.file, target.to) &&
-           save_and_reply_entry(context, 200, moved, error);
+    return open_target(context, TARGET_FIELDS({FIELD("to", TEXT, Target, to), .required = true}, ),
+                       &target, error) &&
+           reply_entry(context, 200,
+                       operation_move(context->session, target.file, target.to, error));
 }
 
 bool get_tree(Context *context, GError **error)
 {
     Target target;
 
-    if (!reach(context, TARGET_FIELDS({FIELD("name", TEXT, Target, name)}, ), &target, error))
+    if (!open_target(context, TARGET_FIELDS({FIELD("name", TEXT, Target, name)}, ), &target, error))
         return false;
 
     g_autoptr(Call) call = guest_read_tree(target.caller, target.file, target.name, error);
@@ -180,58 +165,50 @@ bool put_tree(Context *context, GError **error)
 {
     Target target;
 
-    if (!reach(context, TARGET_FIELDS(), &target, error))
+    if (!open_target(context, TARGET_FIELDS(), &target, error))
         return false;
     mounts_note_write(context->session, "upload", target.file.path);
 
     g_autoptr(Call) call = guest_write_tree(target.caller, target.file, error);
     return call && session_emit_file(context->session, "file.uploaded", target.file, NULL) &&
-           context_upload(context, call, error) && mounts_save_write(context->session, error) &&
-           request_reply_empty(context->request, 204);
-}
-
-static json_object *describe_as(const char *key, const FileChange *change)
-{
-    json_object *reply = json_object_new_object();
-
-    message_set_string(reply, key, change->what);
-    message_set_string(reply, "path", change->path);
-    return reply;
+           transfer_upload(context->request, call, error) &&
+           mounts_save_write(context->session, error) && context_reply_empty(context);
 }
 
 bool get_watch(Context *context, GError **error)
 {
     Target target;
 
-    if (!reach(context, TARGET_FIELDS({FIELD("recursive", BOOL, Target, recursive)}, ), &target,
-               error))
+    if (!open_target(context, TARGET_FIELDS({FIELD("recursive", BOOL, Target, recursive)}, ),
+                     &target, error))
         return false;
 
     g_autoptr(Call) call = guest_watch(target.caller, target.file, target.recursive, error);
     if (!call)
         return false;
 
-    json_object *event = json_object_new_object();
-    message_set_string(event, "watching", target.file.path);
+    json_object *event = event_details("watching", target.file.path, NULL);
     context_begin_lines(context);
     while (context->write_event(context, event, error)) {
         g_autoptr(FileChange) change = guest_next_change(call, error);
 
         if (!change)
             break;
-        event = describe_as("event", change);
+        event = event_details("event", change->what, "path", change->path, NULL);
     }
     return false;
 }
 
-static json_object *describe_change(Context *context G_GNUC_UNUSED, void *change)
+static json_object *describe_change(Context *context G_GNUC_UNUSED, void *item)
 {
-    return describe_as("change", change);
+    const FileChange *change = item;
+
+    return event_details("change", change->what, "path", change->path, NULL);
 }
 
 bool get_changes(Context *context, GError **error)
 {
-    if (!context_visit(context, error))
+    if (!context_begin_session(context, error))
         return false;
 
     g_autoptr(GPtrArray) list = guest_list_changes(context->session->caller, error);

@@ -1,14 +1,12 @@
-/* Routes about the host itself. */
+/* Routes about the host itself: its status, the API's description, and draining. */
+#include "common/paths.h"
 #include "daemon/front/api/routes.h"
 #include "daemon/runtime/vm/qemu/doctor.h"
 #include "daemon/sandbox/drain.h"
 
 bool get_ping(Context *context, GError **error G_GNUC_UNUSED)
 {
-    json_object *reply = json_object_new_object();
-
-    message_set_string(reply, "version", HUTCH_VERSION);
-    return request_reply_json(context->request, 200, reply);
+    return context_reply(context, 200, event_details("version", HUTCH_VERSION, NULL));
 }
 
 static void add_pools(json_object *reply, const GArray *buckets)
@@ -83,5 +81,34 @@ bool get_status(Context *context, GError **error G_GNUC_UNUSED)
     message_set_int(counts, "paused", usage.paused);
     if (!context->scope)
         add_operators_view(reply, api, &usage);
-    return request_reply_json(context->request, 200, reply);
+    return context_reply(context, 200, reply);
+}
+
+/* The build makes this file from openapi/. */
+bool get_description(Context *context, GError **error)
+{
+    g_autofree char *path = paths_built_or_installed("openapi.json", HUTCH_DATA_DIR);
+    g_autofree char *text = NULL;
+    gsize length;
+
+    return g_file_get_contents(path, &text, &length, error) &&
+           request_reply(context->request, 200, "application/json", text, length);
+}
+
+bool post_drain(Context *context, GError **error)
+{
+    int64_t count;
+
+    events_emit(context->api->events, (Event){"host.draining", .actor = &context->actor});
+    return sandboxes_drain(context->api->sandboxes, &count, error) &&
+           context_reply(context, 200, event_with(NULL, "paused", count));
+}
+
+bool delete_drain(Context *context, GError **error)
+{
+    int64_t count;
+
+    events_emit(context->api->events, (Event){"host.reopened", .actor = &context->actor});
+    return sandboxes_undrain(context->api->sandboxes, &count, error) &&
+           context_reply(context, 200, event_with(NULL, "resumed", count));
 }

@@ -1,7 +1,6 @@
 /* Routes for cells of code and their contexts. */
 #include "daemon/service/command/interpreter.h"
 #include "daemon/front/api/routes.h"
-#include "daemon/service/mount/mounts.h"
 
 bool post_code(Context *context, GError **error)
 {
@@ -15,7 +14,7 @@ bool post_code(Context *context, GError **error)
     };
     Cell cell = {.code = ""};
 
-    if (!context_read_body(context, fields, &cell, error) || !context_visit(context, error))
+    if (!context_read_body(context, fields, &cell, error) || !context_begin_session(context, error))
         return false;
 
     g_autoptr(JsonSocket) run = interpreter_run(context->session, &cell, error);
@@ -42,32 +41,7 @@ bool post_context(Context *context, GError **error)
     };
     ContextSpec spec = {0};
 
-    if (!context_read_body(context, fields, &spec, error) || !context_visit(context, error))
-        return false;
-
-    json_object *created = interpreter_create_context(context->session, &spec, error);
-    return created && request_reply_json(context->request, 201, created);
-}
-
-bool get_contexts(Context *context, GError **error)
-{
-    if (!context_visit(context, error))
-        return false;
-
-    json_object *list = interpreter_list_contexts(context->session, error);
-    return list && request_reply_json(context->request, 200, list);
-}
-
-bool post_context_restart(Context *context, GError **error)
-{
-    return context_visit(context, error) &&
-           interpreter_restart_context(context->session, context->segments[1], error) &&
-           request_reply_empty(context->request, 204);
-}
-
-bool delete_context(Context *context, GError **error)
-{
-    return context_visit(context, error) &&
-           interpreter_remove_context(context->session, context->segments[1], error) &&
-           request_reply_empty(context->request, 204);
+    return context_read_body(context, fields, &spec, error) &&
+           context_begin_session(context, error) &&
+           context_reply(context, 201, interpreter_create_context(context->session, &spec, error));
 }

@@ -1,4 +1,4 @@
-/* Routes for those who watch the host. They tell nothing about any one tenant. */
+/* Routes for monitoring. They reveal nothing about any one tenant. */
 #include "daemon/front/api/routes.h"
 
 /* Fails, as a request for one would, unless the host has room for a sandbox of the default size. */

@@ -15,7 +15,7 @@ bool get_network(Context *context, GError **error G_GNUC_UNUSED)
     g_autoptr(SandboxRow) row = sandbox_copy_row(context->sandbox);
     g_autoptr(Policy) policy = policy_from_text(row->network);
 
-    return request_reply_json(context->request, 200, policy_to_json(policy));
+    return context_reply(context, 200, policy_to_json(policy));
 }
 
 bool put_network(Context *context, GError **error)
@@ -60,8 +60,7 @@ bool get_network_cap(Context *context, GError **error)
 {
     g_autoptr(Policy) cap = egress_cap(context->api->egress, context->segments[0]);
 
-    return check_tenant(context, error) &&
-           request_reply_json(context->request, 200, policy_to_json(cap));
+    return check_tenant(context, error) && context_reply(context, 200, policy_to_json(cap));
 }
 
 static bool change_cap(Context *context, Policy *cap, GError **error)

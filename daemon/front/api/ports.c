@@ -2,7 +2,7 @@
 #include "common/timestamp.h"
 #include "daemon/front/api/routes.h"
 
-/* `all` is what E2B's options for a whole sandbox come to. */
+/* `all` names the entry that E2B's options make for every port of a sandbox. */
 static bool read_port(const Context *context, bool or_all, int64_t *port, GError **error)
 {
     const char *text = context->segments[1];
@@ -52,7 +52,7 @@ bool put_port(Context *context, GError **error)
 
     g_autoptr(ExposureRow) row =
         previews_expose(context->api->previews, context->sandbox, &context->actor, &spec, error);
-    return row && request_reply_json(context->request, 200, describe(context, row));
+    return row && context_reply(context, 200, describe(context, row));
 }
 
 bool delete_port(Context *context, GError **error)
@@ -62,19 +62,19 @@ bool delete_port(Context *context, GError **error)
     return read_port(context, true, &port, error) &&
            previews_unexpose(context->api->previews, context->sandbox, &context->actor, port,
                              error) &&
-           request_reply_empty(context->request, 204);
+           context_reply_empty(context);
 }
 
-static bool relay_output(Request *request, InboundConnection *inlet, GError **error)
+static bool relay_output(Request *request, InboundConnection *connection, GError **error)
 {
     const void *data;
     gssize length;
 
     request_begin_stream(request, 200, "application/octet-stream");
-    if (!request_write(request, inbound_id(inlet), ID_LENGTH, error) ||
-        !inbound_await_writer(inlet, error))
+    if (!request_write(request, inbound_id(connection), ID_LENGTH, error) ||
+        !inbound_await_writer(connection, error))
         return false;
-    while ((length = inbound_read(&data, inlet, error)) > 0)
+    while ((length = inbound_read(&data, connection, error)) > 0)
         if (!request_write(request, data, length, error))
             return false;
     return length == 0 && request_end_stream(request);
@@ -103,15 +103,16 @@ bool post_connection(Context *context, GError **error)
     if (!read_port(context, false, &port, error))
         return false;
 
-    g_autoptr(InboundConnection) inlet = inbound_reserve(previews_inbound(context->api->previews),
-                                                         context->sandbox, port, NULL, error);
-    if (!inlet || !inbound_connect(inlet, &context->actor, request_socket(context->request), error))
+    g_autoptr(InboundConnection) connection = inbound_reserve(
+        previews_inbound(context->api->previews), context->sandbox, port, NULL, error);
+    if (!connection ||
+        !inbound_connect(connection, &context->actor, request_socket(context->request), error))
         return false;
     sandbox_emit(context->sandbox, &context->actor, "port.forwarded",
                  event_with(NULL, "port", port));
-    if (relay_output(context->request, inlet, error))
+    if (relay_output(context->request, connection, error))
         return true;
-    tunnel_cancel(inbound_tunnel(inlet));
+    tunnel_cancel(inbound_tunnel(connection));
     return false;
 }
 
@@ -120,7 +121,7 @@ bool post_connection_input(Context *context, GError **error)
     if (!context_read_query(context, NULL, NULL, error))
         return false;
 
-    g_autoptr(InboundConnection) inlet = inbound_join(
+    g_autoptr(InboundConnection) connection = inbound_join(
         previews_inbound(context->api->previews), context->sandbox, context->segments[1], error);
-    return inlet && relay_input(context->request, inbound_tunnel(inlet), error);
+    return connection && relay_input(context->request, inbound_tunnel(connection), error);
 }

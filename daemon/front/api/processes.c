@@ -1,8 +1,9 @@
 /* Routes for commands. */
 #include "common/timestamp.h"
 #include "daemon/front/api/routes.h"
+#include "daemon/front/operations.h"
+#include "daemon/front/transfer.h"
 #include "daemon/service/command/commands.h"
-#include "daemon/service/mount/mounts.h"
 
 #include <signal.h>
 
@@ -25,12 +26,6 @@ typedef struct {
     int on_disconnect;
 } Execution;
 
-static const Field size_fields[] = {
-    {FIELD("rows", INT, TerminalSize, rows), .least = 1, .most = UINT16_MAX, .required = true},
-    {FIELD("cols", INT, TerminalSize, cols), .least = 1, .most = UINT16_MAX, .required = true},
-    {0},
-};
-
 /* A command in the background takes all but the first. */
 static const Field execution_fields[] = {
     {FIELD("on_disconnect", CHOICE, Execution, on_disconnect),
@@ -43,7 +38,7 @@ static const Field execution_fields[] = {
     {FIELD("timeout_ms", INT, Execution, command.timeout_ms), .least = 1, .most = MAX_TIMEOUT_MS},
     {FIELD("spare_orphans", BOOL, Execution, command.spares_orphans)},
     {FIELD("stdin", BOOL, Execution, command.keeps_input)},
-    {FIELD("pty", OBJECT, Execution, command.pty), .members = size_fields},
+    {FIELD("pty", OBJECT, Execution, command.pty), .members = terminal_size_fields},
     {0},
 };
 
@@ -69,14 +64,14 @@ static bool write_output(Context *context, const OutputEvent *event, GError **er
                                     event->length, error);
 
     json_object *object = json_object_new_object();
-    if (event->kind == OUTPUT_GAP)
+    if (event->kind == OUTPUT_GAP) {
         message_set_int(object, "gap", event->length);
-    else if (event->kind == OUTPUT_EXIT)
+    } else if (event->kind == OUTPUT_EXIT) {
         add_exit(object, &event->exit);
-    else
-        message_set_bool(object, "running", true);
-    if (event->kind == OUTPUT_EXIT)
         mounts_add_notices(context->session, object);
+    } else {
+        message_set_bool(object, "running", true);
+    }
     return write_event(context, object, error);
 }
 
@@ -125,7 +120,7 @@ static bool collect_output(Context *context, Output *output, GError **error)
     json_object_object_add(reply, "stderr", json_object_new_string_len(err->str, err->len));
     if (truncated)
         message_set_bool(reply, "truncated", true);
-    return request_reply_json(context->request, 200, reply);
+    return context_reply(context, 200, reply);
 }
 
 bool post_exec(Context *context, GError **error)
@@ -134,7 +129,7 @@ bool post_exec(Context *context, GError **error)
     bool streams = strstr(request_header(context->request, "Accept") ?: "", STREAM_TYPE);
 
     if (!context_read_body(context, execution_fields, &execution, error) ||
-        !context_visit(context, error))
+        !context_begin_session(context, error))
         return false;
 
     g_autoptr(Output) output = output_of_new_command(context->session, &execution.command, error);
@@ -153,13 +148,11 @@ bool post_process(Context *context, GError **error)
     int64_t pid;
 
     if (!context_read_body(context, execution_fields + 1, &execution, error) ||
-        !context_visit(context, error) ||
+        !context_begin_session(context, error) ||
         !commands_start(context->session, &execution.command, &pid, error))
         return false;
 
-    json_object *reply = json_object_new_object();
-    message_set_int(reply, "pid", pid);
-    return request_reply_json(context->request, 201, reply);
+    return context_reply(context, 201, event_with(NULL, "pid", pid));
 }
 
 static json_object *describe(Context *context G_GNUC_UNUSED, void *item)
@@ -181,19 +174,19 @@ static json_object *describe(Context *context G_GNUC_UNUSED, void *item)
 
 bool get_processes(Context *context, GError **error)
 {
-    if (!context_visit(context, error))
+    if (!context_begin_session(context, error))
         return false;
 
     g_autoptr(GPtrArray) list = guest_list_processes(context->session->caller, error);
     return context_reply_list(context, 200, list, describe);
 }
 
-/* Reads the pid in the path, and enters the sandbox. */
-static bool visit_process(Context *context, int64_t *pid, GError **error)
+/* Reads the pid in the path, and begins the session. */
+static bool read_pid_and_begin(Context *context, int64_t *pid, GError **error)
 {
     if (!g_ascii_string_to_signed(context->segments[1], 10, 1, INT32_MAX, pid, NULL))
         return fail(error, ERROR_INVALID, "'%.80s' is not a pid", context->segments[1]);
-    return context_visit(context, error);
+    return context_begin_session(context, error);
 }
 
 bool get_output(Context *context, GError **error)
@@ -206,7 +199,7 @@ bool get_output(Context *context, GError **error)
     OutputPosition place = {0};
 
     if (!context_read_query(context, fields, &place, error) ||
-        !visit_process(context, &place.pid, error))
+        !read_pid_and_begin(context, &place.pid, error))
         return false;
 
     g_autoptr(Output) output = output_at(context->session, place, error);
@@ -224,13 +217,12 @@ bool post_input(Context *context, GError **error)
     Parameters asked = {0};
 
     if (!context_read_query(context, fields, &asked, error) ||
-        !visit_process(context, &asked.pid, error))
+        !read_pid_and_begin(context, &asked.pid, error))
         return false;
 
     g_autoptr(Call) call =
         guest_open_input(context->session->caller, asked.pid, asked.close, error);
-    return call && context_upload(context, call, error) &&
-           request_reply_empty(context->request, 204);
+    return call && transfer_upload(context->request, call, error) && context_reply_empty(context);
 }
 
 bool post_signal(Context *context, GError **error)
@@ -242,9 +234,9 @@ bool post_signal(Context *context, GError **error)
     Parameters asked = {0};
 
     return context_read_body(context, fields, &asked, error) &&
-           visit_process(context, &asked.pid, error) &&
+           read_pid_and_begin(context, &asked.pid, error) &&
            commands_signal(context->session, asked.pid, asked.signal, error) &&
-           request_reply_empty(context->request, 204);
+           context_reply_empty(context);
 }
 
 bool post_resize(Context *context, GError **error)
@@ -252,8 +244,7 @@ bool post_resize(Context *context, GError **error)
     TerminalSize size = {0};
     int64_t pid = 0;
 
-    return context_read_body(context, size_fields, &size, error) &&
-           visit_process(context, &pid, error) &&
-           guest_resize(context->session->caller, pid, size, error) &&
-           request_reply_empty(context->request, 204);
+    return context_read_body(context, terminal_size_fields, &size, error) &&
+           read_pid_and_begin(context, &pid, error) &&
+           guest_resize(context->session->caller, pid, size, error) && context_reply_empty(context);
 }

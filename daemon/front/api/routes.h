@@ -1,51 +1,16 @@
-/* The handlers, and what they share. A handler replies and returns true, or sets an error. */
+/* The handlers of /v1, and what only they share. */
 #pragma once
 
-#include "common/fields.h"
 #include "daemon/front/api/api.h"
-#include "daemon/guest/call.h"
-#include "daemon/service/session.h"
-
-typedef struct Context Context;
-
-struct Context {
-    const Api *api;
-    Request *request;
-    const char *scope; /* the calling tenant, or NULL for the operator */
-    Actor actor;
-    GStrv segments;   /* what the route's stars matched */
-    Sandbox *sandbox; /* the first of those, on routes beneath /v1/sandboxes/ID */
-    Session *session; /* after context_visit() */
-
-    /* Set by a handler whose streamed reply has a way to carry an error. */
-    bool (*write_event)(Context *context, json_object *event, GError **error);
-};
-
-typedef bool Handler(Context *context, GError **error);
-
-/* Read the body or the query into TARGET. With no FIELDS, they check that it is empty. */
-bool context_read_body(Context *context, const Field *fields, void *target, GError **error);
-bool context_read_query(Context *context, const Field *fields, void *target, GError **error);
 
 /* Reads the parameter `mode`, in octal. A TEXT of NULL leaves *MODE alone. */
 bool context_parse_mode(const char *text, int64_t most, int64_t *mode, GError **error);
 
-/* Enters the sandbox, once the request is known to be well-formed. */
-bool context_visit(Context *context, GError **error);
-
 /* Emits an event in the caller's own trail. Takes DETAILS, and returns true. */
 bool context_emit(Context *context, const char *type, json_object *details);
 
-/* Passes the request's body to CALL and finishes that. */
-bool context_upload(Context *context, Call *call, GError **error);
-
 /* Begins a reply of JSON Lines, which write_event() writes. */
 void context_begin_lines(Context *context);
-
-/* Replies with an array that has DESCRIBE(context, item) for each item. NULL ITEMS fail. */
-typedef json_object *(*Describe)(Context *context, void *item);
-bool context_reply_list(Context *context, unsigned status, const GPtrArray *items,
-                        Describe describe);
 
 Handler get_ping, get_status, get_doctor, get_description;
 
@@ -66,7 +31,7 @@ Handler get_network, put_network, patch_network, get_network_cap, put_network_ca
 
 Handler post_exec, post_process, get_processes, get_output, post_input, post_signal, post_resize;
 
-Handler post_code, post_context, get_contexts, post_context_restart, delete_context;
+Handler post_code, post_context;
 
 Handler get_file, put_file, delete_file, get_stat, get_directory, post_directory, post_move,
     get_tree, put_tree, get_watch, get_changes;

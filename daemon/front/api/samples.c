@@ -1,4 +1,4 @@
-/* Routes for what guests say of their processors, memory and disks. */
+/* Routes for guests' own readings of their CPU, memory and disk use. */
 #include "daemon/service/monitor/samples.h"
 #include "common/timestamp.h"
 #include "daemon/front/api/routes.h"
@@ -7,10 +7,6 @@ enum {
     /* Of each sandbox, when all are asked for. */
     MAX_LISTED_SAMPLES = 60
 };
-
-typedef struct {
-    int64_t last;
-} Parameters;
 
 static json_object *describe(const Sample *sample)
 {
@@ -39,24 +35,24 @@ static json_object *describe_last(Sandbox *sandbox, guint count)
 bool get_samples(Context *context, GError **error)
 {
     static const Field fields[] = {
-        {FIELD("last", INT, Parameters, last), .least = 1, .most = MAX_SAMPLES},
+        {"last", .type = FIELD_INT, .least = 1, .most = MAX_SAMPLES},
         {0},
     };
-    Parameters asked = {.last = MAX_SAMPLES};
+    int64_t last = MAX_SAMPLES;
 
-    return context_read_query(context, fields, &asked, error) &&
-           request_reply_json(context->request, 200, describe_last(context->sandbox, asked.last));
+    return context_read_query(context, fields, &last, error) &&
+           context_reply(context, 200, describe_last(context->sandbox, last));
 }
 
 bool get_all_samples(Context *context, GError **error)
 {
     static const Field fields[] = {
-        {FIELD("last", INT, Parameters, last), .least = 1, .most = MAX_LISTED_SAMPLES},
+        {"last", .type = FIELD_INT, .least = 1, .most = MAX_LISTED_SAMPLES},
         {0},
     };
-    Parameters asked = {.last = 1};
+    int64_t last = 1;
 
-    if (!context_read_query(context, fields, &asked, error))
+    if (!context_read_query(context, fields, &last, error))
         return false;
 
     g_autoptr(GPtrArray) sandboxes =
@@ -69,7 +65,7 @@ bool get_all_samples(Context *context, GError **error)
         g_autoptr(SandboxRow) row = sandbox_copy_row(sandboxes->pdata[i]);
 
         if (sandbox_row_is(row, STATE_RUNNING))
-            json_object_object_add(reply, row->id, describe_last(sandboxes->pdata[i], asked.last));
+            json_object_object_add(reply, row->id, describe_last(sandboxes->pdata[i], last));
     }
-    return request_reply_json(context->request, 200, reply);
+    return context_reply(context, 200, reply);
 }

@@ -1,8 +1,7 @@
-/* Routes for the life of a sandbox. */
+/* Routes for a sandbox's life cycle. */
 #include "common/timestamp.h"
 #include "daemon/front/api/routes.h"
 #include "daemon/service/mount/branches.h"
-#include "daemon/service/mount/mounts.h"
 #include "daemon/service/secret/grants.h"
 
 #define TIMEOUT_RANGE .least = 1, .most = MAX_TIMEOUT_MS
@@ -115,8 +114,8 @@ bool post_sandbox(Context *context, GError **error)
     creation.spec.pause_on_timeout =
         creation.on_timeout < 0 ? creation.spec.wake : creation.on_timeout;
     context->sandbox = sandboxes_create(context->api->sandboxes, &creation.spec, &existed, error);
-    return context->sandbox && request_reply_json(context->request, existed ? 200 : 201,
-                                                  describe(context, context->sandbox));
+    return context->sandbox &&
+           context_reply(context, existed ? 200 : 201, describe(context, context->sandbox));
 }
 
 /* The parameters of the other routes. */
@@ -141,7 +140,7 @@ bool get_sandboxes(Context *context, GError **error)
 
 bool get_sandbox(Context *context, GError **error G_GNUC_UNUSED)
 {
-    return request_reply_json(context->request, 200, describe(context, context->sandbox));
+    return context_reply(context, 200, describe(context, context->sandbox));
 }
 
 bool delete_sandbox(Context *context, GError **error)
@@ -155,7 +154,7 @@ bool delete_sandbox(Context *context, GError **error)
         error_is(*error, ERROR_UNSAVED))
         return false;
     g_clear_error(error); /* it had ended already */
-    return request_reply_empty(context->request, 204);
+    return context_reply_empty(context);
 }
 
 bool post_timeout(Context *context, GError **error)
@@ -226,5 +225,5 @@ bool post_rollback(Context *context, GError **error)
 
     json_object *reply = describe(context, context->sandbox);
     sandbox_add_notices(context->sandbox, reply);
-    return request_reply_json(context->request, 200, reply);
+    return context_reply(context, 200, reply);
 }

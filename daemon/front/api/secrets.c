@@ -49,7 +49,7 @@ static bool reply_secret(Context *context, SecretRow *row)
 {
     g_autoptr(SecretRow) owned = row;
 
-    return row && request_reply_json(context->request, 200, describe(context, row));
+    return row && context_reply(context, 200, describe(context, row));
 }
 
 /* The caller, or the tenant that the operator names in the query. */
@@ -110,5 +110,5 @@ bool delete_secret(Context *context, GError **error)
     return owner &&
            secrets_remove(context->api->secrets, &context->actor, owner, context->segments[0],
                           error) &&
-           request_reply_empty(context->request, 204);
+           context_reply_empty(context);
 }

@@ -4,13 +4,8 @@
 #include "common/timestamp.h"
 #include "daemon/front/api/routes.h"
 #include "daemon/front/transfer.h"
-#include "daemon/service/mount/mounts.h"
 
-typedef struct {
-    const char *name;
-} Naming;
-
-static const Field naming_fields[] = {{FIELD("name", TEXT, Naming, name)}, {0}};
+static const Field name_field[] = {{"name", .type = FIELD_TEXT}, {0}};
 
 static json_object *describe(Context *context, void *item)
 {
@@ -45,7 +40,7 @@ static bool reply_snapshot(Context *context, unsigned status, SnapshotRow *row)
 {
     g_autoptr(SnapshotRow) owned = row;
 
-    return row && request_reply_json(context->request, status, describe(context, row));
+    return row && context_reply(context, status, describe(context, row));
 }
 
 static SnapshotRow *find(Context *context, GError **error)
@@ -55,11 +50,11 @@ static SnapshotRow *find(Context *context, GError **error)
 
 bool post_snapshot(Context *context, GError **error)
 {
-    Naming naming = {0};
+    const char *name = NULL;
 
-    return context_read_body(context, naming_fields, &naming, error) &&
+    return context_read_body(context, name_field, &name, error) &&
            reply_snapshot(context, 201,
-                          snapshots_take(context->sandbox, &context->actor, naming.name, error));
+                          snapshots_take(context->sandbox, &context->actor, name, error));
 }
 
 bool get_snapshots(Context *context, GError **error)
@@ -79,7 +74,7 @@ bool delete_snapshot(Context *context, GError **error)
     g_autoptr(SnapshotRow) row = find(context, error);
 
     return row && snapshots_remove(context->api->sandboxes, &context->actor, row, error) &&
-           request_reply_empty(context->request, 204);
+           context_reply_empty(context);
 }
 
 bool get_export(Context *context, GError **error)
@@ -95,17 +90,12 @@ bool get_export(Context *context, GError **error)
            download_end(&download);
 }
 
-static gssize receive_bytes(const void **data, void *request, GError **error)
-{
-    return request_read(request, data, error);
-}
-
 bool post_import(Context *context, GError **error)
 {
-    Naming naming = {0};
+    const char *name = NULL;
 
-    return context_read_query(context, naming_fields, &naming, error) &&
+    return context_read_query(context, name_field, &name, error) &&
            reply_snapshot(context, 201,
-                          snapshots_import(context->api->sandboxes, &context->actor, naming.name,
-                                           receive_bytes, context->request, error));
+                          snapshots_import(context->api->sandboxes, &context->actor, name,
+                                           upload_read, context->request, error));
 }

@@ -48,14 +48,14 @@ bool get_template(Context *context, GError **error)
 {
     g_autoptr(Template) template = find(context, error);
 
-    return template && request_reply_json(context->request, 200, describe(context, template));
+    return template && context_reply(context, 200, describe(context, template));
 }
 
 bool delete_template(Context *context, GError **error)
 {
     return templates_remove(context->api->templates, &context->actor, context->scope,
                             context->segments[0], error) &&
-           request_reply_empty(context->request, 204);
+           context_reply_empty(context);
 }
 
 bool post_tags(Context *context, GError **error)
@@ -70,5 +70,5 @@ bool post_tags(Context *context, GError **error)
     g_autoptr(Template) template = find(context, error);
     return template &&
            templates_tag(context->api->templates, &context->actor, template, tags, NULL, error) &&
-           request_reply_json(context->request, 200, describe(context, template));
+           context_reply(context, 200, describe(context, template));
 }

@@ -2,7 +2,6 @@
 #include "common/timestamp.h"
 #include "daemon/front/api/routes.h"
 #include "daemon/sandbox/snapshots.h"
-#include "daemon/service/mount/mounts.h"
 
 #define QUOTA(member)                                          \
     {                                                          \
@@ -57,7 +56,7 @@ static bool reply_tenant(Context *context, TenantRow *row)
 {
     g_autoptr(TenantRow) owned = row;
 
-    return row && request_reply_json(context->request, 200, describe_tenant(context, row));
+    return row && context_reply(context, 200, describe_tenant(context, row));
 }
 
 bool get_tenants(Context *context, GError **error)
@@ -120,7 +119,7 @@ bool delete_tenant(Context *context, GError **error)
     return context_emit(context, "tenant.removed",
                         event_details("tenant", context->segments[0], NULL)) &&
            egress_set_cap(context->api->egress, context->segments[0], NULL, error) &&
-           request_reply_empty(context->request, 204);
+           context_reply_empty(context);
 }
 
 static json_object *describe_key(Context *context G_GNUC_UNUSED, void *item)
@@ -163,7 +162,7 @@ bool post_key(Context *context, GError **error)
     json_object *reply = describe_key(context, row);
     emit_key(context, "key.created", row);
     message_set_string(reply, "key", key);
-    return request_reply_json(context->request, 201, reply);
+    return context_reply(context, 201, reply);
 }
 
 bool get_keys(Context *context, GError **error)
@@ -177,6 +176,5 @@ bool delete_key(Context *context, GError **error)
 {
     g_autoptr(KeyRow) row = tenants_revoke_key(context->api->tenants, context->segments[0], error);
 
-    return row && emit_key(context, "key.revoked", row) &&
-           request_reply_empty(context->request, 204);
+    return row && emit_key(context, "key.revoked", row) && context_reply_empty(context);
 }

@@ -1,10 +1,10 @@
 /* The route for usage and its cost. */
 #include "common/calendar.h"
-#include "daemon/front/api/subject.h"
+#include "daemon/front/api/history-filter.h"
 #include "daemon/service/meter/service.h"
 
 typedef struct {
-    SubjectQuery subject;
+    HistoryQuery filter;
     int by, per;
 } Parameters;
 
@@ -45,11 +45,11 @@ static json_object *describe(Context *context, void *item)
 }
 
 /* A whole sandbox, or else the month in which the period ends. */
-static int64_t default_start(const Subject *subject)
+static int64_t default_start(const HistoryFilter *filter)
 {
-    return *subject->sandbox
+    return *filter->sandbox
                ? 0
-               : calendar_month_start((subject->until ?: g_get_real_time() / 1000 + 1) - 1);
+               : calendar_month_start((filter->until ?: g_get_real_time() / 1000 + 1) - 1);
 }
 
 bool get_usage(Context *context, GError **error)
@@ -57,27 +57,27 @@ bool get_usage(Context *context, GError **error)
     static const char *const groups[] = {"tenant", "sandbox", "task", NULL};
     static const char *const periods[] = {"whole", "hour", "day", "month", NULL};
     static const Field fields[] = {
-        SUBJECT_FIELDS(Parameters),
+        HISTORY_FIELDS(Parameters),
         {FIELD("by", CHOICE, Parameters, by), .choices = groups},
         {FIELD("per", CHOICE, Parameters, per), .choices = periods},
         {0},
     };
     Parameters asked = {.by = -1};
-    Subject subject;
+    HistoryFilter filter;
 
     if (!context_read_query(context, fields, &asked, error) ||
-        !subject_find(context, &asked.subject, &subject, error))
+        !history_filter_resolve(context, &asked.filter, &filter, error))
         return false;
     if (asked.by < 0)
-        asked.by = *subject.sandbox ? USAGE_BY_SANDBOX : USAGE_BY_TENANT;
+        asked.by = *filter.sandbox ? USAGE_BY_SANDBOX : USAGE_BY_TENANT;
 
     UsageQuery query = {
-        .tenant = subject.tenant,
-        .sandbox = *subject.sandbox ? subject.sandbox : NULL,
-        .task = subject.task,
-        .since = subject.since ?: default_start(&subject),
-        .until = subject.until,
-        .read_since = subject.visible_since,
+        .tenant = filter.tenant,
+        .sandbox = *filter.sandbox ? filter.sandbox : NULL,
+        .task = filter.task,
+        .since = filter.since ?: default_start(&filter),
+        .until = filter.until,
+        .read_since = filter.visible_since,
         .by = asked.by,
         .per = asked.per,
     };

@@ -1,23 +1,18 @@
 /* Routes for the branches that forks have. */
-#include "daemon/front/api/workspaces.h"
+#include "daemon/front/api/routes.h"
 #include "daemon/service/mount/branches.h"
 #include "daemon/service/workspace/branches.h"
 
 static json_object *describe(Context *context, void *branch)
 {
-    Author caller = author_of(context);
-
-    return workspace_describe_branch(branch, &caller);
+    return workspace_describe_branch(branch, &context->author);
 }
 
-bool get_branches(Context *context, GError **error)
+bool get_branches(Context *context, GError **error G_GNUC_UNUSED)
 {
-    g_auto(Target) target = {0};
+    g_autoptr(GPtrArray) branches =
+        workspace_list_branches(context->workspace, &context->author, "");
 
-    if (!target_find(&target, context, error))
-        return false;
-
-    g_autoptr(GPtrArray) branches = workspace_list_branches(target.workspace, &target.author, "");
     return context_reply_list(context, 200, branches, describe);
 }
 
@@ -32,9 +27,10 @@ static bool is_running(Sandbox *sandbox)
 static bool save_first(Context *context, json_object *reply, GError **error)
 {
     g_autoptr(GError) cause = NULL;
-    auto_json json_object *saved = is_running(context->sandbox) && context_visit(context, &cause)
-                                       ? mounts_save(context->session, &cause)
-                                       : NULL;
+    auto_json json_object *saved =
+        is_running(context->sandbox) && context_begin_session(context, &cause)
+            ? mounts_save(context->session, &cause)
+            : NULL;
     json_object *notices = message_member(saved, "notices", json_type_array);
 
     if (notices)
@@ -55,7 +51,7 @@ static bool keep_each(Context *context, const GPtrArray *branches, json_object *
 
     for (guint i = 0; i < branches->len; i++) {
         Workspace *branch = branches->pdata[i];
-        Author author = author_of(context);
+        Author author = context->author;
 
         author.sandbox = workspace_branch_id(branch);
 
@@ -69,14 +65,13 @@ static bool keep_each(Context *context, const GPtrArray *branches, json_object *
 
 bool post_keep(Context *context, GError **error)
 {
-    Author caller = author_of(context);
     auto_json json_object *reply = json_object_new_object();
     g_autoptr(GPtrArray) branches =
         context->sandbox ? sandbox_list_branches(context->sandbox, error)
-                         : sandboxes_recall_branches(context->api->sandboxes, &caller,
+                         : sandboxes_recall_branches(context->api->sandboxes, &context->author,
                                                      context->segments[0], error);
 
     return branches && (!context->sandbox || save_first(context, reply, error)) &&
            keep_each(context, branches, reply, error) &&
-           request_reply_json(context->request, 200, g_steal_pointer(&reply));
+           context_reply(context, 200, g_steal_pointer(&reply));
 }

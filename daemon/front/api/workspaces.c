@@ -1,26 +1,6 @@
-/* Routes for workspaces themselves: making them, their limits, their grants and their end. */
-#include "daemon/front/api/workspaces.h"
-
+/* Routes for workspaces themselves: creating and removing them, and their limits and grants. */
 #include "common/timestamp.h"
-#include "daemon/service/workspace/view.h"
-
-Author author_of(const Context *context)
-{
-    return (Author){.tenant = context->scope, .actor = context->actor};
-}
-
-bool target_find(Target *target, Context *context, GError **error)
-{
-    target->author = author_of(context);
-    target->workspace = workspaces_find(sandboxes_workspaces(context->api->sandboxes),
-                                        &target->author, context->segments[0], error);
-    return target->workspace != NULL;
-}
-
-void target_clear(Target *target)
-{
-    g_clear_pointer(&target->workspace, workspace_unref);
-}
+#include "daemon/front/api/routes.h"
 
 /* Others' patterns may name what is hidden from a key. */
 static json_object *describe_grants(Workspace *workspace, const WorkspaceRow *row,
@@ -39,9 +19,8 @@ static json_object *describe_grants(Workspace *workspace, const WorkspaceRow *ro
 
 static json_object *describe(Context *context, void *workspace)
 {
-    Author caller = author_of(context);
     g_autoptr(WorkspaceRow) row = workspace_copy_row(workspace);
-    g_autoptr(View) view = view_open(workspace, &caller);
+    g_autoptr(View) view = view_open(workspace, &context->author);
     g_autoptr(Version) newest = view_version(view, VERSION_NEWEST, NULL);
     json_object *reply = event_details("id", row->id, "tenant", *row->tenant ? row->tenant : NULL,
                                        "name", row->name, NULL);
@@ -57,13 +36,8 @@ static json_object *describe(Context *context, void *workspace)
     message_set_int(reply, "max_files", row->max_files);
     message_set_int(reply, "stored_bytes", workspace_stored_bytes(workspace));
     timestamp_set(reply, "created_at", row->created_at);
-    json_object_object_add(reply, "grants", describe_grants(workspace, row, &caller));
+    json_object_object_add(reply, "grants", describe_grants(workspace, row, &context->author));
     return reply;
-}
-
-static bool reply_workspace(Context *context, unsigned status, Workspace *workspace)
-{
-    return workspace && request_reply_json(context->request, status, describe(context, workspace));
 }
 
 typedef struct {
@@ -94,60 +68,49 @@ static bool check_tenant(const Context *context, const char *tenant, GError **er
 
 bool post_workspace(Context *context, GError **error)
 {
-    Author author = author_of(context);
     Parameters asked = {0};
 
     if (!context_read_body(context, creation_fields, &asked, error) ||
         (asked.tenant && !check_tenant(context, asked.tenant, error)))
         return false;
 
-    g_autoptr(Workspace) workspace =
-        workspaces_create(sandboxes_workspaces(context->api->sandboxes), &author,
+    context->workspace =
+        workspaces_create(context_workspaces(context), &context->author,
                           asked.tenant ?: context->scope, asked.name, asked.limits, error);
-    return reply_workspace(context, 201, workspace);
+    return context->workspace && context_reply(context, 201, describe(context, context->workspace));
 }
 
 bool get_workspaces(Context *context, GError **error G_GNUC_UNUSED)
 {
-    Author caller = author_of(context);
-    g_autoptr(GPtrArray) list =
-        workspaces_list(sandboxes_workspaces(context->api->sandboxes), &caller);
+    g_autoptr(GPtrArray) list = workspaces_list(context_workspaces(context), &context->author);
 
     return context_reply_list(context, 200, list, describe);
 }
 
-bool get_workspace(Context *context, GError **error)
+bool get_workspace(Context *context, GError **error G_GNUC_UNUSED)
 {
-    g_auto(Target) target = {0};
-
-    return target_find(&target, context, error) && reply_workspace(context, 200, target.workspace);
+    return context_reply(context, 200, describe(context, context->workspace));
 }
 
 bool delete_workspace(Context *context, GError **error)
 {
-    g_auto(Target) target = {0};
-
-    return target_find(&target, context, error) &&
-           workspace_remove(target.workspace, &target.author, error) &&
-           request_reply_empty(context->request, 204);
+    return workspace_remove(context->workspace, &context->author, error) &&
+           context_reply_empty(context);
 }
 
 bool post_workspace_limits(Context *context, GError **error)
 {
-    g_auto(Target) target = {0};
     Parameters asked = {0};
 
-    return target_find(&target, context, error) &&
-           context_read_body(context, creation_fields + 2, &asked, error) &&
-           workspace_set_limits(target.workspace, &target.author, asked.limits, error) &&
-           reply_workspace(context, 200, target.workspace);
+    return context_read_body(context, creation_fields + 2, &asked, error) &&
+           workspace_set_limits(context->workspace, &context->author, asked.limits, error) &&
+           get_workspace(context, error);
 }
 
 /* The operator's own workspaces may be granted to any key, and a tenant's to its own. */
-static bool check_grantee(const Context *context, Workspace *workspace, const char *key,
-                          GError **error)
+static bool check_grantee(const Context *context, const char *key, GError **error)
 {
-    g_autoptr(WorkspaceRow) row = workspace_copy_row(workspace);
+    g_autoptr(WorkspaceRow) row = workspace_copy_row(context->workspace);
     g_autoptr(GPtrArray) keys = tenants_list_keys(context->api->tenants, error);
 
     for (guint i = 0; keys && i < keys->len; i++) {
@@ -169,16 +132,14 @@ bool post_grant(Context *context, GError **error)
         {FIELD("pattern", TEXT, Parameters, pattern)},
         {0},
     };
-    g_auto(Target) target = {0};
     Parameters asked = {.pattern = "**"};
 
-    return target_find(&target, context, error) &&
-           context_read_body(context, fields, &asked, error) &&
-           workspace_check_admin(target.workspace, &target.author, error) &&
-           check_grantee(context, target.workspace, asked.key, error) &&
-           workspace_grant(target.workspace, &target.author, asked.key, asked.right, asked.pattern,
-                           error) &&
-           request_reply_empty(context->request, 204);
+    return context_read_body(context, fields, &asked, error) &&
+           workspace_check_admin(context->workspace, &context->author, error) &&
+           check_grantee(context, asked.key, error) &&
+           workspace_grant(context->workspace, &context->author, asked.key, asked.right,
+                           asked.pattern, error) &&
+           context_reply_empty(context);
 }
 
 bool delete_grant(Context *context, GError **error)
@@ -188,13 +149,12 @@ bool delete_grant(Context *context, GError **error)
         {FIELD("pattern", TEXT, Parameters, pattern)},
         {0},
     };
-    g_auto(Target) target = {0};
     Parameters asked = {0};
 
-    return target_find(&target, context, error) &&
-           context_read_query(context, fields, &asked, error) &&
-           workspace_revoke(target.workspace, &target.author, asked.key, asked.pattern, error) &&
-           request_reply_empty(context->request, 204);
+    return context_read_query(context, fields, &asked, error) &&
+           workspace_revoke(context->workspace, &context->author, asked.key, asked.pattern,
+                            error) &&
+           context_reply_empty(context);
 }
 
 bool post_prune(Context *context, GError **error)
@@ -204,23 +164,20 @@ bool post_prune(Context *context, GError **error)
         {FIELD("older_than_ms", INT, Parameters, kept.age_ms), .least = 1, .most = INT64_MAX / 2},
         {0},
     };
-    g_auto(Target) target = {0};
     Parameters asked = {0};
     PruneResult pruned = {0};
 
-    if (!target_find(&target, context, error) || !context_read_body(context, fields, &asked, error))
+    if (!context_read_body(context, fields, &asked, error))
         return false;
     if (!asked.kept.count && !asked.kept.age_ms)
         return fail(error, ERROR_INVALID,
                     "say which versions stay: 'keep', 'older_than_ms' or both");
-    return workspace_prune(target.workspace, &target.author, asked.kept, &pruned, error) &&
-           request_reply_json(context->request, 200, prune_result_describe(&pruned));
+    return workspace_prune(context->workspace, &context->author, asked.kept, &pruned, error) &&
+           context_reply(context, 200, prune_result_describe(&pruned));
 }
 
 bool post_save(Context *context, GError **error)
 {
-    json_object *reply =
-        context_visit(context, error) ? mounts_save(context->session, error) : NULL;
-
-    return reply && request_reply_json(context->request, 200, reply);
+    return context_begin_session(context, error) &&
+           context_reply(context, 200, mounts_save(context->session, error));
 }

@@ -24,54 +24,62 @@ void address_clear(Address *address)
     g_free(address->sandbox);
 }
 
+/* Takes SANDBOX, which may be NULL. */
+static void set_sandbox(Context *context, Sandbox *sandbox)
+{
+    context->sandbox = sandbox;
+    context->e2b->row = sandbox ? sandbox_copy_row(sandbox) : NULL;
+}
+
 static bool fail_unknown(GError **error)
 {
     return fail(error, ERROR_SANDBOX_NOT_FOUND, "no such sandbox is running or paused");
 }
 
 /* Only by its whole id: E2B's clients know of no names or prefixes. */
-static bool find_in_path(E2bContext *context, Access access, GError **error)
+static bool find_in_path(Context *context, Access access, GError **error)
 {
     const char *id = context->segments[0];
 
-    e2b_set_sandbox(context,
-                    sandboxes_find(context->api->sandboxes, e2b_tenant(context), id, NULL));
-    return (context->row && g_str_equal(context->row->id, id) &&
-            (access == BY_KEY_ANY || !sandbox_row_is(context->row, STATE_ENDED))) ||
+    set_sandbox(context, sandboxes_find(context->api->sandboxes, context->scope, id, NULL));
+    return (context->e2b->row && g_str_equal(context->e2b->row->id, id) &&
+            (access == BY_KEY_ANY || !sandbox_row_is(context->e2b->row, STATE_ENDED))) ||
            fail_unknown(error);
 }
 
-static bool check_key(E2bContext *context, Access access, GError **error)
+static bool check_key(Context *context, Access access, GError **error)
 {
-    context->pass = tenants_admit_api_key(context->api->tenants, request_api_key(context->request),
-                                          context->request, error);
-    return context->pass && (access == BY_KEY || find_in_path(context, access, error));
+    KeyUse *use = tenants_admit_api_key(context->api->tenants, request_api_key(context->request),
+                                        context->request, error);
+
+    return context_set_key_use(context, use) &&
+           (access == BY_KEY || find_in_path(context, access, error));
 }
 
-static bool is_shown(const TokenRow *row, const void *request)
+static bool matches_access_token(const TokenRow *row, const void *request)
 {
     return secret_equal(row->token, request_header(request, "X-Access-Token"));
 }
 
-static bool is_shown_for_traffic(const TokenRow *row, const void *request)
+static bool matches_either_token(const TokenRow *row, const void *request)
 {
     g_autofree char *token = credentials_traffic_token(row->token);
 
-    return is_shown(row, request) ||
+    return matches_access_token(row, request) ||
            secret_equal(token, request_header(request, TRAFFIC_TOKEN_HEADER));
 }
 
 /* The next three are as sandbox_find_token(). */
 
-static TokenRow *find_named(const Api *api, const char *id, TokenTest matches, const void *shown,
-                            GError **error)
+static TokenRow *find_named(const Api *api, const char *id, TokenTest matches,
+                            const void *credential, GError **error)
 {
     g_autoptr(Sandbox) sandbox = id ? sandboxes_get(api->sandboxes, id) : NULL;
 
-    return sandbox ? sandbox_find_token(sandbox, matches, shown, error) : NULL;
+    return sandbox ? sandbox_find_token(sandbox, matches, credential, error) : NULL;
 }
 
-static TokenRow *find_signer(const E2bContext *context, const char *id, GError **error)
+static TokenRow *find_signer(const Context *context, const char *id, GError **error)
 {
     g_auto(Signature) signature = {0};
     g_autofree char *peer = request_peer(context->request);
@@ -82,17 +90,16 @@ static TokenRow *find_signer(const E2bContext *context, const char *id, GError *
               : signers_find(context->api->signers, &signature, peer, error);
 }
 
-static TokenRow *find_token(const E2bContext *context, Access access, const char *id,
-                            GError **error)
+static TokenRow *find_token(const Context *context, Access access, const char *id, GError **error)
 {
-    if (context->is_signed)
+    if (context->e2b->is_signed)
         return find_signer(context, id, error);
     return find_named(context->api, id,
-                      access == BY_TRAFFIC_TOKEN ? is_shown_for_traffic : is_shown,
+                      access == BY_TRAFFIC_TOKEN ? matches_either_token : matches_access_token,
                       context->request, error);
 }
 
-static bool check_token(E2bContext *context, Access access, const char *id, GError **error)
+static bool check_token(Context *context, Access access, const char *id, GError **error)
 {
     const Api *api = context->api;
     g_autoptr(GError) cause = NULL;
@@ -102,18 +109,20 @@ static bool check_token(E2bContext *context, Access access, const char *id, GErr
         g_propagate_error(error, g_steal_pointer(&cause));
         return false;
     }
-    e2b_set_sandbox(context, token ? sandboxes_get(api->sandboxes, token->sandbox) : NULL);
-    if (token && context->row && *context->row->tenant)
-        return (context->pass =
-                    tenants_admit_token(api->tenants, token->key, context->request, error));
-    return context->is_signed
+    set_sandbox(context, token ? sandboxes_get(api->sandboxes, token->sandbox) : NULL);
+    if (token && context->e2b->row && *context->e2b->row->tenant)
+        return context_set_key_use(
+            context, tenants_admit_token(api->tenants, token->key, context->request, error));
+    return context->e2b->is_signed
                ? fail(error, ERROR_UNAUTHORIZED, "the signature is that of no sandbox")
                : fail_unknown(error);
 }
 
-bool access_check(E2bContext *context, Access access, const Address *address, GError **error)
+bool access_check(Context *context, Access access, const Address *address, GError **error)
 {
-    context->is_signed = access == BY_SIGNATURE && signature_is_present(context->request);
+    if (access == BY_VOLUME_TOKEN)
+        return e2b_check_volume_token(context, error);
+    context->e2b->is_signed = access == BY_SIGNATURE && signature_is_present(context->request);
     return access < BY_TOKEN ? check_key(context, access, error)
                              : check_token(context, access, address->sandbox, error);
 }

@@ -6,7 +6,7 @@
 
 #include "daemon/front/e2b/routes.h"
 
-/* What opens a route. */
+/* The credential that a route needs. */
 typedef enum {
     BY_KEY,           /* the tenant's API key */
     BY_KEY_LIVE,      /* and the path's first star is one of its sandboxes, running or paused */
@@ -14,7 +14,8 @@ typedef enum {
     BY_TOKEN,         /* one of the sandbox's access tokens */
     BY_SIGNATURE,     /* that, or a URL that was signed with it */
     BY_TRAFFIC_TOKEN, /* the access token, or the traffic token */
-    BY_HANDLER,       /* whatever the handler finds good, which then takes the pass */
+    BY_VOLUME_TOKEN,  /* the token of the volume that the path's star names */
+    BY_HANDLER,       /* the handler checks the request itself, and sets the key use */
 } Access;
 
 /* The sandbox and port that a request is for. The control API has no port. */
@@ -28,5 +29,5 @@ void address_clear(Address *address);
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Address, address_clear)
 
-/* Gives the context its pass and, where ACCESS implies one, its sandbox. */
-bool access_check(E2bContext *context, Access access, const Address *address, GError **error);
+/* Gives the context its key use and, where ACCESS implies one, its sandbox. */
+bool access_check(Context *context, Access access, const Address *address, GError **error);

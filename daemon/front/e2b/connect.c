@@ -13,27 +13,27 @@ enum {
 /* The protocol allows ten digits. */
 #define MAX_CALL_TIMEOUT_MS INT64_C(9999999999)
 
-static bool check_type(const E2bContext *context, GError **error)
+static bool check_type(const Context *context, GError **error)
 {
-    const char *wanted = context->wire == WIRE_STREAM ? STREAM_TYPE : UNARY_TYPE;
+    const char *wanted = context->e2b->protocol == PROTOCOL_STREAM ? STREAM_TYPE : UNARY_TYPE;
     const char *type = request_header(context->request, "Content-Type") ?: "";
 
     return g_ascii_strncasecmp(type, wanted, strlen(wanted)) == 0 ||
            fail(error, ERROR_UNSUPPORTED, "this call takes %s, not '%.80s'", wanted, type);
 }
 
-static bool read_deadline(E2bContext *context, GError **error)
+static bool read_deadline(Context *context, GError **error)
 {
     const char *text = request_header(context->request, "Connect-Timeout-Ms") ?: "0";
     gint64 timeout_ms;
 
     if (!g_ascii_string_to_signed(text, 10, 0, MAX_CALL_TIMEOUT_MS, &timeout_ms, NULL))
         return fail(error, ERROR_INVALID, "Connect-Timeout-Ms must be a number of up to 10 digits");
-    context->deadline = timeout_ms ? deadline_after(timeout_ms) : DEADLINE_NEVER;
+    context->e2b->deadline = timeout_ms ? deadline_after(timeout_ms) : DEADLINE_NEVER;
     return true;
 }
 
-Body *connect_open_body(E2bContext *context, uint64_t limit, GError **error)
+Body *connect_open_body(Context *context, uint64_t limit, GError **error)
 {
     return check_type(context, error) && read_deadline(context, error)
                ? body_open(context->request, limit, error)
@@ -65,15 +65,16 @@ static json_object *read_enveloped(Body *body, GError **error)
     return NULL;
 }
 
-bool connect_read(E2bContext *context, const Field *fields, void *target, GError **error)
+bool connect_read(Context *context, const Field *fields, void *target, GError **error)
 {
     request_expect_small_body(context->request);
 
     g_autoptr(Body) body = connect_open_body(context, RPC_MAX_MESSAGE_BYTES, error);
     if (!body)
         return false;
-    context->message = (context->wire == WIRE_STREAM ? read_enveloped : read_bare)(body, error);
-    return context->message && fields_read(context->message, fields, target, error);
+    context->e2b->message =
+        (context->e2b->protocol == PROTOCOL_STREAM ? read_enveloped : read_bare)(body, error);
+    return context->e2b->message && fields_read(context->e2b->message, fields, target, error);
 }
 
 json_object *connect_wrap(const char *key, json_object *value)
@@ -84,7 +85,7 @@ json_object *connect_wrap(const char *key, json_object *value)
     return wrapper;
 }
 
-static bool send_envelope(E2bContext *context, uint8_t flags, json_object *message, GError **error)
+static bool send_envelope(Context *context, uint8_t flags, json_object *message, GError **error)
 {
     g_autofree char *text = json_to_valid_text(message ?: json_object_new_object());
 
@@ -93,26 +94,26 @@ static bool send_envelope(E2bContext *context, uint8_t flags, json_object *messa
     return request_write_record(context->request, flags, text, strlen(text), error);
 }
 
-bool connect_send(E2bContext *context, json_object *message, GError **error)
+bool connect_send(Context *context, json_object *message, GError **error)
 {
     return send_envelope(context, ENVELOPE_MESSAGE, message, error);
 }
 
-bool connect_end(E2bContext *context, json_object *failure)
+bool connect_end(Context *context, json_object *failure)
 {
     send_envelope(context, ENVELOPE_END, failure ? connect_wrap("error", failure) : NULL, NULL);
     return request_end_stream(context->request);
 }
 
-bool connect_reply(E2bContext *context, json_object *message)
+bool connect_reply(Context *context, json_object *message)
 {
-    if (context->wire == WIRE_UNARY)
-        return request_reply_json(context->request, 200, message ?: json_object_new_object());
+    if (context->e2b->protocol == PROTOCOL_UNARY)
+        return context_reply(context, 200, message ?: json_object_new_object());
     connect_send(context, message, NULL);
     return connect_end(context, NULL);
 }
 
-Deadline connect_quiet_until(const E2bContext *context)
+Deadline connect_quiet_until(const Context *context)
 {
     const char *asked = request_header(context->request, "Keepalive-Ping-Interval") ?: "";
     gint64 seconds;
@@ -121,11 +122,11 @@ Deadline connect_quiet_until(const E2bContext *context)
         seconds = DEFAULT_KEEPALIVE_SECONDS;
 
     Deadline keepalive = deadline_after(seconds * 1000);
-    return MIN(keepalive, context->deadline);
+    return MIN(keepalive, context->e2b->deadline);
 }
 
-bool connect_check_time(const E2bContext *context, GError **error)
+bool connect_check_time(const Context *context, GError **error)
 {
-    return deadline_remaining(context->deadline) != 0 ||
+    return deadline_remaining(context->e2b->deadline) != 0 ||
            fail(error, ERROR_TIMED_OUT, "the call's time-out has passed");
 }

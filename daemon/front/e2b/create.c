@@ -2,18 +2,15 @@
 #include "daemon/front/e2b/connect.h"
 #include "daemon/front/e2b/describe.h"
 #include "daemon/front/e2b/network.h"
-#include "daemon/front/e2b/refusals.h"
-#include "daemon/front/e2b/snapshots.h"
-#include "daemon/front/e2b/traffic.h"
-#include "daemon/front/e2b/transforms.h"
+#include "daemon/front/e2b/unsupported.h"
 
 typedef struct {
     SandboxSpec spec;
     const char *template;
     int64_t seconds, count;
     bool pause_keeps_memory, has_internet;
-    bool moot;
-    json_object *network, *refused;
+    bool ignored;
+    json_object *network, *unsupported;
 } Creation;
 
 static const Field auto_resume_fields[] = {{FIELD("enabled", BOOL, Creation, spec.wake)}, {0}};
@@ -30,24 +27,24 @@ static const Field creation_fields[] = {
     {FIELD("autoPauseMemory", BOOL, Creation, pause_keeps_memory)},
     {FIELD_GROUP("autoResume", auto_resume_fields)},
     /* Clients send this unasked. Every sandbox needs its token. */
-    {FIELD("secure", BOOL, Creation, moot)},
+    {FIELD("secure", BOOL, Creation, ignored)},
     {FIELD("allow_internet_access", BOOL, Creation, has_internet)},
     {FIELD("network", ANY, Creation, network)},
     {FIELD("volumeMounts", ANY, Creation, spec.mounts)},
-    {FIELD("pausedRetentionSeconds", ANY, Creation, refused)},
-    {FIELD("iam", ANY, Creation, refused)},
-    {FIELD("mcp", ANY, Creation, refused)},
+    {FIELD("pausedRetentionSeconds", ANY, Creation, unsupported)},
+    {FIELD("iam", ANY, Creation, unsupported)},
+    {FIELD("mcp", ANY, Creation, unsupported)},
     {0},
 };
 
-static bool read_creation(E2bContext *context, Creation *creation, GError **error)
+static bool read_creation(Context *context, Creation *creation, GError **error)
 {
-    *creation = (Creation){
-        .spec.tenant = e2b_tenant(context), .pause_keeps_memory = true, .has_internet = true};
+    *creation =
+        (Creation){.spec.tenant = context->scope, .pause_keeps_memory = true, .has_internet = true};
 
     json_object *body = request_json(context->request, error);
     if (!body || !fields_read(body, creation_fields, creation, error) ||
-        !refusals_check(body, error))
+        !check_options_supported(body, error))
         return false;
     /* A sandbox that is destroyed at its time-out could never resume by itself. */
     if (!json_object_object_get(body, "autoPause"))
@@ -68,27 +65,22 @@ static char *name_for_retries(Request *request)
     return key ? g_strdup_printf("e2b-%.32s", digest) : NULL;
 }
 
-bool e2b_create(E2bContext *context, GError **error)
+bool e2b_create(Context *context, GError **error)
 {
     g_autofree char *name = name_for_retries(context->request);
     Creation creation;
-    ExposureSpec traffic;
+    g_auto(E2bNetwork) network = {0};
     bool existed;
 
-    if (!read_creation(context, &creation, error) || !traffic_read(context, &traffic, error))
+    if (!read_creation(context, &creation, error) ||
+        !network_read(context, creation.network, creation.has_internet, &network, error))
         return false;
+    creation.spec.network = network.policy;
+    creation.spec.header_rules = network.header_rules;
 
-    g_autoptr(Policy) network =
-        network_policy(context, creation.network, creation.has_internet, error);
-    auto_json json_object *header_rules = NULL;
-    if (!network || !transforms_read(creation.network, &header_rules, error))
-        return false;
-    creation.spec.network = network;
-    creation.spec.header_rules = header_rules;
-
-    /* To the clients, a snapshot is a kind of template. A real one has the first claim. */
+    /* To the clients, a snapshot is a kind of template. A template of the same name comes first. */
     g_autoptr(Template) template =
-        templates_find(context->api->templates, e2b_tenant(context), creation.template, NULL);
+        templates_find(context->api->templates, context->scope, creation.template, NULL);
     g_autoptr(SnapshotRow) snapshot =
         template ? NULL : e2b_find_snapshot(context, creation.template);
     creation.spec.actor = context->actor;
@@ -98,11 +90,11 @@ bool e2b_create(E2bContext *context, GError **error)
 
     g_autoptr(Sandbox) sandbox =
         sandboxes_create(context->api->sandboxes, &creation.spec, &existed, error);
-    return sandbox && traffic_apply(context, sandbox, &traffic, error) &&
-           describe_in_reply(context, sandbox, 201, error);
+    return sandbox && network_expose(context, sandbox, &network.inbound, error) &&
+           context_reply(context, 201, describe_in_full(context, sandbox, error));
 }
 
-bool e2b_fork(E2bContext *context, GError **error)
+bool e2b_fork(Context *context, GError **error)
 {
     static const Field fields[] = {
         {FIELD_SECONDS("timeout", Creation)},
@@ -111,14 +103,14 @@ bool e2b_fork(E2bContext *context, GError **error)
     };
     Creation asked = {.count = 1};
 
-    if (!e2b_read_body(context, fields, &asked, error))
+    if (!context_read_body(context, fields, &asked, error))
         return false;
 
     /* On E2B, forks share their volumes. */
     SandboxSpec spec = {
         .actor = context->actor, .timeout_ms = asked.seconds * 1000, .shares_workspaces = true};
     g_autoptr(GPtrArray) forks = sandbox_fork(context->sandbox, &spec, asked.count, error);
-    if (!forks || !traffic_inherit(context, forks, error))
+    if (!forks || !network_expose_forks(context, forks, error))
         return false;
 
     auto_json json_object *results = json_object_new_array();
@@ -129,5 +121,5 @@ bool e2b_fork(E2bContext *context, GError **error)
             return false;
         json_object_array_add(results, connect_wrap("sandbox", description));
     }
-    return request_reply_json(context->request, 201, g_steal_pointer(&results));
+    return context_reply(context, 201, g_steal_pointer(&results));
 }

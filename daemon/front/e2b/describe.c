@@ -2,8 +2,7 @@
 
 #include "common/timestamp.h"
 #include "daemon/front/e2b/network.h"
-#include "daemon/front/e2b/traffic.h"
-#include "daemon/service/mount/mounts.h"
+#include "daemon/front/preview/credentials.h"
 
 json_object *describe_listed(const SandboxRow *row)
 {
@@ -29,28 +28,24 @@ json_object *describe_listed(const SandboxRow *row)
     return reply;
 }
 
-json_object *describe_in_full(const E2bContext *context, Sandbox *sandbox, GError **error)
+json_object *describe_in_full(const Context *context, Sandbox *sandbox, GError **error)
 {
     g_autoptr(TokenRow) token = sandbox_issue_token(sandbox, &context->actor, error);
     if (!token)
         return NULL;
 
     g_autoptr(SandboxRow) row = sandbox_copy_row(sandbox);
+    g_autofree char *domain = previews_domain_for(context->api->previews, context->request);
+    g_autofree char *traffic_token = credentials_traffic_token(token->token);
     json_object *reply = describe_listed(row);
     json_object *lifecycle = message_add_object(reply, "lifecycle");
 
     message_set_string(lifecycle, "onTimeout", row->pause_on_timeout ? "pause" : "kill");
     message_set_bool(lifecycle, "autoResume", row->wake);
     message_set_string(reply, "envdAccessToken", token->token);
-    traffic_describe(context, sandbox, token, reply);
-    network_describe(row, reply);
+    message_set_string(reply, "trafficAccessToken", traffic_token);
+    message_set_string(reply, "domain", domain);
+    network_describe(context, sandbox, row, reply);
     signers_expect(context->api->signers, token);
     return reply;
-}
-
-bool describe_in_reply(const E2bContext *context, Sandbox *sandbox, unsigned status, GError **error)
-{
-    json_object *description = describe_in_full(context, sandbox, error);
-
-    return description && request_reply_json(context->request, status, description);
 }

@@ -7,7 +7,4 @@
 json_object *describe_listed(const SandboxRow *row);
 
 /* That, with all that the caller's key needs to reach the sandbox, or NULL. */
-json_object *describe_in_full(const E2bContext *context, Sandbox *sandbox, GError **error);
-
-bool describe_in_reply(const E2bContext *context, Sandbox *sandbox, unsigned status,
-                       GError **error);
+json_object *describe_in_full(const Context *context, Sandbox *sandbox, GError **error);

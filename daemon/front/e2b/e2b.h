@@ -1,7 +1,7 @@
 /* The API that E2B's SDKs speak. */
 #pragma once
 
-#include "daemon/front/api/api.h"
+#include "daemon/front/context.h"
 #include "daemon/front/e2b/pending-builds.h"
 #include "daemon/front/e2b/signers.h"
 

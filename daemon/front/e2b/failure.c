@@ -28,7 +28,7 @@ static bool has_ended(const GError *error)
     return error_is(error, ERROR_SANDBOX_ENDED) || error_is(error, ERROR_SANDBOX_EXPIRED);
 }
 
-static bool is_gone(const E2bContext *context, const GError *error)
+static bool is_gone(const Context *context, const GError *error)
 {
     if (error_is(error, ERROR_GUEST_LOST)) {
         g_autoptr(SandboxRow) row = sandbox_copy_row(context->sandbox);
@@ -40,11 +40,11 @@ static bool is_gone(const E2bContext *context, const GError *error)
 }
 
 /* To the clients, a 502 from a sandbox's port means that the sandbox does not run, and no more. */
-static unsigned status_of(const E2bContext *context, const GError *error)
+static unsigned status_of(const Context *context, const GError *error)
 {
-    if (context->failure_status)
-        return context->failure_status;
-    if (context->is_inside && is_gone(context, error))
+    if (context->e2b->failure_status)
+        return context->e2b->failure_status;
+    if (context->e2b->is_for_port && is_gone(context, error))
         return 502;
     if (has_ended(error))
         return 404;
@@ -62,19 +62,18 @@ static char *message_of(const GError *error, unsigned status)
                        error->message, NULL);
 }
 
-void e2b_report(E2bContext *context, const GError *error)
+void e2b_report(Context *context, const GError *error)
 {
     Request *request = context->request;
     unsigned status = status_of(context, error);
     g_autofree char *message = message_of(error, status);
 
-    if (error_http_status(error) == 500)
-        g_warning("%s %s: %s", request_method(request), request_path(request), error->message);
-    if (context->wire == WIRE_REST && request_is_streaming(request))
+    if (context->e2b->protocol == PROTOCOL_REST && request_is_streaming(request))
         return;
 
     /* A sandbox that is gone is reported as by a proxy in front of the service. */
-    bool is_rpc = context->wire != WIRE_REST && (status != 502 || request_is_streaming(request));
+    bool is_rpc =
+        context->e2b->protocol != PROTOCOL_REST && (status != 502 || request_is_streaming(request));
     json_object *body = json_object_new_object();
     if (is_rpc)
         message_set_string(body, "code", connect_code(error, status));
@@ -84,7 +83,7 @@ void e2b_report(E2bContext *context, const GError *error)
 
     if (!request_is_streaming(request))
         request_add_error_headers(request, error);
-    if (is_rpc && context->wire == WIRE_STREAM && context->pass)
+    if (is_rpc && context->e2b->protocol == PROTOCOL_STREAM && context->key_use)
         connect_end(context, body);
     else
         request_reply_json(request, status, body);

@@ -2,8 +2,8 @@
 #include "daemon/front/e2b/entry.h"
 #include "daemon/front/e2b/routes.h"
 #include "daemon/front/http/form.h"
+#include "daemon/front/operations.h"
 #include "daemon/front/transfer.h"
-#include "daemon/service/mount/mounts.h"
 
 enum {
     MAX_FILES_AT_ONCE = 10 * 1000
@@ -14,7 +14,7 @@ typedef struct {
     const char *checked; /* by access.c */
 } Target;
 
-static bool reach(E2bContext *context, FileRef *file, GError **error)
+static bool open_target(Context *context, FileRef *file, GError **error)
 {
     static const Field fields[] = {
         {FIELD("path", TEXT, Target, file.path), .may_be_empty = true},
@@ -25,7 +25,8 @@ static bool reach(E2bContext *context, FileRef *file, GError **error)
     };
     Target target = {0};
 
-    if (!e2b_read_query(context, fields, &target, error) || !e2b_visit(context, error))
+    if (!context_read_query(context, fields, &target, error) ||
+        !context_begin_session(context, error))
         return false;
     *file = e2b_file(context, target.file.path, target.file.user);
     return true;
@@ -47,24 +48,22 @@ static void add_disposition(Request *request, const char *path)
     request_add_header(request, "X-Content-Type-Options", "nosniff");
 }
 
-bool e2b_download(E2bContext *context, GError **error)
+bool e2b_download(Context *context, GError **error)
 {
     FileRef file;
 
-    if (!reach(context, &file, error) || !check_path(file, error))
+    if (!open_target(context, &file, error) || !check_path(file, error))
         return false;
 
-    g_autoptr(Call) call = guest_read_file(context->session->caller, file, error);
+    g_autoptr(Call) call = operation_read_file(context->session, file, error);
     if (!call)
         return false;
-    session_emit_file(context->session, "file.downloaded", file, NULL);
     add_disposition(context->request, file.path);
     return transfer_download(context->request, call, "application/octet-stream", error);
 }
 
 typedef struct {
-    const E2bContext *context;
-    Session *session;
+    const Context *context;
     FileRef file; /* without a path, each part of a form has its own */
     json_object *metadata;
     Call *call;           /* for the file under way */
@@ -79,6 +78,17 @@ static void upload_clear(Upload *upload)
 }
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Upload, upload_clear)
+
+/* Whoever is given a URL that was signed without a path chooses the name, but not the folder. */
+static bool check_form_name(const Context *context, const char *name, GError **error)
+{
+    return !context->e2b->is_signed || !name ||
+           !g_regex_match_simple("^/|(^|/)\\.\\.(/|\\z)", name, G_REGEX_RAW, 0) ||
+           fail(error, ERROR_DENIED,
+                "a URL that was signed without a path takes files only beneath the user's home: "
+                "give '%.200s' a relative name without '..', or sign a URL for that path",
+                name);
+}
 
 static bool finish_file(Upload *upload, GError **error)
 {
@@ -100,7 +110,7 @@ static bool begin_file(const char *name, void *context, GError **error)
     FileRef file = upload->file;
     bool follows_another = upload->call;
 
-    if (!file.path && !e2b_check_form_name(upload->context, name, error))
+    if (!file.path && !check_form_name(upload->context, name, error))
         return false;
     file.path = file.path ?: name;
     if (follows_another && !finish_file(upload, error))
@@ -109,12 +119,9 @@ static bool begin_file(const char *name, void *context, GError **error)
         return fail(error, ERROR_INVALID, "the query has one 'path', but the form more files");
     if (json_object_array_length(upload->written) == MAX_FILES_AT_ONCE)
         return fail(error, ERROR_TOO_LARGE, "the form has more than %d files", MAX_FILES_AT_ONCE);
-    if (!check_path(file, error))
-        return false;
-    mounts_note_write(upload->session, "upload", file.path);
-    return (upload->call =
-                guest_write_file(upload->session->caller, file, -1, upload->metadata, error)) &&
-           session_emit_file(upload->session, "file.uploaded", file, NULL);
+    return check_path(file, error) &&
+           (upload->call =
+                operation_write_file(upload->context->session, file, -1, upload->metadata, error));
 }
 
 static bool write_block(const void *data, size_t length, void *upload, GError **error)
@@ -136,7 +143,7 @@ static bool receive_raw(Upload *upload, Body *body, GError **error)
     return length == 0;
 }
 
-bool e2b_upload(E2bContext *context, GError **error)
+bool e2b_upload(Context *context, GError **error)
 {
     Request *request = context->request;
     g_autoptr(Body) body = body_open(request, e2b_upload_limit(context), error);
@@ -147,11 +154,10 @@ bool e2b_upload(E2bContext *context, GError **error)
     };
     FormHandlers parts = {begin_file, write_block, &upload};
 
-    if (!body || !reach(context, &upload.file, error))
+    if (!body || !open_target(context, &upload.file, error))
         return false;
-    upload.session = context->session;
     return (request_has_form(request) ? form_read(request, body, "file", &parts, error)
                                       : receive_raw(&upload, body, error)) &&
-           finish_file(&upload, error) && mounts_save_write(upload.session, error) &&
+           finish_file(&upload, error) && mounts_save_write(context->session, error) &&
            request_reply_json(request, 200, g_steal_pointer(&upload.written));
 }

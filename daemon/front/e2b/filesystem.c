@@ -1,7 +1,7 @@
 /* The filesystem service: calls on one path. */
 #include "daemon/front/e2b/connect.h"
 #include "daemon/front/e2b/entry.h"
-#include "daemon/service/mount/mounts.h"
+#include "daemon/front/operations.h"
 
 typedef struct {
     FileRef file;
@@ -16,10 +16,10 @@ static const Field path_fields[] = {
 };
 
 /* An empty path is left out of a message. Where that is allowed, it is the user's home. */
-static bool reach(E2bContext *context, const Field *fields, Target *target, GError **error)
+static bool open_target(Context *context, const Field *fields, Target *target, GError **error)
 {
     *target = (Target){.file.path = "."};
-    if (!connect_read(context, fields, target, error) || !e2b_visit(context, error))
+    if (!connect_read(context, fields, target, error) || !context_begin_session(context, error))
         return false;
     target->caller = context->session->caller;
     target->file = e2b_file(context, target->file.path, request_basic_user(context->request));
@@ -27,23 +27,14 @@ static bool reach(E2bContext *context, const Field *fields, Target *target, GErr
 }
 
 /* Takes ENTRY, which is NULL after a failure. */
-static bool reply_entry(E2bContext *context, FileEntry *entry)
+static bool reply_entry(Context *context, FileEntry *entry)
 {
     g_autoptr(FileEntry) owned = entry;
 
     return entry && connect_reply(context, connect_wrap("entry", entry_info(entry)));
 }
 
-/* The same for an entry that the request has changed. */
-static bool save_and_reply_entry(E2bContext *context, FileEntry *entry, GError **error)
-{
-    g_autoptr(FileEntry) owned = entry;
-
-    return entry && mounts_save_write(context->session, error) &&
-           reply_entry(context, g_steal_pointer(&owned));
-}
-
-bool rpc_stat(E2bContext *context, GError **error)
+bool rpc_stat(Context *context, GError **error)
 {
     static const Field fields[] = {
         {FIELD("path", TEXT, Target, file.path), .may_be_empty = true},
@@ -51,22 +42,19 @@ bool rpc_stat(E2bContext *context, GError **error)
     };
     Target target;
 
-    return reach(context, fields, &target, error) &&
+    return open_target(context, fields, &target, error) &&
            reply_entry(context, guest_stat(target.caller, target.file, error));
 }
 
-bool rpc_make_dir(E2bContext *context, GError **error)
+bool rpc_make_dir(Context *context, GError **error)
 {
     Target target;
 
-    if (!reach(context, path_fields, &target, error))
-        return false;
-    mounts_note_write(context->session, "mkdir", target.file.path);
-    return save_and_reply_entry(context, guest_make_directory(target.caller, target.file, error),
-                                error);
+    return open_target(context, path_fields, &target, error) &&
+           reply_entry(context, operation_make_directory(context->session, target.file, error));
 }
 
-bool rpc_move(E2bContext *context, GError **error)
+bool rpc_move(Context *context, GError **error)
 {
     static const Field fields[] = {
         {FIELD("source", TEXT, Target, file.path), .required = true},
@@ -75,16 +63,11 @@ bool rpc_move(E2bContext *context, GError **error)
     };
     Target target;
 
-    if (!reach(context, fields, &target, error))
-        return false;
-    mounts_note_write(context->session, "move", target.file.path);
-
-    FileEntry *moved = guest_move(target.caller, target.file, target.to, error);
-    return moved && session_emit_file(context->session, "file.moved", target.file, target.to) &&
-           save_and_reply_entry(context, moved, error);
+    return open_target(context, fields, &target, error) &&
+           reply_entry(context, operation_move(context->session, target.file, target.to, error));
 }
 
-bool rpc_list_dir(E2bContext *context, GError **error)
+bool rpc_list_dir(Context *context, GError **error)
 {
     static const Field fields[] = {
         {FIELD("path", TEXT, Target, file.path), .may_be_empty = true},
@@ -93,7 +76,7 @@ bool rpc_list_dir(E2bContext *context, GError **error)
     };
     Target target;
 
-    if (!reach(context, fields, &target, error))
+    if (!open_target(context, fields, &target, error))
         return false;
 
     g_autoptr(GPtrArray) list =
@@ -108,11 +91,11 @@ bool rpc_list_dir(E2bContext *context, GError **error)
 }
 
 /* Succeeds if there is nothing to remove. */
-bool rpc_remove(E2bContext *context, GError **error)
+bool rpc_remove(Context *context, GError **error)
 {
     Target target;
 
-    if (!reach(context, path_fields, &target, error))
+    if (!open_target(context, path_fields, &target, error))
         return false;
     mounts_note_write(context->session, "remove", target.file.path);
     if (!guest_remove(target.caller, target.file, true, error) &&

@@ -2,13 +2,13 @@
 #include "daemon/front/e2b/routes.h"
 
 /* Like all traffic, this wakes a paused sandbox that allows it. */
-bool e2b_health(E2bContext *context, GError **error)
+bool e2b_health(Context *context, GError **error)
 {
-    return e2b_visit(context, error) && request_reply_empty(context->request, 204);
+    return context_begin_session(context, error) && context_reply_empty(context);
 }
 
-bool e2b_environment(E2bContext *context, GError **error)
+bool e2b_environment(Context *context, GError **error)
 {
-    return e2b_visit(context, error) &&
-           request_reply_json(context->request, 200, json_tokener_parse(context->session->env));
+    return context_begin_session(context, error) &&
+           context_reply(context, 200, json_tokener_parse(context->session->env));
 }

@@ -21,7 +21,7 @@ static const Field process_fields[] = {{FIELD_SELECTOR(Input)}, {0}};
  * and skips what it does not know. */
 static GBytes *decode(const char *text, GError **error)
 {
-    g_autofree char *usual = g_strconcat(text, "==", NULL);
+    g_autofree char *standard = g_strconcat(text, "==", NULL);
     gsize length;
 
     if (!g_regex_match_simple("^[\\w+/-]*+={0,2}\\z", text, G_REGEX_RAW, 0) ||
@@ -29,10 +29,10 @@ static GBytes *decode(const char *text, GError **error)
         fail(error, ERROR_INVALID, "the input is not base64");
         return NULL;
     }
-    g_strdelimit(g_strdelimit(usual, "-", '+'), "_", '/');
-    usual[(strcspn(usual, "=") + 3) / 4 * 4] = '\0';
+    g_strdelimit(g_strdelimit(standard, "-", '+'), "_", '/');
+    standard[(strcspn(standard, "=") + 3) / 4 * 4] = '\0';
 
-    guchar *bytes = g_base64_decode(usual, &length);
+    guchar *bytes = g_base64_decode(standard, &length);
     return g_bytes_new_take(bytes, length);
 }
 
@@ -43,14 +43,14 @@ static bool write_data(Call *call, const Input *input, GError **error)
     return bytes && call_write(call, g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes), error);
 }
 
-static Call *open_input(E2bContext *context, Input *input, bool close_after, GError **error)
+static Call *open_input(Context *context, Input *input, bool close_after, GError **error)
 {
-    return selector_visit(context, &input->process, error)
+    return selector_resolve(context, &input->process, error)
                ? guest_open_input(context->session->caller, input->process.pid, close_after, error)
                : NULL;
 }
 
-bool rpc_send_input(E2bContext *context, GError **error)
+bool rpc_send_input(Context *context, GError **error)
 {
     static const Field fields[] = {
         {FIELD_SELECTOR(Input)},
@@ -67,7 +67,7 @@ bool rpc_send_input(E2bContext *context, GError **error)
            connect_reply(context, NULL);
 }
 
-bool rpc_close_stdin(E2bContext *context, GError **error)
+bool rpc_close_stdin(Context *context, GError **error)
 {
     Input input = {0};
 
@@ -79,7 +79,7 @@ bool rpc_close_stdin(E2bContext *context, GError **error)
 }
 
 /* *CALL is NULL until the stream's start has named the command. */
-static bool take_event(E2bContext *context, json_object *event, Call **call, GError **error)
+static bool take_event(Context *context, json_object *event, Call **call, GError **error)
 {
     static const Field data_event[] = {{FIELD_GROUP("input", data_fields)}, {0}};
     static const Field empty_event[] = {{0}};
@@ -100,7 +100,7 @@ static bool take_event(E2bContext *context, json_object *event, Call **call, GEr
                   : write_data(*call, &input, error);
 }
 
-bool rpc_stream_input(E2bContext *context, GError **error)
+bool rpc_stream_input(Context *context, GError **error)
 {
     g_autoptr(Body) body = connect_open_body(context, e2b_upload_limit(context), error);
     EnvelopeReader reader = {.source = body_read, .context = body};

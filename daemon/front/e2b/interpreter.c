@@ -2,7 +2,6 @@
 #include "daemon/service/command/interpreter.h"
 #include "common/notice.h"
 #include "daemon/front/e2b/routes.h"
-#include "daemon/service/mount/mounts.h"
 
 #include <string.h>
 
@@ -15,7 +14,7 @@ enum {
  * Takes EVENT. The line is ASCII: one client decodes each piece of the stream by itself, and the
  * other also ends a line at U+2028.
  */
-static bool write_line(E2bContext *context, json_object *event, GError **error)
+static bool write_line(Context *context, json_object *event, GError **error)
 {
     g_autofree char *text = json_to_valid_text(event);
     g_autofree gunichar2 *units = g_utf8_to_utf16(text, -1, NULL, NULL, NULL);
@@ -30,12 +29,9 @@ static bool write_line(E2bContext *context, json_object *event, GError **error)
     return request_write(context->request, line->str, line->len, error);
 }
 
-static bool write_keepalive(E2bContext *context, GError **error)
+static bool write_keepalive(Context *context, GError **error)
 {
-    json_object *event = json_object_new_object();
-
-    message_set_string(event, "type", "keepalive");
-    return write_line(context, event, error);
+    return write_line(context, event_details("type", "keepalive", NULL), error);
 }
 
 /* Programs written for E2B get a string's text without its quotes. */
@@ -67,7 +63,7 @@ static json_object *translate(json_object *event)
     return event;
 }
 
-static json_object *next_event(E2bContext *context, JsonSocket *run, GError **error)
+static json_object *next_event(Context *context, JsonSocket *run, GError **error)
 {
     int ready;
 
@@ -78,7 +74,7 @@ static json_object *next_event(E2bContext *context, JsonSocket *run, GError **er
 }
 
 /* The protocol has no place for notices. A failure becomes the cell's error, unless it has one. */
-static bool write_notices(E2bContext *context, json_object *done, GError **error)
+static bool write_notices(Context *context, json_object *done, GError **error)
 {
     bool failed = false;
     g_autofree char *text = notices_text(done, &failed);
@@ -94,7 +90,7 @@ static bool write_notices(E2bContext *context, json_object *done, GError **error
 }
 
 /* The clients start their time-out with the reply, so that begins at once. */
-static bool stream_events(E2bContext *context, JsonSocket *run, GError **error)
+static bool stream_events(Context *context, JsonSocket *run, GError **error)
 {
     request_begin_stream(context->request, 200, "application/x-ndjson");
     if (!write_keepalive(context, error))
@@ -111,7 +107,7 @@ static bool stream_events(E2bContext *context, JsonSocket *run, GError **error)
     return request_end_stream(context->request);
 }
 
-bool e2b_execute(E2bContext *context, GError **error)
+bool e2b_execute(Context *context, GError **error)
 {
     static const Field fields[] = {
         {FIELD("code", TEXT, Cell, code), .required = true, .may_be_empty = true},
@@ -122,14 +118,14 @@ bool e2b_execute(E2bContext *context, GError **error)
     };
     Cell cell = {.code = ""};
 
-    if (!e2b_read_body(context, fields, &cell, error) || !e2b_visit(context, error))
+    if (!context_read_body(context, fields, &cell, error) || !context_begin_session(context, error))
         return false;
 
     g_autoptr(JsonSocket) run = interpreter_run(context->session, &cell, error);
     return run && stream_events(context, run, error);
 }
 
-bool e2b_create_context(E2bContext *context, GError **error)
+bool e2b_create_context(Context *context, GError **error)
 {
     static const Field fields[] = {
         {FIELD("language", TEXT, ContextSpec, language), .may_be_empty = true},
@@ -138,32 +134,7 @@ bool e2b_create_context(E2bContext *context, GError **error)
     };
     ContextSpec spec = {0};
 
-    if (!e2b_read_body(context, fields, &spec, error) || !e2b_visit(context, error))
-        return false;
-
-    json_object *created = interpreter_create_context(context->session, &spec, error);
-    return created && request_reply_json(context->request, 200, created);
-}
-
-bool e2b_list_contexts(E2bContext *context, GError **error)
-{
-    if (!e2b_visit(context, error))
-        return false;
-
-    json_object *list = interpreter_list_contexts(context->session, error);
-    return list && request_reply_json(context->request, 200, list);
-}
-
-bool e2b_restart_context(E2bContext *context, GError **error)
-{
-    return e2b_visit(context, error) &&
-           interpreter_restart_context(context->session, context->segments[0], error) &&
-           request_reply_empty(context->request, 204);
-}
-
-bool e2b_remove_context(E2bContext *context, GError **error)
-{
-    return e2b_visit(context, error) &&
-           interpreter_remove_context(context->session, context->segments[0], error) &&
-           request_reply_empty(context->request, 204);
+    return context_read_body(context, fields, &spec, error) &&
+           context_begin_session(context, error) &&
+           context_reply(context, 200, interpreter_create_context(context->session, &spec, error));
 }

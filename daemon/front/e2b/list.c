@@ -1,8 +1,8 @@
 /* Routes that list a tenant's sandboxes. */
+#include "common/timestamp.h"
 #include "daemon/front/e2b/describe.h"
 #include "daemon/front/e2b/filter.h"
 #include "daemon/front/e2b/page.h"
-#include "daemon/front/e2b/snapshots.h"
 
 typedef struct {
     Page page;
@@ -35,35 +35,23 @@ static bool read_states(const char *text, Criteria *criteria, GError **error)
     return true;
 }
 
-static bool read_earliest(const char *text, Criteria *criteria, GError **error)
-{
-    g_autoptr(GTimeZone) utc = g_time_zone_new_utc();
-    g_autoptr(GDateTime) time = g_date_time_new_from_iso8601(text, utc);
-
-    if (!time)
-        return fail(error, ERROR_INVALID, "'startedAfter' must be a time as in RFC 3339");
-    criteria->earliest =
-        g_date_time_to_unix(time) * 1000 + g_date_time_get_microsecond(time) / 1000;
-    return true;
-}
-
-static char *resolve_template(E2bContext *context, const char *name)
+static char *resolve_template(Context *context, const char *name)
 {
     g_autoptr(Template) template =
-        templates_find(context->api->templates, e2b_tenant(context), name, NULL);
+        templates_find(context->api->templates, context->scope, name, NULL);
     g_autoptr(SnapshotRow) snapshot = template ? NULL : e2b_find_snapshot(context, name);
 
     return g_strdup(template ? template->name : snapshot ? snapshot->id : name);
 }
 
-static bool read_criteria(E2bContext *context, const Query *query, Criteria *criteria,
-                          GError **error)
+static bool read_criteria(Context *context, const Query *query, Criteria *criteria, GError **error)
 {
     if (query->template)
         criteria->template = resolve_template(context, query->template);
     return (criteria->metadata = filter_parse(query->metadata ?: "", error)) &&
            read_states(query->states, criteria, error) &&
-           (!query->started_after || read_earliest(query->started_after, criteria, error));
+           (!query->started_after || timestamp_parse(query->started_after, &criteria->earliest) ||
+            fail(error, ERROR_INVALID, "'startedAfter' must be a time as in RFC 3339"));
 }
 
 static bool meets(const SandboxRow *row, const Criteria *criteria)
@@ -76,16 +64,16 @@ static bool meets(const SandboxRow *row, const Criteria *criteria)
            filter_matches(criteria->metadata, metadata);
 }
 
-static bool reply_list(E2bContext *context, const Field *fields, Query *query, GError **error)
+static bool reply_list(Context *context, const Field *fields, Query *query, GError **error)
 {
     g_auto(Criteria) criteria = {0};
 
-    if (!e2b_read_query(context, fields, query, error) ||
+    if (!context_read_query(context, fields, query, error) ||
         !read_criteria(context, query, &criteria, error))
         return false;
 
     g_autoptr(GPtrArray) all =
-        sandboxes_list(context->api->sandboxes, e2b_tenant(context), false, error);
+        sandboxes_list(context->api->sandboxes, context->scope, false, error);
     if (!all || !page_begin(&query->page, error))
         return false;
     for (guint i = 0; i < all->len; i++) {
@@ -97,7 +85,7 @@ static bool reply_list(E2bContext *context, const Field *fields, Query *query, G
     return page_reply(&query->page, context->request);
 }
 
-bool e2b_list_running(E2bContext *context, GError **error)
+bool e2b_list_running(Context *context, GError **error)
 {
     static const Field fields[] = {
         {FIELD("metadata", TEXT, Query, metadata), .may_be_empty = true},
@@ -108,7 +96,7 @@ bool e2b_list_running(E2bContext *context, GError **error)
                       error);
 }
 
-bool e2b_list(E2bContext *context, GError **error)
+bool e2b_list(Context *context, GError **error)
 {
     static const char *const orders[] = {[NEWEST_FIRST] = "desc", [OLDEST_FIRST] = "asc", NULL};
     static const Field fields[] = {

@@ -1,5 +1,5 @@
 /* Routes for what has happened to a sandbox and its commands, which E2B calls its logs. */
-#include "daemon/front/e2b/routes.h"
+#include "daemon/front/e2b/connect.h"
 #include "daemon/service/audit/reader.h"
 #include "daemon/service/event/summary.h"
 
@@ -23,16 +23,16 @@ typedef struct {
 static json_object *entry_of(json_object *record)
 {
     const char *type = message_string(record, "type", "");
-    bool is_life = g_str_has_prefix(type, "sandbox.");
+    bool is_life_cycle = g_str_has_prefix(type, "sandbox.");
     g_autofree char *summary =
         event_summary(type, message_member(record, "details", json_type_object));
-    g_autofree char *text = g_strconcat(is_life ? type + strlen("sandbox.") : type,
+    g_autofree char *text = g_strconcat(is_life_cycle ? type + strlen("sandbox.") : type,
                                         *summary ? ": " : "", summary, NULL);
     json_object *entry = event_details("timestamp", message_string(record, "time", NULL), "level",
                                        levels[EVENT_LEVEL], "message", text, NULL);
 
     message_set_string(message_add_object(entry, "fields"), "logger",
-                       is_life ? "sandbox" : "process");
+                       is_life_cycle ? "sandbox" : "process");
     return entry;
 }
 
@@ -48,13 +48,13 @@ static json_object *as_line(json_object *entry)
                          message_text(line, NULL), NULL);
 }
 
-static json_object *read_entries(E2bContext *context, const Query *query)
+static json_object *read_entries(Context *context, const Query *query)
 {
     AuditQuery asked = {
-        .tenant = context->row->tenant,
-        .sandbox = context->row->id,
+        .tenant = context->e2b->row->tenant,
+        .sandbox = context->e2b->row->id,
         .types = "sandbox,command",
-        .since = MAX(context->row->created_at, query->backward ? 0 : query->from),
+        .since = MAX(context->e2b->row->created_at, query->backward ? 0 : query->from),
         .until = query->backward ? query->from + 1 : 0,
         .last = query->backward ? MAX_ENTRIES : 0,
     };
@@ -78,7 +78,7 @@ static json_object *read_entries(E2bContext *context, const Query *query)
     return entries;
 }
 
-bool e2b_logs(E2bContext *context, GError **error)
+bool e2b_logs(Context *context, GError **error)
 {
     static const Field fields[] = {
         {FIELD("start", INT, Query, from), .most = INT64_MAX - 1},
@@ -87,7 +87,7 @@ bool e2b_logs(E2bContext *context, GError **error)
     };
     Query query = {.from = -1, .limit = MAX_ENTRIES};
 
-    if (!e2b_read_query(context, fields, &query, error))
+    if (!context_read_query(context, fields, &query, error))
         return false;
 
     json_object *entries = read_entries(context, &query);
@@ -96,10 +96,10 @@ bool e2b_logs(E2bContext *context, GError **error)
     for (size_t i = 0; i < json_object_array_length(entries); i++)
         json_object_array_add(lines, as_line(json_object_array_get_idx(entries, i)));
     json_object_object_add(reply, "logEntries", entries);
-    return request_reply_json(context->request, 200, reply);
+    return context_reply(context, 200, reply);
 }
 
-bool e2b_logs_v2(E2bContext *context, GError **error)
+bool e2b_logs_v2(Context *context, GError **error)
 {
     static const char *const directions[] = {"forward", "backward", NULL};
     static const Field fields[] = {
@@ -112,10 +112,8 @@ bool e2b_logs_v2(E2bContext *context, GError **error)
     };
     Query query = {.from = -1, .limit = MAX_ENTRIES};
 
-    if (!e2b_read_query(context, fields, &query, error))
+    if (!context_read_query(context, fields, &query, error))
         return false;
 
-    json_object *reply = json_object_new_object();
-    json_object_object_add(reply, "logs", read_entries(context, &query));
-    return request_reply_json(context->request, 200, reply);
+    return context_reply(context, 200, connect_wrap("logs", read_entries(context, &query)));
 }

@@ -28,7 +28,7 @@ static json_object *describe(const Sample *sample, const SandboxRow *row)
     return reply;
 }
 
-bool e2b_metrics(E2bContext *context, GError **error)
+bool e2b_metrics(Context *context, GError **error)
 {
     static const Field fields[] = {
         {FIELD("start", INT, Parameters, start), .most = INT64_MAX},
@@ -37,7 +37,7 @@ bool e2b_metrics(E2bContext *context, GError **error)
     };
     Parameters asked = {.end = INT64_MAX};
 
-    if (!e2b_read_query(context, fields, &asked, error))
+    if (!context_read_query(context, fields, &asked, error))
         return false;
 
     g_autoptr(GArray) samples = samples_list(context->sandbox);
@@ -46,9 +46,9 @@ bool e2b_metrics(E2bContext *context, GError **error)
         const Sample *sample = &g_array_index(samples, Sample, i);
 
         if (sample->time / 1000 >= asked.start && sample->time / 1000 <= asked.end)
-            json_object_array_add(list, describe(sample, context->row));
+            json_object_array_add(list, describe(sample, context->e2b->row));
     }
-    return request_reply_json(context->request, 200, list);
+    return context_reply(context, 200, list);
 }
 
 static void add_latest(json_object *by_id, Sandbox *sandbox, const char *const *ids)
@@ -61,7 +61,7 @@ static void add_latest(json_object *by_id, Sandbox *sandbox, const char *const *
                                describe(&g_array_index(samples, Sample, samples->len - 1), row));
 }
 
-bool e2b_latest_metrics(E2bContext *context, GError **error)
+bool e2b_latest_metrics(Context *context, GError **error)
 {
     static const Field fields[] = {
         {FIELD("sandbox_ids", TEXT, Parameters, ids), .required = true},
@@ -69,7 +69,7 @@ bool e2b_latest_metrics(E2bContext *context, GError **error)
     };
     Parameters asked = {0};
 
-    if (!e2b_read_query(context, fields, &asked, error))
+    if (!context_read_query(context, fields, &asked, error))
         return false;
 
     g_auto(GStrv) ids = g_strsplit(asked.ids, ",", MAX_SANDBOXES_AT_ONCE + 1);
@@ -77,7 +77,7 @@ bool e2b_latest_metrics(E2bContext *context, GError **error)
         return fail(error, ERROR_INVALID, "'sandbox_ids' has more than %d", MAX_SANDBOXES_AT_ONCE);
 
     g_autoptr(GPtrArray) all =
-        sandboxes_list(context->api->sandboxes, e2b_tenant(context), false, error);
+        sandboxes_list(context->api->sandboxes, context->scope, false, error);
     if (!all)
         return false;
 
@@ -85,5 +85,5 @@ bool e2b_latest_metrics(E2bContext *context, GError **error)
     json_object *by_id = message_add_object(reply, "sandboxes");
     for (guint i = 0; i < all->len; i++)
         add_latest(by_id, all->pdata[i], (const char *const *)ids);
-    return request_reply_json(context->request, 200, reply);
+    return context_reply(context, 200, reply);
 }

@@ -4,9 +4,8 @@
  */
 #include "daemon/front/e2b/network.h"
 
-#include "daemon/front/e2b/refusals.h"
-#include "daemon/front/e2b/traffic.h"
 #include "daemon/front/e2b/transforms.h"
+#include "daemon/front/e2b/unsupported.h"
 #include "daemon/service/network/service.h"
 #include "daemon/service/secret/service.h"
 
@@ -15,7 +14,8 @@
 typedef struct {
     json_object *allow, *deny;
     bool has_internet;
-    json_object *unread; /* by this file */
+    ExposureSpec inbound;
+    json_object *unread; /* by this table */
 } Options;
 
 static const Field option_fields[] = {
@@ -27,8 +27,8 @@ static const Field option_fields[] = {
     {FIELD("dnsServers", ANY, Options, unread)},
     {FIELD("exposeLocalhostPorts", ANY, Options, unread)},
     {FIELD("rules", ANY, Options, unread)},
-    {FIELD("allowPublicTraffic", ANY, Options, unread)},
-    {FIELD("maskRequestHost", ANY, Options, unread)},
+    {FIELD("allowPublicTraffic", BOOL, Options, inbound.is_public)},
+    {FIELD("maskRequestHost", TEXT, Options, inbound.host), .may_be_empty = true},
     {0},
 };
 
@@ -42,7 +42,7 @@ static const char *text_at(json_object *texts, size_t index)
     return json_object_get_string(json_object_array_get_idx(texts, index));
 }
 
-static bool lists(json_object *texts, const char *text)
+static bool contains(json_object *texts, const char *text)
 {
     for (size_t i = 0; i < MIN(count_of(texts), POLICY_MAX_RULES); i++)
         if (g_str_equal(text_at(texts, i), text))
@@ -56,63 +56,109 @@ static void translate(json_object *texts, json_object *except, json_object *rule
     for (size_t i = 0; i < count_of(texts); i++) {
         const char *text = text_at(texts, i);
 
-        if (!lists(except, text))
+        if (!contains(except, text))
             json_object_array_add(
                 rules,
                 json_object_new_string(g_str_equal(text, ALL_TRAFFIC) ? RULE_INTERNET : text));
     }
 }
 
-static Policy *policy_of(const E2bContext *context, const Options *options, GError **error)
+static Policy *policy_of(const Context *context, const Options *options, GError **error)
 {
     auto_json json_object *description = json_object_new_object();
     json_object *allow = message_add_array(description, "allow");
 
-    if (options->has_internet && !lists(options->deny, ALL_TRAFFIC)) {
-        egress_list_internet_grant(context->api->egress, e2b_tenant(context), allow);
+    if (options->has_internet && !contains(options->deny, ALL_TRAFFIC)) {
+        egress_list_internet_grant(context->api->egress, context->scope, allow);
         translate(options->deny, options->allow, message_add_array(description, "deny"));
     }
     translate(options->allow, NULL, allow);
     return policy_from_json(description, error);
 }
 
-Policy *network_policy(const E2bContext *context, json_object *options, bool has_internet,
-                       GError **error)
+void network_clear(E2bNetwork *network)
 {
-    Options read = {.has_internet = has_internet};
-
-    if (options && !json_object_is_type(options, json_type_object)) {
-        fail(error, ERROR_INVALID, "'network' must be an object");
-        return NULL;
-    }
-    if (options &&
-        !(fields_read(options, option_fields, &read, error) && refusals_check(options, error)))
-        return NULL;
-    return policy_of(context, &read, error);
+    g_clear_pointer(&network->policy, policy_unref);
+    json_object_put(network->header_rules);
 }
 
-bool e2b_set_network(E2bContext *context, GError **error)
+bool network_read(const Context *context, json_object *options, bool has_internet,
+                  E2bNetwork *network, GError **error)
+{
+    Options read = {.has_internet = has_internet,
+                    .inbound = {.port = EVERY_PORT, .is_public = context->api->ports_are_public}};
+
+    if (options && !json_object_is_type(options, json_type_object))
+        return fail(error, ERROR_INVALID, "'network' must be an object");
+    if (options && !(fields_read(options, option_fields, &read, error) &&
+                     check_options_supported(options, error)))
+        return false;
+    network->inbound = read.inbound;
+    return exposure_spec_check(&read.inbound, error) &&
+           (network->policy = policy_of(context, &read, error)) &&
+           transforms_read(options, &network->header_rules, error);
+}
+
+/* An update would not change an inbound option. */
+static bool check_absent(json_object *body, const char *option, GError **error)
+{
+    return !json_object_object_get(body, option) ||
+           fail(error, ERROR_UNSUPPORTED,
+                "'%s' is set when a sandbox is created: `hutch expose` and `hutch unexpose` "
+                "change it later",
+                option);
+}
+
+bool e2b_set_network(Context *context, GError **error)
 {
     json_object *body = request_json(context->request, error);
-    g_autoptr(Policy) policy = body ? network_policy(context, body, true, error) : NULL;
-    auto_json json_object *header_rules = NULL;
+    g_auto(E2bNetwork) network = {0};
 
-    return policy && traffic_check_absent(body, error) &&
-           transforms_read(body, &header_rules, error) &&
-           sandbox_set_header_rules(context->sandbox, &context->actor, header_rules, error) &&
-           sandbox_set_network(context->sandbox, &context->actor, policy, error) &&
-           request_reply_empty(context->request, 204);
+    return body && check_absent(body, "allowPublicTraffic", error) &&
+           check_absent(body, "maskRequestHost", error) &&
+           network_read(context, body, true, &network, error) &&
+           sandbox_set_header_rules(context->sandbox, &context->actor, network.header_rules,
+                                    error) &&
+           sandbox_set_network(context->sandbox, &context->actor, network.policy, error) &&
+           context_reply_empty(context);
 }
 
-void network_describe(const SandboxRow *row, json_object *reply)
+bool network_expose(Context *context, Sandbox *sandbox, const ExposureSpec *spec, GError **error)
 {
+    if (!spec->is_public && !spec->host)
+        return true;
+
+    g_autoptr(ExposureRow) row =
+        previews_expose(context->api->previews, sandbox, &context->actor, spec, error);
+    return row != NULL;
+}
+
+bool network_expose_forks(Context *context, const GPtrArray *forks, GError **error)
+{
+    g_autoptr(GPtrArray) rows = previews_list(context->api->previews, context->sandbox, error);
+    const ExposureRow *row = rows ? exposures_find(rows, EVERY_PORT) : NULL;
+
+    for (guint i = 0; row && i < forks->len; i++)
+        if (!network_expose(context, forks->pdata[i],
+                            &(ExposureSpec){EVERY_PORT, row->is_public, row->host}, error))
+            return false;
+    return rows != NULL;
+}
+
+void network_describe(const Context *context, Sandbox *sandbox, const SandboxRow *row,
+                      json_object *reply)
+{
+    g_autoptr(GPtrArray) exposures = previews_list(context->api->previews, sandbox, NULL);
+    const ExposureRow *inbound = exposures ? exposures_find(exposures, EVERY_PORT) : NULL;
     g_autoptr(Policy) policy = policy_from_text(row->network);
     auto_json json_object *rules = policy_to_json(policy);
     json_object *allow = json_object_object_get(rules, "allow");
-    json_object *network =
-        message_member(reply, "network", json_type_object) ?: message_add_object(reply, "network");
+    json_object *network = message_add_object(reply, "network");
 
     message_set_bool(reply, "allowInternetAccess", count_of(allow) > 0);
+    message_set_bool(network, "allowPublicTraffic", inbound && inbound->is_public);
+    message_set_bool(network, "exposeLocalhostPorts", true);
+    message_set_string(network, "maskRequestHost", inbound ? inbound->host : NULL);
     json_object_object_add(network, "allowOut", json_object_get(allow));
     json_object_object_add(network, "denyOut",
                            json_object_get(json_object_object_get(rules, "deny")));

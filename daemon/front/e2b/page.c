@@ -1,6 +1,6 @@
 #include "daemon/front/e2b/page.h"
 
-static int compare_places(const void *a, const void *b, void *page)
+static int compare_keys(const void *a, const void *b, void *page)
 {
     return ((const Page *)page)->order == OLDEST_FIRST ? strcmp(a, b) : strcmp(b, a);
 }
@@ -14,18 +14,18 @@ bool page_begin(Page *page, GError **error)
 {
     if (page->token && !g_regex_match_simple("^\\d{16}-\\w+\\z", page->token, G_REGEX_RAW, 0))
         return fail(error, ERROR_INVALID, "'nextToken' is not one that a list gave out");
-    page->items = g_tree_new_full(compare_places, page, g_free, release);
+    page->items = g_tree_new_full(compare_keys, page, g_free, release);
     return true;
 }
 
 void page_offer(Page *page, int64_t created_at, const char *id, json_object *item)
 {
-    g_autofree char *place = g_strdup_printf("%016ld-%s", created_at, id);
+    g_autofree char *key = g_strdup_printf("%016ld-%s", created_at, id);
 
-    if (page->token && compare_places(place, page->token, page) <= 0)
+    if (page->token && compare_keys(key, page->token, page) <= 0)
         json_object_put(item);
     else
-        g_tree_insert(page->items, g_steal_pointer(&place), item);
+        g_tree_insert(page->items, g_steal_pointer(&key), item);
 }
 
 bool page_reply(Page *page, Request *request)

@@ -1,6 +1,6 @@
 /*
  * One page of a list that is ordered by time of creation. The token for the next page is the last
- * item's place in that order, so paging skips and repeats nothing while items come and go.
+ * item's key in that order, so paging skips and repeats nothing while items come and go.
  */
 #pragma once
 
@@ -18,7 +18,7 @@ typedef struct {
         NEWEST_FIRST,
         OLDEST_FIRST,
     } order;
-    GTree *items; /* by place */
+    GTree *items; /* by their keys */
 } Page;
 
 #define PAGE_INIT                   \

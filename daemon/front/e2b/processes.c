@@ -1,26 +1,21 @@
 /* The process service: starting commands, following them, and signalling them. */
 #include "common/notice.h"
 #include "daemon/front/e2b/selector.h"
+#include "daemon/front/operations.h"
 #include "daemon/service/command/commands.h"
-#include "daemon/service/mount/mounts.h"
 
 #include <signal.h>
 
-static const Field size_fields[] = {
-    {FIELD("rows", INT, TerminalSize, rows), .least = 1, .most = UINT16_MAX, .required = true},
-    {FIELD("cols", INT, TerminalSize, cols), .least = 1, .most = UINT16_MAX, .required = true},
-    {0},
-};
+static const Field pty_fields[] = {{FIELD_GROUP("size", terminal_size_fields), .required = true},
+                                   {0}};
 
-static const Field pty_fields[] = {{FIELD_GROUP("size", size_fields), .required = true}, {0}};
-
-static bool send_event(E2bContext *context, const char *kind, json_object *event, GError **error)
+static bool send_event(Context *context, const char *kind, json_object *event, GError **error)
 {
     return connect_send(context, connect_wrap("event", connect_wrap(kind, event)), error);
 }
 
 /* Output travels as bytes, so the client joins a character that two events share. */
-static bool send_data(E2bContext *context, const OutputEvent *event, bool on_pty, GError **error)
+static bool send_data(Context *context, const OutputEvent *event, bool on_pty, GError **error)
 {
     g_autofree char *text = g_base64_encode((const guchar *)event->data, event->length);
     const char *channel = on_pty ? "pty" : event->channel == CHANNEL_STDERR ? "stderr" : "stdout";
@@ -28,7 +23,7 @@ static bool send_data(E2bContext *context, const OutputEvent *event, bool on_pty
     return send_event(context, "data", connect_wrap(channel, json_object_new_string(text)), error);
 }
 
-static bool send_exit(E2bContext *context, const Exit *exit, GError **error)
+static bool send_exit(Context *context, const Exit *exit, GError **error)
 {
     if (g_strcmp0(exit->cause, "timeout") == 0)
         return fail(error, ERROR_TIMED_OUT, "the command ran into its time-out, and was killed");
@@ -44,7 +39,7 @@ static bool send_exit(E2bContext *context, const Exit *exit, GError **error)
 
 /* The protocol has no place for notices, so they go where hutch's own client puts them: on standard
  * error, and into the exit status. */
-static bool send_end(E2bContext *context, Exit exit, bool on_pty, GError **error)
+static bool send_end(Context *context, Exit exit, bool on_pty, GError **error)
 {
     auto_json json_object *answer = json_object_new_object();
     bool failed = false;
@@ -58,7 +53,7 @@ static bool send_end(E2bContext *context, Exit exit, bool on_pty, GError **error
     return (!*text || send_data(context, &data, on_pty, error)) && send_exit(context, &exit, error);
 }
 
-static bool next_event(E2bContext *context, Output *output, OutputEvent *event, GError **error)
+static bool next_event(Context *context, Output *output, OutputEvent *event, GError **error)
 {
     int ready;
 
@@ -72,7 +67,7 @@ static bool next_event(E2bContext *context, Output *output, OutputEvent *event, 
     return false;
 }
 
-static bool stream_output(E2bContext *context, Output *output, bool on_pty, GError **error)
+static bool stream_output(Context *context, Output *output, bool on_pty, GError **error)
 {
     json_object *start = connect_wrap("pid", json_object_new_int64(output->place.pid));
     OutputEvent event;
@@ -124,19 +119,19 @@ static json_object *append_from(json_object *list, json_object *items, size_t fi
 }
 
 /* The call's time-out is the command's too, but a server that it leaves behind runs on. */
-bool rpc_start(E2bContext *context, GError **error)
+bool rpc_start(Context *context, GError **error)
 {
     Start start = {.command = {.keeps_input = true, .spares_orphans = true}};
     auto_json json_object *argv = json_object_new_array();
 
-    if (!connect_read(context, start_fields, &start, error) || !e2b_visit(context, error) ||
-        !connect_check_time(context, error))
+    if (!connect_read(context, start_fields, &start, error) ||
+        !context_begin_session(context, error) || !connect_check_time(context, error))
         return false;
     json_object_array_add(argv, json_object_new_string(start.program));
     start.command.argv = append_from(argv, start.arguments, 0);
     start.command.user = request_basic_user(context->request);
-    if (context->deadline != DEADLINE_NEVER)
-        start.command.timeout_ms = deadline_remaining(context->deadline) ?: 1;
+    if (context->e2b->deadline != DEADLINE_NEVER)
+        start.command.timeout_ms = deadline_remaining(context->e2b->deadline) ?: 1;
 
     g_autoptr(Output) output = output_of_new_command(context->session, &start.command, error);
     return output && stream_output(context, output, start.command.pty.rows > 0, error);
@@ -149,7 +144,7 @@ typedef struct {
     int signal;
 } Parameters;
 
-static bool find_out_pty(Caller caller, int64_t pid, bool *on_pty, GError **error)
+static bool check_pty(Caller caller, int64_t pid, bool *on_pty, GError **error)
 {
     g_autoptr(GPtrArray) list = guest_list_processes(caller, error);
 
@@ -164,19 +159,19 @@ static bool find_out_pty(Caller caller, int64_t pid, bool *on_pty, GError **erro
     return list && fail(error, ERROR_NOT_FOUND, "there is no process %ld", pid);
 }
 
-bool rpc_connect(E2bContext *context, GError **error)
+bool rpc_connect(Context *context, GError **error)
 {
     static const Field fields[] = {{FIELD_SELECTOR(Parameters)}, {0}};
     Parameters asked = {0};
     bool on_pty = false;
 
     if (!connect_read(context, fields, &asked, error) ||
-        !selector_visit(context, &asked.process, error) ||
-        !find_out_pty(context->session->caller, asked.process.pid, &on_pty, error))
+        !selector_resolve(context, &asked.process, error) ||
+        !check_pty(context->session->caller, asked.process.pid, &on_pty, error))
         return false;
 
-    OutputPosition present = {.pid = asked.process.pid, .offset = -1, .follow = true};
-    g_autoptr(Output) output = output_at(context->session, present, error);
+    OutputPosition from_end = {.pid = asked.process.pid, .offset = -1, .follow = true};
+    g_autoptr(Output) output = output_at(context->session, from_end, error);
     return output && stream_output(context, output, on_pty, error);
 }
 
@@ -195,9 +190,10 @@ static json_object *describe(const ProcessEntry *process)
     return reply;
 }
 
-bool rpc_list(E2bContext *context, GError **error)
+bool rpc_list(Context *context, GError **error)
 {
-    if (!connect_read(context, (const Field[]){{0}}, NULL, error) || !e2b_visit(context, error))
+    if (!connect_read(context, (const Field[]){{0}}, NULL, error) ||
+        !context_begin_session(context, error))
         return false;
 
     g_autoptr(GPtrArray) list = guest_list_processes(context->session->caller, error);
@@ -211,7 +207,7 @@ bool rpc_list(E2bContext *context, GError **error)
     return connect_reply(context, connect_wrap("processes", running));
 }
 
-bool rpc_update(E2bContext *context, GError **error)
+bool rpc_update(Context *context, GError **error)
 {
     static const Field fields[] = {
         {FIELD_SELECTOR(Parameters)},
@@ -221,12 +217,12 @@ bool rpc_update(E2bContext *context, GError **error)
     Parameters asked = {0};
 
     return connect_read(context, fields, &asked, error) &&
-           selector_visit(context, &asked.process, error) &&
+           selector_resolve(context, &asked.process, error) &&
            guest_resize(context->session->caller, asked.process.pid, asked.size, error) &&
            connect_reply(context, NULL);
 }
 
-bool rpc_send_signal(E2bContext *context, GError **error)
+bool rpc_send_signal(Context *context, GError **error)
 {
     static const char *const names[] = {"SIGNAL_SIGTERM", "SIGNAL_SIGKILL", NULL};
     static const int numbers[] = {SIGTERM, SIGKILL};
@@ -238,7 +234,7 @@ bool rpc_send_signal(E2bContext *context, GError **error)
     Parameters asked = {0};
 
     if (!connect_read(context, fields, &asked, error) ||
-        !selector_visit(context, &asked.process, error))
+        !selector_resolve(context, &asked.process, error))
         return false;
     if (commands_signal(context->session, asked.process.pid, numbers[asked.signal], error))
         return connect_reply(context, NULL);

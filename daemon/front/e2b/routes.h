@@ -1,43 +1,30 @@
-/* The handlers, and what they share. A handler replies and returns true, or sets an error. */
+/* The handlers of E2B's API, and what only they share. */
 #pragma once
 
-#include "common/fields.h"
 #include "daemon/front/e2b/e2b.h"
-#include "daemon/guest/files.h"
-#include "daemon/service/session.h"
+#include "daemon/sandbox/snapshots.h"
 
 /* The release of E2B's guest daemon whose features the clients may count on. */
 #define ENVD_VERSION "0.6.4"
 
 /* How a route's messages and errors are written. */
 typedef enum {
-    WIRE_REST,
-    WIRE_UNARY,  /* the Connect protocol: one JSON message each way */
-    WIRE_STREAM, /* the same, with messages in envelopes */
-} Wire;
+    PROTOCOL_REST,
+    PROTOCOL_UNARY,  /* the Connect protocol: one JSON message each way */
+    PROTOCOL_STREAM, /* the same, with messages in envelopes */
+} Protocol;
 
-typedef struct {
-    const Api *api;
-    Request *request;
-    Wire wire;
-    GStrv segments; /* what the route's stars matched */
-    KeyUse *pass;
-    Actor actor;    /* with a token or a signed URL, its key is the one that was given the token */
-    bool is_signed; /* it was let in by a signed URL */
+typedef struct E2bState {
+    Protocol protocol;
+    SandboxRow *row;         /* of the context's sandbox, at the start of the request */
+    bool is_for_port;        /* the request is for one of the sandbox's ports */
+    bool is_signed;          /* it was authorised by a signed URL */
     unsigned failure_status; /* a handler may set this, in place of its error's own */
-
-    /* The sandbox that the path or the headers name, and its row at the start of the request. */
-    Sandbox *sandbox;
-    SandboxRow *row;
-    bool is_inside;   /* the request is for one of the sandbox's ports */
-    Session *session; /* after e2b_visit() */
 
     /* connect.c */
     json_object *message;
     Deadline deadline;
-} E2bContext;
-
-typedef bool E2bHandler(E2bContext *context, GError **error);
+} E2bState;
 
 /* A nested object whose members are read into the same struct as its parent's. */
 #define FIELD_GROUP(key, table) .name = (key), .type = FIELD_OBJECT, .members = (table)
@@ -47,59 +34,66 @@ typedef bool E2bHandler(E2bContext *context, GError **error);
 
 /* context.c */
 
-/* Read a JSON body or the query into TARGET. With no FIELDS, they check that it is empty. */
-bool e2b_read_body(E2bContext *context, const Field *fields, void *target, GError **error);
-bool e2b_read_query(E2bContext *context, const Field *fields, void *target, GError **error);
-
-/* Enters the sandbox, once the request is known to be well-formed. */
-bool e2b_visit(E2bContext *context, GError **error);
-
-const char *e2b_tenant(const E2bContext *context);
-
 /* PATH for USER, or for the sandbox's own. As in E2B, the user gives a home and an owner, but no
  * permissions stand in the way. Needs the session. */
-FileRef e2b_file(const E2bContext *context, const char *path, const char *user);
-
-/* Checks the NAME that a form gives to a file, where the query has no path. */
-bool e2b_check_form_name(const E2bContext *context, const char *name, GError **error);
+FileRef e2b_file(const Context *context, const char *path, const char *user);
 
 /* The most that a streamed body may hold: the size of the sandbox's disk. */
-uint64_t e2b_upload_limit(const E2bContext *context);
+uint64_t e2b_upload_limit(const Context *context);
 
-/* Takes SANDBOX as the one that the request is about. */
-void e2b_set_sandbox(E2bContext *context, Sandbox *sandbox);
+/* snapshots.c */
+
+/* The tenant's snapshot with that name or whole id, or NULL. */
+SnapshotRow *e2b_find_snapshot(const Context *context, const char *reference);
+
+/* volumes.c */
+
+/* A token opens one volume, with the grants of the key that fetched it, for as long as that key
+ * lasts. */
+bool e2b_check_volume_token(Context *context, GError **error);
+
+/* Sets the context's workspace to the volume whose whole id the route's star matched. */
+bool e2b_find_volume(Context *context, GError **error);
 
 /* failure.c */
 
 /* Answers with ERROR, in the form that the route's clients read. A REST reply that has begun is
  * broken off. */
-void e2b_report(E2bContext *context, const GError *error);
+void e2b_report(Context *context, const GError *error);
 
 /* The control API */
 
-E2bHandler e2b_create, e2b_fork, e2b_set_network;
+Handler e2b_create, e2b_fork, e2b_set_network;
 
-E2bHandler e2b_info, e2b_kill, e2b_set_timeout, e2b_refresh, e2b_pause, e2b_resume, e2b_connect,
+Handler e2b_info, e2b_kill, e2b_set_timeout, e2b_refresh, e2b_pause, e2b_resume, e2b_connect,
     e2b_set_retention;
 
-E2bHandler e2b_list_running, e2b_list;
+Handler e2b_list_running, e2b_list;
 
-E2bHandler e2b_take_snapshot, e2b_list_snapshots;
+Handler e2b_take_snapshot, e2b_list_snapshots;
 
-E2bHandler e2b_metrics, e2b_latest_metrics, e2b_logs, e2b_logs_v2;
+Handler e2b_metrics, e2b_latest_metrics, e2b_logs, e2b_logs_v2;
+
+Handler e2b_list_templates, e2b_template_info, e2b_delete_template;
+Handler e2b_list_tags, e2b_assign_tags, e2b_remove_tags;
+Handler e2b_request_build, e2b_start_build, e2b_build_status;
+Handler e2b_link_files, e2b_store_files;
+
+Handler e2b_create_volume, e2b_list_volumes, e2b_get_volume, e2b_delete_volume;
+Handler e2b_volume_stat, e2b_volume_update, e2b_volume_remove, e2b_volume_list, e2b_volume_mkdir,
+    e2b_volume_read, e2b_volume_write;
 
 /* Port 49983 */
 
-E2bHandler e2b_health, e2b_environment, e2b_download, e2b_upload;
+Handler e2b_health, e2b_environment, e2b_download, e2b_upload;
 
-E2bHandler rpc_start, rpc_connect, rpc_list, rpc_update, rpc_send_signal, rpc_send_input,
+Handler rpc_start, rpc_connect, rpc_list, rpc_update, rpc_send_signal, rpc_send_input,
     rpc_stream_input, rpc_close_stdin;
 
-E2bHandler rpc_stat, rpc_make_dir, rpc_move, rpc_list_dir, rpc_remove;
+Handler rpc_stat, rpc_make_dir, rpc_move, rpc_list_dir, rpc_remove;
 
-E2bHandler rpc_watch_dir, rpc_create_watcher, rpc_get_watcher_events, rpc_remove_watcher;
+Handler rpc_watch_dir, rpc_create_watcher, rpc_get_watcher_events, rpc_remove_watcher;
 
 /* Port 49999 */
 
-E2bHandler e2b_execute, e2b_create_context, e2b_list_contexts, e2b_restart_context,
-    e2b_remove_context;
+Handler e2b_execute, e2b_create_context;

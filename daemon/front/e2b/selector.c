@@ -24,10 +24,10 @@ static bool find_tag(Caller caller, Selector *selector, GError **error)
            fail(error, ERROR_NOT_FOUND, "no running process has the tag '%.80s'", selector->tag);
 }
 
-bool selector_visit(E2bContext *context, Selector *selector, GError **error)
+bool selector_resolve(Context *context, Selector *selector, GError **error)
 {
     if (!selector->pid == !selector->tag)
         return fail(error, ERROR_INVALID, "'process' must have either a pid or a tag");
-    return e2b_visit(context, error) &&
+    return context_begin_session(context, error) &&
            (selector->pid || find_tag(context->session->caller, selector, error));
 }

@@ -13,5 +13,5 @@ extern const Field selector_fields[];
 #define FIELD_SELECTOR(struct_) \
     FIELD("process", OBJECT, struct_, process), .members = selector_fields, .required = true
 
-/* Enters the sandbox, and fills in the selector's pid. */
-bool selector_visit(E2bContext *context, Selector *selector, GError **error);
+/* Begins the session, and fills in the selector's pid. */
+bool selector_resolve(Context *context, Selector *selector, GError **error);

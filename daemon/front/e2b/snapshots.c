@@ -1,6 +1,4 @@
 /* Routes for snapshots, which E2B counts among its templates. */
-#include "daemon/front/e2b/snapshots.h"
-
 #include "daemon/front/e2b/page.h"
 
 static bool answers_to(const SnapshotRow *row, const char *reference)
@@ -8,10 +6,10 @@ static bool answers_to(const SnapshotRow *row, const char *reference)
     return g_str_equal(row->id, reference) || g_strcmp0(row->name, reference) == 0;
 }
 
-SnapshotRow *e2b_find_snapshot(const E2bContext *context, const char *reference)
+SnapshotRow *e2b_find_snapshot(const Context *context, const char *reference)
 {
     g_autoptr(SnapshotRow) row =
-        snapshots_find(context->api->sandboxes, e2b_tenant(context), reference, NULL);
+        snapshots_find(context->api->sandboxes, context->scope, reference, NULL);
 
     return row && answers_to(row, reference) ? g_steal_pointer(&row) : NULL;
 }
@@ -33,7 +31,7 @@ typedef struct {
     bool memory;
 } Parameters;
 
-bool e2b_take_snapshot(E2bContext *context, GError **error)
+bool e2b_take_snapshot(Context *context, GError **error)
 {
     static const Field fields[] = {
         {FIELD("name", TEXT, Parameters, name), .may_be_empty = true},
@@ -42,17 +40,17 @@ bool e2b_take_snapshot(E2bContext *context, GError **error)
     };
     Parameters asked = {.memory = true};
 
-    if (!e2b_read_body(context, fields, &asked, error))
+    if (!context_read_body(context, fields, &asked, error))
         return false;
     if (!asked.memory)
         return fail(error, ERROR_UNSUPPORTED, "hutch takes no snapshot of the filesystem alone");
 
     g_autoptr(SnapshotRow) row =
         snapshots_take(context->sandbox, &context->actor, asked.name, error);
-    return row && request_reply_json(context->request, 201, describe(row));
+    return row && context_reply(context, 201, describe(row));
 }
 
-bool e2b_list_snapshots(E2bContext *context, GError **error)
+bool e2b_list_snapshots(Context *context, GError **error)
 {
     static const Field fields[] = {
         {FIELD("sandboxID", TEXT, Parameters, sandbox), .may_be_empty = true},
@@ -62,10 +60,10 @@ bool e2b_list_snapshots(E2bContext *context, GError **error)
     };
     Parameters asked = {.page = PAGE_INIT};
 
-    if (!e2b_read_query(context, fields, &asked, error))
+    if (!context_read_query(context, fields, &asked, error))
         return false;
 
-    g_autoptr(GPtrArray) all = snapshots_list(context->api->sandboxes, e2b_tenant(context), error);
+    g_autoptr(GPtrArray) all = snapshots_list(context->api->sandboxes, context->scope, error);
     if (!all || !page_begin(&asked.page, error))
         return false;
     for (guint i = 0; i < all->len; i++) {

@@ -13,7 +13,7 @@ typedef struct {
     const char *name;
     json_object *tags, *ignored;
     Resources resources;
-} Requested;
+} BuildRequest;
 
 static GStrv list_tags(const char *first, json_object *further, GError **error)
 {
@@ -34,41 +34,40 @@ static GStrv list_tags(const char *first, json_object *further, GError **error)
     return g_strv_builder_end(tags);
 }
 
-bool e2b_request_build(E2bContext *context, GError **error)
+bool e2b_request_build(Context *context, GError **error)
 {
     static const Field fields[] = {
-        {FIELD("name", TEXT, Requested, name)},
-        {FIELD("alias", TEXT, Requested, name)},
-        {FIELD("tags", TEXTS, Requested, tags), .may_be_empty = true},
-        {FIELD("cpuCount", INT, Requested, resources.cpus), .least = 1, .most = MAX_CPUS},
-        {FIELD("memoryMB", INT, Requested, resources.memory_mb), .least = MIN_MEMORY_MB,
+        {FIELD("name", TEXT, BuildRequest, name)},
+        {FIELD("alias", TEXT, BuildRequest, name)},
+        {FIELD("tags", TEXTS, BuildRequest, tags), .may_be_empty = true},
+        {FIELD("cpuCount", INT, BuildRequest, resources.cpus), .least = 1, .most = MAX_CPUS},
+        {FIELD("memoryMB", INT, BuildRequest, resources.memory_mb), .least = MIN_MEMORY_MB,
          .most = MAX_MEMORY_MB},
-        {FIELD("minFreeDiskMb", INT, Requested, resources.disk_mb), .most = MAX_DISK_MB},
-        {FIELD("teamID", ANY, Requested, ignored)},
+        {FIELD("minFreeDiskMb", INT, BuildRequest, resources.disk_mb), .most = MAX_DISK_MB},
+        {FIELD("teamID", ANY, BuildRequest, ignored)},
         {0},
     };
     const Api *api = context->api;
-    Requested asked = {.name = ""};
+    BuildRequest asked = {.name = ""};
     g_auto(GStrv) tags = NULL;
 
-    if (!e2b_read_body(context, fields, &asked, error) ||
-        !templates_check_name(api->templates, e2b_tenant(context), asked.name, error) ||
+    if (!context_read_body(context, fields, &asked, error) ||
+        !templates_check_name(api->templates, context->scope, asked.name, error) ||
         !(tags = list_tags(strchr(asked.name, ':'), asked.tags, error)))
         return false;
 
     g_autofree char *name = g_strndup(asked.name, strcspn(asked.name, ":"));
-    g_autoptr(PendingBuild) pending =
-        pending_builds_add(api->pending_builds, e2b_tenant(context), name,
-                           (const char *const *)tags, &asked.resources);
+    g_autoptr(PendingBuild) pending = pending_builds_add(
+        api->pending_builds, context->scope, name, (const char *const *)tags, &asked.resources);
     json_object *reply = json_object_new_object();
     e2b_set_template_names(reply, name, false);
     e2b_set_build_id(reply, pending->id);
     e2b_set_texts(reply, "tags", (const char *const *)tags);
-    return request_reply_json(context->request, 202, reply);
+    return context_reply(context, 202, reply);
 }
 
 /* The id of the build that the path names. The caller frees it. */
-static char *id_in_path(const E2bContext *context)
+static char *id_in_path(const Context *context)
 {
     GString *id = g_string_new(context->segments[1]);
 
@@ -76,56 +75,56 @@ static char *id_in_path(const E2bContext *context)
     return g_string_free(id, FALSE);
 }
 
-static PendingBuild *find_pending(const E2bContext *context, const char *id, GError **error)
+static PendingBuild *find_pending(const Context *context, const char *id, GError **error)
 {
     g_autoptr(PendingBuild) pending = pending_builds_with_id(context->api->pending_builds, id);
 
-    if (pending && g_str_equal(pending->tenant, e2b_tenant(context)))
+    if (pending && g_str_equal(pending->tenant, context->scope))
         return g_steal_pointer(&pending);
     fail(error, ERROR_NOT_FOUND, "there is no such build: builds do not outlast a restart");
     return NULL;
 }
 
 typedef struct {
-    Recipe recipe;
+    TemplateDefinition definition;
     const char *template;
     json_object *registry;
     bool force;
-} Started;
+} StartRequest;
 
 static bool is_base_image(const char *image)
 {
     return g_str_equal(image, "e2bdev/base") || g_str_equal(image, "e2bdev/base:latest");
 }
 
-static bool read_start(E2bContext *context, Started *asked, GError **error)
+static bool read_start(Context *context, StartRequest *asked, GError **error)
 {
     static const Field fields[] = {
-        {FIELD("fromImage", TEXT, Started, recipe.image), .may_be_empty = true},
-        {FIELD("fromTemplate", TEXT, Started, template), .may_be_empty = true},
-        {FIELD("fromImageRegistry", TEXT_MAP, Started, registry)},
-        {FIELD("force", BOOL, Started, force)},
-        {FIELD("steps", ANY, Started, recipe.steps)},
-        {FIELD("startCmd", TEXT, Started, recipe.start), .may_be_empty = true},
-        {FIELD("readyCmd", TEXT, Started, recipe.ready), .may_be_empty = true},
+        {FIELD("fromImage", TEXT, StartRequest, definition.image), .may_be_empty = true},
+        {FIELD("fromTemplate", TEXT, StartRequest, template), .may_be_empty = true},
+        {FIELD("fromImageRegistry", TEXT_MAP, StartRequest, registry)},
+        {FIELD("force", BOOL, StartRequest, force)},
+        {FIELD("steps", ANY, StartRequest, definition.steps)},
+        {FIELD("startCmd", TEXT, StartRequest, definition.start), .may_be_empty = true},
+        {FIELD("readyCmd", TEXT, StartRequest, definition.ready), .may_be_empty = true},
         {0},
     };
 
-    if (!e2b_read_body(context, fields, asked, error))
+    if (!context_read_body(context, fields, asked, error))
         return false;
-    if (!asked->template == !asked->recipe.image)
+    if (!asked->template == !asked->definition.image)
         return fail(error, ERROR_INVALID, "name one of 'fromImage' and 'fromTemplate'");
     if (!g_str_equal(message_string(asked->registry, "type", "registry"), "registry"))
         return fail(error, ERROR_UNSUPPORTED,
                     "hutch does not log in to AWS or Google: give fromImage() a user name and a "
                     "password for the registry");
-    if (asked->recipe.image && is_base_image(asked->recipe.image))
+    if (asked->definition.image && is_base_image(asked->definition.image))
         asked->template = DEFAULT_TEMPLATE;
     return true;
 }
 
 /* The image takes none of a sandbox's disk, so all of that is free. */
-static json_object *describe_shape(const Resources *resources)
+static json_object *describe_resources(const Resources *resources)
 {
     json_object *description = json_object_new_object();
 
@@ -138,11 +137,11 @@ static json_object *describe_shape(const Resources *resources)
     return description;
 }
 
-static Build *start(E2bContext *context, const PendingBuild *pending, const Started *asked,
+static Build *start(Context *context, const PendingBuild *pending, const StartRequest *asked,
                     GError **error)
 {
     g_autofree char *reference = g_strconcat(pending->name, ":", pending->tags[0], NULL);
-    auto_json json_object *description = describe_shape(&pending->resources);
+    auto_json json_object *description = describe_resources(&pending->resources);
     auto_json json_object *allow = json_object_new_array();
     BuildSpec spec = {
         .id = pending->id,
@@ -151,7 +150,7 @@ static Build *start(E2bContext *context, const PendingBuild *pending, const Star
         .template = reference,
         .tags = (const char *const *)pending->tags + 1,
         .description = description,
-        .plan = recipe_translate(&asked->recipe, description, error),
+        .plan = template_steps_translate(&asked->definition, description, error),
         .allow = allow,
         .no_cache = asked->force,
         .pull = asked->force,
@@ -163,18 +162,18 @@ static Build *start(E2bContext *context, const PendingBuild *pending, const Star
     return spec.plan ? builds_start(context->api->builds, &spec, error) : NULL;
 }
 
-bool e2b_start_build(E2bContext *context, GError **error)
+bool e2b_start_build(Context *context, GError **error)
 {
     g_autofree char *id = id_in_path(context);
     g_autoptr(PendingBuild) pending = find_pending(context, id, error);
     g_autoptr(Template) base = NULL;
-    Started asked = {0};
+    StartRequest asked = {0};
 
     if (!pending || !read_start(context, &asked, error) ||
         (asked.template &&
          !(base = templates_find(context->api->templates, pending->tenant, asked.template, error))))
         return false;
-    asked.recipe.template = base;
+    asked.definition.template = base;
     if (!g_atomic_int_compare_and_exchange(&pending->started, FALSE, TRUE))
         return fail(error, ERROR_CONFLICT, "the build has been started already");
 
@@ -186,21 +185,21 @@ bool e2b_start_build(E2bContext *context, GError **error)
 typedef struct {
     int64_t offset, limit;
     const char *level;
-} LogReading;
+} LogParameters;
 
 /* The clients count entries to find their next offset, so none is left out. */
-static void add_entries(json_object *entries, Build *build, const LogReading *asked)
+static void add_entries(json_object *entries, Build *build, const LogParameters *asked)
 {
     auto_json json_object *log = build_read_log(build, asked->offset, asked->limit, 0);
 
     for (size_t i = 0; i < json_object_array_length(log); i++) {
-        json_object *told = json_object_array_get_idx(log, i);
+        json_object *logged = json_object_array_get_idx(log, i);
         json_object *entry = json_object_new_object();
-        bool is_progress = g_str_equal(message_string(told, "type", ""), "progress");
+        bool is_progress = g_str_equal(message_string(logged, "type", ""), "progress");
 
-        timestamp_set(entry, "timestamp", message_int(told, "time_ms", 1));
+        timestamp_set(entry, "timestamp", message_int(logged, "time_ms", 1));
         message_set_string(entry, "level", is_progress ? "debug" : "info");
-        message_set_string(entry, "message", message_string(told, "text", ""));
+        message_set_string(entry, "message", message_string(logged, "text", ""));
         json_object_array_add(entries, entry);
     }
 }
@@ -218,22 +217,22 @@ static void add_reason(json_object *reply, const BuildStatus *status)
     message_set_string(reason, "step", in_base ? "base" : status->line ? number : "finalize");
 }
 
-bool e2b_build_status(E2bContext *context, GError **error)
+bool e2b_build_status(Context *context, GError **error)
 {
     static const char *const states[] = {
         [BUILD_RUNNING] = "building", [BUILD_SUCCEEDED] = "ready", [BUILD_FAILED] = "error"};
     static const Field fields[] = {
-        {FIELD("logsOffset", INT, LogReading, offset), .most = INT32_MAX},
-        {FIELD("limit", INT, LogReading, limit), .most = MAX_LOG_ENTRIES},
-        {FIELD("level", TEXT, LogReading, level)},
+        {FIELD("logsOffset", INT, LogParameters, offset), .most = INT32_MAX},
+        {FIELD("limit", INT, LogParameters, limit), .most = MAX_LOG_ENTRIES},
+        {FIELD("level", TEXT, LogParameters, level)},
         {0},
     };
     g_autofree char *id = id_in_path(context);
-    g_autoptr(Build) build = builds_find(context->api->builds, e2b_tenant(context), id, NULL);
+    g_autoptr(Build) build = builds_find(context->api->builds, context->scope, id, NULL);
     g_autoptr(PendingBuild) pending = build ? NULL : find_pending(context, id, error);
-    LogReading asked = {.limit = MAX_LOG_ENTRIES};
+    LogParameters asked = {.limit = MAX_LOG_ENTRIES};
 
-    if (!(build || pending) || !e2b_read_query(context, fields, &asked, error))
+    if (!(build || pending) || !context_read_query(context, fields, &asked, error))
         return false;
 
     BuildStatus status = build ? build_status(build) : (BuildStatus){.id = pending->id};
@@ -247,5 +246,5 @@ bool e2b_build_status(E2bContext *context, GError **error)
         add_entries(entries, build, &asked);
     if (status.error)
         add_reason(reply, &status);
-    return request_reply_json(context->request, 200, reply);
+    return context_reply(context, 200, reply);
 }

@@ -11,7 +11,7 @@ static char *sign(const PendingBuild *pending, const char *hash, const char *key
                                      strlen(pending->secret), claim, -1);
 }
 
-static char *upload_url(const E2bContext *context, const PendingBuild *pending, const char *hash)
+static char *upload_url(const Context *context, const PendingBuild *pending, const char *hash)
 {
     Request *request = context->request;
     bool secure = context->api->has_tls ||
@@ -23,9 +23,9 @@ static char *upload_url(const E2bContext *context, const PendingBuild *pending, 
                            pending->name, hash, pending->id, context->actor.key, signature);
 }
 
-bool e2b_link_files(E2bContext *context, GError **error)
+bool e2b_link_files(Context *context, GError **error)
 {
-    const char *tenant = e2b_tenant(context), *hash = context->segments[1];
+    const char *tenant = context->scope, *hash = context->segments[1];
     g_autoptr(PendingBuild) pending =
         pending_builds_latest(context->api->pending_builds, tenant, context->segments[0]);
 
@@ -39,10 +39,10 @@ bool e2b_link_files(E2bContext *context, GError **error)
     json_object *reply = json_object_new_object();
     message_set_bool(reply, "present", builds_have_archive(context->api->builds, tenant, digest));
     message_set_string(reply, "url", url);
-    return request_reply_json(context->request, 201, reply);
+    return context_reply(context, 201, reply);
 }
 
-bool e2b_store_files(E2bContext *context, GError **error)
+bool e2b_store_files(Context *context, GError **error)
 {
     const Api *api = context->api;
     const char *hash = context->segments[1];
@@ -54,7 +54,8 @@ bool e2b_store_files(E2bContext *context, GError **error)
 
     if (!pending || !secret_equal(signature, message_string(query, "signature", NULL)))
         return fail(error, ERROR_UNAUTHORIZED, "the URL has a wrong signature, or has expired");
-    if (!(context->pass = tenants_admit_token(api->tenants, key, context->request, error)))
+    if (!context_set_key_use(context,
+                             tenants_admit_token(api->tenants, key, context->request, error)))
         return false;
 
     /* The builds have a limit of their own. */

@@ -38,7 +38,7 @@ typedef struct {
     const char *type, *files;
     json_object *arguments, *ignored;
     bool force;
-} Asked;
+} Step;
 
 typedef bool Translator(Translation *translation, const char *const *arguments,
                         Instruction instruction, GError **error);
@@ -171,16 +171,16 @@ static bool translate_step(Translation *translation, json_object *step, unsigned
                            GError **error)
 {
     static const Field fields[] = {
-        {FIELD("type", TEXT, Asked, type), .required = true},
-        {FIELD("args", TEXTS, Asked, arguments), .required = true},
-        {FIELD("filesHash", TEXT, Asked, files), .may_be_empty = true},
-        {FIELD("force", BOOL, Asked, force)},
-        {FIELD("forceUpload", ANY, Asked, ignored)},
-        {FIELD("resolveSymlinks", ANY, Asked, ignored)},
-        {FIELD("gzip", ANY, Asked, ignored)},
+        {FIELD("type", TEXT, Step, type), .required = true},
+        {FIELD("args", TEXTS, Step, arguments), .required = true},
+        {FIELD("filesHash", TEXT, Step, files), .may_be_empty = true},
+        {FIELD("force", BOOL, Step, force)},
+        {FIELD("forceUpload", ANY, Step, ignored)},
+        {FIELD("resolveSymlinks", ANY, Step, ignored)},
+        {FIELD("gzip", ANY, Step, ignored)},
         {0},
     };
-    Asked asked = {0};
+    Step asked = {0};
 
     if (!json_object_is_type(step, json_type_object))
         return fail(error, ERROR_INVALID, "it must be an object");
@@ -205,19 +205,20 @@ static bool translate_step(Translation *translation, json_object *step, unsigned
     return fail(error, ERROR_UNSUPPORTED, "hutch knows no step of the type %.40s", asked.type);
 }
 
-static bool translate_base(Translation *translation, const Recipe *recipe, GError **error)
+static bool translate_base(Translation *translation, const TemplateDefinition *definition,
+                           GError **error)
 {
-    const Template *template = recipe->template;
-    const char *base = template ? template->version ?: template->name : recipe->image;
+    const Template *template = definition->template;
+    const char *base = template ? template->version ?: template->name : definition->image;
     g_autofree char *text = g_strconcat("FROM ", template ? template->name : base, NULL);
     Instruction from = {KEYWORD_FROM, .text = text, .words = WORDS((char *)base), .literal = true};
-    Instruction provide = {KEYWORD_RUN,
-                           .text = "RUN (add the user " E2B_USER ")",
-                           .words = WORDS("/bin/sh", "-c", (char *)add_user),
-                           .literal = true,
-                           .exec_form = true,
-                           .offline = true,
-                           .user = "root"};
+    Instruction create_user = {KEYWORD_RUN,
+                               .text = "RUN (add the user " E2B_USER ")",
+                               .words = WORDS("/bin/sh", "-c", (char *)add_user),
+                               .literal = true,
+                               .exec_form = true,
+                               .offline = true,
+                               .user = "root"};
 
     if (!plan_add(translation->plan, &from, error))
         return false;
@@ -228,7 +229,7 @@ static bool translate_base(Translation *translation, const Recipe *recipe, GErro
         translation->has_directory = template->cwd != NULL;
         return true;
     }
-    return plan_add(translation->plan, &provide, error) &&
+    return plan_add(translation->plan, &create_user, error) &&
            translate_user(translation, (const char *[]){E2B_USER},
                           (Instruction){.text = "USER " E2B_USER, .literal = true}, error);
 }
@@ -253,20 +254,22 @@ static void set_command(const Translation *translation, const char *member, cons
         json_object_array_add(argv, json_object_new_string(*word));
 }
 
-static bool translate(Translation *translation, const Recipe *recipe, GError **error)
+static bool translate(Translation *translation, const TemplateDefinition *definition,
+                      GError **error)
 {
-    if (recipe->steps && !json_object_is_type(recipe->steps, json_type_array))
+    if (definition->steps && !json_object_is_type(definition->steps, json_type_array))
         return fail(error, ERROR_INVALID, "'steps' must be an array");
-    if (!translate_base(translation, recipe, error))
+    if (!translate_base(translation, definition, error))
         return false;
-    for (unsigned i = 0; recipe->steps && i < json_object_array_length(recipe->steps); i++)
-        if (!translate_step(translation, json_object_array_get_idx(recipe->steps, i), i + 1, error))
+    for (unsigned i = 0; definition->steps && i < json_object_array_length(definition->steps); i++)
+        if (!translate_step(translation, json_object_array_get_idx(definition->steps, i), i + 1,
+                            error))
             return fail_within(error, "step %u", i + 1);
 
-    if (recipe->start)
-        set_command(translation, "start", recipe->start);
-    if (recipe->ready) {
-        g_autofree char *ready = without_ss(recipe->ready);
+    if (definition->start)
+        set_command(translation, "start", definition->start);
+    if (definition->ready) {
+        g_autofree char *ready = without_ss(definition->ready);
 
         set_command(translation, "ready", ready);
         message_set_int(translation->description, "ready_timeout_ms", READY_TIMEOUT_MS);
@@ -274,11 +277,12 @@ static bool translate(Translation *translation, const Recipe *recipe, GError **e
     return true;
 }
 
-Plan *recipe_translate(const Recipe *recipe, json_object *description, GError **error)
+Plan *template_steps_translate(const TemplateDefinition *definition, json_object *description,
+                               GError **error)
 {
     g_autoptr(Plan) plan = plan_new();
     Translation translation = {plan, .description = description};
-    bool ok = translate(&translation, recipe, error);
+    bool ok = translate(&translation, definition, error);
 
     g_free(translation.user);
     return ok ? g_steal_pointer(&plan) : NULL;

@@ -10,7 +10,8 @@ typedef struct {
     const char *image;
     json_object *steps; /* may be NULL, as may the commands */
     const char *start, *ready;
-} Recipe;
+} TemplateDefinition;
 
 /* Adds to DESCRIPTION the members to lay over the template's. */
-Plan *recipe_translate(const Recipe *recipe, json_object *description, GError **error);
+Plan *template_steps_translate(const TemplateDefinition *definition, json_object *description,
+                               GError **error);

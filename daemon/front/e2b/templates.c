@@ -2,7 +2,6 @@
 #include "daemon/front/e2b/templates.h"
 
 #include "common/timestamp.h"
-#include "daemon/front/e2b/snapshots.h"
 #include "daemon/service/template/reference.h"
 
 void e2b_set_build_id(json_object *object, const char *id)
@@ -34,7 +33,7 @@ static const char *build_of(const TagRow *tag)
     return tag->build ?: tag->version;
 }
 
-static void set_build_of(const E2bContext *context, json_object *object, const Template *template)
+static void set_build_of(const Context *context, json_object *object, const Template *template)
 {
     g_autoptr(GPtrArray) tags = templates_tags_of(context->api->templates, template);
 
@@ -42,7 +41,7 @@ static void set_build_of(const E2bContext *context, json_object *object, const T
                                            : template->version ?: template->image);
 }
 
-static void add_build(const E2bContext *context, json_object *object, const Template *template)
+static void add_build(const Context *context, json_object *object, const Template *template)
 {
     set_build_of(context, object, template);
     message_set_string(object, "envdVersion", ENVD_VERSION);
@@ -54,7 +53,7 @@ static void add_build(const E2bContext *context, json_object *object, const Temp
 }
 
 /* The first release of the API has the build's members in the template, and the second beneath. */
-static json_object *describe(const E2bContext *context, const Template *template)
+static json_object *describe(const Context *context, const Template *template)
 {
     json_object *reply = json_object_new_object();
     json_object *build = message_add_object(reply, "defaultBuild");
@@ -74,9 +73,9 @@ static json_object *describe(const E2bContext *context, const Template *template
 }
 
 /* The tenant's versions that have a tag, and NAME unless that is NULL: by name, oldest first. */
-static GPtrArray *list_tagged(const E2bContext *context, const char *name)
+static GPtrArray *list_tagged(const Context *context, const char *name)
 {
-    GPtrArray *list = templates_list(context->api->templates, e2b_tenant(context));
+    GPtrArray *list = templates_list(context->api->templates, context->scope);
 
     for (guint i = list->len; i-- > 0;) {
         const Template *template = list->pdata[i];
@@ -89,17 +88,17 @@ static GPtrArray *list_tagged(const E2bContext *context, const char *name)
 }
 
 /* A name without the default tag stands for its newest version. */
-static Template *find_loosely(const E2bContext *context, const char *reference, GError **error)
+static Template *find_or_newest(const Context *context, const char *reference, GError **error)
 {
     g_autoptr(GPtrArray) versions = list_tagged(context, reference);
-    Template *template = templates_find(context->api->templates, e2b_tenant(context), reference,
+    Template *template = templates_find(context->api->templates, context->scope, reference,
                                         versions->len > 0 ? NULL : error);
 
     return template || versions->len == 0 ? template
                                           : template_ref(versions->pdata[versions->len - 1]);
 }
 
-bool e2b_list_templates(E2bContext *context, GError **error G_GNUC_UNUSED)
+bool e2b_list_templates(Context *context, GError **error G_GNUC_UNUSED)
 {
     g_autoptr(GPtrArray) versions = list_tagged(context, NULL);
     json_object *reply = json_object_new_array();
@@ -111,31 +110,31 @@ bool e2b_list_templates(E2bContext *context, GError **error G_GNUC_UNUSED)
             g_str_equal(newest->name, ((Template *)versions->pdata[i + 1])->name))
             continue;
 
-        g_autoptr(Template) usual =
-            templates_find(context->api->templates, e2b_tenant(context), newest->name, NULL);
-        json_object_array_add(reply, describe(context, usual ?: newest));
+        g_autoptr(Template) tagged_default =
+            templates_find(context->api->templates, context->scope, newest->name, NULL);
+        json_object_array_add(reply, describe(context, tagged_default ?: newest));
     }
-    return request_reply_json(context->request, 200, reply);
+    return context_reply(context, 200, reply);
 }
 
-bool e2b_template_info(E2bContext *context, GError **error)
+bool e2b_template_info(Context *context, GError **error)
 {
-    g_autoptr(Template) template = find_loosely(context, context->segments[0], error);
+    g_autoptr(Template) template = find_or_newest(context, context->segments[0], error);
 
-    return template && request_reply_json(context->request, 200, describe(context, template));
+    return template && context_reply(context, 200, describe(context, template));
 }
 
-bool e2b_delete_template(E2bContext *context, GError **error)
+bool e2b_delete_template(Context *context, GError **error)
 {
     const char *reference = context->segments[0];
-    g_autoptr(Template) template = find_loosely(context, reference, NULL);
+    g_autoptr(Template) template = find_or_newest(context, reference, NULL);
     g_autoptr(SnapshotRow) snapshot =
         template && template->tenant ? NULL : e2b_find_snapshot(context, reference);
 
     return (snapshot ? snapshots_remove(context->api->sandboxes, &context->actor, snapshot, error)
-                     : templates_remove(context->api->templates, &context->actor,
-                                        e2b_tenant(context), reference, error)) &&
-           request_reply_empty(context->request, 204);
+                     : templates_remove(context->api->templates, &context->actor, context->scope,
+                                        reference, error)) &&
+           context_reply_empty(context);
 }
 
 static void add_tag(json_object *list, const TagRow *row, const char *spelling)
@@ -148,9 +147,9 @@ static void add_tag(json_object *list, const TagRow *row, const char *spelling)
     json_object_array_add(list, item);
 }
 
-bool e2b_list_tags(E2bContext *context, GError **error)
+bool e2b_list_tags(Context *context, GError **error)
 {
-    g_autoptr(Template) template = find_loosely(context, context->segments[0], error);
+    g_autoptr(Template) template = find_or_newest(context, context->segments[0], error);
     if (!template)
         return false;
 
@@ -167,7 +166,7 @@ bool e2b_list_tags(E2bContext *context, GError **error)
             add_tag(reply, row, row->tag);
         }
     }
-    return request_reply_json(context->request, 200, reply);
+    return context_reply(context, 200, reply);
 }
 
 typedef struct {
@@ -175,7 +174,7 @@ typedef struct {
     json_object *tags;
 } Tagging;
 
-bool e2b_assign_tags(E2bContext *context, GError **error)
+bool e2b_assign_tags(Context *context, GError **error)
 {
     static const Field fields[] = {
         {FIELD("target", TEXT, Tagging, template), .required = true},
@@ -185,28 +184,27 @@ bool e2b_assign_tags(E2bContext *context, GError **error)
     Templates *templates = context->api->templates;
     Tagging asked;
 
-    if (!e2b_read_body(context, fields, &asked, error))
+    if (!context_read_body(context, fields, &asked, error))
         return false;
 
     g_autofree const char **tags = fields_texts(asked.tags);
-    g_autoptr(Template) template =
-        templates_find(templates, e2b_tenant(context), asked.template, error);
+    g_autoptr(Template) template = templates_find(templates, context->scope, asked.template, error);
     if (!template || !templates_tag(templates, &context->actor, template, tags, NULL, error))
         return false;
 
     json_object *reply = json_object_new_object();
     e2b_set_texts(reply, "tags", tags);
     set_build_of(context, reply, template);
-    return request_reply_json(context->request, 201, reply);
+    return context_reply(context, 201, reply);
 }
 
 /* A tag that is gone already is no error. */
-static bool remove_tag(E2bContext *context, const char *name, const char *tag, GError **error)
+static bool remove_tag(Context *context, const char *name, const char *tag, GError **error)
 {
     g_autofree char *reference = g_strconcat(name, ":", tag, NULL);
     g_autoptr(GError) cause = NULL;
 
-    if (templates_remove(context->api->templates, &context->actor, e2b_tenant(context), reference,
+    if (templates_remove(context->api->templates, &context->actor, context->scope, reference,
                          &cause) ||
         error_is(cause, ERROR_NOT_FOUND))
         return true;
@@ -214,7 +212,7 @@ static bool remove_tag(E2bContext *context, const char *name, const char *tag, G
     return false;
 }
 
-bool e2b_remove_tags(E2bContext *context, GError **error)
+bool e2b_remove_tags(Context *context, GError **error)
 {
     static const Field fields[] = {
         {FIELD("name", TEXT, Tagging, template), .required = true},
@@ -223,13 +221,13 @@ bool e2b_remove_tags(E2bContext *context, GError **error)
     };
     Tagging asked;
 
-    if (!e2b_read_body(context, fields, &asked, error))
+    if (!context_read_body(context, fields, &asked, error))
         return false;
 
     g_autofree const char **tags = fields_texts(asked.tags);
-    g_autoptr(Template) template = find_loosely(context, asked.template, error);
+    g_autoptr(Template) template = find_or_newest(context, asked.template, error);
     for (const char **tag = tags; template && *tag; tag++)
         if (!remove_tag(context, template->name, *tag, error))
             return false;
-    return template && request_reply_empty(context->request, 204);
+    return template && context_reply_empty(context);
 }

@@ -1,64 +1,41 @@
 /* Routes for the files in a volume. Each change is a version. */
 #include "common/timestamp.h"
-#include "daemon/front/e2b/volumes.h"
+#include "daemon/front/e2b/routes.h"
 #include "daemon/front/http/body.h"
 #include "daemon/front/transfer.h"
 #include "daemon/service/workspace/edits.h"
 #include "daemon/service/workspace/names.h"
 
 enum {
-    USUAL_ID = 1000, /* that of `user`, who owns in a sandbox what has no owner of its own */
+    /* That of `user`, who in a sandbox owns the files that have no owner. */
+    DEFAULT_OWNER_ID = 1000
 };
 
 typedef struct {
-    Author author;
-    Workspace *workspace;
-    const char *asked_path;
-    char *path; /* that, cleaned */
-    WriteOptions placing;
+    const char *path;
+    WriteOptions options;
     int64_t depth;
+} Parameters;
 
-    View *view;
-    Version *version;
-} Asked;
-
-static void asked_clear(Asked *asked)
-{
-    g_clear_pointer(&asked->version, version_free);
-    g_clear_pointer(&asked->view, view_close);
-    g_clear_pointer(&asked->workspace, workspace_unref);
-    g_free(asked->path);
-}
-
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Asked, asked_clear)
-
-#define FIELD_PATH FIELD("path", TEXT, Asked, asked_path), .required = true
+#define FIELD_PATH FIELD("path", TEXT, Parameters, path), .required = true
 
 static const Field path_fields[] = {{FIELD_PATH}, {0}};
 
 /* An update's body takes only the last three. */
-static const Field placing_fields[] = {
+static const Field write_fields[] = {
     {FIELD_PATH},
-    {FIELD("force", BOOL, Asked, placing.force)},
-    {FIELD("uid", INT, Asked, placing.attributes.uid), .most = INT32_MAX},
-    {FIELD("gid", INT, Asked, placing.attributes.gid), .most = INT32_MAX},
-    {FIELD("mode", INT, Asked, placing.attributes.mode), .most = UINT32_MAX},
+    {FIELD("force", BOOL, Parameters, options.force)},
+    {FIELD("uid", INT, Parameters, options.attributes.uid), .most = INT32_MAX},
+    {FIELD("gid", INT, Parameters, options.attributes.gid), .most = INT32_MAX},
+    {FIELD("mode", INT, Parameters, options.attributes.mode), .most = UINT32_MAX},
     {0},
 };
 
-static bool read_query(E2bContext *context, const Field *fields, Asked *asked, GError **error)
+static bool read_query(Context *context, const Field *fields, Parameters *asked, GError **error)
 {
-    asked->placing.attributes = ATTRIBUTES_UNCHANGED;
-    return e2b_admit_to_volume(context, error) &&
-           (asked->workspace = e2b_find_volume(context, &asked->author, error)) &&
-           e2b_read_query(context, fields, asked, error) &&
-           (asked->placing.path = asked->path = names_clean_path(asked->asked_path, error));
-}
-
-static bool look(Asked *asked, int64_t version, GError **error)
-{
-    asked->view = view_open(asked->workspace, &asked->author);
-    return (asked->version = view_version(asked->view, version, error));
+    asked->options.attributes = ATTRIBUTES_UNCHANGED;
+    return e2b_find_volume(context, error) && context_read_query(context, fields, asked, error) &&
+           (asked->options.path = context->path = names_clean_path(asked->path, error));
 }
 
 static json_object *describe(View *view, const char *path, const Node *node)
@@ -71,108 +48,109 @@ static json_object *describe(View *view, const char *path, const Node *node)
 
     message_set_int(entry, "size", node->size);
     message_set_int(entry, "mode", node->mode);
-    message_set_int(entry, "uid", node->uid == NODE_NO_OWNER ? USUAL_ID : node->uid);
-    message_set_int(entry, "gid", node->gid == NODE_NO_OWNER ? USUAL_ID : node->gid);
+    message_set_int(entry, "uid", node->uid == NODE_NO_OWNER ? DEFAULT_OWNER_ID : node->uid);
+    message_set_int(entry, "gid", node->gid == NODE_NO_OWNER ? DEFAULT_OWNER_ID : node->gid);
     timestamp_set(entry, "atime", time);
     timestamp_set(entry, "mtime", time);
     timestamp_set(entry, "ctime", time);
     return entry;
 }
 
-static bool reply_entry(E2bContext *context, unsigned status, Asked *asked, int64_t version,
-                        GError **error)
+static json_object *describe_listed(Context *context, void *item)
+{
+    const Difference *entry = item;
+
+    return describe(context->view, entry->name, &entry->after);
+}
+
+static bool reply_entry(Context *context, unsigned status, int64_t version, GError **error)
 {
     Node node;
 
-    return look(asked, version, error) &&
-           view_find(asked->view, asked->version, asked->path, &node, error) &&
-           request_reply_json(context->request, status, describe(asked->view, asked->path, &node));
+    return context_open_version(context, version, error) &&
+           view_find(context->view, context->version, context->path, &node, error) &&
+           context_reply(context, status, describe(context->view, context->path, &node));
 }
 
-bool e2b_volume_stat(E2bContext *context, GError **error)
+bool e2b_volume_stat(Context *context, GError **error)
 {
-    g_auto(Asked) asked = {0};
+    Parameters asked = {0};
 
     return read_query(context, path_fields, &asked, error) &&
-           reply_entry(context, 200, &asked, VERSION_NEWEST, error);
+           reply_entry(context, 200, VERSION_NEWEST, error);
 }
 
-bool e2b_volume_update(E2bContext *context, GError **error)
+bool e2b_volume_update(Context *context, GError **error)
 {
-    g_auto(Asked) asked = {0};
+    Parameters asked = {0};
 
     if (!read_query(context, path_fields, &asked, error) ||
-        !e2b_read_body(context, placing_fields + 2, &asked, error))
+        !context_read_body(context, write_fields + 2, &asked, error))
         return false;
 
     int64_t version =
-        workspace_set_attributes(asked.workspace, &asked.author, &asked.placing, error);
-    return version >= 0 && reply_entry(context, 200, &asked, version, error);
+        workspace_set_attributes(context->workspace, &context->author, &asked.options, error);
+    return version >= 0 && reply_entry(context, 200, version, error);
 }
 
-bool e2b_volume_remove(E2bContext *context, GError **error)
+bool e2b_volume_remove(Context *context, GError **error)
 {
-    g_auto(Asked) asked = {0};
+    Parameters asked = {0};
 
     return read_query(context, path_fields, &asked, error) &&
-           workspace_delete(asked.workspace, &asked.author, asked.path, error) >= 0 &&
-           request_reply_empty(context->request, 204);
+           workspace_delete(context->workspace, &context->author, context->path, error) >= 0 &&
+           context_reply_empty(context);
 }
 
-bool e2b_volume_list(E2bContext *context, GError **error)
+bool e2b_volume_list(Context *context, GError **error)
 {
     static const Field fields[] = {
-        {FIELD_PATH}, {FIELD("depth", INT, Asked, depth), .most = INT32_MAX}, {0}};
-    g_auto(Asked) asked = {0};
+        {FIELD_PATH}, {FIELD("depth", INT, Parameters, depth), .most = INT32_MAX}, {0}};
+    Parameters asked = {0};
 
-    if (!read_query(context, fields, &asked, error) || !look(&asked, VERSION_NEWEST, error))
+    if (!read_query(context, fields, &asked, error) ||
+        !context_open_version(context, VERSION_NEWEST, error))
         return false;
 
     g_autoptr(GPtrArray) entries =
-        view_list(asked.view, asked.version, asked.path, asked.depth ?: 1, error);
-    if (!entries)
-        return false;
-
-    json_object *list = json_object_new_array();
-    for (guint i = 0; i < entries->len; i++) {
-        const Difference *entry = entries->pdata[i];
-
-        json_object_array_add(list, describe(asked.view, entry->name, &entry->after));
-    }
-    return request_reply_json(context->request, 200, list);
+        view_list(context->view, context->version, context->path, asked.depth ?: 1, error);
+    return context_reply_list(context, 200, entries, describe_listed);
 }
 
-bool e2b_volume_mkdir(E2bContext *context, GError **error)
+bool e2b_volume_mkdir(Context *context, GError **error)
 {
-    g_auto(Asked) asked = {0};
+    Parameters asked = {0};
 
-    if (!read_query(context, placing_fields, &asked, error))
+    if (!read_query(context, write_fields, &asked, error))
         return false;
 
-    int64_t version = workspace_make_folder(asked.workspace, &asked.author, &asked.placing, error);
-    return version >= 0 && reply_entry(context, 201, &asked, version, error);
+    int64_t version =
+        workspace_make_folder(context->workspace, &context->author, &asked.options, error);
+    return version >= 0 && reply_entry(context, 201, version, error);
 }
 
-bool e2b_volume_read(E2bContext *context, GError **error)
+bool e2b_volume_read(Context *context, GError **error)
 {
-    g_auto(Asked) asked = {0};
+    Parameters asked = {0};
     Download download = {context->request, "application/octet-stream"};
 
-    return read_query(context, path_fields, &asked, error) && look(&asked, VERSION_NEWEST, error) &&
-           view_download(asked.view, asked.version, asked.path, download_write, &download, error) &&
+    return read_query(context, path_fields, &asked, error) &&
+           context_open_version(context, VERSION_NEWEST, error) &&
+           view_download(context->view, context->version, context->path, download_write, &download,
+                         error) &&
            download_end(&download);
 }
 
-bool e2b_volume_write(E2bContext *context, GError **error)
+bool e2b_volume_write(Context *context, GError **error)
 {
-    g_auto(Asked) asked = {0};
+    Parameters asked = {0};
 
-    if (!read_query(context, placing_fields, &asked, error))
+    if (!read_query(context, write_fields, &asked, error))
         return false;
 
     g_autoptr(Body) body = body_open(context->request, WORKSPACE_MAX_BYTES, error);
-    int64_t version = body ? workspace_write_file(asked.workspace, &asked.author, &asked.placing,
-                                                  body_read, body, error)
+    int64_t version = body ? workspace_write_file(context->workspace, &context->author,
+                                                  &asked.options, body_read, body, error)
                            : -1;
-    return version >= 0 && reply_entry(context, 201, &asked, version, error);
+    return version >= 0 && reply_entry(context, 201, version, error);
 }

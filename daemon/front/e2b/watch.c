@@ -22,11 +22,12 @@ static const Field watcher_fields[] = {
     {0},
 };
 
-static Watch *open_watch(E2bContext *context, GError **error)
+static Watch *open_watch(Context *context, GError **error)
 {
     Parameters asked = {.spec.directory.path = "."};
 
-    if (!connect_read(context, watch_fields, &asked, error) || !e2b_visit(context, error))
+    if (!connect_read(context, watch_fields, &asked, error) ||
+        !context_begin_session(context, error))
         return NULL;
     asked.spec.directory =
         e2b_file(context, asked.spec.directory.path, request_basic_user(context->request));
@@ -46,7 +47,7 @@ static json_object *describe(const WatchEvent *event)
     return reply;
 }
 
-static json_object *next_message(E2bContext *context, Watch *watch, GError **error)
+static json_object *next_message(Context *context, Watch *watch, GError **error)
 {
     g_auto(WatchEvent) event = {0};
 
@@ -57,7 +58,7 @@ static json_object *next_message(E2bContext *context, Watch *watch, GError **err
                         : connect_wrap("keepalive", NULL);
 }
 
-bool rpc_watch_dir(E2bContext *context, GError **error)
+bool rpc_watch_dir(Context *context, GError **error)
 {
     g_autoptr(Watch) watch = open_watch(context, error);
     json_object *message = watch ? connect_wrap("start", NULL) : NULL;
@@ -67,7 +68,7 @@ bool rpc_watch_dir(E2bContext *context, GError **error)
     return false;
 }
 
-bool rpc_create_watcher(E2bContext *context, GError **error)
+bool rpc_create_watcher(Context *context, GError **error)
 {
     Watch *watch = open_watch(context, error);
     g_autofree char *id =
@@ -76,11 +77,12 @@ bool rpc_create_watcher(E2bContext *context, GError **error)
     return id && connect_reply(context, connect_wrap("watcherId", json_object_new_string(id)));
 }
 
-bool rpc_get_watcher_events(E2bContext *context, GError **error)
+bool rpc_get_watcher_events(Context *context, GError **error)
 {
     Parameters asked = {0};
 
-    if (!connect_read(context, watcher_fields, &asked, error) || !e2b_visit(context, error))
+    if (!connect_read(context, watcher_fields, &asked, error) ||
+        !context_begin_session(context, error))
         return false;
 
     g_autoptr(GArray) found = watchers_collect(sandbox_watchers(context->sandbox),
@@ -94,7 +96,7 @@ bool rpc_get_watcher_events(E2bContext *context, GError **error)
     return connect_reply(context, connect_wrap("events", events));
 }
 
-bool rpc_remove_watcher(E2bContext *context, GError **error)
+bool rpc_remove_watcher(Context *context, GError **error)
 {
     Parameters asked = {0};
 

@@ -1,4 +1,4 @@
-/* E2B's options whose meaning hutch cannot give. */
+/* E2B's options that hutch does not support. */
 #pragma once
 
 #include "common/errors.h"
@@ -6,4 +6,4 @@
 
 /* Fails with ERROR_UNSUPPORTED, and names the feature, if a member of OPTIONS asks for one. A value
  * that asks for what hutch does anyway, such as an empty list, passes. */
-bool refusals_check(json_object *options, GError **error);
+bool check_options_supported(json_object *options, GError **error);

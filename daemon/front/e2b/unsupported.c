@@ -1,4 +1,4 @@
-#include "daemon/front/e2b/refusals.h"
+#include "daemon/front/e2b/unsupported.h"
 
 static bool is_empty(json_object *value)
 {
@@ -15,7 +15,7 @@ static const struct {
     const char *option;
     bool (*is_served)(json_object *value);
     const char *message;
-} refusals[] = {
+} unsupported[] = {
     {"pausedRetentionSeconds", is_empty,
      "hutch has no paused retention (pausedRetentionSeconds): a paused sandbox stays until it is "
      "killed"},
@@ -37,13 +37,13 @@ static const struct {
      "allowPublicTraffic off, and they need the traffic token"},
 };
 
-bool refusals_check(json_object *options, GError **error)
+bool check_options_supported(json_object *options, GError **error)
 {
-    for (size_t i = 0; i < G_N_ELEMENTS(refusals); i++) {
-        json_object *value = json_object_object_get(options, refusals[i].option);
+    for (size_t i = 0; i < G_N_ELEMENTS(unsupported); i++) {
+        json_object *value = json_object_object_get(options, unsupported[i].option);
 
-        if (value && !refusals[i].is_served(value))
-            return fail(error, ERROR_UNSUPPORTED, "%s", refusals[i].message);
+        if (value && !unsupported[i].is_served(value))
+            return fail(error, ERROR_UNSUPPORTED, "%s", unsupported[i].message);
     }
     return true;
 }
