@@ -383,7 +383,7 @@ def test_hutchd_exits_when_its_helper_dies(new_daemon):
     (helper,) = [pid for pid in children if process.fields(pid)["Name"] == "hutch-privilege"]
     os.kill(helper, signal.SIGKILL)
     wait_until(lambda: not process.is_alive(daemon.pid), "hutchd has exited")
-    assert "hutch-privileged has died" in daemon.log()
+    assert "hutch-privileged has died" in daemon.log
     daemon.kill()
 
 
