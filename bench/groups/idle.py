@@ -23,7 +23,7 @@ WINDOW_SECONDS = 5
 
 def _daemon_pids(daemon: Daemon) -> set[int]:
     """hutchd and its helpers."""
-    return {daemon.pid} | process.descendants(daemon.pid) - daemon.qemu_pids()
+    return {daemon.pid} | daemon.helper_pids()
 
 
 def measure_memory(rig: Rig) -> Iterator[Figure]:

@@ -63,7 +63,7 @@ def _download(rig: Rig, daemon: Daemon, sandbox: Sandbox) -> Figure:
 
 def _memory(daemon: Daemon) -> int:
     """Of hutchd and hutch-egress."""
-    helpers = process.descendants(daemon.pid) - daemon.qemu_pids()
+    helpers = daemon.helper_pids()
     return sum(process.private_memory(pid) for pid in (daemon.pid, *helpers))
 
 

@@ -42,10 +42,7 @@ class Resources:
             "threads": _names(list(proc.glob("task/*"))),
             "descriptors": list(process.descriptors(daemon.pid).values()),
             "processes": _names(
-                [
-                    Path(f"/proc/{pid}")
-                    for pid in daemon.qemu_pids() | process.descendants(daemon.pid)
-                ]
+                [Path(f"/proc/{pid}") for pid in daemon.qemu_pids() | daemon.helper_pids()]
             ),
             "mounts": [line for line in mounts if any(home in line for home in homes)],
             "files": list(sizes),

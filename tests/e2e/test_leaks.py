@@ -19,7 +19,7 @@ def _resources(daemon):
         [f"file {path}" for path in daemon.files()]
         + [re.sub(r":\[\d+\]", "", f"fd {t}") for t in process.descriptors(daemon.pid).values()]
         + [f"mount {line}" for line in mounts if str(daemon.run_dir) in line]
-        + [f"process {pid}" for pid in daemon.qemu_pids() | process.descendants(daemon.pid)]
+        + [f"process {pid}" for pid in daemon.qemu_pids() | daemon.helper_pids()]
     )
 
 

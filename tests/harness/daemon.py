@@ -205,8 +205,23 @@ class Daemon:
             and (any(f"{self.run_dir}/" in word for word in argv) or self._has_jailed(pid))
         }
 
+    def helper_pids(self) -> set[int]:
+        """Its processes besides hutchd and QEMU. libvirt detaches each hutch-emulator."""
+        emulators = {
+            pid
+            for pid, argv in process.command_lines()
+            if argv[0].endswith("/hutch-emulator") and self._has_in_environment(pid)
+        }
+        return emulators | process.descendants(self.pid) - self.qemu_pids()
+
+    def _has_in_environment(self, pid: int) -> bool:
+        try:
+            return os.fsencode(f"{self.run_dir}/") in Path(f"/proc/{pid}/environ").read_bytes()
+        except OSError:
+            return False
+
     def _has_jailed(self, pid: int) -> bool:
-        """The direct launcher names a jail's root after the machine's directory."""
+        """A jail's root is named after the machine's directory."""
         return any(
             source.startswith(f"{self.state_dir}/machines/") for source in process.mounted(pid)
         )
