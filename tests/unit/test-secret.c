@@ -62,6 +62,8 @@ START_TEST(rules_narrow_a_secret_to_methods_and_to_whole_segments_of_a_path)
     ck_assert(!matches_rule(rules, "GET", "/v1", false));
     ck_assert(!matches_rule(rules, "POST", "/v1/chat", false));
     ck_assert(!matches_rule(rules, "GET", "/v1/chat/../x", true));
+    ck_assert(matches_rule("{'paths': ['/caf\xc3\xa9']}", "GET", "/caf%C3%A9/x", false));
+    ck_assert(matches_rule("{'paths': ['/a%2Fb:c']}", "GET", "/a%2Fb:c", false));
     ck_assert(matches_rule("{}", "DELETE", "/../x", true));
     ck_assert(!matches_rule("{}", "TRACE", "/", false));
 }

@@ -3,6 +3,7 @@
 #include "common/text.h"
 
 #define VALUE_MARK "{}"
+#define ASCII_PUNCTUATION "!\"#$%&'()*+,-./:;<=>?@[\\]^_`{|}~"
 
 /* The headers that helpers/egress/request.c distrusts in a guest's request. Many servers read '_'
  * as '-'. */
@@ -192,9 +193,11 @@ bool secret_policy_host(json_object *policy, SecretHost *secret_host)
     return secret_host_parse(message_string(policy, "host", ""), secret_host, NULL);
 }
 
+/* A request's path arrives with its non-ASCII bytes percent-encoded, so the rule's are too. */
 static gboolean path_is_under(const void *rule_text, const void *path_text)
 {
-    const char *rule = rule_text, *path = path_text;
+    g_autofree char *rule = g_uri_escape_string(rule_text, ASCII_PUNCTUATION, FALSE);
+    const char *path = path_text;
     size_t length = strcspn(rule, "*");
 
     return strncmp(rule, path, length) == 0 &&
