@@ -34,22 +34,6 @@ bool outbound_answer(Outbound *outbound, const GError *refusal)
     return stream_send_message(outbound->stream, answer, deadline_after(ANSWER_TIMEOUT_MS)) == 0;
 }
 
-bool outbound_relay(Outbound *outbound, Relay relay)
-{
-    relay.stream = outbound->stream;
-    return relay_run(&relay);
-}
-
-int outbound_cancel_fd(Outbound *outbound)
-{
-    return stream_poll_fd(outbound->stream);
-}
-
-void outbound_cancel(Outbound *outbound)
-{
-    stream_cancel(outbound->stream);
-}
-
 bool outbound_is_cancelled(Outbound *outbound)
 {
     int status = stream_check(outbound->stream);

@@ -23,14 +23,5 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Outbound, outbound_clear)
 /* Grants the request unless there is a REFUSAL, of which the guest learns the code alone. */
 bool outbound_answer(Outbound *outbound, const GError *refusal);
 
-/* Once a connection is granted: relay_run() with the stream filled in. */
-bool outbound_relay(Outbound *outbound, Relay relay);
-
-/* Before the answer: a descriptor that is readable on cancellation. Negative if there is none. */
-int outbound_cancel_fd(Outbound *outbound);
-
-/* Any thread may call these two. */
-void outbound_cancel(Outbound *outbound);
-
-/* Whether it was cancelled, or its link is gone. */
+/* Whether its stream was cancelled, or its link is gone. Any thread may call. */
 bool outbound_is_cancelled(Outbound *outbound);

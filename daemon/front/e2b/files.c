@@ -149,7 +149,7 @@ bool e2b_upload(Context *context, GError **error)
     g_autoptr(Body) body = body_open(request, e2b_upload_limit(context), error);
     g_auto(Upload) upload = {
         .context = context,
-        .metadata = request_headers_beneath(request, "X-Metadata-"),
+        .metadata = request_headers_with_prefix(request, "X-Metadata-"),
         .written = json_object_new_array(),
     };
     FormHandlers parts = {begin_file, write_block, &upload};

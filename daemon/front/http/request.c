@@ -89,32 +89,20 @@ const char *request_basic_user(Request *request)
     return request->user && *request->user ? request->user : NULL;
 }
 
-typedef struct {
-    const char *prefix;
-    json_object *found;
-} HeaderSearch;
-
-static enum MHD_Result add_header_beneath(void *context, enum MHD_ValueKind kind G_GNUC_UNUSED,
-                                          const char *name, const char *value)
+json_object *request_headers_with_prefix(const Request *request, const char *prefix)
 {
-    HeaderSearch *search = context;
-    size_t length = strlen(search->prefix);
+    g_autoptr(Headers) headers = request_headers(request);
+    json_object *found = json_object_new_object();
 
-    if (g_ascii_strncasecmp(name, search->prefix, length) == 0) {
-        g_autofree char *rest = g_ascii_strdown(name + length, -1);
+    for (guint i = 0; i < headers->len; i++) {
+        const Header *header = headers_at(headers, i);
+        g_autofree char *name = g_ascii_strdown(header->name, -1);
 
-        if (!json_object_object_get(search->found, rest))
-            message_set_string(search->found, rest, value);
+        if (g_ascii_strncasecmp(name, prefix, strlen(prefix)) == 0 &&
+            !json_object_object_get(found, name + strlen(prefix)))
+            message_set_string(found, name + strlen(prefix), header->value);
     }
-    return MHD_YES;
-}
-
-json_object *request_headers_beneath(const Request *request, const char *prefix)
-{
-    HeaderSearch search = {prefix, json_object_new_object()};
-
-    MHD_get_connection_values(request->connection, MHD_HEADER_KIND, add_header_beneath, &search);
-    return search.found;
+    return found;
 }
 
 static enum MHD_Result add_parameter(void *query, enum MHD_ValueKind kind G_GNUC_UNUSED,

@@ -30,7 +30,7 @@ const char *request_basic_user(Request *request);
 
 /* A new object of the headers whose names start with PREFIX, by the rest of the name in lower case.
  */
-json_object *request_headers_beneath(const Request *request, const char *prefix);
+json_object *request_headers_with_prefix(const Request *request, const char *prefix);
 
 /* The query, as an object of strings. */
 json_object *request_query(Request *request);

@@ -27,7 +27,7 @@ void lookup_serve(SandboxEgress *sandbox, Outbound *outbound, const Destination 
     DialPlan plan = {.destination = *destination};
     g_autoptr(GError) error = NULL;
 
-    if (dial_plan_resolve(&plan, &effective, &sandbox->egress->proxy, &error))
+    if (dial_plan_resolve(&plan, &effective, &sandbox->options->egress->proxy, &error))
         outbound_answer(outbound, NULL);
     else
         refuse(sandbox, outbound, &plan, error);
@@ -36,29 +36,30 @@ void lookup_serve(SandboxEgress *sandbox, Outbound *outbound, const Destination 
 /* Takes SOCKET, which is connected to the upstream. */
 static bool open_proxy_connection(Connection *connection, int socket, GError **error)
 {
-    const SandboxEgressOwner *owner = &connection->sandbox->owner;
+    const SandboxEgress *sandbox = connection->sandbox;
     auto_fd int upstream = socket;
     g_auto(Interceptor) interceptor = {0};
     ProxyConnectionSpec spec = {&connection->plan.destination, connection->checks_name,
                                 &interceptor};
 
-    if (owner->intercept(owner->context, spec.destination, &interceptor, error))
-        connection->proxied = proxy_connection_open(connection->sandbox->supervisor, &spec,
-                                                    steal_fd(&upstream), error);
+    if (sandbox->options->intercept(sandbox->owner, spec.destination, &interceptor, error))
+        connection->proxied =
+            proxy_connection_open(sandbox->options->proxy, &spec, steal_fd(&upstream), error);
     return connection->proxied != NULL;
 }
 
 static bool establish(Connection *connection, const EffectivePolicy *effective, GError **error)
 {
-    const UpstreamProxy *proxy = &connection->sandbox->egress->proxy;
+    const UpstreamProxy *proxy = &connection->sandbox->options->egress->proxy;
     DialPlan *plan = &connection->plan;
 
     if (!dial_plan_resolve(plan, effective, proxy, error) ||
         !connection_register(connection, error))
         return false;
 
+    /* Until it has its answer, the stream becomes readable only if the request is cancelled. */
     auto_fd int upstream =
-        dial_plan_connect(plan, proxy, outbound_cancel_fd(connection->outbound), error);
+        dial_plan_connect(plan, proxy, stream_poll_fd(connection->outbound->stream), error);
     if (upstream < 0)
         return false;
 
@@ -71,12 +72,12 @@ static bool establish(Connection *connection, const EffectivePolicy *effective, 
 static ssize_t throttle(Direction direction, size_t length, void *context)
 {
     Connection *connection = context;
-    const SandboxEgressOwner *owner = &connection->sandbox->owner;
+    const SandboxEgress *sandbox = connection->sandbox;
     ssize_t granted = (ssize_t)connection_await_bandwidth(connection, direction, length);
 
     connection->bytes[direction] += granted;
     if (direction == TO_SOCKET)
-        owner->count_sent(owner->context, granted);
+        sandbox->options->count_sent(sandbox->owner, granted);
     return granted ?: -ECANCELED;
 }
 
@@ -88,15 +89,15 @@ static bool ended_in_order(void *connection)
 /* Returns whether both sides closed the connection cleanly. */
 static bool relay_bytes(Connection *connection)
 {
-    Relay relay = {.socket = proxy_connection_socket(connection->proxied),
+    Relay relay = {.stream = connection->outbound->stream,
+                   .socket = proxy_connection_socket(connection->proxied),
                    .linger_ms = LINGER_MS,
                    .admit = throttle,
                    .ended_in_order = ended_in_order,
                    .context = connection};
 
     report_connected(&connection->sandbox->reporter, &connection->plan);
-    return outbound_answer(connection->outbound, NULL) &&
-           outbound_relay(connection->outbound, relay);
+    return outbound_answer(connection->outbound, NULL) && relay_run(&relay);
 }
 
 static void finish(Connection *connection, bool cleanly)

@@ -35,7 +35,7 @@ static bool read_name(const char *text, char *name, size_t size)
 bool destination_parse(const char *host, int64_t port, Destination *destination, GError **error)
 {
     Destination *to = destination;
-    struct sockaddr_in odd = {.sin_family = AF_INET};
+    struct sockaddr_in other_spelling = {.sin_family = AF_INET};
 
     if (port < 0 || port > MAX_PORT)
         return fail(error, ERROR_INVALID, "%" G_GINT64_FORMAT " is not a port", port);
@@ -43,9 +43,9 @@ bool destination_parse(const char *host, int64_t port, Destination *destination,
     if (!address_parse(host, &to->address)) {
         if (!read_name(host, to->host, sizeof to->host))
             return fail(error, ERROR_INVALID, "the host is neither a name nor an address");
-        if (!inet_aton(to->host, &odd.sin_addr))
+        if (!inet_aton(to->host, &other_spelling.sin_addr))
             return true;
-        address_of_socket((struct sockaddr *)&odd, &to->address);
+        address_of_socket((struct sockaddr *)&other_spelling, &to->address);
     }
 
     g_autofree char *usual = address_format(&to->address);

@@ -81,7 +81,7 @@ static bool rule_parse(Rule *rule, GError **error)
     return true;
 }
 
-static char *tidied(const char *text)
+static char *normalize(const char *text)
 {
     return g_strstrip(g_ascii_strdown(text, -1));
 }
@@ -89,10 +89,10 @@ static char *tidied(const char *text)
 /* Returns the rule's index, or -1. */
 static int rules_find(const GArray *rules, const char *text)
 {
-    g_autofree char *tidy = tidied(text);
+    g_autofree char *normal = normalize(text);
 
     for (guint i = 0; i < rules->len; i++)
-        if (g_str_equal(rule_at(rules, i)->text, tidy))
+        if (g_str_equal(rule_at(rules, i)->text, normal))
             return (int)i;
     return -1;
 }
@@ -114,7 +114,7 @@ static bool rules_add(GArray *rules, const char *text, GError **error)
         return fail(error, ERROR_TOO_LARGE, "there are more than %d network rules of one kind",
                     POLICY_MAX_RULES);
 
-    Rule rule = {.text = tidied(text)};
+    Rule rule = {.text = normalize(text)};
     bool valid = rule_parse(&rule, error) || fail_within(error, "'%.80s' is no network rule", text);
     g_array_append_val(rules, rule);
     return valid;
@@ -309,8 +309,8 @@ const char *policy_denying_rule(const Policy *policy, const Destination *destina
     return first_match(policy->deny, destination);
 }
 
-static void list_turning_ports(const GArray *rules, const Destination *destination, bool opens,
-                               GArray *ports)
+static void list_edge_ports(const GArray *rules, const Destination *destination, bool opens,
+                            GArray *ports)
 {
     for (guint i = 0; i < rules->len; i++) {
         for (size_t j = 0; j < rule_at(rules, i)->count; j++) {
@@ -325,8 +325,8 @@ static void list_turning_ports(const GArray *rules, const Destination *destinati
 
 void policy_list_first_ports(const Policy *policy, const Destination *destination, GArray *ports)
 {
-    list_turning_ports(policy->allow, destination, true, ports);
-    list_turning_ports(policy->deny, destination, false, ports);
+    list_edge_ports(policy->allow, destination, true, ports);
+    list_edge_ports(policy->deny, destination, false, ports);
 }
 
 static bool covers_pattern(const Policy *cap, const Pattern *pattern)

@@ -4,9 +4,9 @@
 #include "daemon/service/network/sandbox-egress.h"
 
 struct SandboxEgress {
-    Egress *egress;
-    ProxySupervisor *supervisor;
-    SandboxEgressOwner owner;
+    const NetworkOptions *options;
+    Sandbox *owner;
+    const char *tenant;
     Reporter reporter;
 
     GMutex lock;

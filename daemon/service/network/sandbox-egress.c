@@ -8,16 +8,20 @@ enum {
 
 static const TokenRate request_rate = {.per_second = 500, .capacity = 2000};
 
-SandboxEgress *sandbox_egress_new(Egress *egress, ProxySupervisor *supervisor,
-                                  const SandboxEgressOwner *owner, Policy *policy)
+static void emit(void *sandbox, const char *type, json_object *details)
+{
+    sandbox_emit(sandbox, NULL, type, details);
+}
+
+SandboxEgress *sandbox_egress_new(const NetworkOptions *options, Sandbox *owner, Policy *policy)
 {
     SandboxEgress *sandbox = g_new(SandboxEgress, 1);
 
     *sandbox = (SandboxEgress){
-        .egress = egress,
-        .supervisor = supervisor,
-        .owner = *owner,
-        .reporter = {.emit = owner->emit, .context = owner->context},
+        .options = options,
+        .owner = owner,
+        .tenant = sandbox_facts(owner)->tenant,
+        .reporter = {.emit = emit, .context = owner},
         .policy = policy,
         .connections = g_ptr_array_new(),
     };
@@ -33,7 +37,7 @@ void sandbox_egress_free(SandboxEgress *sandbox)
 
 static EffectivePolicy current_policy(const SandboxEgress *sandbox)
 {
-    return egress_effective_policy(sandbox->egress, sandbox->owner.tenant, sandbox->policy);
+    return egress_effective_policy(sandbox->options->egress, sandbox->tenant, sandbox->policy);
 }
 
 EffectivePolicy sandbox_egress_policy(SandboxEgress *sandbox)
@@ -57,7 +61,7 @@ static bool is_still_allowed(const EffectivePolicy *effective, const Connection 
 static void cut(Connection *connection)
 {
     connection->is_cut = true;
-    outbound_cancel(connection->outbound);
+    stream_cancel(connection->outbound->stream);
 }
 
 void sandbox_egress_apply_policy(SandboxEgress *sandbox, Policy *policy)
@@ -78,7 +82,7 @@ void sandbox_egress_apply_policy(SandboxEgress *sandbox, Policy *policy)
     }
 }
 
-void sandbox_egress_close_all(SandboxEgress *sandbox)
+static void close_all(SandboxEgress *sandbox)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&sandbox->lock);
 
@@ -88,7 +92,7 @@ void sandbox_egress_close_all(SandboxEgress *sandbox)
 }
 
 /* The least of the limits that are set, or 0. */
-static int64_t tightest(int64_t first, int64_t second)
+static int64_t lowest_limit(int64_t first, int64_t second)
 {
     return first && second ? MIN(first, second) : MAX(first, second);
 }
@@ -97,14 +101,15 @@ bool connection_register(Connection *connection, GError **error)
 {
     SandboxEgress *sandbox = connection->sandbox;
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&sandbox->lock);
-    g_autoptr(Policy) cap = egress_cap(sandbox->egress, sandbox->owner.tenant);
-    int64_t most = tightest(policy_max_connections(sandbox->policy), policy_max_connections(cap))
-                       ?: POLICY_MAX_CONNECTIONS;
+    g_autoptr(Policy) cap = egress_cap(sandbox->options->egress, sandbox->tenant);
+    int64_t most =
+        lowest_limit(policy_max_connections(sandbox->policy), policy_max_connections(cap))
+            ?: POLICY_MAX_CONNECTIONS;
 
     if (sandbox->connections->len >= most)
         return fail(error, ERROR_QUOTA, "the sandbox has %u connections open, which is the limit",
                     sandbox->connections->len);
-    if (!egress_add_connection(sandbox->egress, sandbox->owner.tenant, error))
+    if (!egress_add_connection(sandbox->options->egress, sandbox->tenant, error))
         return false;
     g_ptr_array_add(sandbox->connections, connection);
     return true;
@@ -116,7 +121,7 @@ void connection_unregister(Connection *connection)
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&sandbox->lock);
 
     if (g_ptr_array_remove_fast(sandbox->connections, connection))
-        egress_remove_connection(sandbox->egress, sandbox->owner.tenant);
+        egress_remove_connection(sandbox->options->egress, sandbox->tenant);
 }
 
 bool connection_confirm(Connection *connection, GError **error)
@@ -137,10 +142,10 @@ static void await_tick(void)
 static int64_t take_bytes(SandboxEgress *sandbox, Direction direction, int64_t wanted)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&sandbox->lock);
-    g_autoptr(Policy) cap = egress_cap(sandbox->egress, sandbox->owner.tenant);
-    int64_t limit =
-        tightest(tightest(policy_bytes_per_second(sandbox->policy), policy_bytes_per_second(cap)),
-                 sandbox->egress->max_bandwidth);
+    g_autoptr(Policy) cap = egress_cap(sandbox->options->egress, sandbox->tenant);
+    int64_t limit = lowest_limit(
+        lowest_limit(policy_bytes_per_second(sandbox->policy), policy_bytes_per_second(cap)),
+        sandbox->options->egress->max_bandwidth);
 
     if (!limit)
         return wanted;
@@ -166,8 +171,10 @@ static bool take_request(SandboxEgress *sandbox)
     return token_bucket_take(&sandbox->requests, request_rate, 1, 1);
 }
 
-void sandbox_egress_serve(SandboxEgress *sandbox, Stream *stream)
+/* Takes STREAM, which the guest has opened, and returns once its request is over. */
+static void serve(Stream *stream, void *context)
 {
+    SandboxEgress *sandbox = context;
     g_auto(Outbound) outbound = {0};
     g_autoptr(GError) error = NULL;
     Destination destination;
@@ -182,4 +189,18 @@ void sandbox_egress_serve(SandboxEgress *sandbox, Stream *stream)
         connection_serve(sandbox, &outbound, &destination);
     else
         lookup_serve(sandbox, &outbound, &destination);
+}
+
+static void release_owner(void *sandbox)
+{
+    sandbox_unref(((SandboxEgress *)sandbox)->owner);
+}
+
+void sandbox_egress_attach(SandboxEgress *sandbox, Guest *guest)
+{
+    close_all(sandbox);
+    if (guest) {
+        sandbox_ref(sandbox->owner);
+        guest_listen(guest, (GuestListener){serve, sandbox, release_owner});
+    }
 }

@@ -6,31 +6,29 @@
 #include "daemon/service/network/egress.h"
 #include "daemon/service/network/proxy-connection.h"
 #include "daemon/service/network/reporter.h"
+#include "daemon/service/sandbox-api.h"
 
 typedef struct SandboxEgress SandboxEgress;
 
-/* What it needs from its sandbox. All of this must outlive it. */
 typedef struct {
-    const char *tenant;
-    EmitEvent emit;
-    void (*count_sent)(void *context, int64_t bytes);
-    /* Fills in INTERCEPTOR, which is zeroed, if requests to DESTINATION are to get headers. */
-    bool (*intercept)(void *context, const Destination *destination, Interceptor *interceptor,
-                      GError **error);
-    void *context;
-} SandboxEgressOwner;
+    Egress *egress;
+    ProxySupervisor *proxy;
+    Events *events;
 
-/* Takes POLICY. */
-SandboxEgress *sandbox_egress_new(Egress *egress, ProxySupervisor *supervisor,
-                                  const SandboxEgressOwner *owner, Policy *policy);
+    void (*count_sent)(void *sandbox, int64_t bytes);
+
+    /* Fills in INTERCEPTOR, which is zeroed, if requests to DESTINATION are to get headers. */
+    bool (*intercept)(void *sandbox, const Destination *destination, Interceptor *interceptor,
+                      GError **error);
+} NetworkOptions;
+
+/* Takes POLICY. OPTIONS and OWNER must outlive the result. */
+SandboxEgress *sandbox_egress_new(const NetworkOptions *options, Sandbox *owner, Policy *policy);
 void sandbox_egress_free(SandboxEgress *sandbox);
 
 /* Takes POLICY, unless it is NULL. Either way, it then cuts the connections that the policy or the
  * tenant's cap no longer allows. */
 void sandbox_egress_apply_policy(SandboxEgress *sandbox, Policy *policy);
 
-/* Cuts every connection. Call it when the guest is gone. */
-void sandbox_egress_close_all(SandboxEgress *sandbox);
-
-/* Takes STREAM, which the guest has opened, and returns once its request is over. */
-void sandbox_egress_serve(SandboxEgress *sandbox, Stream *stream);
+/* Cuts every connection, and then serves the requests of GUEST, unless that is NULL. */
+void sandbox_egress_attach(SandboxEgress *sandbox, Guest *guest);

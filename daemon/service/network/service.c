@@ -1,10 +1,5 @@
 #include "daemon/service/network/service.h"
 
-static void emit(void *sandbox, const char *type, json_object *details)
-{
-    sandbox_emit(sandbox, NULL, type, details);
-}
-
 static bool prepare(void *context, const SandboxSpec *spec, const SnapshotRow *origin G_GNUC_UNUSED,
                     SandboxRow *row, GError **error)
 {
@@ -14,52 +9,21 @@ static bool prepare(void *context, const SandboxSpec *spec, const SnapshotRow *o
     return egress_check_cap(options->egress, row->tenant, spec->network, error);
 }
 
-typedef struct {
-    Sandbox *sandbox;
-    SandboxEgress *egress;
-} Network;
-
-static void *open_sandbox(void *context, Sandbox *sandbox, const SandboxRow *row)
+static void *open_sandbox(void *options, Sandbox *sandbox, const SandboxRow *row)
 {
-    const NetworkOptions *options = context;
-    SandboxEgressOwner owner = {sandbox_facts(sandbox)->tenant, emit, options->count_sent,
-                                options->intercept, sandbox};
-
     if (sandbox_row_is(row, STATE_ENDED))
         return NULL;
-
-    Network network = {sandbox, sandbox_egress_new(options->egress, options->proxy, &owner,
-                                                   policy_from_text(row->network))};
-    return g_memdup2(&network, sizeof network);
+    return sandbox_egress_new(options, sandbox, policy_from_text(row->network));
 }
 
 static void close_sandbox(void *state)
 {
-    g_autofree Network *network = state;
-
-    sandbox_egress_free(network->egress);
-}
-
-static const Service service;
-
-static SandboxEgress *egress_of(Sandbox *sandbox)
-{
-    return ((Network *)sandbox_state(sandbox, &service))->egress;
-}
-
-static void serve(Stream *stream, void *sandbox)
-{
-    sandbox_egress_serve(egress_of(sandbox), stream);
+    sandbox_egress_free(state);
 }
 
 static void attached(void *state, Guest *guest)
 {
-    Network *network = state;
-
-    sandbox_egress_close_all(network->egress);
-    if (guest)
-        guest_listen(guest, (GuestListener){serve, sandbox_ref(network->sandbox),
-                                            (GDestroyNotify)sandbox_unref});
+    sandbox_egress_attach(state, guest);
 }
 
 static const Service service = {
@@ -85,7 +49,7 @@ static bool commit_policy(Sandbox *sandbox, const Actor *actor, const Policy *po
     if (!sandbox_update(sandbox, &row, error))
         return false;
     sandbox_emit(sandbox, actor, "network.changed", policy_summarize(policy));
-    sandbox_egress_apply_policy(egress_of(sandbox), policy_ref((Policy *)policy));
+    sandbox_egress_apply_policy(sandbox_state(sandbox, &service), policy_ref((Policy *)policy));
     return true;
 }
 
@@ -124,7 +88,7 @@ void sandboxes_review_network(Sandboxes *sandboxes, const char *scope)
     g_autoptr(GPtrArray) live = sandboxes_live(sandboxes, scope);
 
     for (guint i = 0; i < live->len; i++)
-        sandbox_egress_apply_policy(egress_of(live->pdata[i]), NULL);
+        sandbox_egress_apply_policy(sandbox_state(live->pdata[i], &service), NULL);
 }
 
 bool sandboxes_cap_network(Sandboxes *sandboxes, const Actor *actor, const char *tenant,

@@ -2,18 +2,6 @@
 #pragma once
 
 #include "daemon/service/network/sandbox-egress.h"
-#include "daemon/service/sandbox-api.h"
-
-typedef struct {
-    Egress *egress;
-    ProxySupervisor *proxy;
-    Events *events;
-
-    /* As in a SandboxEgressOwner, with the Sandbox as their context. */
-    void (*count_sent)(void *sandbox, int64_t bytes);
-    bool (*intercept)(void *sandbox, const Destination *destination, Interceptor *interceptor,
-                      GError **error);
-} NetworkOptions;
 
 void network_service_add(Sandboxes *sandboxes, const NetworkOptions *options);
 

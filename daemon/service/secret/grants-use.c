@@ -47,7 +47,7 @@ typedef struct {
     const Destination *destination;
     json_object *question;
     bool tls;
-    Event about;
+    Event event_base;
     json_object *headers, *hidden;
     GError *error;
 } PendingRequest;
@@ -57,7 +57,7 @@ static void emit(const PendingRequest *request, const char *type, const char *na
 {
     g_autofree char *path = g_uri_escape_string(message_string(request->question, "path", ""),
                                                 G_URI_RESERVED_CHARS_ALLOWED_IN_PATH "%", FALSE);
-    Event event = request->about;
+    Event event = request->event_base;
 
     path[MIN(strlen(path), MAX_SHOWN_PATH)] = '\0';
     event.type = type;
@@ -153,7 +153,7 @@ static void apply_rules(PendingRequest *request, json_object *headers)
 }
 
 json_object *grants_answer(const SecretGrants *grants, const Destination *destination,
-                           json_object *question, Event about)
+                           json_object *question, Event event_base)
 {
     auto_json json_object *answer = json_object_new_object();
     PendingRequest request = {
@@ -161,7 +161,7 @@ json_object *grants_answer(const SecretGrants *grants, const Destination *destin
         .destination = destination,
         .question = question,
         .tls = message_bool(question, "tls", false),
-        .about = about,
+        .event_base = event_base,
         .headers = message_add_object(answer, "headers"),
         .hidden = message_add_object(answer, "hidden"),
     };

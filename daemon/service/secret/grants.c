@@ -70,18 +70,18 @@ bool grants_to_text(const SecretGrants *grants, char **text, GError **error)
 
 SecretRow *grants_add_secret(SecretGrants *grants, const char *name, GError **error)
 {
-    size_t count = json_object_array_length(grants->names), place = 0;
+    size_t count = json_object_array_length(grants->names), index = 0;
 
-    while (place < count && !g_str_equal(name_at(grants, place), name))
-        place++;
-    if (place == GRANTS_MAX_SECRETS) {
+    while (index < count && !g_str_equal(name_at(grants, index), name))
+        index++;
+    if (index == GRANTS_MAX_SECRETS) {
         fail(error, ERROR_TOO_LARGE, "a sandbox has %d secrets at most", GRANTS_MAX_SECRETS);
         return NULL;
     }
 
     SecretRow *row = secrets_find(grants->secrets, grants->tenant, name, error);
     if (row)
-        json_object_array_put_idx(grants->names, place, json_object_new_string(name));
+        json_object_array_put_idx(grants->names, index, json_object_new_string(name));
     return row;
 }
 

@@ -37,6 +37,6 @@ bool grants_set_header_rules(SecretGrants *grants, json_object *rules, GError **
 bool grants_cover(const SecretGrants *grants, const Destination *destination, bool tls);
 
 /* Answers hutch-egress's question about a request to DESTINATION: see helpers/egress/protocol.h.
- * Emits an event like ABOUT for each secret that it concerns. */
+ * Emits an event like EVENT_BASE for each secret that it concerns. */
 json_object *grants_answer(const SecretGrants *grants, const Destination *destination,
-                           json_object *question, Event about);
+                           json_object *question, Event event_base);

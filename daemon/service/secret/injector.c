@@ -4,7 +4,7 @@
 
 typedef struct {
     Secrets *secrets;
-    GrantsSource source;
+    Sandbox *sandbox;
     Destination destination;
     SecretGrants *grants;
     char *text; /* from which the grants were read */
@@ -13,46 +13,46 @@ typedef struct {
 static void injector_free(Injector *injector)
 {
     g_clear_pointer(&injector->grants, grants_free);
-    injector->source.unref(injector->source.sandbox);
+    sandbox_unref(injector->sandbox);
     g_free(injector->text);
     g_free(injector);
 }
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Injector, injector_free)
 
+/* A sandbox's header rules may change while a connection is open. */
 static bool refresh_grants(Injector *injector, GError **error)
 {
-    g_autofree char *text = injector->source.copy(injector->source.sandbox);
+    g_autoptr(SandboxRow) row = sandbox_copy_row(injector->sandbox);
 
-    if (injector->grants && g_strcmp0(text, injector->text) == 0)
+    if (injector->grants && g_strcmp0(row->secrets, injector->text) == 0)
         return true;
     g_clear_pointer(&injector->grants, grants_free);
     g_free(injector->text);
-    injector->text = g_steal_pointer(&text);
-    injector->grants =
-        grants_from_text(injector->secrets, injector->source.tenant, injector->text, error);
+    injector->text = g_strdup(row->secrets);
+    injector->grants = grants_from_text(injector->secrets, row->tenant, injector->text, error);
     return injector->grants != NULL;
 }
 
 static json_object *answer(void *context, json_object *question)
 {
     Injector *injector = context;
-    const GrantsSource *source = &injector->source;
-    Event about = {.tenant = source->tenant, .sandbox = source->id, .actor = &source->creator};
+    const SandboxFacts *facts = sandbox_facts(injector->sandbox);
+    Event event_base = {
+        .tenant = facts->tenant ?: "", .sandbox = facts->id, .actor = &facts->creator};
 
     return refresh_grants(injector, NULL)
-               ? grants_answer(injector->grants, &injector->destination, question, about)
+               ? grants_answer(injector->grants, &injector->destination, question, event_base)
                : NULL;
 }
 
-bool injector_attach(Secrets *secrets, const GrantsSource *source, const Destination *destination,
+bool injector_attach(Secrets *secrets, Sandbox *sandbox, const Destination *destination,
                      Interceptor *interceptor, GError **error)
 {
     g_autoptr(Injector) injector = g_new(Injector, 1);
 
-    *injector = (Injector){.secrets = secrets, .source = *source, .destination = *destination};
-    injector->source.tenant = source->tenant ?: "";
-    source->ref(source->sandbox);
+    *injector = (Injector){
+        .secrets = secrets, .sandbox = sandbox_ref(sandbox), .destination = *destination};
     if (!refresh_grants(injector, error))
         return false;
 

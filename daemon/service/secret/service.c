@@ -119,28 +119,10 @@ static const Context *context_of(const Sandbox *sandbox)
     return sandboxes_context(sandbox_facts(sandbox)->owner, &service);
 }
 
-static char *copy_grants(void *sandbox)
-{
-    g_autoptr(SandboxRow) row = sandbox_copy_row(sandbox);
-
-    return g_strdup(row->secrets);
-}
-
 bool sandbox_inject_secrets(void *sandbox, const Destination *destination, Interceptor *interceptor,
                             GError **error)
 {
-    const SandboxFacts *facts = sandbox_facts(sandbox);
-    GrantsSource source = {
-        .sandbox = sandbox,
-        .copy = copy_grants,
-        .ref = (void *(*)(void *))sandbox_ref,
-        .unref = (GDestroyNotify)sandbox_unref,
-        .tenant = facts->tenant,
-        .id = facts->id,
-        .creator = facts->creator,
-    };
-
-    return injector_attach(context_of(sandbox)->secrets, &source, destination, interceptor, error);
+    return injector_attach(context_of(sandbox)->secrets, sandbox, destination, interceptor, error);
 }
 
 static bool install_in_session(Sandbox *sandbox, const Actor *actor, GError **error)
@@ -168,7 +150,6 @@ bool sandbox_set_header_rules(Sandbox *sandbox, const Actor *actor, json_object 
     if (!grants || !grants_set_header_rules(grants, rules, error) ||
         !store_grants(row, grants, error) || !sandbox_update(sandbox, &row, error))
         return false;
-    sandbox_emit(sandbox, actor, "secret.rules_set",
-                 event_with(event_details(NULL, NULL), "hosts", count));
+    sandbox_emit(sandbox, actor, "secret.rules_set", event_with(NULL, "hosts", count));
     return true;
 }

@@ -1,7 +1,5 @@
 #include "daemon/service/tenant/actor.h"
 
-#include "daemon/service/tenant/tenants.h"
-
 static bool set_label(char *label, const char *header, const char *text, GError **error)
 {
     if (!text)
@@ -18,13 +16,6 @@ bool actor_label(Actor *actor, const char *task, const char *step, GError **erro
 {
     return set_label(actor->task, HEADER_TASK, task, error) &&
            set_label(actor->step, HEADER_STEP, step, error);
-}
-
-void actor_identify(Actor *actor, const char *api_key)
-{
-    g_autofree char *id = key_id_of(api_key);
-
-    g_strlcpy(actor->key, id, sizeof actor->key);
 }
 
 void actor_complete(Actor *actor, const char *key, const char *task, const char *step)

@@ -23,9 +23,6 @@ typedef struct {
 /* Sets the labels as a caller gave them, each of which may be NULL. */
 bool actor_label(Actor *actor, const char *task, const char *step, GError **error);
 
-/* Sets the key from an API key that has been admitted. */
-void actor_identify(Actor *actor, const char *api_key);
-
 /* Sets those members of ACTOR that are empty. Each argument may be NULL. */
 void actor_complete(Actor *actor, const char *key, const char *task, const char *step);
 
