@@ -84,7 +84,11 @@ executable('hutch-egress', 'helpers/egress/main.c',
   install_dir: get_option('libexecdir') / 'hutch',
 )
 executable('hutch-privileged', privileged_sources,
-  dependencies: [dependency('libbpf'), json_c.partial_dependency(compile_args: true, includes: true)],
+  dependencies: [
+    dependency('libbpf'),
+    dependency('libseccomp'),
+    json_c.partial_dependency(compile_args: true, includes: true),
+  ],
   install: true,
   install_dir: get_option('libexecdir') / 'hutch',
 )

@@ -1,5 +1,6 @@
 #include "daemon/privsep/privileged.h"
 
+#include "common/deadline.h"
 #include "common/files.h"
 #include "common/packet.h"
 #include "common/paths.h"
@@ -12,6 +13,11 @@
 
 #define PROGRAM "hutch-privileged"
 #define QEMU_PROGRAM "qemu-system-x86_64"
+
+enum {
+    RETRY_MS = 50,
+    RETRY_TIMEOUT_MS = 10 * 1000,
+};
 
 struct Privileged {
     int socket;
@@ -28,7 +34,9 @@ typedef struct {
     size_t sent_count;
 
     uint32_t value;
-    int received[3]; /* each is -1 unless it came */
+    int refusal;     /* the helper's errno */
+    int received[3]; /* each is -1 unless all came */
+    size_t expected_count;
 } Call;
 
 static char *find_qemu(GError **error)
@@ -165,7 +173,13 @@ static bool receive_reply(int socket, Call *call, GError **error)
 
     if (packet_receive(socket, &reply, sizeof reply, call->received, &count) != sizeof reply)
         return fail(error, ERROR_FAILED, PROGRAM " gave no reply");
+    if (!reply.error && count < call->expected_count) {
+        while (count > 0)
+            close_fd_at(&call->received[--count]);
+        return fail(error, ERROR_FAILED, "hutchd has too many open files");
+    }
     call->value = reply.value;
+    call->refusal = reply.error;
     if (reply.error)
         fail(error, ERROR_FAILED, "%s", reply.message);
     errno = reply.error;
@@ -185,9 +199,27 @@ static Call ask(const Privileged *privileged, PrivilegedVerb verb, const char *i
 {
     Call call = new_call(verb, id);
 
-    if (make_call(privileged, &call, error) && fd_count > 0 && call.received[fd_count - 1] < 0)
-        fail(error, ERROR_FAILED, "hutchd has too many open files");
+    call.expected_count = fd_count;
+    make_call(privileged, &call, error);
     return call;
+}
+
+/* For a call that may be repeated. It also succeeds if there is no such jail or QEMU. Any other
+ * failure, such as a lack of processes or descriptors, says nothing about that, and may pass. */
+static bool call_until_answered(const Privileged *privileged, Call *call, GError **error)
+{
+    for (Deadline deadline = deadline_after(RETRY_TIMEOUT_MS);; g_usleep(RETRY_MS * 1000)) {
+        g_autoptr(GError) cause = NULL;
+
+        /* A name that is no id is refused with EINVAL, and has no jail either. */
+        if (make_call(privileged, call, &cause) || call->refusal == ENOENT ||
+            call->refusal == ESRCH || call->refusal == EINVAL)
+            return true;
+        if (deadline_remaining(deadline) == 0) {
+            g_propagate_error(error, g_steal_pointer(&cause));
+            return false;
+        }
+    }
 }
 
 bool privileged_ask(Privileged *privileged, PrivilegedVerb verb, GError **error)
@@ -277,13 +309,31 @@ void qemu_process_clear(QemuProcess *process)
     close_fd_at(&process->statm);
 }
 
-QemuProcess privileged_find(Privileged *privileged, const char *id, pid_t candidate)
+static QemuProcess find(Privileged *privileged, const char *id, pid_t candidate, GError **error)
 {
     Call call = new_call(PRIVILEGED_FIND, id);
 
     call.request.pid = MAX(candidate, 0);
-    make_call(privileged, &call, NULL);
+    call.expected_count = 2;
+    call_until_answered(privileged, &call, error);
     return (QemuProcess){call.value, call.received[0], call.received[1]};
+}
+
+QemuProcess privileged_find(Privileged *privileged, const char *id, pid_t candidate)
+{
+    return find(privileged, id, candidate, NULL);
+}
+
+QemuProcess privileged_adopt(Privileged *privileged, const char *id, pid_t candidate)
+{
+    g_autoptr(GError) error = NULL;
+    QemuProcess qemu = find(privileged, id, candidate, &error);
+
+    if (error) {
+        g_critical("cannot tell whether the machine %s still runs: %s", id, error->message);
+        _exit(EXIT_FAILURE);
+    }
+    return qemu;
 }
 
 void qemu_memory_clear(QemuMemory *memory)
@@ -319,10 +369,16 @@ bool privileged_confine_worker(Privileged *privileged, const char *id, pid_t *wo
 
 void privileged_kill(Privileged *privileged, const char *id)
 {
-    ask(privileged, PRIVILEGED_KILL, id, 0, NULL);
+    Call call = new_call(PRIVILEGED_KILL, id);
+    g_autoptr(GError) error = NULL;
+
+    if (!call_until_answered(privileged, &call, &error))
+        g_warning("machine %s: cannot kill its QEMU: %s", id, error->message);
 }
 
-void privileged_destroy(Privileged *privileged, const char *id)
+bool privileged_destroy(Privileged *privileged, const char *id, GError **error)
 {
-    ask(privileged, PRIVILEGED_DESTROY, id, 0, NULL);
+    Call call = new_call(PRIVILEGED_DESTROY, id);
+
+    return call_until_answered(privileged, &call, error);
 }

@@ -50,7 +50,8 @@ int privileged_stop_proxy(int handle);
 
 bool privileged_start_watchdog(Privileged *privileged, int deadlines_dir, GError **error);
 
-/* Makes the jail of the machine ID, and returns its uid, or 0. With 0 CPUS it gets no cgroup. */
+/* Makes the jail of the machine ID, and returns its uid, or 0. CPUS is 0 if machines get no
+ * cgroups. */
 uid_t privileged_create(Privileged *privileged, const char *id, unsigned cpus, unsigned memory_mb,
                         GError **error);
 
@@ -84,6 +85,10 @@ void qemu_process_clear(QemuProcess *process);
  * of one that a libvirt daemon or an earlier release may have started. */
 QemuProcess privileged_find(Privileged *privileged, const char *id, pid_t candidate);
 
+/* The same, for hutchd's start. QEMU_PROCESS_NONE then proves that there is none: if the helper
+ * cannot tell, hutchd exits, so that it gives up no sandbox that still runs. */
+QemuProcess privileged_adopt(Privileged *privileged, const char *id, pid_t candidate);
+
 /* These files of /proc/PID. */
 typedef struct {
     int maps, pagemap, mem;
@@ -109,6 +114,8 @@ int privileged_dial(Privileged *privileged, const char *id, GError **error);
 bool privileged_confine_worker(Privileged *privileged, const char *id, pid_t *worker,
                                GError **error);
 
-/* These two do nothing if there is no such jail. The second also does nothing while QEMU runs. */
+/* Does nothing if the jail has no QEMU. */
 void privileged_kill(Privileged *privileged, const char *id);
-void privileged_destroy(Privileged *privileged, const char *id);
+
+/* Succeeds if there is no such jail afterwards. It fails while QEMU runs. */
+bool privileged_destroy(Privileged *privileged, const char *id, GError **error);

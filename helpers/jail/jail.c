@@ -29,6 +29,7 @@ void jail_enter(const Jail *jail)
     if (jail->uid)
         jail_change_root(jail);
     jail_restrict_files(jail);
+    jail_restrict_calls();
 
     /* Under Yama, a helper without root could otherwise open only its descendants' memory. */
     if (jail->uid)

@@ -1,5 +1,5 @@
 /* The isolation layers around a QEMU. Each function applies to the calling process, or exits with a
- * message. QEMU adds seccomp itself. */
+ * message. QEMU adds a second seccomp filter itself. */
 #pragma once
 
 #include <stdbool.h>
@@ -21,3 +21,5 @@ void jail_change_root(const Jail *jail);
 
 /* Leaves in reach the same files, where the kernel has Landlock. */
 void jail_restrict_files(const Jail *jail);
+
+void jail_restrict_calls(void);

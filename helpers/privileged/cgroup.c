@@ -26,13 +26,18 @@ static bool set_number(int cgroup, const char *name, int64_t number)
 }
 
 /* At the top of the tree, not beneath hutchd's own cgroup, so that machines outlive its service. */
+bool set_up_cgroups(void)
+{
+    return set_text(AT_FDCWD, PRIVILEGED_CGROUP_ROOT "/cgroup.subtree_control", CONTROLLERS) &&
+           (mkdir(PRIVILEGED_CGROUP, 0755) == 0 || errno == EEXIST) &&
+           set_text(AT_FDCWD, PRIVILEGED_CGROUP "/cgroup.subtree_control", CONTROLLERS);
+}
+
 void enable_cgroups(Worker *worker)
 {
     if (access(PRIVILEGED_CGROUP_ROOT "/cgroup.controllers", F_OK) < 0)
         refuse(worker, ENOTSUP, PRIVILEGED_CGROUP_ROOT " is not a cgroup v2 hierarchy");
-    if (!set_text(AT_FDCWD, PRIVILEGED_CGROUP_ROOT "/cgroup.subtree_control", CONTROLLERS) ||
-        (mkdir(PRIVILEGED_CGROUP, 0755) < 0 && errno != EEXIST) ||
-        !set_text(AT_FDCWD, PRIVILEGED_CGROUP "/cgroup.subtree_control", CONTROLLERS))
+    if (!set_up_cgroups())
         refuse(worker, errno, "cannot set up " PRIVILEGED_CGROUP ": %m");
 }
 

@@ -3,6 +3,7 @@
 #include "helpers/privileged/worker.h"
 
 #include <fcntl.h>
+#include <glob.h>
 #include <limits.h>
 #include <linux/capability.h>
 #include <linux/openat2.h>
@@ -27,8 +28,11 @@ static bool try_lock_record(Worker *worker)
 {
     int fd = worker->record_fd = open_record(worker, O_RDWR);
 
-    return fd >= 0 && flock(fd, LOCK_EX) == 0 &&
-           pread(fd, &worker->record, sizeof worker->record, 0) == sizeof worker->record;
+    if (fd < 0 && errno == ENOENT)
+        return false;
+    if (fd < 0 || flock(fd, LOCK_EX) < 0)
+        refuse(worker, errno, "cannot open the jail's record: %m");
+    return pread(fd, &worker->record, sizeof worker->record, 0) == sizeof worker->record;
 }
 
 void lock_record(Worker *worker)
@@ -96,7 +100,9 @@ int open_qemu(Worker *worker)
 {
     int process = record_open_process(&worker->record, &(ProcessStatus){0});
 
-    if (process < 0 || !is_owned_by(process, geteuid() ?: worker->record.uid))
+    if (process < 0)
+        refuse(worker, errno, "cannot find QEMU: %m");
+    if (!is_owned_by(process, geteuid() ?: worker->record.uid))
         refuse(worker, ESRCH, "QEMU is not running");
     return process;
 }
@@ -147,7 +153,7 @@ void create_jail(Worker *worker)
     create_record(worker);
     worker->record.uid = claim_any_uid(worker);
     write_record(worker);
-    if (worker->request.cpus > 0) {
+    if (worker->needs_cgroups || worker->request.cpus > 0) {
         create_cgroup(worker);
         worker->record.has_cgroup = true;
         write_record(worker);
@@ -202,7 +208,9 @@ static void adopt_qemu(Worker *worker)
     int process = process_open(worker->request.pid, &status);
     struct stat owner;
 
-    if (fstat(process, &owner) < 0 || !is_machines_qemu(worker, process, owner.st_uid))
+    if (process < 0 || fstat(process, &owner) < 0)
+        refuse(worker, errno, "cannot find QEMU: %m");
+    if (!is_machines_qemu(worker, process, owner.st_uid))
         refuse(worker, ESRCH, "the process is not the machine's QEMU");
     if (!worker->record.uid) {
         close_fd_at(&worker->record_fd);
@@ -223,9 +231,9 @@ void find_qemu(Worker *worker)
 
     /* The pidfd is the QEMU's if that is still there afterwards. */
     int pidfd = pidfd_open(worker->record.pid, 0);
-    int statm = openat(open_qemu(worker), "statm", O_RDONLY);
-    if (pidfd < 0 || statm < 0)
-        refuse(worker, ESRCH, "QEMU is not running");
+    int statm = pidfd < 0 ? -1 : openat(open_qemu(worker), "statm", O_RDONLY);
+    if (statm < 0)
+        refuse(worker, errno, "cannot find QEMU: %m");
     reply(worker, worker->record.pid, (int[]){pidfd, statm}, 2);
 }
 
@@ -262,17 +270,33 @@ void kill_qemu(Worker *worker)
 }
 
 /* A pidfd is ready only when all threads have exited, whatever state the first one shows. */
-static bool is_running(const JailRecord *record)
+static bool has_exited(const JailRecord *record)
 {
-    struct pollfd exited = {.fd = pidfd_open(record->pid, 0), .events = POLLIN};
+    if (record_open_process(record, &(ProcessStatus){0}) < 0)
+        return errno == ENOENT || errno == ESRCH;
 
-    return record_open_process(record, &(ProcessStatus){0}) >= 0 && poll(&exited, 1, 0) <= 0;
+    struct pollfd exited = {.fd = pidfd_open(record->pid, 0), .events = POLLIN};
+    return poll(&exited, 1, 0) > 0;
+}
+
+/* An earlier release's QEMU that exited before its adoption has left a cgroup and no record. The
+ * kernel removes only a cgroup that is empty. */
+static void remove_unrecorded_cgroup(const Worker *worker)
+{
+    char pattern[PATH_MAX];
+
+    snprintf(pattern, sizeof pattern, RECORDS_DIR "/*-%s", worker->request.id);
+    if (glob(pattern, GLOB_ERR, NULL, &(glob_t){0}) == GLOB_NOMATCH)
+        remove_cgroup(worker);
 }
 
 void destroy_jail(Worker *worker)
 {
-    lock_record(worker);
-    if (is_running(&worker->record))
+    if (!try_lock_record(worker)) {
+        remove_unrecorded_cgroup(worker);
+        return;
+    }
+    if (!has_exited(&worker->record))
         refuse(worker, EBUSY, "QEMU is still running");
     if (worker->record.has_cgroup)
         remove_cgroup(worker);

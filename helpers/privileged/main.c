@@ -176,6 +176,7 @@ int main(int argc, char **argv)
     getpwuid(FIRST_JAIL_UID);
 
     Worker worker = {argv, strtoul(argv[PRIVILEGED_ARG_USER], NULL, 10), .daemon = getppid()};
+    worker.needs_cgroups = worker.user != geteuid() && set_up_cgroups();
     while (dispatch(worker))
         continue;
     return EXIT_SUCCESS;

@@ -60,7 +60,8 @@ typedef enum {
 
     /* The verbs from here on name a jail. */
 
-    /* Claims a uid, which is the value, and makes a cgroup unless `cpus` is 0. */
+    /* Claims a uid, which is the value, and makes a cgroup if the host has them. Only a hutchd
+     * with the helper's own rights can do without, by 0 `cpus`. */
     PRIVILEGED_CREATE,
     /* Starts the jail's one QEMU. It is given a file of arguments, each ended by a zero byte, and
      * the descriptors to inherit. */
@@ -95,7 +96,7 @@ typedef struct {
 } PrivilegedRequest;
 
 typedef struct {
-    int32_t error; /* an errno, or 0 */
+    int32_t error; /* an errno, or 0. ENOENT and ESRCH mean that there is no such jail or QEMU */
     uint32_t value;
     char message[248]; /* with an error */
 } PrivilegedReply;

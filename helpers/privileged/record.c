@@ -80,5 +80,8 @@ int record_open_process(const JailRecord *record, ProcessStatus *status)
 {
     auto_fd int process = process_open(record->pid, status);
 
-    return process >= 0 && status->started_at == record->started_at ? steal_fd(&process) : -1;
+    if (process < 0 || status->started_at == record->started_at)
+        return steal_fd(&process);
+    errno = ESRCH;
+    return -1;
 }

@@ -34,7 +34,8 @@ void record_remove(const char *runtime_dir, const char *id);
 /* Reads NAME/stat in DIRECTORY. */
 bool process_read_status(int directory, const char *name, ProcessStatus *status);
 
-/* Opens /proc/PID, which stays that process's even if the pid is reused, or returns -1. */
+/* Opens /proc/PID, which stays that process's even if the pid is reused. Returns -1 with
+ * errno set to ENOENT or ESRCH if there is no such process. */
 int process_open(int64_t pid, ProcessStatus *status);
 
 /* The same for the jail's QEMU, until it has been reaped. pidfd_send_signal() takes the result. */

@@ -22,6 +22,7 @@ typedef struct {
     char **args; /* the helper's command line, by PRIVILEGED_ARG_* */
     uid_t user;  /* hutchd's */
     pid_t daemon;
+    bool needs_cgroups; /* whatever hutchd asks for */
 
     PrivilegedRequest request;
     int reply_fd;
@@ -67,6 +68,7 @@ void run_proxy(Worker *worker);
 void start_watchdog(Worker *worker);
 
 /* cgroup.c */
+bool set_up_cgroups(void);
 void enable_cgroups(Worker *worker);
 void create_cgroup(const Worker *worker);
 int open_cgroup(const Worker *worker);

@@ -4,8 +4,10 @@ The test plays hutchd, and a shell stands in for QEMU. Every file and process th
 is a decoy of the test's own making.
 """
 
+import errno
 import fcntl
 import os
+import resource
 import select
 import signal
 import socket
@@ -14,10 +16,12 @@ import struct
 import subprocess
 import tempfile
 import uuid
-from contextlib import ExitStack, suppress
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, nullcontext, suppress
 from pathlib import Path
 
 import pytest
+from guest import SMALL
 
 from harness import process
 from harness.paths import BUILD
@@ -32,6 +36,8 @@ DEADLINE = struct.Struct("5q")
 
 USER = 0x7FD00000
 JAIL_UIDS = range(0x70000000, 0x7F800000)
+CGROUPS = Path("/sys/fs/cgroup/hutch")
+HAS_CGROUPS = (CGROUPS.parent / "cgroup.controllers").exists()
 SHELL = os.path.realpath("/bin/sh")
 WAIT = "echo ready; exec sleep 1000"
 
@@ -40,9 +46,9 @@ class Refused(Exception):
     pass
 
 
-def pack(verb, machine="", pid=0, numbers=()):
+def pack(verb, machine="", pid=0, numbers=(), cpus=0):
     places = [*numbers, *[0] * (16 - len(numbers))]
-    return REQUEST.pack(verb, machine.encode(), 0, 0, pid, 0, 0, 0, len(numbers), *places)
+    return REQUEST.pack(verb, machine.encode(), cpus, 256, pid, 0, 0, 0, len(numbers), *places)
 
 
 class Helper:
@@ -70,6 +76,7 @@ class Helper:
             )
         stack.callback(self.process.wait)
         stack.enter_context(self.socket)
+        self.cpus = int(not as_user and HAS_CGROUPS)
 
     def send(self, message, fds=()):
         """Returns the socket for the reply."""
@@ -89,13 +96,14 @@ class Helper:
         return value, received
 
     def ask(self, verb, machine="", **members):
-        return self.call(pack(verb, machine, **members))
+        return self.call(pack(verb, machine, **{"cpus": self.cpus, **members}))
 
     def directory(self, machine):
         return self.state / "machines" / machine
 
     def new_directory(self, machine=None):
         machine = machine or uuid.uuid4().hex
+        self.stack.callback(remove_cgroup, machine)
         self.directory(machine).mkdir(0o755)
         (self.directory(machine) / "disk-0.qcow2").touch()
         os.chown(self.directory(machine), USER, USER)
@@ -122,6 +130,15 @@ class Helper:
         pid, (pidfd, _) = self.ask(FIND, machine)
         self.stack.callback(end, pidfd)
         return machine, pid
+
+
+def remove_cgroup(machine):
+    def is_gone():
+        with suppress(OSError):
+            (CGROUPS / machine).rmdir()
+        return not (CGROUPS / machine).exists()
+
+    wait_until(is_gone, "the cgroup is empty")
 
 
 def end(pidfd):
@@ -174,6 +191,21 @@ def test_what_it_starts_has_no_privilege_and_none_of_its_descriptors(helper):
     assert os.path.samefile(f"/proc/{pid}/cwd", helper.directory(machine))
     with pytest.raises(Refused, match="has had its QEMU"):
         helper.spawn(machine, WAIT)
+
+
+def test_a_jail_has_a_seccomp_filter_whatever_its_arguments(helper):
+    """Without a filter, each of these calls works or fails for its arguments."""
+    unshare, io_uring_setup, keyctl, socket_call, getpid = 272, 425, 250, 41, 39
+    calls = [(unshare, 0), (io_uring_setup, 0), (keyctl, 0), (socket_call, 2), (getpid, 0)]
+    script = "".join(f"$! = 0; syscall({n}, {a}, 1, 0); print $! + 0, q( );" for n, a in calls)
+    errors = helper.spawn(helper.create(), f"/usr/bin/perl -e '{script}'").read().split()
+    assert list(map(int, errors)) == [errno.ENOSYS] * 4 + [0]
+
+
+@pytest.mark.skipif(not HAS_CGROUPS, reason="this host has no cgroup v2")
+def test_hutchd_cannot_have_a_jail_without_a_cgroup(helper):
+    with pytest.raises(Refused, match="cannot limit"):
+        helper.ask(CREATE, helper.new_directory(), cpus=0)
 
 
 @pytest.mark.parametrize("machine", ["", "..", "../" * 10 + "..", "A" * 32, "a" * 31, "a" * 36])
@@ -274,7 +306,10 @@ def test_one_hutchd_cannot_reach_the_machines_of_another(helper, stack, tmp_path
     helper.directory(machine).symlink_to(other.directory(machine))
     assert_out_of_reach(helper, machine, pid)
     helper.directory(machine).unlink()
-    helper.ask(CREATE, helper.new_directory(machine))
+    helper.directory(machine).mkdir()
+    os.chown(helper.directory(machine), USER, USER)
+    with pytest.raises(Refused, match="cgroup") if HAS_CGROUPS else nullcontext():
+        helper.ask(CREATE, machine)
     assert_out_of_reach(helper, machine, pid)
     helper.ask(DESTROY, machine)
     assert other.ask(FIND, machine)[0] == pid
@@ -377,11 +412,36 @@ def test_it_exits_with_hutchd_and_machines_run_on(helper):
     assert process.is_alive(pid)
 
 
-def test_hutchd_exits_when_its_helper_dies(new_daemon):
-    daemon = new_daemon()
+def helper_of(daemon):
     children = process.children(daemon.pid)
     (helper,) = [pid for pid in children if process.fields(pid)["Name"] == "hutch-privilege"]
-    os.kill(helper, signal.SIGKILL)
+    return helper
+
+
+def test_a_qemu_is_killed_although_the_helper_was_short_of_descriptors(new_daemon):
+    daemon = new_daemon()
+    sandbox = daemon.create(**SMALL)
+    qemu, helper = sandbox.qemu_pid, helper_of(daemon)
+    limit = resource.prlimit(helper, resource.RLIMIT_NOFILE)
+
+    def wakeups():
+        return int(process.fields(helper)["voluntary_ctxt_switches"])
+
+    before = wakeups()
+    resource.prlimit(helper, resource.RLIMIT_NOFILE, (3, limit[1]))
+    with ThreadPoolExecutor() as pool:
+        removal = pool.submit(sandbox.remove)
+        wait_until(lambda: wakeups() > before + 3, "several requests have failed")
+        assert process.is_alive(qemu) and daemon.machine_dirs()
+        resource.prlimit(helper, resource.RLIMIT_NOFILE, limit)
+        removal.result()
+    daemon.wait_for_machines(0)
+    assert not process.is_alive(qemu)
+
+
+def test_hutchd_exits_when_its_helper_dies(new_daemon):
+    daemon = new_daemon()
+    os.kill(helper_of(daemon), signal.SIGKILL)
     wait_until(lambda: not process.is_alive(daemon.pid), "hutchd has exited")
     assert "hutch-privileged has died" in daemon.log
     daemon.kill()

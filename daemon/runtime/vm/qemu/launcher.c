@@ -39,13 +39,17 @@ bool launcher_spawn(const Launcher *launcher, const Launch *launch, char **argum
     return privileged_spawn(launcher->privileged, launch->id, &spawn, error);
 }
 
-QemuProcess launcher_find(const Launcher *launcher, const char *id)
+pid_t launcher_read_pid(const Launcher *launcher, const char *id)
 {
     g_autofree char *path = launcher->pid_file(launcher, id);
     g_autofree char *text = NULL;
 
-    g_file_get_contents(path, &text, NULL, NULL);
-    return privileged_find(launcher->privileged, id, g_ascii_strtoll(text ?: "", NULL, 10));
+    return g_file_get_contents(path, &text, NULL, NULL) ? g_ascii_strtoll(text, NULL, 10) : 0;
+}
+
+QemuProcess launcher_find(const Launcher *launcher, const char *id)
+{
+    return privileged_find(launcher->privileged, id, launcher_read_pid(launcher, id));
 }
 
 void launcher_give_up(const Launcher *launcher, const char *id)

@@ -61,6 +61,9 @@ char *launcher_direct_monitor(const Launcher *launcher, const char *id);
 bool launcher_spawn(const Launcher *launcher, const Launch *launch, char **arguments, int monitor,
                     int link, int console, int *log_fd, GError **error);
 
+/* What the machine's pid file holds, or 0. */
+pid_t launcher_read_pid(const Launcher *launcher, const char *id);
+
 /* The machine's QEMU, or QEMU_PROCESS_NONE. */
 QemuProcess launcher_find(const Launcher *launcher, const char *id);
 

@@ -64,7 +64,7 @@ static void hand_over(const char *root, const char *id, Launcher *direct)
     move_monitor(root, name, monitor);
 
     pid_t tracked = g_ascii_strtoll(number, NULL, 10);
-    QemuProcess qemu = privileged_find(direct->privileged, id, tracked);
+    QemuProcess qemu = privileged_adopt(direct->privileged, id, tracked);
     if (qemu.pidfd >= 0 && qemu.pid == tracked)
         exit_with_guest(direct, id);
     qemu_process_clear(&qemu);

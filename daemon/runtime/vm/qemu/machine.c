@@ -77,7 +77,8 @@ static Machine *find(Hypervisor *hypervisor, const char *id)
     auto_json json_object *description = files_read_json(path, NULL);
 
     machine->launcher = hypervisor_launcher_of(hypervisor, id);
-    machine->qemu = launcher_find(machine->launcher, id);
+    machine->qemu =
+        privileged_adopt(hypervisor->privileged, id, launcher_read_pid(machine->launcher, id));
     machine->uid = message_int(description, "uid", 0);
     if (!vm_config_from_json(&machine->config, description, NULL))
         machine->config.layout = 0;
@@ -103,13 +104,18 @@ Machine *machine_adopt(Hypervisor *hypervisor, const char *id)
 static void remove_machine(void *discarded)
 {
     g_autoptr(Machine) machine = discarded;
+    g_autoptr(GError) error = NULL;
 
     machine_await_exit(machine, deadline_after(EXIT_TIMEOUT_MS));
+    if (!privileged_destroy(machine->hypervisor->privileged, machine->id, &error)) {
+        g_warning("machine %s is left for the next hutchd to remove: %s", machine->id,
+                  error->message);
+        return;
+    }
     close_fd_at(&machine->vsock_fd);
     machine->launcher->forget(machine->launcher, machine->id);
     unlink(machine->link_socket);
     unlink(machine->deadline_file);
-    privileged_destroy(machine->hypervisor->privileged, machine->id);
     files_remove(machine->directory);
 }
 
@@ -140,7 +146,7 @@ void machine_discard(Machine *machine)
 
 void machine_kill(Machine *machine)
 {
-    if (!machine_await_exit(machine, 0))
+    if (machine->qemu.pidfd < 0 || !machine_await_exit(machine, 0))
         privileged_kill(machine->hypervisor->privileged, machine->id);
 }
 

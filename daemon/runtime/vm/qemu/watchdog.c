@@ -19,7 +19,7 @@ static void adopt_stopped_machines(Privileged *privileged, const char *directory
         MachineDeadline deadline;
 
         if (read(fd, &deadline, sizeof deadline) == sizeof deadline && deadline.stopped) {
-            QemuProcess qemu = privileged_find(privileged, *id, deadline.pid);
+            QemuProcess qemu = privileged_adopt(privileged, *id, deadline.pid);
 
             qemu_process_clear(&qemu);
         }
