@@ -2,17 +2,9 @@
 
 #include "daemon/store/table.h"
 
-static void cap_row_free(void *row);
-
 static const Column columns[] = {TEXT_COLUMN(CapRow, tenant), TEXT_COLUMN(CapRow, policy)};
 
-static const Table table = {"network_caps", columns, G_N_ELEMENTS(columns), sizeof(CapRow),
-                            cap_row_free};
-
-static void cap_row_free(void *row)
-{
-    table_free_row(&table, row);
-}
+DEFINE_TABLE(table, "network_caps", columns, CapRow, cap_row_free);
 
 bool store_put_cap(Store *store, const CapRow *row, GError **error)
 {

@@ -8,6 +8,8 @@ typedef struct {
     char *policy; /* JSON */
 } CapRow;
 
+void cap_row_free(CapRow *row);
+
 bool store_put_cap(Store *store, const CapRow *row, GError **error);
 bool store_delete_cap(Store *store, const char *tenant, GError **error);
 

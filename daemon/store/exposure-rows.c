@@ -9,13 +9,7 @@ static const Column columns[] = {
     INT_COLUMN(ExposureRow, created_at), TEXT_COLUMN(ExposureRow, key),
 };
 
-static const Table table = {"exposures", columns, G_N_ELEMENTS(columns), sizeof(ExposureRow),
-                            (GDestroyNotify)exposure_row_free};
-
-void exposure_row_free(ExposureRow *row)
-{
-    table_free_row(&table, row);
-}
+DEFINE_TABLE(table, "exposures", columns, ExposureRow, exposure_row_free);
 
 bool store_put_exposure(Store *store, const ExposureRow *row, GError **error)
 {

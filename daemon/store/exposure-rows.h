@@ -3,8 +3,6 @@
 
 #include "daemon/store/store.h"
 
-#include <stdint.h>
-
 enum {
     EVERY_PORT = 0 /* stands for the ports that have no row of their own */
 };

@@ -47,17 +47,11 @@ static const Column columns[] = {
     TEXT_COLUMN(SandboxRow, unsaved),
 };
 
-static const Table table = {"sandboxes", columns, G_N_ELEMENTS(columns), sizeof(SandboxRow),
-                            (GDestroyNotify)sandbox_row_free};
+DEFINE_TABLE(table, "sandboxes", columns, SandboxRow, sandbox_row_free);
 
 SandboxRow *sandbox_row_copy(const SandboxRow *row)
 {
     return table_copy_row(&table, row);
-}
-
-void sandbox_row_free(SandboxRow *row)
-{
-    table_free_row(&table, row);
 }
 
 bool sandbox_row_is(const SandboxRow *row, const char *state)

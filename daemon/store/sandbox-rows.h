@@ -3,8 +3,6 @@
 
 #include "daemon/store/store.h"
 
-#include <stdint.h>
-
 #define STATE_RUNNING "running"
 #define STATE_PAUSED "paused"
 #define STATE_ENDED "ended"
@@ -25,7 +23,7 @@ typedef struct {
     char *env, *metadata; /* JSON objects of strings */
     char *secrets;        /* see service/secret/grants.h */
     char *network;        /* its policy, as JSON */
-    char *mounts;         /* its workspaces: see sandbox/workspaces.h */
+    char *mounts;         /* its workspaces: see service/mount/mounts.h */
     int64_t cpus, memory_mb, disk_mb;
 
     int64_t created_at, expires_at, ended_at;

@@ -10,13 +10,7 @@ static const Column columns[] = {
     INT_COLUMN(SecretRow, created_at), INT_COLUMN(SecretRow, updated_at),
 };
 
-static const Table table = {"secrets", columns, G_N_ELEMENTS(columns), sizeof(SecretRow),
-                            (GDestroyNotify)secret_row_free};
-
-void secret_row_free(SecretRow *row)
-{
-    table_free_row(&table, row);
-}
+DEFINE_TABLE(table, "secrets", columns, SecretRow, secret_row_free);
 
 bool store_put_secret(Store *store, const SecretRow *row, GError **error)
 {

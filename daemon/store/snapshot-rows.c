@@ -12,17 +12,11 @@ static const Column columns[] = {
     TEXT_COLUMN(SnapshotRow, mounts),
 };
 
-static const Table table = {"snapshots", columns, G_N_ELEMENTS(columns), sizeof(SnapshotRow),
-                            (GDestroyNotify)snapshot_row_free};
+DEFINE_TABLE(table, "snapshots", columns, SnapshotRow, snapshot_row_free);
 
 SnapshotRow *snapshot_row_copy(const SnapshotRow *row)
 {
     return table_copy_row(&table, row);
-}
-
-void snapshot_row_free(SnapshotRow *row)
-{
-    table_free_row(&table, row);
 }
 
 bool store_put_snapshot(Store *store, const SnapshotRow *row, GError **error)

@@ -3,8 +3,6 @@
 
 #include "daemon/store/store.h"
 
-#include <stdint.h>
-
 typedef struct {
     char *id;
     char *tenant;

@@ -3,6 +3,8 @@
 
 #include "common/errors.h"
 
+#include <stdint.h>
+
 typedef struct Store Store;
 
 /* Opens the database in the state directory, and migrates it to this release's schema. */

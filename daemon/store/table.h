@@ -31,6 +31,16 @@ typedef struct {
     GDestroyNotify free_row;
 } Table;
 
+/* Defines VARIABLE, a Table of rows of TYPE, and the function FREE_ROW, which frees such a row. */
+#define DEFINE_TABLE(variable, name, columns, Type, free_row)                          \
+    static const Table variable;                                                       \
+    void free_row(Type *row)                                                           \
+    {                                                                                  \
+        table_free_row(&(variable), row);                                              \
+    }                                                                                  \
+    static const Table variable = {name, columns, G_N_ELEMENTS(columns), sizeof(Type), \
+                                   (GDestroyNotify)(free_row)}
+
 void *table_copy_row(const Table *table, const void *row);
 void table_free_row(const Table *table, void *row);
 

@@ -3,38 +3,24 @@
 #include "common/message.h"
 #include "daemon/store/table.h"
 
-static void version_row_free(void *row);
-
 static const Column version_columns[] = {
     TEXT_COLUMN(VersionRow, id),          TEXT_COLUMN(VersionRow, tenant),
     TEXT_COLUMN(VersionRow, name),        TEXT_COLUMN(VersionRow, image),
     TEXT_COLUMN(VersionRow, description), INT_COLUMN(VersionRow, created_at),
 };
 
-static const Table versions = {"template_versions", version_columns, G_N_ELEMENTS(version_columns),
-                               sizeof(VersionRow), version_row_free};
+DEFINE_TABLE(versions, "template_versions", version_columns, VersionRow, version_row_free);
 
 static const Column tag_columns[] = {
     TEXT_COLUMN(TagRow, reference), TEXT_COLUMN(TagRow, tag),       TEXT_COLUMN(TagRow, version),
     TEXT_COLUMN(TagRow, build),     INT_COLUMN(TagRow, created_at),
 };
 
-static const Table tags = {"template_tags", tag_columns, G_N_ELEMENTS(tag_columns), sizeof(TagRow),
-                           (GDestroyNotify)tag_row_free};
-
-static void version_row_free(void *row)
-{
-    table_free_row(&versions, row);
-}
+DEFINE_TABLE(tags, "template_tags", tag_columns, TagRow, tag_row_free);
 
 TagRow *tag_row_copy(const TagRow *row)
 {
     return table_copy_row(&tags, row);
-}
-
-void tag_row_free(TagRow *row)
-{
-    table_free_row(&tags, row);
 }
 
 bool store_put_version(Store *store, const VersionRow *row, GError **error)

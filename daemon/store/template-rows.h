@@ -3,8 +3,6 @@
 
 #include "daemon/store/store.h"
 
-#include <stdint.h>
-
 typedef struct {
     char *id;
     char *tenant, *name;
@@ -20,6 +18,7 @@ typedef struct {
     int64_t created_at;
 } TagRow;
 
+void version_row_free(VersionRow *row);
 TagRow *tag_row_copy(const TagRow *row);
 void tag_row_free(TagRow *row);
 

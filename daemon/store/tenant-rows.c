@@ -19,29 +19,17 @@ static const Column key_columns[] = {
     TEXT_COLUMN(KeyRow, label), INT_COLUMN(KeyRow, created_at),
 };
 
-static const Table tenants = {"tenants", tenant_columns, G_N_ELEMENTS(tenant_columns),
-                              sizeof(TenantRow), (GDestroyNotify)tenant_row_free};
-static const Table keys = {"keys", key_columns, G_N_ELEMENTS(key_columns), sizeof(KeyRow),
-                           (GDestroyNotify)key_row_free};
+DEFINE_TABLE(tenants, "tenants", tenant_columns, TenantRow, tenant_row_free);
+DEFINE_TABLE(keys, "keys", key_columns, KeyRow, key_row_free);
 
 TenantRow *tenant_row_copy(const TenantRow *row)
 {
     return table_copy_row(&tenants, row);
 }
 
-void tenant_row_free(TenantRow *row)
-{
-    table_free_row(&tenants, row);
-}
-
 KeyRow *key_row_copy(const KeyRow *row)
 {
     return table_copy_row(&keys, row);
-}
-
-void key_row_free(KeyRow *row)
-{
-    table_free_row(&keys, row);
 }
 
 bool store_put_tenant(Store *store, const TenantRow *row, GError **error)

@@ -3,8 +3,6 @@
 
 #include "daemon/store/store.h"
 
-#include <stdint.h>
-
 /* 0 is no limit. The first three count running sandboxes. */
 typedef struct {
     int64_t sandboxes, cpus, memory_mb;

@@ -8,17 +8,11 @@ static const Column columns[] = {
     TEXT_COLUMN(TokenRow, key),
 };
 
-static const Table table = {"sandbox_tokens", columns, G_N_ELEMENTS(columns), sizeof(TokenRow),
-                            (GDestroyNotify)token_row_free};
+DEFINE_TABLE(table, "sandbox_tokens", columns, TokenRow, token_row_free);
 
 TokenRow *token_row_copy(const TokenRow *row)
 {
     return table_copy_row(&table, row);
-}
-
-void token_row_free(TokenRow *row)
-{
-    table_free_row(&table, row);
 }
 
 bool store_put_token(Store *store, const TokenRow *row, GError **error)

@@ -9,17 +9,11 @@ static const Column columns[] = {
     TEXT_COLUMN(TrailRow, hash),
 };
 
-static const Table trails = {"trails", columns, G_N_ELEMENTS(columns), sizeof(TrailRow),
-                             (GDestroyNotify)trail_row_free};
+DEFINE_TABLE(trails, "trails", columns, TrailRow, trail_row_free);
 
 TrailRow *trail_row_copy(const TrailRow *row)
 {
     return table_copy_row(&trails, row);
-}
-
-void trail_row_free(TrailRow *row)
-{
-    table_free_row(&trails, row);
 }
 
 bool store_put_trails(Store *store, const GPtrArray *rows, GError **error)

@@ -4,8 +4,6 @@
 
 #include "daemon/store/store.h"
 
-#include <stdint.h>
-
 typedef struct {
     char *name;
     int64_t first, last; /* numbers of records */

@@ -30,8 +30,7 @@ static const Column columns[] = {
     INT_COLUMN(UsageRow, is_last),
 };
 
-static const Table usage = {"usage", columns, G_N_ELEMENTS(columns), sizeof(UsageRow),
-                            (GDestroyNotify)usage_row_free};
+DEFINE_TABLE(usage, "usage", columns, UsageRow, usage_row_free);
 
 #define SUMS                                                                                 \
     "sum(alive_ms) AS alive_ms, sum(vcpu_ms) AS vcpu_ms, sum(memory_mb_ms) AS memory_mb_ms," \
@@ -54,11 +53,6 @@ static const Table sums = {
 UsageRow *usage_row_copy(const UsageRow *row)
 {
     return table_copy_row(&usage, row);
-}
-
-void usage_row_free(UsageRow *row)
-{
-    table_free_row(&usage, row);
 }
 
 bool store_put_usage(Store *store, const GPtrArray *rows, GError **error)

@@ -3,8 +3,6 @@
 
 #include "daemon/store/store.h"
 
-#include <stdint.h>
-
 typedef struct {
     int64_t alive_ms;
     int64_t vcpu_ms, memory_mb_ms; /* reserved */

@@ -9,17 +9,11 @@ static const Column columns[] = {
     INT_COLUMN(WorkspaceRow, max_files), INT_COLUMN(WorkspaceRow, created_at),
 };
 
-static const Table table = {"workspaces", columns, G_N_ELEMENTS(columns), sizeof(WorkspaceRow),
-                            (GDestroyNotify)workspace_row_free};
+DEFINE_TABLE(table, "workspaces", columns, WorkspaceRow, workspace_row_free);
 
 WorkspaceRow *workspace_row_copy(const WorkspaceRow *row)
 {
     return table_copy_row(&table, row);
-}
-
-void workspace_row_free(WorkspaceRow *row)
-{
-    table_free_row(&table, row);
 }
 
 bool store_put_workspace(Store *store, const WorkspaceRow *row, GError **error)
