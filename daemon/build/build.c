@@ -13,11 +13,6 @@ const char *build_scope(const Build *build)
     return *build->tenant ? build->tenant : NULL;
 }
 
-StagedFile *build_stage_file(const Build *build, const char *name, GError **error)
-{
-    return staged_file_begin(build->staging, name, error);
-}
-
 bool build_hold_template(const Build *build, const Template *template, GError **error)
 {
     g_autofree char *image = templates_image_path(build->owner->options.templates, template);
@@ -55,49 +50,27 @@ void build_set_line(Build *build, unsigned line)
     build->line = line;
 }
 
-static void emit(const Build *build, const char *type, const char *key, const char *value)
+void build_emit(const Build *build, const char *type, json_object *details)
 {
-    json_object *details =
-        event_details("template", build->template, "build", build->id, key, value, NULL);
-
     events_emit(
         build->owner->options.events,
         (Event){.type = type, .tenant = build->tenant, .actor = &build->actor, .details = details});
 }
 
-static void log_line(void *log, const char *line)
+static void emit(const Build *build, const char *type, const char *key, const char *value)
 {
-    build_log_add(log, "note", line, NULL);
-}
-
-static Template *publish(Build *build, const BuildOutput *output, GError **error)
-{
-    SandboxSpec trial = {
-        .tenant = build_scope(build), .actor = build->actor, .network = build->network};
-    Publication publication = {
-        .tenant = build_scope(build),
-        .actor = &build->actor,
-        .reference = build->template,
-        .tags = (const char *const *)build->tags,
-        .build = build->id,
-        .image_path = output->image_path,
-        .description = output->description,
-        .trial = &trial,
-        .progress = {build->cancel_fd, build->deadline, log_line, build->log},
-    };
-
-    return sandboxes_publish_template(build->owner->options.sandboxes, &publication, error);
+    build_emit(build, type,
+               event_details("template", build->template, "build", build->id, key, value, NULL));
 }
 
 static char *make_template(Build *build, GError **error)
 {
-    g_auto(BuildOutput) output = {0};
+    auto_json json_object *description = NULL;
+    g_autofree char *image_path = steps_run(build, &description, error);
 
-    if (!steps_run(build, &output, error) || !build_check(build, error))
+    if (!image_path || !build_check(build, error))
         return NULL;
-
-    g_autoptr(Template) template = publish(build, &output, error);
-    return template ? g_strdup(template->version) : NULL;
+    return build_publish(build, image_path, description, error);
 }
 
 /* Takes VERSION or ERROR. */

@@ -235,7 +235,7 @@ static bool start_sandbox(BuilderSandbox *builder, GError **error)
 {
     Build *build = builder->build;
     g_autoptr(Template) template = find_template(builder, error);
-    auto_json json_object *request = builder_request_new("prepare");
+    auto_json json_object *request = event_details("op", "prepare", "root", builder->root, NULL);
     auto_json json_object *answer = NULL;
 
     if (!template || !(builder->sandbox = create_sandbox(build, template, error)) ||
@@ -244,7 +244,6 @@ static bool start_sandbox(BuilderSandbox *builder, GError **error)
         return false;
     builder->session->ends_at_pause = true;
     mark_present(builder, builder->root);
-    message_set_string(request, "root", builder->root);
     return send_path(builder, build->owner->program, BUILDER_PROGRAM, 0700, error) &&
            (answer = perform(builder, request, error));
 }
@@ -271,19 +270,6 @@ bool builder_write_text(BuilderSandbox *builder, const char *text, const char *t
     g_autoptr(Call) call = open_file(builder, to, 0644, error);
     return (call && call_write(call, text, strlen(text), error) && call_finish(call, error)) ||
            explain(builder, error);
-}
-
-json_object *builder_request_new(const char *op)
-{
-    return event_details("op", op, NULL);
-}
-
-void builder_request_set_strings(json_object *request, const char *key, char *const *texts)
-{
-    json_object *array = message_add_array(request, key);
-
-    for (char *const *text = texts; text && *text; text++)
-        json_object_array_add(array, json_object_new_string(*text));
 }
 
 static bool send_layers(BuilderSandbox *builder, json_object *layers, GError **error)
@@ -313,10 +299,9 @@ json_object *builder_run(BuilderSandbox *builder, json_object *request, GError *
 bool builder_extract(BuilderSandbox *builder, const char *archive, GError **error)
 {
     g_autofree char *to = g_strdup_printf(BUILDER_ARCHIVES "/%s", archive);
-    auto_json json_object *request = builder_request_new("extract");
+    auto_json json_object *request = event_details("op", "extract", "archive", archive, NULL);
     auto_json json_object *answer = NULL;
 
-    message_set_string(request, "archive", archive);
     return !mark_present(builder, archive) || (builder_send_file(builder, archive, to, -1, error) &&
                                                (answer = perform(builder, request, error)));
 }
@@ -340,14 +325,13 @@ static bool receive(BuilderSandbox *builder, StagedFile *staged, GError **error)
 
 bool builder_fetch_layer(BuilderSandbox *builder, const char *layer, GError **error)
 {
-    auto_json json_object *request = builder_request_new("seal");
+    auto_json json_object *request = event_details("op", "seal", "only", layer, NULL);
     auto_json json_object *answer = NULL;
     g_autoptr(StagedFile) staged = NULL;
     g_autofree char *finished = NULL;
 
-    message_set_string(request, "only", layer);
-    builder_request_set_strings(request, "layers", (char *[]){builder->tools, NULL});
+    words_set_list(request, "layers", (char *[]){builder->tools, NULL});
     return (answer = builder_run(builder, request, error)) &&
-           (staged = build_stage_file(builder->build, layer, error)) &&
+           (staged = staged_file_begin(builder->build->staging, layer, error)) &&
            receive(builder, staged, error) && (finished = staged_file_finish(staged, error));
 }

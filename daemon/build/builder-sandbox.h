@@ -32,9 +32,6 @@ bool builder_write_text(BuilderSandbox *builder, const char *text, const char *t
  * already. */
 bool builder_extract(BuilderSandbox *builder, const char *archive, GError **error);
 
-json_object *builder_request_new(const char *op);
-void builder_request_set_strings(json_object *request, const char *key, char *const *texts);
-
 /* Sends those of the request's `layers` that the guest lacks, and runs the request. Returns the
  * answer, which is untrusted. The builder's standard error goes to the log. */
 json_object *builder_run(BuilderSandbox *builder, json_object *request, GError **error);

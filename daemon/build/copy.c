@@ -5,7 +5,6 @@
  */
 #include "daemon/build/copy.h"
 
-#include "common/files.h"
 #include "daemon/build/download.h"
 
 #define MATCHED "matched"
@@ -33,11 +32,10 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Copy, copy_clear)
 
 static json_object *request_to_place(const Step *step)
 {
-    json_object *request = builder_request_new("place");
+    json_object *request =
+        event_details("op", "place", "destination", step->destination, "owner", step->owner, NULL);
 
     message_add_array(request, "selections");
-    message_set_string(request, "destination", step->destination);
-    message_set_string(request, "owner", step->owner);
     message_set_int(request, "mode", step->mode);
     return request;
 }
@@ -74,16 +72,16 @@ static const char *context_of(const Copy *copy)
 
 static bool select_sources(Copy *copy, GError **error)
 {
-    auto_json json_object *request = builder_request_new("select");
+    auto_json json_object *request = event_details("op", "select", NULL);
     auto_json json_object *answer = NULL;
 
     if (copy->selected || !has_sources(copy->step))
         return true;
-    builder_request_set_strings(request, "sources", copy->step->sources);
+    words_set_list(request, "sources", copy->step->sources);
     message_set_bool(request, "unpack", copy->step->unpack);
     message_set_string(request, "origin", copy->from ? "that stage or image" : "the context");
     if (copy->from)
-        layer_stack_describe(copy->from, request);
+        words_set_list(request, "layers", (char **)copy->from->layers->pdata);
     else if (builder_extract(copy->builder, context_of(copy), error))
         message_set_string(request, "tree", context_of(copy));
     else
@@ -189,29 +187,17 @@ static bool select_extra(Copy *copy, GError **error)
         return true;
 
     g_autofree char *tree = id_new();
-    auto_json json_object *request = builder_request_new("select");
+    auto_json json_object *request = event_details("op", "select", "tree", tree, NULL);
     auto_json json_object *answer = NULL;
-    message_set_string(request, "tree", tree);
-    builder_request_set_strings(request, "sources", (char *[]){"*", NULL});
+    words_set_list(request, "sources", (char *[]){"*", NULL});
     return send_extra(copy, tree, error) && (answer = select_as(copy, EXTRA, request, error));
 }
 
-static bool place(Copy *copy, LayerStack *stack, const char *key, GError **error)
-{
-    auto_json json_object *answer = NULL;
-    auto_json json_object *metadata = NULL;
-
-    return select_sources(copy, error) && select_extra(copy, error) &&
-           (answer = layer_stack_run(stack, copy->builder, copy->place, error)) &&
-           (metadata = layer_stack_add_built(stack, copy->builder, copy->place, key, NULL, error));
-}
-
-bool copy_step(BuilderSandbox *builder, LayerStack *stack, const LayerStack *from, const Step *step,
-               bool *cached, GError **error)
+bool copy_step(LayerStack *stack, const LayerStack *from, const Step *step, GError **error)
 {
     g_auto(Copy) copy = {
-        .builder = builder,
-        .build = builder_get_build(builder),
+        .builder = stack->builder,
+        .build = stack->build,
         .from = from,
         .step = step,
         .downloads = g_ptr_array_new_null_terminated(1, g_free, TRUE),
@@ -224,6 +210,7 @@ bool copy_step(BuilderSandbox *builder, LayerStack *stack, const LayerStack *fro
     g_autofree char *downloads = g_strjoinv(" ", (char **)copy.downloads->pdata);
     g_autofree char *key =
         cache_key("copy", layer_stack_top_id(stack), step->digest, copy.sum ?: "", downloads, NULL);
-    auto_json json_object *metadata = layer_stack_add_cached(stack, copy.build, key);
-    return (*cached = metadata != NULL) || place(&copy, stack, key, error);
+    return layer_stack_add_cached(stack, key) ||
+           (select_sources(&copy, error) && select_extra(&copy, error) &&
+            layer_stack_build(stack, copy.place, key, error));
 }

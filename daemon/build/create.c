@@ -5,21 +5,6 @@
 
 #include <sys/socket.h>
 
-static GStrv assignments_of(json_object *object)
-{
-    g_autoptr(GStrvBuilder) list = g_strv_builder_new();
-
-    if (object) {
-        json_object_object_foreach (object, name, value) {
-            g_autofree char *assignment =
-                g_strconcat(name, "=", json_object_get_string(value), NULL);
-
-            g_strv_builder_add(list, assignment);
-        }
-    }
-    return g_strv_builder_end(list);
-}
-
 static Build *copy_spec(Builds *builds, const BuildSpec *spec)
 {
     Build build = {
@@ -33,7 +18,7 @@ static Build *copy_spec(Builds *builds, const BuildSpec *spec)
         .username = g_strdup(spec->username),
         .password = g_strdup(spec->password),
         .tags = g_strdupv((char **)spec->tags),
-        .arguments = assignments_of(spec->arguments),
+        .arguments = words_of_variables(spec->arguments),
         .actor = spec->actor,
         .plan = spec->plan,
         .description =

@@ -1,6 +1,7 @@
 #include "daemon/build/description.h"
 
 #include "daemon/build/dockerfile/runners.h"
+#include "daemon/build/dockerfile/words.h"
 
 /* The default for an image that does not say which files it can run. */
 #define USUAL_FILES "{\".py\": [\"python3\"], \".js\": [\"node\"], \".sh\": [\"sh\"]}"
@@ -46,9 +47,8 @@ static void set_copy(json_object *object, const char *key, json_object *value)
 json_object *description_to_configuration(json_object *description)
 {
     json_object *configuration = json_object_new_object();
-    json_object *env = message_member(description, "env", json_type_object);
+    g_auto(GStrv) env = words_of_variables(message_member(description, "env", json_type_object));
     json_object *ports = message_member(description, "ports", json_type_array);
-    json_object *assignments = message_add_array(configuration, "Env");
     json_object *exposed = message_add_object(configuration, "ExposedPorts");
 
     for (size_t i = 0; i < G_N_ELEMENTS(shared); i++)
@@ -57,13 +57,7 @@ json_object *description_to_configuration(json_object *description)
     for (size_t i = 0; ports && i < json_object_array_length(ports); i++)
         message_add_object(exposed,
                            json_object_get_string(json_object_array_get_idx(ports, i)) ?: "");
-    if (env) {
-        json_object_object_foreach (env, name, value) {
-            g_autofree char *text = g_strconcat(name, "=", json_object_get_string(value), NULL);
-
-            json_object_array_add(assignments, json_object_new_string(text));
-        }
-    }
+    words_set_list(configuration, "Env", env);
     return configuration;
 }
 

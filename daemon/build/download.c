@@ -324,7 +324,7 @@ char *download_file(Build *build, const Download *download, GError **error)
     Attempt attempt = {build, download, .number = 1};
 
     do {
-        g_autoptr(StagedFile) staged = build_stage_file(build, NULL, error);
+        g_autoptr(StagedFile) staged = staged_file_begin(build->staging, NULL, error);
 
         if (staged && download_to(&attempt, staged_file_write, staged, error))
             return staged_file_finish(staged, error);

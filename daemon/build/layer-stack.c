@@ -2,24 +2,31 @@
 
 #include "common/files.h"
 
-LayerStack *layer_stack_new(void)
+#include <signal.h>
+
+LayerStack *layer_stack_new(BuilderSandbox *builder)
 {
-    return g_memdup2(&(LayerStack){.layers = g_ptr_array_new_with_free_func(g_free)},
-                     sizeof(LayerStack));
+    LayerStack stack = {builder, builder_get_build(builder),
+                        .layers = g_ptr_array_new_null_terminated(1, g_free, TRUE)};
+
+    return g_memdup2(&stack, sizeof stack);
 }
 
 LayerStack *layer_stack_copy(const LayerStack *stack)
 {
-    LayerStack *copy = layer_stack_new();
+    LayerStack *copy = layer_stack_new(stack->builder);
 
     for (guint i = 0; i < stack->layers->len; i++)
         g_ptr_array_add(copy->layers, g_strdup(stack->layers->pdata[i]));
+    copy->template = stack->template ? template_ref(stack->template) : NULL;
     return copy;
 }
 
 void layer_stack_free(LayerStack *stack)
 {
     g_ptr_array_unref(stack->layers);
+    g_clear_pointer(&stack->template, template_unref);
+    json_object_put(stack->configuration);
     g_free(stack);
 }
 
@@ -28,82 +35,90 @@ const char *layer_stack_top_id(const LayerStack *stack)
     return stack->layers->len ? stack->layers->pdata[stack->layers->len - 1] : "scratch";
 }
 
-void layer_stack_describe(const LayerStack *stack, json_object *request)
+/* METADATA, which may be NULL, has the configuration of a layer that is an image. */
+static void push(LayerStack *stack, const char *layer, json_object *metadata)
 {
-    json_object *layers = message_add_array(request, "layers");
-
-    for (guint i = 0; i < stack->layers->len; i++)
-        json_object_array_add(layers, json_object_new_string(stack->layers->pdata[i]));
+    g_ptr_array_add(stack->layers, g_strdup(layer));
+    json_object_put(stack->configuration);
+    stack->configuration = json_object_get(message_member(metadata, "config", json_type_object));
 }
 
-json_object *layer_stack_add_cached(LayerStack *stack, Build *build, const char *key)
+bool layer_stack_add_cached(LayerStack *stack, const char *key)
 {
+    const Build *build = stack->build;
     Cache *cache = build->owner->cache;
     auto_json json_object *metadata =
         stack->skips_cache ? NULL : cache_get_metadata(cache, build->tenant, key);
     const char *layer = message_string(metadata, "layer", NULL);
 
-    if (!layer || !cache_link_file(cache, build->tenant, layer, build->directory))
-        return NULL;
-    g_ptr_array_add(stack->layers, g_strdup(layer));
-    return g_steal_pointer(&metadata);
+    stack->was_cached = layer && cache_link_file(cache, build->tenant, layer, build->directory);
+    if (stack->was_cached)
+        push(stack, layer, metadata);
+    return stack->was_cached;
 }
 
-json_object *layer_stack_run(const LayerStack *stack, BuilderSandbox *builder, json_object *request,
-                             GError **error)
+bool layer_stack_cache_as(const LayerStack *stack, const char *key, GError **error)
+{
+    const Build *build = stack->build;
+    auto_json json_object *metadata = event_details("layer", layer_stack_top_id(stack), NULL);
+
+    if (stack->configuration)
+        json_object_object_add(metadata, "config", json_object_get(stack->configuration));
+    return cache_put_metadata(build->owner->cache, build->tenant, key, metadata, error);
+}
+
+/* LAYER must be in the build's directory. */
+static bool push_and_cache(LayerStack *stack, const char *layer, json_object *metadata,
+                           const char *key, GError **error)
+{
+    const Build *build = stack->build;
+
+    push(stack, layer, metadata);
+    return cache_put_file(build->owner->cache, build->tenant, build->directory, layer, error) &&
+           layer_stack_cache_as(stack, key, error);
+}
+
+static bool check_exit(json_object *answer, GError **error)
+{
+    int code = message_int(answer, "code", 0), signal = message_int(answer, "signal", 0);
+
+    if (signal == SIGKILL || code == 128 + SIGKILL)
+        return fail(error, ERROR_INVALID,
+                    "the command was killed, perhaps because it ran out of memory: see the setting "
+                    "build-memory");
+    if (signal)
+        return fail(error, ERROR_INVALID, "the command ended with signal %d", signal);
+    return code == 0 || fail(error, ERROR_INVALID, "the command ended with exit status %d", code);
+}
+
+bool layer_stack_build(LayerStack *stack, json_object *request, const char *key, GError **error)
 {
     g_autofree char *layer = id_new();
+    bool imports = g_str_equal(message_string(request, "op", ""), "import");
 
-    layer_stack_describe(stack, request);
+    words_set_list(request, "layers", (char **)stack->layers->pdata);
     message_set_string(request, "layer", layer);
-    return builder_run(builder, request, error);
-}
 
-/* Adds the layer that METADATA names to STACK and to the cache. The layer must be in the build's
- * directory. */
-static bool add_and_cache(LayerStack *stack, const Build *build, const char *key,
-                          json_object *metadata, GError **error)
-{
-    const char *layer = message_string(metadata, "layer", NULL);
-
-    g_ptr_array_add(stack->layers, g_strdup(layer));
-    return cache_put_file(build->owner->cache, build->tenant, build->directory, layer, error) &&
-           cache_put_metadata(build->owner->cache, build->tenant, key, metadata, error);
-}
-
-json_object *layer_stack_add_built(LayerStack *stack, BuilderSandbox *builder, json_object *request,
-                                   const char *key, json_object *configuration, GError **error)
-{
-    const char *layer = message_string(request, "layer", NULL);
-    auto_json json_object *metadata = event_details("layer", layer, NULL);
-
-    if (configuration)
-        json_object_object_add(metadata, "config", json_object_get(configuration));
-    if (!builder_fetch_layer(builder, layer, error) ||
-        !add_and_cache(stack, builder_get_build(builder), key, metadata, error))
-        return NULL;
-    return g_steal_pointer(&metadata);
+    auto_json json_object *answer = builder_run(stack->builder, request, error);
+    return answer && check_exit(answer, error) &&
+           builder_fetch_layer(stack->builder, layer, error) &&
+           push_and_cache(stack, layer, imports ? answer : NULL, key, error);
 }
 
 /* Even an image without files has a layer. */
-static bool add_empty_layer(LayerStack *stack, BuilderSandbox *builder, GError **error)
+static bool add_empty_layer(LayerStack *stack, GError **error)
 {
     g_autofree char *key = cache_key("empty", NULL);
-    auto_json json_object *metadata =
-        layer_stack_add_cached(stack, builder_get_build(builder), key);
-    auto_json json_object *request = builder_request_new("directory");
-    auto_json json_object *answer = NULL;
+    auto_json json_object *request =
+        event_details("op", "directory", "directory", "/", "user", "root", NULL);
 
-    message_set_string(request, "directory", "/");
-    message_set_string(request, "user", "root");
-    return metadata ||
-           ((answer = layer_stack_run(stack, builder, request, error)) &&
-            (metadata = layer_stack_add_built(stack, builder, request, key, NULL, error)));
+    return layer_stack_add_cached(stack, key) || layer_stack_build(stack, request, key, error);
 }
 
-static bool concatenate(const LayerStack *stack, Build *build, const char *name, GError **error)
+static bool concatenate(const LayerStack *stack, const char *name, GError **error)
 {
-    g_autoptr(StagedFile) staged = build_stage_file(build, name, error);
+    Build *build = stack->build;
+    g_autoptr(StagedFile) staged = staged_file_begin(build->staging, name, error);
     g_autofree char *finished = NULL;
 
     for (guint i = 0; staged && i < stack->layers->len; i++)
@@ -112,29 +127,23 @@ static bool concatenate(const LayerStack *stack, Build *build, const char *name,
     return staged && (finished = staged_file_finish(staged, error));
 }
 
-static bool make_image(const LayerStack *stack, LayerStack *image, Build *build, GError **error)
+static bool make_image(const LayerStack *stack, LayerStack *image, GError **error)
 {
     g_autofree char *key = cache_key("join", layer_stack_top_id(stack), NULL);
-    auto_json json_object *metadata = layer_stack_add_cached(image, build, key);
-
-    if (metadata)
-        return true;
-
     g_autofree char *name = id_new();
-    metadata = event_details("layer", name, NULL);
-    return (concatenate(stack, build, name, error) &&
-            add_and_cache(image, build, key, metadata, error)) ||
+
+    return layer_stack_add_cached(image, key) ||
+           (concatenate(stack, name, error) && push_and_cache(image, name, NULL, key, error)) ||
            fail_within(error, "cannot make the template's image");
 }
 
-char *layer_stack_make_image(LayerStack *stack, BuilderSandbox *builder, GError **error)
+char *layer_stack_make_image(LayerStack *stack, GError **error)
 {
-    Build *build = builder_get_build(builder);
-    g_autoptr(LayerStack) image = layer_stack_new();
+    g_autoptr(LayerStack) image = layer_stack_new(stack->builder);
     guint count = stack->layers->len;
 
-    if ((count == 0 && !add_empty_layer(stack, builder, error)) ||
-        (count > 1 && !make_image(stack, image, build, error)))
+    if ((count == 0 && !add_empty_layer(stack, error)) ||
+        (count > 1 && !make_image(stack, image, error)))
         return NULL;
-    return files_path(build->directory, "%s", layer_stack_top_id(count > 1 ? image : stack));
+    return files_path(stack->build->directory, "%s", layer_stack_top_id(count > 1 ? image : stack));
 }

@@ -3,6 +3,7 @@
 
 #include "daemon/build/build.h"
 #include "daemon/build/cache.h"
+#include "daemon/build/dockerfile/words.h"
 #include "daemon/build/log.h"
 #include "daemon/build/staging.h"
 
@@ -71,6 +72,9 @@ bool build_check(Build *build, GError **error);
 
 void build_set_line(Build *build, unsigned line);
 
+/* Emits an event in the name of whoever started the build. Takes DETAILS. */
+void build_emit(const Build *build, const char *type, json_object *details);
+
 /* Asks the client for an image, and returns the digest of its archive, which the build holds. */
 char *build_await_image(Build *build, const char *reference, GError **error);
 
@@ -82,6 +86,3 @@ char *archives_link(Builds *builds, const char *tenant, const char *digest, cons
 /* Links the template's image into the build's directory, under the image's id. */
 bool build_hold_template(const Build *build, const Template *template, GError **error);
 int64_t build_file_size(const Build *build, const char *name);
-
-/* Starts a new file in the build's directory. See staged_file_begin(). */
-StagedFile *build_stage_file(const Build *build, const char *name, GError **error);

@@ -1,29 +1,14 @@
-/* Turning a built image into a template that sandboxes start from. Any thread may call. */
+/* Turning a built image into a template that sandboxes start from. */
 #pragma once
 
-#include "daemon/sandbox/sandboxes.h"
-
-/* Borrows all that it points to. */
-typedef struct {
-    const char *tenant; /* NULL for the operator */
-    const Actor *actor;
-    const char *reference;   /* NAME or NAME:TAG */
-    const char *const *tags; /* further ones, or NULL */
-    const char *build;       /* the id of the build, or NULL */
-    const char *image_path;  /* an erofs file, which nobody may write to from now on */
-    json_object *description;
-
-    /* A start command that waits for each sandbox is tried in one like this. May be NULL. */
-    const SandboxSpec *trial;
-
-    /* Gets lines of progress, and the start command's output. Once it has gone, no tag moves. */
-    Progress progress;
-} Publication;
+#include "daemon/build/private.h"
 
 /*
- * Boots the image, runs its start command until it is ready, saves the guest, and only then moves
- * the tags. A failure or a crash leaves the earlier template in place and nothing behind. With the
- * image file and description of an existing version, only the tags move. Returns a reference.
+ * Boots the erofs image, runs its start command until it is ready, saves the guest, and only then
+ * moves the build's tags. A failure, a cancellation or a crash leaves the earlier template in place
+ * and nothing behind. With the image file and description of an existing version, only the tags
+ * move. DESCRIPTION has been checked, and nobody may write to the image from now on. Returns the
+ * version's id, which the caller frees.
  */
-Template *sandboxes_publish_template(Sandboxes *sandboxes, const Publication *publication,
-                                     GError **error);
+char *build_publish(const Build *build, const char *image_path, json_object *description,
+                    GError **error);

@@ -16,6 +16,7 @@ struct Pull {
     Policy *any_host;    /* a registry may redirect to any host */
     char *credentials;   /* as a header's value, or NULL */
     char *authorization; /* the Authorization header, once the registry has asked for one */
+    char *challenge;     /* of the last reply, until it is answered */
     GBytes *text;        /* of the manifest */
     json_object *manifest;
     char *digest;
@@ -58,9 +59,17 @@ static char *get_token(Pull *pull, const char *url, GError **error)
     return NULL;
 }
 
-/* Called with *ERROR set. If the challenge can be answered, clears the error and returns true. */
-static bool answer_challenge(Pull *pull, const char *challenge, GError **error)
+/* Any request may be challenged, because a token can expire in the middle of a pull. */
+static Download request_for(Pull *pull, const char *url, const char *accept, const char *label)
 {
+    return (Download){url, pull->any_host, accept, pull->authorization, label, &pull->challenge};
+}
+
+/* Called when DOWNLOAD has failed. If it was challenged and the challenge can be answered, clears
+ * the error, prepares DOWNLOAD for one more try, and returns true. */
+static bool answer_challenge(Pull *pull, Download *download, GError **error)
+{
+    g_autofree char *challenge = g_steal_pointer(&pull->challenge);
     g_autofree char *url = challenge ? challenge_token_url(challenge, pull->name.repository) : NULL;
 
     if (!url && !(challenge && challenge_is_basic(challenge) && pull->credentials))
@@ -68,6 +77,8 @@ static bool answer_challenge(Pull *pull, const char *challenge, GError **error)
     g_clear_error(error);
     g_free(pull->authorization);
     pull->authorization = url ? get_token(pull, url, error) : g_strdup(pull->credentials);
+    download->authorization = pull->authorization;
+    download->challenge = NULL;
     return pull->authorization != NULL;
 }
 
@@ -79,35 +90,6 @@ static char *url_of(const Pull *pull, const char *kind, const char *version)
                            name->registry, name->repository, kind, version);
 }
 
-typedef void *Getter(Build *build, const Download *download, GError **error);
-
-/* Any request may be challenged, because a token can expire in the middle of a pull. */
-static void *get_authorized(Pull *pull, Getter *get, Download download, GError **error)
-{
-    g_autofree char *challenge = NULL;
-
-    download.rules = pull->any_host;
-    download.authorization = pull->authorization;
-    download.challenge = &challenge;
-
-    void *result = get(pull->build, &download, error);
-    if (result || !answer_challenge(pull, challenge, error))
-        return result;
-    download.authorization = pull->authorization;
-    download.challenge = NULL;
-    return get(pull->build, &download, error);
-}
-
-static void *get_document(Build *build, const Download *download, GError **error)
-{
-    return download_document(build, download, error);
-}
-
-static void *get_file(Build *build, const Download *download, GError **error)
-{
-    return download_file(build, download, error);
-}
-
 static bool fail_mismatch(const char *digest, GError **error)
 {
     return fail(error, ERROR_INVALID, "what the registry sent as %s has another digest", digest);
@@ -116,9 +98,11 @@ static bool fail_mismatch(const char *digest, GError **error)
 static bool get_manifest(Pull *pull, const char *version, int depth, GError **error)
 {
     g_autofree char *url = url_of(pull, "manifests", version);
-    g_autoptr(GBytes) text =
-        get_authorized(pull, get_document, (Download){.url = url, .accept = MANIFEST_TYPES}, error);
+    Download download = request_for(pull, url, MANIFEST_TYPES, NULL);
+    g_autoptr(GBytes) text = download_document(pull->build, &download, error);
 
+    if (!text && answer_challenge(pull, &download, error))
+        text = download_document(pull->build, &download, error);
     if (!text)
         return false;
 
@@ -176,8 +160,10 @@ static bool get_blob(Pull *pull, json_object *descriptor, const char *label, int
         return fail(error, ERROR_INVALID, "its manifest names a part without a SHA-256 digest");
 
     g_autofree char *url = url_of(pull, "blobs", digest);
-    g_autofree char *name =
-        get_authorized(pull, get_file, (Download){.url = url, .label = label}, error);
+    Download download = request_for(pull, url, NULL, label);
+    g_autofree char *name = download_file(pull->build, &download, error);
+    if (!name && answer_challenge(pull, &download, error))
+        name = download_file(pull->build, &download, error);
     if (!name)
         return false;
     if (!g_str_equal(name, hex))
@@ -189,7 +175,7 @@ static bool get_blob(Pull *pull, json_object *descriptor, const char *label, int
 
 static bool save_manifest(Pull *pull, GStrvBuilder *names, GError **error)
 {
-    g_autoptr(StagedFile) staged = build_stage_file(pull->build, NULL, error);
+    g_autoptr(StagedFile) staged = staged_file_begin(pull->build->staging, NULL, error);
     g_autofree char *name = NULL;
     size_t length;
     const void *data = g_bytes_get_data(pull->text, &length);

@@ -3,14 +3,6 @@
 
 #include "daemon/build/private.h"
 
-typedef struct {
-    char *image_path; /* in the build's directory */
-    json_object *description;
-} BuildOutput;
-
-void build_output_clear(BuildOutput *output);
-
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(BuildOutput, build_output_clear)
-
-/* The builder sandbox is gone when it returns. */
-bool steps_run(Build *build, BuildOutput *output, GError **error);
+/* Returns the path of the image, which is in the build's directory, and sets *DESCRIPTION. The
+ * caller frees both, even after a failure. The builder sandbox is gone when it returns. */
+char *steps_run(Build *build, json_object **description, GError **error);

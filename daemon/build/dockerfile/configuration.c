@@ -1,10 +1,7 @@
 /* Converts between a stage and an OCI image's configuration. */
 #include "daemon/build/dockerfile/stage.h"
 
-#include "common/errors.h"
-#include "common/message.h"
-
-#include <string.h>
+#include "daemon/build/dockerfile/words.h"
 
 /* The strings of the list MEMBER, or NULL if it has none. */
 static GStrv get_list(json_object *configuration, const char *member)
@@ -21,12 +18,8 @@ static GStrv get_list(json_object *configuration, const char *member)
 
 static void set_list(json_object *configuration, const char *member, GStrv words)
 {
-    if (!words || !*words)
-        return;
-
-    json_object *list = message_add_array(configuration, member);
-    for (; *words; words++)
-        json_object_array_add(list, json_object_new_string(*words));
+    if (words && *words)
+        words_set_list(configuration, member, words);
 }
 
 static bool put_all(Stage *stage, json_object *table, json_object *entries, GError **error)
@@ -90,15 +83,11 @@ bool stage_continue(Stage *stage, const Stage *base, GError **error)
 json_object *stage_configuration(const Stage *stage)
 {
     json_object *configuration = json_object_new_object();
-    json_object *env = message_add_array(configuration, "Env");
+    g_auto(GStrv) env = words_of_variables(stage->scope.env);
     json_object *labels = message_add_object(configuration, "Labels");
     json_object *ports = message_add_object(configuration, "ExposedPorts");
 
-    json_object_object_foreach (stage->scope.env, name, value) {
-        g_autofree char *entry = g_strjoin("=", name, json_object_get_string(value), NULL);
-
-        json_object_array_add(env, json_object_new_string(entry));
-    }
+    words_set_list(configuration, "Env", env);
     json_object_object_foreach (stage->labels, label, text)
         message_set_string(labels, label, json_object_get_string(text));
     json_object_object_foreach (stage->ports, port, nothing) {

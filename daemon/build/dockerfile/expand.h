@@ -4,9 +4,8 @@
  */
 #pragma once
 
-#include <glib.h>
-#include <json-c/json.h>
-#include <stdbool.h>
+#include "common/errors.h"
+#include "common/message.h"
 
 enum {
     EXPAND_MAX_DEPTH = 32,

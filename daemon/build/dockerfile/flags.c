@@ -1,9 +1,6 @@
 #include "daemon/build/dockerfile/flags.h"
 
-#include "common/errors.h"
 #include "daemon/build/dockerfile/words.h"
-
-#include <string.h>
 
 #define ON(keyword) (1U << KEYWORD_##keyword)
 #define STORED(member) .offset = offsetof(Instruction, member)

@@ -1,10 +1,7 @@
 #include "daemon/build/dockerfile/lines.h"
 
-#include "common/errors.h"
 #include "common/text.h"
 #include "daemon/build/dockerfile/words.h"
-
-#include <string.h>
 
 /* Returns the next line without its newline, or NULL at the end. The caller frees it. */
 static char *take_line(Lines *lines)

@@ -1,13 +1,10 @@
 /* Parses a Dockerfile's instructions and their arguments. */
 #include "daemon/build/dockerfile/plan.h"
 
-#include "common/errors.h"
 #include "common/text.h"
 #include "daemon/build/dockerfile/flags.h"
 #include "daemon/build/dockerfile/lines.h"
 #include "daemon/build/dockerfile/words.h"
-
-#include <string.h>
 
 enum {
     MAX_SUMMARY = 200 /* characters of an instruction in a log */

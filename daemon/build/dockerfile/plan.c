@@ -1,7 +1,5 @@
 #include "daemon/build/dockerfile/plan.h"
 
-#include "common/errors.h"
-
 Document *document_new(char *name, char *content, bool literal)
 {
     Document *document = g_new(Document, 1);

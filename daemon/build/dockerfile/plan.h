@@ -5,8 +5,7 @@
  */
 #pragma once
 
-#include <glib.h>
-#include <stdbool.h>
+#include "common/errors.h"
 
 enum {
     PLAN_MAX_SIZE = 1024 * 1024, /* of a Dockerfile */

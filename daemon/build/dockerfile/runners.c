@@ -1,10 +1,6 @@
 #include "daemon/build/dockerfile/runners.h"
 
-#include "common/errors.h"
-#include "common/message.h"
 #include "daemon/build/dockerfile/words.h"
-
-#include <string.h>
 
 #define PREFIX "hutch.run."
 
@@ -30,9 +26,8 @@ static bool apply(const char *label, const char *value, json_object *files, GErr
         return fail_within(error, "the label %.60s", label);
 
     json_object_object_del(files, extension);
-    json_object *runner = words && *words ? message_add_array(files, extension) : NULL;
-    for (char **word = words; runner && *word; word++)
-        json_object_array_add(runner, json_object_new_string(*word));
+    if (words && *words)
+        words_set_list(files, extension, words);
     return true;
 }
 

@@ -8,9 +8,8 @@
  */
 #pragma once
 
-#include <glib.h>
-#include <json-c/json.h>
-#include <stdbool.h>
+#include "common/errors.h"
+#include "common/message.h"
 
 /* Applies the runner labels in LABELS, which may be NULL, to FILES, the `files` member of a
  * template.json. */

@@ -1,11 +1,7 @@
 /* The instructions that change a stage's configuration, and none of its files. */
 #include "daemon/build/dockerfile/stage.h"
 
-#include "common/errors.h"
-#include "common/message.h"
 #include "daemon/build/dockerfile/runners.h"
-
-#include <string.h>
 
 /* Returns a NULL-terminated array. All words see the variables as they were before the
  * instruction. */

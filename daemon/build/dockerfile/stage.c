@@ -1,10 +1,5 @@
 #include "daemon/build/dockerfile/stage.h"
 
-#include "common/errors.h"
-#include "common/message.h"
-
-#include <string.h>
-
 #define DEFAULT_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 enum {

@@ -1,9 +1,6 @@
 #include "daemon/build/dockerfile/step.h"
 
-#include "common/errors.h"
-#include "common/message.h"
-
-#include <string.h>
+#include "daemon/build/dockerfile/words.h"
 
 /* This path is in memory, so the script leaves nothing in the template. */
 #define SCRIPT_PATH "/dev/shm/hutch-script"
@@ -11,32 +8,24 @@
 /* Build arguments that reach commands without an ARG, and that are then not part of the cache
  * key. */
 static const char *const proxy_arguments[] = {
-    "HTTP_PROXY", "http_proxy", "HTTPS_PROXY", "https_proxy", "FTP_PROXY",
-    "ftp_proxy",  "NO_PROXY",   "no_proxy",    "ALL_PROXY",   "all_proxy",
+    "HTTP_PROXY", "http_proxy", "HTTPS_PROXY", "https_proxy", "FTP_PROXY", "ftp_proxy",
+    "NO_PROXY",   "no_proxy",   "ALL_PROXY",   "all_proxy",   NULL,
 };
-
-static void add_variable(GStrvBuilder *env, const char *name, const char *value)
-{
-    g_autofree char *entry = g_strjoin("=", name, value, NULL);
-
-    g_strv_builder_add(env, entry);
-}
 
 static GStrv list_variables(const Scope *scope)
 {
-    g_autoptr(GStrvBuilder) env = g_strv_builder_new();
+    auto_json json_object *all = NULL;
 
-    json_object_object_foreach (scope->env, name, value)
-        add_variable(env, name, json_object_get_string(value));
-    json_object_object_foreach (scope->arguments, argument, text)
-        if (!message_string(scope->env, argument, NULL))
-            add_variable(env, argument, json_object_get_string(text));
-    return g_strv_builder_end(env);
+    json_object_deep_copy(scope->env, &all, NULL);
+    json_object_object_foreach (scope->arguments, name, value)
+        if (!message_string(all, name, NULL))
+            json_object_object_add(all, name, json_object_get(value));
+    return words_of_variables(all);
 }
 
 static void add_proxies(Step *step, const Stage *stage)
 {
-    for (size_t i = 0; i < G_N_ELEMENTS(proxy_arguments); i++) {
+    for (size_t i = 0; proxy_arguments[i]; i++) {
         const char *value = message_string(stage->given, proxy_arguments[i], NULL);
 
         if (value)
@@ -260,10 +249,7 @@ bool step_resolve(Step *step, const Stage *stage, GError **error)
 
 bool step_takes_undeclared(const char *argument)
 {
-    for (size_t i = 0; i < G_N_ELEMENTS(proxy_arguments); i++)
-        if (g_str_equal(argument, proxy_arguments[i]))
-            return true;
-    return false;
+    return g_strv_contains(proxy_arguments, argument);
 }
 
 void step_clear(Step *step)

@@ -1,10 +1,6 @@
 #include "daemon/build/dockerfile/walk.h"
 
-#include "common/errors.h"
-#include "common/message.h"
 #include "daemon/build/dockerfile/step.h"
-
-#include <string.h>
 
 #define NAME_CHARACTERS G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_.-"
 

@@ -10,9 +10,8 @@
  */
 #pragma once
 
+#include "common/message.h"
 #include "daemon/build/dockerfile/plan.h"
-
-#include <json-c/json.h>
 
 typedef enum {
     ORIGIN_CONTEXT, /* COPY and ADD only */

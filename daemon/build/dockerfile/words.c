@@ -1,10 +1,6 @@
 #include "daemon/build/dockerfile/words.h"
 
-#include "common/errors.h"
-#include "common/message.h"
 #include "common/text.h"
-
-#include <string.h>
 
 static const char *skip_character(const char *text, char escape)
 {
@@ -91,6 +87,25 @@ bool words_read_list(const char *text, GStrv *list, GError **error)
     }
     *list = g_strv_builder_end(words);
     return true;
+}
+
+void words_set_list(json_object *object, const char *member, char *const *words)
+{
+    json_object *list = message_add_array(object, member);
+
+    for (; words && *words; words++)
+        json_object_array_add(list, json_object_new_string(*words));
+}
+
+GStrv words_of_variables(json_object *variables)
+{
+    GPtrArray *words = g_ptr_array_new_null_terminated(1, NULL, TRUE);
+
+    if (variables) {
+        json_object_object_foreach (variables, name, value)
+            g_ptr_array_add(words, g_strconcat(name, "=", json_object_get_string(value), NULL));
+    }
+    return (GStrv)g_ptr_array_free(words, false);
 }
 
 bool words_resemble_list(const char *text)
