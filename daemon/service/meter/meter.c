@@ -1,7 +1,6 @@
 #include "daemon/service/meter/meter.h"
 
 #include "common/calendar.h"
-#include "common/scope.h"
 
 #include <math.h>
 

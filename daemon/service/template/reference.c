@@ -7,8 +7,7 @@ const char *template_check_tag(const char *tag, GError **error)
     if (!g_regex_match_simple("^[A-Za-z0-9_][A-Za-z0-9._-]{0,127}\\z", tag, G_REGEX_RAW, 0)) {
         fail(error, ERROR_INVALID,
              "'%.80s' is not a valid tag: use up to 128 letters, digits, '.', '_' and '-', not "
-             "starting "
-             "with '.' or '-'",
+             "starting with '.' or '-'",
              tag);
         return NULL;
     }

@@ -5,7 +5,7 @@
  * descendant. Only later versions are merged, so no change is applied twice.
  */
 #include "daemon/service/workspace/branches.h"
-#include "daemon/service/workspace/notices.h"
+#include "daemon/service/workspace/merge-versions.h"
 #include "daemon/service/workspace/private.h"
 
 /* Returns the latest version in the history of TIP whose changes are in main. */
@@ -103,16 +103,16 @@ int64_t workspace_keep(Workspace *branch, const Author *author, json_object *not
     g_autoptr(Version) tip = version_load(branch, objects, branch->newest);
     VersionRef ref = {tip->number, tip->commit};
     g_autoptr(Version) base = version_load_ref(objects, find_merge_base(branch, ref));
-    g_auto(Notices) collected = notices_new(branch->main, author);
+    auto_json json_object *collected = json_object_new_array();
 
     revision_annotate(
         revision, "kept",
         event_with(event_details("branch", branch->branch.id, NULL), "version", tip->number));
     if (!check_rights(revision, base, tip, error) ||
-        !merge_versions(revision, base, tip, MERGE_INCOMING_WINS, notices_add, &collected, error) ||
+        !merge_versions(revision, base, tip, MERGE_INCOMING_WINS, notices_add, collected, error) ||
         !revision_write(revision, "keep", error) || !note_kept(branch, ref, error))
         return -1;
-    notices_report(&collected, notices);
+    notices_report(branch->main, author, collected, notices);
     workspace_emit(branch, author, "workspace.kept",
                    event_with(NULL, "version", branch->main->newest));
     return branch->main->newest;

@@ -43,3 +43,26 @@ bool merge_versions(Revision *revision, const Version *from, const Version *to, 
         merge_send_notices(&merge, notify, context);
     return true;
 }
+
+void notices_add(const Notice *notice, void *collected)
+{
+    json_object_array_add(collected,
+                          event_details("kind", notice->kind, "path", notice->path, "copy",
+                                        notice->copy, "message", notice->message, NULL));
+}
+
+void notices_report(Workspace *workspace, const Author *author, json_object *collected,
+                    json_object *reply)
+{
+    for (size_t i = 0; i < json_object_array_length(collected); i++) {
+        json_object *notice = json_object_array_get_idx(collected, i);
+        bool is_denial = g_str_equal(message_string(notice, "kind", ""), "denied");
+
+        workspace_emit(workspace, author, is_denial ? "workspace.denied" : "workspace.conflicted",
+                       event_details("path", message_string(notice, "path", NULL), "copy",
+                                     message_string(notice, "copy", NULL), "detail",
+                                     message_string(notice, "message", NULL), NULL));
+        message_set_string(notice, "workspace", workspace->name);
+        json_object_array_add(reply, json_object_get(notice));
+    }
+}

@@ -28,3 +28,10 @@ typedef enum {
  */
 bool merge_versions(Revision *revision, const Version *from, const Version *to, MergeMode mode,
                     NoticeSink notify, void *context, GError **error);
+
+/* A NoticeSink that holds notices in a JSON array until the merge is committed. */
+void notices_add(const Notice *notice, void *collected);
+
+/* Emits an event for each of the COLLECTED notices, and adds it to the array REPLY. */
+void notices_report(Workspace *workspace, const Author *author, json_object *collected,
+                    json_object *reply);

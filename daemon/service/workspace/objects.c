@@ -5,7 +5,6 @@
 
 #include <fcntl.h>
 #include <git2/sys/commit.h>
-#include <stdio.h>
 #include <sys/stat.h>
 
 enum {
@@ -279,14 +278,9 @@ GBytes *objects_map_blob(Objects *objects, const git_oid *id, int64_t size, GErr
         return text ? g_string_free_to_bytes(text) : NULL;
     }
 
-    auto_fd int fd = open(objects->stage, O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
-    if (fd < 0) {
-        fail_errno(error, "cannot make a file in %s", objects->stage);
-        return NULL;
-    }
-
+    auto_fd int fd = files_open(objects->stage, O_TMPFILE | O_RDWR, error);
     g_autoptr(GMappedFile) file =
-        objects_read_blob(objects, id, write_spool, &(Spool){fd, 0}, error)
+        fd >= 0 && objects_read_blob(objects, id, write_spool, &(Spool){fd, 0}, error)
             ? g_mapped_file_new_from_fd(fd, FALSE, error)
             : NULL;
     return file ? g_mapped_file_get_bytes(file) : NULL;

@@ -20,6 +20,7 @@ typedef struct {
 
 struct Rights {
     Right fallback;
+    Right least, most;
     GArray *rules;
     uint32_t fingerprint;
 };
@@ -31,7 +32,8 @@ static void rule_clear(void *rule)
 
 Rights *rights_new(Right fallback)
 {
-    Rights rights = {fallback, g_array_new(FALSE, FALSE, sizeof(Rule)), fallback};
+    Rights rights = {fallback, fallback, fallback, g_array_new(FALSE, FALSE, sizeof(Rule)),
+                     fallback};
 
     g_array_set_clear_func(rights.rules, rule_clear);
     return g_memdup2(&rights, sizeof rights);
@@ -89,9 +91,11 @@ bool rights_add(Rights *rights, Right right, const char *pattern, GError **error
         return false;
     rights->fingerprint = (rights->fingerprint ^ g_str_hash(pattern)) * 0x9e3779b1 + right * 2;
     if (matches_all(parts)) {
-        rights->fallback = right;
+        rights->fallback = rights->least = rights->most = right;
         g_array_set_size(rights->rules, 0);
     } else {
+        rights->least = MIN(rights->least, right);
+        rights->most = MAX(rights->most, right);
         g_array_append_vals(rights->rules, &(Rule){right, g_steal_pointer(&parts)}, 1);
     }
     return true;
@@ -186,20 +190,12 @@ bool rights_reach_beneath(const Rights *rights, const char *path)
 
 Right rights_least(const Rights *rights)
 {
-    Right least = rights->fallback;
-
-    for (guint i = 0; i < rights->rules->len; i++)
-        least = MIN(least, g_array_index(rights->rules, Rule, i).right);
-    return least;
+    return rights->least;
 }
 
 Right rights_most(const Rights *rights)
 {
-    Right most = rights->fallback;
-
-    for (guint i = 0; i < rights->rules->len; i++)
-        most = MAX(most, g_array_index(rights->rules, Rule, i).right);
-    return most;
+    return rights->most;
 }
 
 uint32_t rights_fingerprint(const Rights *rights)

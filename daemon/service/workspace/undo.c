@@ -5,7 +5,7 @@
  * sandbox, so undoing it restores the changes.
  */
 #include "daemon/service/workspace/branches.h"
-#include "daemon/service/workspace/notices.h"
+#include "daemon/service/workspace/merge-versions.h"
 #include "daemon/service/workspace/private.h"
 
 /* Consecutive versions that one sandbox made. */
@@ -97,7 +97,7 @@ static void add_ancestors(Plan *plan, Workspace *branch)
     }
 }
 
-static bool apply_plan(const Plan *plan, Revision *revision, Notices *collected, GError **error)
+static bool apply_plan(const Plan *plan, Revision *revision, json_object *collected, GError **error)
 {
     if (!revision_begin(revision, error))
         return false;
@@ -121,7 +121,7 @@ bool workspace_undo(Workspace *branch, const Author *author, const SnapshotPoint
     g_autoptr(Revision) revision = revision_new(branch, author);
     const View *view = revision_view(revision);
     g_autoptr(GArray) runs = g_array_new(FALSE, FALSE, sizeof(Run));
-    g_auto(Notices) collected = notices_new(branch, author);
+    auto_json json_object *collected = json_object_new_array();
     Plan plan = {view->objects, point, .runs = runs};
     int64_t cut = find_cut(&plan, branch, view->newest);
 
@@ -134,10 +134,10 @@ bool workspace_undo(Workspace *branch, const Author *author, const SnapshotPoint
         revision_annotate(revision, "undone_to", json_object_new_int64(cut));
 
     if (!objects_check(view->objects, error) ||
-        (runs->len > 0 && !apply_plan(&plan, revision, &collected, error)))
+        (runs->len > 0 && !apply_plan(&plan, revision, collected, error)))
         return false;
     if (plan.has_gaps)
-        notices_add(&gaps, &collected);
-    notices_report(&collected, notices);
+        notices_add(&gaps, collected);
+    notices_report(branch, author, collected, notices);
     return true;
 }

@@ -3,8 +3,6 @@
 #include "common/ids.h"
 #include "daemon/service/workspace/private.h"
 
-#include <sys/stat.h>
-
 #define FOLDER_SCRATCH "scratch"
 
 /* Needs the registry's lock. The registry owns the result. */
@@ -115,10 +113,7 @@ char *workspaces_make_scratch(Workspaces *workspaces, GError **error)
     g_autofree char *id = id_new();
     g_autofree char *path = files_path(workspaces->scratch, "%s", id);
 
-    if (g_mkdir_with_parents(path, 0700) == 0)
-        return g_steal_pointer(&path);
-    fail_errno(error, "cannot make %s", path);
-    return NULL;
+    return files_make_directory(path, 0700, error) ? g_steal_pointer(&path) : NULL;
 }
 
 static bool make_repository(Workspaces *workspaces, const char *directory, GError **error)
