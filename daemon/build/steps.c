@@ -87,9 +87,10 @@ static void log_step(Run *run, const char *text, unsigned number, unsigned total
 
 static void report_cached(const Run *run)
 {
-    if (run->stage->was_cached)
+    if (run->stage && run->stage->was_cached) {
         build_log_add(run->build->log, "cached", "cached", NULL);
-    run->stage->was_cached = false;
+        run->stage->was_cached = false;
+    }
 }
 
 static bool do_step(Run *run, const Step *step, GError **error)

@@ -34,7 +34,7 @@ typedef struct {
 /* Defines VARIABLE, a Table of rows of TYPE, and the function FREE_ROW, which frees such a row. */
 #define DEFINE_TABLE(variable, name, columns, Type, free_row)                          \
     static const Table variable;                                                       \
-    void free_row(Type *row)                                                           \
+    void free_row(typeof(Type) *row)                                                   \
     {                                                                                  \
         table_free_row(&(variable), row);                                              \
     }                                                                                  \
