@@ -5,6 +5,7 @@
  * after a machine until hutchd exits. The next hutchd adopts that machine as the direct launcher
  * adopts its own.
  */
+#include "common/deadline.h"
 #include "common/files.h"
 #include "common/paths.h"
 #include "common/scope.h"
@@ -22,6 +23,10 @@
 #define SYSTEM_PID_DIR "/run/libvirt/qemu"
 #define SYSTEM_LOG_DIR "/var/log/libvirt/qemu"
 
+enum {
+    LAST_EVENT_TIMEOUT_MS = 10 * 1000
+};
+
 typedef struct {
     Launcher launcher;
     virConnectPtr connection;
@@ -38,7 +43,9 @@ typedef struct {
     sem_t start_slots;
 
     GMutex lock;
+    GCond changed;
     GHashTable *shut_down, *stalled; /* names of domains */
+    GHashTable *active;              /* those of the embedded driver whose last event is to come */
 } Libvirt;
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(virDomain, virDomainFree)
@@ -73,6 +80,8 @@ static int note_event(virConnectPtr connection G_GNUC_UNUSED, virDomainPtr domai
         g_hash_table_add(libvirt->stalled, g_strdup(name));
     if (event == VIR_DOMAIN_EVENT_RESUMED)
         g_hash_table_remove(libvirt->stalled, name);
+    if (event == VIR_DOMAIN_EVENT_STOPPED && g_hash_table_remove(libvirt->active, name))
+        g_cond_broadcast(&libvirt->changed);
     return 0;
 }
 
@@ -99,6 +108,9 @@ static bool start_embedded(Launcher *launcher, const Launch *launch, int *log_fd
 
     if (!emulator)
         return false;
+    g_mutex_lock(&libvirt->lock);
+    g_hash_table_add(libvirt->active, g_strdup(name));
+    g_mutex_unlock(&libvirt->lock);
 
     DomainOptions options = {name, emulator_directory(emulator), .emulator = libvirt->emulator,
                              .emulator_socket = socket};
@@ -186,20 +198,22 @@ static json_object *execute(Launcher *launcher, const char *id, json_object *com
     return text ? message_parse(text, strlen(text), NULL) ?: json_object_new_object() : NULL;
 }
 
-static bool is_noted(Libvirt *libvirt, GHashTable *names, const char *id)
-{
-    g_autofree char *name = launch_name(id);
-
-    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&libvirt->lock);
-    return g_hash_table_contains(names, name);
-}
-
+/* QEMU exits without waiting for the embedded driver, which may not have read its events yet. */
 static bool saw_shutdown(Launcher *launcher, const char *id)
 {
     Libvirt *libvirt = (Libvirt *)launcher;
     Launcher *adopter = adopter_of(launcher, id);
+    g_autofree char *name = launch_name(id);
+    Deadline deadline = deadline_after(LAST_EVENT_TIMEOUT_MS);
 
-    return adopter ? adopter->saw_shutdown(adopter, id) : is_noted(libvirt, libvirt->shut_down, id);
+    if (adopter)
+        return adopter->saw_shutdown(adopter, id);
+
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&libvirt->lock);
+    while (g_hash_table_contains(libvirt->active, name) &&
+           g_cond_wait_until(&libvirt->changed, &libvirt->lock, deadline * 1000))
+        continue;
+    return g_hash_table_contains(libvirt->shut_down, name);
 }
 
 static bool saw_stall(Launcher *launcher, const char *id)
@@ -207,7 +221,12 @@ static bool saw_stall(Launcher *launcher, const char *id)
     Libvirt *libvirt = (Libvirt *)launcher;
     Launcher *adopter = adopter_of(launcher, id);
 
-    return adopter ? adopter->saw_stall(adopter, id) : is_noted(libvirt, libvirt->stalled, id);
+    if (adopter)
+        return adopter->saw_stall(adopter, id);
+
+    g_autofree char *name = launch_name(id);
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&libvirt->lock);
+    return g_hash_table_contains(libvirt->stalled, name);
 }
 
 static void forget(Launcher *launcher, const char *id)
@@ -226,6 +245,7 @@ static void forget(Launcher *launcher, const char *id)
         adopter->forget(adopter, id);
 
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&libvirt->lock);
+    g_hash_table_remove(libvirt->active, name);
     g_hash_table_remove(libvirt->shut_down, name);
     g_hash_table_remove(libvirt->stalled, name);
 }
@@ -305,6 +325,7 @@ Launcher *launcher_open_libvirt(Privileged *privileged, const char *uri, const c
                      .forget = forget},
         .adopted = g_hash_table_new(g_str_hash, g_str_equal),
         .shut_down = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+        .active = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
         .stalled = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
     };
     sem_init(&libvirt->start_slots, 0, g_get_num_processors() + 1);

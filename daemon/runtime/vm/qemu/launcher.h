@@ -37,7 +37,7 @@ struct Launcher {
     json_object *(*qmp)(Launcher *launcher, const char *id, json_object *command, int fd,
                         GError **error);
 
-    /* Whether the guest itself powered off, rebooted or panicked. */
+    /* After an exit: whether the guest itself powered off, rebooted or panicked. */
     bool (*saw_shutdown)(Launcher *launcher, const char *id);
 
     /* Whether the machine has stopped for lack of room on the host's disk, and not run since. */
