@@ -1,0 +1,5 @@
+daemon_sources += files(
+  'backup.c',
+  'mirror.c',
+  'stage.c',
+)

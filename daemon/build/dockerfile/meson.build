@@ -1,0 +1,15 @@
+daemon_sources += files(
+  'configuration.c',
+  'expand.c',
+  'flags.c',
+  'lines.c',
+  'parse.c',
+  'pattern.c',
+  'plan.c',
+  'runners.c',
+  'settings.c',
+  'stage.c',
+  'step.c',
+  'walk.c',
+  'words.c',
+)

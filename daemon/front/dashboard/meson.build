@@ -1,0 +1,6 @@
+daemon_sources += files(
+  'dashboard.c',
+  'pages.c',
+  'tokens.c',
+  'xterm.c',
+)

@@ -1,0 +1,5 @@
+daemon_sources += files(
+  'context.c',
+  'operations.c',
+  'transfer.c',
+)

@@ -1,0 +1,13 @@
+daemon_sources += files(
+  'budget.c',
+  'call.c',
+  'files.c',
+  'guest.c',
+  'json-socket.c',
+  'outbound.c',
+  'processes.c',
+  'trust.c',
+  'tunnel.c',
+  'watch.c',
+  'workspace.c',
+)

@@ -1,0 +1,4 @@
+daemon_sources += files(
+  'host-resources.c',
+  'instance.c',
+)

@@ -1,0 +1,11 @@
+daemon_sources += files(
+  'boot-monitor.c',
+  'demand.c',
+  'pool-targets.c',
+  'pool.c',
+  'shares.c',
+  'template-snapshots.c',
+  'vm-instance.c',
+  'vm.c',
+  'warm-vm.c',
+)

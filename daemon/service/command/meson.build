@@ -1,0 +1,6 @@
+daemon_sources += files(
+  'commands.c',
+  'interpreter.c',
+  'start-command.c',
+  'startup.c',
+)

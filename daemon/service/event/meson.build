@@ -1,0 +1,4 @@
+daemon_sources += files(
+  'events.c',
+  'summary.c',
+)

@@ -1,0 +1,4 @@
+daemon_sources += files(
+  'environment.c',
+  'progress.c',
+)

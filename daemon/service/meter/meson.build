@@ -1,0 +1,5 @@
+daemon_sources += files(
+  'meter.c',
+  'prices.c',
+  'service.c',
+)

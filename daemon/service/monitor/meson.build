@@ -1,0 +1,5 @@
+daemon_sources += files(
+  'metrics.c',
+  'samples.c',
+  'webhook.c',
+)

@@ -1,0 +1,15 @@
+daemon_sources += files(
+  'address.c',
+  'connection.c',
+  'dial-plan.c',
+  'effective-policy.c',
+  'egress.c',
+  'loopback.c',
+  'pattern.c',
+  'policy.c',
+  'proxy-connection.c',
+  'proxy-supervisor.c',
+  'reporter.c',
+  'sandbox-egress.c',
+  'service.c',
+)

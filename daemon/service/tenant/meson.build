@@ -1,0 +1,4 @@
+daemon_sources += files(
+  'actor.c',
+  'tenants.c',
+)
