@@ -1,6 +1,7 @@
 /* A build's thread, and the functions that other threads call while it runs. */
 #include "common/files.h"
 #include "common/quantity.h"
+#include "common/timestamp.h"
 #include "daemon/build/private.h"
 #include "daemon/build/publish.h"
 #include "daemon/build/steps.h"
@@ -80,7 +81,7 @@ static void finish(Build *build, char *version, GError *error)
     build_release(build);
     build->version = version;
     build->error = error;
-    build->ended_at = g_get_real_time() / 1000;
+    build->ended_at = now_ms();
     build->state = error ? BUILD_FAILED : BUILD_SUCCEEDED;
     g_cond_broadcast(&build->changed);
     g_mutex_unlock(&build->lock);

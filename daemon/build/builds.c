@@ -1,5 +1,6 @@
 /* The list of builds. */
 #include "common/files.h"
+#include "common/timestamp.h"
 #include "daemon/build/private.h"
 
 #include <curl/curl.h>
@@ -65,7 +66,7 @@ void builds_close(Builds *builds)
  * running builds. */
 static unsigned prune(Builds *builds, const char *tenant)
 {
-    int64_t now = g_get_real_time() / 1000;
+    int64_t now = now_ms();
     unsigned running = 0, ended = 0;
 
     for (guint i = builds->all->len; i-- > 0;) {

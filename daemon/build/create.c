@@ -1,6 +1,7 @@
 /* Creates a build: checks everything that can be checked before it runs, and copies the request. */
 #include "common/files.h"
 #include "common/scope.h"
+#include "common/timestamp.h"
 #include "daemon/build/private.h"
 
 #include <sys/socket.h>
@@ -26,7 +27,7 @@ static Build *copy_spec(Builds *builds, const BuildSpec *spec)
         .no_cache = spec->no_cache,
         .pull = spec->pull,
         .client_pulls = spec->client_pulls,
-        .started_at = g_get_real_time() / 1000,
+        .started_at = now_ms(),
         .deadline = deadline_after(builds->options.timeout_ms),
         .cancel_fd = -1,
         .cancelling_fd = -1,

@@ -2,6 +2,7 @@
 
 #include "common/files.h"
 #include "common/scope.h"
+#include "common/timestamp.h"
 
 #include <fcntl.h>
 
@@ -56,7 +57,7 @@ static size_t append(BuildLog *log, const char *type, const char *text, json_obj
     size_t length;
 
     message_set_string(entry, "type", type);
-    message_set_int(entry, "time_ms", g_get_real_time() / 1000);
+    message_set_int(entry, "time_ms", now_ms());
     message_set_string(entry, "text", valid);
 
     const char *encoded = message_text(entry, &length);

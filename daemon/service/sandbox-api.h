@@ -6,15 +6,11 @@
  */
 #pragma once
 
+#include "common/timestamp.h"
 #include "daemon/service/event/events.h"
 #include "daemon/service/service.h"
 
 #include <sys/types.h>
-
-static inline int64_t now_ms(void)
-{
-    return g_get_real_time() / 1000;
-}
 
 /* How long the sandbox of ROW has run in all, at the time NOW. */
 static inline int64_t row_alive_ms(const SandboxRow *row, int64_t now)

@@ -20,20 +20,20 @@ static void tear_down(void)
 
 static Reservation *ask(char *tenant, GError **error)
 {
-    g_autoptr(Reservation) ticket =
+    g_autoptr(Reservation) reservation =
         admission_reserve(admission, &(SandboxRow){.tenant = tenant}, 1, NULL);
 
-    ck_assert_ptr_nonnull(ticket);
-    return reservation_check_queue(ticket, error) ? g_steal_pointer(&ticket) : NULL;
+    ck_assert_ptr_nonnull(reservation);
+    return reservation_check_queue(reservation, error) ? g_steal_pointer(&reservation) : NULL;
 }
 
 /* Holds its place until the lock is free. */
-static void start(void *ticket, void *lock)
+static void start(void *reservation, void *lock)
 {
-    reservation_await_start(ticket);
+    reservation_await_start(reservation);
     g_mutex_lock(lock);
     g_mutex_unlock(lock);
-    reservation_free(ticket);
+    reservation_free(reservation);
 }
 
 START_TEST(a_full_queue_refuses_its_own_tenant_until_it_has_moved_on)
@@ -45,13 +45,13 @@ START_TEST(a_full_queue_refuses_its_own_tenant_until_it_has_moved_on)
 
     g_mutex_lock(&lock);
     for (unsigned i = 0; i < room; i++) {
-        Reservation *ticket = ask("hasty", NULL);
+        Reservation *reservation = ask("hasty", NULL);
 
-        ck_assert_ptr_nonnull(ticket);
-        g_thread_pool_push(starters, ticket, NULL);
+        ck_assert_ptr_nonnull(reservation);
+        g_thread_pool_push(starters, reservation, NULL);
     }
-    for (Reservation *ticket; (ticket = ask("hasty", &error)); g_usleep(1000))
-        reservation_free(ticket);
+    for (Reservation *reservation; (reservation = ask("hasty", &error)); g_usleep(1000))
+        reservation_free(reservation);
     ck_assert(error_is(error, ERROR_RATE_LIMITED));
 
     g_autoptr(Reservation) others = ask("calm", NULL);

@@ -1,5 +1,6 @@
 /* Branches, keeping, undoing and pruning, on a real repository. Sandboxes are only names here. */
 #include "common/files.h"
+#include "common/timestamp.h"
 #include "daemon/service/workspace/branches.h"
 #include "daemon/service/workspace/edits.h"
 #include "daemon/service/workspace/revision.h"
@@ -125,9 +126,9 @@ static char *files_of(const char *sandbox)
 /* Moments are told apart by the millisecond. */
 static int64_t tick(void)
 {
-    int64_t now = g_get_real_time() / 1000;
+    int64_t now = now_ms();
 
-    while (g_get_real_time() / 1000 == now)
+    while (now_ms() == now)
         g_usleep(100);
     return now;
 }

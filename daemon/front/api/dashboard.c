@@ -15,7 +15,7 @@ bool post_dashboard_token(Context *context, GError **error)
     if (!context_read_body(context, fields, &lifetime_ms, error))
         return false;
 
-    int64_t expires_at = g_get_real_time() / 1000 + lifetime_ms;
+    int64_t expires_at = now_ms() + lifetime_ms;
     g_autofree char *url = dashboard_issue_url(context->api->dashboard, expires_at, error);
     if (!url)
         return false;

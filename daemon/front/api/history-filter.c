@@ -1,6 +1,7 @@
 #include "daemon/front/api/history-filter.h"
 
 #include "common/calendar.h"
+#include "common/timestamp.h"
 
 enum {
     /* So that a mistyped name is not taken for the start of the id of a sandbox that is no longer
@@ -36,8 +37,7 @@ static bool confine_to_scope(Context *context, HistoryFilter *filter, GError **e
 
 static bool read_time(const char *name, const char *text, int64_t *moment, GError **error)
 {
-    return !text || calendar_parse(text, g_get_real_time() / 1000, moment, error) ||
-           fail_within(error, "%s", name);
+    return !text || calendar_parse(text, now_ms(), moment, error) || fail_within(error, "%s", name);
 }
 
 bool history_filter_resolve(Context *context, const HistoryQuery *asked, HistoryFilter *filter,

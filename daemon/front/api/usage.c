@@ -1,5 +1,6 @@
 /* The route for usage and its cost. */
 #include "common/calendar.h"
+#include "common/timestamp.h"
 #include "daemon/front/api/history-filter.h"
 #include "daemon/service/meter/service.h"
 
@@ -47,9 +48,7 @@ static json_object *describe(Context *context, void *item)
 /* A whole sandbox, or else the month in which the period ends. */
 static int64_t default_start(const HistoryFilter *filter)
 {
-    return *filter->sandbox
-               ? 0
-               : calendar_month_start((filter->until ?: g_get_real_time() / 1000 + 1) - 1);
+    return *filter->sandbox ? 0 : calendar_month_start((filter->until ?: now_ms() + 1) - 1);
 }
 
 bool get_usage(Context *context, GError **error)

@@ -1,6 +1,7 @@
 #include "daemon/front/dashboard/tokens.h"
 
 #include "common/ids.h"
+#include "common/timestamp.h"
 #include "daemon/service/tenant/tenants.h"
 
 #define HOLD(tokens) g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&(tokens)->lock)
@@ -51,7 +52,7 @@ static void expire_tokens(Tokens *tokens, int64_t time)
 static void *sweep(void *tokens)
 {
     for (;; g_usleep(G_USEC_PER_SEC))
-        expire_tokens(tokens, g_get_real_time() / 1000);
+        expire_tokens(tokens, now_ms());
     return NULL;
 }
 
@@ -88,8 +89,7 @@ TokenUse *tokens_admit(Tokens *tokens, Request *request, GError **error)
     for (guint i = 0; i < tokens->issued->len; i++) {
         const Token *token = &g_array_index(tokens->issued, Token, i);
 
-        if (secret_equal(token->text, request_api_key(request)) &&
-            token->expires_at > g_get_real_time() / 1000) {
+        if (secret_equal(token->text, request_api_key(request)) && token->expires_at > now_ms()) {
             TokenUse *use = g_new(TokenUse, 1);
 
             *use = (TokenUse){tokens, request, token->expires_at};

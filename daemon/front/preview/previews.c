@@ -1,5 +1,6 @@
 /* Which ports are exposed, and at which listener. */
 #include "common/files.h"
+#include "common/timestamp.h"
 #include "daemon/front/http/listener.h"
 #include "daemon/front/preview/private.h"
 
@@ -229,7 +230,7 @@ static ExposureRow *next_row(const TokenRow *access, const ExposureSpec *spec,
         .key = *access->key ? g_strdup(access->key) : NULL,
         .is_public = spec->is_public,
         .host = g_strdup(spec->host),
-        .created_at = old ? old->created_at : g_get_real_time() / 1000,
+        .created_at = old ? old->created_at : now_ms(),
     };
 
     return g_memdup2(&row, sizeof row);

@@ -1,5 +1,6 @@
 #include "daemon/runtime/vm/pool.h"
 
+#include "common/timestamp.h"
 #include "daemon/runtime/vm/demand.h"
 #include "daemon/runtime/vm/shares.h"
 #include "daemon/runtime/vm/warm-vm.h"
@@ -343,7 +344,7 @@ static PoolBucket *begin_claim(Pool *pool, const PoolKey *key)
     if (bucket->share.tenant)
         bucket->claims++;
     demand_note_claim(&bucket->demand, deadline_after(0));
-    bucket->share.used_at = g_get_real_time() / 1000;
+    bucket->share.used_at = now_ms();
     bucket->forget_at = deadline_after(REMEMBER_MS);
     if (bucket->ready.length > 0 && bucket->ready.length >= bucket->share.granted)
         bucket->fill_at = MAX(bucket->fill_at, deadline_after(REFILL_DELAY_MS));

@@ -1,5 +1,6 @@
 #include "daemon/runtime/vm/template-snapshots.h"
 
+#include "common/timestamp.h"
 #include "daemon/runtime/vm/boot-monitor.h"
 #include "daemon/runtime/vm/qemu/snapshot.h"
 #include "daemon/runtime/vm/shares.h"
@@ -270,7 +271,7 @@ static bool prepare_within_limits(TemplateSnapshots *snapshots, Instance *instan
 static void record_usage(const TemplateSnapshots *snapshots, const PoolKey *key, Instance *instance,
                          int64_t born_at)
 {
-    int64_t now = g_get_real_time() / 1000;
+    int64_t now = now_ms();
 
     if (key->template->tenant && !key->template->internal)
         meter_record(snapshots->options.meter,
@@ -302,7 +303,7 @@ static bool make(TemplateSnapshots *snapshots, const PoolKey *key, const Progres
     Runtime *runtime = snapshots->options.runtime;
     g_autoptr(OwnedInstance) instance =
         vm_instance_new(runtime, machine_boot(hypervisor, template->image, &key->resources, error));
-    int64_t born_at = g_get_real_time() / 1000;
+    int64_t born_at = now_ms();
     bool prepared =
         instance && prepare_within_limits(snapshots, instance, template, progress, error);
 

@@ -1,5 +1,7 @@
 #include "daemon/runtime/vm/warm-vm.h"
 
+#include "common/timestamp.h"
+
 enum {
     /* A tenant's template runs the tenant's code, which nobody pays for until it is claimed.
      * Starting the vCPUs again would slow a claim, so only a guest that uses this much is stopped.
@@ -13,7 +15,7 @@ enum {
 static void note_clock_set(WarmVm *warm)
 {
     warm->set_at = deadline_after(0);
-    warm->set_to_ms = g_get_real_time() / 1000;
+    warm->set_to_ms = now_ms();
 }
 
 WarmVm *warm_vm_start(TemplateSnapshots *snapshots, const PoolKey *key, const Progress *progress,
@@ -54,7 +56,7 @@ static bool is_busy(const WarmVm *warm)
 static bool is_clock_stale(const WarmVm *warm)
 {
     int64_t age_ms = deadline_after(0) - warm->set_at;
-    int64_t step_ms = g_get_real_time() / 1000 - warm->set_to_ms - age_ms;
+    int64_t step_ms = now_ms() - warm->set_to_ms - age_ms;
 
     return age_ms > SET_CLOCK_EVERY_MS || ABS(step_ms) > MAX_STEP_MS;
 }

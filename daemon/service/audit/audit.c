@@ -1,5 +1,6 @@
 /* Appending to the trails. */
 #include "common/files.h"
+#include "common/timestamp.h"
 #include "daemon/service/audit/private.h"
 
 #include <fcntl.h>
@@ -104,7 +105,7 @@ static void record(const Event *event, void *context)
                     g_strv_contains(traffic_types, event->type) ? TRAFFIC : ACTIONS, NULL);
 
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&audit->lock);
-    int64_t now = g_get_real_time() / 1000;
+    int64_t now = now_ms();
     Trail *trail = trail_named(audit, name);
     Segment *segment = segment_to_write(&audit->options, trail, now);
     ChainLink link = trail->last;

@@ -1,5 +1,6 @@
 /* Background work on the trails: retention, syncing and sealing. */
 #include "common/files.h"
+#include "common/timestamp.h"
 #include "daemon/service/audit/private.h"
 #include "daemon/store/trail-rows.h"
 
@@ -9,7 +10,7 @@ static json_object *trim(Audit *audit, Trail *trail)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&audit->lock);
     const Segment *segments = (Segment *)trail->segments->data;
-    int64_t expired = g_get_real_time() / 1000 - audit->options.keep_ms, bytes = 0;
+    int64_t expired = now_ms() - audit->options.keep_ms, bytes = 0;
     guint count = trail->segments->len, old = 0;
 
     while (old < count && segments[old].written_at < expired)

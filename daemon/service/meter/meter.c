@@ -1,6 +1,7 @@
 #include "daemon/service/meter/meter.h"
 
 #include "common/calendar.h"
+#include "common/timestamp.h"
 
 #include <math.h>
 
@@ -198,7 +199,7 @@ static bool find_spend(Meter *meter, const char *tenant, MonthlySpend *wanted, b
 
 static double spent_by(Meter *meter, const TenantRow *tenant)
 {
-    MonthlySpend spend = {calendar_month_start(g_get_real_time() / 1000), tenant->created_at, 0};
+    MonthlySpend spend = {calendar_month_start(now_ms()), tenant->created_at, 0};
 
     if (find_spend(meter, tenant->name, &spend, false))
         return spend.spent;

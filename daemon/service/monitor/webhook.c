@@ -3,6 +3,7 @@
 #include "common/calendar.h"
 #include "common/files.h"
 #include "common/text.h"
+#include "common/timestamp.h"
 #include "daemon/service/audit/reader.h"
 #include "daemon/service/audit/record.h"
 
@@ -29,11 +30,6 @@ typedef struct {
     size_t key_length;
     CURL *curl;
 } Webhook;
-
-static int64_t now_ms(void)
-{
-    return g_get_real_time() / 1000;
-}
 
 static struct curl_slist *add_header(struct curl_slist *headers, const char *name,
                                      const char *value)

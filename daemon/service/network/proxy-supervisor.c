@@ -101,14 +101,14 @@ ProxySupervisor *proxy_supervisor_start(Privileged *privileged, GError **error)
     return supervisor;
 }
 
-bool proxy_supervisor_send(ProxySupervisor *supervisor, json_object *terms,
+bool proxy_supervisor_send(ProxySupervisor *supervisor, json_object *spec,
                            const int sockets[SOCKET_COUNT], GError **error)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&supervisor->lock);
     Deadline deadline = deadline_after(4 * RESTART_MS);
 
     do
-        if (supervisor->control >= 0 && proxy_message_send(supervisor->control, terms, sockets))
+        if (supervisor->control >= 0 && proxy_message_send(supervisor->control, spec, sockets))
             return true;
     while (g_cond_wait_until(&supervisor->restarted, &supervisor->lock, deadline * 1000));
     return fail(error, ERROR_FAILED, PROGRAM " is not running");

@@ -1,4 +1,4 @@
-/* Keeps the process hutch-egress running, for gateway.c. Any thread may call. */
+/* Keeps the process hutch-egress running. Any thread may call. */
 #pragma once
 
 #include "daemon/privsep/privileged.h"
@@ -9,6 +9,6 @@ typedef struct ProxySupervisor ProxySupervisor;
 /* Returns once the first process is confined and ready. */
 ProxySupervisor *proxy_supervisor_start(Privileged *privileged, GError **error);
 
-/* Sends a passage's terms, and copies of its sockets. Waits briefly for a restart. */
-bool proxy_supervisor_send(ProxySupervisor *supervisor, json_object *terms,
+/* Sends the description of a connection, and copies of its sockets. Waits briefly for a restart. */
+bool proxy_supervisor_send(ProxySupervisor *supervisor, json_object *spec,
                            const int sockets[SOCKET_COUNT], GError **error);

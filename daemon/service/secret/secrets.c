@@ -2,6 +2,7 @@
 
 #include "common/files.h"
 #include "common/ids.h"
+#include "common/timestamp.h"
 #include "daemon/service/secret/lease.h"
 
 enum {
@@ -157,7 +158,7 @@ static SecretRow *put(Secrets *secrets, const SecretSpec *spec, const char *cont
     row->is_command = lease != NULL;
     row->expires_ms = lease ? spec->expires_ms ?: DEFAULT_EXPIRES_MS : 0;
     row->version++;
-    row->updated_at = g_get_real_time() / 1000;
+    row->updated_at = now_ms();
     row->created_at = row->created_at ?: row->updated_at;
     if (!set_content(secrets, row, content, error) || !store_put_secret(secrets->store, row, error))
         return NULL;

@@ -1,4 +1,5 @@
 /* Setting and removing tags. */
+#include "common/timestamp.h"
 #include "daemon/service/template/private.h"
 
 void templates_emit(Templates *templates, const Actor *actor, const char *type,
@@ -118,8 +119,7 @@ static GPtrArray *make_rows(const Version *version, const char *const *tags, con
         const char *tag = template_check_tag(*tags, NULL);
         g_autofree char *key = g_strdup_printf("%s/%s:%s", template->tenant, template->name, tag);
         TagRow row = {key, (char *)tag, template->version,
-                      (char *)(build || !earlier ? build : earlier->build),
-                      g_get_real_time() / 1000};
+                      (char *)(build || !earlier ? build : earlier->build), now_ms()};
         if (!has_tag(rows, &row))
             g_ptr_array_add(rows, tag_row_copy(&row));
     }

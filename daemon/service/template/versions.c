@@ -1,4 +1,5 @@
 /* Adds versions and their images to the catalogue, and removes them. */
+#include "common/timestamp.h"
 #include "daemon/service/template/private.h"
 
 #include <sys/stat.h>
@@ -82,7 +83,7 @@ Template *templates_add(Templates *templates, const char *scope, const char *nam
         .tenant = (char *)(scope ?: ""),
         .name = (char *)name,
         .description = (char *)message_text(description, NULL),
-        .created_at = g_get_real_time() / 1000,
+        .created_at = now_ms(),
     };
     g_autoptr(Template) existing = find_same_image(templates, &row, image_path);
 

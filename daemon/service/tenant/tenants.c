@@ -1,6 +1,7 @@
 #include "daemon/service/tenant/tenants.h"
 
 #include "common/ids.h"
+#include "common/timestamp.h"
 #include "common/token-bucket.h"
 
 #include <gnutls/gnutls.h>
@@ -118,7 +119,7 @@ static TenantRow *put(Tenants *tenants, const char *name, const Quotas *changes,
     Quotas old = tenant ? tenant->quotas : (Quotas){0};
     TenantRow row = {
         .name = (char *)name,
-        .created_at = tenant ? tenant->created_at : g_get_real_time() / 1000,
+        .created_at = tenant ? tenant->created_at : now_ms(),
         .quotas = {changed(old.sandboxes, changes->sandboxes), changed(old.cpus, changes->cpus),
                    changed(old.memory_mb, changes->memory_mb),
                    changed(old.stored_mb, changes->stored_mb),
@@ -219,7 +220,7 @@ KeyRow *tenants_create_key(Tenants *tenants, const char *name, const char *label
     *key = g_strconcat(KEY_PREFIX, id, secret, NULL);
 
     g_autofree char *hash = hash_key(*key);
-    KeyRow row = {id, (char *)name, hash, (char *)label, g_get_real_time() / 1000};
+    KeyRow row = {id, (char *)name, hash, (char *)label, now_ms()};
     if (!tenant || !store_put_key(tenants->store, &row, error))
         return NULL;
     cache_key(tenants, &row);

@@ -310,7 +310,7 @@ Workspace *workspace_make_branch(Workspace *from, int64_t version, const char *p
         .tenant = g_strdup(author->tenant ?: ""),
         .parent_sandbox = g_strdup(parent),
         .parent_branch = g_strdup(from->branch.id),
-        .created_at = g_get_real_time() / 1000,
+        .created_at = now_ms(),
         .salt = arc4random() | 1,
         .start = {version, start->commit},
         .kept.number = NEVER_KEPT,

@@ -1,6 +1,7 @@
 /* Removes old versions and unused branches, and frees the objects that only they referred to. */
 #include "common/files.h"
 #include "common/scope.h"
+#include "common/timestamp.h"
 #include "daemon/service/workspace/branches.h"
 #include "daemon/service/workspace/private.h"
 
@@ -262,7 +263,7 @@ static bool prune(Workspace *main, Retention kept, PruneResult *pruned, GError *
     if (!find_users(&pruning, main, error))
         return false;
     pruning.count = MAX(kept.count, 1);
-    pruning.since = kept.age_ms ? g_get_real_time() / 1000 - kept.age_ms : INT64_MAX;
+    pruning.since = kept.age_ms ? now_ms() - kept.age_ms : INT64_MAX;
     if ((pruned->branches = remove_branches(&pruning, is_recent, error)) < 0 ||
         !prune_versions(&pruning, main, pruned, error))
         return false;

@@ -3,6 +3,7 @@
 #include "common/files.h"
 #include "common/quantity.h"
 #include "common/scope.h"
+#include "common/timestamp.h"
 #include "daemon/service/workspace/private.h"
 
 #include <fcntl.h>
@@ -428,7 +429,7 @@ static bool write_version(Revision *revision, int64_t number, const char *cause,
 {
     Workspace *workspace = revision->view->workspace;
     Objects *objects = revision->view->objects;
-    int64_t now = g_get_real_time() / 1000;
+    int64_t now = now_ms();
     auto_json json_object *record = make_record(revision, cause, now);
     git_oid tree = folder_write(revision->root);
     git_oid commit =

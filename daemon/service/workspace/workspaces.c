@@ -1,6 +1,7 @@
 /* The registry of workspaces, all of which are kept in memory. */
 #include "common/files.h"
 #include "common/ids.h"
+#include "common/timestamp.h"
 #include "daemon/service/workspace/private.h"
 
 #define FOLDER_SCRATCH "scratch"
@@ -178,7 +179,7 @@ Workspace *workspaces_create(Workspaces *workspaces, const Author *author, const
         .grants = "[]",
         .max_bytes = limits.bytes ?: WORKSPACE_DEFAULT_BYTES,
         .max_files = limits.files ?: WORKSPACE_DEFAULT_FILES,
-        .created_at = g_get_real_time() / 1000,
+        .created_at = now_ms(),
     };
 
     if (!id_check_name("workspace", name, error) || !check_room(workspaces, row.tenant, error) ||
