@@ -121,7 +121,7 @@ def test_copies_of_a_fork_start_from_its_files_and_stay_private(daemon):
 
 
 def test_a_branch_is_its_tenants_alone_and_is_kept_under_the_callers_grants(daemon):
-    owner, stranger = daemon.tenant("brancher"), daemon.tenant("onlooker")
+    owner, stranger = daemon.tenant("brancher"), daemon.tenant("outsider")
     workspace = Workspace.create(daemon.api)
     workspace.grant(owner, "write")
     workspace.grant(stranger, "write")

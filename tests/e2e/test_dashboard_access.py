@@ -76,7 +76,7 @@ def test_a_token_opens_no_route_that_the_pages_do_not_use(holder, route):
 
 
 def test_tokens_and_keys_work_only_at_their_own_listeners(daemon, holder):
-    tenant = daemon.tenant("onlooker")
+    tenant = daemon.tenant("outsider")
 
     for address, credential in [
         (tenant.address, holder.key),

@@ -120,8 +120,8 @@ def test_any_run_of_changes_to_a_large_folder_is_kept_and_a_small_one_stores_lit
 
 
 def test_a_key_sees_and_changes_only_what_it_is_granted(daemon, tmp_path):
-    keeper, agent = daemon.tenant("granting"), daemon.tenant("granting")
-    whole = Workspace.create(keeper, {"README": b"r", "out/a": b"a", "keys/deep/pub": b"p"})
+    admin, agent = daemon.tenant("granting"), daemon.tenant("granting")
+    whole = Workspace.create(admin, {"README": b"r", "out/a": b"a", "keys/deep/pub": b"p"})
     whole.load({"keys/private": b"hidden words", "app/.env": b"hidden words"})
     for rule in (["read"], ["write", "/out"], ["none", "keys/"], ["none", ".env"], ["read", "pub"]):
         whole.grant(agent, *rule)
@@ -165,11 +165,11 @@ def test_a_key_sees_and_changes_only_what_it_is_granted(daemon, tmp_path):
         agent.delete(part.route)
     assert whole.version == 3
     for route in ("/events", "/audit"):
-        assert key_id(agent).encode() in keeper.download(route)
+        assert key_id(agent).encode() in admin.download(route)
         assert key_id(agent).encode() in agent.download(route)
-        assert key_id(keeper).encode() not in agent.download(route)
+        assert key_id(admin).encode() not in agent.download(route)
 
-    keeper.delete(f"{whole.route}/grants", key=key_id(agent))
+    admin.delete(f"{whole.route}/grants", key=key_id(agent))
     assert part.tree() == whole.tree()
 
 

@@ -174,9 +174,9 @@ def test_over_quota_nothing_is_saved_or_lost_and_the_command_says_so(sharing, hu
 
 
 def test_grants_hold_against_root_in_the_guest_and_against_a_second_key(daemon):
-    keeper, agent = daemon.tenant("sharers"), daemon.tenant("sharers")
+    admin, agent = daemon.tenant("sharers"), daemon.tenant("sharers")
     tree = {"README": b"r", "out": None, "keys": None, "keys/a": b"hidden-words"}
-    workspace = Workspace.create(keeper, tree)
+    workspace = Workspace.create(admin, tree)
     for rule in (["read"], ["write", "out"], ["none", "keys"]):
         workspace.grant(agent, *rule)
 
@@ -196,7 +196,7 @@ def test_grants_hold_against_root_in_the_guest_and_against_a_second_key(daemon):
     workspace.grant(agent, "none", "README")
     assert set(copy_of(box)) == {"out", "out/a"}
 
-    full = create(keeper, template="tiny", workspaces=workspace.mounts)
+    full = create(admin, template="tiny", workspaces=workspace.mounts)
     snapshot = full.snapshot()["id"]
     for attempt in (
         lambda: Sandbox(agent, full.id).read("/workspace/keys/a"),
@@ -204,12 +204,12 @@ def test_grants_hold_against_root_in_the_guest_and_against_a_second_key(daemon):
         lambda: create(agent, **{"from": snapshot}),
         lambda: agent.download(f"/snapshots/{snapshot}/export"),
         lambda: box.rollback(snapshot),
-        lambda: Sandbox(keeper, box.id).rollback(snapshot),
+        lambda: Sandbox(admin, box.id).rollback(snapshot),
     ):
         with refused(403, "denied", "another key's copy"):
             attempt()
     with refused(409, "conflict", "remove that first"):
-        keeper.delete(workspace.route)
+        admin.delete(workspace.route)
 
 
 def test_a_read_only_workspace_stays_as_it_is_even_if_root_remounts_it(api, hutch):

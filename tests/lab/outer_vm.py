@@ -8,7 +8,7 @@ from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
 CACHE = Path(os.environ.get("HUTCH_CACHE_DIR", "/var/cache/hutch"))
-PATIENCE = 400
+TIMEOUT = 400
 
 
 def qemu_command(disk, console, channel, init, kernel, arguments):
@@ -45,7 +45,7 @@ class OuterVm:
                 qemu_command(self.disk, self.console, theirs.fileno(), init, kernel, arguments),
                 pass_fds=[theirs.fileno()],
             )
-            ours.settimeout(PATIENCE + 30)
+            ours.settimeout(TIMEOUT + 30)
             self.channel = ours.makefile("rw")
 
     def close(self):
@@ -66,7 +66,7 @@ class OuterVm:
     def run(self, command):
         """The output of a shell command, which must succeed."""
         assert self.is_answering, "the lab stopped answering in an earlier test"
-        print(json.dumps({"command": command, "seconds": PATIENCE}), file=self.channel, flush=True)
+        print(json.dumps({"command": command, "seconds": TIMEOUT}), file=self.channel, flush=True)
         answer = json.loads(self.receive())
         assert answer["status"] == 0, (
             f"`{command}` ended with {answer['status']}:\n{answer['stdout']}{answer['stderr']}"

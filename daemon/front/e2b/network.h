@@ -5,7 +5,7 @@
 
 typedef struct {
     Policy *policy;
-    json_object *header_rules; /* as in secret/keyring.h, or NULL */
+    json_object *header_rules; /* as in secret/grants.h, or NULL */
     ExposureSpec inbound;      /* for the URLs that getHost() gives, at every port */
 } E2bNetwork;
 
