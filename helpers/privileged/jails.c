@@ -196,7 +196,7 @@ static bool is_machines_qemu(const Worker *worker, int process, uid_t uid)
     char view[PATH_MAX];
 
     snprintf(view, sizeof view, "%s/machine", worker->args[PRIVILEGED_ARG_RUNTIME_DIR]);
-    if (geteuid() == 0 && (uid < FIRST_JAIL_UID || uid > LAST_JAIL_UID))
+    if (geteuid() == 0 && (uid < FIRST_JAIL_UID || uid > LAST_ADOPTED_UID || uid == worker->user))
         return false;
     return (worker->user == geteuid() && names_machine(worker, process, "cmdline")) ||
            has_mounted(process, "/machine", directory) || has_mounted(process, view, directory);

@@ -16,6 +16,7 @@
 enum {
     FIRST_JAIL_UID = 0x70000000,
     LAST_JAIL_UID = 0x7f7fffff,
+    LAST_ADOPTED_UID = 0x7ffdffff, /* an earlier release gave its QEMUs these too */
 };
 
 typedef struct {
