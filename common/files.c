@@ -18,6 +18,11 @@ char *files_path(const char *directory, const char *name, ...)
     return g_build_filename(directory, formatted, NULL);
 }
 
+char *files_path_of_fd(int fd)
+{
+    return g_strdup_printf("/proc/self/fd/%d", fd);
+}
+
 int files_open(const char *path, int flags, GError **error)
 {
     int fd = open(path, flags | O_CLOEXEC, 0644);

@@ -9,6 +9,9 @@
 /* DIRECTORY/NAME, where NAME is a format. The caller frees it. */
 char *files_path(const char *directory, const char *name, ...) G_GNUC_PRINTF(2, 3);
 
+/* A path that leads to the open file FD itself. The caller frees it. */
+char *files_path_of_fd(int fd);
+
 /* Each returns a descriptor, or -1. A new file is world-readable, because the mode of its directory
  * controls access. */
 int files_open(const char *path, int flags, GError **error);

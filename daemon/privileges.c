@@ -3,12 +3,15 @@
 
 #include "common/files.h"
 #include "common/paths.h"
+#include "common/scope.h"
+#include "daemon/confinement/lookup.h"
 #include "daemon/confinement/ownership.h"
 #include "daemon/confinement/syscalls.h"
-#include "daemon/service/secret/vault.h"
 #include "daemon/store/state-dir.h"
 
+#include <fcntl.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 /* What libvirt has learnt about QEMU. All daemons of the host share it. */
@@ -34,9 +37,11 @@ static bool check_paths(const Settings *settings, GError **error)
 static bool give_directory(const char *path, const User *user, GError **error)
 {
     g_auto(GStrv) names = files_list(path);
+    auto_fd int directory =
+        files_make_directory(path, 0711, error) ? files_open(path, O_PATH, error) : -1;
 
-    return files_make_directory(path, 0711, error) &&
-           ownership_transfer(path, (const char *const *)names, user, error);
+    return directory >= 0 &&
+           ownership_transfer(directory, path, (const char *const *)names, user, error);
 }
 
 static bool add_directories(BindMounts *mounts, const Settings *settings, GError **error)
@@ -49,37 +54,54 @@ static bool add_directories(BindMounts *mounts, const Settings *settings, GError
     g_auto(GStrv) templates = files_list(templates_dir);
 
     for (size_t i = 0; i < G_N_ELEMENTS(paths); i++)
-        if (!bind_mounts_add_directory(mounts, paths[i], error))
+        if (!bind_mounts_add(mounts, paths[i], error))
             return false;
 
     /* One by one, because they may be symbolic links. */
     for (char **name = templates; *name; name++) {
         g_autofree char *path = files_path(templates_dir, "%s", *name);
 
-        if (!bind_mounts_add_directory(mounts, path, error))
+        if (!bind_mounts_add(mounts, path, error))
             return false;
     }
     return true;
 }
 
-/* hutchd makes its key when it first needs one, but only where it may write. */
-static bool ensure_secret_key(const char *path, GError **error)
+/* hutchd makes its key when it first needs one, perhaps where only root can make a file. So root
+ * makes an empty one for it to fill. If that fails, hutchd reports it then. */
+static bool add_secret_key(BindMounts *mounts, const char *path, const User *user, GError **error)
 {
-    return !path || !path_check_trusted(path, NULL) || vault_ensure_key(path, error) ||
-           fail_within(error, "secret-key");
+    struct stat status;
+
+    if (!path || !path_check_trusted(path, NULL))
+        return true;
+
+    auto_fd int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (fd >= 0 && fchown(fd, user->uid, user->gid) < 0)
+        return fail_errno(error, "secret-key: cannot give %s to hutchd's user", path);
+    if (stat(path, &status) == 0 && status.st_size == 0)
+        return bind_mounts_add(mounts, path, error);
+    return bind_mounts_add_copy(mounts, path, error);
 }
 
 static bool add_files(BindMounts *mounts, const Settings *settings, GError **error)
 {
-    const char *paths[] = {settings->tls_certificate, settings->tls_key, settings->secret_key,
-                           settings->prices, settings->webhook_secret};
+    const char *paths[] = {settings->tls_certificate, settings->tls_key, settings->prices,
+                           settings->webhook_secret};
 
-    if (!ensure_secret_key(settings->secret_key, error))
-        return false;
     for (size_t i = 0; i < G_N_ELEMENTS(paths); i++)
-        if (paths[i] && !bind_mounts_add_file(mounts, paths[i], error))
+        if (paths[i] && !bind_mounts_add_copy(mounts, paths[i], error))
             return false;
     return true;
+}
+
+/* hutchd has no use for these two, and they are root's. */
+static bool leave_input_and_directory(GError **error)
+{
+    auto_fd int null = open("/dev/null", O_RDONLY | O_CLOEXEC);
+
+    return (dup2(null, STDIN_FILENO) >= 0 && chdir("/") == 0) ||
+           fail_errno(error, "cannot leave the standard input and the working directory");
 }
 
 /* The limit does not bind root. hutchd has threads for each sandbox and each connection. */
@@ -113,7 +135,9 @@ static bool drop_root(Daemon *daemon, BindMounts *mounts, const User *user, GErr
 
     lift_thread_limit();
     return give_directory(LIBVIRT_CACHE, user, error) && add_directories(mounts, settings, error) &&
-           add_files(mounts, settings, error) && bind_mounts_apply(mounts, error) &&
+           add_files(mounts, settings, error) &&
+           add_secret_key(mounts, settings->secret_key, user, error) &&
+           bind_mounts_apply(mounts, error) && leave_input_and_directory(error) &&
            user_become(user, error) && move_home(settings->state_dir, error);
 }
 

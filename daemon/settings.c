@@ -3,13 +3,14 @@
 #include "common/assignments.h"
 #include "common/paths.h"
 #include "common/quantity.h"
-#include "daemon/confinement/bind-mounts.h"
+#include "daemon/confinement/lookup.h"
 #include "daemon/runtime/host-resources.h"
 #include "daemon/runtime/vm/qemu/host.h"
 #include "daemon/service/network/policy.h"
 
 #include <grp.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define SYSTEM_SETTINGS_FILE "/etc/hutch/hutchd.conf"
@@ -54,9 +55,8 @@ static bool parse_text(const Setting *setting, const char *text, void *member, G
 static bool parse_path(const Setting *setting G_GNUC_UNUSED, const char *text, void *member,
                        GError **error)
 {
-    if (!*text)
-        return fail(error, ERROR_INVALID, "the path is empty");
-    return store_text(member, g_canonicalize_filename(text, NULL));
+    return *text ? store_text(member, g_strdup(text))
+                 : fail(error, ERROR_INVALID, "the path is empty");
 }
 
 static bool parse_rules(const Setting *setting, const char *text, void *member, GError **error)
@@ -178,18 +178,26 @@ enum {
 
 static bool set(Settings *settings, const Setting *setting, const char *value, GError **error)
 {
-    return setting->kind->parse(setting, value, (char *)settings + setting->offset, error);
+    g_autofree char *absolute = setting->kind == &path && *value
+                                    ? g_canonicalize_filename(value, settings->working_dir)
+                                    : NULL;
+
+    return setting->kind->parse(setting, absolute ?: value, (char *)settings + setting->offset,
+                                error);
 }
 
-static void set_defaults(Settings *settings, bool started_by_root)
+static void set_defaults(Settings *settings, bool started_by_root, const char *working_dir)
 {
+    const char *cache_dir = g_getenv("HUTCH_CACHE_DIR")
+                                ?: paths_in_build_tree() ? "/var/cache/hutch"
+                                                         : HUTCH_DATA_DIR;
+
     *settings = (Settings){
         .started_by_root = started_by_root,
+        .working_dir = g_strdup(working_dir),
         .state_dir = started_by_root ? g_strdup(SYSTEM_STATE_DIR) : paths_default_state_dir(),
         .socket = started_by_root ? g_strdup(SYSTEM_SOCKET_PATH) : paths_default_socket(),
-        .cache_dir = g_strdup(g_getenv("HUTCH_CACHE_DIR")
-                                  ?: paths_in_build_tree() ? "/var/cache/hutch"
-                                                           : HUTCH_DATA_DIR),
+        .cache_dir = g_canonicalize_filename(cache_dir, working_dir),
         .group = g_strdup(started_by_root && getgrnam("hutch") ? "hutch" : ""),
         /* Guests share what they have not written, and seldom write all that they may. */
         .max_memory = 2 * host_memory("MemTotal"),
@@ -209,12 +217,11 @@ static const Setting *find(const char *key)
     return NULL;
 }
 
-/* LINES is NULL if reading them has failed. */
 static bool apply_lines(Settings *settings, const GPtrArray *lines, GError **error)
 {
     const char *file = settings->file;
 
-    for (guint i = 0; lines && i < lines->len; i++) {
+    for (guint i = 0; i < lines->len; i++) {
         const Assignment *line = lines->pdata[i];
         const Setting *setting = find(line->key);
 
@@ -225,7 +232,7 @@ static bool apply_lines(Settings *settings, const GPtrArray *lines, GError **err
         if (!set(settings, setting, line->value, error))
             return fail_within(error, "%s: line %u: %s", file, line->line, setting->name);
     }
-    return lines != NULL;
+    return true;
 }
 
 typedef struct {
@@ -299,19 +306,37 @@ static bool apply_flags(Settings *settings, const Flags *flags, GError **error)
     return check_together(settings, error);
 }
 
+/* Whoever can write it can make root open any file for hutchd. */
+static bool check_protected(const char *file, GError **error)
+{
+    User user = user_unprivileged();
+    struct stat status;
+
+    if (stat(file, &status) < 0)
+        return fail_errno(error, "cannot read %s", file);
+
+    mode_t writers = S_IWOTH | (status.st_gid == user.gid ? S_IWGRP : 0);
+    bool is_writable = S_ISREG(status.st_mode) && status.st_mode & writers;
+    if (geteuid() == 0 && (is_writable || user_is_hutchd(status.st_uid)))
+        return fail(error, ERROR_DENIED, "root cannot trust %s, because hutchd's user may write it",
+                    file);
+    return path_check_trusted(file, error);
+}
+
+/* The check comes after the reading, so that a file planted in between fails it. */
 static bool read_file(Settings *settings, GError **error)
 {
-    g_autoptr(GPtrArray) lines =
-        path_check_trusted(settings->file, error) ? assignments_load(settings->file, error) : NULL;
+    g_autoptr(GPtrArray) lines = assignments_load(settings->file, error);
 
-    return apply_lines(settings, lines, error);
+    return lines && check_protected(settings->file, error) && apply_lines(settings, lines, error);
 }
 
 bool settings_load(Settings *settings, char **argv, GError **error)
 {
+    g_autofree char *working_dir = g_get_current_dir();
     g_auto(Flags) flags = {0};
 
-    set_defaults(settings, geteuid() == 0);
+    set_defaults(settings, geteuid() == 0, working_dir);
     if (!read_flags(&flags, argv, error))
         return false;
     if (flags.version) {
@@ -346,7 +371,7 @@ bool settings_reload(Settings *settings, const Settings *first, char **argv, int
 {
     g_auto(Flags) flags = {0};
 
-    set_defaults(settings, first->started_by_root);
+    set_defaults(settings, first->started_by_root, first->working_dir);
     settings->file = g_strdup(first->file);
     if (!read_flags(&flags, argv, error))
         return false;
@@ -377,6 +402,7 @@ char *settings_needing_restart(const Settings *before, const Settings *after)
 
 void settings_clear(Settings *settings)
 {
+    g_free(settings->working_dir);
     g_free(settings->file);
     g_free(settings->backup);
     g_free(settings->restore);

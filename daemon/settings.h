@@ -8,7 +8,8 @@
 /* Sizes are in bytes, and durations in milliseconds. */
 typedef struct {
     bool started_by_root;
-    char *file; /* that they are read from, or NULL. The default one need not exist */
+    char *working_dir; /* at the start, for relative paths */
+    char *file;        /* that they are read from, or NULL. The default one need not exist */
     char *state_dir, *socket, *cache_dir;
     char *backup, *restore; /* flags alone: with either, hutchd does that and exits */
     char *group;

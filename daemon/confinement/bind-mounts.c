@@ -3,6 +3,7 @@
 #include "common/files.h"
 #include "common/scope.h"
 #include "common/text.h"
+#include "daemon/confinement/lookup.h"
 
 #include <fcntl.h>
 #include <sched.h>
@@ -13,21 +14,13 @@
 #define SCRATCH "/run"
 
 enum {
-    MAX_SYMLINKS = 40,
-    MAX_FILE_BYTES = 1024 * 1024,
+    MAX_FILE_BYTES = 1024 * 1024
 };
-
-/* What a user meets on the way to a path. */
-typedef struct {
-    char *closed;        /* the first directory that it cannot enter, or NULL */
-    char *place;         /* the path, with the symbolic links before that directory resolved */
-    bool passes_hutchds; /* whether hutchd's user owns one of the directories */
-} Lookup;
 
 typedef struct {
     Lookup lookup;
     int tree; /* a detached mount */
-    int copy; /* the file in it, or -1 for a directory */
+    int copy; /* the file in it, if that is a copy, or -1 */
 } Mount;
 
 struct BindMounts {
@@ -35,64 +28,6 @@ struct BindMounts {
     GArray *list;
     bool has_namespace;
 };
-
-static void lookup_clear(Lookup *lookup)
-{
-    g_free(lookup->closed);
-    g_free(lookup->place);
-}
-
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Lookup, lookup_clear)
-
-/* Follows REST from DIRECTORY, whose path has no symbolic link, one name at a time. */
-static void follow(Lookup *lookup, const User *user, const char *directory, const char *rest,
-                   int symlinks)
-{
-    struct stat status;
-
-    rest += strspn(rest, "/");
-    if (!*rest || symlinks > MAX_SYMLINKS || stat(directory, &status) < 0) {
-        lookup->place = lookup->place ?: g_canonicalize_filename(rest, directory);
-        return;
-    }
-    lookup->passes_hutchds |= user_is_hutchd(status.st_uid);
-    if (!lookup->closed && !user_can_access(user, directory, X_OK)) {
-        lookup->closed = g_strdup(directory);
-        lookup->place = g_canonicalize_filename(rest, directory);
-    }
-
-    g_autofree char *name = g_strndup(rest, strcspn(rest, "/"));
-    g_autofree char *next = g_canonicalize_filename(name, directory);
-    g_autofree char *target = g_file_read_link(next, NULL);
-    g_autofree char *remainder = g_strconcat(target ?: "", rest + strlen(name), NULL);
-
-    if (target)
-        follow(lookup, user, *target == '/' ? "/" : directory, remainder, symlinks + 1);
-    else
-        follow(lookup, user, next, remainder, symlinks);
-}
-
-static Lookup look_up(const char *path, const User *user)
-{
-    Lookup lookup = {0};
-
-    follow(&lookup, user, "/", path, 0);
-    return lookup;
-}
-
-bool path_check_trusted(const char *path, GError **error)
-{
-    if (geteuid() != 0)
-        return true;
-
-    User user = user_unprivileged();
-    g_auto(Lookup) lookup = look_up(path, &user);
-    return !lookup.passes_hutchds ||
-           fail(error, ERROR_DENIED,
-                "root cannot trust %s, because hutchd's user owns a directory on the way to it: "
-                "choose a path outside the state directory",
-                path);
-}
 
 static void mount_clear(void *argument)
 {
@@ -140,12 +75,14 @@ static bool mount_tmpfs(const char *path)
 
 static int clone_tree(const char *path)
 {
-    return open_tree(AT_FDCWD, path, OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_RECURSIVE);
+    auto_fd int fd = path_open_trusted(path, O_PATH, NULL);
+
+    return open_tree(fd, "", OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_EMPTY_PATH | AT_RECURSIVE);
 }
 
 static Mount *append(BindMounts *mounts, const char *path)
 {
-    Mount entry = {look_up(path, &mounts->user), .tree = -1, .copy = -1};
+    Mount entry = {lookup_path(path, &mounts->user), .tree = -1, .copy = -1};
 
     g_array_append_val(mounts->list, entry);
     return &g_array_index(mounts->list, Mount, mounts->list->len - 1);
@@ -157,7 +94,7 @@ static bool fail_for(const BindMounts *mounts, const char *path, GError **error)
                       mounts->user.uid, path);
 }
 
-bool bind_mounts_add_directory(BindMounts *mounts, const char *path, GError **error)
+bool bind_mounts_add(BindMounts *mounts, const char *path, GError **error)
 {
     return !needs_mount(mounts, path) ||
            (enter_namespace(mounts) && (append(mounts, path)->tree = clone_tree(path)) >= 0) ||
@@ -178,23 +115,31 @@ static bool make_copy(Mount *entry, GBytes *contents, const User *user)
            fchown(entry->copy, user->uid, user->gid) == 0;
 }
 
-bool bind_mounts_add_file(BindMounts *mounts, const char *path, GError **error)
+bool bind_mounts_add_copy(BindMounts *mounts, const char *path, GError **error)
 {
     if (!needs_mount(mounts, path))
         return true;
 
-    g_autoptr(GBytes) contents = text_read(path, MAX_FILE_BYTES, error);
-    return contents &&
-           ((enter_namespace(mounts) && make_copy(append(mounts, path), contents, &mounts->user)) ||
-            fail_for(mounts, path, error));
+    auto_fd int fd = path_open_trusted(path, O_PATH, error);
+    if (fd < 0)
+        return false;
+
+    g_autofree char *opened = files_path_of_fd(fd);
+    g_autoptr(GBytes) contents = text_read(opened, MAX_FILE_BYTES, error);
+    if (!contents)
+        return fail_within(error, "%s", path);
+    return (enter_namespace(mounts) && make_copy(append(mounts, path), contents, &mounts->user)) ||
+           fail_for(mounts, path, error);
 }
 
 static bool make_mount_point(const Mount *entry)
 {
     const char *place = entry->lookup.place;
     g_autofree char *parent = g_path_get_dirname(place);
+    struct stat status;
 
-    return g_mkdir_with_parents(entry->copy < 0 ? place : parent, 0755) == 0 &&
+    return fstat(entry->tree, &status) == 0 &&
+           g_mkdir_with_parents(S_ISDIR(status.st_mode) ? place : parent, 0755) == 0 &&
            (access(place, F_OK) == 0 || mknod(place, S_IFREG, 0) == 0);
 }
 

@@ -19,15 +19,11 @@ void bind_mounts_free(BindMounts *mounts);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(BindMounts, bind_mounts_free)
 
-/* Both pass over a path that is missing, or that is not trusted. */
-bool bind_mounts_add_directory(BindMounts *mounts, const char *path, GError **error);
+/* Both pass over a path that is missing, or that is untrusted: see lookup.h. */
+bool bind_mounts_add(BindMounts *mounts, const char *path, GError **error);
 
 /* If the user cannot read the small file at PATH, it will find a copy of its own there. */
-bool bind_mounts_add_file(BindMounts *mounts, const char *path, GError **error);
+bool bind_mounts_add_copy(BindMounts *mounts, const char *path, GError **error);
 
 /* Makes all that was added appear. */
 bool bind_mounts_apply(BindMounts *mounts, GError **error);
-
-/* Fails if this process is root, and hutchd's user owns a directory on the way to the absolute
- * PATH. A compromised hutchd could make such a path lead anywhere. */
-bool path_check_trusted(const char *path, GError **error);

@@ -56,12 +56,6 @@ static void entry_clear(Entry *entry)
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Entry, entry_clear)
 
-/* A path that leads to the open file itself. */
-static char *path_of_fd(int fd)
-{
-    return g_strdup_printf("/proc/self/fd/%d", fd);
-}
-
 static char *inode_key(const Entry *entry)
 {
     return g_strdup_printf("%lu:%lu", entry->status.st_dev, entry->status.st_ino);
@@ -91,7 +85,7 @@ static bool walk_entry(Walk *walk, const Entry *parent, const char *name, GError
     if (!S_ISDIR(entry.status.st_mode))
         return walk->visit(walk, &entry, error);
 
-    g_autofree char *path = path_of_fd(entry.fd);
+    g_autofree char *path = files_path_of_fd(entry.fd);
     g_auto(GStrv) names = files_list(path);
     return walk_directory(walk, &entry, (const char *const *)names, error);
 }
@@ -130,7 +124,7 @@ static bool change_owner(int fd, const User *user)
 static int make_copy(const Entry *entry, const char *path, const User *user, GError **error)
 {
     const struct timespec times[] = {entry->status.st_atim, entry->status.st_mtim};
-    g_autofree char *original = path_of_fd(entry->fd);
+    g_autofree char *original = files_path_of_fd(entry->fd);
     auto_fd int copy =
         files_copy(original, path, error) ? files_open(path, O_RDONLY | O_NOFOLLOW, error) : -1;
 
@@ -173,16 +167,15 @@ static bool give_entry(Walk *walk, const Entry *entry, GError **error)
            fail_errno(error, "cannot change the owner of %s", entry->path);
 }
 
-bool ownership_transfer(const char *directory, const char *const *names, const User *user,
+bool ownership_transfer(int directory, const char *path, const char *const *names, const User *user,
                         GError **error)
 {
-    g_auto(Entry) top = {.path = g_strdup(directory),
-                         .fd = open(directory, O_PATH | O_DIRECTORY | O_CLOEXEC)};
+    g_auto(Entry) top = {.path = g_strdup(path), .fd = fcntl(directory, F_DUPFD_CLOEXEC, 0)};
     g_autoptr(GHashTable) shared =
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, shared_file_free);
 
     if (top.fd < 0 || fstat(top.fd, &top.status) < 0)
-        return fail_errno(error, "cannot open %s", directory);
+        return fail_errno(error, "cannot open %s", path);
     return top.status.st_uid == user->uid ||
            (walk_directory(&(Walk){user, shared, count_link}, &top, names, error) &&
             walk_directory(&(Walk){user, shared, give_entry}, &top, names, error));

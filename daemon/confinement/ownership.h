@@ -10,6 +10,7 @@
  *
  * No file outside the tree changes. Symbolic links are not followed. A file that also has a hard
  * link outside is replaced by a copy if everybody may read it, and is an error otherwise.
+ * PATH names DIRECTORY in messages.
  */
-bool ownership_transfer(const char *directory, const char *const *names, const User *user,
+bool ownership_transfer(int directory, const char *path, const char *const *names, const User *user,
                         GError **error);

@@ -2,7 +2,7 @@
 
 #include "common/files.h"
 #include "common/scope.h"
-#include "daemon/confinement/bind-mounts.h"
+#include "daemon/confinement/lookup.h"
 #include "daemon/confinement/ownership.h"
 
 #include <fcntl.h>
@@ -90,10 +90,11 @@ bool state_dir_check_format(const char *path, GError **error)
 }
 
 /* A slip such as `--state-dir ~` must not give a home directory away. */
-static bool check_dedicated(const char *path, GError **error)
+static bool check_dedicated(int directory, const char *path, GError **error)
 {
     static const char *const harmless[] = {"hutchd.log", "lost+found", NULL};
-    g_auto(GStrv) names = files_list(path);
+    g_autofree char *opened = files_path_of_fd(directory);
+    g_auto(GStrv) names = files_list(opened);
 
     if (g_strv_contains((const char *const *)names, "format"))
         return true;
@@ -106,14 +107,30 @@ static bool check_dedicated(const char *path, GError **error)
     return true;
 }
 
+/* No symbolic link is followed, so hutchd could not use what an operator has moved elsewhere. */
+static bool check_symlinks(int directory, const char *path, const User *owner, GError **error)
+{
+    struct stat link, target;
+
+    for (const char *const *name = own_names; *name; name++)
+        if (fstatat(directory, *name, &link, AT_SYMLINK_NOFOLLOW) == 0 && S_ISLNK(link.st_mode) &&
+            !user_is_hutchd(link.st_uid) && fstatat(directory, *name, &target, 0) == 0 &&
+            target.st_uid != owner->uid)
+            return fail(error, ERROR_DENIED,
+                        "%s/%s is a symbolic link to files that hutchd's user must own. If you "
+                        "made it, run chown -RH %u:%u on it",
+                        path, *name, owner->uid, owner->gid);
+    return true;
+}
+
 /* Root may be opening what a compromised hutchd has left, so no symbolic link is followed. */
-static int open_lock(const char *path, const User *owner, GError **error)
+static int open_lock(int directory, const char *path, const User *owner, GError **error)
 {
     int flags = O_RDWR | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC;
-    auto_fd int lock = open(path, flags | O_CREAT | O_EXCL, 0600);
+    auto_fd int lock = openat(directory, "lock", flags | O_CREAT | O_EXCL, 0600);
 
     if (lock >= 0 ? fchown(lock, owner->uid, -1) == 0
-                  : errno == EEXIST && (lock = open(path, flags)) >= 0)
+                  : errno == EEXIST && (lock = openat(directory, "lock", flags)) >= 0)
         return steal_fd(&lock);
     fail_errno(error, "cannot open %s", path);
     return -1;
@@ -134,16 +151,20 @@ int state_dir_claim(const char *path, const User *owner, GError **error)
     bool drops_root = owner->uid != geteuid();
     struct stat status;
 
-    if (!path_check_trusted(path, error) || !files_make_directory(path, 0711, error) ||
-        (drops_root && !check_dedicated(path, error)))
+    if (!path_check_trusted(path, error) || !files_make_directory(path, 0711, error))
+        return -1;
+
+    auto_fd int directory = path_open_trusted(path, O_PATH | O_DIRECTORY, error);
+    if (directory < 0 || (drops_root && !(check_dedicated(directory, path, error) &&
+                                          check_symlinks(directory, path, owner, error))))
         return -1;
 
     /* A daemon that stays root takes the directory back, since it is going to add root's files. */
-    bool changes_owner =
-        drops_root || (geteuid() == 0 && stat(path, &status) == 0 && user_is_hutchd(status.st_uid));
-    auto_fd int lock = open_lock(lock_path, owner, error);
+    bool changes_owner = drops_root || (geteuid() == 0 && fstat(directory, &status) == 0 &&
+                                        user_is_hutchd(status.st_uid));
+    auto_fd int lock = open_lock(directory, lock_path, owner, error);
     if (lock < 0 || !take_locks(lock, path, error) ||
-        (changes_owner && !ownership_transfer(path, own_names, owner, error)) ||
+        (changes_owner && !ownership_transfer(directory, path, own_names, owner, error)) ||
         !check_lock_owner(lock, lock_path, owner, error))
         return -1;
     return steal_fd(&lock);

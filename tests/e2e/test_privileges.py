@@ -7,7 +7,9 @@ import socket
 import ssl
 import subprocess
 import tarfile
+import tempfile
 from http.client import HTTPSConnection
+from pathlib import Path
 
 import pytest
 
@@ -111,7 +113,7 @@ def test_files_that_only_root_can_read_are_used_and_the_settings_reloaded(idle, 
     connection.close()
 
     idle.api.put("/secrets/kept", {"host": "a.test", "value": "hidden"})
-    assert (tmp_path / "secret-key").stat().st_uid == 0
+    assert (tmp_path / "secret-key").stat().st_size == 32
     assert not (idle.state_dir / "secret-key").exists()
     assert run_as_daemon(idle, f"test -s {key} || echo empty").status == 0
 
@@ -120,6 +122,33 @@ def test_files_that_only_root_can_read_are_used_and_the_settings_reloaded(idle, 
     os.kill(idle.pid, signal.SIGHUP)
     wait_until(lambda: "the settings " in idle.log, "the reload is logged")
     assert idle.api.get("/status")["capacity"]["sandboxes"] == 6
+    assert "only at a restart" not in idle.log
+
+
+def test_a_secret_key_that_has_gone_missing_is_not_replaced(idle, tmp_path):
+    key, spare = tmp_path / "key", tmp_path / "spare"
+    idle.restart(secret_key=key)
+    idle.api.put("/secrets/kept", {"host": "a.test", "value": "hidden"})
+    key.rename(spare)
+    idle.restart()
+    assert key.read_bytes() == b""
+
+    spare.rename(key)
+    os.chown(key, 0, 0)
+    idle.restart()
+    assert idle.create(secrets=["kept"]).run("echo $KEPT") == "hutch-secret-kept"
+    idle.api.put("/secrets/other", {"host": "a.test", "value": "hidden"})
+    assert run_as_daemon(idle, f"test -s {key} || echo empty").status == 0
+
+
+def test_it_leaves_its_working_directory_and_still_reloads_relative_paths(idle):
+    private(idle.directory / "conf", "prices = prices\n")
+    private(idle.directory / "prices", "currency = EUR\ncpu-hour = 1\n")
+    idle.settings["config"] = "conf"
+    idle.start(["env", "-C", str(idle.directory)])
+    assert os.readlink(f"/proc/{idle.pid}/cwd") == "/"
+    os.kill(idle.pid, signal.SIGHUP)
+    wait_until(lambda: "the settings are reloaded" in idle.log, "the reload is logged")
     assert "only at a restart" not in idle.log
 
 
@@ -248,6 +277,56 @@ def test_root_uses_no_path_that_the_daemon_could_redirect(idle, setting):
     path = idle.state_dir / "chosen"
     path.touch()
     assert f"root cannot trust {path}" in hutchd(idle, **{setting: path}).stderr
+
+
+def test_root_follows_no_link_that_the_daemon_has_left_in_a_shared_directory(idle, tmp_path):
+    shared, target = tmp_path / "shared", tmp_path / "target"
+    target.mkdir()
+    shared.mkdir()
+    shared.chmod(0o1777)
+    (shared / "link").symlink_to(target)
+    os.lchown(shared / "link", UID, GID)
+
+    assert "root cannot trust" in hutchd(idle, state_dir=shared / "link").stderr
+    assert "root cannot trust" in hutchd(idle, restore=shared / "link").stderr
+    assert (target.stat().st_uid, os.listdir(target)) == (0, [])
+    idle.restart(state_dir=shared / "state")
+
+
+def test_a_settings_file_that_the_daemon_may_write_is_refused(idle, tmp_path):
+    config = private(tmp_path / "conf", "")
+    os.chown(config, UID, GID)
+    assert "may write it" in hutchd(idle, config=config).stderr
+    idle.restart(config="/dev/null")
+
+
+def test_a_link_to_roots_files_stops_the_takeover_before_it_begins(idle, tmp_path):
+    state = state_of_root(idle)
+    (state / "audit").symlink_to(tmp_path)
+    assert f"{state}/audit is a symbolic link" in hutchd(idle).stderr
+    assert {path.stat().st_uid for path in (state, state / "images", tmp_path)} == {0}
+
+
+def test_a_backups_tar_has_neither_the_callers_environment_nor_its_session(idle, tmp_path):
+    idle.start()
+    with tempfile.TemporaryDirectory() as tools:
+        tar = Path(tools, "tar")
+        tar.write_text("#!/bin/sh\necho $(id -u) ${TOKEN-none} $(cut -d' ' -f6 /proc/$$/stat)\n")
+        for path in (tar, tar.parent):
+            path.chmod(0o755)
+        env = {"PATH": f"{tools}:/usr/bin", "TOKEN": "root's"}
+        subprocess.run(idle.command(backup=tmp_path / "backup"), env=env, check=True)
+    uid, token, session = (tmp_path / "backup").read_text().split()
+    assert (int(uid), token) == (UID, "none")
+    assert int(session) != os.getsid(0)
+
+
+def test_a_backup_goes_to_a_file_system_where_the_daemon_cannot_own_files(idle, tmp_path):
+    idle.start()
+    idle.create().pause()
+    without_chown = ["setpriv", "--bounding-set", "-chown"]
+    subprocess.run([*without_chown, *idle.command(backup=tmp_path / "backup")], check=True)
+    assert b"/disk-" in subprocess.check_output(["tar", "--zstd", "-tf", tmp_path / "backup"])
 
 
 def test_a_directory_with_other_files_is_not_given_to_the_daemon(idle, tmp_path):

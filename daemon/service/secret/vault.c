@@ -2,6 +2,7 @@
 #include "daemon/service/secret/vault.h"
 
 #include <gnutls/crypto.h>
+#include <sys/stat.h>
 
 enum {
     KEY_BYTES = 32,
@@ -11,6 +12,7 @@ enum {
 
 struct Vault {
     char *key_path;
+    bool had_key; /* at the start, even if a damaged one */
     GMutex lock;
     gnutls_aead_cipher_hd_t cipher; /* once the key has been read */
 };
@@ -20,15 +22,21 @@ static bool check(int status, GError **error)
     return status >= 0 || fail(error, ERROR_FAILED, "cannot encrypt: %s", gnutls_strerror(status));
 }
 
-bool vault_ensure_key(const char *path, GError **error)
+static bool has_key(const char *path)
 {
+    struct stat status;
+
+    return stat(path, &status) == 0 && status.st_size > 0;
+}
+
+/* An empty file is filled in place, since its directory may be closed to hutchd. */
+static bool make_key(const char *path, GError **error)
+{
+    int flags = g_file_test(path, G_FILE_TEST_EXISTS) ? 0 : G_FILE_SET_CONTENTS_CONSISTENT;
     char key[KEY_BYTES];
 
-    if (g_file_test(path, G_FILE_TEST_EXISTS))
-        return true;
     return check(gnutls_rnd(GNUTLS_RND_KEY, key, sizeof key), error) &&
-           g_file_set_contents_full(path, key, sizeof key,
-                                    G_FILE_SET_CONTENTS_CONSISTENT | G_FILE_SET_CONTENTS_DURABLE,
+           g_file_set_contents_full(path, key, sizeof key, flags | G_FILE_SET_CONTENTS_DURABLE,
                                     0600, error);
 }
 
@@ -40,7 +48,7 @@ static bool load_key(Vault *vault, bool may_make, GError **error)
 
     if (vault->cipher)
         return true;
-    if ((may_make && !vault_ensure_key(path, error)) ||
+    if ((may_make && !vault->had_key && !has_key(path) && !make_key(path, error)) ||
         !g_file_get_contents(path, &key, &length, error))
         return fail_within(error, "secret-key");
     if (length != KEY_BYTES)
@@ -54,8 +62,10 @@ static bool load_key(Vault *vault, bool may_make, GError **error)
 /* A failure to read the key is reported at each use. */
 Vault *vault_new(const char *key_path)
 {
-    Vault *vault = g_memdup2(&(Vault){.key_path = g_strdup(key_path)}, sizeof(Vault));
+    Vault *vault = g_new0(Vault, 1);
 
+    vault->key_path = g_strdup(key_path);
+    vault->had_key = has_key(key_path);
     load_key(vault, false, NULL);
     return vault;
 }

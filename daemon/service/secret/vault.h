@@ -5,10 +5,7 @@
 
 typedef struct Vault Vault;
 
-/* Makes the file of a key, unless it exists. */
-bool vault_ensure_key(const char *path, GError **error);
-
-/* Reads the key now. If there is none, it is made when the first text is sealed. */
+/* Reads the key now. If its file is missing or empty, it is made when the first text is sealed. */
 Vault *vault_new(const char *key_path);
 
 /* Both return a text that the caller frees. What was sealed for one PURPOSE opens for no other. */
