@@ -1,5 +1,6 @@
 daemon_sources += files(
   'bind-mounts.c',
+  'lookup.c',
   'ownership.c',
   'syscalls.c',
   'user.c',

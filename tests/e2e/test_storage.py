@@ -63,7 +63,7 @@ def test_a_guest_that_writes_to_a_full_host_disk_waits_for_room_and_loses_nothin
     os.truncate(filler, filler.stat().st_size - 2 * MB)
 
     with sandbox.stream(f"cp {RAM}/data data && sync && echo written") as stream:
-        wait_until(lambda: "stands still" in daemon.log, "the machine stands still")
+        wait_until(lambda: "is stopped until" in daemon.log, "the machine is stopped")
         filler.unlink()
         stream.read_until(b"written")
     sandbox.run("echo 3 > /proc/sys/vm/drop_caches", user="root")

@@ -14,7 +14,9 @@ def loop_mount(kind: str, megabytes: int) -> Iterator[Path]:
         mount_point.mkdir()
         with image.open("wb") as file:
             file.truncate(megabytes << 20)
-        subprocess.run([f"mkfs.{kind}", "-q", image], check=True)
+        # Blocks that ext4 reserves for root could be filled by a test, and never used by hutchd.
+        options = ["-m", "0"] if kind == "ext4" else []
+        subprocess.run([f"mkfs.{kind}", "-q", *options, image], check=True)
         subprocess.run(["mount", "-o", "loop", image, mount_point], check=True)
         try:
             yield mount_point
