@@ -128,8 +128,7 @@ static void print_report(json_object *report)
 
     display_line("hutchd %s, accelerator %s, launcher %s, template %s",
                  message_string(report, "version", "-"), message_string(report, "accelerator", "-"),
-                 message_string(report, "launcher", "-"),
-                 message_string(report, "template", "-"));
+                 message_string(report, "launcher", "-"), message_string(report, "template", "-"));
     timings_print(json_object_object_get(report, "figures"));
     for (size_t i = 0; i < list_length(warnings); i++)
         display_line("warning: %s", json_object_get_string(json_object_array_get_idx(warnings, i)));

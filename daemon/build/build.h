@@ -11,8 +11,8 @@
 #include "daemon/build/dockerfile/plan.h"
 #include "daemon/runtime/vm/qemu/hypervisor.h"
 #include "daemon/sandbox/sandboxes.h"
-#include "daemon/service/network/egress.h"
 #include "daemon/service/event/events.h"
+#include "daemon/service/network/egress.h"
 
 #define BUILDER_TEMPLATE "builder"
 

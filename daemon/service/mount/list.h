@@ -9,8 +9,8 @@
  */
 #pragma once
 
-#include "daemon/service/workspace/workspaces.h"
 #include "daemon/service/mount/private.h"
+#include "daemon/service/workspace/workspaces.h"
 
 static inline json_object *mounts_parse(const char *mounts)
 {
