@@ -43,7 +43,9 @@ def daemon():
 
 def git(*words):
     env = {**os.environ, "GIT_CONFIG_GLOBAL": "/dev/null"}
-    done = subprocess.run(["git", *map(str, words)], capture_output=True, env=env, check=False)
+    # A repository in the state directory belongs to the user of hutchd.
+    command = ["git", "-c", "safe.directory=*", *map(str, words)]
+    done = subprocess.run(command, capture_output=True, env=env, check=False)
     assert done.returncode == 0, done.stderr
     return (done.stdout + done.stderr).decode(errors="replace").strip()
 
