@@ -325,6 +325,18 @@ def test_it_adopts_a_jail_around_its_own_directory_that_it_has_no_record_of(help
     wait_until(lambda: not process.is_alive(pid), "it is killed")
 
 
+@pytest.mark.parametrize("uid", [0x70000000, 0x7FFDFFFF])
+def test_it_adopts_a_jail_of_the_last_release_with_any_uid_that_it_drew(helper, stack, uid):
+    machine, view = helper.new_directory(), helper.runtime / "machine"
+    view.mkdir()
+    script = f'mount --bind "$0" "$1" && exec setpriv --reuid {uid} sh -c "{WAIT}"'
+    command = ["unshare", "--mount", "sh", "-c", script, helper.directory(machine), view]
+    jailed = stack.enter_context(subprocess.Popen(command, stdout=subprocess.PIPE))
+    stack.callback(jailed.kill)
+    assert jailed.stdout.readline() == b"ready\n"
+    assert helper.ask(FIND, machine, pid=jailed.pid)[0] == jailed.pid
+
+
 def test_a_process_that_has_inherited_a_qemus_pid_is_left_alone(helper, stack, tmp_path):
     """The record is rewritten, since a test cannot make the kernel reuse a pid."""
     machine, _ = helper.start()
