@@ -13,11 +13,12 @@ typedef struct {
 
 static Bench bench_new(void)
 {
-    /* A cache is never freed, so it stays reachable for the leak checker. */
-    static Cache *volatile cache;
+    /* A cache is never freed, so each stays reachable for the leak checker. */
+    static GSList *volatile caches;
     char *directory = g_dir_make_tmp("hutch-build-XXXXXX", NULL);
+    Cache *cache = cache_new(directory, 1000);
 
-    cache = cache_new(directory, 1000);
+    caches = g_slist_prepend(caches, cache);
     return (Bench){directory, cache, build_log_new(directory, NULL)};
 }
 

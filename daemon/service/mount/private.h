@@ -129,9 +129,9 @@ bool mounts_check_rollback(void *service, const SandboxRow *row, const SnapshotR
 bool mounts_claim(void *service, const SandboxRow *row, void **claim, GError **error);
 bool mounts_assign(void *claim, const SandboxSpec *spec, const SnapshotRow *parent, SandboxRow *row,
                    GError **error);
-void mounts_release(void *claim, bool was_stored);
-void mounts_describe_snapshot(void *mounts, SnapshotRow *snapshot);
-bool mounts_roll_back(void *mounts, const Actor *actor, const SnapshotRow *snapshot,
+void mounts_release(void *argument, bool was_stored);
+void mounts_describe_snapshot(void *state, SnapshotRow *snapshot);
+bool mounts_roll_back(void *state, const Actor *actor, const SnapshotRow *snapshot,
                       GError **error);
 
 /* A ListUsers, whose context is the MountService. */
