@@ -2,6 +2,7 @@
 
 import csv
 import os
+import select
 import signal
 import time
 from datetime import datetime
@@ -10,6 +11,7 @@ import pytest
 
 from harness import Sandbox, refused, temporary_daemon, wait_until
 from harness.preview import expose
+from harness.wait import WAIT_TIMEOUT
 
 PRICES = "currency = EUR\nvcpu-hour = 3600\ncpu-hour = 36\n"
 ROUNDING = 0.005
@@ -76,8 +78,9 @@ def test_a_machine_lost_with_the_daemon_counts_up_to_its_last_reading(metered):
     sandbox = metered.create()
     before, pid = usage(sandbox), sandbox.qemu_pid
     metered.kill()
-    os.kill(pid, signal.SIGKILL)
-    wait_until(lambda: pid not in metered.qemu_pids(), "QEMU is gone")
+    with open(os.pidfd_open(pid)) as qemu:
+        os.kill(pid, signal.SIGKILL)
+        assert select.select([qemu], [], [], WAIT_TIMEOUT)[0]
     metered.start()
     assert sandbox.state == "ended"
     after = usage(sandbox)

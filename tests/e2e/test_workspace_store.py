@@ -322,6 +322,6 @@ def test_a_kill_in_mid_commit_leaves_whole_versions(daemon, api):
         assert workspace.tree(version=number) == tree_of(number)
 
     directory = daemon.state_dir / "workspaces" / workspace.describe()["id"]
-    git("-C", directory, "fsck")
+    git("--git-dir", directory, "fsck")
     api.delete(workspace.route)
     wait_until(lambda: not directory.exists(), "its repository is gone")

@@ -90,7 +90,8 @@ Machine *machine_adopt(Hypervisor *hypervisor, const char *id)
     g_autoptr(Machine) machine = find(hypervisor, id);
     g_autoptr(GError) error = NULL;
 
-    if (machine->qemu.pidfd < 0 || !machine->config.layout)
+    /* The helper also finds a QEMU that has exited, until init reaps it. */
+    if (machine_await_exit(machine, 0) || !machine->config.layout)
         return NULL;
     if (!machine_confine_worker(machine, &error))
         g_warning("machine %s: %s", id, error->message);
