@@ -376,6 +376,12 @@ void privileged_kill(Privileged *privileged, const char *id)
         g_warning("machine %s: cannot kill its QEMU: %s", id, error->message);
 }
 
+void privileged_begin_kill(Privileged *privileged, const char *id)
+{
+    Call call = new_call(PRIVILEGED_KILL, id);
+    G_GNUC_UNUSED auto_fd int socket = send_request(privileged, &call, NULL);
+}
+
 bool privileged_destroy(Privileged *privileged, const char *id, GError **error)
 {
     Call call = new_call(PRIVILEGED_DESTROY, id);

@@ -117,5 +117,8 @@ bool privileged_confine_worker(Privileged *privileged, const char *id, pid_t *wo
 /* Does nothing if the jail has no QEMU. */
 void privileged_kill(Privileged *privileged, const char *id);
 
+/* The same without waiting for the helper, and so without knowing whether it worked. */
+void privileged_begin_kill(Privileged *privileged, const char *id);
+
 /* Succeeds if there is no such jail afterwards. It fails while QEMU runs. */
 bool privileged_destroy(Privileged *privileged, const char *id, GError **error);

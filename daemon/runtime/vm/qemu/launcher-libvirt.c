@@ -67,11 +67,35 @@ static void *run_event_loop(void *unused G_GNUC_UNUSED)
     return NULL;
 }
 
+static void set_active(Libvirt *libvirt, const char *name, bool is_active)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&libvirt->lock);
+
+    if (is_active)
+        g_hash_table_add(libvirt->active, g_strdup(name));
+    else if (g_hash_table_remove(libvirt->active, name))
+        g_cond_broadcast(&libvirt->changed);
+}
+
+/* QEMU exits without waiting for the embedded driver, which may not have read its events yet. */
+static void await_last_event(Libvirt *libvirt, const char *name)
+{
+    Deadline deadline = deadline_after(LAST_EVENT_TIMEOUT_MS);
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&libvirt->lock);
+
+    while (g_hash_table_contains(libvirt->active, name) &&
+           g_cond_wait_until(&libvirt->changed, &libvirt->lock, deadline * 1000))
+        continue;
+}
+
 static int note_event(virConnectPtr connection G_GNUC_UNUSED, virDomainPtr domain, int event,
                       int detail, void *context)
 {
     Libvirt *libvirt = context;
     const char *name = virDomainGetName(domain);
+
+    if (event == VIR_DOMAIN_EVENT_STOPPED)
+        set_active(libvirt, name, false);
 
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&libvirt->lock);
     if (event == VIR_DOMAIN_EVENT_SHUTDOWN && detail == VIR_DOMAIN_EVENT_SHUTDOWN_GUEST)
@@ -80,8 +104,6 @@ static int note_event(virConnectPtr connection G_GNUC_UNUSED, virDomainPtr domai
         g_hash_table_add(libvirt->stalled, g_strdup(name));
     if (event == VIR_DOMAIN_EVENT_RESUMED)
         g_hash_table_remove(libvirt->stalled, name);
-    if (event == VIR_DOMAIN_EVENT_STOPPED && g_hash_table_remove(libvirt->active, name))
-        g_cond_broadcast(&libvirt->changed);
     return 0;
 }
 
@@ -108,13 +130,13 @@ static bool start_embedded(Launcher *launcher, const Launch *launch, int *log_fd
 
     if (!emulator)
         return false;
-    g_mutex_lock(&libvirt->lock);
-    g_hash_table_add(libvirt->active, g_strdup(name));
-    g_mutex_unlock(&libvirt->lock);
+    set_active(libvirt, name, true);
 
     DomainOptions options = {name, emulator_directory(emulator), .emulator = libvirt->emulator,
                              .emulator_socket = socket};
     bool created = create_domain(libvirt, launch, &options, &cause);
+    if (!created)
+        set_active(libvirt, name, false);
 
     /* If the helper has refused, libvirt knows only that the monitor closed. */
     if (!emulator_finish(emulator, log_fd, error))
@@ -198,21 +220,17 @@ static json_object *execute(Launcher *launcher, const char *id, json_object *com
     return text ? message_parse(text, strlen(text), NULL) ?: json_object_new_object() : NULL;
 }
 
-/* QEMU exits without waiting for the embedded driver, which may not have read its events yet. */
 static bool saw_shutdown(Launcher *launcher, const char *id)
 {
     Libvirt *libvirt = (Libvirt *)launcher;
     Launcher *adopter = adopter_of(launcher, id);
     g_autofree char *name = launch_name(id);
-    Deadline deadline = deadline_after(LAST_EVENT_TIMEOUT_MS);
 
     if (adopter)
         return adopter->saw_shutdown(adopter, id);
+    await_last_event(libvirt, name);
 
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&libvirt->lock);
-    while (g_hash_table_contains(libvirt->active, name) &&
-           g_cond_wait_until(&libvirt->changed, &libvirt->lock, deadline * 1000))
-        continue;
     return g_hash_table_contains(libvirt->shut_down, name);
 }
 
@@ -233,11 +251,15 @@ static void forget(Launcher *launcher, const char *id)
 {
     Libvirt *libvirt = (Libvirt *)launcher;
     g_autofree char *name = launch_name(id);
-    g_autoptr(virDomain) domain = virDomainLookupByName(libvirt->connection, name);
     g_autofree char *log = files_path(libvirt->log_dir, "%s.log", name);
     Launcher *adopter = adopter_of(launcher, id);
 
-    /* libvirt notices the exit by itself. This waits until it has written its last log line. */
+    /* libvirt notices the exit by itself, and then keeps the domain locked for 200 ms. A look-up
+     * meanwhile would hold its list of domains, and so delay every start. */
+    await_last_event(libvirt, name);
+
+    /* This waits until libvirt has written its last log line. */
+    g_autoptr(virDomain) domain = virDomainLookupByName(libvirt->connection, name);
     if (domain)
         virDomainDestroy(domain);
     unlink(log);

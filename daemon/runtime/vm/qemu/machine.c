@@ -13,6 +13,7 @@
 
 enum {
     EXIT_TIMEOUT_MS = 60 * 1000,
+    KILL_AGAIN_MS = 100,
     LOG_TAIL_BYTES = 600,
     MAX_LOG_BYTES = 4 * 1024 * 1024,
 };
@@ -107,6 +108,8 @@ static void remove_machine(void *discarded)
     g_autoptr(Machine) machine = discarded;
     g_autoptr(GError) error = NULL;
 
+    if (machine->qemu.pidfd < 0 || !machine_await_exit(machine, deadline_after(KILL_AGAIN_MS)))
+        machine_kill(machine);
     machine_await_exit(machine, deadline_after(EXIT_TIMEOUT_MS));
     if (!privileged_destroy(machine->hypervisor->privileged, machine->id, &error)) {
         g_warning("machine %s is left for the next hutchd to remove: %s", machine->id,
@@ -141,7 +144,8 @@ void machine_discard(Machine *machine)
     /* A start that failed may have left a QEMU. */
     if (machine->qemu.pidfd < 0)
         machine->qemu = launcher_find(machine->launcher, machine->id);
-    machine_kill(machine);
+    if (!machine_await_exit(machine, 0))
+        privileged_begin_kill(machine->hypervisor->privileged, machine->id);
     background_add(machine->hypervisor->background, remove_machine, machine);
 }
 
