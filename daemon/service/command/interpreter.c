@@ -11,7 +11,7 @@ enum {
     MAX_QUOTED_BYTES = 1000
 };
 
-/* A shape is a list of members, which ends in a zero. */
+/* A schema is a list of members, which ends in a zero. */
 typedef struct {
     const char *name;
     json_type type; /* json_type_null allows any */
@@ -47,7 +47,7 @@ static const struct {
     {"done", SCHEMA(REQUIRED("outcome"), OPTIONAL("execution_count", int))},
 };
 
-/* Copies into CHECKED the members of TOLD that SHAPE names. */
+/* Copies into CHECKED the members of REPLY that SCHEMA names. */
 static bool conform(json_object *reply, const Member *schema, json_object *checked, GError **error)
 {
     for (const Member *member = schema; member->name; member++) {

@@ -131,8 +131,7 @@ bool mounts_assign(void *claim, const SandboxSpec *spec, const SnapshotRow *pare
                    GError **error);
 void mounts_release(void *argument, bool was_stored);
 void mounts_describe_snapshot(void *state, SnapshotRow *snapshot);
-bool mounts_roll_back(void *state, const Actor *actor, const SnapshotRow *snapshot,
-                      GError **error);
+bool mounts_roll_back(void *state, const Actor *actor, const SnapshotRow *snapshot, GError **error);
 
 /* A ListUsers, whose context is the MountService. */
 GPtrArray *mounts_list_users(const Workspace *workspace, void *context, GError **error);
