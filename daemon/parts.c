@@ -99,7 +99,7 @@ static SandboxesOptions options_for_sandboxes(const Daemon *daemon, const Settin
 
     return (SandboxesOptions){
         .store = daemon->store,
-        .runtime = api->vm,
+        .runtimes = {api->vm},
         .templates = api->templates,
         .tenants = api->tenants,
         .events = api->events,

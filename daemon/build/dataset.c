@@ -181,7 +181,7 @@ static DatasetRow *publish(Builds *builds, const Import *import, GError **error)
 
 static void prepare_first_use(const Import *import, const DatasetRow *row)
 {
-    Runtime *runtime = sandboxes_options(import->options->sandboxes)->runtime;
+    Runtime *runtime = sandboxes_options(import->options->sandboxes)->runtimes[0];
     g_autofree char *path = g_strconcat(DATASETS_FOLDER, row->name, NULL);
     DatasetMounts mounts = {0};
 

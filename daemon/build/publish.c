@@ -85,7 +85,7 @@ char *build_publish(const Build *build, const char *image_path, json_object *des
         return g_strdup(template->version);
     }
 
-    Runtime *runtime = sandboxes_options(build->owner->options.sandboxes)->runtime;
+    Runtime *runtime = sandboxes_options(build->owner->options.sandboxes)->runtimes[0];
     runtime->collect_templates(runtime, g_steal_pointer(&template));
     return NULL;
 }

@@ -4,16 +4,21 @@
  * An Instance is the process that runs one sandbox, such as a QEMU, and it outlives hutchd. A
  * snapshot is a saved instance: the runtime keeps its files, and the caller knows it by its id.
  *
+ * An instance has a guest, or else an engine. A runtime of the second kind saves nothing, and
+ * leaves out `restore`, `boot`, `connect`, `save`, and all that is listed under snapshots and
+ * templates.
+ *
  * One thread at a time may control an instance. Any thread may ask about it, kill it, or call the
  * functions that take no instance.
  */
 #pragma once
 
 #include "common/bytes.h"
+#include "daemon/engine/engine.h"
 #include "daemon/guest/guest.h"
 #include "daemon/runtime/sizes.h"
-#include "daemon/service/progress.h"
-#include "daemon/service/template/template.h"
+#include "daemon/service/spec.h"
+#include "daemon/store/sandbox-rows.h"
 
 #include <sys/types.h>
 
@@ -25,8 +30,9 @@ typedef struct {
     const char *id;
     pid_t pid;
     uid_t uid;
-    Guest *guest;  /* NULL while there is no link */
-    bool was_warm; /* it came from the pool */
+    Guest *guest;   /* NULL while there is no link */
+    Engine *engine; /* in place of a guest; it never changes */
+    bool was_warm;  /* it came from the pool */
 
     /* The disks that its guest must mount as it starts, for guest_mount_datasets(), or NULL. */
     json_object *unmounted;
@@ -56,11 +62,29 @@ typedef struct {
     void *context;
 } RuntimeLimits;
 
+/* Why an instance has exited. */
+typedef struct {
+    enum {
+        EXITED_BY_CRASH,
+        EXITED_BY_SHUTDOWN,
+        EXITED_FOR_CPU_TIME,
+    } cause;
+    char *detail; /* part of a sentence; the caller frees it */
+} InstanceExit;
+
 enum {
     ANY_NUMBER_OF_RESTORES = 0
 };
 
 struct Runtime {
+    const char *name; /* as in templates and rows; NULL for the first runtime */
+
+    /* If its instances have no guest: what they lack, and what to use for that. */
+    const char *limitations;
+
+    /* A sandbox's CPU time is then a limit for each request, which the runtime enforces. */
+    bool limits_each_request;
+
     const char *boot_id;       /* the host's: no instance outlives it */
     const char *memory_cgroup; /* instances start in or beneath it */
 
@@ -71,6 +95,9 @@ struct Runtime {
     void (*close)(Runtime *runtime);
 
     /* Making instances. */
+
+    /* Optional: refuses what its instances cannot be, and puts its defaults into the new ROW. */
+    bool (*plan)(Runtime *runtime, const SandboxSpec *spec, SandboxRow *row, GError **error);
 
     /* Returns one that runs and has a link. *ID, which the caller frees, is its guest's identity.
      */
@@ -100,7 +127,8 @@ struct Runtime {
     bool (*save)(Instance *instance, const char *snapshot, bool keeps_running, GError **error);
 
     /* While no hutchd runs, it stops at EXPIRES_AT_MS, or when its CPU time reaches CPU_LIMIT_MS,
-     * unless that is 0. This waits for no disk. */
+     * unless that is 0. If the runtime `limits_each_request`, that is a request's. This waits for
+     * no disk. */
     void (*set_deadline)(Instance *instance, int64_t expires_at_ms, int64_t cpu_limit_ms);
 
     void (*kill)(Instance *instance);
@@ -120,8 +148,7 @@ struct Runtime {
 
     bool (*await_exit)(Instance *instance, Deadline deadline);
 
-    /* After an exit: whether the guest asked for it. */
-    bool (*was_shut_down)(Instance *instance);
+    InstanceExit (*describe_exit)(Instance *instance);
 
     /* The end of its log, on one line. The caller frees it. */
     char *(*log_tail)(Instance *instance);

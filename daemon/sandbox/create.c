@@ -36,6 +36,8 @@ static SandboxRow *row_of_spec(const SandboxSpec *spec)
     SandboxRow row = {
         .tenant = g_strdup(spec->tenant ?: ""),
         .name = g_strdup(spec->name),
+        .worker = g_strdup(spec->worker),
+        .controller = g_strdup(spec->controller),
         .token = id_new(),
         .state = g_strdup(STATE_RUNNING),
         .metadata = merged_text("{}", spec->metadata),
@@ -72,7 +74,13 @@ static bool plan_from_template(Sandboxes *sandboxes, const SandboxSpec *spec, Sa
     row->cpus = spec->resources.cpus ?: template->resources.cpus;
     row->memory_mb = spec->resources.memory_mb ?: template->resources.memory_mb;
     row->disk_mb = spec->resources.disk_mb ?: template->resources.disk_mb;
-    return true;
+    row->runtime = g_strdup(template->runtime);
+
+    Runtime *runtime = sandboxes_runtime(sandboxes, row->runtime);
+    if (!runtime)
+        return fail(error, ERROR_UNSUPPORTED,
+                    "the template needs the runtime '%s', which hutch lacks", row->runtime);
+    return !runtime->plan || runtime->plan(runtime, spec, row, error);
 }
 
 static bool agrees(int64_t asked, int64_t fixed)
@@ -131,7 +139,7 @@ static bool plan(Sandboxes *sandboxes, const SandboxSpec *spec, SandboxRow *row,
 static Instance *start(Sandboxes *sandboxes, SandboxRow *row, Template *template, bool cold,
                        GError **error)
 {
-    Runtime *runtime = sandboxes->runtime;
+    Runtime *runtime = sandboxes_runtime(sandboxes, row->runtime);
     PoolKey key = {template, {row->cpus, row->memory_mb, row->disk_mb}, row->tenant, row->datasets};
 
     if (!row->origin)
@@ -184,7 +192,7 @@ Sandbox *sandboxes_add_new(Sandboxes *sandboxes, SandboxRow *row, Instance *inst
 static bool fetch_image(Sandboxes *sandboxes, const SandboxRow *row, const Template *template,
                         GError **error)
 {
-    return row->origin ||
+    return row->origin || !template->image ||
            templates_fetch_image(sandboxes->options.templates, template,
                                  2 * sandboxes_limits(sandboxes)->min_free_disk, error);
 }
@@ -207,7 +215,8 @@ static Sandbox *create(Sandboxes *sandboxes, const SandboxSpec *spec, GError **e
         return NULL;
     reservation_await_start(reservation);
     if (!(instance = start(sandboxes, row, template, spec->cold, error)) ||
-        !SERVICES_ALL(&sandboxes->services, provision, row, instance->guest, error) ||
+        (instance->guest &&
+         !SERVICES_ALL(&sandboxes->services, provision, row, instance->guest, error)) ||
         !SERVICES_ALL(&claims.services, assign, spec, NULL, row, error))
         return NULL;
     row_set_created(row, instance);

@@ -105,6 +105,9 @@ static bool start_forks(ForkBatch *batch, GError **error)
 
 GPtrArray *sandbox_fork(Sandbox *sandbox, const SandboxSpec *spec, int64_t count, GError **error)
 {
+    if (!sandbox_check_has_guest(sandbox, error))
+        return NULL;
+
     int64_t asked_at = now_ms();
     Sandboxes *sandboxes = sandbox->facts.owner;
     g_autoptr(SandboxRow) parent = sandbox_copy_row(sandbox);

@@ -1,5 +1,7 @@
 #include "daemon/sandbox/hooks.h"
 
+#include "daemon/service/sandbox-api.h"
+
 void service_list_add(ServiceList *list, const Service *service, void *data)
 {
     if (!data)
@@ -15,7 +17,7 @@ void services_open(const ServiceList *contexts, Sandbox *sandbox, const SandboxR
     for (size_t i = 0; i < contexts->count; i++) {
         const Service *service = contexts->each[i].service;
 
-        if (service->open)
+        if (service->open && (service->serves_engines || sandbox_facts(sandbox)->has_guest))
             service_list_add(states, service, service->open(contexts->each[i].data, sandbox, row));
     }
 }

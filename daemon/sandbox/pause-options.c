@@ -27,7 +27,7 @@ bool sandbox_set_pause_options(Sandbox *sandbox, const Actor *actor, PauseOption
 {
     g_autoptr(OperationLock) operation = operation_lock(sandbox, error);
 
-    if (!operation)
+    if (!operation || !sandbox_check_has_guest(sandbox, error))
         return false;
 
     g_autoptr(SandboxRow) row = sandbox_row_copy(sandbox_row(sandbox));

@@ -159,6 +159,8 @@ bool sandbox_pause_locked(Sandbox *sandbox, const Pause *asked, GError **error)
     Pause pause = *asked;
     g_autoptr(DiskClaim) claim = NULL;
 
+    if (!sandbox_check_has_guest(sandbox, error))
+        return false;
     if (!pause.may_use_reserve && !(claim = sandbox_claim_disk(sandbox, false, error)))
         return false;
     if (!check_room(sandbox, error) || !save_and_commit(sandbox, &pause, error))

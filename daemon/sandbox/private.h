@@ -29,7 +29,7 @@ typedef struct {
 struct Sandboxes {
     SandboxesOptions options;
     Store *store;
-    Runtime *runtime;
+    Runtime *runtime; /* the first */
     ServiceList services;
     Admission *admission;
     Pressure pressure;
@@ -109,6 +109,9 @@ void sandboxes_release_name(Sandboxes *sandboxes, const char *tenant, const char
 int compare_ids(const void *a, const void *b, void *unused);
 
 /* sandboxes.c */
+
+/* The one of that name or, for NULL, the first. */
+Runtime *sandboxes_runtime(const Sandboxes *sandboxes, const char *name);
 
 /* Keeps the daemon from stopping. Once it is stopping, this waits for the process to exit. */
 typedef Sandboxes ShutdownGuard;

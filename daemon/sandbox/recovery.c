@@ -5,7 +5,7 @@
 /* The supervisor gives an adopted sandbox its link, and checks its deadlines. */
 static void recover(Sandboxes *sandboxes, const SandboxRow *row)
 {
-    Runtime *runtime = sandboxes->runtime;
+    Runtime *runtime = sandboxes_runtime(sandboxes, row->runtime);
     bool running = sandbox_row_is(row, STATE_RUNNING);
     bool rebooted = running && !g_str_equal(row->boot_id, runtime->boot_id);
     Instance *instance = running && !rebooted ? runtime->adopt(runtime, row->machine) : NULL;

@@ -201,7 +201,10 @@ bool sandbox_rollback(Sandbox *sandbox, const Actor *actor, const char *referenc
                       GError **error)
 {
     const char *scope = *sandbox->facts.tenant ? sandbox->facts.tenant : NULL;
-    g_autoptr(SnapshotRow) snapshot = snapshots_find(sandbox->facts.owner, scope, reference, error);
+    g_autoptr(SnapshotRow) snapshot =
+        sandbox_check_has_guest(sandbox, error)
+            ? snapshots_find(sandbox->facts.owner, scope, reference, error)
+            : NULL;
     g_autoptr(OperationLock) operation = snapshot ? operation_lock(sandbox, error) : NULL;
 
     if (!operation)

@@ -13,7 +13,8 @@ Sandbox *sandbox_new(Sandboxes *owner, SandboxRow *row)
             templates_find_version(owner->options.templates, row->template, row->template_version);
         facts->budget = admission_budget(owner->admission, row->tenant);
     }
-    sandbox->runtime = owner->runtime;
+    sandbox->runtime = sandboxes_runtime(owner, row->runtime);
+    facts->has_guest = !sandbox->runtime->limitations;
     sandbox->token = g_strdup(row->token);
     sandbox->created_at = row->created_at;
     sandbox->row = row;
@@ -56,6 +57,12 @@ void sandbox_emit(const Sandbox *sandbox, const Actor *actor, const char *type,
     actor_complete(&labelled, NULL, sandbox->facts.creator.task, sandbox->facts.creator.step);
     events_emit(sandbox->facts.owner->options.events,
                 (Event){type, sandbox->facts.tenant, sandbox->facts.id, &labelled, details});
+}
+
+bool sandbox_check_has_guest(const Sandbox *sandbox, GError **error)
+{
+    return sandbox->facts.has_guest ||
+           fail(error, ERROR_UNSUPPORTED, "%s", sandbox->runtime->limitations);
 }
 
 bool sandbox_fail_ended(const Sandbox *sandbox, GError **error)
@@ -151,7 +158,9 @@ static void set_deadline(Instance *instance, const SandboxRow *row)
 {
     int64_t cpu_limit_ms = MAX(1, row->machine_cpu_ms + row->cpu_time_ms - row->cpu_used_ms);
 
-    instance->runtime->set_deadline(instance, row->expires_at, row->cpu_time_ms ? cpu_limit_ms : 0);
+    if (!row->cpu_time_ms || instance->runtime->limits_each_request)
+        cpu_limit_ms = row->cpu_time_ms;
+    instance->runtime->set_deadline(instance, row->expires_at, cpu_limit_ms);
 }
 
 /* Needs the mutex. */
@@ -180,6 +189,8 @@ void sandbox_install(Sandbox *sandbox, SandboxRow **row, Instance **instance)
         *instance = old;
         sandbox->supervisor_waits = false;
         SERVICES_CALL(&sandbox->services, attached, sandbox_guest(sandbox));
+        if (sandbox->instance && sandbox->instance->engine)
+            SERVICES_CALL(&sandbox->services, engine_attached, sandbox->instance->engine);
     }
     announce_change(sandbox);
 }

@@ -13,7 +13,7 @@ Sandboxes *sandboxes_new(const SandboxesOptions *options)
     *sandboxes = (Sandboxes){
         .options = *options,
         .store = options->store,
-        .runtime = options->runtime,
+        .runtime = options->runtimes[0],
         .admission = admission_new(&sandboxes->options.limits, options->tenants),
         .unstored_ends = g_async_queue_new(),
         .by_id = g_tree_new_full(compare_ids, NULL, NULL, (GDestroyNotify)sandbox_unref),
@@ -21,8 +21,16 @@ Sandboxes *sandboxes_new(const SandboxesOptions *options)
         .running = g_hash_table_new(NULL, NULL),
         .tenant_states = g_hash_table_new(g_str_hash, g_str_equal),
     };
-    sandboxes->options.limits.memory_cgroup = options->runtime->memory_cgroup;
+    sandboxes->options.limits.memory_cgroup = sandboxes->runtime->memory_cgroup;
     return sandboxes;
+}
+
+Runtime *sandboxes_runtime(const Sandboxes *sandboxes, const char *name)
+{
+    for (Runtime *const *each = sandboxes->options.runtimes; *each; each++)
+        if (g_strcmp0((*each)->name, name) == 0)
+            return *each;
+    return NULL;
 }
 
 void sandboxes_add_service(Sandboxes *sandboxes, const Service *service, void *context)
@@ -90,8 +98,8 @@ bool sandboxes_start(Sandboxes *sandboxes, GError **error)
 
     if (!owned || !SERVICES_ALL(&sandboxes->services, start, sandboxes, error))
         return false;
-    sandboxes->runtime->open(sandboxes->runtime, owned,
-                             (RuntimeLimits){may_fill_pool, check_boot, sandboxes});
+    for (Runtime **each = sandboxes->options.runtimes; *each; each++)
+        (*each)->open(*each, owned, (RuntimeLimits){may_fill_pool, check_boot, sandboxes});
     sandboxes_supervise(sandboxes);
     sandboxes_start_housekeeping(sandboxes);
     sandboxes_watch_storage(sandboxes);
@@ -140,5 +148,6 @@ void sandboxes_close(Sandboxes *sandboxes)
         continue;
     g_mutex_unlock(&sandboxes->lock);
     SERVICES_CALL(&sandboxes->services, stop, sandboxes);
-    sandboxes->runtime->close(sandboxes->runtime);
+    for (Runtime **each = sandboxes->options.runtimes; *each; each++)
+        (*each)->close(*each);
 }

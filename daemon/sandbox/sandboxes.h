@@ -6,9 +6,13 @@
 #include "daemon/sandbox/sandbox.h"
 #include "daemon/service/template/templates.h"
 
+enum {
+    MAX_RUNTIMES = 2
+};
+
 typedef struct {
     Store *store;
-    Runtime *runtime;
+    Runtime *runtimes[MAX_RUNTIMES + 1]; /* up to a NULL; the first keeps the snapshots */
     Templates *templates;
     Tenants *tenants;
     Events *events;

@@ -8,9 +8,15 @@ enum {
     CANCEL_CHECK_MS = 200
 };
 
-static bool is_linked(const Sandbox *sandbox)
+/* Whether it can be reached in a way that the session has not tried. */
+static bool is_reachable(const Session *session)
 {
-    return sandbox_guest(sandbox) && guest_condition(sandbox_guest(sandbox)) == GUEST_CONNECTED;
+    Instance *instance = session->sandbox->instance;
+
+    if (instance && instance->engine)
+        return !session->engine && !instance_has_exited(instance);
+    return instance && instance->guest && instance->guest != session->caller.guest &&
+           guest_condition(instance->guest) == GUEST_CONNECTED;
 }
 
 /*
@@ -25,7 +31,7 @@ static bool await_stable_state(Session *session, bool through_pause, GError **er
 
     for (Deadline silent_at = deadline_after(timeout_ms);;) {
         bool running = sandbox_row_is(sandbox->row, STATE_RUNNING);
-        bool reachable = is_linked(sandbox) && sandbox_guest(sandbox) != session->caller.guest;
+        bool reachable = is_reachable(session);
 
         if (sandbox_row_is(sandbox->row, STATE_ENDED))
             return sandbox_fail_ended(sandbox, error);
@@ -79,7 +85,10 @@ static bool enter(Session *session, GError **error)
     actor_complete(&session->actor, NULL, sandbox->row->task, sandbox->row->step);
     while (await_stable_state(session, false, error)) {
         if (sandbox_row_is(sandbox->row, STATE_RUNNING)) {
-            session->caller.guest = guest_ref(sandbox_guest(sandbox));
+            if (sandbox->facts.has_guest)
+                session->caller.guest = guest_ref(sandbox_guest(sandbox));
+            else
+                session->engine = engine_ref(sandbox->instance->engine);
             session->generation = sandbox->generation;
             session->user = g_strdup(sandbox->row->user);
             session->env = g_strdup(sandbox->row->env);
@@ -93,6 +102,13 @@ static bool enter(Session *session, GError **error)
 }
 
 Session *session_begin(Sandbox *sandbox, const Actor *actor, int cancel_fd, GError **error)
+{
+    return sandbox_check_has_guest(sandbox, error)
+               ? session_begin_any(sandbox, actor, cancel_fd, error)
+               : NULL;
+}
+
+Session *session_begin_any(Sandbox *sandbox, const Actor *actor, int cancel_fd, GError **error)
 {
     g_autoptr(Session) session = g_new0(Session, 1);
 
@@ -119,6 +135,7 @@ void session_end(Session *session)
 
     charge_release(&session->charge);
     g_clear_pointer(&session->caller.guest, guest_unref);
+    g_clear_pointer(&session->engine, engine_unref);
     sandbox_unref(sandbox);
     g_free(session->user);
     g_free(session->env);

@@ -63,7 +63,8 @@ SnapshotRow *snapshots_take(Sandbox *sandbox, const Actor *actor, const char *na
     g_auto(Claims) claims = {0};
     g_autoptr(SnapshotRow) row = NULL;
 
-    if (!operation || !claims_take(&claims, &owner->services, sandbox->row, error) ||
+    if (!operation || !sandbox_check_has_guest(sandbox, error) ||
+        !claims_take(&claims, &owner->services, sandbox->row, error) ||
         !check_name(owner, sandbox->facts.tenant, name, error) ||
         !sandboxes_check_storage(owner, sandbox->facts.tenant, error) ||
         !(row = sandbox_copy_state(sandbox, id, error)))

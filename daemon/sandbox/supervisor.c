@@ -39,29 +39,34 @@ static void end_for_fault(Sandbox *sandbox)
 
 static bool has_no_link(const Sandbox *sandbox)
 {
-    return !sandbox_guest(sandbox) || guest_condition(sandbox_guest(sandbox)) != GUEST_CONNECTED;
+    Guest *guest = sandbox_guest(sandbox);
+
+    return sandbox->facts.has_guest && (!guest || guest_condition(guest) != GUEST_CONNECTED);
 }
 
 static bool has_exited(const Sandbox *sandbox)
 {
-    return has_no_link(sandbox) && instance_has_exited(sandbox->instance);
+    return (!sandbox->facts.has_guest || has_no_link(sandbox)) &&
+           instance_has_exited(sandbox->instance);
 }
 
 static void end_for_exit(Sandbox *sandbox)
 {
-    if (sandbox->runtime->was_shut_down(sandbox->instance)) {
-        sandbox_end(sandbox, REASON_SHUTDOWN, "its guest powered off, rebooted or panicked");
-        return;
-    }
+    static const char *const reasons[] = {
+        [EXITED_BY_CRASH] = REASON_CRASHED,
+        [EXITED_BY_SHUTDOWN] = REASON_SHUTDOWN,
+        [EXITED_FOR_CPU_TIME] = REASON_CPU_TIME,
+    };
+    InstanceExit exit = sandbox->runtime->describe_exit(sandbox->instance);
 
-    g_autofree char *log = sandbox->runtime->log_tail(sandbox->instance);
-    g_autofree char *detail = g_strconcat("its QEMU process died", *log ? ": " : NULL, log, NULL);
-    sandbox_end(sandbox, REASON_CRASHED, detail);
+    sandbox_end(sandbox, reasons[exit.cause], exit.detail);
+    g_free(exit.detail);
 }
 
 static bool is_out_of_cpu_time(const Sandbox *sandbox)
 {
-    return sandbox->row->cpu_time_ms && sandbox_cpu_used(sandbox) >= sandbox->row->cpu_time_ms;
+    return sandbox->row->cpu_time_ms && !sandbox->runtime->limits_each_request &&
+           sandbox_cpu_used(sandbox) >= sandbox->row->cpu_time_ms;
 }
 
 static bool must_end_for_cpu_time(const Sandbox *sandbox)
@@ -117,6 +122,20 @@ static const char *read_reason_to_halt(Sandbox *sandbox)
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&sandbox->lock);
 
     return reason_to_halt(sandbox);
+}
+
+/* A sandbox without a guest can be neither paused nor stopped. */
+static bool must_end_for_host_limit(const Sandbox *sandbox)
+{
+    return !sandbox->facts.has_guest && sandbox_limit_reason(sandbox);
+}
+
+static void end_for_host_limit(Sandbox *sandbox)
+{
+    const char *reason = read_reason_to_halt(sandbox);
+
+    if (limit_detail(reason))
+        sandbox_end(sandbox, reason, limit_detail(reason));
 }
 
 /* A pause would only take more of the disk. */
@@ -209,7 +228,7 @@ static void continue_running(Sandbox *sandbox)
 
 static bool can_leave_stall(const Sandbox *sandbox)
 {
-    return sandbox->runtime->can_leave_stall(sandbox->instance);
+    return sandbox->facts.has_guest && sandbox->runtime->can_leave_stall(sandbox->instance);
 }
 
 static void leave_stall(Sandbox *sandbox)
@@ -241,6 +260,7 @@ static const Rule rules[] = {
     {has_exited, end_for_exit, 0},
     {must_end_for_cpu_time, end_for_cpu_time, RULE_URGENT},
     {must_end_for_timeout, end_for_timeout, RULE_URGENT},
+    {must_end_for_host_limit, end_for_host_limit, RULE_URGENT},
     {must_stop, stop, RULE_URGENT},
     {must_pause, pause_for_limit, RULE_URGENT},
     {may_continue, continue_running, 0},

@@ -59,6 +59,7 @@ typedef struct {
     Sandboxes *owner;
     char *id, *tenant;
     Actor creator;
+    bool has_guest; /* or else an engine */
 
     /* These two are NULL if it had ended when it was loaded. */
     Template *template; /* also NULL if this host lacks it */
@@ -71,6 +72,9 @@ const SandboxFacts *sandbox_facts(const Sandbox *sandbox);
 void *sandbox_state(const Sandbox *sandbox, const Service *service);
 void sandbox_emit(const Sandbox *sandbox, const Actor *actor, const char *type,
                   json_object *details);
+
+/* Fails with ERROR_UNSUPPORTED, and says what to use instead, if it has none. It takes no lock. */
+bool sandbox_check_has_guest(const Sandbox *sandbox, GError **error);
 
 SandboxRow *sandbox_copy_row(Sandbox *sandbox);
 

@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include "daemon/engine/engine.h"
 #include "daemon/guest/guest.h"
 #include "daemon/service/spec.h"
 #include "daemon/store/sandbox-rows.h"
@@ -25,6 +26,9 @@ typedef enum {
 } SaveReason;
 
 typedef struct {
+    /* Without this, `open` is called only for sandboxes that have a guest. */
+    bool serves_engines;
+
     /* These get the CONTEXT that the service was added with. */
 
     /* The first comes once the sandboxes of the last hutchd are adopted, and before anything else
@@ -96,6 +100,9 @@ typedef struct {
     /* GUEST is the new link, or NULL if there is none now. The one before is being hung up. */
     void (*attached)(void *state, Guest *guest);
 
+    /* For a sandbox without a guest: comes once it is created or adopted. */
+    void (*engine_attached)(void *state, Engine *engine);
+
     /* Whether the guest can hold work that must be saved before it ends. */
     bool (*holds_work)(void *state);
 
@@ -124,7 +131,7 @@ typedef struct {
 } Service;
 
 enum {
-    MAX_SERVICES = 12
+    MAX_SERVICES = 20
 };
 
 /* Services, each with its context, or its state for one sandbox, claim or session. */

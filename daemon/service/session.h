@@ -9,9 +9,10 @@
 
 struct Session {
     Sandbox *sandbox;
-    Actor actor;   /* with the labels of the sandbox's creator, where the request has none */
-    Caller caller; /* for the functions in guest/ */
-    char *user;    /* the sandbox's default user and environment */
+    Actor actor;    /* with the labels of the sandbox's creator, where the request has none */
+    Caller caller;  /* for the functions in guest/ */
+    Engine *engine; /* in place of the caller's guest */
+    char *user;     /* the sandbox's default user and environment */
     char *env;
     unsigned generation;
     Charge charge;
@@ -22,6 +23,9 @@ struct Session {
 /* Waits for an operation that is under way, and wakes a paused sandbox that allows it. See Caller
  * for CANCEL_FD. */
 Session *session_begin(Sandbox *sandbox, const Actor *actor, int cancel_fd, GError **error);
+
+/* The same, but it does not refuse a sandbox that has an engine and no guest. */
+Session *session_begin_any(Sandbox *sandbox, const Actor *actor, int cancel_fd, GError **error);
 void session_end(Session *session);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Session, session_end)

@@ -25,6 +25,9 @@ typedef struct {
     json_object *header_rules; /* see secret/grants.h */
     json_object *mounts;       /* an array of {name, path, read_only} */
     json_object *datasets;     /* an array of {name, path} */
+    json_object *outbound;     /* an object of workers' names, by host */
+    const char *worker;        /* the id of the worker whose isolate this is */
+    const char *controller;    /* the id of the isolate or worker that asks, as env.SANDBOXES */
     bool shares_workspaces;    /* a fork then gets no branches of its own */
     const Progress *progress;  /* of a start command that runs in each sandbox */
 } SandboxSpec;

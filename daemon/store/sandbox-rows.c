@@ -46,6 +46,10 @@ static const Column columns[] = {
     TEXT_COLUMN(SandboxRow, mounts),
     TEXT_COLUMN(SandboxRow, unsaved),
     TEXT_COLUMN(SandboxRow, datasets),
+    TEXT_COLUMN(SandboxRow, runtime),
+    TEXT_COLUMN(SandboxRow, worker),
+    TEXT_COLUMN(SandboxRow, controller),
+    TEXT_COLUMN(SandboxRow, outbound),
 };
 
 DEFINE_TABLE(table, "sandboxes", columns, SandboxRow, sandbox_row_free);

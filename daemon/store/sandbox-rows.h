@@ -17,12 +17,15 @@ typedef struct {
     char *reason, *detail; /* why it ended, or was paused without being asked to */
 
     char *template;
-    char *template_version; /* NULL for a built-in template */
-    char *origin;           /* the snapshot that it was created from */
+    char *template_version;    /* NULL for a built-in template */
+    char *runtime;             /* its template's; NULL for a machine */
+    char *worker, *controller; /* see service/spec.h */
+    char *origin;              /* the snapshot that it was created from */
     char *user;
     char *env, *metadata; /* JSON objects of strings */
     char *secrets;        /* see service/secret/grants.h */
     char *network;        /* its policy, as JSON */
+    char *outbound;       /* the workers that answer for hosts, as JSON */
     char *mounts;         /* its workspaces: see service/mount/mounts.h */
     char *datasets;       /* see dataset-mounts.h */
     int64_t cpus, memory_mb, disk_mb;

@@ -98,6 +98,11 @@ static const char *const migrations[SCHEMA_VERSION] = {
           "  id TEXT PRIMARY KEY, tenant TEXT NOT NULL, name TEXT NOT NULL, is_shared INTEGER,"
           "  is_current INTEGER, size_bytes INTEGER, files INTEGER, created_at INTEGER);"
           "CREATE UNIQUE INDEX datasets_by_name ON datasets (tenant, name) WHERE is_current;",
+    [10] = "ALTER TABLE sandboxes ADD COLUMN runtime TEXT;"
+           "ALTER TABLE sandboxes ADD COLUMN worker TEXT;"
+           "ALTER TABLE sandboxes ADD COLUMN controller TEXT;"
+           "ALTER TABLE sandboxes ADD COLUMN outbound TEXT;"
+           "ALTER TABLE tenants ADD COLUMN max_isolates INTEGER;",
 };
 
 bool schema_read_version(Database *database, int *version, GError **error)

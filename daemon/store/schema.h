@@ -5,7 +5,7 @@
 
 enum {
     SCHEMA_BASE_VERSION = 8, /* the oldest version that a release wrote */
-    SCHEMA_VERSION = 10,
+    SCHEMA_VERSION = 11,
 };
 
 /* Sets *VERSION, which is 0 for an empty database. Fails with ERROR_INCOMPATIBLE if the version is

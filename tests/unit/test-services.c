@@ -256,7 +256,7 @@ static void set_up(void)
     Events *events = events_new();
     sandboxes = sandboxes_new(&(SandboxesOptions){
         .store = store,
-        .runtime = &runtime,
+        .runtimes = {&runtime},
         .templates = templates_open(&(BuiltInPaths){{built_in}, "/nonexistent"}, store, directory,
                                     events, NULL),
         .tenants = tenants_open(store, NULL, NULL),

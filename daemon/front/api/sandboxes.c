@@ -19,6 +19,7 @@ static void add_options(json_object *reply, const SandboxRow *row)
 {
     message_set_string(reply, "template", row->template);
     message_set_string(reply, "template_version", row->template_version);
+    message_set_string(reply, "runtime", row->runtime);
     message_set_string(reply, "from", row->origin);
     message_set_int(reply, "cpus", row->cpus);
     message_set_int(reply, "memory_mb", row->memory_mb);

@@ -99,9 +99,15 @@ static bool vm_await_exit(Instance *vm, Deadline deadline)
     return machine_await_exit(machine_of(vm), deadline);
 }
 
-static bool vm_was_shut_down(Instance *vm)
+static InstanceExit vm_describe_exit(Instance *vm)
 {
-    return machine_was_shut_down(machine_of(vm));
+    if (machine_was_shut_down(machine_of(vm)))
+        return (InstanceExit){EXITED_BY_SHUTDOWN,
+                              g_strdup("its guest powered off, rebooted or panicked")};
+
+    g_autofree char *log = machine_log_tail(machine_of(vm));
+    return (InstanceExit){EXITED_BY_CRASH,
+                          g_strconcat("its QEMU process died", *log ? ": " : NULL, log, NULL)};
 }
 
 static char *vm_log_tail(Instance *vm)
@@ -127,7 +133,7 @@ void vm_instance_fill_table(Runtime *runtime)
     runtime->usage = vm_usage;
     runtime->footprint = vm_footprint;
     runtime->await_exit = vm_await_exit;
-    runtime->was_shut_down = vm_was_shut_down;
+    runtime->describe_exit = vm_describe_exit;
     runtime->log_tail = vm_log_tail;
     runtime->can_leave_stall = vm_can_leave_stall;
 }

@@ -193,6 +193,7 @@ static void ended(void *metered, const SandboxRow *row)
 }
 
 static const Service service = {
+    .serves_engines = true,
     .start = start,
     .stop = stop,
     .admit = admit,

@@ -96,6 +96,7 @@ Template *template_new(const Template *source)
         .description = g_strdup(source->description),
         .created_at = source->created_at,
         .is_shared = source->is_shared,
+        .runtime = source->tenant ? NULL : g_strdup(message_string(description, "runtime", NULL)),
         .resources = members.resources,
         .pool_size = members.pool_size,
         .cwd = g_strdup(members.cwd),
@@ -122,6 +123,7 @@ void template_unref(Template *template)
     g_free(template->name);
     g_free(template->image);
     g_free(template->description);
+    g_free(template->runtime);
     g_free(template->cwd);
     g_free(template);
 }

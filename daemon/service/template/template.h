@@ -30,6 +30,7 @@ typedef struct {
     bool is_shared; /* it is the operator's, and every tenant may use it */
 
     /* What the description says, or the defaults. */
+    char *runtime; /* NULL for a machine. Only a built-in template can name another */
     Resources resources;
     int64_t pool_size; /* -1 sizes the pool by demand */
     char *cwd;         /* or NULL */
