@@ -1,3 +1,4 @@
 daemon_sources += files(
   'privileged.c',
+  'watchdog.c',
 )

@@ -303,31 +303,31 @@ bool privileged_spawn(Privileged *privileged, const char *id, const QemuSpawn *s
            make_call(privileged, &call, error);
 }
 
-void qemu_process_clear(QemuProcess *process)
+void jailed_process_clear(JailedProcess *process)
 {
     close_fd_at(&process->pidfd);
     close_fd_at(&process->statm);
 }
 
-static QemuProcess find(Privileged *privileged, const char *id, pid_t candidate, GError **error)
+static JailedProcess find(Privileged *privileged, const char *id, pid_t candidate, GError **error)
 {
     Call call = new_call(PRIVILEGED_FIND, id);
 
     call.request.pid = MAX(candidate, 0);
     call.expected_count = 2;
     call_until_answered(privileged, &call, error);
-    return (QemuProcess){call.value, call.received[0], call.received[1]};
+    return (JailedProcess){call.value, call.received[0], call.received[1]};
 }
 
-QemuProcess privileged_find(Privileged *privileged, const char *id, pid_t candidate)
+JailedProcess privileged_find(Privileged *privileged, const char *id, pid_t candidate)
 {
     return find(privileged, id, candidate, NULL);
 }
 
-QemuProcess privileged_adopt(Privileged *privileged, const char *id, pid_t candidate)
+JailedProcess privileged_adopt(Privileged *privileged, const char *id, pid_t candidate)
 {
     g_autoptr(GError) error = NULL;
-    QemuProcess qemu = find(privileged, id, candidate, &error);
+    JailedProcess qemu = find(privileged, id, candidate, &error);
 
     if (error) {
         g_critical("cannot tell whether the machine %s still runs: %s", id, error->message);

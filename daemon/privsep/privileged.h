@@ -75,19 +75,19 @@ typedef struct {
     pid_t pid;
     int pidfd; /* to wait for; signals go through the helper */
     int statm;
-} QemuProcess;
+} JailedProcess;
 
-#define QEMU_PROCESS_NONE ((QemuProcess){.pidfd = -1, .statm = -1})
+#define JAILED_PROCESS_NONE ((JailedProcess){.pidfd = -1, .statm = -1})
 
-void qemu_process_clear(QemuProcess *process);
+void jailed_process_clear(JailedProcess *process);
 
-/* The running QEMU of the machine ID, or QEMU_PROCESS_NONE. CANDIDATE, unless it is 0, is the pid
+/* The running QEMU of the machine ID, or JAILED_PROCESS_NONE. CANDIDATE, unless it is 0, is the pid
  * of one that a libvirt daemon or an earlier release may have started. */
-QemuProcess privileged_find(Privileged *privileged, const char *id, pid_t candidate);
+JailedProcess privileged_find(Privileged *privileged, const char *id, pid_t candidate);
 
-/* The same, for hutchd's start. QEMU_PROCESS_NONE then proves that there is none: if the helper
+/* The same, for hutchd's start. JAILED_PROCESS_NONE then proves that there is none: if the helper
  * cannot tell, hutchd exits, so that it gives up no sandbox that still runs. */
-QemuProcess privileged_adopt(Privileged *privileged, const char *id, pid_t candidate);
+JailedProcess privileged_adopt(Privileged *privileged, const char *id, pid_t candidate);
 
 /* These files of /proc/PID. */
 typedef struct {

@@ -34,13 +34,13 @@ typedef struct {
 } Watchdog;
 
 typedef struct {
-    MachineDeadline deadline;
+    JailDeadline deadline;
     int deadline_fd, process;
     ProcessStatus status;
 } Machine;
 
 /* The name may be a link to a file that hutchd itself could not write. */
-static int open_deadline(const Watchdog *watchdog, const char *id, MachineDeadline *deadline)
+static int open_deadline(const Watchdog *watchdog, const char *id, JailDeadline *deadline)
 {
     auto_fd int fd = openat(dirfd(watchdog->deadlines), id, O_RDWR | O_NOFOLLOW | O_NONBLOCK);
     struct stat status;
@@ -96,7 +96,7 @@ static bool continue_if_stopped(Machine *machine)
 
 static bool is_due(const Machine *machine)
 {
-    const MachineDeadline *deadline = &machine->deadline;
+    const JailDeadline *deadline = &machine->deadline;
     int64_t cpu_ms = machine->status.cpu_time * 1000 / sysconf(_SC_CLK_TCK);
     struct timespec now;
 

@@ -129,10 +129,10 @@ static void *serve(void *argument)
     if (connection < 0 || !receive_and_spawn(emulator, connection))
         return NULL;
 
-    QemuProcess qemu = privileged_find(emulator->launcher->privileged, emulator->launch->id, 0);
+    JailedProcess qemu = privileged_find(emulator->launcher->privileged, emulator->launch->id, 0);
     if (qemu.pidfd >= 0)
         send(connection, &qemu.pid, sizeof qemu.pid, MSG_NOSIGNAL);
-    qemu_process_clear(&qemu);
+    jailed_process_clear(&qemu);
     return NULL;
 }
 

@@ -3,7 +3,7 @@
 #include "common/files.h"
 #include "daemon/runtime/host-resources.h"
 #include "daemon/runtime/vm/qemu/host-paths.h"
-#include "daemon/runtime/vm/qemu/watchdog.h"
+#include "daemon/privsep/watchdog.h"
 #include "daemon/store/dataset-rows.h"
 #include "daemon/store/images.h"
 
@@ -41,7 +41,6 @@ static bool make_directories(Hypervisor *hypervisor, GError **error)
 {
     return files_make_directory(hypervisor->runtime_dir, 0711, error) &&
            files_make_directory(hypervisor->links_dir, 0700, error) &&
-           files_make_directory(hypervisor->deadlines_dir, 0700, error) &&
            files_make_directory(hypervisor->images_dir, 0700, error) &&
            files_make_directory(hypervisor->machines_dir, 0711, error) &&
            files_make_directory(hypervisor->snapshots_dir, 0700, error);
@@ -143,12 +142,11 @@ Hypervisor *hypervisor_open(const HypervisorOptions *options, GError **error)
         .initramfs = g_strdup(options->initramfs),
     };
     hypervisor->links_dir = files_path(hypervisor->runtime_dir, "links");
-    hypervisor->deadlines_dir = files_path(hypervisor->runtime_dir, "deadlines");
     hypervisor->own_directories = host_paths_pattern(options, hypervisor->runtime_dir);
     if (!host_probe(&hypervisor->host, options->privileged, options->accelerator,
                     options->transport, error) ||
         !make_directories(hypervisor, error) ||
-        !watchdog_start(options->privileged, hypervisor->deadlines_dir, error) ||
+        !watchdog_start(options->privileged, error) ||
         !open_launchers(hypervisor, options, error) || !check_qemu(&hypervisor->host, error))
         return NULL;
     hypervisor->background = background_new();

@@ -32,7 +32,7 @@ typedef struct {
     Privileged *privileged;
     Launcher *launcher;
     Launcher *former_launcher; /* the other one, if it has left machines */
-    char *runtime_dir, *links_dir, *deadlines_dir;
+    char *runtime_dir, *links_dir;
     char *images_dir, *datasets_dir, *machines_dir, *snapshots_dir;
     char *kernel, *initramfs;
     char *cgroup_problem; /* why machines get no cgroup, or NULL */

@@ -47,7 +47,7 @@ pid_t launcher_read_pid(const Launcher *launcher, const char *id)
     return g_file_get_contents(path, &text, NULL, NULL) ? g_ascii_strtoll(text, NULL, 10) : 0;
 }
 
-QemuProcess launcher_find(const Launcher *launcher, const char *id)
+JailedProcess launcher_find(const Launcher *launcher, const char *id)
 {
     return privileged_find(launcher->privileged, id, launcher_read_pid(launcher, id));
 }

@@ -64,8 +64,8 @@ bool launcher_spawn(const Launcher *launcher, const Launch *launch, char **argum
 /* What the machine's pid file holds, or 0. */
 pid_t launcher_read_pid(const Launcher *launcher, const char *id);
 
-/* The machine's QEMU, or QEMU_PROCESS_NONE. */
-QemuProcess launcher_find(const Launcher *launcher, const char *id);
+/* The machine's QEMU, or JAILED_PROCESS_NONE. */
+JailedProcess launcher_find(const Launcher *launcher, const char *id);
 
 /* Kills a QEMU that has not answered in time. */
 void launcher_give_up(const Launcher *launcher, const char *id);

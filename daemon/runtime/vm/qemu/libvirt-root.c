@@ -64,10 +64,10 @@ static void hand_over(const char *root, const char *id, Launcher *direct)
     move_monitor(root, name, monitor);
 
     pid_t tracked = g_ascii_strtoll(number, NULL, 10);
-    QemuProcess qemu = privileged_adopt(direct->privileged, id, tracked);
+    JailedProcess qemu = privileged_adopt(direct->privileged, id, tracked);
     if (qemu.pidfd >= 0 && qemu.pid == tracked)
         exit_with_guest(direct, id);
-    qemu_process_clear(&qemu);
+    jailed_process_clear(&qemu);
 }
 
 /* Asking QEMU what it can do takes seconds, so all daemons share libvirt's answers. libvirt would

@@ -9,11 +9,11 @@ struct Machine {
     Hypervisor *hypervisor;
     Launcher *launcher; /* the one that started it */
     char *id;
-    char *directory, *link_socket, *deadline_file;
+    char *directory, *link_socket;
     VmConfig config;
     size_t inherited_datasets;
     uid_t uid;
-    QemuProcess qemu;
+    JailedProcess qemu;
     pid_t worker_pid; /* of the vhost worker, if that is no thread of QEMU's */
     int log_fd;
     int vsock_fd;           /* of the last link */

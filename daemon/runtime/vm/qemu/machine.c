@@ -7,7 +7,7 @@
 #include "daemon/runtime/vm/qemu/memory.h"
 #include "daemon/runtime/vm/qemu/snapshot-files.h"
 #include "daemon/runtime/vm/qemu/unix-socket.h"
-#include "daemon/runtime/vm/qemu/watchdog.h"
+#include "daemon/privsep/watchdog.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -28,8 +28,7 @@ Machine *machine_new(Hypervisor *hypervisor, const char *id)
     machine->id = g_strdup(id);
     machine->directory = files_path(hypervisor->machines_dir, "%s", id);
     machine->link_socket = files_path(hypervisor->links_dir, "%s", id);
-    machine->deadline_file = files_path(hypervisor->deadlines_dir, "%s", id);
-    machine->qemu = QEMU_PROCESS_NONE;
+    machine->qemu = JAILED_PROCESS_NONE;
     machine->log_fd = machine->vsock_fd = -1;
     return machine;
 }
@@ -38,13 +37,12 @@ static void machine_clear(void *argument)
 {
     Machine *machine = argument;
 
-    qemu_process_clear(&machine->qemu);
+    jailed_process_clear(&machine->qemu);
     close_fd_at(&machine->log_fd);
     close_fd_at(&machine->vsock_fd);
     g_free(machine->id);
     g_free(machine->directory);
     g_free(machine->link_socket);
-    g_free(machine->deadline_file);
 }
 
 Machine *machine_ref(Machine *machine)
@@ -120,7 +118,7 @@ static void remove_machine(void *discarded)
     close_fd_at(&machine->vsock_fd);
     machine->launcher->forget(machine->launcher, machine->id);
     unlink(machine->link_socket);
-    unlink(machine->deadline_file);
+    watchdog_forget(machine->hypervisor->privileged, machine->id);
     files_remove(machine->directory);
 }
 
@@ -224,11 +222,12 @@ int64_t machine_cpu_ms(Machine *machine)
 
 void machine_set_deadline(Machine *machine, int64_t expires_at_ms, int64_t cpu_limit_ms)
 {
+    JailDeadline deadline = {machine->qemu.pid, .expires_at_ms = expires_at_ms,
+                             .cpu_limit_ms = cpu_limit_ms};
     g_autoptr(GError) error = NULL;
 
     if (!machine_await_exit(machine, 0) &&
-        !watchdog_set_deadline(machine->deadline_file, machine->qemu.pid, expires_at_ms,
-                               cpu_limit_ms, &error))
+        !watchdog_set_deadline(machine->hypervisor->privileged, machine->id, deadline, &error))
         g_warning("machine %s: cannot record its deadline: %s", machine->id, error->message);
 }
 

@@ -30,5 +30,4 @@ daemon_sources += files(
   'unix-socket.c',
   'vm-config.c',
   'vsock-containment.c',
-  'watchdog.c',
 )
