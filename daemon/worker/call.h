@@ -1,0 +1,30 @@
+/*
+ * One HTTP/1.1 request to a worker's current version. One thread may read while another writes.
+ *
+ * The caller writes the request with its target in absolute form, which becomes `request.url`. It
+ * leaves out every header of its client's whose name starts with WORKER_HEADER_PREFIX, so that a
+ * worker can trust those. The reply is the tenant's, and so is hostile.
+ */
+#pragma once
+
+#include "common/headers.h"
+#include "daemon/worker/workers.h"
+
+#define WORKER_HEADER_PREFIX "Hutch-"
+
+typedef struct WorkerCall WorkerCall;
+
+/* Picks an isolate, and starts one or waits for one if it must. This call, and later reads and
+ * writes, fail with ERROR_CANCELLED once the socket CANCEL_FD, which may be -1, is hung up. */
+WorkerCall *worker_call_begin(Worker *worker, int cancel_fd, GError **error);
+void worker_call_end(WorkerCall *call);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(WorkerCall, worker_call_end)
+
+/* For the reads and writes, and for engine_request_keep_alive() and engine_request_cancel(). The
+ * call owns it. */
+EngineRequest *worker_call_request(const WorkerCall *call);
+
+/* If *ERROR came of the isolate's end, replaces it with the reason, such as a limit. The message
+ * holds nothing that the worker's code wrote. */
+void worker_call_explain(WorkerCall *call, GError **error);
