@@ -37,7 +37,6 @@ static SandboxRow *row_of_spec(const SandboxSpec *spec)
         .tenant = g_strdup(spec->tenant ?: ""),
         .name = g_strdup(spec->name),
         .worker = g_strdup(spec->worker),
-        .controller = g_strdup(spec->controller),
         .token = id_new(),
         .state = g_strdup(STATE_RUNNING),
         .metadata = merged_text("{}", spec->metadata),

@@ -18,10 +18,6 @@ const char *sandbox_token(const Sandbox *sandbox);
 /* As sandbox_inspect(), for lists: the stored bytes may be those of an earlier inspection. */
 SandboxInfo sandbox_inspect_cached(Sandbox *sandbox);
 
-/* Ends it, whatever its guest is doing. Fails if it had ended already. Without FORCE, it also fails
- * with ERROR_UNSAVED, and keeps the sandbox, if a service cannot save the work in it. */
-bool sandbox_remove(Sandbox *sandbox, const Actor *actor, bool force, GError **error);
-
 /* Its lifetime now ends TIMEOUT_MS from now or, while it is paused, from its resume. */
 bool sandbox_set_timeout(Sandbox *sandbox, const Actor *actor, int64_t timeout_ms, GError **error);
 

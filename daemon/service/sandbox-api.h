@@ -109,6 +109,10 @@ void sandbox_set_over_budget(Sandbox *sandbox, bool is_over);
 /* A reference, or NULL while it has no link or an operation is under way. */
 Guest *sandbox_ref_guest(Sandbox *sandbox);
 
+/* Ends it, whatever its guest is doing. Fails if it had ended already. Without FORCE, it also fails
+ * with ERROR_UNSAVED, and keeps the sandbox, if a service cannot save the work in it. */
+bool sandbox_remove(Sandbox *sandbox, const Actor *actor, bool force, GError **error);
+
 /* Waits until no other operation is changing the sandbox. Fails if that has ended. */
 typedef Sandbox OperationLock;
 OperationLock *operation_lock(Sandbox *sandbox, GError **error);
