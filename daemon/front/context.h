@@ -55,7 +55,8 @@ struct Context {
     KeyUse *key_use;
     const char *scope; /* its tenant, or NULL for the operator */
     Actor actor;
-    Author author; /* those two, as workspaces take them */
+    Author author;                /* those two, as workspaces take them */
+    const SandboxRow *controller; /* the isolate that asks through a binding, or NULL */
 
     Sandbox *sandbox; /* the one that the request names */
     Session *session; /* after context_begin_session() */

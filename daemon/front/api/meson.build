@@ -2,6 +2,7 @@ daemon_sources += files(
   'api.c',
   'builds.c',
   'context.c',
+  'creation.c',
   'dashboard.c',
   'datasets.c',
   'doctor.c',

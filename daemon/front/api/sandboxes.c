@@ -1,13 +1,10 @@
 /* Routes for a sandbox's life cycle. */
 #include "common/timestamp.h"
+#include "daemon/front/api/creation.h"
 #include "daemon/front/api/routes.h"
 #include "daemon/sandbox/pause-options.h"
 #include "daemon/service/mount/branches.h"
 #include "daemon/service/secret/grants.h"
-
-#define TIMEOUT_RANGE .least = 1, .most = MAX_TIMEOUT_MS
-
-static const char *const timeout_actions[] = {"end", "pause", NULL};
 
 static void set_if_any(json_object *object, const char *key, int64_t value)
 {
@@ -34,6 +31,8 @@ static void add_options(json_object *reply, const SandboxRow *row)
     if (row->datasets)
         json_object_object_add(reply, "datasets", json_tokener_parse(row->datasets));
     json_object_object_add(reply, "metadata", json_tokener_parse(row->metadata));
+    if (row->outbound)
+        json_object_object_add(reply, "outbound", json_tokener_parse(row->outbound));
     if (row->network)
         json_object_object_add(reply, "network", json_tokener_parse(row->network));
 }
@@ -48,6 +47,8 @@ static json_object *describe(Context *context, void *sandbox)
     message_set_string(reply, "id", row->id);
     message_set_string(reply, "tenant", *row->tenant ? row->tenant : NULL);
     message_set_string(reply, "name", row->name);
+    message_set_string(reply, "worker", row->worker);
+    message_set_string(reply, "controller", row->controller);
     message_set_string(reply, "key", row->key);
     message_set_string(reply, "task", row->task);
     message_set_string(reply, "step", row->step);
@@ -72,52 +73,14 @@ static json_object *describe(Context *context, void *sandbox)
     return reply;
 }
 
-typedef struct {
-    SandboxSpec spec;
-    int on_timeout;
-    json_object *network;
-} Creation;
-
-static const Field creation_fields[] = {
-    {FIELD("template", TEXT, Creation, spec.template)},
-    {FIELD("from", TEXT, Creation, spec.from)},
-    {FIELD("cold", BOOL, Creation, spec.cold)},
-    {FIELD("name", TEXT, Creation, spec.name)},
-    {FIELD("cpus", INT, Creation, spec.resources.cpus), .least = 1, .most = MAX_CPUS},
-    {FIELD("memory_mb", INT, Creation, spec.resources.memory_mb), .least = MIN_MEMORY_MB,
-     .most = MAX_MEMORY_MB},
-    {FIELD("disk_mb", INT, Creation, spec.resources.disk_mb), .least = MIN_DISK_MB,
-     .most = MAX_DISK_MB},
-    {FIELD("timeout_ms", INT, Creation, spec.timeout_ms), TIMEOUT_RANGE},
-    {FIELD("cpu_time_ms", INT, Creation, spec.cpu_time_ms), .least = 1,
-     .most = (int64_t)MAX_CPUS * MAX_TIMEOUT_MS},
-    {FIELD("env", VARIABLES, Creation, spec.env)},
-    {FIELD("secrets", TEXTS, Creation, spec.secrets), .may_be_empty = true},
-    {FIELD("metadata", TEXT_MAP, Creation, spec.metadata)},
-    {FIELD("on_timeout", CHOICE, Creation, on_timeout), .choices = timeout_actions},
-    {FIELD("idle_pause_ms", INT, Creation, spec.idle_pause_ms), TIMEOUT_RANGE},
-    {FIELD("wake", BOOL, Creation, spec.wake)},
-    {FIELD("workspaces", ANY, Creation, spec.mounts)},
-    {FIELD("datasets", ANY, Creation, spec.datasets)},
-    {FIELD("network", ANY, Creation, network)},
-    {0},
-};
-
 bool post_sandbox(Context *context, GError **error)
 {
-    Creation creation = {
-        .spec.tenant = context->scope, .spec.actor = context->actor, .on_timeout = -1};
+    json_object *body = request_json(context->request, error);
+    g_auto(Creation) creation = {0};
     bool existed;
 
-    if (!context_read_body(context, creation_fields, &creation, error))
+    if (!body || !creation_read(&creation, context, body, error))
         return false;
-
-    g_autoptr(Policy) network = policy_from_json(creation.network, error);
-    if (!network)
-        return false;
-    creation.spec.network = network;
-    creation.spec.pause_on_timeout =
-        creation.on_timeout < 0 ? creation.spec.wake : creation.on_timeout;
     context->sandbox = sandboxes_create(context->api->sandboxes, &creation.spec, &existed, error);
     return context->sandbox &&
            context_reply(context, existed ? 200 : 201, describe(context, context->sandbox));
@@ -226,6 +189,7 @@ bool post_fork(Context *context, GError **error)
         return false;
 
     SandboxSpec spec = {.actor = context->actor,
+                        .controller = context->controller,
                         .timeout_ms = asked.timeout_ms,
                         .shares_workspaces = asked.share_workspaces};
     g_autoptr(GPtrArray) forks = sandbox_fork(context->sandbox, &spec, asked.count, error);
