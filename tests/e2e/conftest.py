@@ -91,6 +91,22 @@ def base_box(shared_daemon):
 
 
 @pytest.fixture(scope="session")
+def isolate_daemon():
+    with temporary_daemon(listen="127.0.0.1:0") as daemon:
+        yield daemon
+
+
+@pytest.fixture
+def isolates(isolate_daemon):
+    """A shared daemon that boots no machine unless asked. The test's sandboxes are removed."""
+    before = {sandbox.id for sandbox in isolate_daemon.sandboxes()}
+    yield isolate_daemon
+    for sandbox in isolate_daemon.sandboxes():
+        if sandbox.id not in before:
+            sandbox.discard()
+
+
+@pytest.fixture(scope="session")
 def spare_daemon():
     with temporary_daemon(start=False) as daemon:
         yield daemon
