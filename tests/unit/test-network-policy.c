@@ -126,7 +126,7 @@ static const struct {
 } bad_rules[] = {
     {"pypi", "presets"},
     {"https://a.test", "scheme"},
-    {"a.test/path", "write a host"},
+    {"a.test/path?query", "query"},
     {"a.test:0", "port"},
     {"a.test:", "port"},
     {"a.test:90-80", "port"},

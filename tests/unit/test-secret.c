@@ -1,6 +1,6 @@
 #include "daemon/guest/trust.h"
 #include "daemon/service/secret/secret-policy.h"
-#include "daemon/service/secret/vault.h"
+#include "daemon/service/vault.h"
 #include "tests/unit/suite.h"
 
 #include <glib/gstdio.h>

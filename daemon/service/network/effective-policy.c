@@ -15,6 +15,12 @@ static const struct {
                                       "daemon's setting allow-private opens"},
 };
 
+EffectivePolicy effective_policy_copy(const EffectivePolicy *effective)
+{
+    return (EffectivePolicy){policy_ref(effective->policy), policy_ref(effective->cap),
+                             policy_ref(effective->internal)};
+}
+
 void effective_policy_clear(EffectivePolicy *effective)
 {
     g_clear_pointer(&effective->policy, policy_unref);
@@ -102,10 +108,110 @@ Verdict effective_policy_decide(const EffectivePolicy *effective, const Destinat
                                          : decide_port(effective, destination, address);
 }
 
+/* The destination by its address, or as it is if that is unknown. */
+static Destination bare(const Destination *destination, const IpAddress *address)
+{
+    return address ? (Destination){.port = destination->port, .is_address = true, .address = *address}
+                   : *destination;
+}
+
+static Inspection to_allow(const EffectivePolicy *effective, const Destination *destination)
+{
+    Inspection own = policy_inspection_to_allow(effective->policy, destination);
+    Inspection capped = policy_inspection_to_allow(effective->cap, destination);
+
+    return MAX(own, capped);
+}
+
+static Inspection to_deny(const EffectivePolicy *effective, const Destination *destination)
+{
+    Inspection own = policy_inspection_to_deny(effective->policy, destination);
+    Inspection capped = policy_inspection_to_deny(effective->cap, destination);
+
+    return MAX(own, capped);
+}
+
+/* If the guest may connect to the bare address, a closer look at its name gains nothing. */
+Inspection effective_policy_inspection(const EffectivePolicy *effective,
+                                       const Destination *destination, const IpAddress *address)
+{
+    Destination resolved = bare(destination, address);
+    Inspection allowing = MAX(to_allow(effective, destination), INSPECT_NAME);
+    Inspection denying = MAX(to_deny(effective, destination), to_deny(effective, &resolved));
+
+    if (resolved.is_address && decide_port(effective, &resolved, NULL).kind == VERDICT_ALLOWED)
+        allowing = MIN(allowing, to_allow(effective, &resolved));
+    return MAX(allowing, denying);
+}
+
+static const char *rule_denying_request(const Policy *policy, const Destination *named,
+                                        const Destination *resolved, const OutboundRequest *request)
+{
+    return policy_rule_denying_request(policy, named, request)
+               ?: policy_rule_denying_request(policy, resolved, request);
+}
+
+Verdict effective_policy_decide_request(const EffectivePolicy *effective,
+                                        const Destination *destination, const IpAddress *address,
+                                        RequestLine line)
+{
+    g_auto(OutboundRequest) parsed = outbound_request_parse(line);
+    const OutboundRequest *request = &parsed;
+    Destination resolved = bare(destination, address);
+    Verdict connection = decide_port(effective, destination, address);
+    const char *denying = rule_denying_request(effective->policy, destination, &resolved, request);
+    const char *allowing = policy_rule_allowing_request(effective->policy, destination, request);
+
+    if (connection.kind != VERDICT_ALLOWED)
+        return connection;
+    if (denying)
+        return (Verdict){VERDICT_DENIED_BY_RULE, denying};
+    if (!allowing)
+        return (Verdict){VERDICT_NOT_ALLOWED, NULL};
+    if (rule_denying_request(effective->cap, destination, &resolved, request) ||
+        !policy_rule_allowing_request(effective->cap, destination, request))
+        return (Verdict){VERDICT_CAPPED, NULL};
+    return (Verdict){VERDICT_ALLOWED, allowing};
+}
+
+bool effective_policy_is_narrowed(const EffectivePolicy *before, const EffectivePolicy *after,
+                                  const Destination *destination, const IpAddress *address)
+{
+    Destination resolved = bare(destination, address);
+
+    return policy_takes_requests_away(before->policy, after->policy, destination, &resolved) ||
+           policy_takes_requests_away(before->cap, after->cap, destination, &resolved);
+}
+
 bool verdict_check(Verdict verdict, const Destination *destination, GError **error)
 {
     return verdict.kind == VERDICT_ALLOWED || fail(error, ERROR_DENIED, "%s is out of reach: %s",
                                                    destination->host, verdict_cause(verdict));
+}
+
+static bool explain_denial(Verdict verdict, const char *request, bool is_ambiguous, GError **error)
+{
+    if (is_ambiguous && verdict.kind != VERDICT_CAPPED)
+        return fail(error, ERROR_DENIED, "%s", AMBIGUOUS_REQUEST);
+    if (verdict.kind == VERDICT_NOT_ALLOWED)
+        return fail(error, ERROR_DENIED, "no network rule allows it. The rule '%s' would", request);
+    if (verdict.kind == VERDICT_DENIED_BY_RULE)
+        return fail(error, ERROR_DENIED, "the network rule '%s' denies it", verdict.rule);
+    return fail(error, ERROR_DENIED, "%s", verdict_cause(verdict));
+}
+
+bool verdict_check_request(Verdict verdict, const Destination *destination, RequestLine line,
+                           GError **error)
+{
+    if (verdict.kind == VERDICT_ALLOWED)
+        return true;
+
+    g_autofree char *path = request_path_for_display(line.path);
+    g_autofree char *request =
+        g_strdup_printf(strchr(destination->host, ':') ? "%.20s [%s]:%u%s" : "%.20s %s:%u%s",
+                        line.method, destination->host, destination->port, path);
+    explain_denial(verdict, request, line.is_ambiguous, error);
+    return fail_within(error, "%s is denied", request);
 }
 
 const char *verdict_code(Verdict verdict)

@@ -13,7 +13,7 @@ static char *format_ports(const Pattern *pattern)
 {
     if (pattern->first_port == pattern->last_port)
         return g_strdup_printf("%u", pattern->first_port);
-    if (pattern->first_port == 1 && pattern->last_port == MAX_PORT)
+    if (pattern_has_all_ports(pattern))
         return g_strdup("PORT");
     return g_strdup_printf("%u-%u", pattern->first_port, pattern->last_port);
 }

@@ -176,15 +176,45 @@ bool pattern_matches(const Pattern *pattern, const Destination *destination)
            pattern_matches_host(pattern, destination);
 }
 
-bool pattern_covers(const Pattern *outer, const Pattern *inner)
+static bool covers_hosts(const Pattern *outer, const Pattern *inner)
 {
-    if (!has_ports(outer, inner->first_port, inner->last_port))
-        return false;
     if (outer->kind == PATTERN_ANY)
         return true;
     if (inner->kind == PATTERN_RANGE)
         return outer->kind == PATTERN_RANGE && range_covers(&outer->range, &inner->range);
     return inner->kind != PATTERN_ANY && matches_name(outer, inner->name);
+}
+
+bool pattern_covers(const Pattern *outer, const Pattern *inner)
+{
+    return has_ports(outer, inner->first_port, inner->last_port) && covers_hosts(outer, inner);
+}
+
+bool pattern_overlaps(const Pattern *first, const Pattern *second)
+{
+    return first->first_port <= second->last_port && second->first_port <= first->last_port &&
+           (covers_hosts(first, second) || covers_hosts(second, first));
+}
+
+Pattern pattern_of_destination(const Destination *destination)
+{
+    Pattern pattern = {.kind = destination->is_address ? PATTERN_RANGE : PATTERN_NAME,
+                       .range = {destination->address, 8 * sizeof(IpAddress)},
+                       .first_port = destination->port,
+                       .last_port = destination->port};
+
+    g_strlcpy(pattern.name, destination->host, sizeof pattern.name);
+    return pattern;
+}
+
+bool pattern_is_for_names(const Pattern *pattern)
+{
+    return pattern->kind == PATTERN_NAME || pattern->kind == PATTERN_SUBDOMAINS;
+}
+
+bool pattern_has_all_ports(const Pattern *pattern)
+{
+    return has_ports(pattern, 1, MAX_PORT);
 }
 
 bool pattern_is_loopback(const Pattern *pattern)

@@ -50,5 +50,14 @@ bool pattern_matches_host(const Pattern *pattern, const Destination *destination
 /* Whether OUTER matches all that INNER does. */
 bool pattern_covers(const Pattern *outer, const Pattern *inner);
 
+/* Whether some destination matches both. */
+bool pattern_overlaps(const Pattern *first, const Pattern *second);
+
+/* The pattern that matches nothing else. */
+Pattern pattern_of_destination(const Destination *destination);
+
+bool pattern_is_for_names(const Pattern *pattern);
+bool pattern_has_all_ports(const Pattern *pattern);
+
 /* Whether it matches only destinations that are loopback. */
 bool pattern_is_loopback(const Pattern *pattern);

@@ -1,95 +1,25 @@
-#include "daemon/service/network/policy.h"
+#include "daemon/service/network/policy-private.h"
 
 #include "common/fields.h"
 
 enum {
-    MAX_RULE_LENGTH = 300,
-    MIN_BYTES_PER_SECOND = 1024,
+    MIN_BYTES_PER_SECOND = 1024
 };
 
 #define MAX_BYTES_PER_SECOND (INT64_C(1) << 40)
-
-static const struct {
-    const char *name, *patterns;
-} presets[] = {
-    {RULE_INTERNET, "*"},
-    {"pip", "pypi.org:443 files.pythonhosted.org:443"},
-    {"npm", "registry.npmjs.org:443 registry.yarnpkg.com:443"},
-    {"apt", "deb.debian.org:80 deb.debian.org:443 security.debian.org:80 security.debian.org:443 "
-            "archive.ubuntu.com:80 archive.ubuntu.com:443 security.ubuntu.com:80 "
-            "security.ubuntu.com:443"},
-    {"github", "github.com:22 github.com:443 *.github.com:443 *.githubusercontent.com:443"},
-};
-
-typedef struct {
-    char *text;
-    Pattern *patterns;
-    size_t count;
-} Rule;
-
-struct Policy {
-    GArray *allow, *deny; /* of Rule */
-    int64_t max_connections, bytes_per_second;
-};
-
-static void rule_clear(void *rule)
-{
-    g_free(((Rule *)rule)->text);
-    g_free(((Rule *)rule)->patterns);
-}
 
 static GArray *rules_new(void)
 {
     GArray *rules = g_array_new(FALSE, FALSE, sizeof(Rule));
 
-    g_array_set_clear_func(rules, rule_clear);
+    g_array_set_clear_func(rules, (GDestroyNotify)rule_clear);
     return rules;
-}
-
-static const Rule *rule_at(const GArray *rules, guint index)
-{
-    return &g_array_index(rules, Rule, index);
-}
-
-/* The patterns that a rule stands for. A word alone is far more often a mistyped preset than a
- * host. */
-static GStrv expand(const char *text, GError **error)
-{
-    for (size_t i = 0; i < G_N_ELEMENTS(presets); i++)
-        if (g_str_equal(text, presets[i].name))
-            return g_strsplit(presets[i].patterns, " ", -1);
-    if (strpbrk(text, ".:*") || g_str_equal(text, "localhost"))
-        return g_strdupv((char *[]){(char *)text, NULL});
-    fail(error, ERROR_INVALID,
-         "the presets are internet, pip, npm, apt and github, and a host without a dot needs a "
-         "port");
-    return NULL;
-}
-
-static bool rule_parse(Rule *rule, GError **error)
-{
-    if (strlen(rule->text) > MAX_RULE_LENGTH)
-        return fail(error, ERROR_INVALID, "it is too long");
-
-    g_auto(GStrv) patterns = expand(rule->text, error);
-    if (!patterns)
-        return false;
-    rule->patterns = g_new(Pattern, g_strv_length(patterns));
-    for (; patterns[rule->count]; rule->count++)
-        if (!pattern_parse(patterns[rule->count], &rule->patterns[rule->count], error))
-            return false;
-    return true;
-}
-
-static char *normalize(const char *text)
-{
-    return g_strstrip(g_ascii_strdown(text, -1));
 }
 
 /* Returns the rule's index, or -1. */
 static int rules_find(const GArray *rules, const char *text)
 {
-    g_autofree char *normal = normalize(text);
+    g_autofree char *normal = rule_normalize(text);
 
     for (guint i = 0; i < rules->len; i++)
         if (g_str_equal(rule_at(rules, i)->text, normal))
@@ -106,26 +36,40 @@ static bool rules_remove(GArray *rules, const char *text)
     return index >= 0;
 }
 
-static bool rules_add(GArray *rules, const char *text, GError **error)
+static bool add_rule(Policy *policy, bool denies, const char *text, GError **error)
 {
-    if (rules_find(rules, text) >= 0)
-        return true;
-    if (rules->len == POLICY_MAX_RULES)
-        return fail(error, ERROR_TOO_LARGE, "there are more than %d network rules of one kind",
-                    POLICY_MAX_RULES);
+    GArray *rules = denies ? policy->deny : policy->allow;
+    Rule rule;
 
-    Rule rule = {.text = normalize(text)};
-    bool valid = rule_parse(&rule, error) || fail_within(error, "'%.80s' is no network rule", text);
-    g_array_append_val(rules, rule);
-    return valid;
+    if (!rule_parse(text, denies, &rule, error)) {
+        rule_clear(&rule);
+        return fail_within(error, "'%.80s' is no network rule", text);
+    }
+    if (rules_find(rules, rule.text) >= 0)
+        rule_clear(&rule);
+    else
+        g_array_append_val(rules, rule);
+    return rules->len <= POLICY_MAX_RULES ||
+           fail(error, ERROR_TOO_LARGE, "there are more than %d network rules of one kind",
+                POLICY_MAX_RULES);
 }
 
-static bool rules_read(GArray *rules, json_object *texts, GError **error)
+static bool add_rules(Policy *policy, bool denies, json_object *texts, GError **error)
 {
     for (size_t i = 0; texts && i < json_object_array_length(texts); i++)
-        if (!rules_add(rules, json_object_get_string(json_object_array_get_idx(texts, i)), error))
+        if (!add_rule(policy, denies, json_object_get_string(json_object_array_get_idx(texts, i)),
+                      error))
             return false;
     return true;
+}
+
+/* The last step in making a policy. */
+static Policy *finish(Policy *policy)
+{
+    policy->denies_requests = false;
+    for (ClauseCursor at = {.rules = policy->deny}; next_clause(&at);)
+        policy->denies_requests |= at.clause->kind == CLAUSE_REQUESTS;
+    return policy;
 }
 
 static void rules_write(const GArray *rules, json_object *texts)
@@ -161,11 +105,10 @@ Policy *policy_from_json(json_object *description, GError **error)
         return NULL;
 
     g_autoptr(Policy) policy = g_atomic_rc_box_new(Policy);
-    *policy = (Policy){rules_new(), rules_new(), read.max_connections, read.bytes_per_second};
-    if (!rules_read(policy->allow, read.allow, error) ||
-        !rules_read(policy->deny, read.deny, error))
+    *policy = (Policy){rules_new(), rules_new(), read.max_connections, read.bytes_per_second, false};
+    if (!add_rules(policy, false, read.allow, error) || !add_rules(policy, true, read.deny, error))
         return NULL;
-    return g_steal_pointer(&policy);
+    return finish(g_steal_pointer(&policy));
 }
 
 json_object *policy_to_json(const Policy *policy)
@@ -184,10 +127,10 @@ json_object *policy_to_json(const Policy *policy)
 Policy *policy_allowing(const char *rules, GError **error)
 {
     g_autoptr(Policy) policy = policy_from_json(NULL, NULL);
-    g_auto(GStrv) words = g_strsplit_set(rules, ", \t", -1);
+    g_auto(GStrv) texts = rule_split_list(rules);
 
-    for (char **word = words; *word; word++)
-        if (**word && !rules_add(policy->allow, *word, error))
+    for (char **text = texts; *text; text++)
+        if (!add_rule(policy, false, *text, error))
             return NULL;
     return g_steal_pointer(&policy);
 }
@@ -206,11 +149,11 @@ Policy *policy_from_text(const char *text)
     return policy_from_json(description, NULL) ?: policy_from_json(NULL, NULL);
 }
 
-static bool rules_move_in(GArray *rules, const GArray *added, GArray *opposite, GError **error)
+static bool move_in(Policy *policy, bool denies, const GArray *added, GError **error)
 {
     for (guint i = 0; i < added->len; i++) {
-        rules_remove(opposite, rule_at(added, i)->text);
-        if (!rules_add(rules, rule_at(added, i)->text, error))
+        rules_remove(denies ? policy->allow : policy->deny, rule_at(added, i)->text);
+        if (!add_rule(policy, denies, rule_at(added, i)->text, error))
             return false;
     }
     return true;
@@ -234,12 +177,22 @@ Policy *policy_amend(const Policy *policy, const Amendment *amendment, GError **
     const Policy *add = amendment->add;
 
     if (!amended || !remove_rules(amended, amendment->remove, error) ||
-        !rules_move_in(amended->allow, add->allow, amended->deny, error) ||
-        !rules_move_in(amended->deny, add->deny, amended->allow, error))
+        !move_in(amended, false, add->allow, error) ||
+        !move_in(amended, true, add->deny, error))
         return NULL;
     amended->max_connections = add->max_connections ?: policy->max_connections;
     amended->bytes_per_second = add->bytes_per_second ?: policy->bytes_per_second;
-    return g_steal_pointer(&amended);
+    return finish(g_steal_pointer(&amended));
+}
+
+Policy *policy_with_denials(const Policy *policy, const Policy *other)
+{
+    Policy *both = g_atomic_rc_box_new(Policy);
+
+    *both = *policy;
+    both->allow = g_array_ref(policy->allow);
+    both->deny = g_array_ref(other->deny);
+    return finish(both);
 }
 
 static char *rules_join(const GArray *rules)
@@ -285,92 +238,4 @@ int64_t policy_max_connections(const Policy *policy)
 int64_t policy_bytes_per_second(const Policy *policy)
 {
     return policy->bytes_per_second;
-}
-
-static const char *first_match(const GArray *rules, const Destination *destination)
-{
-    for (guint i = 0; i < rules->len; i++) {
-        const Rule *rule = rule_at(rules, i);
-
-        for (size_t j = 0; j < rule->count; j++)
-            if (pattern_matches(&rule->patterns[j], destination))
-                return rule->text;
-    }
-    return NULL;
-}
-
-const char *policy_allowing_rule(const Policy *policy, const Destination *destination)
-{
-    return first_match(policy->allow, destination);
-}
-
-const char *policy_denying_rule(const Policy *policy, const Destination *destination)
-{
-    return first_match(policy->deny, destination);
-}
-
-static void list_edge_ports(const GArray *rules, const Destination *destination, bool opens,
-                            GArray *ports)
-{
-    for (guint i = 0; i < rules->len; i++) {
-        for (size_t j = 0; j < rule_at(rules, i)->count; j++) {
-            const Pattern *pattern = &rule_at(rules, i)->patterns[j];
-            unsigned port = opens ? pattern->first_port : pattern->last_port + 1;
-
-            if (port <= MAX_PORT && pattern_matches_host(pattern, destination))
-                g_array_append_val(ports, port);
-        }
-    }
-}
-
-void policy_list_first_ports(const Policy *policy, const Destination *destination, GArray *ports)
-{
-    list_edge_ports(policy->allow, destination, true, ports);
-    list_edge_ports(policy->deny, destination, false, ports);
-}
-
-static bool covers_pattern(const Policy *cap, const Pattern *pattern)
-{
-    for (guint i = 0; i < cap->allow->len; i++)
-        for (size_t j = 0; j < rule_at(cap->allow, i)->count; j++)
-            if (pattern_covers(&rule_at(cap->allow, i)->patterns[j], pattern))
-                return true;
-    return false;
-}
-
-static bool covers_rule(const Policy *cap, const Rule *rule)
-{
-    for (size_t i = 0; i < rule->count; i++)
-        if (!covers_pattern(cap, &rule->patterns[i]))
-            return false;
-    return true;
-}
-
-const char *policy_rule_beyond(const Policy *policy, const Policy *cap)
-{
-    for (guint i = 0; i < policy->allow->len; i++)
-        if (!covers_rule(cap, rule_at(policy->allow, i)))
-            return rule_at(policy->allow, i)->text;
-    return NULL;
-}
-
-void policy_list_within(const Policy *policy, const Policy *cap, json_object *rules)
-{
-    for (guint i = 0; i < policy->allow->len; i++)
-        if (covers_rule(cap, rule_at(policy->allow, i)) &&
-            !pattern_is_loopback(rule_at(policy->allow, i)->patterns))
-            json_object_array_add(rules, json_object_new_string(rule_at(policy->allow, i)->text));
-}
-
-bool policy_check_each(const Policy *policy, PatternCheck check, const void *context,
-                       GError **error)
-{
-    for (guint i = 0; i < policy->allow->len; i++) {
-        const Rule *rule = rule_at(policy->allow, i);
-
-        for (size_t j = 0; j < rule->count; j++)
-            if (!check(&rule->patterns[j], context, error))
-                return fail_within(error, "cannot allow %s", rule->text);
-    }
-    return true;
 }

@@ -1,23 +1,21 @@
 /*
  * What a sandbox may connect to: rules that allow, rules that deny, and two limits.
  *
- *   {"allow": ["pip", "*.example.com:443"], "deny": ["203.0.113.0/24"],
+ *   {"allow": ["pip", "GET *.example.com/v1"], "deny": ["203.0.113.0/24"],
  *    "max_connections": 20, "bytes_per_second": 1000000}
  *
- * A rule is a pattern or the name of a preset. A rule that denies beats any that allows, and what
- * no rule allows is denied. A policy never changes, so any thread may use it.
+ * rule.h has the forms of a rule. One that denies beats any that allows, and what no rule allows is
+ * denied. A policy never changes, so any thread may use it.
  */
 #pragma once
 
 #include "common/message.h"
-#include "daemon/service/network/pattern.h"
+#include "daemon/service/network/rule.h"
 
 enum {
     POLICY_MAX_RULES = 1000, /* of each kind */
     POLICY_MAX_CONNECTIONS = 240,
 };
-
-#define RULE_INTERNET "internet"
 
 typedef struct Policy Policy;
 
@@ -42,6 +40,9 @@ typedef struct {
 /* Returns a new policy. Fails with ERROR_NOT_FOUND for a rule that is not there to remove. */
 Policy *policy_amend(const Policy *policy, const Amendment *amendment, GError **error);
 
+/* A new policy: POLICY, with the rules that deny in OTHER in place of its own. */
+Policy *policy_with_denials(const Policy *policy, const Policy *other);
+
 /* A flat object, for an event. */
 json_object *policy_summarize(const Policy *policy);
 
@@ -54,16 +55,50 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Policy, policy_unref)
 int64_t policy_max_connections(const Policy *policy);
 int64_t policy_bytes_per_second(const Policy *policy);
 
-/* The first rule of that kind to match, as it was written, or NULL. The policy owns it. */
+/* The first rule to allow anything at DESTINATION, or to deny everything there, or NULL. The policy
+ * owns it. */
 const char *policy_allowing_rule(const Policy *policy, const Destination *destination);
 const char *policy_denying_rule(const Policy *policy, const Destination *destination);
+
+/* The same for one request, on a connection that is allowed. */
+const char *policy_rule_allowing_request(const Policy *policy, const Destination *destination,
+                                         const OutboundRequest *request);
+const char *policy_rule_denying_request(const Policy *policy, const Destination *destination,
+                                        const OutboundRequest *request);
+
+/* How closely hutch-egress looks at a connection. Each includes those before it. */
+typedef enum {
+    INSPECT_NOTHING,
+    INSPECT_NAME,      /* TLS and plain HTTP must name the destination as their server */
+    INSPECT_HOST,      /* so must the requests inside TLS, which hutch-egress therefore ends */
+    INSPECT_REQUESTS,  /* it asks hutchd about each request */
+    INSPECT_ONLY_HTTP, /* other protocols are refused */
+} Inspection;
+
+/* What the rules that allow DESTINATION need at least, and what those that deny need. */
+Inspection policy_inspection_to_allow(const Policy *policy, const Destination *destination);
+Inspection policy_inspection_to_deny(const Policy *policy, const Destination *destination);
+
+/* Whether a rule names a host that PATTERN matches, and allows only some requests there. */
+bool policy_limits_requests(const Policy *policy, const Pattern *pattern);
+
+/* The first allowing rule, other than a preset, that says more than a host and ports, or NULL. */
+const char *policy_rule_about_traffic(const Policy *policy);
 
 /* Appends to PORTS, an array of unsigned, each port at which a run of the host's allowed ports
  * could start. */
 void policy_list_first_ports(const Policy *policy, const Destination *destination, GArray *ports);
 
-/* The first rule of POLICY that allows more than CAP does, or NULL. */
+/* The first rule of POLICY that allows more than CAP's do, or NULL. What CAP denies must be applied
+ * beside POLICY, or added to it. */
 const char *policy_rule_beyond(const Policy *policy, const Policy *cap);
+
+/* Whether hutch-egress could end the TLS of any connection that POLICY allows within CAP. */
+bool policy_may_be_read(const Policy *policy, const Policy *cap);
+
+/* Whether AFTER could deny something that BEFORE allows, at a name and its address. */
+bool policy_takes_requests_away(const Policy *before, const Policy *after,
+                                const Destination *named, const Destination *resolved);
 
 /* Appends to the array RULES each allowing rule of POLICY that CAP covers. It leaves out rules for
  * loopback, which a sandbox cannot use. */

@@ -2,9 +2,7 @@
  * use. */
 #include "daemon/service/secret/grants-private.h"
 
-enum {
-    MAX_SHOWN_PATH = 200
-};
+#include "daemon/service/network/request-pattern.h"
 
 static bool host_matches(const char *host, const Destination *destination, bool tls)
 {
@@ -55,11 +53,9 @@ typedef struct {
 /* The path has no query, so tokens in a query never reach the audit trail. */
 static void emit(const PendingRequest *request, const char *type, const char *name)
 {
-    g_autofree char *path = g_uri_escape_string(message_string(request->question, "path", ""),
-                                                G_URI_RESERVED_CHARS_ALLOWED_IN_PATH "%", FALSE);
+    g_autofree char *path = request_path_for_display(message_string(request->question, "path", ""));
     Event event = request->event_base;
 
-    path[MIN(strlen(path), MAX_SHOWN_PATH)] = '\0';
     event.type = type;
     event.details = event_details("secret", name, "host", request->destination->host, "method",
                                   message_string(request->question, "method", ""), "path", path,

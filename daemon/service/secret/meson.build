@@ -1,5 +1,10 @@
 daemon_sources += files(
-  'authority.c',
+  '../network/authority.c',
+  '../network/policy-compare.c',
+  '../network/policy-match.c',
+  '../network/request-pattern.c',
+  '../network/rule.c',
+  '../vault.c',
   'grants-use.c',
   'grants.c',
   'injector.c',
@@ -7,5 +12,4 @@ daemon_sources += files(
   'secret-policy.c',
   'secrets.c',
   'service.c',
-  'vault.c',
 )

@@ -24,12 +24,11 @@ Secrets *secrets_new(Store *store, Events *events, const char *state_dir, const 
 {
     Secrets *secrets = g_new0(Secrets, 1);
     g_autofree char *usual_key_path = files_path(state_dir, "secret-key");
-    g_autofree char *authority_path = files_path(state_dir, "secret-authority");
 
     secrets->store = store;
     secrets->events = events;
     secrets->vault = vault_new(key_path ?: usual_key_path);
-    secrets->authority = authority_new(authority_path, secrets->vault);
+    secrets->authority = authority_new(state_dir, secrets->vault);
     secrets->leases =
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)lease_unref);
     return secrets;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "daemon/service/event/events.h"
-#include "daemon/service/secret/authority.h"
+#include "daemon/service/network/authority.h"
 #include "daemon/service/secret/secret-policy.h"
 #include "daemon/store/secret-rows.h"
 

@@ -126,6 +126,42 @@ bool sandbox_inject_secrets(void *sandbox, const Destination *destination, Inter
     return injector_attach(context_of(sandbox)->secrets, sandbox, destination, interceptor, error);
 }
 
+/* Returns NULL for a sandbox that has none. They are read anew for each use, since header rules
+ * may change while a connection is open. */
+static SecretGrants *grants_of(Sandbox *sandbox, GError **error)
+{
+    g_autoptr(SandboxRow) row = sandbox_copy_row(sandbox);
+
+    return row->secrets
+               ? grants_from_text(context_of(sandbox)->secrets, row->tenant, row->secrets, error)
+               : NULL;
+}
+
+/* If the grants cannot be read, the answer to each request says why. */
+static bool covers(Sandbox *sandbox, const Destination *destination, bool tls)
+{
+    g_autoptr(GError) error = NULL;
+    g_autoptr(SecretGrants) grants = grants_of(sandbox, &error);
+
+    return error || (grants && grants_cover(grants, destination, tls));
+}
+
+static json_object *answer(Sandbox *sandbox, const Destination *destination, json_object *question)
+{
+    const SandboxFacts *facts = sandbox_facts(sandbox);
+    Event event_base = {
+        .tenant = facts->tenant ?: "", .sandbox = facts->id, .actor = &facts->creator};
+    g_autoptr(GError) error = NULL;
+    g_autoptr(SecretGrants) grants = grants_of(sandbox, &error);
+
+    if (error)
+        return event_details("error", error->message, NULL);
+    return grants ? grants_answer(grants, destination, question, event_base)
+                  : json_object_new_object();
+}
+
+const SecretSource sandbox_secrets = {covers, answer};
+
 static bool install_in_session(Sandbox *sandbox, const Actor *actor, GError **error)
 {
     g_autoptr(Session) session = session_begin(sandbox, actor, -1, error);

@@ -4,9 +4,12 @@
 #include "daemon/service/network/egress.h"
 #include "daemon/service/sandbox-api.h"
 #include "daemon/service/secret/injector.h"
+#include "daemon/service/network/inspector.h"
 
 /* Add it after the network's service, whose policy it extends. */
 void secret_service_add(Sandboxes *sandboxes, Secrets *secrets, Egress *egress);
+
+extern const SecretSource sandbox_secrets;
 
 /* The `intercept` of the NetworkOptions. */
 bool sandbox_inject_secrets(void *sandbox, const Destination *destination, Interceptor *interceptor,

@@ -1,5 +1,5 @@
 /* A sealed text is the base64 of a nonce, the ciphertext and its tag. */
-#include "daemon/service/secret/vault.h"
+#include "daemon/service/vault.h"
 
 #include <gnutls/crypto.h>
 #include <sys/stat.h>

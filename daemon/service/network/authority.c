@@ -1,4 +1,6 @@
-#include "daemon/service/secret/authority.h"
+#include "daemon/service/network/authority.h"
+
+#include "common/files.h"
 
 #include <arpa/inet.h>
 #include <gnutls/crypto.h>
@@ -9,6 +11,7 @@
 enum {
     DAY_SECONDS = 24 * 60 * 60,
     ISSUED_DAYS = 30,
+    MAX_REMEMBERED = 4096,
     SERIAL_BYTES = 16,
     KEY_ID_BYTES = 20,
 };
@@ -18,12 +21,20 @@ typedef struct {
     gnutls_x509_privkey_t key;
 } KeyPair;
 
+/* In PEM format. */
+typedef struct {
+    char *certificate, *key;
+} Issued;
+
 struct Authority {
     char *path;
     Vault *vault;
     GMutex lock;
     KeyPair own;
     char *certificate; /* once `own` is loaded */
+
+    GHashTable *issued; /* by host */
+    time_t forget_at;
 };
 
 static void pair_clear(KeyPair *pair)
@@ -34,9 +45,25 @@ static void pair_clear(KeyPair *pair)
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(KeyPair, pair_clear)
 
-Authority *authority_new(const char *path, Vault *vault)
+static void issued_free(Issued *issued)
 {
-    return g_memdup2(&(Authority){.path = g_strdup(path), .vault = vault}, sizeof(Authority));
+    g_free(issued->certificate);
+    g_free(issued->key);
+    g_free(issued);
+}
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Issued, issued_free)
+
+Authority *authority_new(const char *state_dir, Vault *vault)
+{
+    Authority authority = {
+        .path = files_path(state_dir, "secret-authority"),
+        .vault = vault,
+        .issued =
+            g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)issued_free),
+    };
+
+    return g_memdup2(&authority, sizeof authority);
 }
 
 /* The static functions that return int give GnuTLS's status, so `?:` stops at the first failure. */
@@ -165,16 +192,44 @@ const char *authority_certificate(Authority *authority, GError **error)
     return load(authority, error) ? authority->certificate : NULL;
 }
 
+static const Issued *issue(Authority *authority, const char *host, GError **error)
+{
+    g_auto(KeyPair) pair = {0};
+    g_autoptr(Issued) issued = g_new0(Issued, 1);
+    time_t expiry = time(NULL) + ISSUED_DAYS * DAY_SECONDS;
+
+    if (!load(authority, error) ||
+        !check(fill_certificate(&pair, "hutch-egress", false, expiry)
+                   ?: set_server_name(pair.certificate, host)
+                   ?: sign(&pair, &authority->own)
+                   ?: export(&pair, &issued->certificate, &issued->key),
+               error))
+        return NULL;
+    g_hash_table_insert(authority->issued, g_strdup(host), issued);
+    return g_steal_pointer(&issued);
+}
+
+/* Guests choose the names, so there must be a limit. None is handed out when it is old. */
+static void forget_if_due(Authority *authority)
+{
+    if (g_hash_table_size(authority->issued) < MAX_REMEMBERED && time(NULL) < authority->forget_at)
+        return;
+    g_hash_table_remove_all(authority->issued);
+    authority->forget_at = time(NULL) + DAY_SECONDS;
+}
+
 bool authority_issue(Authority *authority, const char *host, char **certificate, char **key,
                      GError **error)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&authority->lock);
-    g_auto(KeyPair) pair = {0};
 
-    return load(authority, error) &&
-           check(fill_certificate(&pair, "hutch-egress", false, time(NULL) + ISSUED_DAYS * DAY_SECONDS)
-                     ?: set_server_name(pair.certificate, host)
-                     ?: sign(&pair, &authority->own)
-                     ?: export(&pair, certificate, key),
-                 error);
+    forget_if_due(authority);
+
+    const Issued *issued =
+        g_hash_table_lookup(authority->issued, host) ?: issue(authority, host, error);
+    if (issued) {
+        *certificate = g_strdup(issued->certificate);
+        *key = g_strdup(issued->key);
+    }
+    return issued != NULL;
 }
