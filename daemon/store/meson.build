@@ -18,5 +18,6 @@ daemon_sources += files(
   'token-rows.c',
   'trail-rows.c',
   'usage-rows.c',
+  'worker-rows.c',
   'workspace-rows.c',
 )

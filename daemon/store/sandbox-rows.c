@@ -76,7 +76,7 @@ GPtrArray *store_live_sandboxes(Store *store, GError **error)
 
 GPtrArray *store_ended_sandboxes(Store *store, const char *scope, GError **error)
 {
-    Clause clause = {"WHERE state = 'ended' AND " IN_SCOPE " ORDER BY ended_at DESC LIMIT 1000",
+    Clause clause = {"WHERE state = 'ended' AND worker IS NULL AND " IN_SCOPE " ORDER BY ended_at DESC LIMIT 1000",
                      {scope}};
 
     return table_select(store, &table, clause, error);
@@ -114,7 +114,8 @@ bool store_trim_ended_sandboxes(Store *store, GError **error)
 {
     Clause clause = {
         "WHERE id IN (SELECT id FROM ("
-        "  SELECT id, row_number() OVER (PARTITION BY tenant ORDER BY ended_at DESC) AS age"
+        "  SELECT id, row_number()"
+        "    OVER (PARTITION BY tenant, worker IS NULL ORDER BY ended_at DESC) AS age"
         "  FROM sandboxes WHERE state = 'ended') WHERE age > 10000)",
         {0}};
 

@@ -63,13 +63,13 @@ bool store_put_sandboxes(Store *store, SandboxRow *const *rows, size_t count, GE
 /* These return arrays that own their rows. A SCOPE is a tenant, or NULL for all. */
 GPtrArray *store_live_sandboxes(Store *store, GError **error);
 GPtrArray *store_ended_sandboxes(Store *store, const char *scope,
-                                 GError **error); /* the last 1,000 */
+                                 GError **error); /* the last 1,000, but for workers' isolates */
 GPtrArray *store_sandboxes_ended_since(Store *store, int64_t time, GError **error);
 GPtrArray *store_last_ended_sandbox_named(Store *store, const char *tenant, const char *name,
                                           GError **error);
 GPtrArray *store_ended_sandboxes_with_prefix(Store *store, const char *scope, const char *prefix,
                                              GError **error);
 
-/* Keeps only each tenant's last 10,000. */
+/* Keeps only each tenant's last 10,000, and as many of its workers' isolates. */
 bool store_trim_ended_sandboxes(Store *store, GError **error);
 bool store_delete_sandboxes_ended_before(Store *store, int64_t time, GError **error);

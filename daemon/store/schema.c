@@ -102,7 +102,22 @@ static const char *const migrations[SCHEMA_VERSION] = {
            "ALTER TABLE sandboxes ADD COLUMN worker TEXT;"
            "ALTER TABLE sandboxes ADD COLUMN controller TEXT;"
            "ALTER TABLE sandboxes ADD COLUMN outbound TEXT;"
-           "ALTER TABLE tenants ADD COLUMN max_isolates INTEGER;",
+           "ALTER TABLE tenants ADD COLUMN max_isolates INTEGER;"
+           "CREATE TABLE workers ("
+           "  id TEXT PRIMARY KEY, tenant TEXT NOT NULL, name TEXT NOT NULL, secret TEXT NOT NULL,"
+           "  version INTEGER, key TEXT NOT NULL, created_at INTEGER, deployed_at INTEGER,"
+           "  UNIQUE (tenant, name));"
+           "CREATE TABLE worker_versions ("
+           "  id TEXT PRIMARY KEY, worker TEXT NOT NULL, number INTEGER, previous INTEGER,"
+           "  key TEXT NOT NULL, options TEXT NOT NULL, size_bytes INTEGER, created_at INTEGER,"
+           "  UNIQUE (worker, number));"
+           "CREATE TABLE worker_bundles (version TEXT PRIMARY KEY, text TEXT NOT NULL);"
+           "CREATE TRIGGER worker_removed AFTER DELETE ON workers BEGIN"
+           "  DELETE FROM worker_versions WHERE worker = old.id;"
+           "END;"
+           "CREATE TRIGGER worker_version_removed AFTER DELETE ON worker_versions BEGIN"
+           "  DELETE FROM worker_bundles WHERE version = old.id;"
+           "END;",
 };
 
 bool schema_read_version(Database *database, int *version, GError **error)

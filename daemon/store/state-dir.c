@@ -24,7 +24,7 @@ static const char *const own_names[] = {
     "audit",      "backup.partial", "build-cache",  "builds",        "datasets",
     "format",     "home",           "hutch.db",     "hutch.db-shm",  "hutch.db-wal",
     "images",     "lock",           "machines",     "previews.json", "secret-authority",
-    "secret-key", "snapshots",      "webhook.json", "workspaces",    NULL};
+    "secret-key", "snapshots",      "webhook.json", "worker-logs", "workspaces", NULL};
 
 static struct flock on_byte(off_t byte, short type)
 {

@@ -48,20 +48,18 @@ static void bind_row(const Table *table, Statement *statement, const void *row)
     }
 }
 
-typedef struct {
-    const Table *table;
-    const char *sql;
-    const void *const *rows;
-    size_t count;
-} Put;
-
-static bool put_rows(Database *database, void *context, GError **error)
+static bool put_rows(Database *database, const TableRows *put, GError **error)
 {
-    const Put *put = context;
-    g_autoptr(Statement) statement = statement_borrow(database, put->sql, error);
+    const Table *table = put->table;
+    g_autofree char *names = list_columns(table, "");
+    g_autofree char *values = list_columns(table, ":");
+    g_autofree char *sql = g_strdup_printf(
+        "INSERT INTO %s (%s) VALUES (%s) ON CONFLICT (%s) DO UPDATE SET (%s) = (%s)", table->name,
+        names, values, table->columns[0].name, names, values);
+    g_autoptr(Statement) statement = statement_borrow(database, sql, error);
 
     for (size_t i = 0; statement && i < put->count; i++) {
-        bind_row(put->table, statement, put->rows[i]);
+        bind_row(table, statement, put->rows[i]);
         if (sqlite3_step(statement) != SQLITE_DONE)
             return database_fail(database, error);
         sqlite3_reset(statement);
@@ -69,16 +67,23 @@ static bool put_rows(Database *database, void *context, GError **error)
     return statement != NULL;
 }
 
+static bool put_all(Database *database, void *all, GError **error)
+{
+    for (const TableRows *put = all; put->table; put++)
+        if (!put_rows(database, put, error))
+            return false;
+    return true;
+}
+
+bool tables_put(Store *store, const TableRows *all, GError **error)
+{
+    return store_write(store, put_all, (void *)all, error);
+}
+
 bool table_put(Store *store, const Table *table, const void *const *rows, size_t count,
                GError **error)
 {
-    g_autofree char *names = list_columns(table, "");
-    g_autofree char *values = list_columns(table, ":");
-    g_autofree char *sql = g_strdup_printf(
-        "INSERT INTO %s (%s) VALUES (%s) ON CONFLICT (%s) DO UPDATE SET (%s) = (%s)", table->name,
-        names, values, table->columns[0].name, names, values);
-
-    return store_write(store, put_rows, &(Put){table, sql, rows, count}, error);
+    return tables_put(store, (TableRows[]){{table, rows, count}, {0}}, error);
 }
 
 static void *read_row(const Table *table, Statement *statement)

@@ -48,6 +48,15 @@ void table_free_row(const Table *table, void *row);
 bool table_put(Store *store, const Table *table, const void *const *rows, size_t count,
                GError **error);
 
+/* The same for the rows of several tables. ALL ends in a zeroed entry. */
+typedef struct {
+    const Table *table;
+    const void *const *rows;
+    size_t count;
+} TableRows;
+
+bool tables_put(Store *store, const TableRows *all, GError **error);
+
 /* Constant SQL that follows the table's name, and the values of its ?1, ?2 and so on. */
 typedef struct {
     const char *sql;
