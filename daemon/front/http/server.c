@@ -24,14 +24,15 @@ enum {
     MIN_BYTES_PER_SECOND = 1024,
 };
 
-typedef struct {
+struct Server {
+    struct MHD_Daemon *daemon;
     RequestHandler handler;
     void *context;
     unsigned idle_seconds;
     GThreadPool *threads;
     ConnectionLimiter *limiter;
     SocketDeadlines *deadlines;
-} Server;
+};
 
 /* Uses the id that the client sent, if it is short and has only safe characters. */
 static char *id_for(const Request *request)
@@ -229,18 +230,19 @@ static bool read_pem(const char *path, char **text, GError **error)
     return !path || g_file_get_contents(path, text, NULL, error);
 }
 
-bool server_start(int listener, const ServerOptions *options, RequestHandler handler, void *context,
-                  GError **error)
+Server *server_start(int listener, const ServerOptions *options, RequestHandler handler,
+                     void *context, GError **error)
 {
     char *certificate = NULL, *key = NULL; /* the library keeps them */
 
     if (!read_pem(options->tls_certificate, &certificate, error) ||
         !read_pem(options->tls_key, &key, error))
-        return false;
+        return NULL;
 
     unsigned per_address = (options->max_connections + 1) / 2;
     Server *server = g_new(Server, 1);
-    *server = (Server){handler,
+    *server = (Server){NULL,
+                       handler,
                        context,
                        options->idle_seconds,
                        g_thread_pool_new(run_handler, server, -1, FALSE, NULL),
@@ -264,12 +266,22 @@ bool server_start(int listener, const ServerOptions *options, RequestHandler han
     unsigned flags = MHD_USE_INTERNAL_POLLING_THREAD | MHD_USE_THREAD_PER_CONNECTION |
                      MHD_USE_POLL | MHD_USE_ITC | MHD_ALLOW_UPGRADE | (key ? MHD_USE_TLS : 0);
 
-    if (MHD_start_daemon(flags, 0, NULL, NULL, on_progress, server, MHD_OPTION_ARRAY, items,
-                         MHD_OPTION_END))
-        return true;
+    server->daemon =
+        MHD_start_daemon(flags | (listener < 0 ? MHD_USE_NO_LISTEN_SOCKET : 0), 0, NULL, NULL,
+                         on_progress, server, MHD_OPTION_ARRAY, items, MHD_OPTION_END);
+    if (server->daemon)
+        return server;
     if (key)
-        return fail(error, ERROR_INVALID,
-                    "%s and %s are not a certificate and its key in PEM format",
-                    options->tls_certificate, options->tls_key);
-    return fail_errno(error, "cannot start the HTTP server");
+        fail(error, ERROR_INVALID, "%s and %s are not a certificate and its key in PEM format",
+             options->tls_certificate, options->tls_key);
+    else
+        fail_errno(error, "cannot start the HTTP server");
+    return NULL;
+}
+
+bool server_add_connection(Server *server, int socket)
+{
+    struct sockaddr peer = {.sa_family = AF_UNIX};
+
+    return MHD_add_connection(server->daemon, socket, &peer, sizeof peer) == MHD_YES;
 }

@@ -23,6 +23,12 @@ typedef struct {
  * the connection. */
 typedef void (*RequestHandler)(Request *request, void *context);
 
-/* Takes a listening socket, and serves it until the process exits. */
-bool server_start(int listener, const ServerOptions *options, RequestHandler handler, void *context,
-                  GError **error);
+typedef struct Server Server;
+
+/* Takes a listening socket, and serves it until the process exits. With -1, it serves only the
+ * connections that are added. */
+Server *server_start(int listener, const ServerOptions *options, RequestHandler handler,
+                     void *context, GError **error);
+
+/* Takes a connected Unix socket, even if it fails. */
+bool server_add_connection(Server *server, int socket);
