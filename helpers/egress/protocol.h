@@ -4,16 +4,29 @@
  *
  *   socket     from          message
  *   control    hutch-egress  {} once it is confined, or {error}
- *   control    hutchd        {host, port, checks_name, cleartext, certificate, key}, with the
- *                            sockets of a new connection
+ *   control    hutchd        {host, port, checks_name, certificate, key, http_only, tls_only, asks,
+ *                            dials, adds_tls, to_worker}, with the sockets of a new connection
  *   reports    hutch-egress  {is: "finished"} before it passes on the upstream's orderly end
  *   reports    hutch-egress  {is: "broken" | "refused", detail}, once at most
  *   reports    hutch-egress  {is: "closed"}, last
- *   questions  hutch-egress  {method, path, tls, ambiguous}, for each request
- *   questions  hutchd        {headers: {NAME: VALUE}, hidden: {TEXT: PLACEHOLDER}}, or {error}
+ *   questions  hutch-egress  {method, path, paths, overrides_method, ambiguous, tls}, for each
+ *                            request if `asks` is set
+ *   questions  hutchd        {headers: {NAME: VALUE}, hidden: {TEXT: PLACEHOLDER}}, both optional;
+ *                            or {denied: TEXT} for status 403; or {error: TEXT} for status 502
+ *   questions  hutch-egress  {dial: true}, if `dials` is set
+ *   questions  hutchd        {} with one more socket to the same upstream, or {error}
  *
  * The control socket is hutch-egress's standard input. hutchd cuts a connection by closing its
- * reports socket.
+ * reports socket. proxy-connection.h explains the members of a connection's description.
+ *
+ * A question about a request has these members:
+ *
+ *   path              as it was sent, without the query. It starts with a slash, or is "*"
+ *   paths             every path that some server could take it for, percent-decoded. A rule that
+ *                     allows must match all, and one that denies need match only one. It is empty
+ *                     if the request could be for any path, as with ".." or X-Original-URL
+ *   overrides_method  a header or a parameter could make a server take it for any other method
+ *   ambiguous         it overrides the method, could be for any path, or is encoded twice
  */
 #pragma once
 
@@ -25,7 +38,7 @@ enum {
     SOCKET_GUEST,
     SOCKET_UPSTREAM,
     SOCKET_REPORTS,
-    SOCKET_QUESTIONS, /* only to a host that has secrets */
+    SOCKET_QUESTIONS, /* only if `asks` or `dials` is set */
     SOCKET_COUNT,
 };
 

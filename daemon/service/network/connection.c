@@ -39,8 +39,9 @@ static bool open_proxy_connection(Connection *connection, int socket, GError **e
     const SandboxEgress *sandbox = connection->sandbox;
     auto_fd int upstream = socket;
     g_auto(Interceptor) interceptor = {0};
-    ProxyConnectionSpec spec = {&connection->plan.destination, connection->checks_name,
-                                &interceptor};
+    ProxyConnectionSpec spec = {.destination = &connection->plan.destination,
+                                .checks_name = connection->checks_name,
+                                .interceptor = &interceptor};
 
     if (sandbox->options->intercept(sandbox->owner, spec.destination, &interceptor, error))
         connection->proxied =

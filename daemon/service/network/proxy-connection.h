@@ -5,7 +5,8 @@
  *   guest <-- link --> hutchd <-- socket pair --> hutch-egress <-- TCP --> upstream
  *
  * hutchd applies the policy and dials. Only hutch-egress parses the bytes: it checks the server's
- * name, and adds secrets. If it dies, its connections are reset, and it is started again.
+ * name and each request, and adds secrets. If it dies, its connections are reset, and it is started
+ * again.
  */
 #pragma once
 
@@ -13,14 +14,18 @@
 #include "daemon/service/network/pattern.h"
 #include "daemon/service/network/proxy-supervisor.h"
 
-/* What hutch-egress needs in order to add headers to a connection's HTTP requests. While it is
- * zeroed, the connection is not intercepted. It owns its members. */
+/* What hutch-egress needs in order to read a connection's HTTP requests. While it is zeroed, TLS
+ * passes unread. It owns its members. */
 typedef struct {
     char *certificate, *key; /* to show to the guest, in PEM; or NULL to leave TLS alone */
-    bool cleartext;          /* whether to intercept HTTP without TLS */
+    bool http_only;          /* other protocols are refused, as is TLS without a certificate */
+    bool tls_only;           /* a guest that begins without TLS is refused */
+    bool cleartext;
 
-    /* Called for each request, on a thread of the connection's own. helpers/egress/protocol.h
-     * describes QUESTION and the answer. NULL ends the connection. */
+    /* Called for each request, one at a time, on a thread of the connection's own.
+     * helpers/egress/protocol.h describes QUESTION and the answer. It reports the requests that it
+     * denies, and the connection outlasts them. An answer of NULL fails all further requests.
+     * Leave it unset if only the name is to be checked: then TLS that is not HTTP passes unread. */
     json_object *(*answer)(void *context, json_object *question);
     void *context;
     GDestroyNotify free_context;
@@ -30,10 +35,34 @@ void interceptor_clear(Interceptor *interceptor);
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Interceptor, interceptor_clear)
 
+/* Opens another connection to the same upstream. hutch-egress needs one after it has asked a server
+ * whether it speaks HTTP, and for each HTTP/2 stream that runs beside others to an HTTP/1 server.
+ */
+typedef struct {
+    /* Returns a connected socket, or -1. It is called on the same thread as `answer`, and never
+     * once proxy_connection_close() has returned, which waits for it. */
+    int (*dial)(void *context, GError **error);
+    void *context;
+} Dialer;
+
+typedef enum {
+    UPSTREAM_AS_GUEST, /* it speaks TLS if the guest does */
+    UPSTREAM_TLS,      /* it speaks TLS, and the guest plain HTTP/1.1 */
+    /* It speaks plain HTTP/1.1, whatever HTTP the guest speaks. Targets are absolute, so their
+     * scheme tells whether the guest used TLS. */
+    UPSTREAM_WORKER,
+} UpstreamKind;
+
+/* Every reply that hutch-egress makes itself has this header, with the cause in printable ASCII.
+ * It is removed from an upstream's replies. */
+#define PROXY_ERROR_HEADER "Hutch-Error"
+
 typedef struct {
     const Destination *destination;
     bool checks_name;         /* TLS and HTTP must name the destination's host as their server */
     Interceptor *interceptor; /* the connection takes what it needs; the caller clears the rest */
+    UpstreamKind upstream;    /* all but the first imply `http_only` */
+    Dialer dialer;
 } ProxyConnectionSpec;
 
 typedef struct ProxyConnection ProxyConnection;
