@@ -182,7 +182,7 @@ template_names() {
 
 # add_template_steps NAME...
 add_template_steps() {
-    local -A usual_seconds=([tiny]=5 [builder]=30 [base]=300 [code-interpreter]=420
+    local -A usual_seconds=([tiny]=5 [isolate]=10 [builder]=30 [base]=300 [code-interpreter]=420
         [polyglot]=600 [browser]=240)
     local name
 
@@ -196,7 +196,7 @@ add_template_steps() {
 # where the prompt can be seen.
 setup_guests() (
     add_guest_steps
-    add_template_steps tiny builder base code-interpreter
+    add_template_steps tiny isolate builder base code-interpreter
     progress_run as_root true
 )
 

@@ -43,10 +43,11 @@ static GArray *list_host_targets(const PoolTargets *targets, bool warns)
     g_array_set_clear_func(list, target_clear);
     for (char **name = targets->names; *name; name++) {
         g_autoptr(GError) error = NULL;
-        Template *template = templates_find(targets->templates, NULL, *name, &error);
+        g_autoptr(Template) template = templates_find(targets->templates, NULL, *name, &error);
 
-        if (template)
-            g_array_append_vals(list, &(PoolTarget){template, targets->size, NULL}, 1);
+        if (template && template_check_has_image(template, &error))
+            g_array_append_vals(list, &(PoolTarget){template_ref(template), targets->size, NULL},
+                                1);
         else if (**name && warns)
             g_warning("pool-templates: %s", error->message);
     }

@@ -74,8 +74,9 @@ static GHashTable *map_by_prefix(const TemplateSnapshots *snapshots, const char 
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)template_unref);
 
     for (guint i = 0; i < list->len; i++)
-        g_hash_table_insert(by_prefix, prefix_of(snapshots, list->pdata[i]),
-                            template_ref(list->pdata[i]));
+        if (((Template *)list->pdata[i])->image)
+            g_hash_table_insert(by_prefix, prefix_of(snapshots, list->pdata[i]),
+                                template_ref(list->pdata[i]));
     return by_prefix;
 }
 

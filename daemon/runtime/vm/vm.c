@@ -43,7 +43,8 @@ static void collect_templates(Runtime *runtime, Template *discarded)
 
     g_autoptr(GPtrArray) collected = templates_collect(self(runtime)->templates);
     for (guint i = 0; i < collected->len; i++)
-        template_snapshots_remove(self(runtime)->snapshots, collected->pdata[i]);
+        if (((Template *)collected->pdata[i])->image)
+            template_snapshots_remove(self(runtime)->snapshots, collected->pdata[i]);
 }
 
 static void on_tags_changed(void *runtime)

@@ -55,16 +55,31 @@ Template *built_in_find(const GPtrArray *list, const char *name)
     return found;
 }
 
-Template *built_in_read(const char *folder, const char *name, const char *image, GError **error)
+Template *built_in_read(const char *folder, const char *name, GError **error)
 {
     g_autofree char *path = files_path(folder, "template.json");
     auto_json json_object *description = files_read_json(path, error);
 
     if (!description || !template_check_description(description, error))
         return NULL;
-    return template_new(&(Template){.name = (char *)name,
-                                    .image = (char *)image,
-                                    .description = (char *)message_text(description, NULL)});
+    return template_new(
+        &(Template){.name = (char *)name, .description = (char *)message_text(description, NULL)});
+}
+
+/* Only a machine's template has an image. */
+static Template *load_folder(const Templates *templates, const char *folder, const char *name,
+                             GError **error)
+{
+    g_autoptr(Template) template = built_in_read(folder, name, error);
+    g_autofree char *path = files_path(folder, "root.erofs");
+
+    if (!template)
+        return NULL;
+    if (template->runtime)
+        template->folder = g_strdup(folder);
+    else if (!(template->image = images_add_built_in(templates->images_dir, path, error)))
+        return NULL;
+    return g_steal_pointer(&template);
 }
 
 /* Returns NULL without an error if no directory has the template. Its link is followed once, so
@@ -81,10 +96,7 @@ static Template *load(const Templates *templates, const char *name, GError **err
             fail_errno(error, "cannot follow %s", link);
             return NULL;
         }
-
-        g_autofree char *path = files_path(folder, "root.erofs");
-        g_autofree char *image = images_add_built_in(templates->images_dir, path, error);
-        return image ? built_in_read(folder, name, image, error) : NULL;
+        return load_folder(templates, folder, name, error);
     }
     return NULL;
 }
@@ -93,7 +105,8 @@ static gboolean is_same_build(const void *a, const void *b)
 {
     const Template *first = a, *second = b;
 
-    return g_str_equal(first->name, second->name) && g_str_equal(first->image, second->image) &&
+    return g_str_equal(first->name, second->name) && g_strcmp0(first->image, second->image) == 0 &&
+           g_strcmp0(first->folder, second->folder) == 0 &&
            g_str_equal(first->description, second->description);
 }
 
@@ -237,7 +250,7 @@ void built_in_remove_later(Templates *templates, const char *image)
 
 static gboolean has_image(const void *template, const void *image)
 {
-    return g_str_equal(((const Template *)template)->image, image);
+    return g_strcmp0(((const Template *)template)->image, image) == 0;
 }
 
 static void remove_old_images(Templates *templates)
@@ -267,7 +280,8 @@ void built_in_collect(Templates *templates, GPtrArray *collected)
 
         if (g_atomic_int_get(&template->references) > 1)
             continue;
-        built_in_remove_later(templates, template->image);
+        if (template->image)
+            built_in_remove_later(templates, template->image);
         g_ptr_array_add(collected, g_ptr_array_steal_index(replaced, i));
     }
 }

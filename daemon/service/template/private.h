@@ -36,8 +36,8 @@ struct Templates {
 /* NAME may be an alias. The result, or NULL, is borrowed from LIST. */
 Template *built_in_find(const GPtrArray *list, const char *name);
 
-/* Makes a template from the template.json in FOLDER. */
-Template *built_in_read(const char *folder, const char *name, const char *image, GError **error);
+/* Makes a template from the template.json in FOLDER. It has no image. */
+Template *built_in_read(const char *folder, const char *name, GError **error);
 
 /* For templates_open(): sets `watch` and `built_in`, and hands over an image of an earlier build.
  */

@@ -13,7 +13,7 @@ GPtrArray *recipes_list_missing(const Templates *templates)
             continue;
 
         g_autofree char *folder = files_path(templates->recipes_dir, "%s", *name);
-        Template *template = built_in_read(folder, *name, NULL, NULL);
+        Template *template = built_in_read(folder, *name, NULL);
         if (template)
             g_ptr_array_add(missing, template);
     }

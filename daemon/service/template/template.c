@@ -124,6 +124,7 @@ void template_unref(Template *template)
     g_free(template->image);
     g_free(template->description);
     g_free(template->runtime);
+    g_free(template->folder);
     g_free(template->cwd);
     g_free(template);
 }
@@ -131,6 +132,15 @@ void template_unref(Template *template)
 json_object *template_describe(const Template *template)
 {
     return message_parse(template->description, strlen(template->description), NULL);
+}
+
+bool template_check_has_image(const Template *template, GError **error)
+{
+    return !template->runtime ||
+           fail(error, ERROR_INVALID,
+                "the template '%s' runs no machine, and so has no image: use one that has, such as "
+                "'base'",
+                template->name);
 }
 
 bool template_has_resources(const Template *template, const Resources *resources)

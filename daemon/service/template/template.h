@@ -24,7 +24,7 @@ typedef struct {
     char *version; /* an id; NULL for a built-in template, as is `tenant` */
     char *tenant;  /* "" for the operator's own */
     char *name;
-    char *image;
+    char *image;       /* NULL if it has a `runtime`, or is not installed */
     char *description; /* the text of its template.json; see rootfs/README.md */
     int64_t created_at;
     bool is_shared; /* it is the operator's, and every tenant may use it */
@@ -37,6 +37,7 @@ typedef struct {
     bool has_start, starts_at_create;
     bool internal; /* hutch uses it for itself, and does not list it */
 
+    char *folder; /* of its programs, if it has a `runtime`; each build has another */
     gint references;
 } Template;
 
@@ -49,6 +50,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Template, template_unref)
 
 /* Returns a newly parsed copy of the description, for the calling thread. */
 json_object *template_describe(const Template *template);
+
+/* Fails unless its sandboxes are machines. */
+bool template_check_has_image(const Template *template, GError **error);
 
 /* Whether RESOURCES are the defaults of its sandboxes. */
 bool template_has_resources(const Template *template, const Resources *resources);

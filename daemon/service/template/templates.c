@@ -55,7 +55,8 @@ static void sweep_images(Templates *templates)
     g_autoptr(GHashTable) images = g_hash_table_new(g_str_hash, g_str_equal);
 
     for (guint i = 0; i < all->len; i++)
-        g_hash_table_add(images, ((Template *)all->pdata[i])->image);
+        if (((Template *)all->pdata[i])->image)
+            g_hash_table_add(images, ((Template *)all->pdata[i])->image);
 
     g_auto(GStrv) linked = images_sweep(templates->images_dir, images);
     for (char **image = linked; *image; image++)
