@@ -7,6 +7,7 @@
 #include "daemon/confinement/lookup.h"
 #include "daemon/confinement/ownership.h"
 #include "daemon/confinement/syscalls.h"
+#include "daemon/privsep/jails.h"
 #include "daemon/store/state-dir.h"
 
 #include <fcntl.h>
@@ -181,6 +182,8 @@ static bool start_helper(Daemon *daemon, const User *user, GError **error)
         .upstream_ca = settings->upstream_ca,
         .settings_file = settings->file,
         .socket = settings->socket,
+        .cache_dir = settings->cache_dir,
+        .writable_cache_dir = settings_writable_cache(settings),
         .user = user->uid,
     };
 
@@ -199,7 +202,7 @@ BindMounts *privileges_use_and_drop(Daemon *daemon, GError **error)
         !daemon_listen(daemon, error))
         return NULL;
     if ((user.uid == geteuid() || drop_root(daemon, mounts, &user, error)) &&
-        syscalls_restrict(error))
+        syscalls_restrict(error) && jails_prepare(daemon->privileged, error))
         return g_steal_pointer(&mounts);
     privileged_ask(daemon->privileged, PRIVILEGED_REMOVE_SOCKET, NULL);
     return NULL;

@@ -22,10 +22,13 @@ typedef struct {
     const int *fds, *numbers;
     size_t fd_count;
 
-    /* The most that the whole process may use. The kernel enforces it, by a cgroup where the host
-     * has them, and by RLIMIT_DATA, under which the program's allocations fail. */
+    /* The most that the whole process may use. A cgroup enforces it where the host has them.
+     * On any host, allocations fail at a looser limit: see helpers/jail/jail.c. */
     unsigned memory_mb;
 } JailSpawn;
+
+/* Makes the two directories below. Call it once, as the user that hutchd runs as. */
+bool jails_prepare(const Privileged *privileged, GError **error);
 
 /* workerd. It outlives hutchd. */
 
@@ -39,10 +42,6 @@ const char *jail_isolates_dir(const Privileged *privileged);
  * clock_getcpuclockid(). */
 JailedProcess jail_start_workerd(Privileged *privileged, const char *id, const JailSpawn *spawn,
                                  GError **error);
-
-/* Replaces the `memory_mb` that it was started with. This is a request to the helper, so start the
- * processes of a pool with the usual limit. */
-bool jail_limit_memory(Privileged *privileged, const char *id, unsigned memory_mb, GError **error);
 
 /* Whether its cgroup has killed it. Ask before destroying the jail. */
 bool jail_ran_out_of_memory(const char *id);

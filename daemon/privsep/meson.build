@@ -1,4 +1,6 @@
 daemon_sources += files(
+  'exchange.c',
+  'jails.c',
   'privileged.c',
   'watchdog.c',
 )

@@ -1,43 +1,15 @@
 #include "daemon/privsep/privileged.h"
 
-#include "common/deadline.h"
 #include "common/files.h"
-#include "common/packet.h"
 #include "common/paths.h"
 #include "common/scope.h"
+#include "daemon/privsep/exchange.h"
 #include "helpers/jail/terms.h"
 
 #include <poll.h>
-#include <sys/mman.h>
 #include <sys/socket.h>
 
-#define PROGRAM "hutch-privileged"
 #define QEMU_PROGRAM "qemu-system-x86_64"
-
-enum {
-    RETRY_MS = 50,
-    RETRY_TIMEOUT_MS = 10 * 1000,
-};
-
-struct Privileged {
-    int socket;
-    bool is_root;
-    char *runtime_dir;
-    char *qemu;
-    GError *qemu_problem; /* why there is none */
-};
-
-/* One request, and its reply. */
-typedef struct {
-    PrivilegedRequest request;
-    int sent[PRIVILEGED_MAX_FDS]; /* the first is the reply's socket */
-    size_t sent_count;
-
-    uint32_t value;
-    int refusal;     /* the helper's errno */
-    int received[3]; /* each is -1 unless all came */
-    size_t expected_count;
-} Call;
 
 static char *find_qemu(GError **error)
 {
@@ -76,16 +48,12 @@ static bool spawn_helper(const Privileged *privileged, const PrivilegedOptions *
     argv[PRIVILEGED_ARG_UPSTREAM_CA] = absolute(options->upstream_ca);
     argv[PRIVILEGED_ARG_SETTINGS] = absolute(options->settings_file);
     argv[PRIVILEGED_ARG_SOCKET] = absolute(options->socket);
+    argv[PRIVILEGED_ARG_CACHE_DIR] = absolute(options->cache_dir);
+    argv[PRIVILEGED_ARG_WRITABLE_CACHE_DIR] = absolute(options->writable_cache_dir);
     return g_spawn_async_with_fds(NULL, argv, (char *[]){NULL},
                                   G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_STDOUT_TO_DEV_NULL, NULL,
                                   NULL, NULL, socket, -1, -1, error) ||
            fail_within(error, "cannot start " PROGRAM);
-}
-
-static bool make_pair(int pair[2], GError **error)
-{
-    return socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) == 0 ||
-           fail_errno(error, "cannot make a socket pair");
 }
 
 Privileged *privileged_start(const PrivilegedOptions *options, GError **error)
@@ -93,7 +61,7 @@ Privileged *privileged_start(const PrivilegedOptions *options, GError **error)
     g_autofree char *parent = g_path_get_dirname(options->runtime_dir);
     int pair[2];
 
-    if (!files_make_directory(parent, 0711, error) || !make_pair(pair, error))
+    if (!files_make_directory(parent, 0711, error) || !exchange_make_pair(pair, error))
         return NULL;
 
     auto_fd int helpers_end = pair[1];
@@ -102,6 +70,8 @@ Privileged *privileged_start(const PrivilegedOptions *options, GError **error)
     privileged->socket = pair[0];
     privileged->is_root = geteuid() == 0;
     privileged->runtime_dir = g_strdup(options->runtime_dir);
+    privileged->isolates_dir = files_path(options->runtime_dir, PRIVILEGED_ISOLATES_DIR);
+    privileged->sources_dir = files_path(options->state_dir, PRIVILEGED_SOURCES_DIR);
     privileged->qemu = find_qemu(&privileged->qemu_problem);
     return spawn_helper(privileged, options, helpers_end, error) ? privileged : NULL;
 }
@@ -139,94 +109,22 @@ const char *privileged_qemu(const Privileged *privileged, GError **error)
     return privileged->qemu;
 }
 
-static Call new_call(PrivilegedVerb verb, const char *id)
-{
-    Call call = {.request.verb = verb, .sent_count = 1, .received = {-1, -1, -1}};
-
-    g_strlcpy(call.request.id, id, sizeof call.request.id);
-    return call;
-}
-
-/* Returns the socket for the reply, or -1. */
-static int send_request(const Privileged *privileged, Call *call, GError **error)
-{
-    int pair[2];
-
-    if (!make_pair(pair, error))
-        return -1;
-
-    auto_fd int ours = pair[0];
-    auto_fd int theirs = pair[1];
-    call->sent[0] = theirs;
-    if (!packet_send(privileged->socket, &call->request, sizeof call->request, call->sent,
-                     call->sent_count)) {
-        fail_errno(error, "cannot reach " PROGRAM);
-        return -1;
-    }
-    return steal_fd(&ours);
-}
-
-static bool receive_reply(int socket, Call *call, GError **error)
-{
-    PrivilegedReply reply;
-    size_t count = G_N_ELEMENTS(call->received);
-
-    if (packet_receive(socket, &reply, sizeof reply, call->received, &count) != sizeof reply)
-        return fail(error, ERROR_FAILED, PROGRAM " gave no reply");
-    if (!reply.error && count < call->expected_count) {
-        while (count > 0)
-            close_fd_at(&call->received[--count]);
-        return fail(error, ERROR_FAILED, "hutchd has too many open files");
-    }
-    call->value = reply.value;
-    call->refusal = reply.error;
-    if (reply.error)
-        fail(error, ERROR_FAILED, "%s", reply.message);
-    errno = reply.error;
-    return !reply.error;
-}
-
-static bool make_call(const Privileged *privileged, Call *call, GError **error)
-{
-    auto_fd int socket = send_request(privileged, call, error);
-
-    return socket >= 0 && receive_reply(socket, call, error);
-}
-
 /* For a request that has only a verb and an id, and whose reply has FD_COUNT descriptors. */
-static Call ask(const Privileged *privileged, PrivilegedVerb verb, const char *id, size_t fd_count,
-                GError **error)
+static Exchange ask(const Privileged *privileged, PrivilegedVerb verb, const char *id,
+                    size_t fd_count, GError **error)
 {
-    Call call = new_call(verb, id);
+    Exchange exchange = exchange_new(verb, id);
 
-    call.expected_count = fd_count;
-    make_call(privileged, &call, error);
-    return call;
-}
-
-/* For a call that may be repeated. It also succeeds if there is no such jail or QEMU. Any other
- * failure, such as a lack of processes or descriptors, says nothing about that, and may pass. */
-static bool call_until_answered(const Privileged *privileged, Call *call, GError **error)
-{
-    for (Deadline deadline = deadline_after(RETRY_TIMEOUT_MS);; g_usleep(RETRY_MS * 1000)) {
-        g_autoptr(GError) cause = NULL;
-
-        /* A name that is no id is refused with EINVAL, and has no jail either. */
-        if (make_call(privileged, call, &cause) || call->refusal == ENOENT ||
-            call->refusal == ESRCH || call->refusal == EINVAL)
-            return true;
-        if (deadline_remaining(deadline) == 0) {
-            g_propagate_error(error, g_steal_pointer(&cause));
-            return false;
-        }
-    }
+    exchange.expected_count = fd_count;
+    exchange_make(privileged, &exchange, error);
+    return exchange;
 }
 
 bool privileged_ask(Privileged *privileged, PrivilegedVerb verb, GError **error)
 {
-    Call call = new_call(verb, "");
+    Exchange exchange = exchange_new(verb, "");
 
-    return make_call(privileged, &call, error);
+    return exchange_make(privileged, &exchange, error);
 }
 
 int privileged_open_settings(Privileged *privileged, GError **error)
@@ -236,71 +134,51 @@ int privileged_open_settings(Privileged *privileged, GError **error)
 
 int privileged_start_proxy(Privileged *privileged, int control, GError **error)
 {
-    Call call = new_call(PRIVILEGED_RUN_PROXY, "");
+    Exchange exchange = exchange_new(PRIVILEGED_RUN_PROXY, "");
 
-    call.sent[call.sent_count++] = control;
-    return send_request(privileged, &call, error);
+    exchange.sent[exchange.sent_count++] = control;
+    return exchange_send(privileged, &exchange, error);
 }
 
 int privileged_stop_proxy(int handle)
 {
-    Call call = {0};
+    Exchange exchange = {0};
 
     shutdown(handle, SHUT_WR);
-    receive_reply(handle, &call, NULL);
+    exchange_receive(handle, &exchange, NULL);
     close(handle);
-    return call.value;
+    return exchange.value;
 }
 
 bool privileged_start_watchdog(Privileged *privileged, int deadlines_dir, GError **error)
 {
-    Call call = new_call(PRIVILEGED_START_WATCHDOG, "");
+    Exchange exchange = exchange_new(PRIVILEGED_START_WATCHDOG, "");
 
-    call.sent[call.sent_count++] = deadlines_dir;
-    return make_call(privileged, &call, error);
+    exchange.sent[exchange.sent_count++] = deadlines_dir;
+    return exchange_make(privileged, &exchange, error);
 }
 
 uid_t privileged_create(Privileged *privileged, const char *id, unsigned cpus, unsigned memory_mb,
                         GError **error)
 {
-    Call call = new_call(PRIVILEGED_CREATE, id);
+    Exchange exchange = exchange_new(PRIVILEGED_CREATE, id);
 
-    call.request.cpus = cpus;
-    call.request.memory_mb = memory_mb;
-    return make_call(privileged, &call, error) ? call.value : 0;
-}
-
-static bool write_arguments(int fd, const char *const *arguments, GError **error)
-{
-    g_autoptr(GString) text = g_string_new(NULL);
-
-    for (; *arguments; arguments++)
-        g_string_append_len(text, *arguments, strlen(*arguments) + 1);
-    if (text->len > PRIVILEGED_MAX_ARGUMENT_BYTES)
-        return fail(error, ERROR_FAILED, "QEMU's arguments are too long");
-    return files_write_at(fd, text->str, text->len, 0, error);
+    exchange.request.cpus = cpus;
+    exchange.request.memory_mb = memory_mb;
+    return exchange_make(privileged, &exchange, error) ? exchange.value : 0;
 }
 
 bool privileged_spawn(Privileged *privileged, const char *id, const QemuSpawn *spawn,
                       GError **error)
 {
-    auto_fd int arguments = memfd_create("arguments", MFD_CLOEXEC);
-    Call call = new_call(PRIVILEGED_SPAWN, id);
+    Exchange exchange = exchange_new(PRIVILEGED_SPAWN, id);
+    auto_fd int arguments = exchange_add_program(&exchange, spawn->arguments, spawn->fds,
+                                                 spawn->numbers, spawn->fd_count, error);
 
-    g_assert(spawn->fd_count <= PRIVILEGED_MAX_INHERITED);
-    if (arguments < 0)
-        return fail_errno(error, "cannot store QEMU's arguments");
-    call.request.kvm = spawn->kvm;
-    call.request.disk_layer = spawn->disk_layer;
-    call.request.vsock_fd = spawn->vsock_fd;
-    call.request.inherited_count = spawn->fd_count;
-    call.sent[call.sent_count++] = arguments;
-    for (size_t i = 0; i < spawn->fd_count; i++) {
-        call.request.inherited[i] = spawn->numbers[i];
-        call.sent[call.sent_count++] = spawn->fds[i];
-    }
-    return write_arguments(arguments, spawn->arguments, error) &&
-           make_call(privileged, &call, error);
+    exchange.request.kvm = spawn->kvm;
+    exchange.request.disk_layer = spawn->disk_layer;
+    exchange.request.vsock_fd = spawn->vsock_fd;
+    return arguments >= 0 && exchange_make(privileged, &exchange, error);
 }
 
 void jailed_process_clear(JailedProcess *process)
@@ -311,12 +189,12 @@ void jailed_process_clear(JailedProcess *process)
 
 static JailedProcess find(Privileged *privileged, const char *id, pid_t candidate, GError **error)
 {
-    Call call = new_call(PRIVILEGED_FIND, id);
+    Exchange exchange = exchange_new(PRIVILEGED_FIND, id);
 
-    call.request.pid = MAX(candidate, 0);
-    call.expected_count = 2;
-    call_until_answered(privileged, &call, error);
-    return (JailedProcess){call.value, call.received[0], call.received[1]};
+    exchange.request.pid = MAX(candidate, 0);
+    exchange.expected_count = 2;
+    exchange_until_answered(privileged, &exchange, error);
+    return (JailedProcess){exchange.value, exchange.received[0], exchange.received[1]};
 }
 
 JailedProcess privileged_find(Privileged *privileged, const char *id, pid_t candidate)
@@ -330,7 +208,7 @@ JailedProcess privileged_adopt(Privileged *privileged, const char *id, pid_t can
     JailedProcess qemu = find(privileged, id, candidate, &error);
 
     if (error) {
-        g_critical("cannot tell whether the machine %s still runs: %s", id, error->message);
+        g_critical("cannot tell whether the jail %s still has a process: %s", id, error->message);
         _exit(EXIT_FAILURE);
     }
     return qemu;
@@ -346,9 +224,9 @@ void qemu_memory_clear(QemuMemory *memory)
 bool privileged_open_memory(Privileged *privileged, const char *id, QemuMemory *memory,
                             GError **error)
 {
-    Call call = ask(privileged, PRIVILEGED_OPEN_MEMORY, id, 3, error);
+    Exchange exchange = ask(privileged, PRIVILEGED_OPEN_MEMORY, id, 3, error);
 
-    *memory = (QemuMemory){call.received[0], call.received[1], call.received[2]};
+    *memory = (QemuMemory){exchange.received[0], exchange.received[1], exchange.received[2]};
     return memory->mem >= 0;
 }
 
@@ -360,31 +238,31 @@ int privileged_dial(Privileged *privileged, const char *id, GError **error)
 bool privileged_confine_worker(Privileged *privileged, const char *id, pid_t *worker,
                                GError **error)
 {
-    Call call = new_call(PRIVILEGED_CONFINE_WORKER, id);
-    bool confined = make_call(privileged, &call, error);
+    Exchange exchange = exchange_new(PRIVILEGED_CONFINE_WORKER, id);
+    bool confined = exchange_make(privileged, &exchange, error);
 
-    *worker = call.value;
+    *worker = exchange.value;
     return confined;
 }
 
 void privileged_kill(Privileged *privileged, const char *id)
 {
-    Call call = new_call(PRIVILEGED_KILL, id);
+    Exchange exchange = exchange_new(PRIVILEGED_KILL, id);
     g_autoptr(GError) error = NULL;
 
-    if (!call_until_answered(privileged, &call, &error))
-        g_warning("machine %s: cannot kill its QEMU: %s", id, error->message);
+    if (!exchange_until_answered(privileged, &exchange, &error))
+        g_warning("cannot kill the process of the jail %s: %s", id, error->message);
 }
 
 void privileged_begin_kill(Privileged *privileged, const char *id)
 {
-    Call call = new_call(PRIVILEGED_KILL, id);
-    G_GNUC_UNUSED auto_fd int socket = send_request(privileged, &call, NULL);
+    Exchange exchange = exchange_new(PRIVILEGED_KILL, id);
+    G_GNUC_UNUSED auto_fd int socket = exchange_send(privileged, &exchange, NULL);
 }
 
 bool privileged_destroy(Privileged *privileged, const char *id, GError **error)
 {
-    Call call = new_call(PRIVILEGED_DESTROY, id);
+    Exchange exchange = exchange_new(PRIVILEGED_DESTROY, id);
 
-    return call_until_answered(privileged, &call, error);
+    return exchange_until_answered(privileged, &exchange, error);
 }

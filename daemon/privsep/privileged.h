@@ -17,7 +17,8 @@ typedef struct {
     const char *state_dir;
     const char *runtime_dir; /* the helper keeps its records in the parent, which must be root's */
     const char *upstream_ca, *settings_file, *socket; /* each may be NULL */
-    uid_t user;                                       /* that hutchd is going to run as */
+    const char *cache_dir, *writable_cache_dir;
+    uid_t user; /* that hutchd is going to run as */
 } PrivilegedOptions;
 
 /* Call it before giving up root. It starts no thread, and touches neither directory. */

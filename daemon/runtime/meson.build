@@ -1,4 +1,5 @@
 daemon_sources += files(
+  'demand.c',
   'host-resources.c',
   'instance.c',
 )

@@ -27,6 +27,28 @@ static void allow(int rules, const char *path, uint64_t rights)
         err(EXIT_FAILURE, "cannot open %s to the jail", path);
 }
 
+static void allow_for_qemu(int rules, const Jail *jail, uint64_t truncate)
+{
+    allow(rules, JAIL_PROGRAMS, READ | LIST | EXECUTE);
+    allow(rules, ".", READ);
+    allow(rules, jail->disk, WRITE | truncate);
+    allow(rules, "/dev/null", READ | WRITE);
+    allow(rules, "/dev/urandom", READ);
+    if (jail->kvm)
+        allow(rules, "/dev/kvm", READ | WRITE);
+}
+
+/* They always have a root of their own, which holds only what they read. */
+static void allow_for_other(int rules, const Jail *jail, uint64_t truncate)
+{
+    allow(rules, "/", READ | LIST);
+    allow(rules, jail_program(jail), EXECUTE);
+    if (jail->kind == JAIL_WORKERD)
+        allow(rules, "/lib", EXECUTE);
+    else
+        allow(rules, ".", WRITE | truncate);
+}
+
 void jail_restrict_files(const Jail *jail)
 {
     long version = syscall(SYS_landlock_create_ruleset, NULL, 0, LANDLOCK_CREATE_RULESET_VERSION);
@@ -37,13 +59,10 @@ void jail_restrict_files(const Jail *jail)
         return;
 
     int rules = syscall(SYS_landlock_create_ruleset, &handled, sizeof handled, 0);
-    allow(rules, JAIL_PROGRAMS, READ | LIST | EXECUTE);
-    allow(rules, ".", READ);
-    allow(rules, jail->disk, WRITE | truncate);
-    allow(rules, "/dev/null", READ | WRITE);
-    allow(rules, "/dev/urandom", READ);
-    if (jail->kvm)
-        allow(rules, "/dev/kvm", READ | WRITE);
+    if (jail->kind == JAIL_QEMU)
+        allow_for_qemu(rules, jail, truncate);
+    else
+        allow_for_other(rules, jail, truncate);
     if (syscall(SYS_landlock_restrict_self, rules, 0) < 0)
         err(EXIT_FAILURE, "cannot enter Landlock");
 }

@@ -1,1 +1,1 @@
-jail_sources = files('jail.c', 'landlock.c', 'root.c', 'syscalls.c')
+jail_sources = files('allowlist.c', 'denylist.c', 'jail.c', 'landlock.c', 'root.c')

@@ -54,7 +54,7 @@ int open_cgroup(const Worker *worker)
 
     int cgroup = open(path, O_PATH | O_CLOEXEC);
     if (cgroup < 0)
-        refuse(worker, errno, "cannot open the machine's cgroup: %m");
+        refuse(worker, errno, "cannot open the jail's cgroup: %m");
     return cgroup;
 }
 
@@ -66,7 +66,7 @@ void create_cgroup(const Worker *worker)
 
     cgroup_path(worker, path);
     if (mkdir(path, 0755) < 0)
-        refuse(worker, errno, "cannot make the machine's cgroup: %m");
+        refuse(worker, errno, "cannot make the jail's cgroup: %m");
 
     int cgroup = open_cgroup(worker);
     if (!set_number(cgroup, "cpu.max", (int64_t)request->cpus * PRIVILEGED_CPU_PERIOD_US) ||
@@ -75,14 +75,14 @@ void create_cgroup(const Worker *worker)
         int error = errno;
 
         rmdir(path);
-        refuse(worker, error, "cannot limit the machine's cgroup: %s", strerror(error));
+        refuse(worker, error, "cannot limit the jail's cgroup: %s", strerror(error));
     }
 }
 
 void join_cgroup(const Worker *worker, pid_t pid)
 {
     if (!set_number(open_cgroup(worker), "cgroup.procs", pid))
-        refuse(worker, errno, "cannot move a task into the machine's cgroup: %m");
+        refuse(worker, errno, "cannot move a task into the jail's cgroup: %m");
 }
 
 void remove_cgroup(const Worker *worker)

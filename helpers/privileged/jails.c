@@ -18,6 +18,10 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
+enum {
+    EXIT_TIMEOUT_MS = 5000
+};
+
 static int open_record(const Worker *worker, int flags)
 {
     return record_open(worker->args[PRIVILEGED_ARG_RUNTIME_DIR], worker->request.id, flags);
@@ -38,7 +42,7 @@ static bool try_lock_record(Worker *worker)
 void lock_record(Worker *worker)
 {
     if (!try_lock_record(worker))
-        refuse(worker, ENOENT, "the machine has no jail");
+        refuse(worker, ENOENT, "there is no such jail");
 }
 
 static void create_record(Worker *worker)
@@ -59,7 +63,7 @@ void record_process(Worker *worker, pid_t pid)
     ProcessStatus status;
 
     if (process_open(pid, &status) < 0)
-        refuse(worker, ESRCH, "QEMU has exited");
+        refuse(worker, ESRCH, "the jail's process has exited");
     worker->record.pid = pid;
     worker->record.started_at = status.started_at;
     write_record(worker);
@@ -81,42 +85,51 @@ static bool is_owned_by(int fd, uid_t uid)
     return fstat(fd, &status) == 0 && status.st_uid == uid;
 }
 
-int open_machine_dir(const Worker *worker)
+int open_jail_directory(const Worker *worker, int top, const char *parent)
 {
     char path[PATH_MAX];
 
-    snprintf(path, sizeof path, "machines/%s", worker->request.id);
+    snprintf(path, sizeof path, "%s/%s", parent, worker->request.id);
 
-    auto_fd int state = open(worker->args[PRIVILEGED_ARG_STATE_DIR], O_PATH | O_CLOEXEC);
-    int directory = open_beneath(state, path);
+    auto_fd int root = open(worker->args[top], O_PATH | O_CLOEXEC);
+    int directory = open_beneath(root, path);
     if (directory < 0)
-        refuse(worker, errno, "cannot open the machine's directory: %m");
+        refuse(worker, errno, "cannot open the jail's directory: %m");
     if (!is_owned_by(directory, worker->user))
-        refuse(worker, EPERM, "the machine's directory is not hutchd's");
+        refuse(worker, EPERM, "the jail's directory is not hutchd's");
     return directory;
 }
 
-int open_qemu(Worker *worker)
+static int open_machine_dir(const Worker *worker)
+{
+    return open_jail_directory(worker, PRIVILEGED_ARG_STATE_DIR, "machines");
+}
+
+int open_process(Worker *worker)
 {
     int process = record_open_process(&worker->record, &(ProcessStatus){0});
 
     if (process < 0)
-        refuse(worker, errno, "cannot find QEMU: %m");
+        refuse(worker, errno, "cannot find the jail's process: %m");
     if (!is_owned_by(process, geteuid() ?: worker->record.uid))
-        refuse(worker, ESRCH, "QEMU is not running");
+        refuse(worker, ESRCH, "the jail's process is not running");
     return process;
 }
 
-static void claim_path(char path[PATH_MAX], uid_t uid)
+/* A worker that starts a program has left the helper's own directory. */
+static void claim_path(const Worker *worker, char path[PATH_MAX], uid_t uid)
 {
-    snprintf(path, PATH_MAX, UIDS_DIR "/%u", uid);
+    const char *runtime_dir = worker->args[PRIVILEGED_ARG_RUNTIME_DIR];
+
+    snprintf(path, PATH_MAX, "%.*s" UIDS_DIR "/%u", (int)(basename(runtime_dir) - runtime_dir),
+             runtime_dir, uid);
 }
 
 static bool claim_uid(const Worker *worker, uid_t uid)
 {
     char path[PATH_MAX];
 
-    claim_path(path, uid);
+    claim_path(worker, path, uid);
     return symlink(worker->request.id, path) == 0;
 }
 
@@ -124,7 +137,7 @@ static void release_uid(const Worker *worker)
 {
     char path[PATH_MAX], holder[sizeof worker->request.id] = "";
 
-    claim_path(path, worker->record.uid);
+    claim_path(worker, path, worker->record.uid);
     if (readlink(path, holder, sizeof holder - 1) > 0 && strcmp(holder, worker->request.id) == 0)
         unlink(path);
 }
@@ -143,21 +156,27 @@ static uid_t claim_any_uid(const Worker *worker)
         if (errno != EEXIST)
             break;
     }
-    refuse(worker, errno, "cannot claim a uid for the machine: %m");
+    refuse(worker, errno, "cannot claim a uid for the jail: %m");
 }
 
-/* The record is written after each step, so that destroying the jail undoes just what was done. */
-void create_jail(Worker *worker)
+/* The record is written after each step, so that freeing the jail undoes just what was done. */
+void make_jail(Worker *worker, bool with_cgroup)
 {
-    open_machine_dir(worker);
     create_record(worker);
+    worker->undoes_jail = true;
     worker->record.uid = claim_any_uid(worker);
     write_record(worker);
-    if (worker->needs_cgroups || worker->request.cpus > 0) {
+    if (with_cgroup) {
         create_cgroup(worker);
         worker->record.has_cgroup = true;
         write_record(worker);
     }
+}
+
+void create_jail(Worker *worker)
+{
+    open_machine_dir(worker);
+    make_jail(worker, worker->needs_cgroups || worker->request.cpus > 0);
     reply(worker, worker->record.uid, NULL, 0);
 }
 
@@ -209,7 +228,7 @@ static void adopt_qemu(Worker *worker)
     struct stat owner;
 
     if (process < 0 || fstat(process, &owner) < 0)
-        refuse(worker, errno, "cannot find QEMU: %m");
+        refuse(worker, errno, "cannot find the jail's process: %m");
     if (!is_machines_qemu(worker, process, owner.st_uid))
         refuse(worker, ESRCH, "the process is not the machine's QEMU");
     if (!worker->record.uid) {
@@ -224,17 +243,21 @@ static void adopt_qemu(Worker *worker)
     write_record(worker);
 }
 
-void find_qemu(Worker *worker)
+void reply_with_process(Worker *worker)
+{
+    /* The pidfd is the jail's process's if that is still there afterwards. */
+    int pidfd = pidfd_open(worker->record.pid, 0);
+    int statm = pidfd < 0 ? -1 : openat(open_process(worker), "statm", O_RDONLY);
+    if (statm < 0)
+        refuse(worker, errno, "cannot find the jail's process: %m");
+    reply(worker, worker->record.pid, (int[]){pidfd, statm}, 2);
+}
+
+void find_process(Worker *worker)
 {
     if (!try_lock_record(worker) || !worker->record.pid)
         adopt_qemu(worker);
-
-    /* The pidfd is the QEMU's if that is still there afterwards. */
-    int pidfd = pidfd_open(worker->record.pid, 0);
-    int statm = pidfd < 0 ? -1 : openat(open_qemu(worker), "statm", O_RDONLY);
-    if (statm < 0)
-        refuse(worker, errno, "cannot find QEMU: %m");
-    reply(worker, worker->record.pid, (int[]){pidfd, statm}, 2);
+    reply_with_process(worker);
 }
 
 /* A pagemap that was opened with this capability shows physical addresses. */
@@ -249,13 +272,13 @@ static void drop_sys_admin(const Worker *worker)
         refuse(worker, errno, "cannot drop a capability: %m");
 }
 
-/* open_qemu() refuses a process that is still root, and none becomes root again. */
+/* open_process() refuses a process that is still root, and none becomes root again. */
 void open_memory(Worker *worker)
 {
     lock_record(worker);
     drop_sys_admin(worker);
 
-    int process = open_qemu(worker);
+    int process = open_process(worker);
     int maps = openat(process, "maps", O_RDONLY), pagemap = openat(process, "pagemap", O_RDONLY);
     int mem = openat(process, "mem", O_RDWR);
     if (maps < 0 || pagemap < 0 || mem < 0)
@@ -263,10 +286,10 @@ void open_memory(Worker *worker)
     reply(worker, 0, (int[]){maps, pagemap, mem}, 3);
 }
 
-void kill_qemu(Worker *worker)
+void kill_process(Worker *worker)
 {
     lock_record(worker);
-    pidfd_send_signal(open_qemu(worker), SIGKILL, NULL, 0);
+    pidfd_send_signal(open_process(worker), SIGKILL, NULL, 0);
 }
 
 /* A pidfd is ready only when all threads have exited, whatever state the first one shows. */
@@ -290,14 +313,18 @@ static void remove_unrecorded_cgroup(const Worker *worker)
         remove_cgroup(worker);
 }
 
-void destroy_jail(Worker *worker)
+/* The pidfd is the jail's process's if that is still there afterwards. */
+void end_process(const JailRecord *record)
 {
-    if (!try_lock_record(worker)) {
-        remove_unrecorded_cgroup(worker);
-        return;
-    }
-    if (!has_exited(&worker->record))
-        refuse(worker, EBUSY, "QEMU is still running");
+    struct pollfd exited = {.fd = pidfd_open(record->pid, 0), .events = POLLIN};
+
+    if (record_open_process(record, &(ProcessStatus){0}) >= 0 &&
+        pidfd_send_signal(exited.fd, SIGKILL, NULL, 0) == 0)
+        poll(&exited, 1, EXIT_TIMEOUT_MS);
+}
+
+void free_jail(const Worker *worker)
+{
     if (worker->record.has_cgroup)
         remove_cgroup(worker);
     release_uid(worker);
@@ -305,4 +332,25 @@ void destroy_jail(Worker *worker)
     /* Other workers may have the record open, and be waiting for its lock. */
     if (ftruncate(worker->record_fd, 0) == 0)
         record_remove(worker->args[PRIVILEGED_ARG_RUNTIME_DIR], worker->request.id);
+}
+
+void destroy_jail(Worker *worker)
+{
+    if (!try_lock_record(worker)) {
+        remove_unrecorded_cgroup(worker);
+        return;
+    }
+    if (!has_exited(&worker->record))
+        refuse(worker, EBUSY, "the jail's process is still running");
+    free_jail(worker);
+}
+
+void remove_jail(Worker *worker)
+{
+    if (!try_lock_record(worker))
+        return;
+    end_process(&worker->record);
+    if (!has_exited(&worker->record))
+        refuse(worker, EBUSY, "the jail's process is still running");
+    free_jail(worker);
 }

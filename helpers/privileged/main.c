@@ -35,6 +35,10 @@ void refuse(const Worker *worker, int error, const char *format, ...)
     va_start(args, format);
     vsnprintf(refusal.message, sizeof refusal.message, format, args);
     va_end(args);
+    if (worker->undoes_jail) {
+        end_process(&worker->record);
+        free_jail(worker);
+    }
     packet_send(worker->reply_fd, &refusal, sizeof refusal, NULL, 0);
     _exit(EXIT_FAILURE);
 }
@@ -101,12 +105,15 @@ static void (*const verbs[])(Worker *worker) = {
     [PRIVILEGED_START_WATCHDOG] = start_watchdog,
     [PRIVILEGED_CREATE] = create_jail,
     [PRIVILEGED_SPAWN] = spawn_qemu,
-    [PRIVILEGED_FIND] = find_qemu,
+    [PRIVILEGED_FIND] = find_process,
     [PRIVILEGED_OPEN_MEMORY] = open_memory,
     [PRIVILEGED_DIAL] = dial_guest,
     [PRIVILEGED_CONFINE_WORKER] = confine_vhost_worker,
-    [PRIVILEGED_KILL] = kill_qemu,
+    [PRIVILEGED_KILL] = kill_process,
     [PRIVILEGED_DESTROY] = destroy_jail,
+    [PRIVILEGED_START_WORKERD] = start_workerd,
+    [PRIVILEGED_RUN_ESBUILD] = run_esbuild,
+    [PRIVILEGED_REMOVE] = remove_jail,
 };
 
 /* Only the helper holds its socket, so that hutchd sees when it dies. */

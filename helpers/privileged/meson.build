@@ -6,6 +6,7 @@ privileged_sources = jail_sources + record_sources + files(
   'cgroup.c',
   'jails.c',
   'main.c',
+  'programs.c',
   'spawn.c',
   'vsock.c',
 )

@@ -3,7 +3,7 @@
  *
  * A request is one PrivilegedRequest on the helper's standard input, a SOCK_SEQPACKET socket. Its
  * first descriptor is one end of a socket pair that hutchd has made for the one PrivilegedReply.
- * No request holds a path, a uid or a program. A jail is named by its machine's id, and the helper
+ * No request holds a path, a uid or a program. A jail is named by an id, and the helper
  * knows only the jails of the state directory that it was started for.
  */
 #pragma once
@@ -11,8 +11,13 @@
 #include <stdint.h>
 
 #define PRIVILEGED_CGROUP_ROOT "/sys/fs/cgroup"
-/* The parent of all machines' cgroups. */
+/* The parent of all jails' cgroups. */
 #define PRIVILEGED_CGROUP PRIVILEGED_CGROUP_ROOT "/hutch"
+
+/* These hold a directory for each jail. The first is in the runtime directory, the second in the
+ * state directory. */
+#define PRIVILEGED_ISOLATES_DIR "isolates"
+#define PRIVILEGED_SOURCES_DIR "bundling"
 
 enum {
     PRIVILEGED_ID_LENGTH = 32,
@@ -36,6 +41,9 @@ enum {
     PRIVILEGED_ARG_UPSTREAM_CA,
     PRIVILEGED_ARG_SETTINGS,
     PRIVILEGED_ARG_SOCKET,
+    /* The first of these two that has the template `isolate` supplies workerd and esbuild. */
+    PRIVILEGED_ARG_CACHE_DIR,
+    PRIVILEGED_ARG_WRITABLE_CACHE_DIR,
     PRIVILEGED_ARG_COUNT,
 };
 
@@ -78,16 +86,24 @@ typedef enum {
     PRIVILEGED_KILL,
     /* Frees the uid and the cgroup of a jail whose QEMU has exited. */
     PRIVILEGED_DESTROY,
+
+    /* These make a jail and start its program, with descriptors as for SPAWN. The first replies as
+     * FIND does. The second is as RUN_PROXY, and frees the jail before it replies. */
+    PRIVILEGED_START_WORKERD,
+    PRIVILEGED_RUN_ESBUILD,
+    /* Does KILL, waits for the exit, and does DESTROY. */
+    PRIVILEGED_REMOVE,
+    PRIVILEGED_LAST_VERB = PRIVILEGED_REMOVE,
 } PrivilegedVerb;
 
 typedef struct {
     uint32_t verb;
     char id[PRIVILEGED_ID_LENGTH + 4]; /* padded with zeros */
 
-    uint32_t cpus, memory_mb; /* CREATE */
+    uint32_t cpus, memory_mb; /* CREATE; the second also where a jail is made and started */
     uint32_t pid;             /* FIND */
 
-    /* SPAWN */
+    /* SPAWN, and the last two also for the other programs */
     uint32_t kvm;        /* 1 for /dev/kvm */
     uint32_t disk_layer; /* the one that QEMU may write */
     uint32_t vsock_fd;   /* the number at which QEMU gets /dev/vhost-vsock, or 0 */

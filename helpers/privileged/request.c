@@ -28,7 +28,8 @@ static bool has_distinct_numbers(const PrivilegedRequest *request)
 
 static size_t expected_fd_count(const PrivilegedRequest *request)
 {
-    if (request->verb == PRIVILEGED_SPAWN)
+    if (request->verb == PRIVILEGED_SPAWN || request->verb == PRIVILEGED_START_WORKERD ||
+        request->verb == PRIVILEGED_RUN_ESBUILD)
         return 1 + request->inherited_count;
     return request->verb == PRIVILEGED_RUN_PROXY || request->verb == PRIVILEGED_START_WATCHDOG;
 }
@@ -37,7 +38,7 @@ const char *request_check(const PrivilegedRequest *request, size_t length, size_
 {
     if (length != sizeof *request)
         return "the request has the wrong size";
-    if (request->verb < PRIVILEGED_CHECK_KVM || request->verb > PRIVILEGED_DESTROY)
+    if (request->verb < PRIVILEGED_CHECK_KVM || request->verb > PRIVILEGED_LAST_VERB)
         return "the request has no known verb";
     if (request->verb >= PRIVILEGED_CREATE && !request_is_id(request->id))
         return "the request has no machine's id";
@@ -45,6 +46,8 @@ const char *request_check(const PrivilegedRequest *request, size_t length, size_
         return "the request's pid is out of range";
     if (!has_distinct_numbers(request))
         return "the request's descriptor numbers are out of range or repeated";
+    if (request->vsock_fd && request->verb != PRIVILEGED_SPAWN)
+        return "only QEMU gets the vsock device";
     if (fd_count != expected_fd_count(request))
         return "the request has the wrong number of descriptors";
     return NULL;

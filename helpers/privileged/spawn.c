@@ -1,4 +1,4 @@
-/* The three programs that the helper starts. */
+/* The programs that the helper starts. */
 #include "common/scope.h"
 #include "helpers/jail/jail.h"
 #include "helpers/privileged/worker.h"
@@ -16,10 +16,11 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
-#define NAMESPACES \
-    (CLONE_NEWNS | CLONE_NEWNET | CLONE_NEWPID | CLONE_NEWIPC | CLONE_NEWUTS | CLONE_NEWCGROUP)
+#define NEEDS_USER_NAMESPACE                                                                       \
+    "without root, isolates need a user namespace, which this host refuses (%m): start hutchd as " \
+    "root"
 
-/* Descriptors wait above the numbers that QEMU may get, so that none overwrites another. */
+/* Descriptors wait above the numbers that a program may get, so that none overwrites another. */
 enum {
     FIRST_PARKED_FD = PRIVILEGED_MAX_FD_NUMBER + 1
 };
@@ -35,7 +36,7 @@ static _Noreturn void run(char *const *argv)
     _exit(EXIT_FAILURE);
 }
 
-static char **read_arguments(char *program, int fd)
+static char **read_arguments(const char *program, int fd)
 {
     char *text = calloc(PRIVILEGED_MAX_ARGUMENT_BYTES + 1, 1);
     ssize_t length = text ? pread(fd, text, PRIVILEGED_MAX_ARGUMENT_BYTES, 0) : -1;
@@ -43,8 +44,8 @@ static char **read_arguments(char *program, int fd)
     size_t count = 0;
 
     if (!argv)
-        err(EXIT_FAILURE, "cannot read QEMU's arguments");
-    argv[count++] = program;
+        err(EXIT_FAILURE, "cannot read the program's arguments");
+    argv[count++] = (char *)program;
     for (char *word = text; word < text + length; word += strlen(word) + 1)
         argv[count++] = word;
     return argv;
@@ -63,7 +64,7 @@ static int park(int fd)
  * hutchd's descriptors and arguments are used only once root is gone. They give it nothing new:
  * it can write this process's memory in any case.
  */
-static _Noreturn void become_qemu(const Worker *worker, const Jail *jail, int vsock)
+static _Noreturn void become_program(const Worker *worker, const Jail *jail, int vsock)
 {
     const PrivilegedRequest *request = &worker->request;
     int arguments = park(worker->fds[0]), inherited[PRIVILEGED_MAX_INHERITED];
@@ -76,7 +77,7 @@ static _Noreturn void become_qemu(const Worker *worker, const Jail *jail, int vs
         err(EXIT_FAILURE, "cannot close descriptors");
     jail_enter(jail);
 
-    char **argv = read_arguments(worker->args[PRIVILEGED_ARG_QEMU], arguments);
+    char **argv = read_arguments(jail_program(jail), arguments);
     park(STDERR_FILENO);
     dup2(STDOUT_FILENO, STDERR_FILENO);
     for (size_t i = 0; i < request->inherited_count; i++)
@@ -89,7 +90,7 @@ static _Noreturn void become_qemu(const Worker *worker, const Jail *jail, int vs
 /* The child is born in its cgroup: moving a process there makes the kernel wait for all CPUs. */
 static pid_t fork_into_jail(const Worker *worker, const Jail *jail)
 {
-    struct clone_args how = {.flags = jail->uid ? NAMESPACES : 0, .exit_signal = SIGCHLD};
+    struct clone_args how = {.flags = jail_namespaces(jail), .exit_signal = SIGCHLD};
 
     if (worker->record.has_cgroup) {
         how.flags |= CLONE_INTO_CGROUP;
@@ -97,14 +98,39 @@ static pid_t fork_into_jail(const Worker *worker, const Jail *jail)
     }
 
     pid_t child = syscall(SYS_clone3, &how, sizeof how);
+    if (child < 0 && how.flags & CLONE_NEWUSER)
+        refuse(worker, errno, NEEDS_USER_NAMESPACE);
     if (child < 0)
         refuse(worker, errno, "cannot start a process in a jail: %m");
     return child;
 }
 
-/* The child waits until it is recorded, or nobody could ever find it. Until it runs QEMU, its
- * errors come back over the same socket. */
-static void start_in_jail(Worker *worker, const Jail *jail, int vsock)
+static void write_to_process(const Worker *worker, pid_t pid, const char *name, const char *text)
+{
+    char path[PATH_MAX];
+
+    snprintf(path, sizeof path, "/proc/%d/%s", pid, name);
+
+    auto_fd int fd = open(path, O_WRONLY | O_CLOEXEC);
+    if (fd < 0 || write(fd, text, strlen(text)) < 0)
+        refuse(worker, errno, NEEDS_USER_NAMESPACE);
+}
+
+/* The child has the same ids in its user namespace as outside, and no others. */
+static void map_ids(const Worker *worker, pid_t child)
+{
+    char uids[32], gids[32];
+
+    snprintf(uids, sizeof uids, "%u %u 1", geteuid(), geteuid());
+    snprintf(gids, sizeof gids, "%u %u 1", getegid(), getegid());
+    write_to_process(worker, child, "uid_map", uids);
+    write_to_process(worker, child, "setgroups", "deny");
+    write_to_process(worker, child, "gid_map", gids);
+}
+
+/* The child waits until it is recorded, or nobody could ever find it. Until it runs the program,
+ * its errors come back over the same socket. */
+static void start_child(Worker *worker, const Jail *jail, int vsock)
 {
     char complaint[sizeof(PrivilegedReply)] = "";
     int pair[2];
@@ -117,32 +143,43 @@ static void start_in_jail(Worker *worker, const Jail *jail, int vsock)
     if (child == 0) {
         if (dup2(pair[1], STDERR_FILENO) < 0 || read(pair[1], complaint, 1) != 1)
             _exit(EXIT_FAILURE);
-        become_qemu(worker, jail, vsock);
+        become_program(worker, jail, vsock);
     }
     record_process(worker, child);
+    if (jail_namespaces(jail) & CLONE_NEWUSER)
+        map_ids(worker, child);
     send(pair[0], "", 1, MSG_NOSIGNAL);
     if (recv(pair[0], complaint, sizeof complaint - 1, MSG_WAITALL) > 0)
         refuse(worker, EIO, "%.*s", (int)strcspn(complaint, "\n"), complaint);
 }
 
+void start_in_jail(Worker *worker, Jail jail, int top, const char *parent)
+{
+    char name[PATH_MAX];
+    int vsock = -1;
+
+    if (worker->request.vsock_fd && (vsock = open(VSOCK_DEVICE, O_RDWR | O_CLOEXEC)) < 0)
+        refuse(worker, errno, "cannot open " VSOCK_DEVICE ": %m");
+    if (fchdir(open_jail_directory(worker, top, parent)) < 0)
+        refuse(worker, errno, "cannot enter the jail's directory: %m");
+    snprintf(name, sizeof name, "%s/%s/%s", worker->args[top], parent, worker->request.id);
+    jail.name = name;
+    jail.uid = geteuid() == 0 ? worker->record.uid : 0;
+    start_child(worker, &jail, vsock);
+}
+
 void spawn_qemu(Worker *worker)
 {
-    const PrivilegedRequest *request = &worker->request;
-    char name[PATH_MAX], disk[32];
-    int vsock = -1;
+    char disk[32];
 
     lock_record(worker);
     if (worker->record.pid)
-        refuse(worker, EEXIST, "the jail has had its QEMU");
-    if (request->vsock_fd && (vsock = open(VSOCK_DEVICE, O_RDWR | O_CLOEXEC)) < 0)
-        refuse(worker, errno, "cannot open " VSOCK_DEVICE ": %m");
-    if (fchdir(open_machine_dir(worker)) < 0)
-        refuse(worker, errno, "cannot enter the machine's directory: %m");
-    snprintf(name, sizeof name, "%s/machines/%s", worker->args[PRIVILEGED_ARG_STATE_DIR],
-             request->id);
-    snprintf(disk, sizeof disk, "disk-%u.qcow2", request->disk_layer);
-    start_in_jail(
-        worker, &(Jail){name, disk, geteuid() == 0 ? worker->record.uid : 0, request->kvm}, vsock);
+        refuse(worker, EEXIST, "the jail has had its process");
+    snprintf(disk, sizeof disk, "disk-%u.qcow2", worker->request.disk_layer);
+    start_in_jail(worker,
+                  (Jail){JAIL_QEMU, .program = worker->args[PRIVILEGED_ARG_QEMU], .disk = disk,
+                         .kvm = worker->request.kvm},
+                  PRIVILEGED_ARG_STATE_DIR, "machines");
 }
 
 /* With the request's descriptor as its standard input. */

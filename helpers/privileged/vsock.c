@@ -91,7 +91,7 @@ static int dial(unsigned cid, int timeout_ms)
 void dial_guest(Worker *worker)
 {
     lock_record(worker);
-    open_qemu(worker);
+    open_process(worker);
     close(worker->record_fd);
     for (int timeout_ms = FIRST_DIAL_MS;; timeout_ms *= 2) {
         int fd = dial(worker->record.uid, timeout_ms);
@@ -125,7 +125,7 @@ void confine_vhost_worker(Worker *worker)
     char name[32], threads[PATH_MAX];
 
     lock_record(worker);
-    open_qemu(worker);
+    open_process(worker);
 
     pid_t qemu = worker->record.pid;
     snprintf(name, sizeof name, "vhost-%d", qemu);

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "helpers/jail/jail.h"
 #include "helpers/privileged/protocol.h"
 #include "helpers/privileged/record.h"
 
@@ -32,6 +33,7 @@ typedef struct {
     /* Set by lock_record(). */
     int record_fd;
     JailRecord record;
+    bool undoes_jail; /* a refusal ends its process, and frees it */
 } Worker;
 
 /* main.c */
@@ -53,17 +55,39 @@ bool is_daemons_socket(const Worker *worker, int fd);
 void lock_record(Worker *worker);
 void record_process(Worker *worker, pid_t pid);
 
-/* Opens the machine's directory, and /proc/PID of its QEMU. */
-int open_machine_dir(const Worker *worker);
-int open_qemu(Worker *worker);
+/* Claims a uid, and leaves the new record locked. Any later refusal undoes the jail. */
+void make_jail(Worker *worker, bool with_cgroup);
+
+/* As PRIVILEGED_FIND. */
+_Noreturn void reply_with_process(Worker *worker);
+
+/* These two never refuse. The first kills the process, if there is one, and waits for its exit. */
+void end_process(const JailRecord *record);
+void free_jail(const Worker *worker);
+
+/* Opens the jail's directory: PARENT/ID in the one that the helper's argument TOP names. */
+int open_jail_directory(const Worker *worker, int top, const char *parent);
+
+/* Opens /proc/PID of the jail's process. */
+int open_process(Worker *worker);
 
 void create_jail(Worker *worker);
-void find_qemu(Worker *worker);
+void find_process(Worker *worker);
 void open_memory(Worker *worker);
-void kill_qemu(Worker *worker);
+void kill_process(Worker *worker);
 void destroy_jail(Worker *worker);
+void remove_jail(Worker *worker);
+
+/* programs.c */
+void start_workerd(Worker *worker);
+void run_esbuild(Worker *worker);
 
 /* spawn.c */
+
+/* Gives JAIL its name and uid, and runs it with the request's arguments and descriptors. Its
+ * directory is as for open_jail_directory(). */
+void start_in_jail(Worker *worker, Jail jail, int top, const char *parent);
+
 void spawn_qemu(Worker *worker);
 void run_proxy(Worker *worker);
 void start_watchdog(Worker *worker);

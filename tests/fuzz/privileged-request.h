@@ -12,7 +12,7 @@ static inline bool is_hex_digit(char c)
 
 static inline bool is_safe_to_serve(const PrivilegedRequest *request, size_t fd_count)
 {
-    if (request->verb < 1 || request->verb > PRIVILEGED_DESTROY || (int32_t)request->pid < 0 ||
+    if (request->verb < 1 || request->verb > PRIVILEGED_LAST_VERB || (int32_t)request->pid < 0 ||
         request->inherited_count > PRIVILEGED_MAX_INHERITED || fd_count >= PRIVILEGED_MAX_FDS ||
         request->vsock_fd > PRIVILEGED_MAX_FD_NUMBER)
         return false;
@@ -28,7 +28,10 @@ static inline bool is_safe_to_serve(const PrivilegedRequest *request, size_t fd_
             if (request->inherited[earlier] == number)
                 return false;
     }
-    if (request->verb == PRIVILEGED_SPAWN)
+    if (request->vsock_fd && request->verb != PRIVILEGED_SPAWN)
+        return false;
+    if (request->verb == PRIVILEGED_SPAWN || request->verb == PRIVILEGED_START_WORKERD ||
+        request->verb == PRIVILEGED_RUN_ESBUILD)
         return fd_count == request->inherited_count + 1;
     return fd_count ==
            (request->verb == PRIVILEGED_RUN_PROXY || request->verb == PRIVILEGED_START_WATCHDOG);

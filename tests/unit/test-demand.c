@@ -1,4 +1,4 @@
-#include "daemon/runtime/vm/demand.h"
+#include "daemon/runtime/demand.h"
 #include "tests/unit/suite.h"
 
 static void claim(Demand *demand, unsigned count, int64_t from, int64_t every_ms)

@@ -5,10 +5,9 @@
 static PrivilegedRequest random_request(GRand *random, size_t *fd_count)
 {
     PrivilegedRequest request = {
-        .verb = g_rand_int_range(random, 1, PRIVILEGED_DESTROY + 1),
+        .verb = g_rand_int_range(random, 1, PRIVILEGED_LAST_VERB + 1),
         .pid = g_rand_int(random) / 2,
         .inherited_count = g_rand_int_range(random, 0, PRIVILEGED_MAX_INHERITED + 1),
-        .vsock_fd = g_rand_boolean(random) ? PRIVILEGED_MAX_FD_NUMBER : 0,
     };
 
     for (size_t i = 0; i < PRIVILEGED_ID_LENGTH; i++)
@@ -16,7 +15,10 @@ static PrivilegedRequest random_request(GRand *random, size_t *fd_count)
     for (size_t i = 0; i < request.inherited_count; i++)
         request.inherited[i] = 4 * i + g_rand_int_range(random, 0, 4);
     *fd_count = request.verb == PRIVILEGED_RUN_PROXY || request.verb == PRIVILEGED_START_WATCHDOG;
-    if (request.verb == PRIVILEGED_SPAWN)
+    if (request.verb == PRIVILEGED_SPAWN && g_rand_boolean(random))
+        request.vsock_fd = PRIVILEGED_MAX_FD_NUMBER;
+    if (request.verb == PRIVILEGED_SPAWN || request.verb == PRIVILEGED_START_WORKERD ||
+        request.verb == PRIVILEGED_RUN_ESBUILD)
         *fd_count = 1 + request.inherited_count;
     return request;
 }

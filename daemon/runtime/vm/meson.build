@@ -1,7 +1,6 @@
 daemon_sources += files(
   'boot-monitor.c',
   'dataset-snapshots.c',
-  'demand.c',
   'pool-targets.c',
   'pool.c',
   'shares.c',

@@ -1,7 +1,7 @@
 #include "daemon/runtime/vm/pool.h"
 
 #include "common/timestamp.h"
-#include "daemon/runtime/vm/demand.h"
+#include "daemon/runtime/demand.h"
 #include "daemon/runtime/vm/shares.h"
 #include "daemon/runtime/vm/warm-vm.h"
 #include "daemon/service/command/startup.h"

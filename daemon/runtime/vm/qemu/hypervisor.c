@@ -1,9 +1,10 @@
 #include "daemon/runtime/vm/qemu/hypervisor.h"
 
 #include "common/files.h"
+#include "daemon/privsep/jails.h"
+#include "daemon/privsep/watchdog.h"
 #include "daemon/runtime/host-resources.h"
 #include "daemon/runtime/vm/qemu/host-paths.h"
-#include "daemon/privsep/watchdog.h"
 #include "daemon/store/dataset-rows.h"
 #include "daemon/store/images.h"
 
@@ -145,8 +146,7 @@ Hypervisor *hypervisor_open(const HypervisorOptions *options, GError **error)
     hypervisor->own_directories = host_paths_pattern(options, hypervisor->runtime_dir);
     if (!host_probe(&hypervisor->host, options->privileged, options->accelerator,
                     options->transport, error) ||
-        !make_directories(hypervisor, error) ||
-        !watchdog_start(options->privileged, error) ||
+        !make_directories(hypervisor, error) || !watchdog_start(options->privileged, error) ||
         !open_launchers(hypervisor, options, error) || !check_qemu(&hypervisor->host, error))
         return NULL;
     hypervisor->background = background_new();
@@ -162,7 +162,8 @@ void hypervisor_close(Hypervisor *hypervisor)
     background_finish(hypervisor->background);
 
     g_auto(GStrv) machines = files_list(hypervisor->machines_dir);
-    if (!machines[0]) {
+    g_auto(GStrv) isolates = files_list(jail_isolates_dir(hypervisor->privileged));
+    if (!machines[0] && !isolates[0]) {
         files_empty(hypervisor->runtime_dir);
         privileged_ask(hypervisor->privileged, PRIVILEGED_REMOVE_RUNTIME_DIR, NULL);
     }

@@ -54,7 +54,8 @@ char *hypervisor_memory_cgroup(const Hypervisor *hypervisor);
 /* The launcher that started the machine ID. */
 Launcher *hypervisor_launcher_of(const Hypervisor *hypervisor, const char *id);
 
-/* Waits for the background jobs. If no machine is left, also removes the runtime directory. */
+/* Waits for the background jobs. If no machine or isolate is left, also removes the runtime
+ * directory. */
 void hypervisor_close(Hypervisor *hypervisor);
 
 /* A hash of all that a booted guest depends on besides its image and resources. */

@@ -1,5 +1,6 @@
 #include "common/files.h"
 #include "common/scope.h"
+#include "daemon/privsep/watchdog.h"
 #include "daemon/runtime/vm/qemu/dataset-files.h"
 #include "daemon/runtime/vm/qemu/disk.h"
 #include "daemon/runtime/vm/qemu/host-paths.h"
@@ -7,7 +8,6 @@
 #include "daemon/runtime/vm/qemu/memory.h"
 #include "daemon/runtime/vm/qemu/snapshot-files.h"
 #include "daemon/runtime/vm/qemu/unix-socket.h"
-#include "daemon/privsep/watchdog.h"
 
 #include <fcntl.h>
 #include <poll.h>

@@ -1,4 +1,4 @@
-#include "daemon/runtime/vm/demand.h"
+#include "daemon/runtime/demand.h"
 
 #include <limits.h>
 

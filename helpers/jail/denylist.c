@@ -24,7 +24,7 @@ static const int denied_calls[] = {
     SCMP_SYS(process_vm_readv), SCMP_SYS(process_vm_writev),
 };
 
-void jail_restrict_calls(void)
+void jail_deny_calls(void)
 {
     const uint32_t deny = SCMP_ACT_ERRNO(ENOSYS);
     const struct {
