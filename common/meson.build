@@ -46,7 +46,7 @@ if not llhttp.found()
 endif
 
 http_reader = declare_dependency(
-  link_with: static_library('http-reader', 'http-reader.c', dependencies: [common, llhttp]),
+  link_with: static_library('http-reader', 'http-reader.c', 'http-writer.c', dependencies: [common, llhttp]),
   dependencies: common,
 )
 

@@ -119,9 +119,14 @@ static bool add_services(const Daemon *daemon, Sandboxes *sandboxes, GError **er
     metering_service_add(sandboxes,
                          &(MeteringOptions){daemon->store, api->tenants, api->meter,
                                             settings->meter_interval, settings->keep_usage});
-    network_service_add(sandboxes,
-                        &(NetworkOptions){api->egress, daemon->proxy_supervisor, api->events,
-                                          sandbox_count_sent, sandbox_inject_secrets});
+    network_service_add(sandboxes, &(NetworkOptions){
+                                       .egress = api->egress,
+                                       .proxy = daemon->proxy_supervisor,
+                                       .events = api->events,
+                                       .authority = secrets_authority(api->secrets),
+                                       .secrets = &sandbox_secrets,
+                                       .count_sent = sandbox_count_sent,
+                                   });
     secret_service_add(sandboxes, api->secrets, api->egress);
     if (!mount_service_add(sandboxes, daemon->store, api->events, settings->state_dir,
                            settings->guest_timeout, error))

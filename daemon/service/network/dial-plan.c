@@ -232,12 +232,3 @@ int dial_plan_connect(DialPlan *plan, const UpstreamProxy *proxy, int cancel_fd,
     setsockopt(fd, IPPROTO_TCP, TCP_KEEPIDLE, &(int){KEEPALIVE_SECONDS}, sizeof(int));
     return fd;
 }
-
-bool dial_plan_is_allowed_by_address(const DialPlan *plan, const EffectivePolicy *effective)
-{
-    Destination bare = {
-        .port = plan->destination.port, .is_address = true, .address = plan->addresses[0]};
-
-    return plan->count > 0 &&
-           effective_policy_decide(effective, &bare, NULL).kind == VERDICT_ALLOWED;
-}

@@ -21,6 +21,7 @@ bool upstream_proxy_check_url(const char *url, GError **error);
 
 typedef struct {
     Destination destination;
+    const char *worker; /* if set, it answers in the destination's place, and nothing is dialled */
     Verdict verdict;
     IpAddress addresses[DIAL_MAX_ADDRESSES];
     size_t count; /* 0 if the name is left to the proxy */
@@ -34,7 +35,3 @@ bool dial_plan_resolve(DialPlan *plan, const EffectivePolicy *effective, const U
 /* Returns a non-blocking socket or -1, and leaves in the plan only the address that answered.
  * A closed port is ERROR_CONFLICT. Gives up once CANCEL_FD, which may be -1, is readable. */
 int dial_plan_connect(DialPlan *plan, const UpstreamProxy *proxy, int cancel_fd, GError **error);
-
-/* For a plan that has connected, says whether a connection to the bare address would have been
- * allowed too. */
-bool dial_plan_is_allowed_by_address(const DialPlan *plan, const EffectivePolicy *effective);

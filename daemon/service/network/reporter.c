@@ -51,16 +51,27 @@ static json_object *describe(const Destination *destination, const char *rule)
     return details;
 }
 
+static json_object *describe_plan(const DialPlan *plan)
+{
+    json_object *details = describe(&plan->destination, plan->verdict.rule);
+
+    message_set_string(details, "worker", plan->worker);
+    return details;
+}
+
 Denial denial_of(Verdict verdict)
 {
-    return (Denial){verdict_code(verdict), verdict.rule,
-                    verdict.kind == VERDICT_NOT_ALLOWED ? NULL : verdict_cause(verdict)};
+    return (Denial){.reason = verdict_code(verdict),
+                    .rule = verdict.rule,
+                    .hint = verdict.kind == VERDICT_NOT_ALLOWED ? NULL : verdict_cause(verdict)};
 }
 
 void report_denied(Reporter *reporter, const Destination *destination, Denial denial)
 {
     json_object *details = describe(destination, denial.rule);
 
+    message_set_string(details, "method", denial.method);
+    message_set_string(details, "path", denial.path);
     message_set_string(details, "reason", denial.reason);
     message_set_string(details, "hint", denial.hint);
     report(reporter, &reporter->denials, "network.denied", details);
@@ -68,7 +79,7 @@ void report_denied(Reporter *reporter, const Destination *destination, Denial de
 
 void report_failed(Reporter *reporter, const DialPlan *plan, const GError *error)
 {
-    json_object *details = describe(&plan->destination, plan->verdict.rule);
+    json_object *details = describe_plan(plan);
 
     message_set_string(details, "error", error->message);
     report(reporter, &reporter->connections, "network.failed", details);
@@ -76,7 +87,7 @@ void report_failed(Reporter *reporter, const DialPlan *plan, const GError *error
 
 void report_connected(Reporter *reporter, const DialPlan *plan)
 {
-    json_object *details = describe(&plan->destination, plan->verdict.rule);
+    json_object *details = describe_plan(plan);
     g_autofree char *address = plan->count ? address_format(plan->addresses) : NULL;
 
     message_set_string(details, "address", address);
@@ -86,7 +97,7 @@ void report_connected(Reporter *reporter, const DialPlan *plan)
 void report_closed(Reporter *reporter, const DialPlan *plan, int64_t sent, int64_t received,
                    const char *end)
 {
-    json_object *details = describe(&plan->destination, plan->verdict.rule);
+    json_object *details = describe_plan(plan);
 
     message_set_int(details, "bytes_sent", sent);
     message_set_int(details, "bytes_received", received);

@@ -28,6 +28,7 @@ typedef struct {
 /* HINT replaces the advice to allow the destination, where that would not help. */
 typedef struct {
     const char *reason, *rule, *hint;
+    const char *method, *path; /* if only one request is denied */
 } Denial;
 
 Denial denial_of(Verdict verdict);

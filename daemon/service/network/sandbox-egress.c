@@ -1,6 +1,8 @@
 #include "daemon/service/network/private.h"
 #include "daemon/service/network/sandbox-egress-private.h"
 
+#include <sys/socket.h>
+
 enum {
     /* How often a sandbox that is over its bandwidth limit tries again. */
     TICKS_PER_SECOND = 20,
@@ -13,7 +15,8 @@ static void emit(void *sandbox, const char *type, json_object *details)
     sandbox_emit(sandbox, NULL, type, details);
 }
 
-SandboxEgress *sandbox_egress_new(const NetworkOptions *options, Sandbox *owner, Policy *policy)
+SandboxEgress *sandbox_egress_new(const NetworkOptions *options, Sandbox *owner,
+                                  const SandboxRow *row)
 {
     SandboxEgress *sandbox = g_new(SandboxEgress, 1);
 
@@ -21,8 +24,9 @@ SandboxEgress *sandbox_egress_new(const NetworkOptions *options, Sandbox *owner,
         .options = options,
         .owner = owner,
         .tenant = sandbox_facts(owner)->tenant,
+        .routes = outbound_routes_from_text(row->outbound),
         .reporter = {.emit = emit, .context = owner},
-        .policy = policy,
+        .policy = policy_from_text(row->network),
         .connections = g_ptr_array_new(),
     };
     return sandbox;
@@ -31,6 +35,7 @@ SandboxEgress *sandbox_egress_new(const NetworkOptions *options, Sandbox *owner,
 void sandbox_egress_free(SandboxEgress *sandbox)
 {
     policy_unref(sandbox->policy);
+    outbound_routes_free(sandbox->routes);
     g_ptr_array_unref(sandbox->connections);
     g_free(sandbox);
 }
@@ -47,21 +52,28 @@ EffectivePolicy sandbox_egress_policy(SandboxEgress *sandbox)
     return current_policy(sandbox);
 }
 
-/* A connection whose server name went unchecked could be to any name at its address. */
-static bool is_still_allowed(const EffectivePolicy *effective, const Connection *connection)
-{
-    const DialPlan *plan = &connection->plan;
-    const IpAddress *address = plan->count ? plan->addresses : NULL;
-
-    return effective_policy_decide(effective, &plan->destination, address).kind ==
-               VERDICT_ALLOWED &&
-           (connection->checks_name || dial_plan_is_allowed_by_address(plan, effective));
-}
-
+/* An idle connection has nothing to interrupt, and is left to end in order. */
 static void cut(Connection *connection)
 {
     connection->is_cut = true;
-    stream_cancel(connection->outbound->stream);
+    if (connection->outbound)
+        stream_cancel(connection->outbound->stream);
+    else if (connection->is_established && !connection->idle_keeper)
+        shutdown(proxy_connection_socket(connection->proxied), SHUT_RDWR);
+}
+
+bool connection_is_cut(Connection *connection)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&connection->sandbox->lock);
+
+    return connection->is_cut;
+}
+
+void connection_begin_closing(Connection *connection)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&connection->sandbox->lock);
+
+    connection->is_established = false;
 }
 
 void sandbox_egress_apply_policy(SandboxEgress *sandbox, Policy *policy)
@@ -77,7 +89,7 @@ void sandbox_egress_apply_policy(SandboxEgress *sandbox, Policy *policy)
     for (guint i = 0; i < sandbox->connections->len; i++) {
         Connection *connection = sandbox->connections->pdata[i];
 
-        if (connection->is_established && !is_still_allowed(&effective, connection))
+        if (connection->is_established && !inspector_review(connection->inspector, &effective))
             cut(connection);
     }
 }
@@ -129,7 +141,7 @@ bool connection_confirm(Connection *connection, GError **error)
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&connection->sandbox->lock);
     g_auto(EffectivePolicy) effective = current_policy(connection->sandbox);
 
-    connection->is_established = is_still_allowed(&effective, connection);
+    connection->is_established = inspector_review(connection->inspector, &effective);
     return connection->is_established ||
            fail(error, ERROR_CANCELLED, "the rules changed meanwhile");
 }
@@ -153,9 +165,15 @@ static int64_t take_bytes(SandboxEgress *sandbox, Direction direction, int64_t w
                              MIN(wanted, limit / TICKS_PER_SECOND), wanted);
 }
 
+static bool is_cancelled(Connection *connection)
+{
+    return connection->outbound ? outbound_is_cancelled(connection->outbound)
+                                : connection_is_cut(connection);
+}
+
 size_t connection_await_bandwidth(Connection *connection, Direction direction, size_t length)
 {
-    for (; !outbound_is_cancelled(connection->outbound); await_tick()) {
+    for (; !is_cancelled(connection); await_tick()) {
         int64_t granted = take_bytes(connection->sandbox, direction, length);
 
         if (granted > 0)
@@ -171,24 +189,10 @@ static bool take_request(SandboxEgress *sandbox)
     return token_bucket_take(&sandbox->requests, request_rate, 1, 1);
 }
 
-/* Takes STREAM, which the guest has opened, and returns once its request is over. */
-static void serve(Stream *stream, void *context)
+void sandbox_egress_await_turn(SandboxEgress *sandbox)
 {
-    SandboxEgress *sandbox = context;
-    g_auto(Outbound) outbound = {0};
-    g_autoptr(GError) error = NULL;
-    Destination destination;
-
-    /* The link holds only so many streams, so a guest that asks too fast is made to wait. */
     while (!take_request(sandbox))
         await_tick();
-    if (!outbound_read(&outbound, stream, &error) ||
-        !destination_parse(outbound.host, outbound.port, &destination, &error))
-        outbound_answer(&outbound, error);
-    else if (outbound.connects)
-        connection_serve(sandbox, &outbound, &destination);
-    else
-        lookup_serve(sandbox, &outbound, &destination);
 }
 
 static void release_owner(void *sandbox)
@@ -201,6 +205,6 @@ void sandbox_egress_attach(SandboxEgress *sandbox, Guest *guest)
     close_all(sandbox);
     if (guest) {
         sandbox_ref(sandbox->owner);
-        guest_listen(guest, (GuestListener){serve, sandbox, release_owner});
+        guest_listen(guest, (GuestListener){guest_egress_serve, sandbox, release_owner});
     }
 }

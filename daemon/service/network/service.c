@@ -13,7 +13,7 @@ static void *open_sandbox(void *options, Sandbox *sandbox, const SandboxRow *row
 {
     if (sandbox_row_is(row, STATE_ENDED))
         return NULL;
-    return sandbox_egress_new(options, sandbox, policy_from_text(row->network));
+    return sandbox_egress_new(options, sandbox, row);
 }
 
 static void close_sandbox(void *state)
@@ -27,6 +27,7 @@ static void attached(void *state, Guest *guest)
 }
 
 static const Service service = {
+    .serves_engines = true,
     .prepare = prepare,
     .open = open_sandbox,
     .close = close_sandbox,

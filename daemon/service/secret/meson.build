@@ -1,9 +1,4 @@
 daemon_sources += files(
-  '../network/authority.c',
-  '../network/policy-compare.c',
-  '../network/policy-match.c',
-  '../network/request-pattern.c',
-  '../network/rule.c',
   '../vault.c',
   'grants-use.c',
   'grants.c',
