@@ -1,7 +1,11 @@
-/* The contexts and images that clients upload. They are cache files, named by their digests. */
+/* The contexts, images and programs that clients upload. They are cache files, named by their digests. */
+#include "daemon/build/archives.h"
+
 #include "common/files.h"
 #include "daemon/build/private.h"
 #include "proto/oci.h"
+
+#include <fcntl.h>
 
 static bool store_alias(Builds *builds, const char *tenant, const char *alias, const char *digest,
                         GError **error)
@@ -63,6 +67,20 @@ bool builds_have_archive(Builds *builds, const char *scope, const char *digest)
     g_autofree char *found = archives_link(builds, scope, digest, NULL, NULL);
 
     return found != NULL;
+}
+
+int builds_open_archive(Builds *builds, const char *scope, const char *digest, GError **error)
+{
+    g_autofree char *id = id_new();
+    g_autofree char *directory = files_path(builds->scratch, "%s", id);
+    g_autofree char *path = files_path(directory, "%s", digest);
+    g_autofree char *found = files_make_directory(directory, 0700, error)
+                                 ? archives_link(builds, scope, digest, directory, error)
+                                 : NULL;
+    int fd = found ? files_open(path, O_RDONLY, error) : -1;
+
+    files_remove(directory);
+    return fd;
 }
 
 int64_t builds_cached_bytes(Builds *builds, const char *scope)

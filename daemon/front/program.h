@@ -19,5 +19,11 @@ typedef struct {
         {FIELD("archive", TEXT, struct_, program.archive)}, \
         {FIELD("entry", TEXT, struct_, program.entry)}
 
+/* Finds a request that gives none, or several. */
+bool program_check(const Program *program, GError **error);
+
+/* The name of its entry, for events. */
+const char *program_name(const Program *program);
+
 /* Bundles it for the context's scope. It fails as bundler_build() does. */
 Bundle *program_bundle(Context *context, const Program *program, GError **error);

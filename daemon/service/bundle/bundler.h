@@ -14,16 +14,17 @@
 
 typedef struct Bundler Bundler;
 
-/* Its context is a Bundler. */
-extern const Service bundle_service;
-
-Bundler *bundler_new(Privileged *privileged);
+void bundle_service_add(Sandboxes *sandboxes, Privileged *privileged);
 Bundler *bundler_of(const Sandboxes *sandboxes);
 
 /* TENANT is NULL for the operator. Check first that it may use isolates. One file of JavaScript or
  * Wasm is taken as it is, and so a mistake in it shows only when an isolate loads it. */
 Bundle *bundler_build(Bundler *bundler, const char *tenant, const Sources *sources, int cancel_fd,
                       GError **error);
+
+/* The same for the files of a tar archive. ENTRY is as for sources_set_entry(). */
+Bundle *bundler_build_archive(Bundler *bundler, const char *tenant, int archive, const char *entry,
+                              int cancel_fd, GError **error);
 
 /* Turns a cell of TypeScript into JavaScript, and changes nothing else: its imports and its unused
  * declarations stay. The caller frees the result, and its source map in *MAP. */

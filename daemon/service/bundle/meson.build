@@ -1,1 +1,6 @@
-daemon_sources += files()
+daemon_sources += files(
+  'build-queue.c',
+  'bundler.c',
+  'esbuild.c',
+  'sources.c',
+)

@@ -4,12 +4,7 @@
  */
 #pragma once
 
-#include "common/errors.h"
-
-enum {
-    SOURCES_MAX_FILES = 20000,
-    SOURCES_MAX_BYTES = 64 * 1024 * 1024,
-};
+#include "common/programs.h"
 
 typedef struct Sources Sources;
 
