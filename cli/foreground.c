@@ -62,6 +62,15 @@ static bool status_of(json_object *exit, int *status, GError **error)
     return true;
 }
 
+/* Takes FAILURE. As in a pipeline, it is none if nobody reads the output any more. */
+static bool end_unplayed(const Job *job, GError *failure, int *exit_status, GError **error)
+{
+    if (job->playback.output_closed)
+        *exit_status = 128 + SIGPIPE;
+    g_propagate_error(job->playback.output_closed ? NULL : error, failure);
+    return job->playback.output_closed;
+}
+
 bool foreground_run(const Foreground *foreground, json_object *command, int *exit_status,
                     GError **error)
 {
@@ -88,10 +97,24 @@ bool foreground_run(const Foreground *foreground, json_object *command, int *exi
 
     if (*job.playback.pid)
         process_signal(foreground->client, foreground->sandbox, job.playback.pid, SIGKILL, NULL);
-    if (job.playback.output_closed) {
-        *exit_status = 128 + SIGPIPE;
-        return true;
-    }
-    g_propagate_error(error, g_steal_pointer(&failure));
-    return false;
+    return end_unplayed(&job, g_steal_pointer(&failure), exit_status, error);
+}
+
+static void on_isolate_created(const char *sandbox, void *context)
+{
+    relay_own_sandbox(((Job *)context)->foreground->relay, sandbox);
+}
+
+bool foreground_run_program(const Foreground *foreground, json_object *program, int *exit_status,
+                            GError **error)
+{
+    GError *failure = NULL;
+    g_auto(Job) job = {
+        .foreground = foreground,
+        .playback = {.started = on_isolate_created, .writing = on_writing, .context = &job},
+    };
+
+    if (playback_program(foreground->client, &job.playback, program, &failure))
+        return status_of(job.playback.exit, exit_status, error);
+    return end_unplayed(&job, failure, exit_status, error);
 }

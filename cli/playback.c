@@ -74,6 +74,8 @@ static bool on_event(json_object *event, void *context, GError **error)
     }
     if (message_member(event, "pid", json_type_int))
         note_start(playback, message_int(event, "pid", 0));
+    if (message_string(event, "sandbox", NULL) && playback->started)
+        playback->started(message_string(event, "sandbox", NULL), playback->context);
     if (exit && !playback->exit)
         playback->exit = json_object_get(exit);
     attempt->complete |= exit || message_member(event, "running", json_type_boolean);
@@ -155,6 +157,14 @@ bool playback_exec(Client *client, Playback *playback, json_object *command, GEr
     };
 
     return play(client, &request, &attempt, &cause) || recover(client, &attempt, cause, error);
+}
+
+bool playback_program(Client *client, Playback *playback, json_object *program, GError **error)
+{
+    Request request = {
+        .method = "POST", .route = {"run"}, .json = program, .accept = RECORDS_MEDIA_TYPE};
+
+    return play(client, &request, &(Attempt){.playback = playback}, error);
 }
 
 bool playback_attach(Client *client, Playback *playback, GError **error)

@@ -32,5 +32,9 @@ typedef struct {
 /* Starts COMMAND, a COMMAND of the API, and plays it to its end. */
 bool playback_exec(Client *client, Playback *playback, json_object *command, GError **error);
 
+/* Runs PROGRAM, the body of POST /v1/run, and plays it to its end. `started` gets the id of its
+ * sandbox in place of a pid. It cannot be played again, so it does not outlast the daemon. */
+bool playback_program(Client *client, Playback *playback, json_object *program, GError **error);
+
 /* Plays the command whose pid is in PLAYBACK, or its service. */
 bool playback_attach(Client *client, Playback *playback, GError **error);

@@ -87,15 +87,21 @@ static char *digest_in(json_object *answer)
     return answer ? g_strdup(message_string(answer, "digest", "")) : NULL;
 }
 
-char *upload_directory(const Upload *upload, const char *path, const Ignore *ignore, GError **error)
+/* Any other failure of the lookup also fails the upload, which then reports it. */
+static bool daemon_has(const Upload *upload, const char *digest)
 {
-    g_autofree char *digest = compute_digest(upload, path, ignore, error);
     Request lookup = {.route = {"archives", digest},
                       .query = {{"tenant", upload->tenant}},
                       .cancel_fd = upload->cancel_fd};
 
-    /* Any other failure of the lookup also fails the upload, which then reports it. */
-    if (!digest || client_tell(upload->client, &lookup, NULL))
+    return client_tell(upload->client, &lookup, NULL);
+}
+
+char *upload_directory(const Upload *upload, const char *path, const Ignore *ignore, GError **error)
+{
+    g_autofree char *digest = compute_digest(upload, path, ignore, error);
+
+    if (!digest || daemon_has(upload, digest))
         return g_steal_pointer(&digest);
 
     g_autoptr(Call) call = start_call(upload);
@@ -115,5 +121,18 @@ char *upload_file(const Upload *upload, const char *path, GError **error)
 
     g_autoptr(Call) call = start_call(upload);
     auto_json json_object *answer = transfer_upload(call, fd, path, error);
+    return digest_in(answer);
+}
+
+char *upload_bytes(const Upload *upload, GBytes *archive, GError **error)
+{
+    g_autofree char *digest = g_compute_checksum_for_bytes(G_CHECKSUM_SHA256, archive);
+
+    if (daemon_has(upload, digest))
+        return g_steal_pointer(&digest);
+
+    g_autoptr(Call) call = start_call(upload);
+    bool sent = call_send(call, g_bytes_get_data(archive, NULL), g_bytes_get_size(archive), error);
+    auto_json json_object *answer = sent ? call_answer(call, error) : NULL;
     return digest_in(answer);
 }

@@ -1,5 +1,5 @@
 /*
- * Uploads the archives that a build reads. Both functions return the archive's digest on the
+ * Uploads the archives of builds and programs. Each function returns the archive's digest on the
  * daemon, which the caller frees.
  */
 #pragma once
@@ -21,3 +21,6 @@ char *upload_directory(const Upload *upload, const char *path, const Ignore *ign
 
 /* PATH is an archive already. "-" is standard input. */
 char *upload_file(const Upload *upload, const char *path, GError **error);
+
+/* ARCHIVE is sent only if the daemon lacks it. */
+char *upload_bytes(const Upload *upload, GBytes *archive, GError **error);
