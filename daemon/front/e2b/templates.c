@@ -36,9 +36,12 @@ static const char *build_of(const TagRow *tag)
 static void set_build_of(const Context *context, json_object *object, const Template *template)
 {
     g_autoptr(GPtrArray) tags = templates_tags_of(context->api->templates, template);
+    g_autofree char *of_programs =
+        template->folder ? g_compute_checksum_for_string(G_CHECKSUM_MD5, template->folder, -1)
+                         : NULL;
 
     e2b_set_build_id(object, tags->len > 0 ? build_of(tags->pdata[tags->len - 1])
-                                           : template->version ?: template->image);
+                                           : template->version ?: template->image ?: of_programs);
 }
 
 static void add_build(const Context *context, json_object *object, const Template *template)
