@@ -3,6 +3,7 @@
 #include "common/log.h"
 #include "common/paths.h"
 #include "daemon/daemon.h"
+#include "daemon/service/bundle/bundler.h"
 #include "daemon/service/command/start-command.h"
 #include "daemon/service/command/supervision.h"
 #include "daemon/service/dataset/service.h"
@@ -132,6 +133,7 @@ static bool add_services(const Daemon *daemon, Sandboxes *sandboxes, GError **er
                            settings->guest_timeout, error))
         return false;
     dataset_service_add(sandboxes, api->datasets);
+    bundle_service_add(sandboxes, daemon->privileged);
     start_command_service_add(sandboxes);
     supervision_service_add(sandboxes);
     sample_service_add(sandboxes);

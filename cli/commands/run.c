@@ -2,9 +2,10 @@
 #include "cli/commands/commands.h"
 #include "cli/display.h"
 #include "cli/foreground.h"
+#include "cli/program.h"
 #include "cli/source.h"
 #include "cli/terminal.h"
-#include "common/errors.h"
+#include "common/programs.h"
 
 #include <unistd.h>
 
@@ -138,7 +139,48 @@ static void remove_after_run(Invocation *invocation, const char *id)
         invocation->exit_status = error_exit_status(error);
 }
 
-static bool run(Invocation *invocation, GError **error)
+static bool check_isolate_can(const Invocation *invocation, GError **error)
+{
+    static const struct {
+        const char *member, *flag;
+    } for_machines[] = {
+        {"user", "--user"}, {"cwd", "--workdir"}, {"tty", "--tty"},
+        {"with_entrypoint", "--with-entrypoint"},
+    };
+
+    if (invocation->after_dashes || !invocation->arguments[0])
+        return fail(error, ERROR_UNSUPPORTED,
+                    "an isolate runs no commands: write `hutch run -t isolate FILE` for JavaScript, "
+                    "TypeScript or Wasm, or `hutch run -- COMMAND` for a command in a machine");
+    for (size_t i = 0; i < G_N_ELEMENTS(for_machines); i++)
+        if (json_object_object_get(invocation->options, for_machines[i].member))
+            return fail(error, ERROR_UNSUPPORTED,
+                        "%s is for machines, such as those of the template base, not for isolates",
+                        for_machines[i].flag);
+    return true;
+}
+
+static bool run_in_isolate(Invocation *invocation, GError **error)
+{
+    auto_json json_object *body = json_object_new_object();
+    json_object *sandbox = message_add_object(body, "sandbox");
+    json_object *args = message_add_array(body, "args");
+    Upload upload = {invocation->client, .activity = "sending the program"};
+
+    if (!check_isolate_can(invocation, error) ||
+        !program_add_to(body, invocation->arguments[0], &upload, error))
+        return false;
+    options_copy(machine_options, invocation->options, sandbox);
+    options_copy(environment_options, invocation->options, sandbox);
+    for (char *const *word = invocation->arguments + 1; *word; word++)
+        json_object_array_add(args, json_object_new_string(*word));
+
+    g_autoptr(Relay) relay = relay_start(invocation->client, error);
+    return relay && foreground_run_program(&(Foreground){invocation->client, .relay = relay}, body,
+                                           &invocation->exit_status, error);
+}
+
+static bool run_in_machine(Invocation *invocation, GError **error)
 {
     g_autoptr(Source) source = NULL;
 
@@ -162,6 +204,13 @@ static bool run(Invocation *invocation, GError **error)
     if (!error_is(*error, ERROR_UNSAVED))
         remove_after_run(invocation, message_string(sandbox, "id", ""));
     return ran;
+}
+
+static bool run(Invocation *invocation, GError **error)
+{
+    const char *template = message_string(invocation->options, "template", "");
+
+    return (g_str_equal(template, ISOLATE_TEMPLATE) ? run_in_isolate : run_in_machine)(invocation, error);
 }
 
 static bool exec_in_foreground(Invocation *invocation, json_object *command, RelayMode mode,
@@ -222,8 +271,10 @@ const Command run_commands[] = {
             "The sandbox is removed afterwards. FILE is copied in and run by its extension.\n"
             "Without -t, a language that base lacks runs in a built-in template that has it.\n"
             "`hutch template inspect NAME` shows a template's extensions.\n"
-            "With neither COMMAND nor FILE, the template's ENTRYPOINT and CMD are "
-            "run.\n\n" EXIT_STATUSES,
+            "With neither COMMAND nor FILE, the template's ENTRYPOINT and CMD are run.\n\n"
+            "With -t isolate, FILE is JavaScript, TypeScript or Wasm, or a project's folder.\n"
+            "It is sent with what it imports, and runs in a V8 isolate instead of a "
+            "machine.\n\n" EXIT_STATUSES,
         .options = {machine_options, environment_options, identity_options, tty_options,
                     entrypoint_options},
         .max_arguments = ANY_NUMBER,

@@ -51,6 +51,13 @@ bool context_begin_session(Context *context, GError **error)
     return context->session != NULL;
 }
 
+bool context_begin_any_session(Context *context, GError **error)
+{
+    context->session = session_begin_any(context->sandbox, &context->actor,
+                                         request_socket(context->request), error);
+    return context->session != NULL;
+}
+
 Workspaces *context_workspaces(const Context *context)
 {
     return sandboxes_workspaces(context->api->sandboxes);

@@ -92,6 +92,9 @@ bool context_read_query(Context *context, const Field *fields, void *target, GEr
 /* This may wake the sandbox, so call it once the request is known to be well-formed. */
 bool context_begin_session(Context *context, GError **error);
 
+/* The same, for a request that an isolate can serve too. */
+bool context_begin_any_session(Context *context, GError **error);
+
 Workspaces *context_workspaces(const Context *context);
 bool context_open_version(Context *context, int64_t number, GError **error);
 

@@ -1,5 +1,6 @@
 daemon_sources += files(
   'context.c',
   'operations.c',
+  'program.c',
   'transfer.c',
 )

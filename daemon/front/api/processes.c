@@ -8,10 +8,6 @@
 #include <signal.h>
 
 enum {
-    MAX_COLLECTED = 16 * 1024 * 1024,
-};
-
-enum {
     KEEP,
     KILL,
     REMOVE
@@ -38,47 +34,16 @@ static const Field execution_fields[] = {
     {0},
 };
 
-static bool collect_output(Context *context, Output *output, GError **error)
-{
-    g_autoptr(GString) out = g_string_new(NULL), err = g_string_new(NULL);
-    OutputEvent event = {0};
-    bool truncated = false;
-
-    while (event.kind != OUTPUT_EXIT) {
-        if (!output_next(output, &event, error))
-            return false;
-
-        int64_t room = event.kind == OUTPUT_DATA ? MAX_COLLECTED - out->len - err->len : 0;
-        truncated |= event.length > room;
-        if (!charge_add(&context->session->charge, MIN(event.length, room) * BUDGET_GROWTH, error))
-            return false;
-        if (room > 0)
-            g_string_append_len(event.channel == CHANNEL_STDERR ? err : out, event.data,
-                                MIN(event.length, room));
-    }
-
-    json_object *reply = json_object_new_object();
-    message_set_int(reply, "pid", output->place.pid);
-    exit_add_to(message_add_object(reply, "exit"), &event.exit);
-    mounts_add_notices(context->session, reply);
-    json_object_object_add(reply, "stdout", json_object_new_string_len(out->str, out->len));
-    json_object_object_add(reply, "stderr", json_object_new_string_len(err->str, err->len));
-    if (truncated)
-        message_set_bool(reply, "truncated", true);
-    return context_reply(context, 200, reply);
-}
-
 bool post_exec(Context *context, GError **error)
 {
     Execution execution = {0};
-    bool streams = strstr(request_header(context->request, "Accept") ?: "", OUTPUT_STREAM_TYPE);
 
     if (!context_read_body(context, execution_fields, &execution, error) ||
         !context_begin_session(context, error))
         return false;
 
     g_autoptr(Output) output = output_of_new_command(context->session, &execution.command, error);
-    if (output && (streams ? output_stream_reply : collect_output)(context, output, error))
+    if (output && output_reply_as_asked(context, output, error))
         return true;
     if (error_is(*error, ERROR_CANCELLED) && execution.on_disconnect == REMOVE)
         sandbox_remove(context->sandbox, &context->actor, false, NULL);
