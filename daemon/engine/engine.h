@@ -23,12 +23,16 @@ typedef enum {
     ENGINE_FETCH,   /* requests for a worker's handler */
 } EngineEntry;
 
-/* One request, on a connection that carries no other meanwhile. While it is open, the engine's CPU
- * time is charged to it. One thread may read while another writes. */
+/* One request, on a connection that carries no other meanwhile. What is read from it renews the
+ * engine's CPU time: see cpu-budget.h. One thread may read while another writes. */
 typedef struct EngineRequest EngineRequest;
 
-/* Reads and writes fail with ERROR_CANCELLED once the socket CANCEL_FD, which may be -1, is hung
- * up. */
+enum {
+    MAX_ENGINE_REQUESTS = 512
+};
+
+/* Fails with ERROR_GUEST_BUSY past that many. Reads and writes fail with ERROR_CANCELLED once the
+ * socket CANCEL_FD, which may be -1, is hung up. */
 EngineRequest *engine_request_begin(Engine *engine, EngineEntry entry, int cancel_fd,
                                     GError **error);
 void engine_request_end(EngineRequest *request);
@@ -38,6 +42,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(EngineRequest, engine_request_end)
 /* A ByteSink and a ByteSource, whose context is an EngineRequest. */
 bool engine_request_write(const void *data, size_t length, void *request, GError **error);
 gssize engine_request_read(const void **data, void *request, GError **error);
+
+/* Only for poll(). Once it is readable, engine_request_read() does not wait. */
+int engine_request_fd(const EngineRequest *request);
 
 /* Says that the whole reply has been read, so that a later request may have the connection. */
 void engine_request_keep_alive(EngineRequest *request);
@@ -53,7 +60,8 @@ typedef enum {
 } EnginePort;
 
 /* SERVE takes each connection, a non-blocking socket, on a thread of that connection's own. The
- * socket is hung up when the process ends. */
+ * socket is hung up when the process ends, and is closed when SERVE returns. Only so many
+ * connections are served at once, and the others wait. */
 typedef struct {
     void (*serve)(int socket, void *context);
     void *context;
@@ -75,7 +83,11 @@ typedef enum {
     ENGINE_KILLED, /* for any other reason of hutch's */
 } EngineFate;
 
+/* If the process is exiting, this waits the moment that it takes to learn why. */
 EngineFate engine_fate(Engine *engine);
+
+/* Whether the thread that runs the tenant's code is on a CPU or waits for one, at this moment. */
+bool engine_is_computing(Engine *engine);
 
 /* Ends the process. Only the first FATE counts. */
 void engine_kill(Engine *engine, EngineFate fate);

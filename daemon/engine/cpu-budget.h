@@ -1,0 +1,49 @@
+/*
+ * How much CPU time an engine has spent on one request.
+ *
+ * The kernel measures only the whole process, and the code inside cannot be asked. So the time is
+ * judged by the engine's answers. An answer is the first output after a request or a WebSocket's
+ * message, or the end of a reply. Two amounts must stay within the limit:
+ *
+ * - The time since the last answer to anybody. That ends a loop which blocks the engine, and one
+ *   which runs with no request open. Requests that stay open add nothing to it, and each answer
+ *   starts it afresh, so a WebSocket does not pay for the requests beside it.
+ * - The time that a request has waited for its first answer, less what was spent while the requests
+ *   that were answered meanwhile were open. That ends a loop which lets other requests through.
+ *
+ * NOW is a reading of the process's CPU clock, in any one unit. The caller does the locking.
+ */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+/* One request's. */
+typedef struct {
+    GList link;
+    int64_t mark; /* the budget's `unclaimed` when it last asked, or was answered */
+    bool is_asking, was_answered;
+} CpuAccount;
+
+/* It starts as zeros. */
+typedef struct {
+    GQueue accounts; /* oldest first */
+    int64_t clock;
+    int64_t unclaimed; /* the clock, less all that answers have accounted for */
+    int64_t since_answer;
+    bool is_asked; /* a request has begun since the last answer */
+} CpuBudget;
+
+/* Forgets all the time up to NOW. No account may be open. */
+void cpu_budget_reset(CpuBudget *budget, int64_t now);
+
+/* The larger of the two amounts. */
+int64_t cpu_budget_spent(CpuBudget *budget, int64_t now);
+
+void cpu_account_open(CpuBudget *budget, CpuAccount *account, int64_t now);
+
+/* For more input to a request that has been answered. */
+void cpu_account_ask(CpuBudget *budget, CpuAccount *account, int64_t now);
+void cpu_account_answer(CpuBudget *budget, CpuAccount *account, int64_t now);
+void cpu_account_close(CpuBudget *budget, CpuAccount *account);
