@@ -10,6 +10,7 @@
 
 #include <grp.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -125,9 +126,10 @@ static const Setting table[] = {
      .reloads = true},
     {"pool-templates", AT(pool_templates), &text, "base", .help = "Templates that are always warm",
      .reloads = true},
-    {"max-sandboxes", AT(max_sandboxes), &count, "900", .help = "Most running sandboxes",
+    {"max-sandboxes", AT(max_sandboxes), &count, "900", .help = "Most running machines",
      .reloads = true},
-    {"max-memory", AT(max_memory), &size, .help = "Most memory promised to running sandboxes",
+    {"max-isolates", AT(max_isolates), &count, .help = "Most running isolates", .reloads = true},
+    {"max-memory", AT(max_memory), &size, .help = "Most memory promised to running machines",
      .reloads = true},
     {"min-free-memory", AT(min_free_memory), &size, "256M", .help = "Admit nothing below this",
      .reloads = true},
@@ -187,6 +189,15 @@ static bool set(Settings *settings, const Setting *setting, const char *value, G
                                 error);
 }
 
+/* An idle isolate takes about 11 MB and 7 descriptors, and a busy one more of both. */
+static int64_t default_max_isolates(void)
+{
+    struct rlimit descriptors;
+
+    getrlimit(RLIMIT_NOFILE, &descriptors);
+    return MIN(host_memory("MemTotal") / (16 << 20), (int64_t)(descriptors.rlim_max / 12));
+}
+
 static void set_defaults(Settings *settings, bool started_by_root, const char *working_dir)
 {
     const char *cache_dir = g_getenv("HUTCH_CACHE_DIR")
@@ -202,6 +213,7 @@ static void set_defaults(Settings *settings, bool started_by_root, const char *w
         .group = g_strdup(started_by_root && getgrnam("hutch") ? "hutch" : ""),
         /* Guests share what they have not written, and seldom write all that they may. */
         .max_memory = 2 * host_memory("MemTotal"),
+        .max_isolates = default_max_isolates(),
     };
     for (size_t i = 0; i < SETTING_COUNT; i++)
         if (table[i].fallback)

@@ -21,7 +21,7 @@ typedef struct {
     char *launcher, *libvirt_uri, *accelerator, *transport;
     int64_t pool_size;
     char *pool_templates;
-    int64_t max_sandboxes, max_memory, min_free_memory, min_free_disk;
+    int64_t max_sandboxes, max_isolates, max_memory, min_free_memory, min_free_disk;
     int64_t guest_timeout, keep_ended;
     int64_t max_template_size, max_dataset_size, build_cache, build_memory, build_timeout;
     char *resume_drained, *log_format, *log_requests;

@@ -17,6 +17,11 @@ static bool read_count_quota(const char *text, json_object *values, const char *
     return is_unlimited(text, values, member) || read_count(text, values, member, error);
 }
 
+static bool read_grant(const char *text, json_object *values, const char *member, GError **error)
+{
+    return read_count_quota(g_str_equal(text, "0") ? "none" : text, values, member, error);
+}
+
 static bool read_size_quota(const char *text, json_object *values, const char *member,
                             GError **error)
 {
@@ -44,6 +49,7 @@ static const Option quota_options[] = {
     {"storage", 0, "SIZE", read_size_quota, "stored_mb", "most that it may store"},
     {"rate", 0, "N", read_count_quota, "requests_per_second", "most requests a second"},
     {"budget", 0, "AMOUNT", read_budget, "budget_cents", "most to spend in a month"},
+    {"isolates", 0, "N", read_grant, "isolates", "most running isolates; 0 withdraws them"},
     {0},
 };
 
@@ -95,6 +101,7 @@ static bool list_tenants(Invocation *invocation, GError **error)
         {"STORAGE", "stored_mb", cell_usage},
         {"RATE", "requests_per_second", cell_quota},
         {"SPENT", "budget_cents", cell_usage},
+        {"ISOLATES", "isolates", cell_usage},
         {0},
     };
 
@@ -169,7 +176,9 @@ const Command tenant_commands[] = {
         .name = "tenant set",
         .usage = "[OPTIONS] NAME",
         .summary = "make a tenant, or change its quotas",
-        .details = "A quota that is not named stays as it is. The value `none` lifts one.",
+        .details = "A quota that is not named stays as it is. The value `none` lifts one.\n"
+                   "A tenant has no isolates until --isolates grants them. There 0 or `none`\n"
+                   "withdraws the grant, and ends the isolates that run.",
         .options = {quota_options},
         .min_arguments = 1,
         .max_arguments = 1,

@@ -5,8 +5,8 @@
  * snapshot is a saved instance: the runtime keeps its files, and the caller knows it by its id.
  *
  * An instance has a guest, or else an engine. A runtime of the second kind saves nothing, and
- * leaves out `restore`, `boot`, `connect`, `save`, and all that is listed under snapshots and
- * templates.
+ * leaves out what only a guest needs: `restore`, `boot`, `run`, `stop`, `connect`, `save`,
+ * `set_deadline`, `log_tail`, `can_leave_stall`, and all under snapshots and templates.
  *
  * One thread at a time may control an instance. Any thread may ask about it, kill it, or call the
  * functions that take no instance.
@@ -19,6 +19,7 @@
 #include "daemon/runtime/sizes.h"
 #include "daemon/service/spec.h"
 #include "daemon/store/sandbox-rows.h"
+#include "daemon/store/tenant-rows.h"
 
 #include <sys/types.h>
 
@@ -59,6 +60,9 @@ typedef struct {
     /* Whether the boot of a tenant's template may go on, having written that many bytes. */
     bool (*check_boot)(void *context, const char *tenant, int64_t disk, int64_t memory,
                        GError **error);
+
+    /* Says that the instance without a guest, of the sandbox ID, has exited. It does not block. */
+    void (*exited)(void *context, const char *id);
     void *context;
 } RuntimeLimits;
 
@@ -82,9 +86,6 @@ struct Runtime {
     /* If its instances have no guest: what they lack, and what to use for that. */
     const char *limitations;
 
-    /* A sandbox's CPU time is then a limit for each request, which the runtime enforces. */
-    bool limits_each_request;
-
     const char *boot_id;       /* the host's: no instance outlives it */
     const char *memory_cgroup; /* instances start in or beneath it */
 
@@ -98,6 +99,11 @@ struct Runtime {
 
     /* Optional: refuses what its instances cannot be, and puts its defaults into the new ROW. */
     bool (*plan)(Runtime *runtime, const SandboxSpec *spec, SandboxRow *row, GError **error);
+
+    /* Without guests, these decide whether one more may start beside the COUNT that the tenant or
+     * the host has. The host's limits for guests do not apply. They must take no lock. */
+    bool (*check_grant)(const char *tenant, const Quotas *quotas, int64_t count, GError **error);
+    bool (*check_capacity)(Runtime *runtime, int64_t count, GError **error);
 
     /* Returns one that runs and has a link. *ID, which the caller frees, is its guest's identity.
      */
@@ -127,9 +133,12 @@ struct Runtime {
     bool (*save)(Instance *instance, const char *snapshot, bool keeps_running, GError **error);
 
     /* While no hutchd runs, it stops at EXPIRES_AT_MS, or when its CPU time reaches CPU_LIMIT_MS,
-     * unless that is 0. If the runtime `limits_each_request`, that is a request's. This waits for
-     * no disk. */
+     * unless that is 0. This waits for no disk. */
     void (*set_deadline)(Instance *instance, int64_t expires_at_ms, int64_t cpu_limit_ms);
+
+    /* In its place without a guest. The runtime itself enforces the row's memory and its CPU time,
+     * which is for each request. */
+    void (*set_limits)(Instance *instance, const SandboxRow *row);
 
     void (*kill)(Instance *instance);
 

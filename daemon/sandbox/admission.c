@@ -16,6 +16,7 @@ typedef struct {
 struct Admission {
     const AdmissionLimits *limits;
     Tenants *tenants;
+    Runtime *guestless;
     uint64_t starts_at_once; /* for each tenant */
 
     GMutex lock;
@@ -42,6 +43,11 @@ Admission *admission_new(const AdmissionLimits *limits, Tenants *tenants)
     };
 
     return g_memdup2(&admission, sizeof admission);
+}
+
+void admission_set_guestless_runtime(Admission *admission, Runtime *runtime)
+{
+    admission->guestless = runtime;
 }
 
 void admission_set_closed(Admission *admission, bool closed)
@@ -85,7 +91,10 @@ static Account *account_of(Admission *admission, const char *tenant)
 
 static Load load_of(const SandboxRow *row, int64_t count)
 {
-    return (Load){count, count * row->cpus, count * row->memory_mb};
+    int64_t guestless = row->runtime ? count : 0;
+
+    return (Load){count, count * row->cpus, count * row->memory_mb, guestless,
+                  guestless * row->memory_mb};
 }
 
 static void charge(Admission *admission, Account *account, Load load, int sign)
@@ -96,6 +105,8 @@ static void charge(Admission *admission, Account *account, Load load, int sign)
         sums[i]->sandboxes += sign * load.sandboxes;
         sums[i]->cpus += sign * load.cpus;
         sums[i]->memory_mb += sign * load.memory_mb;
+        sums[i]->guestless += sign * load.guestless;
+        sums[i]->guestless_memory_mb += sign * load.guestless_memory_mb;
     }
 }
 
@@ -132,16 +143,19 @@ static bool check_quotas(Load held, Load asked, const Quotas *quotas, GError **e
 static bool check_capacity(const Admission *admission, Load asked, GError **error)
 {
     const AdmissionLimits *limits = admission->limits;
+    const Load *total = &admission->total;
     int64_t max_memory_mb = limits->max_memory >> 20;
     bool could_fit = asked.sandboxes <= limits->max_sandboxes && asked.memory_mb <= max_memory_mb;
     ErrorKind kind = could_fit ? ERROR_HOST_FULL : ERROR_HOST_TOO_SMALL;
 
     if (admission->closed)
         return fail(error, ERROR_HOST_FULL, "the host is being drained, and starts no sandbox");
-    if (admission->total.sandboxes + asked.sandboxes > limits->max_sandboxes)
+    if (asked.guestless)
+        return admission->guestless->check_capacity(admission->guestless, total->guestless, error);
+    if (total->sandboxes - total->guestless + asked.sandboxes > limits->max_sandboxes)
         return fail(error, kind, "the host is full: %ld more would pass its max-sandboxes of %ld",
                     asked.sandboxes, limits->max_sandboxes);
-    if (admission->total.memory_mb + asked.memory_mb > max_memory_mb)
+    if (total->memory_mb - total->guestless_memory_mb + asked.memory_mb > max_memory_mb)
         return fail(error, kind,
                     "the host is full: %ld MB more would pass its max-memory of %ld MB",
                     asked.memory_mb, max_memory_mb);
@@ -154,12 +168,12 @@ bool admission_check_ready(Admission *admission, int64_t memory_mb, GError **err
         return false;
 
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&admission->lock);
-    return check_capacity(admission, (Load){1, 1, memory_mb}, error);
+    return check_capacity(admission, (Load){1, 1, .memory_mb = memory_mb}, error);
 }
 
 static bool check_size(const SandboxRow *row, GError **error)
 {
-    return host_can_map(row->memory_mb << 20) ||
+    return row->runtime || host_can_map(row->memory_mb << 20) ||
            fail(error, ERROR_HOST_TOO_SMALL,
                 "the host is too small for a sandbox of %ld MB: it has less memory than that",
                 row->memory_mb);
@@ -176,7 +190,9 @@ Reservation *admission_reserve(Admission *admission, const SandboxRow *row, int6
 
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&admission->lock);
     reservation.account = account_of(admission, row->tenant);
-    if (!check_quotas(reservation.account->load, reservation.load, &quotas, error) ||
+    if ((row->runtime && !admission->guestless->check_grant(
+                             row->tenant, &quotas, reservation.account->load.guestless, error)) ||
+        !check_quotas(reservation.account->load, reservation.load, &quotas, error) ||
         !check_capacity(admission, reservation.load, error))
         return NULL;
     charge(admission, reservation.account, reservation.load, 1);

@@ -3,6 +3,7 @@
 
 #include "daemon/guest/budget.h"
 #include "daemon/runtime/host-resources.h"
+#include "daemon/runtime/runtime.h"
 #include "daemon/service/tenant/tenants.h"
 #include "daemon/store/sandbox-rows.h"
 
@@ -18,12 +19,18 @@ typedef struct {
 /* What running sandboxes hold. */
 typedef struct {
     int64_t sandboxes, cpus, memory_mb;
+    int64_t guestless,
+        guestless_memory_mb; /* of those; `max_sandboxes` and `max_memory` omit them */
 } Load;
 
 typedef struct Admission Admission;
 
 /* LIMITS must last as long as it does. */
 Admission *admission_new(const AdmissionLimits *limits, Tenants *tenants);
+
+/* The runtime of the rows that name one. It has limits of its own. Set it before any is admitted.
+ */
+void admission_set_guestless_runtime(Admission *admission, Runtime *runtime);
 
 /* While it is closed, nothing is admitted. */
 void admission_set_closed(Admission *admission, bool closed);

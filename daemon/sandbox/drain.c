@@ -3,7 +3,9 @@
 #include "daemon/sandbox/private.h"
 
 enum {
-    STRAGGLER_WAIT_US = 20 * 1000
+    STRAGGLER_WAIT_US = 20 * 1000,
+    /* For the requests to sandboxes that cannot be paused. */
+    GRACE_MS = 10 * 1000,
 };
 
 /* Returns 1 if it changed the sandbox, 0 if there was nothing to do, or -1. */
@@ -56,12 +58,27 @@ static int pause_one(Sandbox *sandbox, GError **error)
 {
     g_autoptr(OperationLock) operation = operation_lock(sandbox, NULL);
 
-    if (!operation || sandbox->row->saved)
+    if (!operation || sandbox->row->saved || !sandbox->facts.has_guest)
         return 0;
     return sandbox_pause_locked(sandbox, &(Pause){.reason = REASON_DRAIN, .may_use_reserve = true},
                                 error)
                ? 1
                : -1;
+}
+
+static int end_one(Sandbox *sandbox, GError **error G_GNUC_UNUSED)
+{
+    g_autoptr(OperationLock) operation =
+        sandbox->facts.has_guest ? NULL : operation_lock(sandbox, NULL);
+
+    if (operation)
+        sandbox_end(sandbox, REASON_DRAIN, "the host was drained, and it cannot be paused");
+    return operation != NULL;
+}
+
+static int end_one_if_unused(Sandbox *sandbox, GError **error)
+{
+    return sandbox_activity(sandbox).sessions == 0 ? end_one(sandbox, error) : 0;
 }
 
 static int resume_one(Sandbox *sandbox, GError **error)
@@ -75,6 +92,9 @@ static int resume_one(Sandbox *sandbox, GError **error)
 
 bool sandboxes_drain(Sandboxes *sandboxes, int64_t *paused, GError **error)
 {
+    Deadline grace = deadline_after(GRACE_MS);
+    int64_t ended = 0;
+
     *paused = 0;
     admission_set_closed(sandboxes->admission, true);
 
@@ -82,7 +102,9 @@ bool sandboxes_drain(Sandboxes *sandboxes, int64_t *paused, GError **error)
     while (admission_load(sandboxes->admission, NULL).sandboxes > 0) {
         if (!sandboxes_are_draining(sandboxes))
             return fail(error, ERROR_CONFLICT, "the drain was called off");
-        if (!act_on_all(sandboxes, pause_one, paused, error))
+        if (!act_on_all(sandboxes, deadline_remaining(grace) ? end_one_if_unused : end_one, &ended,
+                        error) ||
+            !act_on_all(sandboxes, pause_one, paused, error))
             return false;
         g_usleep(STRAGGLER_WAIT_US);
     }

@@ -21,6 +21,8 @@ static const struct {
                        "or workspaces, or have the quota raised",
                        1 << 20},
     [LIMIT_BUDGET] = {"budget", "the tenant has spent its budget: the operator can raise it", 0},
+    [LIMIT_GRANT] = {"withdrawn", "the operator has withdrawn the tenant's grant of its runtime",
+                     0},
 };
 
 const char *limit_detail(const char *reason)
@@ -116,7 +118,7 @@ static void *stop_without_lock(void *argument)
 /* To the operation lock's holder, the guest has fallen silent, which any guest may do. */
 void sandbox_cut_off(Sandbox *sandbox, const char *reason)
 {
-    if (sandbox->enforcement.is_stopping)
+    if (sandbox->enforcement.is_stopping || !sandbox->facts.has_guest)
         return;
     mark_stopped(sandbox, reason);
     sandbox->enforcement.is_cut_off = sandbox->enforcement.is_stopping = true;
@@ -138,10 +140,32 @@ void sandbox_enforce(Sandbox *sandbox, Limit limit, LimitReport report)
 
     int64_t excess = state->size - state->baseline;
     state->applies = report.is_chosen || excess > limits[limit].slack;
-    if (state->applies)
-        sandbox->enforcement.continues_at = deadline_after(SETTLE_MS);
-    if (state->applies && is_growing && sandbox->is_busy && report.grace && excess > report.grace)
+    if (!state->applies)
+        return;
+    sandbox->enforcement.continues_at = deadline_after(SETTLE_MS);
+    sandbox->check_at = 0;
+    if (is_growing && sandbox->is_busy && report.grace && excess > report.grace)
         sandbox_cut_off(sandbox, limits[limit].reason);
+}
+
+void sandbox_review_grant(Sandbox *sandbox)
+{
+    if (sandbox->facts.has_guest)
+        return;
+
+    Quotas quotas = tenants_quotas(sandbox->facts.owner->options.tenants, sandbox->facts.tenant);
+    if (sandbox->runtime->check_grant(sandbox->facts.tenant, &quotas, 0, NULL))
+        return;
+    sandbox_enforce(sandbox, LIMIT_GRANT, (LimitReport){.is_chosen = true});
+    sandbox_supervise_now(sandbox);
+}
+
+void sandboxes_review_grant(Sandboxes *sandboxes, const char *tenant)
+{
+    g_autoptr(GPtrArray) live = sandboxes_live(sandboxes, tenant);
+
+    for (guint i = 0; i < live->len; i++)
+        sandbox_review_grant(live->pdata[i]);
 }
 
 LimitState sandbox_limit_state(Sandbox *sandbox, Limit limit)

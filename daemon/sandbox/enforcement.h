@@ -5,7 +5,8 @@
  * tell it again at each check, so nothing is lost if it cannot be acted on at once. The supervisor
  * then pauses the sandbox. A pause writes the guest's memory, so where the disk has no room for
  * that the sandbox is stopped instead: it keeps its instance, whose vCPUs stand still, and has no
- * link. It continues by itself once nothing applies any more.
+ * link. It continues by itself once nothing applies any more. A sandbox without a guest can be
+ * neither paused nor stopped, and is ended.
  */
 #pragma once
 
@@ -19,6 +20,7 @@ typedef enum {
     LIMIT_HOST_MEMORY,
     LIMIT_STORAGE,
     LIMIT_BUDGET,
+    LIMIT_GRANT,
     LIMIT_COUNT,
 } Limit;
 
@@ -69,6 +71,9 @@ typedef struct {
 /* These take the mutex. */
 void sandbox_enforce(Sandbox *sandbox, Limit limit, LimitReport report);
 LimitState sandbox_limit_state(Sandbox *sandbox, Limit limit);
+
+/* Holds a sandbox without a guest to its tenant's grant of its runtime. */
+void sandbox_review_grant(Sandbox *sandbox);
 
 /* Returns a reference, or NULL unless it is running. */
 Instance *sandbox_ref_instance(Sandbox *sandbox);

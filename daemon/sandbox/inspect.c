@@ -53,6 +53,13 @@ SandboxActivity sandbox_activity(Sandbox *sandbox)
                              sandbox->sessions};
 }
 
+int64_t sandbox_memory_used(Sandbox *sandbox)
+{
+    g_autoptr(Instance) instance = sandbox_ref_instance(sandbox);
+
+    return instance ? instance_usage(instance, USAGE_MEMORY) : 0;
+}
+
 const char *sandbox_token(const Sandbox *sandbox)
 {
     return sandbox->token;

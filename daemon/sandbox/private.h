@@ -33,8 +33,8 @@ struct Sandboxes {
     ServiceList services;
     Admission *admission;
     Pressure pressure;
-    GThreadPool *workers;       /* the supervisor's */
-    GAsyncQueue *unstored_ends; /* of SandboxRow, until the disk has room for them */
+    GThreadPool *_Atomic workers; /* the supervisor's */
+    GAsyncQueue *unstored_ends;   /* of SandboxRow, until the disk has room for them */
 
     GMutex lock; /* never taken while a sandbox's is held */
     GCond changed;
@@ -52,6 +52,7 @@ struct Sandbox {
     ServiceList services;
     char *token;
     int64_t created_at;
+    bool is_workers; /* it serves a worker, which lists it */
 
     GMutex lock;
     GCond changed;
@@ -70,6 +71,7 @@ struct Sandbox {
     unsigned sessions;
     int64_t last_used_at;
     _Atomic int64_t pause_retry_at;
+    _Atomic int64_t check_at; /* the supervisor passes over it until then */
     Enforcement enforcement;
 };
 
@@ -221,4 +223,7 @@ void sandboxes_note_saved(Sandboxes *sandboxes, const char *tenant, const char *
 /* Returns the set of the ids of all instances and snapshots that rows own. */
 GHashTable *sandboxes_recover(Sandboxes *sandboxes, GError **error);
 void sandboxes_supervise(Sandboxes *sandboxes);
+
+/* Begins what is due, without waiting for the supervisor's next tick. It does not block. */
+void sandbox_supervise_now(Sandbox *sandbox);
 void sandboxes_start_housekeeping(Sandboxes *sandboxes);

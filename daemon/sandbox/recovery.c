@@ -22,7 +22,9 @@ static void recover(Sandboxes *sandboxes, const SandboxRow *row)
     if (rebooted)
         sandbox_end(sandbox, REASON_HOST_REBOOT, "the host was restarted while it ran");
     else if (running && !instance)
-        sandbox_end(sandbox, REASON_CRASHED, "its machine stopped while hutchd was not running");
+        sandbox_end(sandbox, REASON_CRASHED,
+                    sandbox->facts.has_guest ? "its machine stopped while hutchd was not running"
+                                             : "its process died while hutchd was not running");
     else if (running)
         sandbox_emit(sandbox, NULL, "sandbox.adopted", NULL);
 }

@@ -57,19 +57,27 @@ void sandboxes_update_state(Sandboxes *sandboxes, Sandbox *sandbox)
     count_in(sandboxes, sandbox);
 }
 
-Sandbox *sandboxes_add(Sandboxes *sandboxes, SandboxRow *row, Instance *instance)
+static void enter(Sandboxes *sandboxes, Sandbox *sandbox)
 {
-    Sandbox *sandbox = sandbox_new(sandboxes, row);
-
-    sandbox_install(sandbox, NULL, &instance);
-
+    const SandboxRow *row = sandbox->row;
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&sandboxes->lock);
+
     g_tree_insert(sandboxes->by_id, sandbox->facts.id, sandbox_ref(sandbox));
     g_tree_insert(state_of(sandboxes, sandbox->facts.tenant)->by_id, sandbox->facts.id, sandbox);
     count_in(sandboxes, sandbox);
     if (row->name)
         g_hash_table_insert(sandboxes->by_name, name_key(row->tenant, row->name), sandbox);
     g_cond_broadcast(&sandboxes->changed);
+}
+
+/* A grant may have been withdrawn since the sandbox was admitted, by one who could not see it. */
+Sandbox *sandboxes_add(Sandboxes *sandboxes, SandboxRow *row, Instance *instance)
+{
+    Sandbox *sandbox = sandbox_new(sandboxes, row);
+
+    sandbox_install(sandbox, NULL, &instance);
+    enter(sandboxes, sandbox);
+    sandbox_review_grant(sandbox);
     return sandbox;
 }
 
@@ -238,6 +246,9 @@ GPtrArray *sandboxes_list(Sandboxes *sandboxes, const char *scope, bool include_
 {
     g_autoptr(GPtrArray) list = sandboxes_live(sandboxes, scope);
 
+    for (guint i = list->len; i-- > 0;)
+        if (((Sandbox *)list->pdata[i])->is_workers)
+            g_ptr_array_remove_index_fast(list, i);
     if (include_ended &&
         !append_ended(sandboxes, list, store_ended_sandboxes(sandboxes->store, scope, error)))
         return NULL;

@@ -17,6 +17,7 @@ Sandbox *sandbox_new(Sandboxes *owner, SandboxRow *row)
     facts->has_guest = !sandbox->runtime->limitations;
     sandbox->token = g_strdup(row->token);
     sandbox->created_at = row->created_at;
+    sandbox->is_workers = row->worker != NULL;
     sandbox->row = row;
     sandbox->last_used_at = now_ms();
     g_mutex_init(&sandbox->lock);
@@ -158,9 +159,11 @@ static void set_deadline(Instance *instance, const SandboxRow *row)
 {
     int64_t cpu_limit_ms = MAX(1, row->machine_cpu_ms + row->cpu_time_ms - row->cpu_used_ms);
 
-    if (!row->cpu_time_ms || instance->runtime->limits_each_request)
-        cpu_limit_ms = row->cpu_time_ms;
-    instance->runtime->set_deadline(instance, row->expires_at, cpu_limit_ms);
+    if (instance->engine)
+        instance->runtime->set_limits(instance, row);
+    else
+        instance->runtime->set_deadline(instance, row->expires_at,
+                                        row->cpu_time_ms ? cpu_limit_ms : 0);
 }
 
 /* Needs the mutex. */
@@ -170,6 +173,7 @@ static void announce_change(Sandbox *sandbox)
     if (sandbox->instance)
         set_deadline(sandbox->instance, sandbox->row);
     sandbox->last_used_at = now_ms();
+    sandbox->check_at = 0;
     g_cond_broadcast(&sandbox->changed);
 }
 

@@ -22,6 +22,9 @@ Sandboxes *sandboxes_new(const SandboxesOptions *options)
         .tenant_states = g_hash_table_new(g_str_hash, g_str_equal),
     };
     sandboxes->options.limits.memory_cgroup = sandboxes->runtime->memory_cgroup;
+    for (Runtime *const *each = options->runtimes; *each; each++)
+        if ((*each)->limitations)
+            admission_set_guestless_runtime(sandboxes->admission, *each);
     return sandboxes;
 }
 
@@ -76,6 +79,14 @@ static bool check_boot(void *sandboxes, const char *tenant, int64_t disk, int64_
            sandboxes_check_memory_with(sandboxes, tenant, memory, error);
 }
 
+static void note_exit(void *sandboxes, const char *id)
+{
+    g_autoptr(Sandbox) sandbox = sandboxes_get(sandboxes, id);
+
+    if (sandbox)
+        sandbox_supervise_now(sandbox);
+}
+
 /* The boot counts as one of the tenant's sandboxes while it lasts. */
 bool sandboxes_prepare_template(Sandboxes *sandboxes, Template *template, const Progress *progress,
                                 GError **error)
@@ -99,7 +110,8 @@ bool sandboxes_start(Sandboxes *sandboxes, GError **error)
     if (!owned || !SERVICES_ALL(&sandboxes->services, start, sandboxes, error))
         return false;
     for (Runtime **each = sandboxes->options.runtimes; *each; each++)
-        (*each)->open(*each, owned, (RuntimeLimits){may_fill_pool, check_boot, sandboxes});
+        (*each)->open(*each, owned,
+                      (RuntimeLimits){may_fill_pool, check_boot, note_exit, sandboxes});
     sandboxes_supervise(sandboxes);
     sandboxes_start_housekeeping(sandboxes);
     sandboxes_watch_storage(sandboxes);

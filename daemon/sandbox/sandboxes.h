@@ -55,7 +55,7 @@ bool sandboxes_prepare_template(Sandboxes *sandboxes, Template *template, const 
 /* The live sandbox with that whole id, whoever owns it, or NULL. */
 Sandbox *sandboxes_get(Sandboxes *sandboxes, const char *id);
 
-/* An array that holds a reference to each Sandbox, oldest first. */
+/* An array that holds a reference to each Sandbox, oldest first. Those of workers are left out. */
 GPtrArray *sandboxes_list(Sandboxes *sandboxes, const char *scope, bool include_ended,
                           GError **error);
 
@@ -65,6 +65,10 @@ typedef struct {
 } Usage;
 
 Usage sandboxes_usage(Sandboxes *sandboxes, const char *scope);
+
+/* Call it after the tenant's quotas have changed. It begins to end the sandboxes of a runtime that
+ * the tenant is no longer granted, and they take no further request. */
+void sandboxes_review_grant(Sandboxes *sandboxes, const char *tenant);
 
 /* Fails with ERROR_QUOTA once the tenant stores as much as it may. */
 bool sandboxes_check_storage(Sandboxes *sandboxes, const char *tenant, GError **error);

@@ -250,6 +250,8 @@ static void enforce_quotas(Sandboxes *sandboxes, bool is_full_check)
     for (guint i = 0; i < running->len; i++) {
         Sandbox *sandbox = running->pdata[i];
 
+        if (!sandbox->facts.has_guest)
+            continue;
         if (!g_hash_table_contains(by_tenant, sandbox->facts.tenant))
             g_hash_table_insert(by_tenant, sandbox->facts.tenant, g_ptr_array_new());
         g_ptr_array_add(g_hash_table_lookup(by_tenant, sandbox->facts.tenant), sandbox);

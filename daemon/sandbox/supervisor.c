@@ -3,6 +3,9 @@
  * and a dead instance. One thread checks each sandbox against a table of rules, ten times a second.
  * When a rule applies, it takes the operation lock and hands it to a worker. That thread never
  * waits for the disk.
+ *
+ * Sandboxes without a guest are many, and their runtime reports their exits. So one of those is
+ * checked only when its lifetime ends, or when something has changed.
  */
 #include "common/quantity.h"
 #include "daemon/sandbox/private.h"
@@ -65,7 +68,7 @@ static void end_for_exit(Sandbox *sandbox)
 
 static bool is_out_of_cpu_time(const Sandbox *sandbox)
 {
-    return sandbox->row->cpu_time_ms && !sandbox->runtime->limits_each_request &&
+    return sandbox->row->cpu_time_ms && sandbox->facts.has_guest &&
            sandbox_cpu_used(sandbox) >= sandbox->row->cpu_time_ms;
 }
 
@@ -316,6 +319,7 @@ static void check_sandbox(Sandbox *sandbox, bool is_full_check)
     bool is_busy = sandbox->is_busy || sandbox->removers;
     const Rule *rule = sandbox->instance ? find_rule(sandbox, is_busy, is_full_check) : NULL;
 
+    sandbox->check_at = rule || is_busy || sandbox->facts.has_guest ? 0 : sandbox->row->expires_at;
     if (rule && is_busy) {
         wait_for_operation(sandbox);
         return;
@@ -331,16 +335,25 @@ static void check_sandbox(Sandbox *sandbox, bool is_full_check)
     }
 }
 
+/* Before the supervisor has started, its first tick is soon enough. */
+void sandbox_supervise_now(Sandbox *sandbox)
+{
+    if (sandbox->facts.owner->workers)
+        check_sandbox(sandbox, false);
+}
+
 /* The full checks are spread over the ticks. */
 static void check_all(Sandboxes *sandboxes, uint64_t tick)
 {
     g_autoptr(GPtrArray) running = sandboxes_running(sandboxes);
+    int64_t now = now_ms();
 
     for (guint i = 0; i < running->len; i++) {
         Sandbox *sandbox = running->pdata[i];
         bool is_full_check = (tick + sandbox->created_at) % FULL_CHECK_EVERY_TICKS == 0;
 
-        check_sandbox(sandbox, is_full_check);
+        if (now >= sandbox->check_at)
+            check_sandbox(sandbox, is_full_check);
         if (!sandboxes->closing)
             SERVICES_CALL(&sandbox->services, tick);
     }

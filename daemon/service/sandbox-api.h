@@ -100,6 +100,9 @@ typedef struct {
 
 SandboxActivity sandbox_activity(Sandbox *sandbox);
 
+/* The bytes of the host's memory that it holds, or 0 unless it is running. */
+int64_t sandbox_memory_used(Sandbox *sandbox);
+
 /* What it had written to its disk when it last ran, if that counts as its tenant's storage. */
 int64_t sandbox_charged_disk(Sandbox *sandbox);
 

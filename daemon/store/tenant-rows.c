@@ -8,10 +8,15 @@
     }
 
 static const Column tenant_columns[] = {
-    TEXT_COLUMN(TenantRow, name),      INT_COLUMN(TenantRow, created_at),
-    QUOTA_COLUMN(sandboxes),           QUOTA_COLUMN(cpus),
-    QUOTA_COLUMN(memory_mb),           QUOTA_COLUMN(stored_mb),
-    QUOTA_COLUMN(requests_per_second), QUOTA_COLUMN(budget_cents),
+    TEXT_COLUMN(TenantRow, name),
+    INT_COLUMN(TenantRow, created_at),
+    QUOTA_COLUMN(sandboxes),
+    QUOTA_COLUMN(cpus),
+    QUOTA_COLUMN(memory_mb),
+    QUOTA_COLUMN(stored_mb),
+    QUOTA_COLUMN(requests_per_second),
+    QUOTA_COLUMN(budget_cents),
+    QUOTA_COLUMN(isolates),
 };
 
 static const Column key_columns[] = {

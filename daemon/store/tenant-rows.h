@@ -3,12 +3,13 @@
 
 #include "daemon/store/store.h"
 
-/* 0 is no limit. The first three count running sandboxes. */
+/* 0 is no limit, but for isolates. The first three count running sandboxes. */
 typedef struct {
     int64_t sandboxes, cpus, memory_mb;
     int64_t stored_mb;
     int64_t requests_per_second;
     int64_t budget_cents; /* per month, in hundredths of the prices' currency */
+    int64_t isolates;     /* running at once; 0 grants none */
 } Quotas;
 
 typedef struct {

@@ -81,6 +81,9 @@ components:
         stored_mb: {$ref: Quota}
         requests_per_second: {$ref: Quota}
         budget_cents: {$ref: Quota, description: For each month. The daemon needs prices}
+        isolates:
+          $ref: Quota
+          description: Running at one time. Here 0, the default, grants none, and ends those that run
     Tenant:
       type: object
       required: [name, created_at, quotas, usage]
@@ -93,6 +96,7 @@ components:
           required: [sandboxes, paused, cpus, memory_mb, stored_mb]
           properties:
             sandboxes: {$ref: Count}
+            isolates: {$ref: Count, description: Of those sandboxes}
             paused: {$ref: Count}
             cpus: {$ref: Count}
             memory_mb: {$ref: Count}

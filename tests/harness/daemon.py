@@ -128,7 +128,7 @@ class Daemon:
         """Leaves no daemon and no guest, whatever state they are in."""
         try:
             self.offer_template_snapshots()
-            if not self.running and self.qemu_pids():
+            if not self.running and (self.qemu_pids() or self.isolate_dirs()):
                 self.start()
             if self.running:
                 for sandbox in self.sandboxes():
@@ -138,7 +138,7 @@ class Daemon:
             open_daemons.discard(self)
             if self.running:
                 self.kill()
-            for pid in self.qemu_pids():
+            for pid in self.qemu_pids() | self.workerd_pids():
                 with suppress(ProcessLookupError):
                     os.kill(pid, signal.SIGKILL)
             shutil.rmtree(self.run_dir, ignore_errors=True)
@@ -194,6 +194,13 @@ class Daemon:
 
         wait_until(full, "the pools are full")
 
+    def wait_for_isolate_pool(self) -> None:
+        def full() -> bool:
+            pool = self.api.get("/status")["isolate_pool"]
+            return bool(pool["ready"] == pool["size"] > 0)
+
+        wait_until(full, "the pool of isolates is full")
+
     # What it holds on the host
 
     def qemu_pids(self) -> set[int]:
@@ -205,14 +212,23 @@ class Daemon:
             and (any(f"{self.run_dir}/" in word for word in argv) or self._has_jailed(pid))
         }
 
+    def workerd_pids(self) -> set[int]:
+        """Those of isolates and of the pool, found as `qemu_pids` are."""
+        return {
+            pid
+            for pid, argv in process.command_lines()
+            if Path(argv[0]).name == "workerd"
+            and any(f"/{self.run_dir.name}/isolates/" in source for source in process.mounted(pid))
+        }
+
     def helper_pids(self) -> set[int]:
-        """Its processes besides hutchd and QEMU. libvirt detaches each hutch-emulator."""
+        """Its processes besides hutchd, QEMU and workerd. libvirt detaches each hutch-emulator."""
         emulators = {
             pid
             for pid, argv in process.command_lines()
             if argv[0].endswith("/hutch-emulator") and self._has_in_environment(pid)
         }
-        return emulators | process.descendants(self.pid) - self.qemu_pids()
+        return emulators | process.descendants(self.pid) - self.qemu_pids() - self.workerd_pids()
 
     def _has_in_environment(self, pid: int) -> bool:
         try:
@@ -237,6 +253,9 @@ class Daemon:
 
     def machine_dirs(self) -> list[Path]:
         return sorted(self.state_dir.glob("machines/*"))
+
+    def isolate_dirs(self) -> list[Path]:
+        return sorted(path for path in self.run_dir.glob("isolates/*") if path.is_dir())
 
     def machine_dir(self, sandbox: Sandbox) -> Path:
         command_line = Path(f"/proc/{sandbox.qemu_pid}/cmdline").read_text()

@@ -9,13 +9,8 @@
     }
 
 static const Field quota_fields[] = {
-    QUOTA(sandboxes),
-    QUOTA(cpus),
-    QUOTA(memory_mb),
-    QUOTA(stored_mb),
-    QUOTA(requests_per_second),
-    QUOTA(budget_cents),
-    {0},
+    QUOTA(sandboxes),           QUOTA(cpus),         QUOTA(memory_mb), QUOTA(stored_mb),
+    QUOTA(requests_per_second), QUOTA(budget_cents), QUOTA(isolates),  {0},
 };
 
 static void add_quotas(json_object *object, const Quotas *quotas, int64_t least)
@@ -42,6 +37,7 @@ static json_object *describe_tenant(Context *context, void *item)
     if (meter_prices(context->api->meter))
         message_set_int(used, "budget_cents", meter_spent(context->api->meter, row->name) * 100);
     message_set_int(used, "sandboxes", usage.running.sandboxes);
+    message_set_int(used, "isolates", usage.running.guestless);
     message_set_int(used, "paused", usage.paused);
     message_set_int(used, "cpus", usage.running.cpus);
     message_set_int(used, "memory_mb", usage.running.memory_mb);
@@ -87,7 +83,9 @@ bool put_tenant(Context *context, GError **error)
 
     json_object *details = event_details("tenant", row->name, NULL);
     add_quotas(details, &changes, 0);
-    return context_emit(context, "tenant.set", details) && reply_tenant(context, row);
+    context_emit(context, "tenant.set", details);
+    sandboxes_review_grant(context->api->sandboxes, row->name);
+    return reply_tenant(context, row);
 }
 
 static bool check_unused(const char *tenant, void *context, GError **error)

@@ -121,12 +121,13 @@ static int64_t take(int64_t *amount, double fraction)
 static Amounts take_share(Amounts *left, double fraction, const Reading *reading)
 {
     int64_t alive_ms = take(&left->alive_ms, fraction);
+    int64_t cpu_ms = take(&left->cpu_ms, fraction);
 
     return (Amounts){
         .alive_ms = alive_ms,
-        .vcpu_ms = alive_ms * reading->cpus,
+        .vcpu_ms = reading->has_no_vcpus ? cpu_ms : alive_ms * reading->cpus,
         .memory_mb_ms = alive_ms * reading->memory_mb,
-        .cpu_ms = take(&left->cpu_ms, fraction),
+        .cpu_ms = cpu_ms,
         .stored_kb_s = take(&left->stored_kb_s, fraction),
         .sent_bytes = take(&left->sent_bytes, fraction),
     };

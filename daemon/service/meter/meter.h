@@ -28,6 +28,7 @@ typedef struct {
     int64_t stored_bytes; /* charged for the time in which it was not running */
     int64_t disk_bytes;   /* charged for the time in which it was running */
     int64_t sent_bytes;   /* since the last reading */
+    bool has_no_vcpus;    /* its CPU time counts as its time on vCPUs */
     bool is_last;         /* later readings are ignored */
 } Reading;
 

@@ -39,6 +39,7 @@ static Reading reading_of(const SandboxRow *row)
         .time = time,
         .total_alive_ms = row_alive_ms(row, time),
         .total_cpu_ms = row->cpu_used_ms,
+        .has_no_vcpus = row->runtime != NULL,
         .is_last = row->ended_at != 0,
     };
 }
@@ -151,7 +152,7 @@ static bool start(void *context, Sandboxes *sandboxes, GError **error)
     for (guint i = 0; i < ended->len; i++) {
         Reading reading = reading_of(ended->pdata[i]);
 
-        if (reading.total_alive_ms > 0)
+        if (reading.total_alive_ms > 0 || reading.total_cpu_ms > 0)
             meter_record(options->meter, &reading);
     }
     meter_save(options->meter, NULL);

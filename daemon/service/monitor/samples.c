@@ -16,7 +16,7 @@ enum {
 typedef struct {
     Sandbox *sandbox;
     GThreadPool *samplers;
-    int64_t cpus;
+    int64_t cpus, memory_mb, created_at;
     Deadline next_at; /* only `tick` uses it */
     _Atomic Deadline watched_until;
     _Atomic bool is_sampling;
@@ -101,6 +101,29 @@ static void take_sample(History *history)
     history->is_sampling = false;
 }
 
+/* Without a guest to ask, the host measures the process. That never waits. */
+static void measure_if_due(History *history)
+{
+    Sample before = {0}, sample = {now_ms(), .activity = sandbox_activity(history->sandbox)};
+
+    if (read_last(history, &before) && sample.time - before.time < SAMPLE_EVERY_MS)
+        return;
+    sample.usage = (GuestUsage){
+        .cpu_busy_ms = sample.activity.cpu_ms,
+        .cpu_total_ms = sample.time - history->created_at,
+        .memory_used = sandbox_memory_used(history->sandbox),
+        .memory_total = history->memory_mb << 20,
+    };
+    sample.cpu_percent = cpu_percent(&before.usage, &sample.usage);
+    if (sample.usage.memory_used > 0)
+        append(history, &sample);
+}
+
+static bool has_guest(const History *history)
+{
+    return sandbox_facts(history->sandbox)->has_guest;
+}
+
 static GArray *copy_samples(History *history)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&history->lock);
@@ -112,6 +135,8 @@ GArray *samples_list(Sandbox *sandbox)
 {
     History *history = sandbox_state(sandbox, &service);
 
+    if (!has_guest(history))
+        return samples_watch(sandbox);
     if (!read_last(history, &(Sample){0}))
         take_sample(history);
     return copy_samples(history);
@@ -122,6 +147,8 @@ GArray *samples_watch(Sandbox *sandbox)
     History *history = sandbox_state(sandbox, &service);
 
     history->watched_until = deadline_after(WATCH_MS);
+    if (!has_guest(history))
+        measure_if_due(history);
     return copy_samples(history);
 }
 
@@ -132,9 +159,8 @@ static void run_sampler(void *argument, void *unused G_GNUC_UNUSED)
     take_sample(sandbox_state(sandbox, &service));
 }
 
-static void tick(void *state)
+static void tick_with_guest(History *history)
 {
-    History *history = state;
     bool is_wanted =
         *sandbox_facts(history->sandbox)->tenant || deadline_remaining(history->watched_until) > 0;
     bool is_due = is_wanted && deadline_remaining(history->next_at) == 0;
@@ -147,12 +173,24 @@ static void tick(void *state)
         g_thread_pool_push(history->samplers, sandbox_ref(history->sandbox), NULL);
 }
 
+static void tick(void *state)
+{
+    History *history = state;
+
+    if (has_guest(history))
+        tick_with_guest(history);
+    else if (history->watched_until && deadline_remaining(history->watched_until) > 0)
+        measure_if_due(history);
+}
+
 static void *open_sandbox(void *samplers, Sandbox *sandbox, const SandboxRow *row)
 {
     History history = {
         .sandbox = sandbox,
         .samplers = samplers,
         .cpus = row->cpus,
+        .memory_mb = row->memory_mb,
+        .created_at = row->created_at,
         .next_at = deadline_after(SAMPLE_EVERY_MS + row->created_at % SPREAD_MS),
         .samples = g_array_new(FALSE, FALSE, sizeof(Sample)),
     };
@@ -168,7 +206,12 @@ static void close_sandbox(void *state)
     g_mutex_clear(&history->lock);
 }
 
-static const Service service = {.open = open_sandbox, .close = close_sandbox, .tick = tick};
+static const Service service = {
+    .serves_engines = true,
+    .open = open_sandbox,
+    .close = close_sandbox,
+    .tick = tick,
+};
 
 void sample_service_add(Sandboxes *sandboxes)
 {

@@ -1,7 +1,8 @@
 /*
  * What a running sandbox uses, as its guest reports it. Tenants' sandboxes, and those that someone
- * watches, are sampled at intervals, which does not keep them from being idle. The history is kept
- * in memory. Any thread may call.
+ * watches, are sampled at intervals, which does not keep them from being idle. One without a guest
+ * is measured by the host, and only while it is watched. The history is kept in memory. Any thread
+ * may call.
  */
 #pragma once
 

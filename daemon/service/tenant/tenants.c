@@ -124,7 +124,8 @@ static TenantRow *put(Tenants *tenants, const char *name, const Quotas *changes,
                    changed(old.memory_mb, changes->memory_mb),
                    changed(old.stored_mb, changes->stored_mb),
                    changed(old.requests_per_second, changes->requests_per_second),
-                   changed(old.budget_cents, changes->budget_cents)},
+                   changed(old.budget_cents, changes->budget_cents),
+                   changed(old.isolates, changes->isolates)},
     };
 
     if (!id_check_name("tenant", name, error) || !store_put_tenant(tenants->store, &row, error))

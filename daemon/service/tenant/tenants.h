@@ -23,11 +23,11 @@ Tenants *tenants_open(Store *store, RevokeRequest revoke, GError **error);
 /* Makes the tenant if it is new, and sets each of its quotas that is not negative in CHANGES. */
 TenantRow *tenants_put(Tenants *tenants, const char *name, const Quotas *changes, GError **error);
 
-#define QUOTAS_UNCHANGED ((Quotas){-1, -1, -1, -1, -1, -1})
+#define QUOTAS_UNCHANGED ((Quotas){-1, -1, -1, -1, -1, -1, -1})
 
 TenantRow *tenants_find(Tenants *tenants, const char *name, GError **error);
 
-/* All zero, which is no limit, if there is no such tenant. */
+/* All zero if there is no such tenant. */
 Quotas tenants_quotas(Tenants *tenants, const char *name);
 
 /* Fails while the tenant has a request under way, or IS_UNUSED(name, context) fails. */
