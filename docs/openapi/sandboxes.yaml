@@ -161,6 +161,12 @@ components:
         workspaces: {type: array, maxItems: 8, items: {$ref: Mount}}
         datasets: {type: array, maxItems: 16, items: {$ref: DatasetMount}}
         network: {$ref: NetworkPolicy}
+        outbound: {$ref: OutboundRoutes}
+    OutboundRoutes:
+      description: "By host, the names of the workers that answer its HTTP and HTTPS requests"
+      type: object
+      maxProperties: 64
+      additionalProperties: {type: string}
     TimeoutAction: {type: string, enum: [end, pause], default: end}
     Metadata:
       description: The caller's own strings
@@ -202,6 +208,7 @@ components:
         notices: {$ref: Notices, description: Only in the reply to a rollback}
         metadata: {$ref: Metadata}
         network: {$ref: NetworkPolicy}
+        outbound: {$ref: OutboundRoutes}
         secrets: {$ref: Texts}
         created_at: {$ref: Time}
         expires_at: {$ref: Time, description: Only while it runs}

@@ -26,6 +26,7 @@ fuzz_targets = {
   'packet': agent_network,
   'dockerfile': daemon,
   'preview-request': daemon,
+  'forwarder': daemon,
   'reply': daemon,
   'qmp': daemon,
   'privileged': privileged_request,

@@ -33,6 +33,7 @@ unit_tests = {
   'meter': daemon,
   'moment': daemon,
   'network-policy': daemon,
+  'outbound': daemon,
   'output': [agent_output],
   'pressure': daemon,
   'preview': daemon,
