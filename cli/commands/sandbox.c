@@ -19,6 +19,8 @@ const Option machine_options[] = {
      "put that dataset at /data/NAME; repeatable"},
     {"metadata", 0, "KEY=VALUE", read_pair, "metadata", "a label of your own; repeatable"},
     NETWORK_OPTIONS,
+    {"outbound", 0, "HOST=WORKER", read_pair, "outbound",
+     "that worker answers its requests to HOST; repeatable"},
     {0},
 };
 
