@@ -71,8 +71,7 @@ static Instance *start(IsolatePool *pool, Bucket *bucket, GError **error)
 {
     g_mutex_lock(&bucket->configuring);
     if (!bucket->config)
-        bucket->config =
-            workerds_write_config(pool->workerds, bucket->template, bucket->memory_mb, error);
+        bucket->config = workerds_write_config(pool->workerds, bucket->memory_mb, error);
 
     const char *config = bucket->config;
     g_mutex_unlock(&bucket->configuring);
@@ -204,8 +203,7 @@ static void *run_filler(void *pool)
 
 IsolatePool *isolate_pool_new(Workerds *workerds, Templates *templates, const char *template_name)
 {
-    IsolatePool pool = {workerds, templates, template_name,
-                        .fillers = g_ptr_array_new(),
+    IsolatePool pool = {workerds, templates, template_name, .fillers = g_ptr_array_new(),
                         .buckets = g_ptr_array_new_with_free_func(retire)};
 
     return g_memdup2(&pool, sizeof pool);

@@ -100,17 +100,16 @@ void workerds_finish(Workerds *workerds)
         continue;
 }
 
-char *workerds_write_config(Workerds *workerds, const Template *template, int64_t memory_mb,
-                            GError **error)
+char *workerds_write_config(Workerds *workerds, int64_t memory_mb, GError **error)
 {
     EngineAddresses addresses = {ADDRESS(ENGINE_MODULES_NAME), ADDRESS(ENGINE_BINDINGS_NAME),
                                  ADDRESS(ENGINE_EGRESS_NAME)};
-    g_autoptr(GBytes) text = script_engine_config(template->folder, addresses, memory_mb, error);
+    g_autoptr(GBytes) text = script_engine_config(addresses, memory_mb);
     g_autofree char *id = id_new();
     g_autofree char *path =
         files_path(jail_isolates_dir(workerds->privileged), CONFIG_PREFIX "%s", id);
 
-    if (text && files_write(path, g_bytes_get_data(text, NULL), g_bytes_get_size(text), error))
+    if (files_write(path, g_bytes_get_data(text, NULL), g_bytes_get_size(text), error))
         return g_steal_pointer(&path);
     files_remove(path);
     return NULL;

@@ -21,8 +21,7 @@ void workerds_finish(Workerds *workerds);
 
 /* Writes the configuration for isolates of that size to a file, which many may share. Returns its
  * path. The caller removes the file, which it may do while they run. */
-char *workerds_write_config(Workerds *workerds, const Template *template, int64_t memory_mb,
-                            GError **error);
+char *workerds_write_config(Workerds *workerds, int64_t memory_mb, GError **error);
 
 /* Returns one that has answered its first request, and has run no tenant's code. */
 Instance *workerd_start(Workerds *workerds, const char *config, int64_t memory_mb, GError **error);
