@@ -208,3 +208,10 @@ void sandbox_egress_attach(SandboxEgress *sandbox, Guest *guest)
         guest_listen(guest, (GuestListener){guest_egress_serve, sandbox, release_owner});
     }
 }
+
+void sandbox_egress_attach_engine(SandboxEgress *sandbox, Engine *engine)
+{
+    sandbox_ref(sandbox->owner);
+    engine_listen(engine, ENGINE_EGRESS,
+                  (EngineListener){engine_egress_serve, sandbox, release_owner});
+}

@@ -26,12 +26,18 @@ static void attached(void *state, Guest *guest)
     sandbox_egress_attach(state, guest);
 }
 
+static void engine_attached(void *state, Engine *engine)
+{
+    sandbox_egress_attach_engine(state, engine);
+}
+
 static const Service service = {
     .serves_engines = true,
     .prepare = prepare,
     .open = open_sandbox,
     .close = close_sandbox,
     .attached = attached,
+    .engine_attached = engine_attached,
 };
 
 void network_service_add(Sandboxes *sandboxes, const NetworkOptions *options)
