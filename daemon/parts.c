@@ -3,6 +3,8 @@
 #include "common/log.h"
 #include "common/paths.h"
 #include "daemon/daemon.h"
+#include "daemon/front/api/bindings.h"
+#include "daemon/service/binding/controlled.h"
 #include "daemon/service/bundle/bundler.h"
 #include "daemon/service/command/start-command.h"
 #include "daemon/service/command/supervision.h"
@@ -140,7 +142,8 @@ static bool add_services(const Daemon *daemon, Sandboxes *sandboxes, GError **er
     watcher_service_add(sandboxes);
     ssh_service_add(sandboxes, settings->cache_dir);
     builds_service_add(sandboxes, settings->state_dir, settings->build_cache);
-    return true;
+    controlled_service_add(sandboxes);
+    return bindings_service_add(sandboxes, api, error);
 }
 
 static bool open_sandboxes(Daemon *daemon, GError **error)

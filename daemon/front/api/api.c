@@ -206,7 +206,7 @@ static bool dispatch(Context *context, GError **error)
     return route->handler(context, error);
 }
 
-static void report(Context *context, GError **failure)
+void context_report(Context *context, GError **failure)
 {
     context_explain(context, failure);
 
@@ -233,7 +233,7 @@ static void serve(Context context, GError *refusal)
     g_autoptr(GError) error = refusal;
 
     if (error || !request_check_limits(context.request, &error) || !dispatch(&context, &error))
-        report(&context, &error);
+        context_report(&context, &error);
     context_clear(&context);
 }
 
@@ -264,7 +264,7 @@ void api_serve_monitor(Request *request, void *context)
     typeof(&probes[0]) probe = ROUTER_FIND(request, probes, &own.segments, &error);
 
     if (!probe || !probe->handler(&own, &error))
-        report(&own, &error);
+        context_report(&own, &error);
 }
 
 void api_serve_dashboard(Request *request, void *context)

@@ -39,10 +39,12 @@ bool creation_read(Creation *creation, const Context *context, json_object *opti
     if (!fields_read(options, fields, creation, error))
         return false;
     spec->pause_on_timeout = creation->on_timeout < 0 ? spec->wake : creation->on_timeout;
-    return (spec->network = creation->network = policy_from_json(creation->rules, error));
+    return (spec->network = creation->network = policy_from_json(creation->rules, error)) &&
+           (!spec->controller || delegation_apply(&creation->delegation, spec, error));
 }
 
 void creation_clear(Creation *creation)
 {
     g_clear_pointer(&creation->network, policy_unref);
+    delegation_clear(&creation->delegation);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "daemon/front/context.h"
+#include "daemon/service/binding/delegation.h"
 
 #define TIMEOUT_RANGE .least = 1, .most = MAX_TIMEOUT_MS
 
@@ -15,6 +16,7 @@ typedef struct {
     int on_timeout;
     json_object *rules;
     Policy *network;
+    Delegation delegation;
 } Creation;
 
 /* Fills in the spec for the context's caller. It borrows from the object OPTIONS. */

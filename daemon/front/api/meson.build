@@ -1,5 +1,6 @@
 daemon_sources += files(
   'api.c',
+  'bindings.c',
   'builds.c',
   'context.c',
   'creation.c',

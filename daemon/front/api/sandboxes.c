@@ -37,7 +37,7 @@ static void add_options(json_object *reply, const SandboxRow *row)
         json_object_object_add(reply, "network", json_tokener_parse(row->network));
 }
 
-static json_object *describe(Context *context, void *sandbox)
+json_object *describe_sandbox(Context *context, void *sandbox)
 {
     g_auto(SandboxInfo) info =
         sandbox == context->sandbox ? sandbox_inspect(sandbox) : sandbox_inspect_cached(sandbox);
@@ -83,7 +83,7 @@ bool post_sandbox(Context *context, GError **error)
         return false;
     context->sandbox = sandboxes_create(context->api->sandboxes, &creation.spec, &existed, error);
     return context->sandbox &&
-           context_reply(context, existed ? 200 : 201, describe(context, context->sandbox));
+           context_reply(context, existed ? 200 : 201, describe_sandbox(context, context->sandbox));
 }
 
 /* The parameters of the other routes. */
@@ -103,12 +103,12 @@ bool get_sandboxes(Context *context, GError **error)
 
     g_autoptr(GPtrArray) list =
         sandboxes_list(context->api->sandboxes, context->scope, asked.all, error);
-    return context_reply_list(context, 200, list, describe);
+    return context_reply_list(context, 200, list, describe_sandbox);
 }
 
 bool get_sandbox(Context *context, GError **error G_GNUC_UNUSED)
 {
-    return context_reply(context, 200, describe(context, context->sandbox));
+    return context_reply(context, 200, describe_sandbox(context, context->sandbox));
 }
 
 bool patch_sandbox(Context *context, GError **error)
@@ -193,7 +193,7 @@ bool post_fork(Context *context, GError **error)
                         .timeout_ms = asked.timeout_ms,
                         .shares_workspaces = asked.share_workspaces};
     g_autoptr(GPtrArray) forks = sandbox_fork(context->sandbox, &spec, asked.count, error);
-    return context_reply_list(context, 201, forks, describe);
+    return context_reply_list(context, 201, forks, describe_sandbox);
 }
 
 bool post_rollback(Context *context, GError **error)
@@ -209,7 +209,7 @@ bool post_rollback(Context *context, GError **error)
         !sandbox_rollback(context->sandbox, &context->actor, asked.snapshot, asked.force, error))
         return false;
 
-    json_object *reply = describe(context, context->sandbox);
+    json_object *reply = describe_sandbox(context, context->sandbox);
     sandbox_add_notices(context->sandbox, reply);
     return context_reply(context, 200, reply);
 }

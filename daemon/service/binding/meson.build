@@ -1,1 +1,4 @@
-daemon_sources += files()
+daemon_sources += files(
+  'controlled.c',
+  'delegation.c',
+)

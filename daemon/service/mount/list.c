@@ -83,6 +83,38 @@ json_object *mounts_describe(const char *mounts)
     return list;
 }
 
+Workspace *mounts_open(Sandboxes *sandboxes, const char *mounts, const char *index, bool writes,
+                       GError **error)
+{
+    auto_json json_object *list = mounts_parse(mounts);
+    json_object *mount = mount_at(list, g_ascii_strtoull(index, NULL, 10));
+
+    if (!mount)
+        fail(error, ERROR_INVALID, "the isolate has no workspace: give it one with --workspace");
+    else if (writes && message_bool(mount, "read_only", false))
+        fail(error, ERROR_DENIED, "the workspace '%s' is read-only here",
+             mount_text(mount, "name"));
+    else
+        return mount_open(sandboxes_workspaces(sandboxes), mount, error);
+    return NULL;
+}
+
+char *mounts_first_beyond(const char *mounts, const char *held, bool *is_read_only)
+{
+    auto_json json_object *list = mounts_parse(mounts);
+    auto_json json_object *own = mounts_parse(held);
+
+    for (size_t i = 0; mount_at(list, i); i++) {
+        json_object *mount = mount_at(list, i);
+        json_object *same = mount_for(own, mount_text(mount, "id"));
+
+        *is_read_only = message_bool(same, "read_only", false);
+        if (!same || (*is_read_only && !message_bool(mount, "read_only", false)))
+            return g_strdup(mount_text(mount, "name"));
+    }
+    return NULL;
+}
+
 static bool is_within(const char *path, const char *folder)
 {
     return g_str_has_prefix(path, folder) && (!path[strlen(folder)] || path[strlen(folder)] == '/');

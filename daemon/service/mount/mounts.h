@@ -35,6 +35,15 @@ bool sandbox_check_caller(Sandbox *sandbox, const char *scope, const Actor *acto
 /* A new array of {name, path, read_only}. */
 json_object *mounts_describe(const char *mounts);
 
+/* For an isolate, which has no copies: a reference to the workspace at the place INDEX of that
+ * array. Fails if the caller WRITES and it is read-only. */
+Workspace *mounts_open(Sandboxes *sandboxes, const char *mounts, const char *index, bool writes,
+                       GError **error);
+
+/* The name of the first workspace in MOUNTS that HELD lacks or, with *IS_READ_ONLY, may only read
+ * where MOUNTS may write; or NULL. The caller frees it. */
+char *mounts_first_beyond(const char *mounts, const char *held, bool *is_read_only);
+
 /* jobs.c: when changes are exchanged. */
 
 /* Before a command or a cell: brings in what others have saved. A failure becomes a notice. */
