@@ -25,14 +25,14 @@ enum {
     FIRST_PARKED_FD = PRIVILEGED_MAX_FD_NUMBER + 1
 };
 
-static _Noreturn void run(char *const *argv)
+static _Noreturn void run(char *const *argv, int complaints)
 {
     sigset_t none;
 
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
     execve(argv[0], argv, (char *[]){NULL});
-    warn("cannot run %s", argv[0]);
+    dprintf(complaints, "cannot run %s: %m\n", argv[0]);
     _exit(EXIT_FAILURE);
 }
 
@@ -78,13 +78,13 @@ static _Noreturn void become_program(const Worker *worker, const Jail *jail, int
     jail_enter(jail);
 
     char **argv = read_arguments(jail_program(jail), arguments);
-    park(STDERR_FILENO);
+    int complaints = park(STDERR_FILENO);
     dup2(STDOUT_FILENO, STDERR_FILENO);
     for (size_t i = 0; i < request->inherited_count; i++)
         dup2(inherited[i], request->inherited[i]);
     if (request->vsock_fd)
         dup2(vsock, request->vsock_fd);
-    run(argv);
+    run(argv, complaints);
 }
 
 /* The child is born in its cgroup: moving a process there makes the kernel wait for all CPUs. */
@@ -192,7 +192,7 @@ static pid_t start_program(const Worker *worker, char *const *argv)
     if (child == 0) {
         if (dup2(worker->fds[0], STDIN_FILENO) < 0 || chdir("/") < 0)
             _exit(EXIT_FAILURE);
-        run(argv);
+        run(argv, STDERR_FILENO);
     }
     close(worker->fds[0]);
     return child;

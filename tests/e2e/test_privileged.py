@@ -23,7 +23,27 @@ import pytest
 from guest import SMALL
 
 from harness import process
-from harness.privileged import (CONFINE_WORKER, CREATE, DEADLINE, DESTROY, FIND, HAS_CGROUPS, JAIL_UIDS, KILL, OPEN_MEMORY, REMOVE_SOCKET, REPLY, RUN_PROXY, SPAWN, START_WATCHDOG, USER, WAIT, Helper, Refused, pack,)
+from harness.privileged import (
+    CONFINE_WORKER,
+    CREATE,
+    DEADLINE,
+    DESTROY,
+    FIND,
+    HAS_CGROUPS,
+    JAIL_UIDS,
+    KILL,
+    OPEN_MEMORY,
+    REMOVE_SOCKET,
+    REPLY,
+    RUN_PROXY,
+    SPAWN,
+    START_WATCHDOG,
+    USER,
+    WAIT,
+    Helper,
+    Refused,
+    pack,
+)
 from harness.wait import wait_until
 
 

@@ -33,7 +33,9 @@ class Refused(Exception):
 
 def pack(verb, machine="", pid=0, numbers=(), cpus=0, memory_mb=256):
     places = [*numbers, *[0] * (16 - len(numbers))]
-    return REQUEST.pack(verb, machine.encode(), cpus, memory_mb, pid, 0, 0, 0, len(numbers), *places)
+    return REQUEST.pack(
+        verb, machine.encode(), cpus, memory_mb, pid, 0, 0, 0, len(numbers), *places
+    )
 
 
 class Helper:
@@ -44,7 +46,7 @@ class Helper:
         self.state, self.runtime = top / name, top / "run" / name
         self.socket_path = top / f"{name}.sock"
         for directory in (self.state / "machines", self.runtime):
-            directory.mkdir(parents=True)
+            directory.mkdir(parents=True, exist_ok=True)
             os.chown(directory, USER, USER)
         self.socket, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
         programs = [SHELL, BUILD / "hutch-egress", BUILD / "hutch-watchdog"]
@@ -72,7 +74,10 @@ class Helper:
         return self.stack.enter_context(ours)
 
     def call(self, message, fds=()):
-        reply, received, _, _ = socket.recv_fds(self.send(message, fds), REPLY.size, 3)
+        return self.receive(self.send(message, fds))
+
+    def receive(self, reply_socket):
+        reply, received, _, _ = socket.recv_fds(reply_socket, REPLY.size, 3)
         for fd in received:
             self.stack.callback(os.close, fd)
         error, value, text = REPLY.unpack(reply)
