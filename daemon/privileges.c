@@ -8,6 +8,7 @@
 #include "daemon/confinement/ownership.h"
 #include "daemon/confinement/syscalls.h"
 #include "daemon/privsep/jails.h"
+#include "daemon/privsep/watchdog.h"
 #include "daemon/store/state-dir.h"
 
 #include <fcntl.h>
@@ -202,7 +203,8 @@ BindMounts *privileges_use_and_drop(Daemon *daemon, GError **error)
         !daemon_listen(daemon, error))
         return NULL;
     if ((user.uid == geteuid() || drop_root(daemon, mounts, &user, error)) &&
-        syscalls_restrict(error) && jails_prepare(daemon->privileged, error))
+        syscalls_restrict(error) && jails_prepare(daemon->privileged, error) &&
+        watchdog_start(daemon->privileged, error))
         return g_steal_pointer(&mounts);
     privileged_ask(daemon->privileged, PRIVILEGED_REMOVE_SOCKET, NULL);
     return NULL;

@@ -17,10 +17,10 @@ static char *find_qemu(GError **error)
     auto_free char *path = found ? realpath(found, NULL) : NULL;
 
     if (!path)
-        fail(error, ERROR_FAILED, "cannot find " QEMU_PROGRAM ": install qemu-system-x86");
+        fail(error, ERROR_INCOMPATIBLE, "there is no " QEMU_PROGRAM ": " INSTALL_QEMU);
     else if (!g_str_has_prefix(path, JAIL_PROGRAMS "/"))
-        fail(error, ERROR_FAILED, "%s is outside " JAIL_PROGRAMS ", which is all that a jail shows",
-             path);
+        fail(error, ERROR_INCOMPATIBLE,
+             "%s is outside " JAIL_PROGRAMS ", which is all that a jail shows", path);
     else
         return g_strdup(path);
     return NULL;

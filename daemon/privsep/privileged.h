@@ -11,6 +11,8 @@
 
 #include <sys/types.h>
 
+#define INSTALL_QEMU "install qemu-system-x86, qemu-utils and libvirt-daemon-driver-qemu"
+
 typedef struct Privileged Privileged;
 
 typedef struct {

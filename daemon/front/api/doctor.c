@@ -4,6 +4,8 @@
 #include "daemon/front/api/routes.h"
 #include "daemon/guest/processes.h"
 
+#define INSTALL(name) "run `" INSTALL_TEMPLATE_COMMAND " " name "`, or set cache-dir"
+
 static char *join_built_in(const GPtrArray *templates)
 {
     GString *names = g_string_new(NULL);
@@ -18,19 +20,48 @@ static char *join_built_in(const GPtrArray *templates)
 }
 
 /* A host needs only the templates that its users want, but the default should work. */
-static void examine_templates(Templates *templates, GArray *findings)
+static void examine_templates(Templates *templates, bool has_machines, GArray *findings)
 {
     g_autoptr(GPtrArray) all = templates_list(templates, NULL);
     g_autoptr(GPtrArray) missing = templates_list_missing(templates);
-    g_autoptr(Template) usual = templates_find(templates, NULL, DEFAULT_TEMPLATE, NULL);
+    g_autoptr(Template) usual =
+        templates_find(templates, NULL, has_machines ? DEFAULT_TEMPLATE : ISOLATE_TEMPLATE, NULL);
     g_autofree char *present = join_built_in(all);
     g_autofree char *absent = join_built_in(missing);
-    int status = usual ? FINDING_OK : all->len > 0 ? FINDING_WARNING : FINDING_FAILED;
+    int status = usual                          ? FINDING_OK
+                 : has_machines && all->len > 0 ? FINDING_WARNING
+                                                : FINDING_FAILED;
 
     doctor_add(findings, "templates", status,
-               "run `" INSTALL_TEMPLATE_COMMAND " " DEFAULT_TEMPLATE "`, or set cache-dir",
+               has_machines ? INSTALL(DEFAULT_TEMPLATE) : INSTALL(ISOLATE_TEMPLATE),
                "installed: %s%s%s", *present ? present : "no template",
                *absent ? "; `" INSTALL_TEMPLATE_COMMAND " NAME` adds " : "", absent);
+}
+
+static bool has_isolates(const Api *api)
+{
+    g_autoptr(Template) template = templates_find_version(api->templates, ISOLATE_TEMPLATE, NULL);
+
+    return template;
+}
+
+static void examine_isolates(Privileged *privileged, GArray *findings)
+{
+    g_autoptr(GError) no_cgroups = NULL;
+
+    doctor_add(findings, "isolate jail", FINDING_OK, NULL,
+               "each isolate has %s, no capabilities and no network, sees only workerd and its own "
+               "sockets, and may make only the system calls of an allowlist",
+               privileged_is_root(privileged) ? "its own uid" : "a user namespace");
+    if (privileged_ask(privileged, PRIVILEGED_ENABLE_CGROUPS, &no_cgroups))
+        doctor_add(findings, "isolate limits", FINDING_OK, NULL,
+                   "a cgroup caps each isolate's CPU, memory and tasks");
+    else
+        doctor_add(findings, "isolate limits", FINDING_WARNING,
+                   "start hutchd as root, on a host that mounts cgroup v2 at /sys/fs/cgroup",
+                   "no cgroup caps an isolate, so it can pass its memory for a moment, or while no "
+                   "hutchd runs: %s",
+                   no_cgroups->message);
 }
 
 GArray *api_examine(const Api *api)
@@ -38,7 +69,9 @@ GArray *api_examine(const Api *api)
     GArray *findings = doctor_examine(api->hypervisor);
     g_autoptr(GError) full = NULL;
 
-    examine_templates(api->templates, findings);
+    examine_templates(api->templates, !api->hypervisor->problem, findings);
+    if (has_isolates(api))
+        examine_isolates(api->hypervisor->privileged, findings);
     if (admission_check_host(sandboxes_admission(api->sandboxes), &full))
         doctor_add(findings, "room", FINDING_OK, NULL,
                    "memory and disk are free for new sandboxes");
@@ -101,7 +134,8 @@ bool get_doctor(Context *context, GError **error G_GNUC_UNUSED)
     json_object *list = json_object_new_array();
 
     doctor_examine_limits(findings, sandboxes_limits(context->api->sandboxes)->max_sandboxes);
-    run_self_test(context->api, findings);
+    if (!context->api->hypervisor->problem)
+        run_self_test(context->api, findings);
     for (guint i = 0; i < findings->len; i++) {
         const Finding *finding = &g_array_index(findings, Finding, i);
 

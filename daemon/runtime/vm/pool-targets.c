@@ -3,15 +3,17 @@
 struct PoolTargets {
     Pool *pool;
     Templates *templates;
+    bool has_machines;
 
     GMutex lock;
     int64_t size;
     GStrv names;
 };
 
-PoolTargets *pool_targets_new(Pool *pool, Templates *templates)
+PoolTargets *pool_targets_new(Pool *pool, Templates *templates, bool has_machines)
 {
-    return g_memdup2(&(PoolTargets){pool, .templates = templates}, sizeof(PoolTargets));
+    return g_memdup2(&(PoolTargets){pool, templates, .has_machines = has_machines},
+                     sizeof(PoolTargets));
 }
 
 void pool_targets_configure(PoolTargets *targets, int64_t size, const char *names)
@@ -63,6 +65,9 @@ GArray *pool_targets_of_host(PoolTargets *targets)
 
 void pool_targets_update(PoolTargets *targets, bool warns)
 {
+    if (!targets->has_machines)
+        return;
+
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&targets->lock);
     g_autoptr(GPtrArray) all = templates_list(targets->templates, NULL);
     g_autoptr(GArray) list = list_host_targets(targets, warns);

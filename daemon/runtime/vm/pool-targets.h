@@ -6,7 +6,8 @@
 
 typedef struct PoolTargets PoolTargets;
 
-PoolTargets *pool_targets_new(Pool *pool, Templates *templates);
+/* Unless the host HAS_MACHINES, the pool stays empty. */
+PoolTargets *pool_targets_new(Pool *pool, Templates *templates, bool has_machines);
 
 /* NAMES stand between commas. They take effect at the next update. */
 void pool_targets_configure(PoolTargets *targets, int64_t size, const char *names);

@@ -75,6 +75,12 @@ static void close_runtime(Runtime *runtime)
     pool_close(self(runtime)->pool);
 }
 
+static bool plan(Runtime *runtime, const SandboxSpec *spec G_GNUC_UNUSED,
+                 SandboxRow *row G_GNUC_UNUSED, GError **error)
+{
+    return hypervisor_check_usable(self(runtime)->hypervisor, error);
+}
+
 /* A running QEMU can be given no further disk. */
 static Instance *create(Runtime *runtime, const PoolKey *key, char **id, GError **error)
 {
@@ -214,6 +220,7 @@ static void count_template_files(Runtime *runtime, GHashTable *counted)
 static const Runtime table = {
     .open = open_runtime,
     .close = close_runtime,
+    .plan = plan,
     .create = create,
     .restore = restore,
     .boot = boot,
@@ -263,7 +270,8 @@ Runtime *vm_runtime_new(Hypervisor *hypervisor, Templates *templates, Datasets *
     if (!(vm->snapshots = template_snapshots_open(&options, error)) ||
         !(vm->pool = pool_new(vm->snapshots, &vm->limits, error)))
         return NULL;
-    vm->targets = pool_targets_new(vm->pool, templates);
+    templates_refuse_machines(templates, hypervisor->problem);
+    vm->targets = pool_targets_new(vm->pool, templates, !hypervisor->problem);
     vm->runtime.boot_id = hypervisor->host.boot_id;
     vm->runtime.memory_cgroup = hypervisor_memory_cgroup(hypervisor);
     vm_instance_fill_table(&vm->runtime);

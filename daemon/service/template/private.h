@@ -21,6 +21,7 @@ typedef struct BuiltInWatch BuiltInWatch;
 struct Templates {
     Store *store;
     char *images_dir, *recipes_dir;
+    const char *no_machines; /* why the host runs none, or NULL */
     Events *events;
     BuiltInWatch *watch;
     void (*changed)(void *context);

@@ -25,11 +25,18 @@ bool recipes_check_installed(const Templates *templates, const char *name, GErro
     g_autoptr(GPtrArray) missing = recipes_list_missing(templates);
     const Template *template = built_in_find(missing, name);
 
+    if (template && !template->runtime && templates->no_machines)
+        return fail(error, ERROR_UNSUPPORTED, "%s", templates->no_machines);
     return !template ||
            fail(error, ERROR_NOT_FOUND,
                 "the template '%s' is not installed on this host: run `" INSTALL_TEMPLATE_COMMAND
                 " %s` there",
                 template->name, template->name);
+}
+
+void templates_refuse_machines(Templates *templates, const char *problem)
+{
+    templates->no_machines = problem;
 }
 
 GPtrArray *templates_list_missing(Templates *templates)

@@ -105,6 +105,8 @@ Template *template_new(const Template *source)
         .internal = !source->tenant && message_bool(description, "internal", false),
         .references = 1,
     };
+    if (template.runtime)
+        template.resources.disk_mb = 0;
     return g_memdup2(&template, sizeof template);
 }
 

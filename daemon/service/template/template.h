@@ -6,6 +6,9 @@
 #include "common/message.h"
 #include "common/resources.h"
 
+/* The built-in template that holds workerd and esbuild. */
+#define ISOLATE_TEMPLATE "isolate"
+
 enum {
     DEFAULT_CPUS = 2,
     MAX_CPUS = 32,

@@ -54,6 +54,10 @@ GPtrArray *templates_list_usable(Templates *templates, const char *scope);
 /* The same for the built-in templates that this host has not built. They have no image. */
 GPtrArray *templates_list_missing(Templates *templates);
 
+/* Makes PROBLEM, unless it is NULL, the error for each of those that would run a machine, since
+ * installing it would not help. Call it before any lookup. It borrows the text. */
+void templates_refuse_machines(Templates *templates, const char *problem);
+
 /* Fails if REFERENCE names one of those, and says how to install it. */
 bool templates_check_installed(Templates *templates, const char *reference, GError **error);
 

@@ -150,14 +150,16 @@ static void examine_jail(GArray *findings, const Hypervisor *hypervisor)
                             : "libvirt caps each QEMU's CPU and memory");
 }
 
-static void examine_landlock(GArray *findings)
+static void examine_landlock(GArray *findings, const Hypervisor *hypervisor)
 {
     if (syscall(SYS_landlock_create_ruleset, NULL, 0, LANDLOCK_CREATE_RULESET_VERSION) < 0)
         doctor_add(findings, "landlock", FINDING_WARNING,
                    "boot Linux 5.13 or later, with landlock in its list lsm=",
                    "the kernel offers no Landlock: %s", g_strerror(errno));
     else
-        doctor_add(findings, "landlock", FINDING_OK, NULL, "each QEMU may write only its disk");
+        doctor_add(findings, "landlock", FINDING_OK, NULL, "%s",
+                   hypervisor->problem ? "a jail can open only its own files"
+                                       : "each QEMU may write only its disk");
 }
 
 GArray *doctor_examine(const Hypervisor *hypervisor)
@@ -166,6 +168,14 @@ GArray *doctor_examine(const Hypervisor *hypervisor)
     g_autofree char *version = host_format_version(hypervisor->host.qemu_version);
 
     g_array_set_clear_func(findings, finding_clear);
+    if (hypervisor->problem) {
+        doctor_add(findings, "machines", hypervisor->is_turned_off ? FINDING_OK : FINDING_WARNING,
+                   "do that, or set accelerator to none if isolates are enough", "%s",
+                   hypervisor->is_turned_off ? "none, as set" : hypervisor->problem);
+        examine_user(findings, hypervisor);
+        examine_landlock(findings, hypervisor);
+        return findings;
+    }
     doctor_add(findings, "qemu", FINDING_OK, NULL, "version %s", version);
     examine_accelerator(findings, hypervisor);
     examine_counters(findings, &hypervisor->host);
@@ -173,7 +183,7 @@ GArray *doctor_examine(const Hypervisor *hypervisor)
     examine_user(findings, hypervisor);
     examine_jail(findings, hypervisor);
     if (hypervisor->launcher->builds_jail)
-        examine_landlock(findings);
+        examine_landlock(findings, hypervisor);
     return findings;
 }
 

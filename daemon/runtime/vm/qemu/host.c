@@ -110,5 +110,7 @@ bool host_is_emulating(const Host *host)
 
 char *host_format_version(unsigned long version)
 {
+    if (!version)
+        return g_strdup(HOST_NONE);
     return g_strdup_printf("%lu.%lu.%lu", version / 1000000, version / 1000 % 1000, version % 1000);
 }

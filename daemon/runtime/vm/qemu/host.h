@@ -8,6 +8,8 @@
 
 #define ACCELERATOR_KVM "kvm"
 #define ACCELERATOR_TCG "tcg"
+/* The accelerator, the transport and the launcher of a host that runs no machines. */
+#define HOST_NONE "none"
 #define TRANSPORT_VSOCK "vsock"
 #define TRANSPORT_SERIAL "serial"
 
@@ -35,5 +37,5 @@ bool host_is_emulating(const Host *host);
 /* Whether the host has it, and if not, why. */
 bool host_check_kvm(const Host *host, Privileged *privileged, GError **error);
 
-/* "10.0.2". The caller frees it. */
+/* "10.0.2", or HOST_NONE for 0. The caller frees it. */
 char *host_format_version(unsigned long version);

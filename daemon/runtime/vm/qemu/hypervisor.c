@@ -2,7 +2,6 @@
 
 #include "common/files.h"
 #include "daemon/privsep/jails.h"
-#include "daemon/privsep/watchdog.h"
 #include "daemon/runtime/host-resources.h"
 #include "daemon/runtime/vm/qemu/host-paths.h"
 #include "daemon/store/dataset-rows.h"
@@ -40,8 +39,7 @@ void hypervisor_defer(Hypervisor *hypervisor, BackgroundJob job, const char *id)
 
 static bool make_directories(Hypervisor *hypervisor, GError **error)
 {
-    return files_make_directory(hypervisor->runtime_dir, 0711, error) &&
-           files_make_directory(hypervisor->links_dir, 0700, error) &&
+    return files_make_directory(hypervisor->links_dir, 0700, error) &&
            files_make_directory(hypervisor->images_dir, 0700, error) &&
            files_make_directory(hypervisor->machines_dir, 0711, error) &&
            files_make_directory(hypervisor->snapshots_dir, 0700, error);
@@ -73,33 +71,81 @@ static Launcher *open_launcher(const Hypervisor *hypervisor, const HypervisorOpt
                                           hypervisor->machines_dir, error);
 }
 
+static bool check_installed(const HypervisorOptions *options, GError **error)
+{
+    g_autofree char *qemu_img = g_find_program_in_path("qemu-img");
+
+    if (g_str_equal(options->accelerator, HOST_NONE))
+        return fail(error, ERROR_INCOMPATIBLE, "its accelerator is set to none: change that");
+    if (!g_file_test(options->kernel, G_FILE_TEST_EXISTS))
+        return fail(
+            error, ERROR_INCOMPATIBLE,
+            "its cache-dir has no guest kernel: run scripts/quickstart, or install a package "
+            "of hutch that has one");
+    return qemu_img || fail(error, ERROR_INCOMPATIBLE, "there is no qemu-img: " INSTALL_QEMU);
+}
+
+static bool check_qemu(const Launcher *launcher, GError **error)
+{
+    g_autofree char *version = host_format_version(launcher->qemu_version);
+
+    return launcher->qemu_version >= OLDEST_QEMU ||
+           fail(error, ERROR_INCOMPATIBLE,
+                "QEMU %s lets one guest damage the memory of others: install 8.2 or later "
+                "(Debian 12 has it in its backports)",
+                version);
+}
+
+/* Only what is missing or too old makes a host do without machines. Any other failure may pass, and
+ * so stops hutchd. */
+static bool open_own_launcher(Hypervisor *hypervisor, const HypervisorOptions *options, bool direct,
+                              GError **error)
+{
+    g_autoptr(GError) cause = NULL;
+
+    if (check_installed(options, &cause) &&
+        (hypervisor->launcher = open_launcher(hypervisor, options, direct, &cause)) &&
+        check_qemu(hypervisor->launcher, &cause))
+        return true;
+    if (!error_is(cause, ERROR_INCOMPATIBLE)) {
+        g_propagate_error(error, g_steal_pointer(&cause));
+        return false;
+    }
+    hypervisor->problem = g_strdup_printf(
+        "this host runs only isolates, because %s, and then restart hutchd", cause->message);
+    hypervisor->launcher = launcher_open_none(hypervisor->privileged);
+    hypervisor->host.accelerator = hypervisor->host.transport = HOST_NONE;
+    return true;
+}
+
+/* hutchd gives up no machine that may still run, just because it could not start another. */
+static bool open_former_launcher(Hypervisor *hypervisor, const HypervisorOptions *options,
+                                 bool direct, GError **error)
+{
+    return hypervisor_check_usable(hypervisor, error) &&
+           (hypervisor->former_launcher = open_launcher(hypervisor, options, direct, error));
+}
+
 static bool open_launchers(Hypervisor *hypervisor, const HypervisorOptions *options, GError **error)
 {
     bool direct = g_str_equal(options->launcher, LAUNCHER_DIRECT);
     g_auto(GStrv) ids = files_list(hypervisor->machines_dir);
 
-    if (!(hypervisor->launcher = open_launcher(hypervisor, options, direct, error)))
+    if (!open_own_launcher(hypervisor, options, direct, error))
         return false;
     hypervisor->host.launcher = hypervisor->launcher->name;
     hypervisor->host.qemu_version = hypervisor->launcher->qemu_version;
     for (char **id = ids; *id; id++)
         if (is_of_other_launcher(hypervisor, *id))
-            return (hypervisor->former_launcher =
-                        open_launcher(hypervisor, options, !direct, error)) ||
+            return open_former_launcher(hypervisor, options, !direct, error) ||
                    fail_within(error, "the machine %s/%s needs the launcher that started it",
                                hypervisor->machines_dir, *id);
     return true;
 }
 
-static bool check_qemu(const Host *host, GError **error)
+bool hypervisor_check_usable(const Hypervisor *hypervisor, GError **error)
 {
-    g_autofree char *version = host_format_version(host->qemu_version);
-
-    return host->qemu_version >= OLDEST_QEMU ||
-           fail(error, ERROR_INCOMPATIBLE,
-                "QEMU %s lets one guest damage the memory of others: install 8.2 or later "
-                "(Debian 12 has it in its backports)",
-                version);
+    return !hypervisor->problem || fail(error, ERROR_UNSUPPORTED, "%s", hypervisor->problem);
 }
 
 static void choose_transport(Hypervisor *hypervisor, const char *setting)
@@ -134,6 +180,7 @@ Hypervisor *hypervisor_open(const HypervisorOptions *options, GError **error)
 
     *hypervisor = (Hypervisor){
         .privileged = options->privileged,
+        .is_turned_off = g_str_equal(options->accelerator, HOST_NONE),
         .runtime_dir = g_strdup(privileged_runtime_dir(options->privileged)),
         .images_dir = images_directory(options->state_dir),
         .datasets_dir = datasets_directory(options->state_dir),
@@ -146,14 +193,14 @@ Hypervisor *hypervisor_open(const HypervisorOptions *options, GError **error)
     hypervisor->own_directories = host_paths_pattern(options, hypervisor->runtime_dir);
     if (!host_probe(&hypervisor->host, options->privileged, options->accelerator,
                     options->transport, error) ||
-        !make_directories(hypervisor, error) || !watchdog_start(options->privileged, error) ||
-        !open_launchers(hypervisor, options, error) || !check_qemu(&hypervisor->host, error))
+        !make_directories(hypervisor, error) || !open_launchers(hypervisor, options, error))
         return NULL;
     hypervisor->background = background_new();
     if (hypervisor->launcher->builds_jail &&
         !privileged_ask(options->privileged, PRIVILEGED_ENABLE_CGROUPS, &no_cgroups))
         hypervisor->cgroup_problem = g_strdup(no_cgroups->message);
-    choose_transport(hypervisor, options->transport);
+    if (!hypervisor->problem)
+        choose_transport(hypervisor, options->transport);
     return hypervisor;
 }
 
@@ -188,7 +235,7 @@ char *hypervisor_boot_key(const Hypervisor *hypervisor, GError **error)
 
     g_string_printf(facts, "%d %s %s %lu %s", CURRENT_LAYOUT, host->accelerator, host->transport,
                     host->qemu_version, host->cpu_model);
-    for (size_t i = 0; i < G_N_ELEMENTS(paths); i++) {
+    for (size_t i = 0; !hypervisor->problem && i < G_N_ELEMENTS(paths); i++) {
         struct stat status;
 
         if (stat(paths[i], &status) < 0) {

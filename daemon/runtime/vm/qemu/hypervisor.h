@@ -26,7 +26,7 @@ typedef struct {
 } HypervisorOptions;
 
 /* Read-only once open, but for the last two members. Code outside this directory uses only `host`,
- * `background` and `merge_reserve`. */
+ * `privileged`, `problem`, `background` and `merge_reserve`. */
 typedef struct {
     Host host;
     Privileged *privileged;
@@ -35,6 +35,8 @@ typedef struct {
     char *runtime_dir, *links_dir;
     char *images_dir, *datasets_dir, *machines_dir, *snapshots_dir;
     char *kernel, *initramfs;
+    char *problem;        /* why this host runs no machines, or NULL */
+    bool is_turned_off;   /* and that is as the operator has set it */
     char *cgroup_problem; /* why machines get no cgroup, or NULL */
     VsockContainment vsock;
     GRegex *own_directories;
@@ -43,7 +45,12 @@ typedef struct {
     _Atomic int64_t merge_reserve; /* the bytes that a merge must leave free */
 } Hypervisor;
 
+/* A host that lacks the guest kernel or QEMU gets one too, so that it can serve isolates. That one
+ * refuses machines until hutchd exits. */
 Hypervisor *hypervisor_open(const HypervisorOptions *options, GError **error);
+
+/* Fails with ERROR_UNSUPPORTED, and says what to do, if the host runs no machines. */
+bool hypervisor_check_usable(const Hypervisor *hypervisor, GError **error);
 
 /* Whether each new machine gets a cgroup of hutch's making. */
 bool hypervisor_has_cgroups(const Hypervisor *hypervisor);

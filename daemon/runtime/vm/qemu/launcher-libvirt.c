@@ -332,8 +332,15 @@ static bool open_embedded(Libvirt *libvirt, const char *machines_dir, GError **e
 
     g_autofree char *escaped = g_uri_escape_string(libvirt->root, "/", FALSE);
     g_autofree char *uri = g_strconcat("qemu:///embed?root=", escaped, NULL);
-    return libvirt_root_prepare(libvirt->root, ids, libvirt->direct, error) &&
-           connect_to(libvirt, uri, error) && probe_emulator(libvirt, error);
+    if (!libvirt_root_prepare(libvirt->root, ids, libvirt->direct, error))
+        return false;
+    if (connect_to(libvirt, uri, error))
+        return probe_emulator(libvirt, error);
+    if (virGetLastErrorCode() != VIR_ERR_NO_CONNECT)
+        return false;
+    g_clear_error(error);
+    return fail(error, ERROR_INCOMPATIBLE,
+                "libvirt has no driver for QEMU: install libvirt-daemon-driver-qemu");
 }
 
 Launcher *launcher_open_libvirt(Privileged *privileged, const char *uri, const char *machines_dir,

@@ -39,6 +39,23 @@ bool launcher_spawn(const Launcher *launcher, const Launch *launch, char **argum
     return privileged_spawn(launcher->privileged, launch->id, &spawn, error);
 }
 
+static char *no_pid_file(const Launcher *launcher G_GNUC_UNUSED, const char *id G_GNUC_UNUSED)
+{
+    return g_strdup("");
+}
+
+static void forget_nothing(Launcher *launcher G_GNUC_UNUSED, const char *id G_GNUC_UNUSED)
+{
+}
+
+Launcher *launcher_open_none(Privileged *privileged)
+{
+    Launcher none = {HOST_NONE, .builds_jail = true, .privileged = privileged,
+                     .pid_file = no_pid_file, .forget = forget_nothing};
+
+    return g_memdup2(&none, sizeof none);
+}
+
 pid_t launcher_read_pid(const Launcher *launcher, const char *id)
 {
     g_autofree char *path = launcher->pid_file(launcher, id);

@@ -47,11 +47,15 @@ struct Launcher {
     void (*forget)(Launcher *launcher, const char *id);
 };
 
-/* URI is LIBVIRT_EMBEDDED or that of a local libvirt daemon. A process can open it once. */
+/* URI is LIBVIRT_EMBEDDED or that of a local libvirt daemon. A process can open it once. This and
+ * the next fail with ERROR_INCOMPATIBLE if the host lacks a package for them. */
 Launcher *launcher_open_libvirt(Privileged *privileged, const char *uri, const char *machines_dir,
                                 GError **error);
 
 Launcher *launcher_open_direct(Privileged *privileged, const char *machines_dir, GError **error);
+
+/* For a host that runs no machines. It can only remove what is left of earlier ones. */
+Launcher *launcher_open_none(Privileged *privileged);
 
 /* The path at which a direct launcher dials the machine's monitor. The caller frees it. */
 char *launcher_direct_monitor(const Launcher *launcher, const char *id);

@@ -18,6 +18,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(StartingMachine, machine_discard)
 
 static Machine *prepare(Hypervisor *hypervisor, const VmConfig *config, GError **error)
 {
+    if (!hypervisor_check_usable(hypervisor, error))
+        return NULL;
+
     g_autofree char *id = id_new();
     g_autoptr(StartingMachine) machine = machine_new(hypervisor, id);
     const Resources *resources = &config->resources;

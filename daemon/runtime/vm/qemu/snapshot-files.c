@@ -185,7 +185,8 @@ bool snapshot_check_image(const Snapshot *snapshot, GError **error)
 
 bool snapshot_check_restorable(const Snapshot *snapshot, GError **error)
 {
-    return snapshot_check_files(snapshot, error) && snapshot_check_image(snapshot, error) &&
+    return hypervisor_check_usable(snapshot->hypervisor, error) &&
+           snapshot_check_files(snapshot, error) && snapshot_check_image(snapshot, error) &&
            vm_config_check_host(&snapshot->config, &snapshot->hypervisor->host, snapshot->manifest,
                                 error);
 }
