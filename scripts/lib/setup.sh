@@ -118,8 +118,8 @@ install_recent_packages() {
 
 # setup_packages LIST...: the packages of those lists, and what guests need.
 setup_packages() {
-    install_packages "$@" templates
-    install_recent_packages hypervisor
+    install_packages "$@" machines templates download
+    install_recent_packages libvirt hypervisor
 }
 
 # setup_python DIR REQUIREMENTS: on Debian's Python, since the one on PATH may be any version.
@@ -178,6 +178,16 @@ template_names() {
     for description in "$top"/rootfs/*/template.json; do
         basename "${description%/*}"
     done
+}
+
+# have_images NAME...: whether any of those templates is for machines.
+have_images() {
+    local name
+
+    for name; do
+        [ -f "$top/rootfs/$name/programs" ] || return 0
+    done
+    return 1
 }
 
 # add_template_steps NAME...

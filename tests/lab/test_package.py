@@ -45,7 +45,8 @@ server.serve_forever()
 """
 
 # The large templates would take an hour to unpack in here.
-SMALL_PACKAGE = "-Dtemplates=builder,tiny"
+SMALL_PACKAGE = "-Dtemplates=builder,isolate,tiny"
+QEMU = "libvirt-daemon-driver-qemu qemu-system-x86 qemu-utils"
 
 
 @contextmanager
@@ -74,7 +75,7 @@ def debian13(directory, developers):
     (package,) = developers.path(CHECKOUT).glob("build-package/hutch_*.deb")
     with fresh_debian("trixie") as system:
         system.path("/srv/hutch.deb").write_bytes(package.read_bytes())
-        system.run("apt-get update; apt-get install -y --no-install-recommends /srv/hutch.deb")
+        system.run(f"apt-get update; apt-get install -y --no-install-recommends /srv/hutch.deb {QEMU}")
         system.run("hutchd --install-template base")
         system.run("dpkg --purge hutch; rm -r /var/cache/hutch/templates")
         with closing(OuterVm(directory, init="init-systemd", root=system.root)) as vm:
@@ -117,6 +118,11 @@ def test_a_member_of_the_group_runs_code_and_another_user_does_not(host):
     assert host.run(f"runuser -u member -- {run}") == "42"
     refusal = host.run(f"! runuser -u stranger -- {run} 2>&1")
     assert "group" in refusal
+
+
+def test_an_isolate_runs_under_the_unit(host):
+    host.run("echo 'console.log(6 * 7 as number)' >/srv/lab/answer.ts")
+    assert host.run("hutch run -t isolate /srv/lab/answer.ts") == "42"
 
 
 def test_a_restart_leaves_sandboxes_running(host):
