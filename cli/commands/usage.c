@@ -28,6 +28,11 @@ static char *cell_amount(json_object *row, const char *member)
     return format_decimal(row, member, 1);
 }
 
+static char *cell_milliseconds(json_object *row, const char *member)
+{
+    return format_decimal(row, member, 3);
+}
+
 static char *cell_cost(json_object *row, const char *member)
 {
     return format_decimal(row, member, 4);
@@ -44,7 +49,7 @@ static const Column columns[] = {
     {"ALIVE-S", "alive_seconds", cell_amount},
     {"VCPU-S", "vcpu_seconds", cell_amount},
     {"GB-S", "memory_gb_seconds", cell_amount},
-    {"CPU-S", "cpu_seconds", cell_amount},
+    {"CPU-S", "cpu_seconds", cell_milliseconds},
     {"STORED-GB-S", "stored_gb_seconds", cell_amount},
     {"STORED", "stored_bytes", cell_bytes},
     {"SENT", "sent_bytes", cell_bytes},

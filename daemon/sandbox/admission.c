@@ -4,7 +4,8 @@
 
 enum {
     /* For each start that may be under way. A longer queue would outlast its callers' time-outs. */
-    QUEUE_DEPTH = 32
+    QUEUE_DEPTH = 32,
+    PLENTY_LASTS_MS = 300,
 };
 
 typedef struct {
@@ -18,6 +19,7 @@ struct Admission {
     Tenants *tenants;
     Runtime *guestless;
     uint64_t starts_at_once; /* for each tenant */
+    _Atomic Deadline plenty_until;
 
     GMutex lock;
     GCond start_ended;
@@ -73,13 +75,23 @@ static bool check_free(const char *what, int64_t free, int64_t least, GError **e
                 free_text, what, what, least_text);
 }
 
+static bool check_disk(const AdmissionLimits *limits, GError **error)
+{
+    return check_free("disk", host_free_disk(limits->state_dir), limits->min_free_disk, error);
+}
+
 bool admission_check_host(const Admission *admission, GError **error)
 {
     const AdmissionLimits *limits = admission->limits;
     int64_t memory = host_memory_supply(limits->memory_cgroup).available;
 
     return check_free("memory", memory, limits->min_free_memory, error) &&
-           check_free("disk", host_free_disk(limits->state_dir), limits->min_free_disk, error);
+           check_disk(limits, error);
+}
+
+void admission_note_plenty(Admission *admission)
+{
+    admission->plenty_until = deadline_after(PLENTY_LASTS_MS);
 }
 
 static Account *account_of(Admission *admission, const char *tenant)
@@ -173,10 +185,17 @@ bool admission_check_ready(Admission *admission, int64_t memory_mb, GError **err
 
 static bool check_size(const SandboxRow *row, GError **error)
 {
-    return row->runtime || host_can_map(row->memory_mb << 20) ||
+    return host_can_map(row->memory_mb << 20) ||
            fail(error, ERROR_HOST_TOO_SMALL,
                 "the host is too small for a sandbox of %ld MB: it has less memory than that",
                 row->memory_mb);
+}
+
+static bool check_host_for(const Admission *admission, const SandboxRow *row, GError **error)
+{
+    if (row->runtime && deadline_remaining(admission->plenty_until) > 0)
+        return check_disk(admission->limits, error);
+    return admission_check_host(admission, error) && check_size(row, error);
 }
 
 Reservation *admission_reserve(Admission *admission, const SandboxRow *row, int64_t count,
@@ -185,7 +204,7 @@ Reservation *admission_reserve(Admission *admission, const SandboxRow *row, int6
     Quotas quotas = tenants_quotas(admission->tenants, row->tenant);
     Reservation reservation = {.admission = admission, .load = load_of(row, count)};
 
-    if (!admission_check_host(admission, error) || !check_size(row, error))
+    if (!check_host_for(admission, row, error))
         return NULL;
 
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&admission->lock);

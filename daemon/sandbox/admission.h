@@ -64,7 +64,12 @@ void admission_release(Admission *admission, const SandboxRow *row);
 /* Whether the host's memory and disk, as they are now, have room for one more machine. */
 bool admission_check_host(const Admission *admission, GError **error);
 
-/* The same, and whether it is open and within its limits for a sandbox of that size. */
+/* Says that the host has far more free memory than its reserve. For a moment, sandboxes without a
+ * guest are then admitted without another reading, which would take a tenth of their start. */
+void admission_note_plenty(Admission *admission);
+
+/* The same as admission_check_host(), and whether it is open and within its limits for a sandbox of
+ * that size. */
 bool admission_check_ready(Admission *admission, int64_t memory_mb, GError **error);
 
 /* Lasts as long as the daemon. */

@@ -174,8 +174,9 @@ Sandbox *sandboxes_add_new(Sandboxes *sandboxes, SandboxRow *row, Instance *inst
                          : row->origin        ? "snapshot"
                          : instance->was_warm ? "pool"
                                               : "template";
-    json_object *details = event_details("name", row->name, "template", row->template, "snapshot",
-                                         row->origin, "parent", parent, "source", source, NULL);
+    json_object *details =
+        event_details("name", row->name, "template", row->template, "snapshot", row->origin,
+                      "parent", parent, "source", source, "runtime", row->runtime, NULL);
     Actor creator = *actor;
 
     message_set_int(details, "cpus", row->cpus);

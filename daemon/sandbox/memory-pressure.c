@@ -216,6 +216,8 @@ static void *watch(void *argument)
     for (;; g_usleep(TICK_MS * 1000)) {
         bool low = is_low(read_supply(sandboxes));
 
+        if (!low)
+            admission_note_plenty(sandboxes->admission);
         if (low || earlier->len > 0) {
             GArray *consumers = look(sandboxes, earlier, low);
 

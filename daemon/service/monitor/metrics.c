@@ -8,6 +8,7 @@ typedef struct {
     const char *values; /* space-separated label values that are exported from the start */
     bool is_histogram;  /* of their `took_ms` */
     const char *help;
+    const char *runtime; /* in the details of the events that it counts */
 } Family;
 
 static const Family families[] = {
@@ -18,7 +19,9 @@ static const Family families[] = {
     {"hutch_sandbox_creation_failures_total", "creation.failed", "code",
      "failed host_full quota_exceeded", false, "Requests that got no sandbox."},
     {"hutch_sandbox_start_seconds", "sandbox.created", "source", "fork pool snapshot template",
-     true, "Time to hand out a sandbox. The source is pool for a hit, and template for a miss."},
+     true, "Time to hand out a machine. The source is pool for a hit, and template for a miss."},
+    {"hutch_isolate_start_seconds", "sandbox.created", "source", "pool template", true,
+     "The same for an isolate.", "isolate"},
     {"hutch_sandbox_pause_seconds", "sandbox.paused", NULL, NULL, true, "Time to pause."},
     {"hutch_sandbox_resume_seconds", "sandbox.resumed", NULL, NULL, true, "Time to resume."},
 };
@@ -57,13 +60,20 @@ static const char *label_value(const Family *family, const Event *event)
     return family->label ? message_string(event->details, family->label, "") : "";
 }
 
+static bool counts(const Family *family, const Event *event)
+{
+    return !family->type ||
+           (g_str_equal(family->type, event->type) &&
+            g_strcmp0(family->runtime, message_string(event->details, "runtime", NULL)) == 0);
+}
+
 static void count(const Event *event, void *context)
 {
     Metrics *metrics = context;
 
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&metrics->lock);
     for (size_t i = 0; i < G_N_ELEMENTS(families); i++)
-        if (!families[i].type || g_str_equal(families[i].type, event->type))
+        if (counts(&families[i], event))
             observe(series_for(metrics->series[i], label_value(&families[i], event)),
                     message_int(event->details, "took_ms", 0));
 }
