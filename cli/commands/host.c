@@ -12,9 +12,12 @@ static const char *text_of(json_object *object, const char *member)
 
 static void print_machines(json_object *status)
 {
-    display_line("machines   QEMU %s, %s, %s, launcher %s", text_of(status, "qemu_version"),
-                 text_of(status, "accelerator"), text_of(status, "transport"),
-                 text_of(status, "launcher"));
+    if (g_str_equal(text_of(status, "accelerator"), "none"))
+        display_line("machines   none; `hutch doctor` says why");
+    else
+        display_line("machines   QEMU %s, %s, %s, launcher %s", text_of(status, "qemu_version"),
+                     text_of(status, "accelerator"), text_of(status, "transport"),
+                     text_of(status, "launcher"));
 }
 
 static void print_load(json_object *status)

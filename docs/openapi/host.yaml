@@ -79,9 +79,9 @@ components:
       properties:
         version: {type: string}
         tenant: {type: string, description: The caller's}
-        accelerator: {type: string, enum: [kvm, tcg]}
-        launcher: {type: string, enum: [libvirt, direct]}
-        transport: {type: string, enum: [vsock, serial]}
+        accelerator: {type: string, enum: [kvm, tcg, none], description: "`none` on a host that runs only isolates, as are the next three"}
+        launcher: {type: string, enum: [libvirt, direct, none]}
+        transport: {type: string, enum: [vsock, serial, none]}
         qemu_version: {type: string}
         draining: {type: boolean}
         sandboxes:
