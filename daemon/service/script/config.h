@@ -13,9 +13,9 @@ typedef struct {
     const char *modules, *bindings, *egress;
 } EngineAddresses;
 
-/* The text of one file, which refers to no other, for `workerd serve --experimental FILE`. FOLDER
- * is the template's. */
-GBytes *script_engine_config(const char *folder, EngineAddresses addresses, GError **error);
+/* The text of one file, which refers to no other, for `workerd serve --experimental FILE`. V8
+ * aborts the process once its heap needs more than HEAP_MB. */
+GBytes *script_engine_config(EngineAddresses addresses, unsigned heap_mb);
 
 /* Has a new engine compile the code that a first request needs. It uses ENGINE_CONTROL and reads
  * the engine's output, and needs no port. */

@@ -16,6 +16,9 @@ bool handler_load(Session *session, Bundle *bundle, GError **error);
 
 #define HANDLER_FAILED_HEADER "Hutch-Handler-Failed"
 
+/* Waits until every promise given to waitUntil() has settled, but not past DEADLINE. */
+void handler_await_background(Engine *engine, Deadline deadline);
+
 typedef struct {
     const char *level; /* "debug", "log", "info", "warn" or "error" */
     const char *text;  /* UTF-8 without a last newline; it may have several lines */

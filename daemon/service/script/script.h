@@ -8,8 +8,8 @@
 #include "daemon/service/bundle/bundle.h"
 #include "daemon/service/session.h"
 
-/* Its context is any pointer but NULL. All the headers in this folder but config.h need it. */
-extern const Service script_service;
+/* Scripts, cells and handlers all need it. */
+void script_service_add(Sandboxes *sandboxes);
 
 /* Borrows all that it points to. Only `bundle` is needed. */
 typedef struct {
@@ -30,8 +30,8 @@ void script_close(ScriptRun *run);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ScriptRun, script_close)
 
-/* Gives OUTPUT_DATA, and OUTPUT_EXIT last. An engine that ends for its CPU time, its memory or a
- * crash gives an exit as well, after all that was printed. */
+/* Gives OUTPUT_DATA, and OUTPUT_EXIT last. An engine that runs out of memory gives an exit as well.
+ * If it ends otherwise, this fails with the sandbox's reason, after all that was printed. */
 bool script_next(ScriptRun *run, OutputEvent *event, GError **error);
 
 /* As call_await(), for the next event. */

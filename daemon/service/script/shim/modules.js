@@ -1,0 +1,52 @@
+// What the user's code can import: workerd's built-in modules, and its bundle's Wasm.
+
+const { process } = globalThis;
+
+/** The shim changes these objects, and their modules' named exports do not follow. */
+const CHANGED = /^(node:)?(process|timers)$/;
+
+/** The present bundle's, by their specifiers. @type {Map<string, WebAssembly.Module>} */
+const wasm = new Map();
+
+/** @param {Record<string, Uint8Array<ArrayBuffer>>} [files] */
+export function compileWasm(files = {}) {
+  wasm.clear();
+  for (const [specifier, bytes] of Object.entries(files)) {
+    wasm.set(specifier, new WebAssembly.Module(bytes));
+    // V8 has its own copy now.
+    bytes.buffer.transfer(0);
+  }
+  return [...wasm.values()];
+}
+
+/** For the modules that hutchd serves in place of Wasm. @param {string} url */
+export function wasmAt(url) {
+  const base = import.meta.url;
+  return [...wasm].find(([specifier]) => new URL(specifier, base).href === url)?.[1];
+}
+
+/** @type {(specifier: string) => any} */
+export function require(specifier) {
+  const module = wasm.get(specifier) ?? process.getBuiltinModule(specifier);
+  if (module) return module;
+
+  const message = `Cannot find module '${specifier}': it is neither built in nor bundled`;
+  throw Object.assign(new Error(message), { code: "MODULE_NOT_FOUND" });
+}
+
+/** @type {(specifier: string) => Promise<Record<string, unknown>>} */
+async function namespaceOf(specifier) {
+  const module = require(specifier);
+  if (wasm.has(specifier) || CHANGED.test(specifier)) return { ...module, default: module };
+  return import(specifier.includes(":") ? specifier : `node:${specifier}`);
+}
+
+/** The exports NAMES, where "*" is all. @type {(specifier: string, names: string[]) => Promise<unknown[]>} */
+export async function load(specifier, names) {
+  const namespace = await namespaceOf(specifier);
+  return names.map((name) => {
+    if (name === "*") return namespace;
+    if (name in namespace) return namespace[name];
+    throw new SyntaxError(`The module '${specifier}' does not provide an export named '${name}'`);
+  });
+}
