@@ -2,9 +2,6 @@
 
 #include "daemon/runtime/isolate/pool.h"
 
-/* Of the runtime, and of its one template. */
-#define NAME "isolate"
-
 #define USE_A_MACHINE "use a machine for that, such as one of the template 'base'"
 
 enum {
@@ -128,7 +125,7 @@ static Instance *adopt(Runtime *runtime, const char *id)
 }
 
 static const Runtime table = {
-    .name = NAME,
+    .name = "isolate",
     .limitations = "an isolate runs only JavaScript and Wasm, and has no commands, files, ports or "
                    "snapshots, nor can it pause: " USE_A_MACHINE,
     .open = open_runtime,
@@ -151,7 +148,7 @@ Runtime *isolate_runtime_new(Privileged *privileged, Templates *templates, const
     isolates->runtime = table;
     isolates->runtime.boot_id = boot_id;
     isolates->workerds = workerds_new(&isolates->runtime, privileged, monitor);
-    isolates->pool = isolate_pool_new(isolates->workerds, templates, NAME);
+    isolates->pool = isolate_pool_new(isolates->workerds, templates);
     isolate_runtime_reconfigure(&isolates->runtime, settings);
     return &g_steal_pointer(&isolates)->runtime;
 }

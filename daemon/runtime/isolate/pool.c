@@ -29,7 +29,6 @@ typedef struct {
 struct IsolatePool {
     Workerds *workerds;
     Templates *templates;
-    const char *template_name;
     RuntimeLimits limits;
     GPtrArray *fillers; /* of GThread */
 
@@ -174,8 +173,7 @@ static void add_one(IsolatePool *pool, Bucket *neediest)
 /* Starts one process, or waits until there may be one to start. Returns whether to go on. */
 static bool fill(IsolatePool *pool)
 {
-    g_autoptr(Template) template =
-        templates_find_version(pool->templates, pool->template_name, NULL);
+    g_autoptr(Template) template = templates_find_version(pool->templates, ISOLATE_TEMPLATE, NULL);
     bool has_room = template && pool->limits.may_fill_pool(pool->limits.context, "");
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&pool->lock);
 
@@ -201,9 +199,9 @@ static void *run_filler(void *pool)
     return NULL;
 }
 
-IsolatePool *isolate_pool_new(Workerds *workerds, Templates *templates, const char *template_name)
+IsolatePool *isolate_pool_new(Workerds *workerds, Templates *templates)
 {
-    IsolatePool pool = {workerds, templates, template_name, .fillers = g_ptr_array_new(),
+    IsolatePool pool = {workerds, templates, .fillers = g_ptr_array_new(),
                         .buckets = g_ptr_array_new_with_free_func(retire)};
 
     return g_memdup2(&pool, sizeof pool);

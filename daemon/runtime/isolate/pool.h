@@ -12,8 +12,8 @@
 
 typedef struct IsolatePool IsolatePool;
 
-/* TEMPLATE_NAME is that of a built-in template, which the host may lack or replace at any time. */
-IsolatePool *isolate_pool_new(Workerds *workerds, Templates *templates, const char *template_name);
+/* The host may lack the template, or replace it at any time. */
+IsolatePool *isolate_pool_new(Workerds *workerds, Templates *templates);
 
 /* Starts filling it. */
 void isolate_pool_open(IsolatePool *pool, RuntimeLimits limits);
