@@ -15,6 +15,7 @@
 #include "daemon/service/monitor/webhook.h"
 #include "daemon/service/mount/mounts.h"
 #include "daemon/service/network/service.h"
+#include "daemon/service/script/script.h"
 #include "daemon/service/secret/service.h"
 #include "daemon/service/ssh/install.h"
 #include "daemon/service/watch/watchers.h"
@@ -140,6 +141,7 @@ static bool add_services(const Daemon *daemon, Sandboxes *sandboxes, GError **er
     supervision_service_add(sandboxes);
     sample_service_add(sandboxes);
     watcher_service_add(sandboxes);
+    script_service_add(sandboxes);
     ssh_service_add(sandboxes, settings->cache_dir);
     builds_service_add(sandboxes, settings->state_dir, settings->build_cache);
     controlled_service_add(sandboxes);
