@@ -4,6 +4,7 @@
 #include "common/paths.h"
 #include "daemon/daemon.h"
 #include "daemon/front/api/bindings.h"
+#include "daemon/runtime/isolate/isolate.h"
 #include "daemon/service/binding/controlled.h"
 #include "daemon/service/bundle/bundler.h"
 #include "daemon/service/command/start-command.h"
@@ -97,13 +98,18 @@ static VmSettings vm_settings(const Settings *settings)
     return (VmSettings){settings->pool_size, settings->pool_templates, settings->min_free_disk};
 }
 
+static IsolateSettings isolate_settings(const Settings *settings)
+{
+    return (IsolateSettings){settings->pool_size, settings->max_isolates};
+}
+
 static SandboxesOptions options_for_sandboxes(const Daemon *daemon, const Settings *settings)
 {
     const Api *api = &daemon->api;
 
     return (SandboxesOptions){
         .store = daemon->store,
-        .runtimes = {api->vm},
+        .runtimes = {api->vm, api->isolates},
         .templates = api->templates,
         .tenants = api->tenants,
         .events = api->events,
@@ -205,6 +211,7 @@ bool daemon_open_sandboxes(Daemon *daemon, GError **error)
     g_autofree char *recipes = paths_built_or_installed("rootfs", HUTCH_DATA_DIR);
     BuiltInPaths paths = {{installed, g_str_equal(built, installed) ? NULL : built}, recipes};
     VmSettings vm = vm_settings(&daemon->settings);
+    IsolateSettings isolates = isolate_settings(&daemon->settings);
     Api *api = &daemon->api;
 
     api->hypervisor = daemon->hypervisor;
@@ -214,6 +221,8 @@ bool daemon_open_sandboxes(Daemon *daemon, GError **error)
                                           daemon->settings.max_dataset_size, error)) &&
            (api->vm = vm_runtime_new(daemon->hypervisor, api->templates, api->datasets, api->meter,
                                      daemon->settings.guest_timeout, &vm, error)) &&
+           (api->isolates = isolate_runtime_new(daemon->privileged, api->templates,
+                                                api->vm->boot_id, &isolates, error)) &&
            open_sandboxes(daemon, error) && open_builds(daemon, error);
 }
 
@@ -236,6 +245,7 @@ bool daemon_reload(Daemon *daemon, const Settings *settings, GError **error)
     EgressOptions egress = egress_options(settings);
     SandboxesOptions sandboxes = options_for_sandboxes(daemon, settings);
     VmSettings vm = vm_settings(settings);
+    IsolateSettings isolates = isolate_settings(settings);
     g_autofree char *waiting = settings_needing_restart(&daemon->settings, settings);
 
     /* Only this can fail, so it comes first. */
@@ -243,6 +253,7 @@ bool daemon_reload(Daemon *daemon, const Settings *settings, GError **error)
         return false;
     sandboxes_reconfigure(daemon->api.sandboxes, &sandboxes);
     vm_runtime_reconfigure(daemon->api.vm, &vm);
+    isolate_runtime_reconfigure(daemon->api.isolates, &isolates);
     sandboxes_review_network(daemon->api.sandboxes, NULL);
     log_configure(settings->log_format, settings->log_requests);
     events_emit(daemon->api.events, (Event){.type = "host.reloaded"});

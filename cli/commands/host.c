@@ -27,9 +27,20 @@ static void print_load(json_object *status)
     g_autofree char *reserved = cell_megabytes(capacity, "memory_reserved_mb");
     g_autofree char *memory = cell_megabytes(capacity, "memory_mb");
 
-    display_line("sandboxes  %s running (at most %s), %s paused", text_of(sandboxes, "running"),
+    display_line("sandboxes  %ld running (at most %s), %s paused",
+                 message_int(sandboxes, "running", 0) - message_int(sandboxes, "isolates", 0),
                  text_of(capacity, "sandboxes"), text_of(sandboxes, "paused"));
     display_line("memory     %s reserved of %s", reserved ?: "-", memory ?: "-");
+}
+
+static void print_isolates(json_object *status)
+{
+    json_object *pool = json_object_object_get(status, "isolate_pool");
+
+    display_line("isolates   %s running (at most %s), %s of %s ready in the pool",
+                 text_of(json_object_object_get(status, "sandboxes"), "isolates"),
+                 text_of(json_object_object_get(status, "capacity"), "isolates"),
+                 text_of(pool, "ready"), text_of(pool, "size"));
 }
 
 static void print_pool(json_object *pool)
@@ -52,6 +63,7 @@ static void print_host(json_object *status)
         display_line("listens    %s", text_of(status, "listen"));
     print_machines(status);
     print_load(status);
+    print_isolates(status);
     if (message_bool(status, "draining", false))
         display_line("draining   until hutchd restarts, or `hutch drain --cancel`");
     for (size_t i = 0; i < list_length(pools); i++)

@@ -32,7 +32,7 @@ typedef struct {
     Previews *previews;
     Dashboard *dashboard;
     const Hypervisor *hypervisor;
-    Runtime *vm;
+    Runtime *vm, *isolates;
     char *listen;         /* the network listener's address, or NULL */
     char *monitor_listen; /* the same for the monitoring listener */
     gid_t group;          /* whose members may use the management socket, or -1 */

@@ -86,9 +86,10 @@ components:
         draining: {type: boolean}
         sandboxes:
           type: object
-          required: [running, paused]
+          required: [running, isolates, paused]
           properties:
             running: {$ref: Count}
+            isolates: {$ref: Count, description: Of those that run}
             paused: {$ref: Count}
         pid: {type: integer}
         state_dir: {type: string}
@@ -96,11 +97,19 @@ components:
         monitor_listen: {type: string, description: The monitoring listener's}
         capacity:
           type: object
-          required: [sandboxes, memory_mb, memory_reserved_mb]
+          description: All but `isolates` are for machines
+          required: [sandboxes, memory_mb, memory_reserved_mb, isolates]
           properties:
             sandboxes: {$ref: Count}
             memory_mb: {$ref: Count}
             memory_reserved_mb: {$ref: Count}
+            isolates: {$ref: Count}
+        isolate_pool:
+          type: object
+          required: [ready, size]
+          properties:
+            ready: {$ref: Count, description: Processes that wait to become isolates}
+            size: {$ref: Count, description: How many it should hold}
         pools: {type: array, items: {$ref: Pool}}
         warnings: {$ref: Texts}
     Pool:

@@ -174,7 +174,7 @@ components:
       additionalProperties: {type: string}
     Sandbox:
       type: object
-      required: [id, state, template, cpus, memory_mb, disk_mb, timeout_ms, on_timeout, wake,
+      required: [id, state, template, cpus, memory_mb, timeout_ms, on_timeout, wake,
                  metadata, created_at, cpu_used_ms]
       properties:
         id: {$ref: Id}
@@ -188,8 +188,8 @@ components:
           description: Why it ended, or was paused without being asked to
           type: string
           enum: [removed, timeout, cpu-time, crashed, shutdown, guest-fault, start-failed,
-                 host-reboot, idle, budget, storage, host-disk, host-memory, drain, resume-failed,
-                 unsaved]
+                 host-reboot, withdrawn, idle, budget, storage, host-disk, host-memory, drain,
+                 resume-failed, unsaved]
         detail: {type: string, description: The reason as a sentence}
         unsaved: {type: string, description: "While paused, why it holds changes that its workspaces lack"}
         template: {type: string}

@@ -1,6 +1,7 @@
 /* Routes about the host itself: its status, the API's description, and draining. */
 #include "common/paths.h"
 #include "daemon/front/api/routes.h"
+#include "daemon/runtime/isolate/isolate.h"
 #include "daemon/runtime/vm/qemu/doctor.h"
 #include "daemon/sandbox/drain.h"
 
@@ -47,6 +48,7 @@ static void add_operators_view(json_object *reply, const Api *api, const Usage *
 {
     const AdmissionLimits *limits = sandboxes_limits(api->sandboxes);
     g_autoptr(GArray) buckets = vm_runtime_pools(api->vm);
+    IsolateStatus isolates = isolate_runtime_status(api->isolates);
 
     message_set_int(reply, "pid", getpid());
     message_set_string(reply, "state_dir", limits->state_dir);
@@ -56,7 +58,13 @@ static void add_operators_view(json_object *reply, const Api *api, const Usage *
     json_object *capacity = message_add_object(reply, "capacity");
     message_set_int(capacity, "sandboxes", limits->max_sandboxes);
     message_set_int(capacity, "memory_mb", limits->max_memory >> 20);
-    message_set_int(capacity, "memory_reserved_mb", usage->running.memory_mb);
+    message_set_int(capacity, "memory_reserved_mb",
+                    usage->running.memory_mb - usage->running.guestless_memory_mb);
+    message_set_int(capacity, "isolates", isolates.max_isolates);
+
+    json_object *pool = message_add_object(reply, "isolate_pool");
+    message_set_int(pool, "ready", isolates.ready);
+    message_set_int(pool, "size", isolates.wanted);
     add_pools(reply, buckets);
     add_warnings(reply, api);
 }
@@ -78,6 +86,7 @@ bool get_status(Context *context, GError **error G_GNUC_UNUSED)
 
     json_object *counts = message_add_object(reply, "sandboxes");
     message_set_int(counts, "running", usage.running.sandboxes);
+    message_set_int(counts, "isolates", usage.running.guestless);
     message_set_int(counts, "paused", usage.paused);
     if (!context->scope)
         add_operators_view(reply, api, &usage);

@@ -20,7 +20,7 @@ static void add_options(json_object *reply, const SandboxRow *row)
     message_set_string(reply, "from", row->origin);
     message_set_int(reply, "cpus", row->cpus);
     message_set_int(reply, "memory_mb", row->memory_mb);
-    message_set_int(reply, "disk_mb", row->disk_mb);
+    set_if_any(reply, "disk_mb", row->disk_mb);
     message_set_int(reply, "timeout_ms", row->timeout_ms);
     set_if_any(reply, "cpu_time_ms", row->cpu_time_ms);
     message_set_string(reply, "on_timeout", timeout_actions[row->pause_on_timeout]);

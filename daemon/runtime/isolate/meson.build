@@ -1,1 +1,5 @@
-daemon_sources += files()
+daemon_sources += files(
+  'isolate.c',
+  'pool.c',
+  'workerd.c',
+)
