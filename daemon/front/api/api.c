@@ -90,6 +90,9 @@ static const Route routes[] = {
     {{"POST", SERVICE "/stop"}, post_service_stop, BODY, ANYONE},
     {{"GET", SERVICE "/logs"}, get_service_logs, QUERY, ANYONE},
 
+    {{"POST", "/v1/run"}, post_run, BODY, ANYONE},
+    {{"POST", SANDBOX "/run"}, post_sandbox_run, BODY, ANYONE},
+
     {{"POST", SANDBOX "/code"}, post_code, BODY, ANYONE},
     {{"POST", SANDBOX "/contexts"}, post_context, BODY, ANYONE},
     {{"GET", SANDBOX "/contexts"}, get_contexts, NOTHING, ANYONE},

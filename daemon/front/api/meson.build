@@ -19,6 +19,7 @@ daemon_sources += files(
   'owner.c',
   'ports.c',
   'processes.c',
+  'programs.c',
   'samples.c',
   'sandboxes.c',
   'secrets.c',

@@ -42,6 +42,8 @@ Handler post_exec, post_process, get_processes, get_output, post_input, post_sig
 Handler post_service, get_services, get_service, delete_service, post_service_start,
     post_service_restart, post_service_stop, get_service_logs;
 
+Handler post_run, post_sandbox_run;
+
 Handler post_code, post_context;
 
 Handler get_file, put_file, delete_file, get_stat, get_directory, post_directory, post_move,
