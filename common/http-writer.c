@@ -29,6 +29,8 @@ void http_append_head(GString *out, const HttpHead *head)
         g_string_append_printf(out, "Content-Length: %" PRId64 "\r\n", head->length);
     if (head->wants_websocket)
         g_string_append(out, "Connection: Upgrade\r\nUpgrade: websocket\r\n");
+    else if (!head->keeps_alive)
+        g_string_append(out, "Connection: close\r\n");
     g_string_append(out, "\r\n");
 }
 

@@ -12,7 +12,10 @@
 #include <sys/socket.h>
 
 enum {
-    SWEEP_INTERVAL_MS = 1000
+    SWEEP_INTERVAL_MS = 1000,
+    /* An engine serves only so many connections at once, and idle ones must not hold the rest up.
+     */
+    MAX_KEPT_CLIENTS = 64,
 };
 
 typedef struct {
@@ -195,21 +198,21 @@ static HttpHead *await_request(Client *client)
     return forwarder_next(client->forwarder);
 }
 
-void engine_egress_serve(int socket, void *sandbox)
+void engine_egress_serve(int socket, void *context)
 {
-    auto_fd int owned = socket;
-    g_autoptr(Forwarder) forwarder = forwarder_new(owned);
-    g_autofree Client *client = g_new0(Client, 1);
+    SandboxEgress *sandbox = context;
+    g_autoptr(Forwarder) forwarder = forwarder_new(socket);
+    Client client = {.sandbox = sandbox, .socket = socket, .forwarder = forwarder};
+    bool is_kept = g_atomic_int_add(&sandbox->engine_clients, 1) < MAX_KEPT_CLIENTS;
 
-    client->sandbox = sandbox;
-    client->socket = owned;
-    client->forwarder = forwarder;
-    for (HttpHead *request; (request = await_request(client));) {
+    for (HttpHead *request; (request = await_request(&client));) {
         g_autoptr(GError) error = NULL;
 
-        if (!(g_str_equal(request->method, "CONNECT") ? serve_connect(client, request, &error)
-                                                      : serve_fetch(client, request, &error)))
+        request->keeps_alive &= is_kept;
+        if (!(g_str_equal(request->method, "CONNECT") ? serve_connect(&client, request, &error)
+                                                      : serve_fetch(&client, request, &error)))
             forwarder_refuse(forwarder, error->message);
     }
-    idle_connections_sweep(sandbox, client, true);
+    idle_connections_sweep(sandbox, &client, true);
+    g_atomic_int_add(&sandbox->engine_clients, -1);
 }

@@ -193,9 +193,11 @@ static bool send_request(Forwarder *forwarder, GError **error)
     const HttpHead *request = forwarder->request;
     bool has_arrived = request->body != BODY_CHUNKED &&
                        request->length <= (int64_t)http_reader_unparsed(forwarder->requests);
+    HttpHead sent = *request;
 
+    sent.keeps_alive = true;
     forwarder->has_sent_body = false;
-    http_append_head(forwarder->to_server, request);
+    http_append_head(forwarder->to_server, &sent);
     if (has_arrived) {
         upload(forwarder);
         return true;
@@ -299,8 +301,10 @@ static void await_upload(Forwarder *forwarder)
 static ForwardOutcome relay_reply(Forwarder *forwarder, HttpReader *replies, GError **error)
 {
     const HttpHead *reply = forwarder->reply;
+    HttpHead sent = *reply;
 
-    http_append_head(forwarder->to_client, reply);
+    sent.keeps_alive = forwarder->request->keeps_alive;
+    http_append_head(forwarder->to_client, &sent);
     if (reply->status == STATUS_SWITCHING)
         return relay_both_ways(forwarder, replies) ? FORWARD_DONE : FORWARD_CUT;
     if (!http_read_body(replies, pass_reply_body, forwarder, error)) {
@@ -342,7 +346,9 @@ bool forwarder_tunnel(Forwarder *forwarder, const HttpServer *server)
 void forwarder_refuse(Forwarder *forwarder, const char *cause)
 {
     g_autofree char *text = g_strdup(cause);
-    bool has_body = !forwarder->request || !g_str_equal(forwarder->request->method, "HEAD");
+    const HttpHead *request = forwarder->request;
+    bool has_body = !request || !g_str_equal(request->method, "HEAD");
+    const char *closing = request && request->keeps_alive ? "" : "Connection: close\r\n";
 
     for (char *at = text; *at; at++)
         *at = g_ascii_isprint(*at) ? *at : '?';
@@ -350,6 +356,6 @@ void forwarder_refuse(Forwarder *forwarder, const char *cause)
     g_autofree char *body = g_strdup_printf("hutch: %s\n", text);
     g_string_append_printf(forwarder->to_client,
                            "HTTP/1.1 502 Bad Gateway\r\n" PROXY_ERROR_HEADER ": %s\r\n"
-                           "Content-Type: text/plain\r\nContent-Length: %zu\r\n\r\n%s",
-                           text, strlen(body), has_body ? body : "");
+                           "Content-Type: text/plain\r\nContent-Length: %zu\r\n%s\r\n%s",
+                           text, strlen(body), closing, has_body ? body : "");
 }

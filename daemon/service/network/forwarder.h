@@ -20,7 +20,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Forwarder, forwarder_free)
 bool forwarder_await(Forwarder *forwarder, int timeout_ms);
 
 /* Completes the last reply, and returns the next request, or NULL once the connection is over. The
- * forwarder owns the request, and the caller may change its target and its headers. */
+ * forwarder owns the request, and the caller may change its target and its headers, or
+ * clear `keeps_alive`. */
 HttpHead *forwarder_next(Forwarder *forwarder);
 
 /* Each function gets the context. One thread may read while another writes. */

@@ -9,6 +9,7 @@ struct SandboxEgress {
     const char *tenant;
     OutboundRoutes *routes;
     Reporter reporter;
+    int engine_clients; /* atomic */
 
     GMutex lock;
     Policy *policy;
