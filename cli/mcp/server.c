@@ -124,10 +124,7 @@ static void initialize(Replies *replies, json_object *request)
     message_set_string(result, "protocolVersion",
                        g_strv_contains(versions, asked) ? asked : versions[0]);
     message_add_object(message_add_object(result, "capabilities"), "tools");
-    message_set_string(result, "instructions",
-                       "These tools work in a private Linux virtual machine, whose files and "
-                       "variables last from call to call. It reaches only the hosts that the user "
-                       "has allowed.");
+    message_set_string(result, "instructions", tools_instructions(replies->server->session));
     reply(replies, request, "result", result);
 }
 
@@ -140,7 +137,7 @@ static void list_tools(Replies *replies, json_object *request)
 {
     json_object *result = json_object_new_object();
 
-    json_object_object_add(result, "tools", tools_describe());
+    json_object_object_add(result, "tools", tools_describe(replies->server->session));
     reply(replies, request, "result", result);
 }
 
@@ -181,11 +178,17 @@ static void call_tool(Replies *replies, json_object *request)
 {
     g_autofree Job *job = g_new0(Job, 1);
     g_autofree char *id = g_strdup(message_text(json_object_object_get(request, "id"), NULL));
+    const Session *session = replies->server->session;
     const char *why;
 
-    *job = (Job){.id = id, .tool = tools_find(message_string(params_of(request), "name", ""))};
+    *job = (Job){.id = id,
+                 .tool = tools_find(session, message_string(params_of(request), "name", ""))};
     if (!job->tool) {
-        refuse(replies, request, RPC_INVALID_PARAMS, "there is no such tool");
+        refuse(replies, request, RPC_INVALID_PARAMS,
+               session_has_isolates(session)
+                   ? "an isolate has only the tool run_code: the others need a machine, which "
+                     "`hutch mcp` gives without `-t isolate`"
+                   : "there is no such tool");
     } else if ((why = add_job(replies->server, job))) {
         refuse(replies, request, RPC_INVALID_REQUEST, why);
     } else {

@@ -2,12 +2,13 @@
 
 #include "cli/display.h"
 #include "cli/flag-errors.h"
-#include "common/errors.h"
+#include "common/programs.h"
 
 struct Session {
     const Invocation *invocation;
     const char *given;
     int64_t timeout_ms;
+    bool has_isolates;
 
     GMutex first_lock; /* held while the first sandbox is being made */
     json_object *creation;
@@ -17,12 +18,23 @@ struct Session {
     GHashTable *owned; /* the collection of each id */
 };
 
+/* If the given sandbox cannot be found, the first call says so. */
+static bool wants_isolates(Client *client, json_object *creation, const char *given)
+{
+    auto_json json_object *sandbox =
+        given ? client_ask(client, &(Request){.route = {"sandboxes", given}}, NULL) : NULL;
+
+    return g_str_equal(message_string(given ? sandbox : creation, "template", ""),
+                       ISOLATE_TEMPLATE);
+}
+
 Session *session_new(const Invocation *invocation, json_object *creation, const char *given)
 {
     Session session = {
         .invocation = invocation,
         .given = given,
         .timeout_ms = message_int(creation, "timeout_ms", 0),
+        .has_isolates = wants_isolates(invocation->client, creation, given),
         .creation = creation,
         .first = g_strdup(given),
         .owned = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
@@ -60,6 +72,11 @@ bool session_end(Session *session, bool keep)
     g_free(session->first);
     g_free(session);
     return is_saved;
+}
+
+bool session_has_isolates(const Session *session)
+{
+    return session->has_isolates;
 }
 
 Client *session_connect(const Session *session)

@@ -16,6 +16,9 @@ Session *session_new(const Invocation *invocation, json_object *creation, const 
  * if a sandbox had to stay because its changes to a workspace could not be saved. */
 bool session_end(Session *session, bool keep);
 
+/* Whether its sandboxes are isolates, which only run code. */
+bool session_has_isolates(const Session *session);
+
 Client *session_connect(const Session *session);
 
 /* Returns the id of the session's sandbox NAMED or, for NULL, of its first sandbox, and restarts

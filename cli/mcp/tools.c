@@ -38,7 +38,7 @@ static const Parameter snapshot = {"snapshot", json_type_string, true,
 static const Parameter fork_id = {"sandbox", json_type_string, true, "The id of a fork."};
 static const Parameter port = {"port", json_type_int, true, "The port that the server listens on."};
 
-static const Tool tools[] = {
+static const Tool machine_tools[] = {
     {"run_code",
      run_code,
      false,
@@ -90,7 +90,40 @@ static const Tool tools[] = {
      false,
      "Returns a URL at which the user's browser reaches a web server in the sandbox.",
      {&port, &sandbox}},
+    {0},
 };
+
+static const Parameter isolate_language = {"language", json_type_string, false,
+                                           "javascript (the default) or typescript."};
+
+/* Only what works is offered, so that a model does not plan with the rest. */
+static const Tool isolate_tools[] = {
+    {"run_code",
+     run_code,
+     false,
+     "Runs JavaScript or TypeScript as a notebook cell: variables and imports last between calls, "
+     "and `await` works at the top level. Returns what it prints and its last value.",
+     {&code, &isolate_language, &seconds}},
+    {0},
+};
+
+static const Tool *tools_of(const Session *session)
+{
+    return session_has_isolates(session) ? isolate_tools : machine_tools;
+}
+
+const char *tools_instructions(const Session *session)
+{
+    if (session_has_isolates(session))
+        return "This tool works in a private V8 isolate, whose variables last from call to call. "
+               "It "
+               "has the web's APIs and Node's built-in modules, but no shell and no npm packages. "
+               "fetch() reaches only the hosts that the user has allowed. If the user has given it "
+               "a workspace, env.WORKSPACE has read(path), write(path, body), list(path) and "
+               "remove(path).";
+    return "These tools work in a private Linux virtual machine, whose files and variables last "
+           "from call to call. It reaches only the hosts that the user has allowed.";
+}
 
 static const char *type_name(json_type type)
 {
@@ -113,11 +146,11 @@ static void add_schema(json_object *schema, const Tool *tool)
     }
 }
 
-json_object *tools_describe(void)
+json_object *tools_describe(const Session *session)
 {
     json_object *list = json_object_new_array();
 
-    for (const Tool *tool = tools; tool < tools + G_N_ELEMENTS(tools); tool++) {
+    for (const Tool *tool = tools_of(session); tool->name; tool++) {
         json_object *entry = json_object_new_object();
 
         message_set_string(entry, "name", tool->name);
@@ -130,11 +163,11 @@ json_object *tools_describe(void)
     return list;
 }
 
-const Tool *tools_find(const char *name)
+const Tool *tools_find(const Session *session, const char *name)
 {
-    for (size_t i = 0; i < G_N_ELEMENTS(tools); i++)
-        if (g_str_equal(tools[i].name, name))
-            return &tools[i];
+    for (const Tool *tool = tools_of(session); tool->name; tool++)
+        if (g_str_equal(tool->name, name))
+            return tool;
     return NULL;
 }
 

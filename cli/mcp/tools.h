@@ -5,9 +5,12 @@
 
 typedef struct Tool Tool;
 
+/* What the model is told about its sandbox. */
+const char *tools_instructions(const Session *session);
+
 /* The array for tools/list. */
-json_object *tools_describe(void);
-const Tool *tools_find(const char *name);
+json_object *tools_describe(const Session *session);
+const Tool *tools_find(const Session *session, const char *name);
 
 /* Returns the result of tools/call. A failure is a result too, so that the model sees it. The work
  * stops once CANCEL_FD is readable. */

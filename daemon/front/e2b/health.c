@@ -4,11 +4,11 @@
 /* Like all traffic, this wakes a paused sandbox that allows it. */
 bool e2b_health(Context *context, GError **error)
 {
-    return context_begin_session(context, error) && context_reply_empty(context);
+    return context_begin_any_session(context, error) && context_reply_empty(context);
 }
 
 bool e2b_environment(Context *context, GError **error)
 {
-    return context_begin_session(context, error) &&
+    return context_begin_any_session(context, error) &&
            context_reply(context, 200, json_tokener_parse(context->session->env));
 }

@@ -54,11 +54,13 @@ static bool read_criteria(Context *context, const Query *query, Criteria *criter
             fail(error, ERROR_INVALID, "'startedAfter' must be a time as in RFC 3339"));
 }
 
+/* A worker's isolates come and go by themselves, and a client that kills all it finds must not
+ * meet them. */
 static bool meets(const SandboxRow *row, const Criteria *criteria)
 {
     auto_json json_object *metadata = json_tokener_parse(row->metadata);
 
-    return g_strv_contains((const char *const *)criteria->states, row->state) &&
+    return !row->worker && g_strv_contains((const char *const *)criteria->states, row->state) &&
            row->created_at >= criteria->earliest &&
            (!criteria->template || g_str_equal(criteria->template, row->origin ?: row->template)) &&
            filter_matches(criteria->metadata, metadata);
