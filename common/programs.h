@@ -24,7 +24,13 @@ enum {
 #define EXPORT_CONDITIONS "workerd", "worker", "browser"
 
 /* Node's modules that need no "node:" before them. Each name covers what lies beneath it. */
-#define BUILT_IN_MODULES "assert", "async_hooks", "buffer", "child_process", "cluster", "console", "constants", "crypto", "dgram", "diagnostics_channel", "dns", "domain", "events", "fs", "http", "http2", "https", "inspector", "module", "net", "os", "path", "perf_hooks", "process", "punycode", "querystring", "readline", "repl", "stream", "string_decoder", "sys", "timers", "tls", "trace_events", "tty", "url", "util", "v8", "vm", "wasi", "worker_threads", "zlib"
+#define BUILT_IN_MODULES                                                                       \
+    "assert", "async_hooks", "buffer", "child_process", "cluster", "console", "constants",     \
+        "crypto", "dgram", "diagnostics_channel", "dns", "domain", "events", "fs", "http",     \
+        "http2", "https", "inspector", "module", "net", "os", "path", "perf_hooks", "process", \
+        "punycode", "querystring", "readline", "repl", "stream", "string_decoder", "sys",      \
+        "timers", "tls", "trace_events", "tty", "url", "util", "v8", "vm", "wasi",             \
+        "worker_threads", "zlib"
 
 /* Whether the file NAME has one of the extensions that follow. */
 #define HAS_EXTENSION(name, ...) \

@@ -144,14 +144,17 @@ static bool check_isolate_can(const Invocation *invocation, GError **error)
     static const struct {
         const char *member, *flag;
     } for_machines[] = {
-        {"user", "--user"}, {"cwd", "--workdir"}, {"tty", "--tty"},
+        {"user", "--user"},
+        {"cwd", "--workdir"},
+        {"tty", "--tty"},
         {"with_entrypoint", "--with-entrypoint"},
     };
 
     if (invocation->after_dashes || !invocation->arguments[0])
-        return fail(error, ERROR_UNSUPPORTED,
-                    "an isolate runs no commands: write `hutch run -t isolate FILE` for JavaScript, "
-                    "TypeScript or Wasm, or `hutch run -- COMMAND` for a command in a machine");
+        return fail(
+            error, ERROR_UNSUPPORTED,
+            "an isolate runs no commands: write `hutch run -t isolate FILE` for JavaScript, "
+            "TypeScript or Wasm, or `hutch run -- COMMAND` for a command in a machine");
     for (size_t i = 0; i < G_N_ELEMENTS(for_machines); i++)
         if (json_object_object_get(invocation->options, for_machines[i].member))
             return fail(error, ERROR_UNSUPPORTED,
@@ -210,7 +213,8 @@ static bool run(Invocation *invocation, GError **error)
 {
     const char *template = message_string(invocation->options, "template", "");
 
-    return (g_str_equal(template, ISOLATE_TEMPLATE) ? run_in_isolate : run_in_machine)(invocation, error);
+    return (g_str_equal(template, ISOLATE_TEMPLATE) ? run_in_isolate : run_in_machine)(invocation,
+                                                                                       error);
 }
 
 static bool exec_in_foreground(Invocation *invocation, json_object *command, RelayMode mode,

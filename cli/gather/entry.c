@@ -40,8 +40,8 @@ static char *main_of_toml(const char *directory)
     g_autoptr(GBytes) bytes = read_settings(directory, "wrangler.toml");
     g_autofree char *text =
         bytes ? text_normalize(g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes), NULL) : NULL;
-    g_autoptr(GRegex) pattern = g_regex_new(
-        "^[ \\t]*(?:main[ \\t]*=[ \\t]*([\"'])(.+?)\\1|\\[)", G_REGEX_MULTILINE, 0, NULL);
+    g_autoptr(GRegex) pattern = g_regex_new("^[ \\t]*(?:main[ \\t]*=[ \\t]*([\"'])(.+?)\\1|\\[)",
+                                            G_REGEX_MULTILINE, 0, NULL);
     g_autoptr(GMatchInfo) match = NULL;
 
     return text && g_regex_match(pattern, text, 0, &match) &&

@@ -3,28 +3,31 @@
 #include <stdbool.h>
 #include <string.h>
 
-/* Every repetition is bounded or cannot start over, so that a scan takes linear time. */
-#define GAP "(?:\\s++|/\\*(?s:.){0,400}?\\*/|//.{0,400}+\\n){0,20}+"
+/* White space and comments. The bounds keep the time of a scan in proportion to the file. */
+#define GAP "(?:\\s++|/\\*(?s:.{0,400}?)\\*/|//.{0,400}+\\n){0,8}+"
+#define QUOTED(mark) mark "(?<text>[^" mark "\\n]{1,1000}+)" mark
+#define STRING "(?|" QUOTED("\"") "|" QUOTED("'") "|" QUOTED("`") ")"
 
 /* Lines of comments, and imports of types, often name packages that the program does not need. */
-#define COMMENT_LINE "^[ \\t]*+(?://|\\*[ \\t])(?:(?!\\*/|@jsx|\\$\\{).)*+$"
+#define COMMENT_LINE "^[ \\t]*+(?://|\\*[ \\t])(?!.*?(?:\\*/|@jsx|\\$\\{)).*+"
 #define TYPE_IMPORT \
     "\\b(?:import|export)\\s++type\\s++(?:\\{[^{}]*+\\}|\\*\\s*+as\\s++\\w++|\\w++)\\s*+from\\b"
 
 #define PRAGMA "@jsxImportSource\\s++(?<jsx>[^\\s*]{1,200}+)"
-#define IMPORT                                                                \
-    "\\b(?<word>from|import|require)" GAP "(?<call>\\(" GAP ")?"              \
-    "(?<quote>[\"'`])(?=(?<text>(?:(?!\\k<quote>).){1,1000}+)\\k<quote>" \
-    "(?<plus>[ ]?\\+)?)"
+
+/* Only the first word is consumed, so that a false match cannot swallow a true one. */
+#define IMPORT \
+    "\\b(?<word>from|import|require)(?=" GAP "(?<call>\\(" GAP ")?" STRING "(?<plus> ?\\+)?)"
 
 static GRegex *pattern(void)
 {
     static GRegex *compiled;
 
     if (g_once_init_enter(&compiled))
-        g_once_init_leave(&compiled,
-                          g_regex_new(COMMENT_LINE "|" TYPE_IMPORT "|" PRAGMA "|" IMPORT,
-                                      G_REGEX_RAW | G_REGEX_MULTILINE | G_REGEX_OPTIMIZE, 0, NULL));
+        g_once_init_leave(&compiled, g_regex_new(COMMENT_LINE "|" TYPE_IMPORT "|" PRAGMA "|" IMPORT,
+                                                 G_REGEX_RAW | G_REGEX_MULTILINE |
+                                                     G_REGEX_NEWLINE_LF | G_REGEX_OPTIMIZE,
+                                                 0, NULL));
     return compiled;
 }
 

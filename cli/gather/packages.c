@@ -54,7 +54,8 @@ static bool add_file(Selection *selection, const Place *place)
     /* Among packages esbuild prefers JavaScript, so one file does not end the search. */
     for (size_t i = 0; i < G_N_ELEMENTS(endings) && *place->name && !(i == 1 && found); i++)
         if (g_str_has_suffix(place->name, endings[i].written))
-            found |= add_with_ending(selection, place, strlen(endings[i].written), endings[i].meant);
+            found |=
+                add_with_ending(selection, place, strlen(endings[i].written), endings[i].meant);
     return found;
 }
 
@@ -208,7 +209,8 @@ static void add_from_package(Selection *selection, const Place *package, const c
     g_autoptr(Place) place = place_join(package, subpath);
 
     if (exports)
-        add_mapped((Lookup){selection, package, .subject = subpath, .condition = condition}, exports);
+        add_mapped((Lookup){selection, package, .subject = subpath, .condition = condition},
+                   exports);
     else
         packages_add_path(selection, place);
 }

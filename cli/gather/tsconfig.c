@@ -74,8 +74,9 @@ Tsconfig tsconfig_add(Selection *selection, const Place *folder)
 {
     Reader reader = {.selection = selection};
     g_autoptr(Place) found = NULL;
-    json_object *settings = selection_add_nearest(selection, folder, "tsconfig.json", &found)
-                                ?: selection_add_nearest(selection, folder, "jsconfig.json", &found);
+    json_object *settings =
+        selection_add_nearest(selection, folder, "tsconfig.json", &found)
+            ?: selection_add_nearest(selection, folder, "jsconfig.json", &found);
 
     if (settings)
         read_settings(&reader, found, settings);

@@ -36,9 +36,9 @@ static bool add_files(Sources *sources, json_object *files, GError **error)
         g_autoptr(GBytes) content = content_of(file);
 
         if (!content)
-            return fail(error, ERROR_INVALID,
-                        "the file '%.200s' must be a string, or {\"base64\": ...} with valid base64",
-                        name);
+            return fail(
+                error, ERROR_INVALID,
+                "the file '%.200s' must be a string, or {\"base64\": ...} with valid base64", name);
         if (!sources_add(sources, name, content, error))
             return false;
     }

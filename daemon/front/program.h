@@ -13,11 +13,12 @@ typedef struct {
 } Program;
 
 /* The rows for a table of STRUCT, which has a Program called `program`. */
-#define PROGRAM_FIELDS(struct_)                              \
-    {FIELD("code", TEXT, struct_, program.code)},            \
-        {FIELD("files", ANY, struct_, program.files)},       \
-        {FIELD("archive", TEXT, struct_, program.archive)}, \
-        {FIELD("entry", TEXT, struct_, program.entry)}
+#define PROGRAM_FIELDS(struct_)                                                                  \
+    {FIELD("code", TEXT, struct_, program.code)}, {FIELD("files", ANY, struct_, program.files)}, \
+        {FIELD("archive", TEXT, struct_, program.archive)},                                      \
+    {                                                                                            \
+        FIELD("entry", TEXT, struct_, program.entry)                                             \
+    }
 
 /* Finds a request that gives none, or several. */
 bool program_check(const Program *program, GError **error);

@@ -67,10 +67,12 @@ static OutputEvent next_of_mistakes(Run *run)
     if (run->printed_mistakes)
         return (OutputEvent){.kind = OUTPUT_EXIT, .exit.code = 1};
     run->printed_mistakes = true;
-    return (OutputEvent){OUTPUT_DATA, CHANNEL_STDERR, run->mistakes, .length = strlen(run->mistakes)};
+    return (OutputEvent){OUTPUT_DATA, CHANNEL_STDERR, run->mistakes,
+                         .length = strlen(run->mistakes)};
 }
 
-/* The sandbox is removed before the exit is reported, so that the caller's next one has its room. */
+/* The sandbox is removed before the exit is reported, so that the caller's next one has its room.
+ */
 static bool next_event(void *source, OutputEvent *event, GError **error)
 {
     Run *run = source;
@@ -109,7 +111,8 @@ static bool run_to_end(Run *run, GError **error)
     if (!context_begin_any_session(context, error) || !start(run, error))
         return false;
     note_start(run);
-    return output_reply(context, event_details("sandbox", sandbox_facts(context->sandbox)->id, NULL),
+    return output_reply(context,
+                        event_details("sandbox", sandbox_facts(context->sandbox)->id, NULL),
                         (OutputSource){next_event, run}, error);
 }
 

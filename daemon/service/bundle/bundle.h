@@ -2,7 +2,7 @@
  * A program for an isolate, with all that it imports. It never changes, so any thread that holds a
  * reference may read it. Workers store theirs, so its format is stored data.
  *
- * It is the text of a JSON object, which hutchd passes to the shim unread:
+ * It is the text of a JSON object:
  *
  *   format   1
  *   entry    the name of the user's main file

@@ -2,8 +2,9 @@
  * Makes bundles of sources, with esbuild in a jail. Any thread may call.
  *
  * Few builds run at a time, and one tenant gets at most half of them, so a call may wait. It fails
- * with ERROR_CANCELLED once the socket CANCEL_FD, which may be -1, is hung up. A mistake in the code
- * is ERROR_NOT_RUNNABLE, whose message has the user's file and line, and may be several lines long.
+ * with ERROR_CANCELLED once the socket CANCEL_FD, which may be -1, is hung up. A mistake in the
+ * code is ERROR_NOT_RUNNABLE, whose message has the user's file and line, and may be several lines
+ * long.
  */
 #pragma once
 

@@ -19,8 +19,12 @@ enum {
 };
 
 static const char *const common_arguments[] = {
-    "--sourcemap=inline", "--sources-content=false", "--charset=utf8",
-    "--log-level=error",  "--log-limit=5",           "--color=false",
+    "--sourcemap=inline",
+    "--sources-content=false",
+    "--charset=utf8",
+    "--log-level=error",
+    "--log-limit=5",
+    "--color=false",
     "--supported:decorators=false", /* V8 lacks them */
     NULL,
 };

@@ -91,7 +91,8 @@ static bool fail_too_large(GError **error)
     return program_check_size(0, SIZE_MAX, error);
 }
 
-/* libarchive would keep a header of any length in memory, so the whole archive is measured first. */
+/* libarchive would keep a header of any length in memory, so the whole archive is measured first.
+ */
 static bool decompress(int fd, GByteArray *tar, GError **error)
 {
     struct stat status;
