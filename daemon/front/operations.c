@@ -52,20 +52,20 @@ static const char *last_segment(const Context *context)
 
 bool get_contexts(Context *context, GError **error)
 {
-    return context_begin_session(context, error) &&
+    return context_begin_any_session(context, error) &&
            context_reply(context, 200, interpreter_list_contexts(context->session, error));
 }
 
 bool post_context_restart(Context *context, GError **error)
 {
-    return context_begin_session(context, error) &&
+    return context_begin_any_session(context, error) &&
            interpreter_restart_context(context->session, last_segment(context), error) &&
            context_reply_empty(context);
 }
 
 bool delete_context(Context *context, GError **error)
 {
-    return context_begin_session(context, error) &&
+    return context_begin_any_session(context, error) &&
            interpreter_remove_context(context->session, last_segment(context), error) &&
            context_reply_empty(context);
 }

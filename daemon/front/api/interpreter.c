@@ -14,10 +14,10 @@ bool post_code(Context *context, GError **error)
     };
     Cell cell = {.code = ""};
 
-    if (!context_read_body(context, fields, &cell, error) || !context_begin_session(context, error))
+    if (!context_read_body(context, fields, &cell, error) || !context_begin_any_session(context, error))
         return false;
 
-    g_autoptr(JsonSocket) run = interpreter_run(context->session, &cell, error);
+    g_autoptr(CellRun) run = interpreter_run(context->session, &cell, error);
     if (!run)
         return false;
     context_begin_lines(context);
@@ -42,6 +42,6 @@ bool post_context(Context *context, GError **error)
     ContextSpec spec = {0};
 
     return context_read_body(context, fields, &spec, error) &&
-           context_begin_session(context, error) &&
+           context_begin_any_session(context, error) &&
            context_reply(context, 201, interpreter_create_context(context->session, &spec, error));
 }

@@ -63,11 +63,11 @@ static json_object *translate(json_object *event)
     return event;
 }
 
-static json_object *next_event(Context *context, JsonSocket *run, GError **error)
+static json_object *next_event(Context *context, CellRun *run, GError **error)
 {
     int ready;
 
-    while ((ready = json_socket_await(run, deadline_after(KEEPALIVE_MS), error)) == 0)
+    while ((ready = interpreter_await(run, deadline_after(KEEPALIVE_MS), error)) == 0)
         if (!write_keepalive(context, error))
             return NULL;
     return ready > 0 ? interpreter_next_event(run, error) : NULL;
@@ -90,7 +90,7 @@ static bool write_notices(Context *context, json_object *done, GError **error)
 }
 
 /* The clients start their time-out with the reply, so that begins at once. */
-static bool stream_events(Context *context, JsonSocket *run, GError **error)
+static bool stream_events(Context *context, CellRun *run, GError **error)
 {
     request_begin_stream(context->request, 200, "application/x-ndjson");
     if (!write_keepalive(context, error))
@@ -118,10 +118,10 @@ bool e2b_execute(Context *context, GError **error)
     };
     Cell cell = {.code = ""};
 
-    if (!context_read_body(context, fields, &cell, error) || !context_begin_session(context, error))
+    if (!context_read_body(context, fields, &cell, error) || !context_begin_any_session(context, error))
         return false;
 
-    g_autoptr(JsonSocket) run = interpreter_run(context->session, &cell, error);
+    g_autoptr(CellRun) run = interpreter_run(context->session, &cell, error);
     return run && stream_events(context, run, error);
 }
 
@@ -135,6 +135,6 @@ bool e2b_create_context(Context *context, GError **error)
     ContextSpec spec = {0};
 
     return context_read_body(context, fields, &spec, error) &&
-           context_begin_session(context, error) &&
+           context_begin_any_session(context, error) &&
            context_reply(context, 200, interpreter_create_context(context->session, &spec, error));
 }

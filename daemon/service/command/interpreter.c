@@ -1,8 +1,10 @@
 #include "daemon/service/command/interpreter.h"
 
+#include "daemon/guest/json-socket.h"
 #include "daemon/service/command/commands.h"
 #include "daemon/service/environment.h"
 #include "daemon/service/mount/mounts.h"
+#include "daemon/service/script/cells.h"
 
 #define SERVER_SOCKET "/run/hutch/interpreter"
 #define SERVER_PROGRAM "/usr/local/bin/hutch-interpreter"
@@ -13,6 +15,12 @@ extern const char interpreter_installer[];
 
 enum {
     MAX_QUOTED_BYTES = 1000
+};
+
+/* It has one of the two. */
+struct CellRun {
+    JsonSocket *socket;
+    IsolateCell *isolate;
 };
 
 /* A schema is a list of members, which ends in a zero. */
@@ -184,16 +192,30 @@ static JsonSocket *send_request(Session *session, json_object *request, json_obj
 
 static json_object *request_once(Session *session, json_object *request, GError **error)
 {
+    if (session->engine)
+        return isolate_context_call(session, request, error);
+
     json_object *answer = NULL;
     g_autoptr(JsonSocket) socket = send_request(session, request, &answer, error);
-
     return socket ? json_object_get(answer) : NULL;
 }
 
-JsonSocket *interpreter_run(Session *session, const Cell *cell, GError **error)
+static JsonSocket *start_in_guest(Session *session, json_object *request, GError **error)
+{
+    json_object *context;
+
+    mounts_catch_up(session);
+
+    JsonSocket *socket = send_request(session, request, &context, error);
+    if (socket)
+        mounts_note_start(session, 0, message_string(request, "code", ""));
+    return socket;
+}
+
+CellRun *interpreter_run(Session *session, const Cell *cell, GError **error)
 {
     auto_json json_object *request = call_request("run");
-    json_object *context;
+    CellRun run = {0};
 
     if (cell->language && cell->context) {
         fail(error, ERROR_INVALID, "name a language or a context, not both");
@@ -209,12 +231,24 @@ JsonSocket *interpreter_run(Session *session, const Cell *cell, GError **error)
     session_emit(session, "cell.submitted",
                  event_details("code", cell->code, "language", cell->language, "context",
                                cell->context, NULL));
-    mounts_catch_up(session);
+    if (session->engine)
+        run.isolate = isolate_cell_run(session, request, error);
+    else
+        run.socket = start_in_guest(session, request, error);
+    return run.isolate || run.socket ? g_memdup2(&run, sizeof run) : NULL;
+}
 
-    JsonSocket *run = send_request(session, request, &context, error);
-    if (run)
-        mounts_note_start(session, 0, cell->code);
-    return run;
+void interpreter_close(CellRun *run)
+{
+    g_clear_pointer(&run->socket, json_socket_close);
+    g_clear_pointer(&run->isolate, isolate_cell_close);
+    g_free(run);
+}
+
+int interpreter_await(CellRun *run, Deadline deadline, GError **error)
+{
+    return run->isolate ? isolate_cell_await(run->isolate, deadline, error)
+                        : json_socket_await(run->socket, deadline, error);
 }
 
 bool interpreter_event_is(json_object *event, const char *type)
@@ -222,9 +256,10 @@ bool interpreter_event_is(json_object *event, const char *type)
     return g_str_equal(message_string(event, "type", ""), type);
 }
 
-json_object *interpreter_next_event(JsonSocket *run, GError **error)
+json_object *interpreter_next_event(CellRun *run, GError **error)
 {
-    json_object *reply = receive(run, error);
+    json_object *reply =
+        run->isolate ? isolate_cell_next(run->isolate, error) : receive(run->socket, error);
 
     for (size_t i = 0; reply && i < G_N_ELEMENTS(events); i++) {
         if (!interpreter_event_is(reply, events[i].type))
