@@ -1,7 +1,8 @@
 /*
  * llhttp runs with none of its lenient options, since those open the way to request smuggling. But
- * real programs send three things in a head that it then refuses: lines that end in a bare LF,
- * folded headers, and UTF-8 in a target. So a head is normalized on its way to the parser.
+ * real programs send four things in a head that it then refuses: lines that end in a bare LF,
+ * folded headers, UTF-8 in a target, and methods of their own. So a head is normalized on its way
+ * to the parser.
  *
  * llhttp limits no sizes, so the limits are all here.
  */
@@ -11,6 +12,7 @@
 
 enum {
     MAX_INTERIM_REPLIES = 32,
+    MAX_METHOD_LENGTH = 64,
     /* What the callback at the end of a head returns if no body follows. */
     SKIP_BODY = 1,
 };
@@ -36,16 +38,31 @@ struct HttpReader {
     void *sink_context;
     GError **sink_error;
     bool sink_failed;
+    Headers *trailers;
 };
 
 /* Where the normalization of a head stands. */
 typedef struct {
     unsigned lines; /* that have ended, without any empty ones before the first */
     bool in_line, after_cr, has_bare_cr, is_complete;
+    char method[MAX_METHOD_LENGTH + 1];
+    size_t method_length;
+    bool is_past_method;
 } HeadScan;
+
+HttpHead *http_head_new(void)
+{
+    HttpHead head = {.target = g_string_new(""),
+                     .reason = g_string_new(""),
+                     .headers = headers_new(),
+                     .length = -1};
+
+    return g_memdup2(&head, sizeof head);
+}
 
 void http_head_free(HttpHead *head)
 {
+    g_free(head->method);
     g_string_free(head->target, TRUE);
     g_string_free(head->reason, TRUE);
     g_array_unref(head->headers);
@@ -94,10 +111,12 @@ static int on_value(llhttp_t *parser, const char *data, size_t length)
 /* Trailers come here too, when there is no head to add them to. */
 static int on_header_end(llhttp_t *parser)
 {
-    const HttpReader *reader = parser->data;
+    HttpReader *reader = parser->data;
 
-    if (reader->head)
-        headers_add(reader->head->headers, reader->name->str, g_strstrip(reader->value->str));
+    if (!reader->head && !reader->trailers)
+        reader->trailers = headers_new();
+    headers_add(reader->head ? reader->head->headers : reader->trailers, reader->name->str,
+                g_strstrip(reader->value->str));
     g_string_truncate(reader->name, 0);
     g_string_truncate(reader->value, 0);
     return 0;
@@ -127,7 +146,6 @@ static int on_head_end(llhttp_t *parser)
     HttpHead *head = reader->head;
     g_autofree char *protocol = headers_join(head->headers, "Upgrade");
 
-    head->method = reads_replies(reader) ? NULL : llhttp_method_name(parser->method);
     head->status = parser->status_code;
     head->is_http_1_0 = parser->http_minor == 0;
     find_framing(reader, head);
@@ -202,6 +220,7 @@ void http_reader_free(HttpReader *reader)
 {
     g_string_free(reader->name, TRUE);
     g_string_free(reader->value, TRUE);
+    g_clear_pointer(&reader->trailers, g_array_unref);
     g_free(reader);
 }
 
@@ -254,6 +273,26 @@ static bool parse(HttpReader *reader, const char *data, size_t length, GError **
 
 /* Heads */
 
+/* The parser is shown POST for every method but the two that change the syntax, and a byte that it
+ * refuses for anything that is no method. */
+static void normalize_method(HttpHead *head, HeadScan *scan, guchar byte, GString *out)
+{
+    bool is_token = g_ascii_isalnum(byte) || (byte && strchr("!#$%&'*+-.^_`|~", byte));
+
+    if (is_token && scan->method_length < MAX_METHOD_LENGTH) {
+        scan->method[scan->method_length++] = byte;
+        return;
+    }
+    scan->is_past_method = true;
+    head->method = g_strdup(scan->method);
+    if (byte != ' ' || scan->method_length == 0)
+        g_string_append_c(out, '?');
+    else if (g_str_equal(scan->method, "CONNECT") || g_str_equal(scan->method, "PRI"))
+        g_string_append_printf(out, "%s ", scan->method);
+    else
+        g_string_append(out, "POST ");
+}
+
 /* A line's end is written only with the next line's first byte, which shows whether it is a fold.
  */
 static void normalize_byte(const HttpReader *reader, HeadScan *scan, guchar byte, GString *out)
@@ -272,7 +311,9 @@ static void normalize_byte(const HttpReader *reader, HeadScan *scan, guchar byte
         if (!scan->in_line && scan->lines > 0 && !is_fold)
             g_string_append(out, "\r\n");
         scan->in_line = true;
-        if (byte >= 0x80 && scan->lines == 0 && !reads_replies(reader))
+        if (!scan->is_past_method && !reads_replies(reader))
+            normalize_method(reader->head, scan, scan->lines == 0 ? byte : '\n', out);
+        else if (byte >= 0x80 && scan->lines == 0 && !reads_replies(reader))
             g_string_append_printf(out, "%%%02X", byte);
         else
             g_string_append_c(out, byte);
@@ -336,11 +377,10 @@ static bool check_head(const HttpReader *reader, const HttpHead *head, GError **
 
 HttpHead *http_read_head(HttpReader *reader, bool answers_head, GError **error)
 {
-    g_autoptr(HttpHead) head = g_new(HttpHead, 1);
+    g_autoptr(HttpHead) head = http_head_new();
 
-    *head = (HttpHead){
-        .target = g_string_new(""), .reason = g_string_new(""), .headers = headers_new()};
     llhttp_reset(&reader->parser);
+    g_clear_pointer(&reader->trailers, g_array_unref);
     reader->head = head;
     reader->answers_head = answers_head;
     reader->overhead = 0;
@@ -401,6 +441,11 @@ bool http_read_body(HttpReader *reader, ByteSink sink, void *context, GError **e
             return false;
     }
     return true;
+}
+
+Headers *http_reader_take_trailers(HttpReader *reader)
+{
+    return g_steal_pointer(&reader->trailers);
 }
 
 bool http_read_rest(HttpReader *reader, ByteSink sink, void *context, GError **error)

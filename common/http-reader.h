@@ -14,7 +14,7 @@
 
 /* A message's first line and headers. No text in it has a control character other than a tab. */
 typedef struct {
-    const char *method; /* of a request */
+    char *method;       /* of a request; any token */
     GString *target;    /* of a request; bytes that are not ASCII are percent-encoded */
     unsigned status;    /* of a reply */
     GString *reason;    /* of a reply */
@@ -32,6 +32,8 @@ typedef struct {
     int64_t length; /* its Content-Length, even if no body follows; or -1 */
 } HttpHead;
 
+/* Without headers, a body or a length. */
+HttpHead *http_head_new(void);
 void http_head_free(HttpHead *head);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(HttpHead, http_head_free)
@@ -61,8 +63,12 @@ HttpHead *http_read_head(HttpReader *reader, bool answers_head, GError **error);
 /* The same, but it skips interim replies. The status is 101, or from 200 to 599. */
 HttpHead *http_read_final_head(HttpReader *reader, bool answers_head, GError **error);
 
-/* Passes the body of that message to SINK, without its framing. Trailers are dropped. */
+/* Passes the body of that message to SINK, without its framing. If it was the source that
+ * failed, another call goes on from there. */
 bool http_read_body(HttpReader *reader, ByteSink sink, void *context, GError **error);
+
+/* The trailers that followed that body, or NULL. The caller frees them. */
+Headers *http_reader_take_trailers(HttpReader *reader);
 
 /* After a switch of protocols, passes all that is left to SINK, unchanged. */
 bool http_read_rest(HttpReader *reader, ByteSink sink, void *context, GError **error);
