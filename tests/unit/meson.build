@@ -9,6 +9,7 @@ unit_tests = {
   'branches': daemon,
   'build': daemon,
   'built-in-templates': daemon,
+  'cpu-budget': daemon,
   'delta': [proto],
   'demand': daemon,
   'dns': [agent_network, cc.find_library('resolv')],
