@@ -16,3 +16,6 @@ bool store_read(Store *store, Access read, void *context, GError **error);
 /* Runs CHANGE in a transaction, which is rolled back if CHANGE or the commit fails. CHANGE may run
  * on another caller's thread, and may run a second time after a rollback. */
 bool store_write(Store *store, Access change, void *context, GError **error);
+
+/* The same for a change that must survive a crash of hutchd, but may be lost with the host. */
+bool store_write_unsynced(Store *store, Access change, void *context, GError **error);

@@ -8,6 +8,7 @@
 typedef struct {
     sqlite3 *handle;
     GHashTable *statements; /* by their SQL */
+    bool skips_syncs;       /* its commits do, at present */
 } Database;
 
 /* It must be closed even if this fails. */

@@ -64,8 +64,11 @@ bool sandbox_row_is(const SandboxRow *row, const char *state)
     return g_str_equal(row->state, state);
 }
 
+/* An isolate leaves nothing that outlasts the host's boot, and a sync would double its start. */
 bool store_put_sandboxes(Store *store, SandboxRow *const *rows, size_t count, GError **error)
 {
+    if (count == 1 && rows[0]->runtime)
+        return table_put_unsynced(store, &table, rows[0], error);
     return table_put(store, &table, (const void *const *)rows, count, error);
 }
 
@@ -76,7 +79,8 @@ GPtrArray *store_live_sandboxes(Store *store, GError **error)
 
 GPtrArray *store_ended_sandboxes(Store *store, const char *scope, GError **error)
 {
-    Clause clause = {"WHERE state = 'ended' AND worker IS NULL AND " IN_SCOPE " ORDER BY ended_at DESC LIMIT 1000",
+    Clause clause = {"WHERE state = 'ended' AND worker IS NULL AND " IN_SCOPE
+                     " ORDER BY ended_at DESC LIMIT 1000",
                      {scope}};
 
     return table_select(store, &table, clause, error);
@@ -112,12 +116,11 @@ GPtrArray *store_ended_sandboxes_with_prefix(Store *store, const char *scope, co
 
 bool store_trim_ended_sandboxes(Store *store, GError **error)
 {
-    Clause clause = {
-        "WHERE id IN (SELECT id FROM ("
-        "  SELECT id, row_number()"
-        "    OVER (PARTITION BY tenant, worker IS NULL ORDER BY ended_at DESC) AS age"
-        "  FROM sandboxes WHERE state = 'ended') WHERE age > 10000)",
-        {0}};
+    Clause clause = {"WHERE id IN (SELECT id FROM ("
+                     "  SELECT id, row_number()"
+                     "    OVER (PARTITION BY tenant, worker IS NULL ORDER BY ended_at DESC) AS age"
+                     "  FROM sandboxes WHERE state = 'ended') WHERE age > 10000)",
+                     {0}};
 
     return table_delete(store, &table, clause, error);
 }

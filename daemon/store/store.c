@@ -10,6 +10,7 @@
 typedef struct {
     Access change;
     void *context;
+    bool needs_sync;
     GError *error;
     bool done;
 } Write;
@@ -45,9 +46,25 @@ bool store_read(Store *store, Access read, void *context, GError **error)
     return read(&store->reader, context, error);
 }
 
+/* The pragma acts as it is compiled, so its statement cannot be kept. */
+static bool choose_sync(Database *writer, Write *const *writes, size_t count, GError **error)
+{
+    bool skips = true;
+
+    for (size_t i = 0; i < count; i++)
+        skips &= !writes[i]->needs_sync;
+    if (skips != writer->skips_syncs &&
+        !database_run_script(
+            writer, skips ? "PRAGMA synchronous = NORMAL" : "PRAGMA synchronous = FULL", error))
+        return false;
+    writer->skips_syncs = skips;
+    return true;
+}
+
 static bool commit(Database *writer, Write *const *writes, size_t count, GError **error)
 {
-    bool ok = database_run(writer, "BEGIN IMMEDIATE", error);
+    bool ok =
+        choose_sync(writer, writes, count, error) && database_run(writer, "BEGIN IMMEDIATE", error);
 
     for (size_t i = 0; ok && i < count; i++)
         ok = writes[i]->change(writer, writes[i]->context, error);
@@ -83,9 +100,8 @@ static void commit_backlog(Store *store)
     g_cond_broadcast(&store->committed);
 }
 
-bool store_write(Store *store, Access change, void *context, GError **error)
+static bool await_commit(Store *store, Write own, GError **error)
 {
-    Write own = {.change = change, .context = context};
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&store->lock);
 
     g_ptr_array_add(store->backlog, &own);
@@ -97,4 +113,14 @@ bool store_write(Store *store, Access change, void *context, GError **error)
         return true;
     g_propagate_error(error, own.error);
     return false;
+}
+
+bool store_write(Store *store, Access change, void *context, GError **error)
+{
+    return await_commit(store, (Write){change, context, .needs_sync = true}, error);
+}
+
+bool store_write_unsynced(Store *store, Access change, void *context, GError **error)
+{
+    return await_commit(store, (Write){change, context, .needs_sync = false}, error);
 }

@@ -86,6 +86,11 @@ bool table_put(Store *store, const Table *table, const void *const *rows, size_t
     return tables_put(store, (TableRows[]){{table, rows, count}, {0}}, error);
 }
 
+bool table_put_unsynced(Store *store, const Table *table, const void *row, GError **error)
+{
+    return store_write_unsynced(store, put_all, (TableRows[]){{table, &row, 1}, {0}}, error);
+}
+
 static void *read_row(const Table *table, Statement *statement)
 {
     void *row = g_malloc0(table->row_size);

@@ -48,7 +48,10 @@ void table_free_row(const Table *table, void *row);
 bool table_put(Store *store, const Table *table, const void *const *rows, size_t count,
                GError **error);
 
-/* The same for the rows of several tables. ALL ends in a zeroed entry. */
+/* The same for one row, as store_write_unsynced() does. */
+bool table_put_unsynced(Store *store, const Table *table, const void *row, GError **error);
+
+/* As table_put(), for the rows of several tables. ALL ends in a zeroed entry. */
 typedef struct {
     const Table *table;
     const void *const *rows;
