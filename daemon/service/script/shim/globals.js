@@ -24,7 +24,7 @@ const replacements = {
   /** @type {typeof globalThis.fetch} */
   async fetch(input, ...rest) {
     const response = await fetch(input, ...rest);
-    const cause = response.status === 502 && response.headers.get("Hutch-Error");
+    const cause = response.status >= 400 && response.headers.get("Hutch-Error");
     if (!cause) return response;
     await response.body?.cancel();
     throw new TypeError(`fetch failed: ${cause}`, { cause: new Error(cause) });
