@@ -4,7 +4,7 @@ paths:
   /v1/archives:
     post:
       operationId: uploadArchive
-      summary: Upload a build's context or an image
+      summary: Upload a build's context, an image or a program
       parameters: [$ref: actingFor]
       requestBody:
         description: It may be compressed

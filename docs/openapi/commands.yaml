@@ -79,9 +79,11 @@ components:
         1 is standard output or a terminal's, 2 is standard error, and 3 is an `OutputEvent`.
     OutputEvent:
       description: >-
-        The first has `offset`, and for a command `pid`. The last has `exit`, `running` or `error`.
+        The first has `offset`, and for a command `pid`. For a program it has `sandbox` instead. The
+        last has `exit`, `running` or `error`.
       type: object
       properties:
+        sandbox: {type: string}
         pid: {type: integer}
         offset: {$ref: Count, description: It counts the bytes of both outputs}
         gap: {$ref: Count, description: So many bytes are no longer kept}

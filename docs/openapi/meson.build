@@ -7,6 +7,7 @@ openapi_sources = files(
   'commands.yaml',
   'services.yaml',
   'interpreter.yaml',
+  'programs.yaml',
   'files.yaml',
   'snapshots.yaml',
   'network.yaml',

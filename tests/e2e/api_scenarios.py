@@ -67,6 +67,19 @@ def commands(call, box):
         call.check_value({"$ref": "#/components/schemas/OutputEvent"}, event)
 
 
+def programs(call, box):
+    archive = call("uploadArchive", images.tar(images.file("a.ts", "console.log(1 as number)")))
+    for program in (
+        {"code": "console.log(1)", "args": ["a"], "sandbox": {"env": {"A": "b"}}},
+        {"files": {"a.js": "import './b.js'", "b.js": "console.log(1)"}, "entry": "a.js"},
+        {"archive": archive["digest"]},
+    ):
+        assert call("runProgram", program)["stdout"] == "1\n"
+    isolate = call("createSandbox", {"template": "isolate"})["id"]
+    call("runProgramInSandbox", {"code": "throw 1", "timeout_ms": 60_000}, sandbox=isolate)
+    call("removeSandbox", sandbox=isolate)
+
+
 def services(call, box):
     inside = partial(call, sandbox=box)
     options = {"name": "demo", "argv": ["sleep", "999"], "restart": "never", "stop_timeout_ms": 9}
@@ -230,6 +243,7 @@ QUICK = [
     tenants,
     secrets,
     commands,
+    programs,
     services,
     files,
     network,

@@ -21,7 +21,7 @@ class Stream:
         self.stderr = bytearray()
         self.events: list[Json] = []
         self._read_record()
-        self.pid: int = self.events[0]["pid"]
+        self.pid: int = self.events[0].get("pid", 0)
 
     def __enter__(self) -> Self:
         return self
