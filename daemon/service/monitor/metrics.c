@@ -13,17 +13,20 @@ typedef struct {
 
 static const Family families[] = {
     {"hutch_events_total", NULL, "type",
-     "audit.lost network.denied sandbox.stopped webhook.abandoned", false, "Events of each type."},
+     "audit.lost network.denied sandbox.stopped webhook.abandoned", false,
+     .help = "Events of each type."},
     {"hutch_sandbox_ends_total", "sandbox.ended", "reason", "crashed guest-fault removed timeout",
-     false, "Sandboxes that ended."},
+     false, .help = "Sandboxes that ended."},
     {"hutch_sandbox_creation_failures_total", "creation.failed", "code",
-     "failed host_full quota_exceeded", false, "Requests that got no sandbox."},
+     "failed host_full quota_exceeded", false, .help = "Requests that got no sandbox."},
     {"hutch_sandbox_start_seconds", "sandbox.created", "source", "fork pool snapshot template",
-     true, "Time to hand out a machine. The source is pool for a hit, and template for a miss."},
+     true,
+     .help = "Time to hand out a machine. The source is pool for a hit, and template for a miss."},
     {"hutch_isolate_start_seconds", "sandbox.created", "source", "pool template", true,
-     "The same for an isolate.", "isolate"},
-    {"hutch_sandbox_pause_seconds", "sandbox.paused", NULL, NULL, true, "Time to pause."},
-    {"hutch_sandbox_resume_seconds", "sandbox.resumed", NULL, NULL, true, "Time to resume."},
+     .help = "The same for an isolate.", .runtime = "isolate"},
+    {"hutch_sandbox_pause_seconds", "sandbox.paused", NULL, NULL, true, .help = "Time to pause."},
+    {"hutch_sandbox_resume_seconds", "sandbox.resumed", NULL, NULL, true,
+     .help = "Time to resume."},
 };
 
 static const int64_t bounds_ms[] = {5, 10, 25, 50, 100, 250, 500, 1000, 2500, 5000, 10000, 30000};
