@@ -103,13 +103,22 @@ static int add_rules(scmp_filter_ctx filter, const Rule *rules)
     return status;
 }
 
+/* To join two sockets, KJ makes a pipe for splice(). It copies instead if there are too many. */
+static int add_workerd_rules(scmp_filter_ctx filter)
+{
+    return add_rules(filter, workerd_rules)
+               ?: seccomp_rule_add(filter, SCMP_ACT_ERRNO(ENFILE), SCMP_SYS(pipe2), 0);
+}
+
 void jail_allow_calls(JailKind kind)
 {
     scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ERRNO(ENOSYS));
+    int status = filter ? add_rules(filter, common_rules) : -ENOMEM;
 
-    errno = -((filter ? add_rules(filter, common_rules) : -ENOMEM)
-                  ?: add_rules(filter, kind == JAIL_WORKERD ? workerd_rules : esbuild_rules)
-                  ?: seccomp_load(filter));
+    if (status == 0)
+        status =
+            kind == JAIL_WORKERD ? add_workerd_rules(filter) : add_rules(filter, esbuild_rules);
+    errno = -(status ?: seccomp_load(filter));
     if (errno)
         err(EXIT_FAILURE, "cannot load the jail's seccomp filter");
     seccomp_release(filter);

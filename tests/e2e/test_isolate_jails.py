@@ -227,6 +227,7 @@ NEVER_ALLOWED = {
     "a socket of AF_NETLINK": "41 16 3",
     "sendmsg, which passes descriptors": "46 -1",
     "bind": "49 -1",
+    "splice": "275 -1",
     "ioctl(TIOCSTI)": "16 -1 0x5412",
     "futex(FUTEX_LOCK_PI)": "202 0 6",
     "prlimit64, to set a limit": "302 0 2 1",
