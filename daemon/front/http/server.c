@@ -266,9 +266,9 @@ Server *server_start(int listener, const ServerOptions *options, RequestHandler 
     unsigned flags = MHD_USE_INTERNAL_POLLING_THREAD | MHD_USE_THREAD_PER_CONNECTION |
                      MHD_USE_POLL | MHD_USE_ITC | MHD_ALLOW_UPGRADE | (key ? MHD_USE_TLS : 0);
 
-    server->daemon =
-        MHD_start_daemon(flags | (listener < 0 ? MHD_USE_NO_LISTEN_SOCKET : 0), 0, NULL, NULL,
-                         on_progress, server, MHD_OPTION_ARRAY, items, MHD_OPTION_END);
+    server->daemon = MHD_start_daemon(flags | (listener < 0 ? MHD_USE_NO_LISTEN_SOCKET : 0), 0,
+                                      NULL, NULL, on_progress, server, MHD_OPTION_ARRAY,
+                                      items + (listener < 0), MHD_OPTION_END);
     if (server->daemon)
         return server;
     if (key)
