@@ -150,6 +150,6 @@ bool exchange_abandon(Request *request)
 {
     HOLD(request);
     request->abandoned = true;
-    AWAIT(request, request->handled || request->upgrade.handle || !request->method);
+    AWAIT(request, request->handled || request->upgrade.handle || !request->has_handler);
     return !request->upgrade.handle;
 }

@@ -31,8 +31,16 @@ struct Request {
     size_t header_bytes;
     bool is_over_limit; /* its connection was accepted only to be refused */
     _Atomic bool handles_revocation;
+    bool has_handler; /* one has been started */
+
+    GByteArray *collected; /* the body, for a handler that is to run inline */
+    bool is_inline;
+    void (*rest)(void *argument); /* see request_continue() */
+    void *rest_argument;
 
     /* Only the handler uses these. */
+    char *id;
+    int64_t started_at_us;
     json_object *query, *body;
     char *user;
     Headers *headers; /* of the reply */

@@ -36,6 +36,8 @@ void request_free(Request *request)
         g_byte_array_unref(request->upgrade.unread);
     }
     g_free(request->target);
+    g_free(request->id);
+    g_clear_pointer(&request->collected, g_byte_array_unref);
     if (request->response)
         MHD_destroy_response(request->response);
     json_object_put(request->query);
@@ -285,6 +287,21 @@ bool request_reply_json(Request *request, unsigned status, json_object *body)
 
     text[length] = '\n';
     return request_reply_json_text(request, status, text, length + 1);
+}
+
+bool request_is_inline(const Request *request)
+{
+    return request->is_inline;
+}
+
+void request_continue(Request *request, void (*rest)(void *argument), void *argument)
+{
+    if (request->is_inline) {
+        request->rest = rest;
+        request->rest_argument = argument;
+    } else {
+        rest(argument);
+    }
 }
 
 bool request_is_streaming(const Request *request)

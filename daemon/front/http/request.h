@@ -84,6 +84,14 @@ bool request_reply_empty(Request *request, unsigned status);
 bool request_reply_json(Request *request, unsigned status, json_object *body);
 bool request_reply_json_text(Request *request, unsigned status, const char *text, size_t length);
 
+/* Whether the handler runs on the connection's thread: see ServerOptions. The body is whole then.
+ */
+bool request_is_inline(const Request *request);
+
+/* Has REST(argument) finish the handler's work on a thread that may stream. It is a handler's last
+ * call. */
+void request_continue(Request *request, void (*rest)(void *argument), void *argument);
+
 /* A reply of any length, or of LENGTH unless that is -1. request_write() waits until the client has
  * taken the data. */
 void request_begin_stream(Request *request, unsigned status, const char *type);

@@ -22,11 +22,14 @@ enum {
     MAX_HEAD_SECONDS = 30,
     /* A body without a credential is cut off once it is that many seconds behind this rate. */
     MIN_BYTES_PER_SECOND = 1024,
+    /* Such a body must come within the deadline of its headers. */
+    MAX_INLINE_BODY_BYTES = 16 * 1024,
 };
 
 struct Server {
     struct MHD_Daemon *daemon;
     RequestHandler handler;
+    bool (*may_run_inline)(const Request *request, void *context);
     void *context;
     unsigned idle_seconds;
     GThreadPool *threads;
@@ -45,20 +48,57 @@ static char *id_for(const Request *request)
                : g_strdup_printf("%08x%08x", g_random_int(), g_random_int());
 }
 
-static void run_handler(void *argument, void *context)
+static void call_handler(const Server *server, Request *request)
 {
-    Request *request = argument;
-    Server *server = context;
-    g_autofree char *id = id_for(request);
-    g_autofree char *method = g_strndup(request->method, 20), *path = g_strndup(request->path, 200);
-    int64_t start = g_get_monotonic_time();
-
-    request_add_header(request, HEADER_REQUEST_ID, id);
-    log_begin_request(id);
+    request->id = id_for(request);
+    request->started_at_us = g_get_monotonic_time();
+    request_add_header(request, HEADER_REQUEST_ID, request->id);
+    log_begin_request(request->id);
     server->handler(request, server->context);
-    log_end_request(method, path, request->status, g_get_monotonic_time() - start);
+}
+
+static void finish(Request *request)
+{
+    g_autofree char *method = g_strndup(request->method, 20), *path = g_strndup(request->path, 200);
+
+    log_end_request(method, path, request->status, g_get_monotonic_time() - request->started_at_us);
     if (exchange_finish(request))
         request_free(request);
+}
+
+static void run_on_thread(void *argument, void *server)
+{
+    Request *request = argument;
+
+    if (request->rest) {
+        log_begin_request(request->id);
+        request->rest(request->rest_argument);
+    } else {
+        call_handler(server, request);
+    }
+    finish(request);
+}
+
+static void start_thread(const Server *server, Request *request)
+{
+    request->has_handler = true;
+    g_thread_pool_push(server->threads, request, NULL);
+}
+
+static void run_inline(const Server *server, Request *request)
+{
+    if (request->collected->len > 0)
+        request->incoming = (Buffer){(char *)request->collected->data, request->collected->len};
+    request->body_complete = request->is_inline = true;
+    call_handler(server, request);
+    request->is_inline = false;
+    if (request->rest) {
+        log_begin_request(NULL);
+        start_thread(server, request);
+        exchange_await_reply(request);
+    } else {
+        finish(request);
+    }
 }
 
 static void set_idle_timeout(struct MHD_Connection *connection, unsigned seconds)
@@ -115,12 +155,26 @@ static bool has_body(const Request *request)
            (length && !g_str_equal(length, "0"));
 }
 
+static bool may_run_inline(const Server *server, const Request *request)
+{
+    const char *length = request_header(request, MHD_HTTP_HEADER_CONTENT_LENGTH) ?: "0";
+
+    return server->may_run_inline && server->may_run_inline(request, server->context) &&
+           !request_header(request, MHD_HTTP_HEADER_TRANSFER_ENCODING) &&
+           !request_header(request, MHD_HTTP_HEADER_EXPECT) &&
+           g_ascii_strtoull(length, NULL, 10) <= MAX_INLINE_BODY_BYTES;
+}
+
 /* Replying before the body has been read closes the connection. So that is done only for a client
  * that waits for "100 Continue". Any other client would see a reset instead of the reply. */
 static enum MHD_Result begin(Server *server, Request *request)
 {
+    if (may_run_inline(server, request)) {
+        request->collected = g_byte_array_new();
+        return MHD_YES;
+    }
     clear_deadline(server, request);
-    g_thread_pool_push(server->threads, request, NULL);
+    start_thread(server, request);
     if (!has_body(request))
         return MHD_YES;
 
@@ -202,12 +256,18 @@ static enum MHD_Result on_progress(void *server, struct MHD_Connection *connecti
         return begin(server, request);
     }
     if (*length > 0) {
-        deliver_body(server, request, data, *length);
+        if (request->collected)
+            g_byte_array_append(request->collected, (const guint8 *)data, *length);
+        else
+            deliver_body(server, request, data, *length);
         *length = 0;
         return may_drop_more(request) ? MHD_YES : MHD_NO;
     }
     clear_deadline(server, request);
-    exchange_await_reply(request);
+    if (request->collected)
+        run_inline(server, request);
+    else
+        exchange_await_reply(request);
     return send_reply(server, request);
 }
 
@@ -243,9 +303,10 @@ Server *server_start(int listener, const ServerOptions *options, RequestHandler 
     Server *server = g_new(Server, 1);
     *server = (Server){NULL,
                        handler,
+                       options->may_run_inline,
                        context,
                        options->idle_seconds,
-                       g_thread_pool_new(run_handler, server, -1, FALSE, NULL),
+                       g_thread_pool_new(run_on_thread, server, -1, FALSE, NULL),
                        connection_limiter_new(options->max_connections, per_address),
                        socket_deadlines_new()};
 

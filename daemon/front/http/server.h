@@ -1,4 +1,4 @@
-/* An HTTP server. Each request gets a thread of its own, on which it may block. */
+/* An HTTP server. Each request's handler has a thread to itself, on which it may block. */
 #pragma once
 
 #include "daemon/front/http/request.h"
@@ -17,6 +17,10 @@ typedef struct {
     unsigned idle_seconds;
     /* Files in PEM format, or NULL for plain HTTP. */
     const char *tls_certificate, *tls_key;
+    /* If this is set and true of a request with a small body or none, the handler runs inline: on
+     * the connection's own thread, which saves passing the request back and forth. Such a handler
+     * must call request_continue() before it streams. It gets the handler's context. */
+    bool (*may_run_inline)(const Request *request, void *context);
 } ServerOptions;
 
 /* Must reply. One that returns after request_begin_stream() without request_end_stream() breaks

@@ -29,7 +29,9 @@ static void *watch(void *argument)
 
     g_mutex_lock(&deadlines->lock);
     for (;;) {
-        deadlines->next_check = DEADLINE_NEVER;
+        /* A check stays due though its socket has moved on, or each request would cause one. */
+        if (deadline_remaining(deadlines->next_check) == 0)
+            deadlines->next_check = DEADLINE_NEVER;
         g_hash_table_foreach_remove(deadlines->by_socket, shut_down_if_late, deadlines);
         if (deadlines->next_check == DEADLINE_NEVER)
             g_cond_wait(&deadlines->moved_earlier, &deadlines->lock);
@@ -60,7 +62,9 @@ Deadline socket_deadlines_set(SocketDeadlines *deadlines, int socket, Deadline d
         g_hash_table_remove(deadlines->by_socket, key);
     else
         g_hash_table_insert(deadlines->by_socket, key, g_memdup2(&deadline, sizeof deadline));
-    if (deadline < deadlines->next_check)
+    if (deadline < deadlines->next_check) {
+        deadlines->next_check = deadline;
         g_cond_signal(&deadlines->moved_earlier);
+    }
     return old;
 }
