@@ -20,11 +20,17 @@ enum {
 };
 
 /* All that hutchd keeps there. What an operator has put beside it stays the operator's. */
-static const char *const own_names[] = {
-    "audit",      "backup.partial", "build-cache",  "builds",        "datasets",
-    "format",     "home",           "hutch.db",     "hutch.db-shm",  "hutch.db-wal",
-    "images",     "lock",           "machines",     "previews.json", "secret-authority",
-    "secret-key", "snapshots",      "webhook.json", "worker-logs", "workspaces", NULL};
+static const char *const own_names[] = {"audit",         "backup.partial",
+                                        "build-cache",   "builds",
+                                        "bundling",      "datasets",
+                                        "format",        "home",
+                                        "hutch.db",      "hutch.db-shm",
+                                        "hutch.db-wal",  "images",
+                                        "lock",          "machines",
+                                        "previews.json", "secret-authority",
+                                        "secret-key",    "snapshots",
+                                        "webhook.json",  "worker-logs",
+                                        "workspaces",    NULL};
 
 static struct flock on_byte(off_t byte, short type)
 {

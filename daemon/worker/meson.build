@@ -1,1 +1,11 @@
-daemon_sources += files()
+daemon_sources += files(
+  'access.c',
+  'call.c',
+  'deploy.c',
+  'deployment.c',
+  'isolate.c',
+  'log.c',
+  'options.c',
+  'scaling.c',
+  'workers.c',
+)
