@@ -109,6 +109,8 @@ bool base_find(LayerStack *stack, const char *name, bool pull, bool with_credent
         return check_not_built_in(stack->build, name, error) &&
                from_reference(stack, name, pull, with_credentials, error) &&
                check_configuration(stack, error);
+    if (!template_check_has_image(stack->template, error))
+        return false;
 
     auto_json json_object *description = template_describe(stack->template);
     g_ptr_array_add(stack->layers, g_strdup(stack->template->image));
