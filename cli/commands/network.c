@@ -4,10 +4,12 @@
 #include "cli/commands/commands.h"
 #include "common/errors.h"
 
-#define RULES_HELP                                                                                \
-    "A rule is a host (example.com), its subdomains (*.example.com), or an address or range\n"    \
-    "(203.0.113.0/24), each with an optional :PORT or :FIRST-LAST. Or it is one of the presets\n" \
-    "pip, npm, apt, github and internet. A rule that denies beats any that allows."
+#define RULES_HELP                                                                               \
+    "A rule is a host (example.com), its subdomains (*.example.com), or an address or range\n"   \
+    "(203.0.113.0/24), each with an optional :PORT or :FIRST-LAST. With methods or a path, as\n" \
+    "in 'GET|POST example.com/v1/*', it matches only those HTTP requests. 'passthrough HOST'\n"  \
+    "leaves TLS unread, for pinned and client certificates. The presets pip, npm, apt and\n"     \
+    "github allow only downloads, and internet everything public. A rule that denies wins."
 
 static json_object *object_in(json_object *parent, const char *member)
 {
@@ -19,11 +21,11 @@ static void add_rules(json_object *parent, const char *member, const char *text)
 {
     json_object *rules =
         message_member(parent, member, json_type_array) ?: message_add_array(parent, member);
-    g_auto(GStrv) words = g_strsplit_set(text, ", ", -1);
+    g_auto(GStrv) items = g_strsplit(text, ",", -1);
 
-    for (char **word = words; *word; word++)
-        if (**word)
-            json_object_array_add(rules, json_object_new_string(*word));
+    for (char **item = items; *item; item++)
+        if (*g_strstrip(*item))
+            json_object_array_add(rules, json_object_new_string(*item));
 }
 
 bool read_allowed(const char *text, json_object *values, const char *member,
@@ -188,7 +190,7 @@ const Command network_commands[] = {
     {
         .name = "network deny",
         .usage = "ID RULE...",
-        .summary = "keep a sandbox from hosts, and cut its connections to them",
+        .summary = "keep a sandbox from hosts or requests, at once",
         .details = RULES_HELP,
         .min_arguments = 2,
         .max_arguments = ANY_NUMBER,

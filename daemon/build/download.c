@@ -81,14 +81,14 @@ static bool check_rules(const Policy *rules, const char *host, unsigned port, GE
                 host, host, port);
 }
 
-static bool connect_to(Hop *hop, const char *host, unsigned port, GError **error)
+static bool connect_to(Hop *hop, const EgressRequest *request, GError **error)
 {
     Build *build = hop->attempt->build;
     const Policy *rules = hop->attempt->download->rules;
 
-    if (!check_rules(rules, host, port, error))
+    if (!check_rules(rules, request->host, request->port, error))
         return false;
-    hop->socket = egress_dial(build->owner->options.egress, build->tenant, rules, host, port,
+    hop->socket = egress_dial(build->owner->options.egress, build->tenant, rules, request,
                               build->cancel_fd, error);
     if (error_is(*error, ERROR_FAILED) || error_is(*error, ERROR_CONFLICT)) {
         (*error)->code = ERROR_UPSTREAM;
@@ -104,13 +104,14 @@ static bool dial(Hop *hop, const char *text, GError **error)
     g_autofree char *scheme = part_of(url, CURLUPART_SCHEME);
     g_autofree char *host = part_of(url, CURLUPART_HOST);
     g_autofree char *port = part_of(url, CURLUPART_PORT);
+    g_autofree char *path = part_of(url, CURLUPART_PATH);
 
     if (!parses || !(g_str_equal(scheme, "http") || g_str_equal(scheme, "https")))
         return fail(error, ERROR_INVALID, "%.200s is not an HTTP or HTTPS address", text);
     hop->origin = g_strdup_printf("%s://%s:%s", scheme, host, port);
 
     g_autofree char *bare = *host == '[' ? g_strndup(host + 1, strlen(host) - 2) : g_strdup(host);
-    return connect_to(hop, bare, atoi(port), error);
+    return connect_to(hop, &(EgressRequest){bare, atoi(port), {"GET", path, false, false}}, error);
 }
 
 static curl_socket_t hand_over_socket(void *context, curlsocktype purpose G_GNUC_UNUSED,

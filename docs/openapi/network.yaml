@@ -63,5 +63,12 @@ components:
         type: string
         description: >-
           A name, `*.DOMAIN`, an address or a range, each with an optional `:PORT` or
-          `:FIRST-LAST`; or one of `internet`, `pip`, `npm`, `apt` and `github`
-        examples: [pip, "*.example.com:443", 203.0.113.0/24]
+          `:FIRST-LAST`. With methods before it or a path after it, it matches only those HTTP
+          requests. After `passthrough`, its TLS is not read. Or one of the presets `internet`,
+          `pip`, `npm`, `apt` and `github`, of which all but the first allow only downloads
+        examples:
+          - pip
+          - "*.example.com:443"
+          - 203.0.113.0/24
+          - GET|POST api.example.com/v1/*
+          - passthrough bank.example.com:443

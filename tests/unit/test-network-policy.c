@@ -127,6 +127,20 @@ static const struct {
     {"pypi", "presets"},
     {"https://a.test", "scheme"},
     {"a.test/path?query", "query"},
+    {"GET", "host must follow"},
+    {"GET,POST a.test", "GET|POST example.com"},
+    {"FETCH a.test/", "such as GET"},
+    {"FETCH a.test", "no method"},
+    {"GET pip", "preset stands alone"},
+    {"/v1", "needs a host"},
+    {"a.test/my file.txt", "such as GET"},
+    {"GET a.test/my file.txt", "%20"},
+    {"a.test/a/../b", "'..'"},
+    {"a.test/a//b", "'//'"},
+    {"a.test/**/b", "one * at most"},
+    {"a.test/100%25", "%25"},
+    {"a.test/\x01", "control character"},
+    {"passthrough a.test/v1", "no path"},
     {"a.test:0", "port"},
     {"a.test:", "port"},
     {"a.test:90-80", "port"},
@@ -214,8 +228,12 @@ END_TEST
 
 START_TEST(any_text_is_refused_or_is_a_rule_that_survives_being_stored)
 {
-    static const char *const pieces[] = {"a", "B", ".",  "*",       ":", "::",   "[", "]", "/",
-                                         "-", "1", "80", "1.2.3.4", "é", "\xc3", " ", NULL};
+    static const char *const pieces[] = {"a",  "B",      ".",       "*",    ":",
+                                         "::", "[",      "]",       "/",    "-",
+                                         "1",  "80",     "1.2.3.4", "é",    "\xc3",
+                                         " ",  "A.test", "GET ",    "post", "|",
+                                         "%",  "%2f",    ";",       ",",    "passthrough ",
+                                         NULL};
     g_autoptr(GRand) random = test_random();
 
     for (int round = 0; round < 20000; round++) {
@@ -230,6 +248,8 @@ START_TEST(any_text_is_refused_or_is_a_rule_that_survives_being_stored)
 
         g_autofree char *stored = policy_to_text(policy);
         g_autoptr(Policy) loaded = policy_from_text(stored);
+        g_autofree char *again = policy_to_text(loaded);
+        ck_assert_str_eq(stored, again);
         ck_assert_msg(!policy_rule_beyond(policy, loaded), "%s", stored);
     }
 }

@@ -13,6 +13,16 @@ static bool read_rules(const char *setting, const char *rules, Policy **policy, 
     return (*policy = policy_allowing(rules, error)) || fail_within(error, "%s", setting);
 }
 
+static bool read_private(const char *rules, Policy **policy, GError **error)
+{
+    if (!read_rules("allow-private", rules, policy, error))
+        return false;
+
+    const char *rule = policy_rule_about_traffic(*policy);
+    return !rule || fail(error, ERROR_INVALID,
+                         "allow-private takes hosts and ports alone: put '%s' into a cap", rule);
+}
+
 static bool load_caps(Egress *egress, GError **error)
 {
     g_autoptr(GPtrArray) rows = store_caps(egress->store, error);
@@ -57,7 +67,7 @@ bool egress_reconfigure(Egress *egress, const EgressOptions *options, GError **e
 {
     g_autoptr(Policy) internal = NULL, cap = NULL, grant = NULL;
 
-    if (!read_rules("allow-private", options->allow_private, &internal, error) ||
+    if (!read_private(options->allow_private, &internal, error) ||
         !read_rules("tenant-cap", options->tenant_cap, &cap, error) ||
         !read_rules("e2b-internet", options->e2b_internet, &grant, error))
         return false;
@@ -102,13 +112,11 @@ bool egress_set_cap(Egress *egress, const char *tenant, Policy *cap, GError **er
     return true;
 }
 
-bool egress_check_cap(Egress *egress, const char *tenant, const Policy *policy, GError **error)
+static bool check_cap(Egress *egress, const char *tenant, const Policy *policy,
+                      const char *(*rule_beyond)(const Policy *, const Policy *), GError **error)
 {
-    if (!policy)
-        return true;
-
     g_auto(EffectivePolicy) effective = egress_effective_policy(egress, tenant, policy);
-    const char *rule = policy_rule_beyond(policy, effective.cap);
+    const char *rule = rule_beyond(policy, effective.cap);
 
     if (!loopback_check_rules(&effective, error))
         return false;
@@ -117,9 +125,21 @@ bool egress_check_cap(Egress *egress, const char *tenant, const Policy *policy, 
 
     auto_json json_object *summary = policy_summarize(effective.cap);
     const char *allowed = message_string(summary, "allow", "");
+    const char *denied = message_string(summary, "deny", "");
     return fail(error, ERROR_DENIED,
-                "'%s' is beyond the operator's cap: this tenant may allow %.500s", rule,
-                *allowed ? allowed : "nothing");
+                "'%s' is beyond the operator's cap: this tenant may allow %.500s%s%.500s", rule,
+                *allowed ? allowed : "nothing", *denied ? ", except " : "", denied);
+}
+
+bool egress_check_cap(Egress *egress, const char *tenant, const Policy *policy, GError **error)
+{
+    return !policy || check_cap(egress, tenant, policy, policy_rule_beyond, error);
+}
+
+bool egress_check_secret_host(Egress *egress, const char *tenant, const Policy *policy,
+                              GError **error)
+{
+    return check_cap(egress, tenant, policy, policy_host_beyond, error);
 }
 
 void egress_list_internet_grant(Egress *egress, const char *tenant, json_object *rules)
@@ -167,14 +187,28 @@ void egress_remove_connection(Egress *egress, const char *tenant)
     egress->connections--;
 }
 
-int egress_dial(Egress *egress, const char *tenant, const Policy *policy, const char *host,
-                unsigned port, int cancel_fd, GError **error)
+static bool check_request(const DialPlan *plan, const EffectivePolicy *effective, RequestLine line,
+                          GError **error)
+{
+    for (size_t i = 0; i < MAX(plan->count, 1); i++) {
+        Verdict verdict = effective_policy_decide_request(
+            effective, &plan->destination, plan->count ? &plan->addresses[i] : NULL, line);
+
+        if (!verdict_check_request(verdict, &plan->destination, line, error))
+            return false;
+    }
+    return true;
+}
+
+int egress_dial(Egress *egress, const char *tenant, const Policy *policy,
+                const EgressRequest *request, int cancel_fd, GError **error)
 {
     g_auto(EffectivePolicy) effective = egress_effective_policy(egress, tenant, policy);
     DialPlan plan;
 
-    if (!destination_parse(host, port, &plan.destination, error) ||
-        !dial_plan_resolve(&plan, &effective, &egress->proxy, error))
+    if (!destination_parse(request->host, request->port, &plan.destination, error) ||
+        !dial_plan_resolve(&plan, &effective, &egress->proxy, error) ||
+        !check_request(&plan, &effective, request->line, error))
         return -1;
     return dial_plan_connect(&plan, &egress->proxy, cancel_fd, error);
 }

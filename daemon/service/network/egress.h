@@ -25,17 +25,28 @@ Egress *egress_open(Store *store, const EgressOptions *options, GError **error);
 /* Applies the three options that are lists of rules. If one is invalid, nothing changes. */
 bool egress_reconfigure(Egress *egress, const EgressOptions *options, GError **error);
 
+/* A request that hutchd itself makes. */
+typedef struct {
+    const char *host;
+    unsigned port;
+    RequestLine line;
+} EgressRequest;
+
 /*
- * Checks HOST, looks it up, checks the addresses, and connects to one of those, through the proxy
- * if there is one. Returns a non-blocking socket or -1, with ERROR_DENIED for a denial. Gives up
- * once CANCEL_FD, which may be -1, is readable.
+ * Checks the request's host, looks it up, checks the addresses and the request, and connects to one
+ * of those, through the proxy if there is one. Returns a non-blocking socket or -1, with
+ * ERROR_DENIED for a denial. Gives up once CANCEL_FD, which may be -1, is readable.
  */
-int egress_dial(Egress *egress, const char *tenant, const Policy *policy, const char *host,
-                unsigned port, int cancel_fd, GError **error);
+int egress_dial(Egress *egress, const char *tenant, const Policy *policy,
+                const EgressRequest *request, int cancel_fd, GError **error);
 
 /* Fails with ERROR_DENIED if POLICY, which may be NULL, allows more than the tenant's cap, and
  * as loopback_check_rules() does. */
 bool egress_check_cap(Egress *egress, const char *tenant, const Policy *policy, GError **error);
+
+/* The same for the host of a secret, of which the cap need allow only some requests. */
+bool egress_check_secret_host(Egress *egress, const char *tenant, const Policy *policy,
+                              GError **error);
 
 /* Returns a reference. */
 Policy *egress_cap(Egress *egress, const char *tenant);

@@ -29,8 +29,7 @@ bool policy_may_be_read(const Policy *policy, const Policy *cap)
 }
 
 /* Whether RULES between them have all of INNER, at the destinations that WHERE matches. */
-static bool have_clause(const GArray *rules, const Pattern *where, const Clause *inner,
-                        bool denies)
+static bool have_clause(const GArray *rules, const Pattern *where, const Clause *inner, bool denies)
 {
     uint32_t missing = inner->requests.methods;
 
@@ -57,6 +56,22 @@ const char *policy_rule_beyond(const Policy *policy, const Policy *cap)
     for (guint i = 0; i < policy->allow->len; i++)
         if (!covers_rule(cap, rule_at(policy->allow, i)))
             return rule_at(policy->allow, i)->text;
+    return NULL;
+}
+
+static bool covers_host(const Policy *cap, const Pattern *pattern)
+{
+    for (ClauseCursor at = {.rules = cap->allow}; next_clause(&at);)
+        if (pattern_covers(&at.clause->where, pattern))
+            return true;
+    return false;
+}
+
+const char *policy_host_beyond(const Policy *policy, const Policy *cap)
+{
+    for (ClauseCursor at = {.rules = policy->allow}; next_clause(&at);)
+        if (!covers_host(cap, &at.clause->where))
+            return at.rule->text;
     return NULL;
 }
 

@@ -54,12 +54,24 @@ static bool add_rule(Policy *policy, bool denies, const char *text, GError **err
                 POLICY_MAX_RULES);
 }
 
+static bool add_list(Policy *policy, bool denies, const char *list, GError **error)
+{
+    g_auto(GStrv) texts = rule_split_list(list);
+
+    for (char **text = texts; *text; text++)
+        if (!add_rule(policy, denies, *text, error))
+            return false;
+    return true;
+}
+
 static bool add_rules(Policy *policy, bool denies, json_object *texts, GError **error)
 {
-    for (size_t i = 0; texts && i < json_object_array_length(texts); i++)
-        if (!add_rule(policy, denies, json_object_get_string(json_object_array_get_idx(texts, i)),
-                      error))
+    for (size_t i = 0; texts && i < json_object_array_length(texts); i++) {
+        const char *text = json_object_get_string(json_object_array_get_idx(texts, i));
+
+        if (!(*text ? add_list : add_rule)(policy, denies, text, error))
             return false;
+    }
     return true;
 }
 
@@ -105,7 +117,8 @@ Policy *policy_from_json(json_object *description, GError **error)
         return NULL;
 
     g_autoptr(Policy) policy = g_atomic_rc_box_new(Policy);
-    *policy = (Policy){rules_new(), rules_new(), read.max_connections, read.bytes_per_second, false};
+    *policy =
+        (Policy){rules_new(), rules_new(), read.max_connections, read.bytes_per_second, false};
     if (!add_rules(policy, false, read.allow, error) || !add_rules(policy, true, read.deny, error))
         return NULL;
     return finish(g_steal_pointer(&policy));
@@ -127,12 +140,8 @@ json_object *policy_to_json(const Policy *policy)
 Policy *policy_allowing(const char *rules, GError **error)
 {
     g_autoptr(Policy) policy = policy_from_json(NULL, NULL);
-    g_auto(GStrv) texts = rule_split_list(rules);
 
-    for (char **text = texts; *text; text++)
-        if (!add_rule(policy, false, *text, error))
-            return NULL;
-    return g_steal_pointer(&policy);
+    return add_list(policy, false, rules, error) ? g_steal_pointer(&policy) : NULL;
 }
 
 char *policy_to_text(const Policy *policy)
@@ -159,14 +168,22 @@ static bool move_in(Policy *policy, bool denies, const GArray *added, GError **e
     return true;
 }
 
+static bool remove_list(Policy *policy, const char *list, GError **error)
+{
+    g_auto(GStrv) texts = rule_split_list(list);
+
+    for (char **text = texts; *text; text++)
+        if (rules_remove(policy->allow, *text) + rules_remove(policy->deny, *text) == 0)
+            return fail(error, ERROR_NOT_FOUND, "there is no network rule '%.80s'", *text);
+    return true;
+}
+
 static bool remove_rules(Policy *policy, json_object *texts, GError **error)
 {
-    for (size_t i = 0; texts && i < json_object_array_length(texts); i++) {
-        const char *text = json_object_get_string(json_object_array_get_idx(texts, i));
-
-        if (rules_remove(policy->allow, text) + rules_remove(policy->deny, text) == 0)
-            return fail(error, ERROR_NOT_FOUND, "there is no network rule '%.80s'", text);
-    }
+    for (size_t i = 0; texts && i < json_object_array_length(texts); i++)
+        if (!remove_list(policy, json_object_get_string(json_object_array_get_idx(texts, i)),
+                         error))
+            return false;
     return true;
 }
 
@@ -177,8 +194,7 @@ Policy *policy_amend(const Policy *policy, const Amendment *amendment, GError **
     const Policy *add = amendment->add;
 
     if (!amended || !remove_rules(amended, amendment->remove, error) ||
-        !move_in(amended, false, add->allow, error) ||
-        !move_in(amended, true, add->deny, error))
+        !move_in(amended, false, add->allow, error) || !move_in(amended, true, add->deny, error))
         return NULL;
     amended->max_connections = add->max_connections ?: policy->max_connections;
     amended->bytes_per_second = add->bytes_per_second ?: policy->bytes_per_second;

@@ -23,7 +23,7 @@ typedef struct Policy Policy;
 Policy *policy_from_json(json_object *description, GError **error);
 json_object *policy_to_json(const Policy *policy);
 
-/* A policy that allows RULES, which are separated by commas or spaces. */
+/* A policy that allows RULES, a list as rule_split_list() takes it. */
 Policy *policy_allowing(const char *rules, GError **error);
 
 /* Convert to and from the text in a row, which is NULL for no network. A text that cannot be parsed
@@ -93,12 +93,15 @@ void policy_list_first_ports(const Policy *policy, const Destination *destinatio
  * beside POLICY, or added to it. */
 const char *policy_rule_beyond(const Policy *policy, const Policy *cap);
 
+/* The same, by hosts and ports alone. */
+const char *policy_host_beyond(const Policy *policy, const Policy *cap);
+
 /* Whether hutch-egress could end the TLS of any connection that POLICY allows within CAP. */
 bool policy_may_be_read(const Policy *policy, const Policy *cap);
 
 /* Whether AFTER could deny something that BEFORE allows, at a name and its address. */
-bool policy_takes_requests_away(const Policy *before, const Policy *after,
-                                const Destination *named, const Destination *resolved);
+bool policy_takes_requests_away(const Policy *before, const Policy *after, const Destination *named,
+                                const Destination *resolved);
 
 /* Appends to the array RULES each allowing rule of POLICY that CAP covers. It leaves out rules for
  * loopback, which a sandbox cannot use. */

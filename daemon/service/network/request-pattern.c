@@ -100,11 +100,20 @@ char *request_path_for_display(const char *path)
     return g_uri_escape_string(start, "/:@!$&()+=%", FALSE);
 }
 
+/* Some servers decode twice, and all go up at "..". */
+static bool may_lead_anywhere(const char *path)
+{
+    g_autofree char *decoded = decode(path, "");
+
+    return strchr(decoded, '%') || strstr(decoded, "/..") || strstr(decoded, "\\..");
+}
+
 OutboundRequest outbound_request_parse(RequestLine line)
 {
     OutboundRequest request = {line.overrides_method ? METHOD_ANY : method_bit(line.method), {0}};
 
-    if (!line.is_ambiguous && line.path[0] == '/' && strlen(line.path) <= MAX_PATH_BYTES)
+    if (!line.is_ambiguous && line.path[0] == '/' && strlen(line.path) <= MAX_PATH_BYTES &&
+        !may_lead_anywhere(line.path))
         read_path(line.path, request.segments);
     return request;
 }

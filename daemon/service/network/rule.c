@@ -65,25 +65,6 @@ static GStrv split_words(const char *text)
     return g_strv_builder_end(words);
 }
 
-GStrv rule_split_list(const char *list)
-{
-    g_auto(GStrv) items = g_strsplit(list, ",", -1);
-    g_autoptr(GStrvBuilder) rules = g_strv_builder_new();
-
-    for (char **item = items; *item; item++) {
-        g_auto(GStrv) words = split_words(*item);
-
-        for (char **word = words; *word; word++) {
-            bool takes_next = word[1] && comes_before_host(*word);
-            g_autofree char *rule = g_strjoin(" ", word[0], takes_next ? word[1] : NULL, NULL);
-
-            g_strv_builder_add(rules, rule);
-            word += takes_next;
-        }
-    }
-    return g_strv_builder_end(rules);
-}
-
 /* Returns the path in HOST[:PORTS][/PATH], or its end. The length of a range is no path. */
 static const char *find_path(const char *target)
 {
@@ -95,6 +76,31 @@ static const char *find_path(const char *target)
     if (digits > 0 && strchr(":/", slash[1 + digits]) && address_parse(host, &address))
         return strchrnul(slash + 1, '/');
     return slash;
+}
+
+/* A space in a mistyped path must not start a rule for another host. */
+static bool are_whole_rules(GStrv words)
+{
+    for (char **word = words; *word; word++)
+        if (comes_before_host(*word) || *find_path(*word))
+            return false;
+    return true;
+}
+
+GStrv rule_split_list(const char *list)
+{
+    g_auto(GStrv) items = g_strsplit(list, ",", -1);
+    g_autoptr(GStrvBuilder) rules = g_strv_builder_new();
+
+    for (char **item = items; *item; item++) {
+        g_auto(GStrv) words = split_words(*item);
+
+        if (are_whole_rules(words))
+            g_strv_builder_addv(rules, (const char **)words);
+        else
+            g_strv_builder_add(rules, g_strstrip(*item));
+    }
+    return g_strv_builder_end(rules);
 }
 
 /* Only a path keeps its case. */
@@ -134,8 +140,8 @@ static bool check_host(const char *host, GError **error)
     if (find_preset(host))
         return fail(error, ERROR_INVALID, "a preset stands alone: write a host, or * for any");
     return fail(error, ERROR_INVALID,
-                "the presets are internet, pip, npm, apt and github, and a host without a dot "
-                "needs a port");
+                "it is no method, the presets are internet, pip, npm, apt and github, and a host "
+                "without a dot needs a port");
 }
 
 /* PREFIX is the word before TARGET, or NULL. */
@@ -162,10 +168,10 @@ static bool parse_words(const char *text, Clause *clause, GError **error)
     g_auto(GStrv) words = split_words(text);
     guint count = g_strv_length(words);
 
-    if (count > 2 || strchr(text, ','))
+    if (count > 2)
         return fail(error, ERROR_INVALID,
-                    "write one rule, as [METHOD|METHOD] HOST[:PORT][/PATH]. In a path, a space "
-                    "is %%20 and a comma is %%2C");
+                    "write [METHOD|METHOD] HOST[:PORT][/PATH], with commas between rules. In a "
+                    "path, a space is %%20");
     return parse_clause(count == 2 ? words[0] : NULL, count ? words[count - 1] : "", clause, error);
 }
 

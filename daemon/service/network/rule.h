@@ -38,5 +38,5 @@ void rule_clear(Rule *rule);
 /* The usual spelling of TEXT, which need not be valid. The caller frees it. */
 char *rule_normalize(const char *text);
 
-/* Splits a list of rules that are separated by commas or spaces. */
+/* Splits a list of rules that are separated by commas. Spaces will do between hosts and presets. */
 GStrv rule_split_list(const char *list);
