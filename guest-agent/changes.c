@@ -57,6 +57,11 @@ static bool differs(Comparison *comparison, const Layers *in, const char *name,
     return S_ISLNK(new->st_mode) && !same_target(comparison, in, name);
 }
 
+static bool is_agents_directory(const char *path)
+{
+    return boot_makes_directory(path) || managed_file_is_beneath(path);
+}
+
 /* The kind of change to NAME, or NULL for none. */
 static const char *classify(Comparison *comparison, const Layers *in, const char *name)
 {
@@ -69,7 +74,7 @@ static const char *classify(Comparison *comparison, const Layers *in, const char
     if (managed_file_is_untouched(comparison->path, &new))
         return NULL;
     if (!existed)
-        return S_ISDIR(new.st_mode) && boot_makes_directory(comparison->path) ? NULL : "added";
+        return S_ISDIR(new.st_mode) && is_agents_directory(comparison->path) ? NULL : "added";
     return differs(comparison, in, name, &old, &new) ? "modified" : NULL;
 }
 

@@ -2,6 +2,7 @@
 
 #include "guest-agent/path.h"
 #include "guest-agent/request.h"
+#include "guest-agent/trust-stores.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -55,6 +56,17 @@ static int add_given_variables(char **end, json_object *given, Failure *failure)
     return 0;
 }
 
+/* Whether Java needs options depends on the guest's files as they are now. */
+static void add_java_options(json_object *given)
+{
+    auto_free char *options =
+        message_string(given, TRUST_VARIABLE, NULL)
+            ? trust_stores_java_options(message_string(given, JAVA_OPTIONS_VARIABLE, NULL))
+            : NULL;
+
+    message_set_string(given, JAVA_OPTIONS_VARIABLE, options);
+}
+
 static int parse_environment(Command *command, json_object *given, Failure *failure)
 {
     const Account *account = command->account;
@@ -64,6 +76,9 @@ static int parse_environment(Command *command, json_object *given, Failure *fail
         {"SHELL", account->shell}, {"TERM", command->has_pty ? "xterm-256color" : NULL},
     };
     size_t default_count = sizeof defaults / sizeof *defaults;
+
+    add_java_options(given);
+
     size_t given_count = given ? json_object_object_length(given) : 0;
     char **end = command->environment = calloc(default_count + given_count + 1, sizeof *end);
 

@@ -23,6 +23,7 @@ static const Operation operations[] = {
     {"guest.ping", op_guest_ping, NEEDS_NOTHING},
     {"guest.renew", op_guest_renew, NEEDS_NOTHING},
     {"guest.sync", op_guest_sync, NEEDS_NOTHING},
+    {"guest.trust", op_guest_trust, NEEDS_NOTHING},
     {"guest.usage", op_guest_usage, NEEDS_NOTHING},
     {"process.start", op_process_start, NEEDS_ACCOUNT},
     {"process.attach", op_process_attach, NEEDS_NOTHING},

@@ -2,6 +2,7 @@
 #include "guest-agent/identity.h"
 #include "guest-agent/knob.h"
 #include "guest-agent/operations.h"
+#include "guest-agent/trust-stores.h"
 
 #include <ctype.h>
 #include <fcntl.h>
@@ -103,6 +104,18 @@ int op_guest_renew(Request *request)
     if (message_bool(request->message, "thaw", false))
         cgroups_freeze(request->agent->cgroups, false);
     return result ?: reply(request, guest_services_report(request->agent->services));
+}
+
+int op_guest_trust(Request *request)
+{
+    const char *certificate = message_string(request->message, "certificate", "");
+    auto_free char *roots = trust_stores_read(TRUST_ROOTS);
+
+    if (!*certificate)
+        return fail(&request->failure, "invalid", "certificate is missing");
+    unlink(TRUST_ROOTS);
+    return trust_stores_add(request->agent->layers.upper, certificate, roots, &request->failure)
+               ?: reply_empty(request);
 }
 
 /* A host that has given up on this request may already have sent the thaw that should follow it. */

@@ -1,6 +1,8 @@
 #include "guest-agent/managed-file.h"
 
 #include "common/scope.h"
+#include "guest-agent/path.h"
+#include "proto/trust.h"
 
 #include <err.h>
 #include <fcntl.h>
@@ -23,18 +25,29 @@ static int open_regular(const char *path, struct stat *status)
     return -1;
 }
 
+static const struct timespec own_times[] = {{.tv_nsec = UTIME_OMIT}, {.tv_sec = MANAGED_FILE_TIME}};
+
 /* Writes in place, and allocates the space first, so that a full disk leaves either the old text or
  * the new. */
-static void overwrite(int fd, const char *path, const char *text, size_t length, bool own)
+static int overwrite(int fd, const char *text, size_t length, bool own)
 {
     bool resizes = lseek(fd, 0, SEEK_END) != (off_t)length;
-    const struct timespec times[] = {{.tv_nsec = UTIME_OMIT}, {.tv_sec = MANAGED_FILE_TIME}};
+    int result = 0;
 
-    if ((resizes && fallocate(fd, FALLOC_FL_KEEP_SIZE, 0, length) < 0) ||
+    if ((resizes && length > 0 && fallocate(fd, FALLOC_FL_KEEP_SIZE, 0, length) < 0) ||
         pwrite(fd, text, length, 0) < 0 || (resizes && ftruncate(fd, length) < 0))
-        warn("cannot write %s", path);
+        result = -errno;
     if (own)
-        futimens(fd, times);
+        futimens(fd, own_times);
+    return result;
+}
+
+static void overwrite_or_warn(int fd, const char *path, const char *text, size_t length, bool own)
+{
+    int result = overwrite(fd, text, length, own);
+
+    if (result < 0)
+        warnx("cannot write %s: %s", path, strerror(-result));
 }
 
 void managed_file_write(const char *path, const char *format, ...)
@@ -46,7 +59,7 @@ void managed_file_write(const char *path, const char *format, ...)
 
     va_start(arguments, format);
     if (fd >= 0 && vasprintf(&text, format, arguments) > 0)
-        overwrite(fd, path, text, strlen(text), true);
+        overwrite_or_warn(fd, path, text, strlen(text), true);
     va_end(arguments);
 }
 
@@ -69,16 +82,52 @@ void managed_file_edit(const Layers *layers, const char *path, ManagedFileEditor
         return;
     editor(edited, old, argument);
     if (fclose(edited) == 0)
-        overwrite(fd, path, text, length, from_image || managed_file_is_untouched(path, &status));
+        overwrite_or_warn(fd, path, text, length,
+                          from_image || managed_file_is_untouched(path, &status));
 }
+
+bool managed_file_is_in(int upper, const char *path)
+{
+    auto_free char *real = realpath(path, NULL);
+
+    return real && faccessat(upper, real + 1, F_OK, AT_SYMLINK_NOFOLLOW) == 0;
+}
+
+int managed_file_replace(int upper, const char *path, const char *data, size_t length)
+{
+    bool from_image = !managed_file_is_in(upper, path);
+    int flags = O_WRONLY | O_CREAT | O_NONBLOCK | O_NOCTTY | O_CLOEXEC;
+    auto_fd int fd = open(path, flags, 0644);
+    struct stat status;
+
+    if (fd < 0 && errno == ENOENT && (errno = -path_make_parents(path)) == 0)
+        fd = open(path, flags, 0644);
+    if (fd < 0 || fstat(fd, &status) < 0)
+        return -errno;
+    return overwrite(fd, data, length, from_image || managed_file_is_untouched(path, &status));
+}
+
+static const char *const managed_paths[] = {
+    HOSTNAME_FILE, MACHINE_ID_FILE, HOSTS_FILE,       RESOLVER_FILE,        PROFILE_FILE,
+    TRUST_BUNDLE,  TRUST_AUTHORITY, TRUST_JAVA_STORE, TRUST_OWN_JAVA_STORE, NULL,
+};
 
 bool managed_file_is_untouched(const char *path, const struct stat *status)
 {
-    static const char *const paths[] = {HOSTNAME_FILE, MACHINE_ID_FILE, HOSTS_FILE,
-                                        RESOLVER_FILE, PROFILE_FILE,    NULL};
+    for (size_t i = 0; status->st_mtime == MANAGED_FILE_TIME && managed_paths[i]; i++)
+        if (strcmp(path, managed_paths[i]) == 0)
+            return true;
+    return false;
+}
 
-    for (size_t i = 0; status->st_mtime == MANAGED_FILE_TIME && paths[i]; i++)
-        if (strcmp(path, paths[i]) == 0)
+bool managed_file_is_beneath(const char *directory)
+{
+    size_t length = strlen(directory);
+    struct stat status;
+
+    for (const char *const *path = managed_paths; *path; path++)
+        if (strncmp(*path, directory, length) == 0 && (*path)[length] == '/' &&
+            lstat(*path, &status) == 0 && managed_file_is_untouched(*path, &status))
             return true;
     return false;
 }

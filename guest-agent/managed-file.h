@@ -25,5 +25,15 @@ typedef void ManagedFileEditor(FILE *edited, const char *old, const char *argume
 void managed_file_edit(const Layers *layers, const char *path, ManagedFileEditor *editor,
                        const char *argument);
 
+/* Gives the file at PATH, or where that leads, new contents, and makes its missing directories.
+ * Unlike the functions above, it returns 0 or a negative errno. UPPER is as in Layers, or -1. */
+int managed_file_replace(int upper, const char *path, const char *data, size_t length);
+
+/* Whether the file at PATH, or where that leads, has been written to the layer UPPER. */
+bool managed_file_is_in(int upper, const char *path);
+
 /* Whether the file at PATH holds nothing but the image's contents and what the agent wrote. */
 bool managed_file_is_untouched(const char *path, const struct stat *status);
+
+/* Whether DIRECTORY leads to such a file, and so may have been made for it. */
+bool managed_file_is_beneath(const char *directory);

@@ -1,6 +1,7 @@
 # The parts that need no guest, for their unit tests.
 agent_output = declare_dependency(sources: files('output.c'), include_directories: top)
 agent_network = declare_dependency(sources: files('dns.c', 'packet.c', 'fake-ip.c'), include_directories: top)
+agent_java_store = declare_dependency(sources: files('java-store.c'), include_directories: top, dependencies: dependency('nettle'))
 
 agent_sources = files(
   'account.c',
@@ -19,6 +20,7 @@ agent_sources = files(
   'guest.c',
   'identity.c',
   'image.c',
+  'java-store.c',
   'knob.c',
   'late-disk.c',
   'main.c',
@@ -44,6 +46,7 @@ agent_sources = files(
   'thread.c',
   'transport.c',
   'trees.c',
+  'trust-stores.c',
   'tunnel.c',
   'watch.c',
   'workers.c',
@@ -71,6 +74,7 @@ agent_dependencies = [
   json_c.partial_dependency(compile_args: true, includes: true),
   cc.find_library('json-c', static: true),
   cc.find_library('archive', static: true),
+  cc.find_library('nettle', static: true),
 ]
 
 pack_initramfs = find_program('pack-initramfs')

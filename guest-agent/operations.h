@@ -11,6 +11,7 @@ int op_link_resume(Request *request);
 int op_guest_ping(Request *request);
 int op_guest_renew(Request *request);
 int op_guest_sync(Request *request);
+int op_guest_trust(Request *request);
 int op_guest_usage(Request *request);
 
 /* processes.c */

@@ -1,35 +1,17 @@
 #include "daemon/guest/trust.h"
 
 #include "daemon/guest/files.h"
+#include "daemon/guest/processes.h"
+#include "proto/trust.h"
 
 #include <errno.h>
 
-/* Debian's and Alpine's update-ca-certificates make the one from files such as the other. */
-#define BUNDLE "/etc/ssl/certs/ca-certificates.crt"
-#define OWN_FILE "/usr/local/share/ca-certificates/hutch.crt"
+#define PROGRAM "/run/hutch-trust"
 
 enum {
-    MAX_BUNDLE_BYTES = 4 * 1024 * 1024,
     /* All the work may take this many of the guest's time-outs. */
     TIMEOUTS_IN_ALL = 2,
 };
-
-static const char *const bundles[] = {
-    BUNDLE, "/etc/pki/tls/certs/ca-bundle.crt", /* Fedora */
-    "/etc/ssl/ca-bundle.pem",                   /* SUSE */
-};
-
-json_object *guest_trust_variables(void)
-{
-    static const char *const of_bundle[] = {"SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE",
-                                            "GIT_SSL_CAINFO", "AWS_CA_BUNDLE"};
-    json_object *variables = json_object_new_object();
-
-    for (size_t i = 0; i < G_N_ELEMENTS(of_bundle); i++)
-        message_set_string(variables, of_bundle[i], BUNDLE);
-    message_set_string(variables, "NODE_EXTRA_CA_CERTS", OWN_FILE);
-    return variables;
-}
 
 static FileRef as_root(const char *path)
 {
@@ -42,64 +24,60 @@ static bool check_time(Deadline deadline, GError **error)
     return deadline_remaining(deadline) > 0 || guest_fail(-ETIMEDOUT, error);
 }
 
-/* A missing file counts as empty. */
-static bool append_file(Caller caller, const char *path, GString *text, Deadline deadline,
-                        GError **error)
+static bool send_file(Caller caller, const char *from, const char *to, Deadline deadline,
+                      GError **error)
 {
-    g_autoptr(GError) cause = NULL;
-    g_autoptr(Call) call = guest_read_file(caller, as_root(path), &cause);
-    const void *data;
-    gssize length;
+    g_autoptr(GMappedFile) file = g_mapped_file_new(from, FALSE, error);
+    g_autoptr(Call) call = file ? guest_write_file(caller, as_root(to), 0700, NULL, error) : NULL;
+    size_t length = call ? g_mapped_file_get_length(file) : 0;
 
-    if (!call && !error_is(cause, ERROR_NOT_FOUND)) {
-        g_propagate_error(error, g_steal_pointer(&cause));
-        return false;
-    }
-    while (call && (length = call_read(call, &data, error)) != 0) {
-        if (length < 0 || !check_time(deadline, error))
-            return false;
-        if (g_string_append_len(text, data, length)->len > MAX_BUNDLE_BYTES)
-            return fail(error, ERROR_TOO_LARGE, "%s is too large", path);
-    }
-    return true;
-}
-
-static bool write_file(Caller caller, const char *path, const char *text, Deadline deadline,
-                       GError **error)
-{
-    g_autoptr(Call) call = guest_write_file(caller, as_root(path), 0644, NULL, error);
-
-    for (size_t at = 0, length = strlen(text); call && at < length; at += LINK_MAX_DATA)
-        if (!check_time(deadline, error) ||
-            !call_write(call, text + at, MIN(length - at, LINK_MAX_DATA), error))
+    for (size_t at = 0; at < length; at += LINK_MAX_DATA)
+        if (!check_time(deadline, error) || !call_write(call, g_mapped_file_get_contents(file) + at,
+                                                        MIN(length - at, LINK_MAX_DATA), error))
             return false;
     return call && call_finish(call, error);
 }
 
-/* A guest without a bundle gets the host's, or the variables would leave it trusting no other. */
-static bool extend_bundle(Caller caller, const char *certificate, Deadline deadline, GError **error)
+static bool ask_agent(Caller caller, const char *certificate, GError **error)
 {
-    g_autoptr(GString) own = g_string_new("");
-    g_autofree char *hosts_bundle = NULL;
+    json_object *request = call_request("guest.trust");
 
-    for (size_t i = 0; own->len == 0 && i < G_N_ELEMENTS(bundles); i++)
-        if (!append_file(caller, bundles[i], own, deadline, error))
-            return false;
-    if (own->len == 0)
-        g_file_get_contents(BUNDLE, &hosts_bundle, NULL, NULL);
-
-    g_autofree char *bundle = g_strconcat(hosts_bundle ?: own->str, "\n", certificate, NULL);
-    return write_file(caller, BUNDLE, bundle, deadline, error);
+    message_set_string(request, "certificate", certificate);
+    return call_once(caller, request, error);
 }
 
-/* The small file is written last, and so shows that the work is done. */
-bool guest_trust(Caller caller, const char *certificate, GError **error)
+static bool run_builder(Caller caller, const char *certificate, Deadline deadline, GError **error)
+{
+    auto_json json_object *argv = json_tokener_parse("[\"" PROGRAM "\", \"trust\"]");
+    Command command = {.argv = argv, .user = "root", .tag = INTERNAL_TAG "trust"};
+    OutputPosition position;
+    OutputEvent event = {0};
+
+    json_object_array_add(argv, json_object_new_string(certificate));
+
+    g_autoptr(Call) call = guest_start_attached(caller, &command, &position, error);
+    while (event.kind != OUTPUT_EXIT)
+        if (!call || !check_time(deadline, error) || !guest_next_output(call, &event, error))
+            return false;
+    return guest_remove(caller, as_root(PROGRAM), false, error) &&
+           ((!event.exit.code && !event.exit.signal) ||
+            fail(error, ERROR_GUEST_FAILED, "cannot write to /etc/ssl: is the disk full?"));
+}
+
+bool guest_trust(Caller caller, const char *certificate, const char *builder, GError **error)
 {
     Deadline deadline = deadline_after(TIMEOUTS_IN_ALL * guest_timeout(caller.guest));
-    g_autoptr(GString) present = g_string_new("");
+    g_autoptr(GError) cause = NULL;
 
-    return append_file(caller, OWN_FILE, present, deadline, error) &&
-           (g_str_equal(present->str, certificate) ||
-            (extend_bundle(caller, certificate, deadline, error) &&
-             write_file(caller, OWN_FILE, certificate, deadline, error)));
+    if (ask_agent(caller, certificate, &cause))
+        return true;
+    if (error_is(cause, ERROR_NOT_FOUND))
+        return send_file(caller, TRUST_BUNDLE, TRUST_ROOTS, deadline, error) &&
+               ask_agent(caller, certificate, error);
+    if (error_is(cause, ERROR_UNSUPPORTED))
+        return send_file(caller, TRUST_BUNDLE, TRUST_ROOTS, deadline, error) &&
+               send_file(caller, builder, PROGRAM, deadline, error) &&
+               run_builder(caller, certificate, deadline, error);
+    g_propagate_error(error, g_steal_pointer(&cause));
+    return false;
 }

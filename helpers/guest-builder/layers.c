@@ -67,8 +67,11 @@ static int add_lower(int overlay, Job *job, json_object *source, struct stat *ro
 {
     json_object *layers = message_member(source, "layers", json_type_array);
     const char *tree = message_string(source, "tree", NULL);
+    const char *scratch = message_string(source, "scratch_layer", NULL);
     char path[PATH_MAX];
 
+    if (scratch && set_option(overlay, "lowerdir+", scratch) < 0)
+        return -1;
     for (size_t i = layers ? json_object_array_length(layers) : 0; i-- > 0;) {
         const char *layer = json_object_get_string(json_object_array_get_idx(layers, i));
         int count = mount_once(job, layer);

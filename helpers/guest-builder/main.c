@@ -1,5 +1,6 @@
 /* hutch-builder: reads a request from standard input, and writes its answer to standard output. */
 #include "helpers/guest-builder/job.h"
+#include "helpers/guest-builder/trust.h"
 
 #include <err.h>
 #include <stdio.h>
@@ -23,8 +24,11 @@ static int perform(Job *job)
     return fail(job->failure, "unsupported", "there is no such operation");
 }
 
-int main(void)
+int main(int count, char **arguments)
 {
+    if (count == 3 && strcmp(arguments[1], "trust") == 0)
+        return trust_in_guest(arguments[2]);
+
     Job job = {
         .request = json_object_from_fd(STDIN_FILENO),
         .answer = json_object_new_object(),

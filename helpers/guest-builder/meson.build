@@ -8,7 +8,10 @@ builder_layout = declare_dependency(
 builder_sources = layout_sources + files(
   '../../guest-agent/account.c',
   '../../guest-agent/image.c',
+  '../../guest-agent/java-store.c',
+  '../../guest-agent/managed-file.c',
   '../../guest-agent/path.c',
+  '../../guest-agent/trust-stores.c',
   'changeset.c',
   'container.c',
   'excludes.c',
@@ -24,6 +27,7 @@ builder_sources = layout_sources + files(
   'seal.c',
   'select.c',
   'selection.c',
+  'trust.c',
   'unpack.c',
 )
 

@@ -2,6 +2,7 @@
 #include "guest-agent/account.h"
 #include "helpers/guest-builder/container.h"
 #include "helpers/guest-builder/paths.h"
+#include "helpers/guest-builder/trust.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -71,6 +72,8 @@ static int start(Job *job)
 
     environ = texts_of(job, "env");
     setenv("HOME", account.home, false);
+    if (*job_text(job, "scratch_layer"))
+        trust_set_variables();
     execvp(argv[0], argv);
     if (errno == ENOENT)
         return fail(job->failure, "invalid",
@@ -80,9 +83,11 @@ static int start(Job *job)
 
 int op_run(Job *job)
 {
+    StepTrust trust = {.upper = -1};
     int status;
 
-    if (container_run(job, start, &status) < 0)
+    if (trust_begin(job, &trust) < 0 || container_run(job, start, &status) < 0 ||
+        trust_end(job, &trust) < 0)
         return -EINVAL;
     message_set_int(job->answer, WIFSIGNALED(status) ? "signal" : "code",
                     WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status));

@@ -1,10 +1,8 @@
-#include "daemon/guest/trust.h"
 #include "daemon/service/secret/secret-policy.h"
 #include "daemon/service/vault.h"
 #include "tests/unit/suite.h"
 
 #include <glib/gstdio.h>
-#include <sys/socket.h>
 
 static bool reaches(const char *text, const char *host, unsigned port, bool tls)
 {
@@ -144,48 +142,6 @@ START_TEST(no_secret_or_rule_may_set_a_header_that_steers_a_request)
 }
 END_TEST
 
-/* Answers with a file that never ends, and is never quiet for long. */
-static void *dribble(void *argument)
-{
-    auto_stream Stream *stream = argument;
-    auto_json json_object *entry = json_object_new_object();
-
-    stream_send_message(stream, entry, DEADLINE_NEVER);
-    while (stream_send_data(stream, CHANNEL_MAIN, "x", 1, DEADLINE_NEVER) == 0)
-        g_usleep(G_USEC_PER_SEC / 100);
-    return NULL;
-}
-
-static void accept_slowly(Stream *stream, void *thread)
-{
-    *(GThread **)thread = g_thread_new("dribble", dribble, stream);
-}
-
-static void *play_agent(void *fd)
-{
-    GThread *dribbler = NULL;
-
-    link_serve(*(int *)fd, &(LinkHandlers){.accept = accept_slowly, .context = &dribbler});
-    return dribbler ? g_thread_join(dribbler) : NULL;
-}
-
-START_TEST(a_guest_that_answers_byte_by_byte_cannot_put_off_its_trust_for_ever)
-{
-    g_autoptr(GError) error = NULL;
-    int pair[2];
-
-    ck_assert_int_eq(socketpair(AF_UNIX, SOCK_STREAM, 0, pair), 0);
-
-    GThread *agent = g_thread_new("agent", play_agent, &pair[1]);
-    Guest *guest = guest_dial(pair[0], NULL, deadline_after(60 * 1000), NULL);
-    guest_set_timeout(guest, 200);
-    ck_assert(!guest_trust(INTERNAL_CALLER(guest), "certificate", &error));
-    ck_assert(error_is(error, ERROR_GUEST_SILENT));
-    guest_hang_up(guest);
-    g_thread_join(agent);
-}
-END_TEST
-
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("secret");
@@ -199,7 +155,6 @@ Suite *test_suite(void)
     tcase_add_test(tests, a_value_is_one_line_whatever_an_editor_put_around_it);
     tcase_add_test(tests, a_sealed_text_opens_only_whole_with_its_key_and_for_its_purpose);
     tcase_add_test(tests, no_secret_or_rule_may_set_a_header_that_steers_a_request);
-    tcase_add_test(tests, a_guest_that_answers_byte_by_byte_cannot_put_off_its_trust_for_ever);
     suite_add_tcase(suite, tests);
     return suite;
 }

@@ -111,8 +111,9 @@ Verdict effective_policy_decide(const EffectivePolicy *effective, const Destinat
 /* The destination by its address, or as it is if that is unknown. */
 static Destination bare(const Destination *destination, const IpAddress *address)
 {
-    return address ? (Destination){.port = destination->port, .is_address = true, .address = *address}
-                   : *destination;
+    return address
+               ? (Destination){.port = destination->port, .is_address = true, .address = *address}
+               : *destination;
 }
 
 static Inspection to_allow(const EffectivePolicy *effective, const Destination *destination)

@@ -1,8 +1,8 @@
 daemon_sources += files(
+  '../network/trust.c',
   '../vault.c',
   'grants-use.c',
   'grants.c',
-  'injector.c',
   'lease.c',
   'secret-policy.c',
   'secrets.c',

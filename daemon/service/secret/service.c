@@ -1,10 +1,8 @@
 #include "daemon/service/secret/service.h"
 
-#include "daemon/guest/trust.h"
-#include "daemon/service/command/supervision.h"
 #include "daemon/service/environment.h"
+#include "daemon/service/network/trust.h"
 #include "daemon/service/secret/grants.h"
-#include "daemon/service/session.h"
 
 typedef struct {
     Secrets *secrets;
@@ -21,17 +19,11 @@ static void merge_env(SandboxRow *row, json_object *over)
 
 static bool store_grants(SandboxRow *row, const SecretGrants *grants, GError **error)
 {
-    auto_json json_object *variables = guest_trust_variables();
-    bool had_none = !row->secrets;
-
     g_clear_pointer(&row->secrets, g_free);
-    if (!grants_to_text(grants, &row->secrets, error))
-        return false;
-    if (had_none && row->secrets)
-        merge_env(row, variables);
-    return true;
+    return grants_to_text(grants, &row->secrets, error);
 }
 
+/* A secret does not widen a rule that allows only some requests at its host. */
 static bool allow_host(const Context *context, SandboxRow *row, const SecretHost *host,
                        GError **error)
 {
@@ -40,8 +32,10 @@ static bool allow_host(const Context *context, SandboxRow *row, const SecretHost
     g_autoptr(Policy) before = policy_from_text(row->network);
     auto_json json_object *description = policy_to_json(before);
 
-    if (!added || !egress_check_cap(context->egress, row->tenant, added, error))
+    if (!added || !egress_check_secret_host(context->egress, row->tenant, added, error))
         return false;
+    if (policy_limits_requests(before, &host->pattern))
+        return true;
     json_object_array_add(json_object_object_get(description, "allow"),
                           json_object_new_string(rule));
 
@@ -94,36 +88,18 @@ static bool prepare(void *argument, const SandboxSpec *spec,
     return true;
 }
 
-static bool install_ca_certificate(const Context *context, Guest *guest, GError **error)
-{
-    const char *certificate = authority_certificate(secrets_authority(context->secrets), error);
-
-    return (certificate && guest_trust(INTERNAL_CALLER(guest), certificate, error)) ||
-           fail_within(error, "cannot make the guest trust hutch's certificate authority");
-}
-
-static bool provision(void *context, const SandboxRow *row, Guest *guest, GError **error)
-{
-    return !row->secrets || install_ca_certificate(context, guest, error);
-}
-
-static const Service service = {.prepare = prepare, .provision = provision};
+static const Service service = {.prepare = prepare};
 
 void secret_service_add(Sandboxes *sandboxes, Secrets *secrets, Egress *egress)
 {
     sandboxes_add_service(sandboxes, &service,
                           g_memdup2(&(Context){secrets, egress}, sizeof(Context)));
+    trust_service_add(sandboxes, secrets_authority(secrets), egress);
 }
 
 static const Context *context_of(const Sandbox *sandbox)
 {
     return sandboxes_context(sandbox_facts(sandbox)->owner, &service);
-}
-
-bool sandbox_inject_secrets(void *sandbox, const Destination *destination, Interceptor *interceptor,
-                            GError **error)
-{
-    return injector_attach(context_of(sandbox)->secrets, sandbox, destination, interceptor, error);
 }
 
 /* Returns NULL for a sandbox that has none. They are read anew for each use, since header rules
@@ -162,22 +138,12 @@ static json_object *answer(Sandbox *sandbox, const Destination *destination, jso
 
 const SecretSource sandbox_secrets = {covers, answer};
 
-static bool install_in_session(Sandbox *sandbox, const Actor *actor, GError **error)
-{
-    g_autoptr(Session) session = session_begin(sandbox, actor, -1, error);
-
-    return session && install_ca_certificate(context_of(sandbox), session->caller.guest, error);
-}
-
 bool sandbox_set_header_rules(Sandbox *sandbox, const Actor *actor, json_object *rules,
                               GError **error)
 {
     int count = rules ? json_object_object_length(rules) : 0;
-
-    if (count && !install_in_session(sandbox, actor, error))
-        return false;
-
     g_autoptr(OperationLock) operation = operation_lock(sandbox, error);
+
     if (!operation || (!count && !sandbox_row(sandbox)->secrets))
         return operation != NULL;
 
@@ -187,7 +153,7 @@ bool sandbox_set_header_rules(Sandbox *sandbox, const Actor *actor, json_object 
     if (!grants || !grants_set_header_rules(grants, rules, error) ||
         !store_grants(row, grants, error) || !sandbox_update(sandbox, &row, error))
         return false;
-    supervision_renew_variables(sandbox);
+    sandbox_review_trust(sandbox);
     sandbox_emit(sandbox, actor, "secret.rules_set", event_with(NULL, "hosts", count));
     return true;
 }
