@@ -1,5 +1,7 @@
 #include "daemon/service/network/service.h"
 
+#include "daemon/service/network/trust.h"
+
 static bool prepare(void *context, const SandboxSpec *spec, const SnapshotRow *origin G_GNUC_UNUSED,
                     SandboxRow *row, GError **error)
 {
@@ -57,6 +59,7 @@ static bool commit_policy(Sandbox *sandbox, const Actor *actor, const Policy *po
         return false;
     sandbox_emit(sandbox, actor, "network.changed", policy_summarize(policy));
     sandbox_egress_apply_policy(sandbox_state(sandbox, &service), policy_ref((Policy *)policy));
+    sandbox_review_trust(sandbox);
     return true;
 }
 
@@ -94,8 +97,10 @@ void sandboxes_review_network(Sandboxes *sandboxes, const char *scope)
 {
     g_autoptr(GPtrArray) live = sandboxes_live(sandboxes, scope);
 
-    for (guint i = 0; i < live->len; i++)
+    for (guint i = 0; i < live->len; i++) {
         sandbox_egress_apply_policy(sandbox_state(live->pdata[i], &service), NULL);
+        sandbox_review_trust(live->pdata[i]);
+    }
 }
 
 bool sandboxes_cap_network(Sandboxes *sandboxes, const Actor *actor, const char *tenant,
