@@ -9,6 +9,7 @@
 const CommandGroup command_groups[] = {
     {"Running code", {run_commands, process_commands, mcp_commands}},
     {"Services", {service_commands}},
+    {"Workers", {worker_commands}},
     {"The interpreter", {code_commands}},
     {"Sandboxes", {sandbox_commands}},
     {"Files", {copy_commands, change_commands}},

@@ -41,16 +41,22 @@ bool daemon_listen(Daemon *daemon, GError **error)
 static void serve_network(Request *request, void *context)
 {
     const Daemon *daemon = context;
-    PortName name = previews_name_of(daemon->api.previews, request);
 
-    if (name.port && !port_is_reserved(name.port))
-        previews_serve(daemon->api.previews, request, &name);
-    else if (!name.port && g_str_has_prefix(request_path(request), "/v1/"))
+    if (previews_serve(daemon->api.previews, request))
+        return;
+
+    PortName name = previews_name_of(daemon->api.previews, request);
+    if (!name.port && g_str_has_prefix(request_path(request), "/v1/"))
         api_serve_tenant(request, &daemon->api);
     else if (!name.port && pages_have(request))
         pages_serve(request);
     else
         e2b_serve(request, &daemon->api);
+}
+
+static bool may_run_inline(const Request *request, void *daemon)
+{
+    return previews_may_run_inline(((const Daemon *)daemon)->api.previews, request);
 }
 
 bool daemon_check_exposure(const Daemon *daemon, GError **error)
@@ -89,6 +95,7 @@ bool daemon_serve(Daemon *daemon, GError **error)
 
     public.tls_certificate = settings->tls_certificate;
     public.tls_key = settings->tls_key;
+    public.may_run_inline = may_run_inline;
 
     PreviewsOptions previews = {settings->domain, settings->state_dir, api->listen,
                                 network < 0 ? plain : public};

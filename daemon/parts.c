@@ -151,7 +151,8 @@ static bool add_services(const Daemon *daemon, Sandboxes *sandboxes, GError **er
     ssh_service_add(sandboxes, settings->cache_dir);
     builds_service_add(sandboxes, settings->state_dir, settings->build_cache);
     controlled_service_add(sandboxes);
-    return bindings_service_add(sandboxes, api, error);
+    return bindings_service_add(sandboxes, api, error) &&
+           worker_service_add(sandboxes, settings->state_dir, error);
 }
 
 static bool open_sandboxes(Daemon *daemon, GError **error)
@@ -230,8 +231,10 @@ void daemon_close(Daemon *daemon)
 {
     if (daemon->api.builds)
         builds_close(daemon->api.builds);
-    if (daemon->api.sandboxes)
+    if (daemon->api.sandboxes) {
+        workers_close(workers_of(daemon->api.sandboxes));
         sandboxes_close(daemon->api.sandboxes);
+    }
     if (daemon->api.audit) {
         events_emit(daemon->api.events, (Event){.type = "host.stopped"});
         audit_seal(daemon->api.audit);

@@ -26,13 +26,14 @@ extern const Command state_commands[];
 extern const Command template_commands[];
 extern const Command tenant_commands[];
 extern const Command usage_commands[];
+extern const Command worker_commands[];
 extern const Command workspace_commands[];
 extern const Command workspace_file_commands[];
 
 /* Options that `create` shares with the commands that run code. */
 extern const Option machine_options[];
 extern const Option environment_options[];
-OptionReader read_mount, read_dataset;
+OptionReader read_mount, read_dataset, read_lines;
 
 /* --user and --workdir. */
 extern const Option identity_options[];

@@ -6,7 +6,7 @@
 #include "cli/process.h"
 #include "common/errors.h"
 
-static bool read_lines(const char *text, json_object *values, const char *member, GError **error)
+bool read_lines(const char *text, json_object *values, const char *member, GError **error)
 {
     if (!g_ascii_string_to_signed(text, 10, 0, INT_MAX, NULL, NULL))
         return fail(error, ERROR_INVALID, "'%s' is not a whole number from 0 up", text);

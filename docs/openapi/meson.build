@@ -8,6 +8,7 @@ openapi_sources = files(
   'services.yaml',
   'interpreter.yaml',
   'programs.yaml',
+  'workers.yaml',
   'files.yaml',
   'snapshots.yaml',
   'network.yaml',

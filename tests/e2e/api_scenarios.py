@@ -238,7 +238,18 @@ def datasets(call, box):
         call(name, dataset="demo")
 
 
+def workers(call, box):
+    code = "console.log('loaded'); export default { fetch: () => new Response() };"
+    call("deployWorker", {"code": code, "env": {"A": "b"}, "public": True}, worker="demo")
+    call("deployWorker", {"code": code, "fresh": True}, worker="demo")
+    assert call("rollBackWorker", {}, worker="demo")["version"] == 1
+    assert call("listWorkers")
+    for name in ("readWorkerLog", "getWorker", "removeWorker"):
+        call(name, worker="demo")
+
+
 QUICK = [
+    workers,
     host,
     tenants,
     secrets,

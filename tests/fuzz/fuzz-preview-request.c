@@ -19,11 +19,15 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     PortName name = site_name_of(&(Site){.domain = "localhost"}, lines[1]);
     g_assert(strlen(name.sandbox) == (name.port ? ID_LENGTH : 0));
 
+    g_autofree char *worker = site_worker_of(&(Site){.domain = "localhost"}, lines[1]);
+    g_assert(!worker || (strlen(worker) == ID_LENGTH && !name.port));
+
     g_auto(ProxyRequest) proxied = proxy_request_read("GET", lines[0], headers, false);
     g_assert(!proxy_request_has_token(&proxied, "key") || strstr(text, "key"));
 
-    g_autofree char *head =
-        rewrite_request(&proxied, &(Rewrite){.tokens = (const char *[]){NULL}}, NULL);
+    g_autofree char *head = rewrite_request(
+        &proxied, &(Rewrite){.tokens = (const char *[]){NULL}, .is_for_worker = worker != NULL},
+        NULL);
     g_assert(!head || strlen(strstr(head, "\r\n\r\n")) == 4);
     return 0;
 }

@@ -12,7 +12,12 @@ from .sandbox import Sandbox
 
 Body = bytes | Iterable[bytes] | None
 
-UPGRADE = {"Connection": "Upgrade", "Upgrade": "websocket", "Sec-WebSocket-Key": "a" * 22 + "=="}
+UPGRADE = {
+    "Connection": "Upgrade",
+    "Upgrade": "websocket",
+    "Sec-WebSocket-Key": "a" * 22 + "==",
+    "Sec-WebSocket-Version": "13",
+}
 
 
 @dataclass(frozen=True)

@@ -54,6 +54,29 @@ START_TEST(only_a_whole_name_is_a_ports)
 END_TEST
 
 static const struct {
+    const char *host;
+    bool is_workers;
+} worker_hosts[] = {
+    {"worker-" ID ".example.net", true},
+    {"WORKER-0123456789ABCDEF0123456789abcdef.Example.NET.:8443", true},
+    {NULL, false},
+    {HOST, false},
+    {"worker-", false},
+    {"worker-" ID "0.example.net", false},
+    {"worker-" ID ".example.net.other.test", false},
+    {"worker-" ID ".example.net:1@other.test", false},
+    {"worker-" ID ".example.net/path", false},
+};
+
+START_TEST(only_a_whole_name_is_a_workers)
+{
+    g_autofree char *id = site_worker_of(&(Site){.domain = "example.net"}, worker_hosts[_i].host);
+
+    ck_assert_pstr_eq(id, worker_hosts[_i].is_workers ? ID : NULL);
+}
+END_TEST
+
+static const struct {
     const char *setting, *url;
 } domains[] = {
     {"Example.NET", "http://" HOST "/"},
@@ -137,7 +160,8 @@ static char *head_for(const char *target, const char *lines)
 {
     g_auto(ProxyRequest) proxied = proxy_request_of("POST", target, lines);
 
-    return rewrite_request(&proxied, &(Rewrite){"app", true, (const char *[]){"key", NULL}}, NULL);
+    return rewrite_request(&proxied,
+                           &(Rewrite){"app", true, .tokens = (const char *[]){"key", NULL}}, NULL);
 }
 
 START_TEST(a_request_reaches_the_guest_with_one_framing_and_no_upgrade_but_websockets)
@@ -181,6 +205,7 @@ Suite *test_suite(void)
 
     tcase_add_loop_test(tests, only_a_whole_name_is_a_ports, 0, G_N_ELEMENTS(hosts));
     tcase_add_loop_test(tests, the_domain_may_give_a_scheme_and_a_port, 0, G_N_ELEMENTS(domains));
+    tcase_add_loop_test(tests, only_a_whole_name_is_a_workers, 0, G_N_ELEMENTS(worker_hosts));
     tcase_add_loop_test(tests, a_cookie_counts_only_for_the_previews_own_pages_and_for_links, 0,
                         G_N_ELEMENTS(cookies));
     tcase_add_test(tests, a_token_leaves_any_query_as_it_would_be_without);

@@ -45,6 +45,13 @@ static const Route routes[] = {
     {{"PUT", "/v1/datasets/*"}, put_dataset, QUERY, ANYONE},
     {{"DELETE", "/v1/datasets/*"}, delete_dataset, QUERY, ANYONE},
 
+    {{"GET", "/v1/workers"}, get_workers, QUERY, ANYONE},
+    {{"GET", "/v1/workers/*"}, get_worker, QUERY, ANYONE},
+    {{"PUT", "/v1/workers/*"}, put_worker, BODY, ANYONE},
+    {{"DELETE", "/v1/workers/*"}, delete_worker, QUERY, ANYONE},
+    {{"POST", "/v1/workers/*/rollback"}, post_worker_rollback, BODY, ANYONE},
+    {{"GET", "/v1/workers/*/logs"}, get_worker_logs, QUERY, ANYONE},
+
     {{"POST", "/v1/archives"}, post_archive, QUERY, ANYONE},
     {{"GET", "/v1/archives/*"}, get_archive, QUERY, ANYONE},
     {{"POST", "/v1/builds"}, post_build, BODY, ANYONE},

@@ -27,6 +27,7 @@ daemon_sources += files(
   'templates.c',
   'tenants.c',
   'usage.c',
+  'workers.c',
   'workspace-branches.c',
   'workspace-files.c',
   'workspaces.c',

@@ -28,6 +28,8 @@ Handler get_templates, get_template, delete_template, post_tags;
 
 Handler put_dataset, get_datasets, get_dataset, delete_dataset;
 
+Handler put_worker, get_workers, get_worker, delete_worker, post_worker_rollback, get_worker_logs;
+
 Handler post_archive, get_archive, post_build, get_builds, get_build, delete_build, get_build_log,
     post_build_image, get_build_cache, delete_build_cache;
 

@@ -98,13 +98,31 @@ static bool is_cross_origin(const ProxyRequest *proxied)
     return !host || g_ascii_strcasecmp(host + 3, headers_find(headers, "Host") ?: "") != 0;
 }
 
+bool proxy_request_find_token(const ProxyRequest *proxied, TokenCheck opens, void *context)
+{
+    const char *header = headers_find(proxied->headers, TOKEN_HEADER);
+
+    for (guint i = 0; i < proxied->cookie_tokens->len && !is_cross_origin(proxied); i++)
+        if (opens(proxied->cookie_tokens->pdata[i], context))
+            return true;
+    return (proxied->query_token && opens(proxied->query_token, context)) ||
+           (header && opens(header, context));
+}
+
+static bool is_token(const char *given, void *expected)
+{
+    return secret_equal(expected, given);
+}
+
 bool proxy_request_has_token(const ProxyRequest *proxied, const char *token)
 {
-    for (guint i = 0; i < proxied->cookie_tokens->len; i++)
-        if (secret_equal(token, proxied->cookie_tokens->pdata[i]) && !is_cross_origin(proxied))
-            return true;
-    return secret_equal(token, proxied->query_token) ||
-           secret_equal(token, headers_find(proxied->headers, TOKEN_HEADER));
+    return proxy_request_find_token(proxied, is_token, (void *)token);
+}
+
+/* Only a browser is redirected, so that curl needs neither -L nor a cookie jar. */
+bool proxy_request_needs_redirect(const ProxyRequest *proxied)
+{
+    return proxied->query_token && proxy_request_is_for_page(proxied) && *proxied->target == '/';
 }
 
 char *credentials_cookie(const char *token, bool is_secure)

@@ -1,6 +1,6 @@
 /*
- * The tokens that open a private preview, and the places where a request may carry them. The guest
- * must see none of them.
+ * The tokens that open a private preview or worker, and the places where a request may carry them.
+ * The tenant's code must see none of them.
  */
 #pragma once
 
@@ -32,6 +32,13 @@ bool proxy_request_is_for_page(const ProxyRequest *proxied);
 /* Whether it has TOKEN in its query, its header or a cookie. A cookie counts only on requests of
  * the preview's own pages, and on following a link. */
 bool proxy_request_has_token(const ProxyRequest *proxied, const char *token);
+
+/* Whether OPENS(token, context) is true of a token in one of those places. */
+typedef bool (*TokenCheck)(const char *token, void *context);
+bool proxy_request_find_token(const ProxyRequest *proxied, TokenCheck opens, void *context);
+
+/* Whether a browser asks for a page by a URL with a token, which the page's scripts could read. */
+bool proxy_request_needs_redirect(const ProxyRequest *proxied);
 
 /* The value of a Set-Cookie header that gives a browser TOKEN for this host alone. */
 char *credentials_cookie(const char *token, bool is_secure);

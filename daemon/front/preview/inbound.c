@@ -16,8 +16,8 @@ struct InboundTable {
 struct InboundConnection {
     InboundTable *owner;
     char *id;
-    Sandbox *sandbox;
-    SandboxRow *row;
+    Sandbox *sandbox; /* NULL for a worker */
+    char *tenant;
     uint16_t port;
     Request *visitor;
     Session *session;
@@ -40,48 +40,56 @@ InboundTable *inbound_table_new(void)
     return table;
 }
 
-static bool check_room(const InboundTable *table, const SandboxRow *row, GError **error)
+static bool check_room(const InboundTable *table, const Sandbox *sandbox, const char *tenant,
+                       GError **error)
 {
     unsigned of_sandbox = 0, of_tenant = 0;
 
     for (guint i = 0; i < table->open->len; i++) {
         const InboundConnection *other = table->open->pdata[i];
 
-        of_sandbox += g_str_equal(other->row->id, row->id);
-        of_tenant += *row->tenant && g_str_equal(other->row->tenant, row->tenant);
+        of_sandbox += sandbox && other->sandbox == sandbox;
+        of_tenant += *tenant && g_str_equal(other->tenant, tenant);
     }
     if (of_sandbox >= MAX_INBOUND_PER_SANDBOX)
         return fail(error, ERROR_RATE_LIMITED,
                     "%d connections are open to the sandbox's ports, which is the limit",
                     MAX_INBOUND_PER_SANDBOX);
     return of_tenant < MAX_INBOUND_PER_TENANT ||
-           fail(
-               error, ERROR_RATE_LIMITED,
-               "%d connections are open to the ports of the tenant's sandboxes, which is the limit",
-               MAX_INBOUND_PER_TENANT);
+           fail(error, ERROR_RATE_LIMITED,
+                "%d connections are open to the tenant's sandboxes and workers, which is the limit",
+                MAX_INBOUND_PER_TENANT);
+}
+
+static InboundConnection *reserve(InboundTable *table, InboundConnection wanted, const char *tenant,
+                                  GError **error)
+{
+    HOLD(table);
+    if (!check_room(table, wanted.sandbox, tenant, error))
+        return NULL;
+
+    InboundConnection *connection = g_memdup2(&wanted, sizeof wanted);
+    connection->owner = table;
+    connection->tenant = g_strdup(tenant);
+    connection->references = 1;
+    if (connection->sandbox) {
+        sandbox_ref(connection->sandbox);
+        connection->id = id_new();
+    }
+    g_ptr_array_add(table->open, connection);
+    return connection;
 }
 
 InboundConnection *inbound_reserve(InboundTable *table, Sandbox *sandbox, uint16_t port,
                                    Request *visitor, GError **error)
 {
-    g_autoptr(SandboxRow) row = sandbox_copy_row(sandbox);
+    return reserve(table, (InboundConnection){.sandbox = sandbox, .port = port, .visitor = visitor},
+                   sandbox_facts(sandbox)->tenant, error);
+}
 
-    HOLD(table);
-    if (!check_room(table, row, error))
-        return NULL;
-
-    InboundConnection *connection = g_new(InboundConnection, 1);
-    *connection = (InboundConnection){
-        .owner = table,
-        .id = id_new(),
-        .sandbox = sandbox_ref(sandbox),
-        .row = g_steal_pointer(&row),
-        .port = port,
-        .visitor = visitor,
-        .references = 1,
-    };
-    g_ptr_array_add(table->open, connection);
-    return connection;
+InboundConnection *inbound_reserve_room(InboundTable *table, const char *tenant, GError **error)
+{
+    return reserve(table, (InboundConnection){0}, tenant, error);
 }
 
 static bool release(InboundConnection *connection)
@@ -98,8 +106,8 @@ void inbound_unref(InboundConnection *connection)
         return;
     g_clear_pointer(&connection->tunnel, tunnel_close);
     g_clear_pointer(&connection->session, session_end);
-    sandbox_unref(connection->sandbox);
-    sandbox_row_free(connection->row);
+    g_clear_pointer(&connection->sandbox, sandbox_unref);
+    g_free(connection->tenant);
     g_free(connection->id);
     g_free(connection);
 }
@@ -111,7 +119,7 @@ void inbound_close_previews(InboundTable *table, const char *sandbox, PortTest i
     for (guint i = 0; i < table->open->len; i++) {
         const InboundConnection *connection = table->open->pdata[i];
 
-        if (connection->visitor && g_str_equal(connection->row->id, sandbox) &&
+        if (connection->visitor && g_str_equal(sandbox_facts(connection->sandbox)->id, sandbox) &&
             is_cut(connection->port, context))
             request_break(connection->visitor);
     }
@@ -127,7 +135,7 @@ bool inbound_connect(InboundConnection *connection, const Actor *actor, int canc
     if (tunnel)
         inbound_attach(connection, tunnel);
     else
-        inbound_explain(connection, error);
+        session_explain(connection->session, error);
     return tunnel != NULL;
 }
 
@@ -152,9 +160,35 @@ Tunnel *inbound_tunnel(const InboundConnection *connection)
     return connection->tunnel;
 }
 
-void inbound_explain(InboundConnection *connection, GError **error)
+static bool write_tunnel(void *argument, const void *data, size_t length, Deadline deadline)
 {
-    session_explain(connection->session, error);
+    const InboundConnection *connection = argument;
+
+    return tunnel_write(connection->tunnel, data, length, request_socket(connection->visitor),
+                        deadline, NULL);
+}
+
+static void cancel_tunnel(void *connection)
+{
+    tunnel_cancel(inbound_tunnel(connection));
+}
+
+static void explain(void *connection, GError **error)
+{
+    session_explain(((InboundConnection *)connection)->session, error);
+}
+
+static void end_tunnel(void *connection)
+{
+    tunnel_end(inbound_tunnel(connection));
+}
+
+Upstream inbound_upstream(InboundConnection *connection)
+{
+    static const UpstreamType type = {write_tunnel, inbound_read, cancel_tunnel, explain,
+                                      .end = end_tunnel};
+
+    return (Upstream){&type, .connection = connection};
 }
 
 const char *inbound_id(const InboundConnection *connection)

@@ -1,11 +1,12 @@
 /*
- * The connections that are open into sandboxes, for previews, forwarding and SSH. Their
- * limits leave room on a link for commands, and at the listener for other tenants. Any thread may
- * call.
+ * The connections that are open into sandboxes, for previews, forwarding and SSH, and to workers.
+ * Their limits leave room on a link for commands, and at the listener for other tenants. Any thread
+ * may call.
  */
 #pragma once
 
 #include "daemon/front/http/request.h"
+#include "daemon/front/preview/upstream.h"
 #include "daemon/guest/tunnel.h"
 #include "daemon/service/session.h"
 #include "proto/link.h"
@@ -24,6 +25,9 @@ InboundTable *inbound_table_new(void);
  * which must outlive the connection, or NULL for forwarding. */
 InboundConnection *inbound_reserve(InboundTable *table, Sandbox *sandbox, uint16_t port,
                                    Request *visitor, GError **error);
+
+/* Only counts a worker's visitor against the tenant's limit. */
+InboundConnection *inbound_reserve_room(InboundTable *table, const char *tenant, GError **error);
 void inbound_unref(InboundConnection *connection);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(InboundConnection, inbound_unref)
@@ -46,8 +50,8 @@ gssize inbound_read(const void **data, void *context, GError **error);
 /* For the rest of the traffic. The connection owns it. */
 Tunnel *inbound_tunnel(const InboundConnection *connection);
 
-/* As session_explain(), for the thread that connected. */
-void inbound_explain(InboundConnection *connection, GError **error);
+/* For a preview's request, once it is connected. */
+Upstream inbound_upstream(InboundConnection *connection);
 
 /* A forwarded connection is two requests. The one that reads it tells its client this id, and
  * waits until the one that writes has joined by it. */

@@ -4,7 +4,9 @@ daemon_sources += files(
   'inbound.c',
   'previews.c',
   'proxy.c',
+  'read-ahead.c',
   'rewrite.c',
+  'serve-worker.c',
   'serve.c',
   'site.c',
 )

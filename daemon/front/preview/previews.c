@@ -4,15 +4,55 @@
 #include "daemon/front/http/listener.h"
 #include "daemon/front/preview/private.h"
 
-static void serve_loopback(Request *request, void *context)
+bool previews_serve(Previews *previews, Request *request)
 {
-    static const char text[] = "This port serves only the URLs that `hutch expose` prints.\n";
-    PortName name = previews_name_of(context, request);
+    const char *host = request_header(request, "Host");
+    g_autofree char *worker = site_worker_of(&previews->site, host);
+    PortName name = worker ? (PortName){0} : site_name_of(&previews->site, host);
 
-    if (name.port && !port_is_reserved(name.port))
-        previews_serve(context, request, &name);
+    if (worker)
+        previews_serve_worker(previews, request, worker);
+    else if (name.port && !port_is_reserved(name.port))
+        previews_serve_port(previews, request, &name);
     else
+        return false;
+    return true;
+}
+
+bool previews_may_run_inline(const Previews *previews, const Request *request)
+{
+    g_autofree char *worker = site_worker_of(&previews->site, request_header(request, "Host"));
+
+    return worker != NULL;
+}
+
+bool previews_redirect(const Previews *previews, Request *request, const ProxyRequest *proxied,
+                       bool is_valid)
+{
+    g_autofree char *cookie = credentials_cookie(proxied->query_token, previews->site.is_secure);
+    /* The host is included, because a path that starts with two slashes would name another host. */
+    g_autofree char *location =
+        g_strconcat("//", request_header(request, "Host"), proxied->target, NULL);
+
+    if (is_valid)
+        request_add_header(request, "Set-Cookie", cookie);
+    request_add_header(request, "Location", location);
+    request_add_header(request, "Cache-Control", "no-store");
+    return request_reply_empty(request, 303);
+}
+
+static void serve_loopback(Request *request, void *previews)
+{
+    static const char text[] =
+        "This port serves only the URLs that `hutch expose` and `hutch worker deploy` print.\n";
+
+    if (!previews_serve(previews, request))
         request_reply(request, 404, "text/plain", text, strlen(text));
+}
+
+static bool may_run_inline(const Request *request, void *previews)
+{
+    return previews_may_run_inline(previews, request);
 }
 
 static int listen_on_loopback(int64_t port, char **bound, GError **error)
@@ -53,6 +93,20 @@ static bool ensure_listener(Previews *previews, GError **error)
     return true;
 }
 
+bool previews_listen(Previews *previews, GError **error)
+{
+    g_autoptr(GMutexLocker) changing = g_mutex_locker_new(&previews->changing);
+
+    return ensure_listener(previews, error);
+}
+
+static bool has_urls(const Previews *previews)
+{
+    g_autoptr(GPtrArray) workers = workers_list(previews->workers, NULL);
+
+    return workers->len > 0 || store_has_exposures(previews->store);
+}
+
 Previews *previews_open(Store *store, Sandboxes *sandboxes, Tenants *tenants,
                         const PreviewsOptions *options, GError **error)
 {
@@ -65,10 +119,12 @@ Previews *previews_open(Store *store, Sandboxes *sandboxes, Tenants *tenants,
         return NULL;
     g_mutex_init(&previews->changing);
     g_mutex_init(&previews->lock);
+    previews->workers = workers_of(sandboxes);
+    previews->options.server.may_run_inline = may_run_inline;
     previews->inbound = inbound_table_new();
     if (options->listen)
         record_listener(previews, options->listen);
-    else if (store_has_exposures(store) && !ensure_listener(previews, &failure))
+    else if (has_urls(previews) && !ensure_listener(previews, &failure))
         g_warning("previews are not served: %s", failure->message);
     return g_steal_pointer(&previews);
 }
@@ -98,6 +154,14 @@ char *previews_url(Previews *previews, const ExposureRow *row)
     g_autofree char *url = site_url(&previews->site, row->sandbox, row->port);
 
     return g_strconcat(url, row->is_public ? NULL : "?" TOKEN_PARAMETER "=", row->token, NULL);
+}
+
+char *previews_worker_url(Previews *previews, const Worker *worker, const char *token)
+{
+    HOLD_EXPOSURES(previews);
+    g_autofree char *url = site_worker_url(&previews->site, worker_facts(worker)->id);
+
+    return g_strconcat(url, token ? "?" TOKEN_PARAMETER "=" : NULL, token, NULL);
 }
 
 GPtrArray *previews_list(Previews *previews, Sandbox *sandbox, GError **error)

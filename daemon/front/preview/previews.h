@@ -1,5 +1,5 @@
 /*
- * URLs for the servers in sandboxes. Any thread may call.
+ * URLs for the servers in sandboxes, and for workers. Any thread may call.
  *
  * Only the Host header decides whether a request is for a preview. If it is, it goes to the guest
  * whatever its path. So a guest's page never has the origin of the API or of another port.
@@ -11,6 +11,7 @@
 #include "daemon/front/preview/site.h"
 #include "daemon/sandbox/sandboxes.h"
 #include "daemon/store/exposure-rows.h"
+#include "daemon/worker/workers.h"
 
 enum {
     MAX_EXPOSURES_PER_SANDBOX = 64
@@ -22,7 +23,7 @@ typedef struct {
     const char *domain; /* see site_read() */
     const char *state_dir;
     /* The network listener's address. Without one, previews get a listener of their own on
-     * loopback, once the first port is exposed. */
+     * loopback, once the first port is exposed or worker deployed. */
     const char *listen;
     ServerOptions server;
 } PreviewsOptions;
@@ -39,8 +40,14 @@ PortName previews_name_of(const Previews *previews, const Request *request);
 /* What follows PORT-ID. in the previews' hosts, for the client of REQUEST. The caller frees it. */
 char *previews_domain_for(const Previews *previews, const Request *request);
 
-/* Answers a request for a name whose port is neither 0 nor reserved. */
-void previews_serve(Previews *previews, Request *request, const PortName *name);
+/* Answers the request, if its host is a worker's or that of a port that is not reserved. */
+bool previews_serve(Previews *previews, Request *request);
+
+/* For the server's `may_run_inline`. */
+bool previews_may_run_inline(const Previews *previews, const Request *request);
+
+/* Opens the listener on loopback, if there is none yet. */
+bool previews_listen(Previews *previews, GError **error);
 
 typedef struct {
     int64_t port; /* or EVERY_PORT */
@@ -71,3 +78,6 @@ void exposure_describe(const ExposureRow *row, json_object *object);
 
 /* It holds the token unless the port is public. The caller frees it. */
 char *previews_url(Previews *previews, const ExposureRow *row);
+
+/* The same for a worker. Without a TOKEN, the URL has none. */
+char *previews_worker_url(Previews *previews, const Worker *worker, const char *token);

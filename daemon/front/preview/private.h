@@ -9,6 +9,7 @@ struct Previews {
     PreviewsOptions options;
     Store *store;
     Sandboxes *sandboxes;
+    Workers *workers;
     Tenants *tenants;
     InboundTable *inbound;
     Site site;
@@ -33,10 +34,16 @@ char *exposure_token(const ExposureRow *row, const Sandbox *sandbox, const Token
 /* Of a sandbox's rows, the port's own or else that for every port. It may be NULL. */
 const ExposureRow *exposures_rule(const GPtrArray *rows, int64_t port);
 
-/* proxy.c: passes a request to the guest, and the reply back. HEAD is from rewrite_request(). */
-bool proxy_pass(Request *request, const ProxyRequest *proxied, const char *head,
-                InboundConnection *connection, GError **error);
+/* Sends a browser on to the request's URL without its token, and returns true. If that IS_VALID,
+ * the browser gets it as a cookie. */
+bool previews_redirect(const Previews *previews, Request *request, const ProxyRequest *proxied,
+                       bool is_valid);
 
-/* error-page.c: answers with a page for a browser, and otherwise with JSON that E2B's clients know.
- */
+/* serve.c and serve-worker.c */
+void previews_serve_port(Previews *previews, Request *request, const PortName *name);
+void previews_serve_worker(Previews *previews, Request *request, const char *id);
+
+/* error-page.c: these answer with a page for a browser, and otherwise with JSON that E2B's clients
+ * know. */
 void error_page_send(Request *request, bool as_page, const PortName *name, const GError *error);
+void error_page_send_for_worker(Request *request, bool as_page, const GError *error);

@@ -1,62 +1,154 @@
-/*
- * One request and its reply, on a connection to the guest that carries no other. The reply is
- * parsed and written anew, so the guest's framing never reaches the client's connection.
- */
-#include "common/http-reader.h"
+#include "daemon/front/preview/proxy.h"
+
 #include "daemon/front/http/upgrade.h"
-#include "daemon/front/preview/private.h"
+#include "daemon/front/preview/read-ahead.h"
+#include "daemon/front/preview/rewrite.h"
+#include "proto/link.h"
 
 enum {
     /* The client can be answered only after its body, so a server that will not read that must not
      * hold its own reply up for ever. */
-    UPLOAD_STALL_MS = 60 * 1000
+    UPLOAD_STALL_MS = 60 * 1000,
+    MAX_SHORT_REPLY_BYTES = 64 * 1024,
 };
 
-typedef struct {
+struct Proxy {
     Request *request;
-    Tunnel *tunnel;
-} ProxyEnds;
+    Upstream upstream;
+    ReadAhead *ahead; /* or NULL */
+    HttpReader *reader;
+    HttpHead *reply;
+    bool is_sent;  /* the server has taken all of the request so far */
+    bool is_whole; /* the reader holds all of the reply */
+};
 
-static bool send_to_guest(const ProxyEnds *ends, const void *data, size_t length)
+static bool send_up(const Proxy *proxy, const void *data, size_t length, Deadline deadline)
 {
-    return tunnel_write(ends->tunnel, data, length, request_socket(ends->request),
-                        deadline_after(UPLOAD_STALL_MS), NULL);
+    return proxy->upstream.type->write(proxy->upstream.connection, data, length, deadline);
 }
 
-static bool send_chunk(const ProxyEnds *ends, const void *data, size_t length)
+static bool send_plain(const Proxy *proxy, const void *data, size_t length)
+{
+    return length == 0 || send_up(proxy, data, length, deadline_after(UPLOAD_STALL_MS));
+}
+
+static bool send_chunk(const Proxy *proxy, const void *data, size_t length)
 {
     g_autoptr(GString) chunk = g_string_sized_new(length + 32);
 
     g_string_printf(chunk, "%zx\r\n", length);
     g_string_append(g_string_append_len(chunk, data, length), "\r\n");
-    return send_to_guest(ends, chunk->str, chunk->len);
+    return send_plain(proxy, chunk->str, chunk->len);
 }
 
 /* A server may answer without taking the whole body. The rest is then dropped, and its reply is
  * passed on. */
-static bool send_request(const ProxyEnds *ends, const char *head, bool is_chunked, GError **error)
+static bool send_request(Proxy *proxy, const char *head, bool is_chunked, GError **error)
 {
-    bool is_reading = send_to_guest(ends, head, strlen(head));
+    const Upstream *upstream = &proxy->upstream;
     const void *data;
     gssize length;
 
-    request_expect_small_body(ends->request);
+    proxy->is_sent = send_plain(proxy, head, strlen(head));
+    request_expect_small_body(proxy->request);
     do {
-        if ((length = request_read(ends->request, &data, error)) < 0)
+        if ((length = request_read(proxy->request, &data, error)) < 0)
             return false;
-        is_reading = is_reading && (is_chunked ? send_chunk : send_to_guest)(ends, data, length);
+        if (length > 0 && upstream->budget && !proxy->ahead && !request_is_inline(proxy->request))
+            proxy->ahead = read_ahead_start(*upstream);
+        proxy->is_sent =
+            proxy->is_sent && (is_chunked ? send_chunk : send_plain)(proxy, data, length);
     } while (length > 0);
-    if (!is_reading)
-        tunnel_end(ends->tunnel);
+    if (!proxy->is_sent && upstream->type->end)
+        upstream->type->end(upstream->connection);
     return true;
 }
 
-static void copy_headers(Request *request, const HttpHead *reply)
+static bool read_reply_head(Proxy *proxy, const ProxyRequest *proxied, GError **error)
 {
-    g_autoptr(Headers) headers = rewrite_reply(reply->headers);
+    const Upstream *upstream = &proxy->upstream;
+
+    proxy->reader =
+        proxy->ahead
+            ? http_reply_reader(read_ahead_next, proxy->ahead, PREVIEW_REPLY_LIMITS)
+            : http_reply_reader(upstream->type->read, upstream->connection, PREVIEW_REPLY_LIMITS);
+    proxy->reply = http_read_final_head(proxy->reader, g_str_equal(proxied->method, "HEAD"), error);
+    if (!proxy->reply) {
+        upstream->type->explain(upstream->connection, error);
+        return false;
+    }
+    return proxy->reply->status != 101 || rewrite_is_websocket(proxied) ||
+           fail(error, ERROR_GUEST_FAILED,
+                "the server switched protocols, which the client did not ask for");
+}
+
+Proxy *proxy_open(Request *request, const ProxyRequest *proxied, const char *head,
+                  Upstream upstream, GError **error)
+{
+    g_autoptr(Proxy) proxy = g_new(Proxy, 1);
+
+    *proxy = (Proxy){request, .upstream = upstream};
+    return send_request(proxy, head, rewrite_is_chunked(proxied), error) &&
+                   read_reply_head(proxy, proxied, error)
+               ? g_steal_pointer(&proxy)
+               : NULL;
+}
+
+void proxy_close(Proxy *proxy)
+{
+    g_clear_pointer(&proxy->reply, http_head_free);
+    g_clear_pointer(&proxy->reader, http_reader_free);
+    g_clear_pointer(&proxy->ahead, read_ahead_free);
+    g_free(proxy);
+}
+
+/* A failure here shows again when the body is read. */
+bool proxy_await_whole_reply(Proxy *proxy)
+{
+    const HttpHead *reply = proxy->reply;
+
+    proxy->is_whole =
+        reply->body == BODY_COUNTED && reply->length <= MAX_SHORT_REPLY_BYTES &&
+        (reply->length == 0 || http_reader_wait(proxy->reader, NULL) >= reply->length);
+    return proxy->is_whole;
+}
+
+static void copy_headers(const Proxy *proxy)
+{
+    g_autoptr(Headers) headers = rewrite_reply(proxy->reply->headers);
 
     for (guint i = 0; i < headers->len; i++)
-        request_add_header(request, headers_at(headers, i)->name, headers_at(headers, i)->value);
+        request_add_header(proxy->request, headers_at(headers, i)->name,
+                           headers_at(headers, i)->value);
+}
+
+static bool read_body(const Proxy *proxy, ByteSink sink, void *context, GError **error)
+{
+    const Upstream *upstream = &proxy->upstream;
+
+    if (!http_read_body(proxy->reader, sink, context, error))
+        return false;
+    if (upstream->type->keep_alive && proxy->is_sent && proxy->reply->keeps_alive &&
+        http_reader_unparsed(proxy->reader) == 0 &&
+        !(proxy->ahead && read_ahead_is_running(proxy->ahead)))
+        upstream->type->keep_alive(upstream->connection);
+    return true;
+}
+
+static bool collect(const void *data, size_t length, void *body, GError **error G_GNUC_UNUSED)
+{
+    g_string_append_len(body, data, length);
+    return true;
+}
+
+static bool relay_whole(const Proxy *proxy, GError **error)
+{
+    g_autoptr(GString) body = g_string_sized_new(proxy->reply->length);
+
+    if (!read_body(proxy, collect, body, error))
+        return false;
+    copy_headers(proxy);
+    return request_reply(proxy->request, proxy->reply->status, NULL, body->str, body->len);
 }
 
 static bool write_to_client(const void *data, size_t length, void *request, GError **error)
@@ -64,11 +156,12 @@ static bool write_to_client(const void *data, size_t length, void *request, GErr
     return request_write(request, data, length, error);
 }
 
-static bool relay_body(Request *request, const HttpHead *reply, HttpReader *reader, GError **error)
+static bool relay_stream(const Proxy *proxy, GError **error)
 {
-    copy_headers(request, reply);
-    request_begin_sized_stream(request, reply->status, reply->length);
-    return http_read_body(reader, write_to_client, request, error) && request_end_stream(request);
+    copy_headers(proxy);
+    request_begin_sized_stream(proxy->request, proxy->reply->status, proxy->reply->length);
+    return read_body(proxy, write_to_client, proxy->request, error) &&
+           request_end_stream(proxy->request);
 }
 
 static bool send_frames(const void *data, size_t length, void *request, GError **error)
@@ -78,60 +171,41 @@ static bool send_frames(const void *data, size_t length, void *request, GError *
 
 static void *relay_from_client(void *argument)
 {
-    const ProxyEnds *ends = argument;
+    const Proxy *proxy = argument;
     char data[LINK_MAX_DATA];
     size_t length;
 
-    while ((length = upgrade_receive(ends->request, data, sizeof data)) > 0 &&
-           tunnel_write(ends->tunnel, data, length, request_socket(ends->request), DEADLINE_NEVER,
-                        NULL))
+    while ((length = upgrade_receive(proxy->request, data, sizeof data)) > 0 &&
+           send_up(proxy, data, length, DEADLINE_NEVER))
         continue;
     return NULL;
 }
 
 /* Frames pass unread. When either side hangs up, what it has sent is delivered, and that is all. */
-static bool relay_websocket(ProxyEnds *ends, const HttpHead *reply, HttpReader *reader,
-                            GError **error)
+static bool relay_websocket(Proxy *proxy, GError **error)
 {
     g_autoptr(GError) ending = NULL;
 
-    copy_headers(ends->request, reply);
-    request_add_header(ends->request, "Upgrade", "websocket");
-    if (!upgrade_begin(ends->request, error))
+    copy_headers(proxy);
+    request_add_header(proxy->request, "Upgrade", "websocket");
+    if (!upgrade_begin(proxy->request, error))
         return false;
 
-    GThread *inward = g_thread_try_new("websocket", relay_from_client, ends, error);
+    GThread *inward = g_thread_try_new("websocket", relay_from_client, proxy, error);
     if (!inward)
         return false;
-    http_read_rest(reader, send_frames, ends->request, &ending);
+    http_read_rest(proxy->reader, send_frames, proxy->request, &ending);
     if (!error_is(ending, ERROR_CANCELLED)) {
-        tunnel_cancel(ends->tunnel);
-        upgrade_stop_receiving(ends->request);
+        proxy->upstream.type->cancel(proxy->upstream.connection);
+        upgrade_stop_receiving(proxy->request);
     }
     g_thread_join(inward);
     return true;
 }
 
-bool proxy_pass(Request *request, const ProxyRequest *proxied, const char *head,
-                InboundConnection *connection, GError **error)
+bool proxy_relay(Proxy *proxy, GError **error)
 {
-    ProxyEnds ends = {request, inbound_tunnel(connection)};
-
-    if (!send_request(&ends, head, rewrite_is_chunked(proxied), error))
-        return false;
-
-    g_autoptr(HttpReader) reader =
-        http_reply_reader(inbound_read, connection, PREVIEW_REPLY_LIMITS);
-    g_autoptr(HttpHead) reply =
-        http_read_final_head(reader, g_str_equal(proxied->method, "HEAD"), error);
-    if (!reply) {
-        inbound_explain(connection, error);
-        return false;
-    }
-    if (reply->status != 101)
-        return relay_body(request, reply, reader, error);
-    if (!rewrite_is_websocket(proxied))
-        return fail(error, ERROR_GUEST_FAILED,
-                    "the server switched protocols, which the client did not ask for");
-    return relay_websocket(&ends, reply, reader, error);
+    if (proxy->reply->status == 101)
+        return relay_websocket(proxy, error);
+    return proxy->is_whole ? relay_whole(proxy, error) : relay_stream(proxy, error);
 }

@@ -1,5 +1,8 @@
 #include "daemon/front/preview/rewrite.h"
 
+#include "daemon/service/script/handler.h"
+#include "daemon/worker/call.h"
+
 /* These describe one connection, and each side's are made afresh. */
 static const char *const hop_headers[] = {
     "Connection",          "Content-Length",   "Keep-Alive", "Proxy-Authenticate",
@@ -12,9 +15,10 @@ static const char *const withheld_from_guest[] = {
     NULL,
 };
 
-/* These would reach past the preview's origin: to its siblings, or to a reverse proxy's own. */
+/* These would reach past the preview's origin: to its siblings, or to a reverse proxy's own. The
+ * last is only for hutch. */
 static const char *const withheld_from_client[] = {
-    "Alt-Svc", "Clear-Site-Data", "X-Accel-Redirect", "X-Sendfile", NULL,
+    "Alt-Svc", "Clear-Site-Data", "X-Accel-Redirect", "X-Sendfile", HANDLER_FAILED_HEADER, NULL,
 };
 
 static bool is_for_one_hop(const Header *header, const Headers *headers)
@@ -35,6 +39,27 @@ bool rewrite_is_chunked(const ProxyRequest *proxied)
     return headers_find(proxied->headers, "Transfer-Encoding");
 }
 
+/* Many programs read '_' in a name as '-'. */
+static bool is_hutch_header(const Header *header)
+{
+    char start[sizeof WORKER_HEADER_PREFIX];
+
+    g_strlcpy(start, header->name, sizeof start);
+    return header_is_among(&(Header){.name = start}, (const char *[]){WORKER_HEADER_PREFIX, NULL});
+}
+
+static bool is_withheld(const Header *header, const Rewrite *rewrite)
+{
+    return header_is_among(header, withheld_from_guest) ||
+           (rewrite->is_for_worker && is_hutch_header(header)) ||
+           credentials_found_in(header->value, rewrite->tokens);
+}
+
+static const char *scheme_of(const Rewrite *rewrite)
+{
+    return rewrite->is_secure ? "https" : "http";
+}
+
 static Headers *headers_for_guest(const ProxyRequest *proxied, const Rewrite *rewrite)
 {
     const Headers *given = proxied->headers;
@@ -45,20 +70,22 @@ static Headers *headers_for_guest(const ProxyRequest *proxied, const Rewrite *re
     for (guint i = 0; i < given->len; i++) {
         const Header *header = headers_at(given, i);
 
-        if (!is_for_one_hop(header, given) && !header_is_among(header, withheld_from_guest) &&
-            !credentials_found_in(header->value, rewrite->tokens))
+        if (!is_for_one_hop(header, given) && !is_withheld(header, rewrite))
             headers_add(headers, header->name, header->value);
     }
     headers_add(headers, "X-Forwarded-Host", host);
-    headers_add(headers, "X-Forwarded-Proto", rewrite->is_secure ? "https" : "http");
+    headers_add(headers, "X-Forwarded-Proto", scheme_of(rewrite));
 
     if (rewrite_is_chunked(proxied))
         headers_add(headers, "Transfer-Encoding", "chunked");
     else if (length)
         headers_add(headers, "Content-Length", length);
-    if (rewrite_is_websocket(proxied))
+    if (rewrite_is_websocket(proxied)) {
         headers_add(headers, "Upgrade", "websocket");
-    headers_add(headers, "Connection", rewrite_is_websocket(proxied) ? "Upgrade" : "close");
+        headers_add(headers, "Connection", "Upgrade");
+    } else if (!rewrite->is_for_worker) {
+        headers_add(headers, "Connection", "close");
+    }
     return headers;
 }
 
@@ -78,22 +105,36 @@ static char *fail_malformed(GError **error)
     return NULL;
 }
 
+static void append_all(GString *text, const char *const *parts)
+{
+    while (*parts)
+        g_string_append(text, *parts++);
+}
+
 char *rewrite_request(const ProxyRequest *proxied, const Rewrite *rewrite, GError **error)
 {
     g_autoptr(Headers) headers = headers_for_guest(proxied, rewrite);
-    g_autoptr(GString) head = g_string_new(NULL);
+    g_autoptr(GString) head = g_string_sized_new(1024);
 
     if (!is_one_word(proxied->method) || !is_one_word(proxied->target))
         return fail_malformed(error);
-    g_string_printf(head, "%s %s HTTP/1.1\r\n", proxied->method, proxied->target);
+    if (rewrite->is_for_worker && *proxied->target != '/') {
+        fail(error, ERROR_INVALID, "the request's target must be a path");
+        return NULL;
+    }
+    append_all(head, (const char *[]){proxied->method, " ", NULL});
+    if (rewrite->is_for_worker)
+        append_all(
+            head, (const char *[]){scheme_of(rewrite), "://", headers_find(headers, "Host"), NULL});
+    append_all(head, (const char *[]){proxied->target, " HTTP/1.1\r\n", NULL});
     for (guint i = 0; i < headers->len; i++) {
         const Header *header = headers_at(headers, i);
 
         if (!is_well_formed(header))
             return fail_malformed(error);
-        g_string_append_printf(head, "%s: %s\r\n", header->name, header->value);
+        append_all(head, (const char *[]){header->name, ": ", header->value, "\r\n", NULL});
     }
-    return g_strconcat(head->str, "\r\n", NULL);
+    return g_string_free(g_string_append(g_steal_pointer(&head), "\r\n"), FALSE);
 }
 
 static bool is_domain_attribute(const char *attribute)

@@ -1,4 +1,5 @@
-/* Rewrites a request's headers on their way to a guest, and the reply's on their way back. */
+/* Rewrites a request's headers on their way to a guest or a worker, and the reply's on their way
+ * back. */
 #pragma once
 
 #include "common/http-reader.h"
@@ -10,6 +11,7 @@ typedef struct {
     const char *host; /* for the Host header, or NULL for the client's */
     bool is_secure;
     const char *const *tokens; /* a header that holds one is left out; they end in NULL */
+    bool is_for_worker;        /* see worker/call.h */
 } Rewrite;
 
 bool rewrite_is_websocket(const ProxyRequest *proxied);
@@ -17,7 +19,7 @@ bool rewrite_is_websocket(const ProxyRequest *proxied);
 /* Whether the head announces a body in chunks. */
 bool rewrite_is_chunked(const ProxyRequest *proxied);
 
-/* The head of the one request that the guest's server gets on a connection. The caller frees it. */
+/* The head to send. A guest's server gets only one request on a connection. The caller frees it. */
 char *rewrite_request(const ProxyRequest *proxied, const Rewrite *rewrite, GError **error);
 
 /* Those of a guest's headers that the client may see. */

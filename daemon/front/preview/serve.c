@@ -1,5 +1,6 @@
 /* Authorizes a preview's request, and forwards it. Only an authorized request wakes a sandbox. */
 #include "daemon/front/preview/private.h"
+#include "daemon/front/preview/proxy.h"
 
 typedef struct {
     Previews *previews;
@@ -103,28 +104,13 @@ static bool is_port_token(const PreviewRequest *preview, const char *given)
     return false;
 }
 
-/* The page is then loaded from a URL without the token, which its scripts could read. Only a
- * browser is redirected, so that curl needs neither -L nor a cookie jar. */
-static bool redirect_with_cookie(const PreviewRequest *preview)
+static bool redirect(const PreviewRequest *preview)
 {
-    Request *request = preview->request;
     const ProxyRequest *proxied = preview->proxied;
 
-    if (!proxied->query_token || !proxy_request_is_for_page(proxied) || *proxied->target != '/')
-        return false;
-    if (is_port_token(preview, proxied->query_token)) {
-        g_autofree char *cookie =
-            credentials_cookie(proxied->query_token, preview->previews->site.is_secure);
-
-        request_add_header(request, "Set-Cookie", cookie);
-    }
-
-    /* The host is included, because a path that starts with two slashes would name another host. */
-    g_autofree char *location =
-        g_strconcat("//", request_header(request, "Host"), proxied->target, NULL);
-    request_add_header(request, "Location", location);
-    request_add_header(request, "Cache-Control", "no-store");
-    return request_reply_empty(request, 303);
+    return proxy_request_needs_redirect(proxied) &&
+           previews_redirect(preview->previews, preview->request, proxied,
+                             is_port_token(preview, proxied->query_token));
 }
 
 static char *host_for_guest(const PreviewRequest *preview)
@@ -159,18 +145,22 @@ static bool forward(const PreviewRequest *preview, GError **error)
 {
     g_auto(GStrv) secrets = list_tokens(preview);
     g_autofree char *host = host_for_guest(preview);
-    Rewrite rewrite = {host, preview->previews->site.is_secure, (const char *const *)secrets};
+    Rewrite rewrite = {host, preview->previews->site.is_secure,
+                       .tokens = (const char *const *)secrets};
     g_autofree char *head = rewrite_request(preview->proxied, &rewrite, error);
 
     /* Anyone may visit a public preview, so a stalled visitor must not keep its connection. */
     request_limit_stalls(preview->request, preview->previews->options.server.idle_seconds);
-    return head &&
-           inbound_connect(preview->connection, &(Actor){0}, request_socket(preview->request),
-                           error) &&
-           proxy_pass(preview->request, preview->proxied, head, preview->connection, error);
+    if (!head ||
+        !inbound_connect(preview->connection, &(Actor){0}, request_socket(preview->request), error))
+        return false;
+
+    g_autoptr(Proxy) proxy = proxy_open(preview->request, preview->proxied, head,
+                                        inbound_upstream(preview->connection), error);
+    return proxy && proxy_relay(proxy, error);
 }
 
-void previews_serve(Previews *previews, Request *request, const PortName *name)
+void previews_serve_port(Previews *previews, Request *request, const PortName *name)
 {
     g_autoptr(Headers) headers = request_headers(request);
     g_auto(ProxyRequest) proxied = proxy_request_read(
@@ -179,7 +169,7 @@ void previews_serve(Previews *previews, Request *request, const PortName *name)
     g_autoptr(GError) error = NULL;
 
     if (request_check_limits(request, &error) && find_sandbox(&preview, &error) &&
-        admit(&preview, &error) && (redirect_with_cookie(&preview) || forward(&preview, &error)))
+        admit(&preview, &error) && (redirect(&preview) || forward(&preview, &error)))
         return;
     if (!request_is_streaming(request))
         error_page_send(request, proxy_request_is_for_page(&proxied), name, error);

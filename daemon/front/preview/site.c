@@ -1,5 +1,7 @@
 #include "daemon/front/preview/site.h"
 
+#define WORKER_LABEL "worker"
+
 bool port_is_reserved(int64_t port)
 {
     return port == PORT_ENVD || port == PORT_INTERPRETER;
@@ -46,12 +48,24 @@ char *site_authority(const Site *site, int port)
     return g_strdup_printf("%s:%d", site->domain, port);
 }
 
-char *site_url(const Site *site, const char *sandbox, uint16_t port)
+static char *url_of(const Site *site, const char *label, const char *id)
 {
     g_autofree char *authority = site_authority(site, site->port);
 
-    return g_strdup_printf("%s://%u-%s.%s/", site->is_secure ? "https" : "http", port, sandbox,
+    return g_strdup_printf("%s://%s-%s.%s/", site->is_secure ? "https" : "http", label, id,
                            authority);
+}
+
+char *site_url(const Site *site, const char *sandbox, uint16_t port)
+{
+    g_autofree char *label = g_strdup_printf("%u", port);
+
+    return url_of(site, label, sandbox);
+}
+
+char *site_worker_url(const Site *site, const char *worker)
+{
+    return url_of(site, WORKER_LABEL, worker);
 }
 
 /* What follows the domain: the root's dot, the listener's port, both or neither. */
@@ -61,6 +75,14 @@ static bool is_host_suffix(const char *text)
     return !*text || (*text == ':' && !text[1 + strspn(text + 1, "0123456789")]);
 }
 
+/* Whether TEXT, in lower case, is ID.DOMAIN. */
+static bool is_id_in_domain(const Site *site, const char *text)
+{
+    return strspn(text, "0123456789abcdef") == ID_LENGTH && text[ID_LENGTH] == '.' &&
+           g_str_has_prefix(text + ID_LENGTH + 1, site->domain) &&
+           is_host_suffix(text + ID_LENGTH + 1 + strlen(site->domain));
+}
+
 PortName site_name_of(const Site *site, const char *host)
 {
     g_autofree char *lower = g_ascii_strdown(host ?: "", -1);
@@ -68,16 +90,21 @@ PortName site_name_of(const Site *site, const char *host)
     PortName name = {0};
     int64_t port;
 
-    if (g_strv_length(halves) != 2 ||
-        !g_ascii_string_to_signed(halves[0], 10, 1, UINT16_MAX, &port, NULL))
-        return name;
-
-    const char *id = halves[1];
-    if (strspn(id, "0123456789abcdef") == ID_LENGTH && id[ID_LENGTH] == '.' &&
-        g_str_has_prefix(id + ID_LENGTH + 1, site->domain) &&
-        is_host_suffix(id + ID_LENGTH + 1 + strlen(site->domain))) {
-        g_strlcpy(name.sandbox, id, sizeof name.sandbox);
+    if (g_strv_length(halves) == 2 &&
+        g_ascii_string_to_signed(halves[0], 10, 1, UINT16_MAX, &port, NULL) &&
+        is_id_in_domain(site, halves[1])) {
+        g_strlcpy(name.sandbox, halves[1], sizeof name.sandbox);
         name.port = port;
     }
     return name;
+}
+
+char *site_worker_of(const Site *site, const char *host)
+{
+    g_autofree char *lower = g_ascii_strdown(host ?: "", -1);
+    size_t start = strlen(WORKER_LABEL "-");
+
+    return g_str_has_prefix(lower, WORKER_LABEL "-") && is_id_in_domain(site, lower + start)
+               ? g_strndup(lower + start, ID_LENGTH)
+               : NULL;
 }

@@ -1,4 +1,5 @@
-/* The names of sandboxes' ports: SCHEME://PORT-ID.DOMAIN:LISTENER. */
+/* The names of sandboxes' ports, SCHEME://PORT-ID.DOMAIN:LISTENER, and those of workers, which have
+ * `worker` in place of the port. */
 #pragma once
 
 #include "common/ids.h"
@@ -26,9 +27,10 @@ bool site_read(Site *site, const char *setting, bool is_secure, GError **error);
 /* The port of HOST:PORT or [HOST]:PORT, or 0. */
 int site_port_of(const char *authority);
 
-/* DOMAIN, with PORT unless that is 0 or the scheme's own. The caller frees these two. */
+/* DOMAIN, with PORT unless that is 0 or the scheme's own. The caller frees these three. */
 char *site_authority(const Site *site, int port);
 char *site_url(const Site *site, const char *sandbox, uint16_t port);
+char *site_worker_url(const Site *site, const char *worker);
 
 /* The sandbox and port that a host stands for. Any other host has port 0. */
 typedef struct {
@@ -38,3 +40,6 @@ typedef struct {
 
 /* HOST is a Host header's value, and may be NULL. */
 PortName site_name_of(const Site *site, const char *host);
+
+/* The id of the worker that a host stands for, which the caller frees, or NULL. */
+char *site_worker_of(const Site *site, const char *host);
