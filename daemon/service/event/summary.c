@@ -27,6 +27,16 @@ static char *destination_of(json_object *details)
     return g_strdup_printf(strchr(host, ':') ? "[%s]:%ld" : "%s:%ld", host, port);
 }
 
+/* The rule that matches just what was denied. */
+static char *rule_for(json_object *details, const char *destination)
+{
+    const char *method = message_string(details, "method", NULL);
+
+    return method ? g_strdup_printf("'%s %s%s'", method, destination,
+                                    message_string(details, "path", ""))
+                  : g_strdup(destination);
+}
+
 static void add_details(GString *line, json_object *details, bool has_destination)
 {
     json_object_object_foreach (details, name, value) {
@@ -43,14 +53,16 @@ char *event_summary(const char *type, json_object *details)
 {
     g_autofree char *destination = destination_of(details);
     const char *remark = message_string(details, "hint", message_string(details, "detail", NULL));
+    g_autofree char *rule =
+        destination && g_str_equal(type, "network.denied") ? rule_for(details, destination) : NULL;
     GString *line = g_string_new(destination);
 
     if (details)
         add_details(line, details, destination != NULL);
     if (remark)
         g_string_append_printf(line, " (%s)", remark);
-    else if (destination && g_str_equal(type, "network.denied"))
-        g_string_append_printf(line, " (to permit it: --allow %s)", destination);
+    else if (rule)
+        g_string_append_printf(line, " (to permit it: --allow %s)", rule);
     return g_string_free(line, FALSE);
 }
 

@@ -17,17 +17,23 @@ export async function loadDenials(signal, query) {
   return (await getLines("/events", signal, { type: "network.denied", ...query })).reverse();
 }
 
-/** @param {HostEvent} event */
-function destinationOf({ details: { host = "", port } = {} }) {
+/**
+ * As a rule would name it.
+ * @param {HostEvent} event
+ */
+function destinationOf({ details: { host = "", port, method, path = "" } = {} }) {
   if (!port) return host;
-  return host.includes(":") ? `[${host}]:${port}` : `${host}:${port}`;
+
+  const server = host.includes(":") ? `[${host}]:${port}` : `${host}:${port}`;
+  return method ? `${method} ${server}${path}` : server;
 }
 
 /** @param {HostEvent} event */
 function hintOf(event) {
-  const { reason, hint } = event.details ?? {};
+  const { reason, hint, method } = event.details ?? {};
+  const rule = method ? `'${destinationOf(event)}'` : destinationOf(event);
 
-  return reason === "not_allowed" ? `to permit it: --allow ${destinationOf(event)}` : hint;
+  return hint ?? (reason === "not_allowed" ? `to permit it: --allow ${rule}` : undefined);
 }
 
 /** @type {Record<"when" | "destination" | "reason" | "hint", Column<HostEvent>>} */

@@ -62,7 +62,7 @@
  * @property {string} [tenant]
  * @property {string} [sandbox]
  * @property {string} [summary]
- * @property {{host?: string, port?: number, reason?: string, hint?: string}} [details]
+ * @property {{host?: string, port?: number, method?: string, path?: string, reason?: string, hint?: string}} [details]
  */
 
 /**
