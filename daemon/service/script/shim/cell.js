@@ -78,7 +78,12 @@ export class Cell extends Run {
     try {
       const value = await this.#compile()();
       if (value !== undefined) {
-        this.send({ type: "result", main: true, text: bounded(inspect(value)), json: jsonOf(value) });
+        this.send({
+          type: "result",
+          main: true,
+          text: bounded(inspect(value)),
+          json: jsonOf(value),
+        });
       }
       this.end({ outcome: "ok" });
     } catch (error) {
@@ -93,8 +98,10 @@ export class Cell extends Run {
     if (syntax_error) throw new SyntaxError(syntax_error);
 
     const { rewrite, names, functions } = rewriteCell(code);
+    const file = `cell-${this.context.count}`;
+    const named = map && JSON.stringify({ ...JSON.parse(map), sources: [file] });
     declare(functions);
-    const body = compile(rewrite, `cell-${this.context.count}`, map);
+    const body = compile(rewrite, file, named);
     declare(names);
     return body;
   }
@@ -138,8 +145,15 @@ export class Cell extends Run {
 }
 
 export class ContextObject {
-  async fetch() {
-    if (activity instanceof Cell) await activity.execute();
-    return new Response();
+  /**
+   * workerd fails the request if its answer is collected as garbage.
+   * @type {Promise<Response> | undefined}
+   */
+  #answer;
+
+  fetch() {
+    if (!(activity instanceof Cell)) return new Response();
+    this.#answer = activity.execute().then(() => new Response());
+    return this.#answer;
   }
 }

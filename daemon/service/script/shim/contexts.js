@@ -6,7 +6,10 @@ import { Refusal } from "./refusal.js";
 /** workerd's and the shim's globals. @type {Set<string>} */
 let builtIn = new Set();
 
-/** What they were, for those that the present context has declared. @type {Map<string, PropertyDescriptor>} */
+/**
+ * What they were, for those that the present context has declared.
+ * @type {Map<string, PropertyDescriptor>}
+ */
 const hidden = new Map();
 
 /** @type {Context | undefined} */
@@ -25,7 +28,10 @@ function defineGlobal(name, property) {
   Reflect.defineProperty(globalThis, name, property);
 }
 
-/** Makes each name a global that can be assigned to, also one such as `crypto`. @param {string[]} names */
+/**
+ * Makes each name a global that can be assigned to, also one such as `crypto`.
+ * @param {string[]} names
+ */
 export function declare(names) {
   for (const name of names) {
     const value = Reflect.get(globalThis, name);

@@ -21,7 +21,10 @@ function define(name, value) {
 
 for (const [name, binding] of Object.entries(bindings)) define(name, binding);
 
-/** Removes a variable whose value is undefined. @param {Record<string, string | undefined>} variables */
+/**
+ * Removes a variable whose value is undefined.
+ * @param {Record<string, string | undefined>} variables
+ */
 export function setVariables(variables) {
   for (const [name, value] of Object.entries(variables)) {
     if (value === undefined) {

@@ -21,7 +21,7 @@ export const fetchListeners = [];
 
 /** hutchd answers a request that it refuses, or cannot make, with a header that says why. */
 const replacements = {
-  /** @type {typeof globalThis.fetch} */
+  /** @type {(input: RequestInfo | URL, ...rest: [RequestInit?]) => Promise<Response>} */
   async fetch(input, ...rest) {
     const response = await fetch(input, ...rest);
     const cause = response.status >= 400 && response.headers.get("Hutch-Error");
@@ -79,7 +79,7 @@ function listenForErrors() {
 /** @type {(code?: number | string | null) => never} */
 function exit(code) {
   activity?.exit(code);
-  abortRequest();
+  return abortRequest();
 }
 
 export function installGlobals() {
@@ -90,5 +90,7 @@ export function installGlobals() {
   Object.assign(globalThis, replacements);
   Object.defineProperty(globalThis, HOOKS, { value: hooks });
   Error.prepareStackTrace = prepareStackTrace;
+  // The frames that are left out count too.
+  Error.stackTraceLimit = 20;
   process.exit = exit;
 }

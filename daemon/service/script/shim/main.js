@@ -38,7 +38,7 @@ const { Response } = globalThis;
  */
 async function readBytes(reader, length) {
   if (length === 0) return new Uint8Array();
-  return /** @type {any} */ (await reader.readAtLeast(length, new Uint8Array(length))).value;
+  return (await reader.readAtLeast(length, new Uint8Array(length))).value;
 }
 
 /** @type {(request: Request) => Promise<Message>} */
@@ -53,7 +53,10 @@ async function readMessage(request) {
   return message;
 }
 
-/** hutchd interrupts a run by closing its connection. @type {(run: Script | Cell, signal: AbortSignal) => Promise<object>} */
+/**
+ * hutchd interrupts a run by closing its connection.
+ * @type {(run: Script | Cell, signal: AbortSignal) => Promise<object>}
+ */
 async function start(run, signal) {
   // One is left only if hutchd ended while it ran.
   if (activity instanceof Run) activity.interrupt();
@@ -70,7 +73,10 @@ function restart(id, reason) {
   return {};
 }
 
-/** @type {Record<string, (message: Message, request: Request, context: ExecutionContext) => unknown>} */
+/**
+ * @type {Record<string, (message: Message, request: Request, context: ExecutionContext) =>
+ *   unknown>}
+ */
 const operations = {
   script: (message, { signal }) => start(new Script(message), signal),
   cell: (message, { signal }) => start(new Cell(message), signal),

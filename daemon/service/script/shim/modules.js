@@ -41,7 +41,10 @@ async function namespaceOf(specifier) {
   return import(specifier.includes(":") ? specifier : `node:${specifier}`);
 }
 
-/** The exports NAMES, where "*" is all. @type {(specifier: string, names: string[]) => Promise<unknown[]>} */
+/**
+ * The exports NAMES, where "*" is all.
+ * @type {(specifier: string, names: string[]) => Promise<unknown[]>}
+ */
 export async function load(specifier, names) {
   const namespace = await namespaceOf(specifier);
   return names.map((name) => {

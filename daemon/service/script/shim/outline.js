@@ -8,7 +8,7 @@ import { Scanner } from "./tokens.js";
  * @property {Token} keyword
  * @property {string[]} names
  * @property {number[]} bare the ends of the names that get no value
- * @property {number} end
+ * @property {number} [openEnd] its end, if a new line stands for its semicolon
  * @property {boolean} isInLoop it starts the head of a `for`
  *
  * @typedef {object} Statement
@@ -196,7 +196,7 @@ class Reader {
 
   /** Skips to the end of the statement, or to STOP. @param {string} stop */
   #expression(stop) {
-    for (let token; (token = this.#peek()) && token.text !== ";" && token.text !== stop; ) {
+    for (let token; (token = this.#peek()) && token.text !== ";" && token.text !== stop;) {
       if (!this.#definition()) this.#at++;
       if (this.#impliesSemicolon()) return;
     }
@@ -226,8 +226,8 @@ class Reader {
       if (this.#take("=")) this.#expression(",");
       else bare.push(target.end);
     } while (this.#take(","));
-    this.#take(";");
-    return { keyword, names, bare, end: this.#end(), isInLoop };
+    const isOpen = !this.#take(";") && this.#peek()?.startsLine;
+    return { keyword, names, bare, openEnd: isOpen ? this.#end() : undefined, isInLoop };
   }
 
   /** The names that a pattern binds. @type {(pattern?: Token) => string[]} */

@@ -30,7 +30,10 @@ export function send(event) {
   writeLine(JSON.stringify(event));
 }
 
-/** Sends TEXT in as many copies of EVENT as it takes. @type {(event: object, text: string) => void} */
+/**
+ * Sends TEXT in as many copies of EVENT as it takes.
+ * @type {(event: object, text: string) => void}
+ */
 export function sendText(event, text) {
   let at = 0;
   do {

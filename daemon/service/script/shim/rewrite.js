@@ -128,10 +128,10 @@ export function rewriteScript(code, isModule) {
  * `0,` lets a statement start with a pattern, and keeps it from continuing the line before.
  * @type {(rewrite: Rewrite, variables: import("./outline.js").Variables) => void}
  */
-function assignInstead(rewrite, { keyword, bare, end, isInLoop }) {
+function assignInstead(rewrite, { keyword, bare, openEnd, isInLoop }) {
   rewrite.edit(keyword.start, keyword.end, isInLoop ? "" : "0,");
   if (keyword.text !== "var") bare.forEach((at) => rewrite.edit(at, at, " = void 0"));
-  if (!isInLoop && rewrite.code[end - 1] !== ";") rewrite.edit(end, end, ";");
+  if (openEnd && !isInLoop) rewrite.edit(openEnd, openEnd, ";");
 }
 
 /**

@@ -27,7 +27,10 @@ export function openInbox() {
 export class Run {
   hasEnded = false;
   onEnd = () => {};
-  /** The inbox of the request in which the user's code runs. @type {ReturnType<openInbox> | undefined} */
+  /**
+   * The inbox of the request in which the user's code runs.
+   * @type {ReturnType<openInbox> | undefined}
+   */
   inbox;
 
   /** @param {number} id */

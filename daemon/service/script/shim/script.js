@@ -19,12 +19,18 @@ const { Request, URL, process } = globalThis;
 /** Node's status for a top-level await that nothing can settle. */
 const UNSETTLED = 13;
 
+const NOTHING_LEFT = /code had hung/;
 const PROCESS_EVENTS = ["exit", "beforeExit", "uncaughtException", "unhandledRejection"];
 
 export class Script extends Run {
   #control = openInbox();
   #isSettled = false;
   #isExiting = false;
+  /**
+   * The answer that never comes. workerd cancels the request if that is collected as garbage.
+   * @type {Promise<Response> | undefined}
+   */
+  #answer;
 
   /** @param {Message} message */
   constructor(message) {
@@ -48,16 +54,35 @@ export class Script extends Run {
       for (const name of PROCESS_EVENTS) process.removeAllListeners(name);
     };
 
-    await SCRIPTS.fetch("http://script/").catch(() => {});
-    if (this.hasEnded) return;
-    if (!this.#isSettled) this.print("error", "Warning: a top-level await was never settled\n");
-    this.#emit("beforeExit");
-    this.exit(this.#isSettled ? undefined : (process.exitCode ?? UNSETTLED));
+    const cause = await SCRIPTS.fetch("http://script/").catch(
+      (/** @type {Error} */ error) => error,
+    );
+    if (!this.hasEnded) this.#finish(cause);
+  }
+
+  /** @param {Error} cause why workerd cancelled the script's request */
+  #finish(cause) {
+    if (!NOTHING_LEFT.test(cause.message)) {
+      this.#printUncaught(cause);
+    } else if (this.#isSettled) {
+      this.#emit("beforeExit");
+    } else {
+      this.print("error", "Warning: a top-level await was never settled\n");
+      process.exitCode ??= UNSETTLED;
+    }
+    this.exit();
   }
 
   /** In the script's own request. @param {ExecutionContext} context */
-  async execute(context) {
+  execute(context) {
     this.inbox = openInbox();
+    this.#answer = new Promise(() => {});
+    this.#main(context);
+    return this.#answer;
+  }
+
+  /** @param {ExecutionContext} context */
+  async #main(context) {
     try {
       const handler = findHandler(await this.#evaluate());
       if (handler) await this.#tryHandler(handler, context);
@@ -83,7 +108,14 @@ export class Script extends Run {
     const wrapper = compile(rewriteScript(code, entry.endsWith(".mjs")), entry, map);
     hooks.meta = { url: `file://${encodeURI(filename)}`, filename, dirname, main: true };
 
-    const body = wrapper.call(module.exports, module.exports, ownRequire, module, filename, dirname);
+    const body = wrapper.call(
+      module.exports,
+      module.exports,
+      ownRequire,
+      module,
+      filename,
+      dirname,
+    );
     return (await body()) ?? module.exports;
   }
 
@@ -162,7 +194,7 @@ export class Script extends Run {
 export const scripts = {
   /** @type {(request: Request, env: unknown, context: ExecutionContext) => Promise<Response>} */
   fetch(_request, _env, context) {
-    if (activity instanceof Script) activity.execute(context);
-    return new Promise(() => {});
+    if (activity instanceof Script) return activity.execute(context);
+    throw new Error("the script was interrupted");
   },
 };

@@ -53,13 +53,15 @@ function describeFrame(site, source) {
 
 /** @type {(error: Error, sites: NodeJS.CallSite[]) => string} */
 export function prepareStackTrace(error, sites) {
-  const urls = sites.map((site) => site.getScriptNameOrSourceURL() ?? "");
-  const count = urls.findLastIndex((url) => sources.has(url)) + 1;
-  const frames = sites.slice(0, count).map((site, index) => {
-    const source = sources.get(urls[index]);
-    if (source) return describeFrame(site, source);
-    return urls[index].startsWith(SHIM_URL) ? undefined : String(site);
-  });
+  const frames = [];
+  // A frame of the engine's own is shown if the user's code has called it.
+  let isUsers = false;
+  for (const site of sites.toReversed()) {
+    const url = site.getScriptNameOrSourceURL() ?? "";
+    const source = sources.get(url);
+    if (source || url.startsWith(SHIM_URL)) isUsers = source !== undefined;
+    if (isUsers) frames.unshift(source ? describeFrame(site, source) : String(site));
+  }
   return [Error.prototype.toString.call(error), ...frames.filter(Boolean)].join("\n    at ");
 }
 
@@ -75,7 +77,10 @@ export function takeProbe(event) {
   return true;
 }
 
-/** A syntax error's stack lacks its place, which V8 tells only in an "error" event. @param {unknown} error */
+/**
+ * A syntax error's stack lacks its place, which V8 tells only in an "error" event.
+ * @param {unknown} error
+ */
 function locate(error) {
   probe = [];
   reportError(error);
@@ -90,7 +95,10 @@ function syntaxError(message, source, place) {
   return Object.assign(new SyntaxError(message), { stack });
 }
 
-/** ERROR, or one with a place if it says that a module could not be parsed. @param {unknown} error */
+/**
+ * ERROR, or one with a place if it says that a module could not be parsed.
+ * @param {unknown} error
+ */
 export function withPlace(error) {
   if (!(error instanceof SyntaxError) || error.stack?.includes("\n    at ")) return error;
 
@@ -111,7 +119,8 @@ export function compile(rewrite, file, map) {
     syntaxError(message, source, placeAt(file, code, offset));
 
   // Such a bracket would close the function around the code.
-  if (outline.end < code.length) throw failure(`Unexpected token '${code[outline.end]}'`, outline.end);
+  if (outline.end < code.length)
+    throw failure(`Unexpected token '${code[outline.end]}'`, outline.end);
   try {
     return evaluate(`${text}\n//# sourceURL=${url}`);
   } catch (error) {

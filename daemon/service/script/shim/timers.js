@@ -104,7 +104,9 @@ function reporting(callback, values) {
   };
 }
 
-/** @type {(repeats: boolean, callback: any, delay: number | undefined, values: unknown[]) => any} */
+/**
+ * @type {(repeats: boolean, callback: any, delay: number | undefined, values: unknown[]) => any}
+ */
 function start(repeats, callback, delay, values) {
   const signal = reporting(callback, values);
   return activity?.waitInBackground && typeof callback === "function"

@@ -18,7 +18,9 @@ const [FDSTAT_BYTES, FILESTAT_BYTES, SUBSCRIPTION_BYTES, EVENT_BYTES] = [24, 64,
 const now = (clock) =>
   BigInt(Math.round((clock === REALTIME ? Date.now() : performance.now()) * 1000)) * 1000n;
 
-/** A module's memory. Its addresses arrive as signed numbers, and its buffer changes as it grows. */
+/**
+ * A module's memory. Its addresses arrive as signed numbers, and its buffer changes as it grows.
+ */
 class Memory {
   /** @type {any} */
   exported;
@@ -41,7 +43,10 @@ class Memory {
   }
 }
 
-/** The two calls that pass a list of strings. @type {(memory: Memory, prefix: string, strings: string[]) => object} */
+/**
+ * The two calls that pass a list of strings.
+ * @type {(memory: Memory, prefix: string, strings: string[]) => object}
+ */
 function listCalls(memory, prefix, strings) {
   const encoded = strings.map((text) => new TextEncoder().encode(`${text}\0`));
   const size = encoded.reduce((sum, { length }) => sum + length, 0);
@@ -60,7 +65,10 @@ function listCalls(memory, prefix, strings) {
   };
 }
 
-/** For the descriptors 0 to 2. @type {(memory: Memory) => Record<string, (...values: number[]) => number>} */
+/**
+ * For the descriptors 0 to 2.
+ * @type {(memory: Memory) => Record<string, (...values: number[]) => number>}
+ */
 const streamCalls = (memory) => ({
   fd_close: () => SUCCESS,
   fd_fdstat_set_flags: () => SUCCESS,
@@ -107,7 +115,8 @@ async function poll(memory, subscriptionsAt, eventsAt, count, countAt) {
   const shortest = Math.min(...subscriptions.map(({ delay }) => delay));
   const due = subscriptions.filter(({ delay }) => delay === shortest);
 
-  if (count > 0 && shortest > 0) await new Promise((wake) => wait(() => wake(0), Math.ceil(shortest)));
+  if (count > 0 && shortest > 0)
+    await new Promise((wake) => wait(() => wake(0), Math.ceil(shortest)));
   for (const [index, { tag, type }] of due.entries()) {
     memory.bytes(eventsAt + index * EVENT_BYTES, EVENT_BYTES).fill(0)[10] = type;
     memory.put(eventsAt + index * EVENT_BYTES, tag);
@@ -155,7 +164,9 @@ export async function runWasm(module, args) {
   const foreign = WebAssembly.Module.imports(module).find(({ module }) => module !== WASI);
   if (foreign) {
     const wanted = `${foreign.module}.${foreign.name}`;
-    throw new TypeError(`${args[0]} imports ${wanted}: import it from JavaScript that supplies that`);
+    throw new TypeError(
+      `${args[0]} imports ${wanted}: import it from JavaScript that supplies that`,
+    );
   }
 
   const memory = new Memory();
@@ -163,7 +174,8 @@ export async function runWasm(module, args) {
   const { _initialize, _start, main } = exports;
   memory.exported = exports.memory;
   if (_start) return WebAssembly.promising(_start)();
-  if (!main) throw new TypeError(`${args[0]} exports neither _start nor main: import it from JavaScript`);
+  if (!main)
+    throw new TypeError(`${args[0]} exports neither _start nor main: import it from JavaScript`);
 
   if (_initialize) await WebAssembly.promising(_initialize)();
   // The engine turns each string into the number that the parameter takes.

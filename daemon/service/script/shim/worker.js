@@ -31,7 +31,10 @@ export const worker = {
 
 let unsettled = 0;
 
-/** workerd tells nobody when a promise of waitUntil() settles, or fails. @param {unknown} promise */
+/**
+ * workerd tells nobody when a promise of waitUntil() settles, or fails.
+ * @param {unknown} promise
+ */
 export function watch(promise) {
   unsettled++;
   return Promise.resolve(promise)
@@ -75,7 +78,10 @@ export async function loadWorker({ bundle, env: variables }, context) {
   );
 }
 
-/** Moves the header that names the sandbox which asks to `context.sandbox`. @type {(request: Request, context: ExecutionContext) => Request} */
+/**
+ * Moves the header that names the sandbox which asks to `context.sandbox`.
+ * @type {(request: Request, context: ExecutionContext) => Request}
+ */
 function identify(request, context) {
   const sandbox = request.headers.get("Hutch-Sandbox");
   if (sandbox === null) return request;
