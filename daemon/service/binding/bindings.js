@@ -101,7 +101,7 @@ class Workspace {
     return ask(this.#host, "PUT", `${route}/file`, { query, body: contents(body) });
   }
 
-  /** @param {{depth?: number}} options */
+  /** @type {(path?: string, options?: {depth?: number}) => Promise<Json[]>} */
   async list(path = "", { depth } = {}) {
     const { route, query } = await this.#locate(path);
     return ask(this.#host, "GET", `${route}/directory`, { query: { ...query, depth } });
