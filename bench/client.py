@@ -9,6 +9,7 @@ import re
 import socket
 import struct
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from http.client import HTTPResponse
 from typing import Self, cast
@@ -60,8 +61,8 @@ class _Recording(io.BytesIO):
 class Client:
     """One connection, kept alive. `room` is for the longest reply."""
 
-    def __init__(self, daemon: Daemon, room: int = MB) -> None:
-        self._socket = set_timeouts(daemon.api.connect())
+    def __init__(self, server: Daemon | socket.socket, room: int = MB) -> None:
+        self._socket = set_timeouts(server.api.connect() if isinstance(server, Daemon) else server)
         self._buffer = bytearray(room)
         self._view = memoryview(self._buffer)
 
@@ -71,10 +72,12 @@ class Client:
     def __exit__(self, *_: object) -> None:
         self._socket.close()
 
-    def time(self, request: bytes) -> Reply:
-        """The request must succeed."""
+    def time(self, request: bytes, meanwhile: Callable[[], None] | None = None) -> Reply:
+        """The request must succeed. `meanwhile` does what the server needs in order to reply."""
         start = time.perf_counter()
         self._socket.sendall(request)
+        if meanwhile:
+            meanwhile()
         length = self._receive_reply()
         seconds = time.perf_counter() - start
 

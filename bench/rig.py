@@ -36,7 +36,8 @@ def settle(daemon: Daemon, look: float = LONG_LOOK) -> None:
     """Waits out the daemon's background work, so that no sample pays for the one before."""
 
     def quiet() -> bool:
-        if any(pool["ready"] < pool["size"] for pool in daemon.api.get("/status")["pools"]):
+        status = daemon.api.get("/status")
+        if any(pool["ready"] < pool["size"] for pool in [*status["pools"], status["isolate_pool"]]):
             return False
         before = cpu_seconds(daemon.pid)
         time.sleep(look)
