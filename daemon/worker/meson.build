@@ -6,6 +6,7 @@ daemon_sources += files(
   'isolate.c',
   'log.c',
   'options.c',
+  'outbound.c',
   'scaling.c',
   'workers.c',
 )
