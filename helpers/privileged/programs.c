@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <limits.h>
 #include <poll.h>
+#include <pwd.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -14,19 +15,26 @@
 #include <unistd.h>
 
 /* In a sticky directory, only a file's owner can replace it. */
-static bool can_change(uid_t user, const char *path)
+static bool can_change(uid_t user, gid_t group, const char *path)
 {
     struct stat status;
 
-    return lstat(path, &status) < 0 || status.st_uid == user ||
-           (status.st_mode & S_IWOTH && !(S_ISDIR(status.st_mode) && status.st_mode & S_ISVTX));
+    if (lstat(path, &status) < 0 || status.st_uid == user)
+        return true;
+    if (S_ISDIR(status.st_mode) && status.st_mode & S_ISVTX)
+        return false;
+    return status.st_mode & (status.st_gid == group ? S_IWGRP : S_IWOTH);
 }
 
 /* PATH has no symbolic link. A hutchd with the helper's own rights could run the program itself. */
 static void check_trusted(const Worker *worker, const char *path)
 {
-    for (char *part = strdup(path); worker->user != geteuid() && *part; *strrchr(part, '/') = '\0')
-        if (can_change(worker->user, part))
+    if (worker->user == geteuid())
+        return;
+
+    const struct passwd *account = getpwuid(worker->user);
+    for (char *part = strdup(path); *part; *strrchr(part, '/') = '\0')
+        if (can_change(worker->user, account ? account->pw_gid : worker->user, part))
             refuse(worker, EPERM, "root cannot trust %s, because hutchd's user could change %s",
                    path, part);
 }

@@ -86,7 +86,7 @@ def probe(tmp_path_factory):
 class Host:
     """A helper whose template `isolate` holds the probe."""
 
-    def __init__(self, stack, probe, as_user=False):
+    def __init__(self, stack, probe, **options):
         self.stack = stack
         self.top = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         self.top.chmod(0o755)
@@ -94,7 +94,7 @@ class Host:
         self.template.mkdir(parents=True)
         for name in PROGRAMS:
             shutil.copy(probe, self.template / name)
-        self.helper = Helper(stack, self.top, "ours", as_user)
+        self.helper = Helper(stack, self.top, "ours", **options)
 
     def new_directory(self, program):
         parent = {"workerd": self.helper.runtime / "isolates"}
@@ -302,10 +302,13 @@ def test_only_a_real_directory_of_hutchds_becomes_a_jail(host, program):
 
 
 @pytest.mark.parametrize("part", ["workerd", ".", "../.."])
-@pytest.mark.parametrize("how", ["owner", "mode"])
+@pytest.mark.parametrize("how", ["owner", "group", "mode"])
 def test_root_starts_no_program_that_hutchd_could_have_changed(host, part, how):
     if how == "owner":
         os.chown(host.template / part, USER, USER)
+    elif how == "group":
+        os.chown(host.template / part, 0, USER)
+        (host.template / part).chmod(0o775)
     else:
         (host.template / part).chmod(0o757)
     with pytest.raises(Refused, match="root cannot trust"):
@@ -323,6 +326,16 @@ def test_a_program_is_found_as_soon_as_it_is_installed(host):
 def test_a_program_that_cannot_run_is_reported_and_leaves_no_jail(host, program):
     (host.template / program).chmod(0o644)
     with pytest.raises(Refused, match=f"cannot run /{program}"):
+        host.start(program)
+    assert not host.leftovers()
+
+
+def test_without_root_or_user_namespaces_nothing_runs(stack, probe, program):
+    """The limit is that of a user namespace around the helper, not the host's."""
+    script = 'echo 0 >/proc/sys/user/max_user_namespaces && exec "$@"'
+    wrapper = ["unshare", "--map-current-user", "--keep-caps", "sh", "-c", script, "sh"]
+    host = Host(stack, probe, as_user=True, wrapper=wrapper)
+    with pytest.raises(Refused, match="need a user namespace.*start hutchd as root"):
         host.start(program)
     assert not host.leftovers()
 

@@ -41,7 +41,7 @@ def pack(verb, machine="", pid=0, numbers=(), cpus=0, memory_mb=256):
 class Helper:
     """A real helper, for a state directory of its own."""
 
-    def __init__(self, stack, top, name, as_user=False, cache=None):
+    def __init__(self, stack, top, name, as_user=False, wrapper=()):
         self.stack = stack
         self.state, self.runtime = top / name, top / "run" / name
         self.socket_path = top / f"{name}.sock"
@@ -51,12 +51,12 @@ class Helper:
         self.socket, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
         programs = [SHELL, BUILD / "hutch-egress", BUILD / "hutch-watchdog"]
         arguments = [self.state, self.runtime, str(USER), *programs, "", "", self.socket_path]
-        arguments += [top / "missing", cache or top / "cache"]
+        arguments += [top / "missing", top / "cache"]
         if as_user:
             os.chown(top / "run", USER, USER)
         with theirs, open(BUILD / "hutch-privileged", "rb") as program:
             self.process = subprocess.Popen(
-                [f"/proc/self/fd/{program.fileno()}", *arguments],
+                [*wrapper, f"/proc/self/fd/{program.fileno()}", *arguments],
                 pass_fds=[program.fileno()],
                 stdin=theirs,
                 stdout=subprocess.DEVNULL,
