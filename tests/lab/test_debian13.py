@@ -15,7 +15,11 @@ pytestmark = [pytest.mark.slow, pytest.mark.timeout(3600)]
 def test_the_quickstart_needs_no_backports_and_builds_only_what_its_run_needs(after_quickstart):
     system = after_quickstart
     assert "backports" not in system.run("apt-cache policy")
-    assert sorted(os.listdir(system.path("/var/cache/hutch/templates"))) == ["base", "builder", "isolate"]
+    assert sorted(os.listdir(system.path("/var/cache/hutch/templates"))) == [
+        "base",
+        "builder",
+        "isolate",
+    ]
     assert system.run(f"find {CHECKOUT}/build/tests -type f -executable") == ""
 
 

@@ -75,7 +75,9 @@ def debian13(directory, developers):
     (package,) = developers.path(CHECKOUT).glob("build-package/hutch_*.deb")
     with fresh_debian("trixie") as system:
         system.path("/srv/hutch.deb").write_bytes(package.read_bytes())
-        system.run(f"apt-get update; apt-get install -y --no-install-recommends /srv/hutch.deb {QEMU}")
+        system.run(
+            f"apt-get update; apt-get install -y --no-install-recommends /srv/hutch.deb {QEMU}"
+        )
         system.run("hutchd --install-template base")
         system.run("dpkg --purge hutch; rm -r /var/cache/hutch/templates")
         with closing(OuterVm(directory, init="init-systemd", root=system.root)) as vm:

@@ -1,8 +1,10 @@
-/* What `hutch doctor` reports, and the self-test that shows that a sandbox runs. */
+/* What `hutch doctor` reports, and the self-tests that show that sandboxes run. */
 #include "daemon/runtime/vm/qemu/doctor.h"
 #include "common/paths.h"
 #include "daemon/front/api/routes.h"
 #include "daemon/guest/processes.h"
+#include "daemon/service/bundle/bundler.h"
+#include "daemon/service/script/script.h"
 
 #define INSTALL(name) "run `" INSTALL_TEMPLATE_COMMAND " " name "`, or set cache-dir"
 
@@ -92,38 +94,77 @@ static bool run_true(Sandbox *sandbox, const Actor *actor, GError **error)
            (exit.code + exit.signal == 0 || fail(error, ERROR_GUEST_FAILED, "`true` failed"));
 }
 
-/* It is of the default template, unless the host has one that boots sooner. */
-static bool run_test_sandbox(const Api *api, GError **error)
+/* It is in TypeScript, so that it takes esbuild too. */
+static Bundle *bundle_test_script(const Api *api, GError **error)
 {
-    g_autoptr(Template) tiny = templates_find(api->templates, NULL, "tiny", NULL);
-    SandboxSpec spec = {.actor.task = "hutch doctor"};
+    static const char code[] = "const answer: number = 42;";
+    g_autoptr(GBytes) content = g_bytes_new_static(code, strlen(code));
+    g_autoptr(Sources) sources = sources_new();
 
-    if (tiny) {
-        spec.template = tiny->name;
-        spec.resources = (Resources){1, MIN_MEMORY_MB, MIN_DISK_MB};
-    }
+    return sources_add(sources, "doctor.ts", content, error) &&
+                   sources_set_entry(sources, NULL, error)
+               ? bundler_build(bundler_of(api->sandboxes), NULL, sources, -1, error)
+               : NULL;
+}
+
+static bool run_script(const Api *api, Sandbox *sandbox, const Actor *actor, GError **error)
+{
+    g_autoptr(Bundle) bundle = bundle_test_script(api, error);
+    g_autoptr(Session) session = bundle ? session_begin_any(sandbox, actor, -1, error) : NULL;
+    g_autoptr(ScriptRun) run =
+        session ? script_run(session, &(Script){.bundle = bundle}, error) : NULL;
+
+    for (OutputEvent event; run && script_next(run, &event, error);)
+        if (event.kind == OUTPUT_EXIT)
+            return event.exit.code + event.exit.signal == 0 ||
+                   fail(error, ERROR_GUEST_FAILED, "its script failed");
+    return false;
+}
+
+static bool run_test_sandbox(const Api *api, SandboxSpec spec, GError **error)
+{
+    spec.actor = (Actor){.task = "hutch doctor"};
 
     g_autoptr(Sandbox) sandbox = sandboxes_create(api->sandboxes, &spec, &(bool){false}, error);
     if (!sandbox)
         return false;
 
-    bool ran = run_true(sandbox, &spec.actor, error);
+    bool ran = sandbox_facts(sandbox)->has_guest ? run_true(sandbox, &spec.actor, error)
+                                                 : run_script(api, sandbox, &spec.actor, error);
     sandbox_remove(sandbox, &spec.actor, false, NULL);
     return ran;
 }
 
-static void run_self_test(const Api *api, GArray *findings)
+/* WHAT names the sandbox, and WORK what it runs. */
+static void run_self_test(const Api *api, GArray *findings, const char *check, SandboxSpec spec,
+                          const char *what, const char *work)
 {
     int64_t start = g_get_monotonic_time();
     g_autoptr(GError) error = NULL;
 
-    if (run_test_sandbox(api, &error))
-        doctor_add(findings, "guest", FINDING_OK, NULL, "a test sandbox ran a command in %ld ms",
+    if (run_test_sandbox(api, spec, &error))
+        doctor_add(findings, check, FINDING_OK, NULL, "a test %s ran a %s in %ld ms", what, work,
                    (g_get_monotonic_time() - start) / 1000);
     else
-        doctor_add(findings, "guest", FINDING_FAILED,
+        doctor_add(findings, check, FINDING_FAILED,
                    "fix the other findings first, and then look at hutchd's log",
-                   "a test sandbox failed: %s", error->message);
+                   "a test %s failed: %s", what, error->message);
+}
+
+/* The machine is of the default template, unless the host has one that boots sooner. */
+static void run_self_tests(const Api *api, GArray *findings)
+{
+    g_autoptr(Template) tiny = templates_find(api->templates, NULL, "tiny", NULL);
+    SandboxSpec machine = {0}, isolate = {.template = ISOLATE_TEMPLATE};
+
+    if (tiny) {
+        machine.template = tiny->name;
+        machine.resources = (Resources){1, MIN_MEMORY_MB, MIN_DISK_MB};
+    }
+    if (has_isolates(api))
+        run_self_test(api, findings, "isolate", isolate, "isolate", "script");
+    if (!api->hypervisor->problem)
+        run_self_test(api, findings, "guest", machine, "sandbox", "command");
 }
 
 bool get_doctor(Context *context, GError **error G_GNUC_UNUSED)
@@ -134,8 +175,7 @@ bool get_doctor(Context *context, GError **error G_GNUC_UNUSED)
     json_object *list = json_object_new_array();
 
     doctor_examine_limits(findings, sandboxes_limits(context->api->sandboxes)->max_sandboxes);
-    if (!context->api->hypervisor->problem)
-        run_self_test(context->api, findings);
+    run_self_tests(context->api, findings);
     for (guint i = 0; i < findings->len; i++) {
         const Finding *finding = &g_array_index(findings, Finding, i);
 
