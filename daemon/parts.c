@@ -21,6 +21,7 @@
 #include "daemon/service/ssh/install.h"
 #include "daemon/service/watch/watchers.h"
 #include "daemon/store/state-dir.h"
+#include "daemon/worker/outbound.h"
 
 static bool open_records(Daemon *daemon, GError **error)
 {
@@ -136,7 +137,9 @@ static bool add_services(const Daemon *daemon, Sandboxes *sandboxes, GError **er
                                        .authority = secrets_authority(api->secrets),
                                        .secrets = &sandbox_secrets,
                                        .count_sent = sandbox_count_sent,
+                                       .ask_worker = outbound_ask_worker,
                                    });
+    outbound_service_add(sandboxes);
     secret_service_add(sandboxes, api->secrets, api->egress);
     if (!mount_service_add(sandboxes, daemon->store, api->events, settings->state_dir,
                            settings->guest_timeout, error))
