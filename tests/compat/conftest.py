@@ -21,7 +21,7 @@ def daemon():
 
 @pytest.fixture(scope="session")
 def remote(daemon):
-    return daemon.tenant("customer")
+    return daemon.tenant("customer", isolates=10)
 
 
 @pytest.fixture(scope="session", autouse=True)

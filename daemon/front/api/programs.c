@@ -54,10 +54,19 @@ static void note_exit(const Run *run, const Exit *exit)
     session_emit(run->context->session, "command.ended", details);
 }
 
+/* One whose engine has died is about to end by itself, and its record should give that reason. */
 static void remove_own_sandbox(Run *run)
 {
-    if (run->owns_sandbox)
-        sandbox_remove(run->context->sandbox, &run->context->actor, false, NULL);
+    Context *context = run->context;
+    g_autoptr(GError) loss = NULL;
+
+    if (!run->owns_sandbox)
+        return;
+    if (context->session && engine_fate(context->session->engine) != ENGINE_RUNNING) {
+        fail(&loss, ERROR_GUEST_LOST, "the engine has ended");
+        session_explain(context->session, &loss);
+    }
+    sandbox_remove(context->sandbox, &context->actor, false, NULL);
     run->owns_sandbox = false;
 }
 
