@@ -10,6 +10,7 @@ import pytest
 from harness.isolate import write_files
 from harness.network import Handler, temporary_internet
 from harness.paths import CACHE
+from harness.preview import Preview
 
 KEY = "sk-" + secrets.token_hex(16)
 
@@ -23,7 +24,8 @@ HONO_APP = {
         import { streamSSE } from "hono/streaming";
 
         const app = new Hono<{ Bindings: { GREETING: string } }>();
-        app.use("/api/*", cors(), etag());
+        app.use("/api/*", cors());
+        app.use("/hello/*", etag());
         app.get("/hello/:name", (c) => c.html(<h1>{c.env.GREETING}, {c.req.param("name")}</h1>));
         app.post("/api/sum", async (c) => {
           const { terms } = await c.req.json<{ terms: number[] }>();
@@ -65,6 +67,25 @@ def test_hutch_run_shows_what_a_hono_app_answers(isolates, tmp_path):
     app = project(tmp_path, "hono", HONO_APP)
     page = isolates.cli.ok("run", "-t", "isolate", "-e", "GREETING=Hi", app, "/hello/<you>")
     assert page == "<h1>Hi, &lt;you&gt;</h1>"
+
+
+def test_a_hono_app_is_served_as_a_worker(isolates, tmp_path, cleanup):
+    app = project(tmp_path, "hono", HONO_APP)
+    site = Preview(isolates.cli.ok("worker", "deploy", "-e", "GREETING=Hi", "hono", app))
+    cleanup.callback(isolates.api.delete, "/workers/hono")
+
+    with site.open("/hello/J%C3%B6rg") as reply:
+        assert reply.read().decode() == "<h1>Hi, Jörg</h1>"
+        assert site.fetch("/hello/J%C3%B6rg", {"If-None-Match": reply.headers["ETag"]})[0] == 304
+    assert site.fetch("/absent")[0] == 404
+    assert site.fetch("/count") == (200, b"data: 1\n\ndata: 2\n\n")
+    with site.open("/api/sum", body=b'{"terms": [1, 2, 3]}') as reply:
+        assert json.load(reply) == {"sum": 6}
+        assert reply.headers["Access-Control-Allow-Origin"] == "*"
+    with site.open("/login") as reply:
+        assert (reply.status, reply.headers["Location"]) == (302, "/me")
+        cookie = reply.headers["Set-Cookie"].partition(";")[0]
+    assert site.fetch("/me", {"Cookie": cookie}) == (200, b'{"user":"me"}')
 
 
 def test_openai_s_client_streams_with_a_key_that_it_never_sees(tmp_path):

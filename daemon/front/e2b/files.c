@@ -145,6 +145,10 @@ static bool receive_raw(Upload *upload, Body *body, GError **error)
 
 bool e2b_upload(Context *context, GError **error)
 {
+    /* An isolate has no disk, so any body would only be called too large. */
+    if (!sandbox_check_has_guest(context->sandbox, error))
+        return false;
+
     Request *request = context->request;
     g_autoptr(Body) body = body_open(request, e2b_upload_limit(context), error);
     g_auto(Upload) upload = {

@@ -102,6 +102,9 @@ static bool take_event(Context *context, json_object *event, Call **call, GError
 
 bool rpc_stream_input(Context *context, GError **error)
 {
+    if (!sandbox_check_has_guest(context->sandbox, error))
+        return false;
+
     g_autoptr(Body) body = connect_open_body(context, e2b_upload_limit(context), error);
     EnvelopeReader reader = {.source = body_read, .context = body};
     g_autoptr(Call) call = NULL;
