@@ -15,4 +15,10 @@ def commands_of(page: Path) -> list[str]:
     return [text for line in lines if (text := re.sub(r"(^|\s+)# .*", "", line))]
 
 
+def modules_of(page: Path) -> dict[str, str]:
+    """Its `js` and `ts` blocks whose first line is a comment with a file's name, by that name."""
+    block = r"^```[jt]s\n// (\S+)\n(.*?)^```"
+    return dict(re.findall(block, page.read_text(), re.MULTILINE | re.DOTALL))
+
+
 PAGES = [page for page in ALL_PAGES if any("hutch " in line for line in commands_of(page))]

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from harness.manual import PAGES, commands_of
+from harness.manual import PAGES, commands_of, modules_of
 from harness.paths import HUTCH
 
 # What needs the internet, a host's services or a program that tests lack, or is a test itself.
@@ -82,7 +82,7 @@ def test_a_pages_examples_work(page):
     with tempfile.TemporaryDirectory(prefix="hutch-", dir="/var/tmp") as top:
         for name in ("state", "etc", "etc-work"):
             Path(top, name).mkdir()
-        for name, text in FILES.items():
+        for name, text in (FILES | modules_of(page)).items():
             Path(top, "home", name).parent.mkdir(parents=True, exist_ok=True)
             Path(top, "home", name).write_text(text)
         unshare = ["unshare", "--mount", "--pid", "--net", "--mount-proc", "--kill-child"]
