@@ -10,7 +10,8 @@ struct WorkerCall {
     Isolate *isolate;
     EngineRequest *request;
     bool has_died;
-    GList link; /* in the worker's `calls`, if it has data */
+    _Atomic bool is_denied; /* the worker has become private */
+    GList link;             /* in the worker's `calls`, if it has data */
 };
 
 /* The worker may have become private since the isolate was chosen. */
@@ -21,14 +22,17 @@ static bool register_anonymous(WorkerCall *call, GError **error)
     HOLD(worker);
     call->link.data = call;
     g_queue_push_tail_link(&worker->calls, &call->link);
-    return !worker->current || worker->current->is_public ||
-           fail(error, ERROR_DENIED, "the worker is private");
+    return !worker->current || worker->current->is_public || fail_private(error);
 }
 
 void worker_cancel_anonymous_calls(Worker *worker)
 {
-    for (const GList *link = worker->calls.head; link; link = link->next)
-        engine_request_cancel(((WorkerCall *)link->data)->request);
+    for (const GList *link = worker->calls.head; link; link = link->next) {
+        WorkerCall *call = link->data;
+
+        call->is_denied = true;
+        engine_request_cancel(call->request);
+    }
 }
 
 /* An isolate may have died since its last call. Nothing has been sent to it, so another is tried.
@@ -99,8 +103,11 @@ void worker_call_explain(WorkerCall *call, GError **error)
     EngineFate fate = engine_fate(call->isolate->engine);
 
     call->has_died = fate != ENGINE_RUNNING;
-    if (!call->has_died)
+    if (!call->has_died && !call->is_denied)
         return;
     g_clear_error(error);
-    fail(error, fates[fate].kind, "%s", fates[fate].message);
+    if (call->is_denied)
+        fail_private(error);
+    else
+        fail(error, fates[fate].kind, "%s", fates[fate].message);
 }

@@ -78,6 +78,11 @@ typedef struct {
     int64_t used_at; /* when its last call ended */
 } Isolate;
 
+static inline bool fail_private(GError **error)
+{
+    return fail(error, ERROR_DENIED, "the worker is private");
+}
+
 /* workers.c */
 
 /* Returns a reference to the worker of that name, which is made if there is none. Others see a new

@@ -181,8 +181,7 @@ static bool check_prospects(const Worker *worker, const Deployment *deployment, 
 static bool check_caller(const Worker *worker, const Deployment *deployment, bool is_anonymous,
                          GError **error)
 {
-    return (!is_anonymous || deployment->is_public ||
-            fail(error, ERROR_DENIED, "the worker is private")) &&
+    return (!is_anonymous || deployment->is_public || fail_private(error)) &&
            deployment_check_key(deployment, worker, error);
 }
 

@@ -6,8 +6,6 @@
 #include "daemon/worker/deploy.h"
 #include "daemon/worker/options.h"
 
-#include <poll.h>
-
 enum {
     FOLLOW_EVERY_MS = 100
 };
@@ -130,11 +128,10 @@ static bool send_log(Context *context, Worker *worker, const Parameters *asked, 
 {
     WorkerLog *log = worker_facts(worker)->log;
     g_autoptr(WorkerLogReader) reader = worker_log_reader_new(log, asked->last);
-    struct pollfd caller = {.fd = request_socket(context->request), .events = POLLRDHUP};
 
     context_begin_lines(context);
     while (send_entries(context, reader, error)) {
-        if (!asked->follow || poll(&caller, 1, FOLLOW_EVERY_MS) > 0)
+        if (!asked->follow || request_await_hang_up(context->request, FOLLOW_EVERY_MS))
             return request_end_stream(context->request);
         worker_log_reader_catch_up(reader);
         if (!worker_check_history(worker, context->actor.key, error))

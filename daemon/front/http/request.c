@@ -4,6 +4,7 @@
 
 #include <netinet/in.h>
 #include <netinet/tcp.h>
+#include <poll.h>
 #include <sys/socket.h>
 
 Request *request_new(struct MHD_Connection *connection, const char *target)
@@ -129,6 +130,11 @@ json_object *request_query(Request *request)
 int request_socket(const Request *request)
 {
     return request->socket;
+}
+
+bool request_await_hang_up(const Request *request, int timeout_ms)
+{
+    return poll(&(struct pollfd){.fd = request->socket, .events = POLLRDHUP}, 1, timeout_ms) > 0;
 }
 
 char *request_peer(const Request *request)

@@ -38,6 +38,9 @@ json_object *request_query(Request *request);
 /* The client's socket: for its credentials, and to see it hang up. Never read or write it. */
 int request_socket(const Request *request);
 
+/* Waits that long at most, and returns whether the client has hung up. */
+bool request_await_hang_up(const Request *request, int timeout_ms);
+
 /* The client's network address, or "" at a Unix socket. The caller frees it. */
 char *request_peer(const Request *request);
 

@@ -184,8 +184,6 @@ static void *relay_from_client(void *argument)
 /* Frames pass unread. When either side hangs up, what it has sent is delivered, and that is all. */
 static bool relay_websocket(Proxy *proxy, GError **error)
 {
-    g_autoptr(GError) ending = NULL;
-
     copy_headers(proxy);
     request_add_header(proxy->request, "Upgrade", "websocket");
     if (!upgrade_begin(proxy->request, error))
@@ -194,8 +192,8 @@ static bool relay_websocket(Proxy *proxy, GError **error)
     GThread *inward = g_thread_try_new("websocket", relay_from_client, proxy, error);
     if (!inward)
         return false;
-    http_read_rest(proxy->reader, send_frames, proxy->request, &ending);
-    if (!error_is(ending, ERROR_CANCELLED)) {
+    http_read_rest(proxy->reader, send_frames, proxy->request, NULL);
+    if (!request_await_hang_up(proxy->request, 0)) {
         proxy->upstream.type->cancel(proxy->upstream.connection);
         upgrade_stop_receiving(proxy->request);
     }
