@@ -16,6 +16,7 @@
 #include "daemon/service/monitor/webhook.h"
 #include "daemon/service/mount/mounts.h"
 #include "daemon/service/network/service.h"
+#include "daemon/service/network/trust.h"
 #include "daemon/service/script/script.h"
 #include "daemon/service/secret/service.h"
 #include "daemon/service/ssh/install.h"
@@ -126,6 +127,7 @@ static bool add_services(const Daemon *daemon, Sandboxes *sandboxes, GError **er
 {
     const Settings *settings = &daemon->settings;
     const Api *api = &daemon->api;
+    Authority *authority = authority_new(settings->state_dir, secrets_vault(api->secrets));
 
     metering_service_add(sandboxes,
                          &(MeteringOptions){daemon->store, api->tenants, api->meter,
@@ -134,13 +136,15 @@ static bool add_services(const Daemon *daemon, Sandboxes *sandboxes, GError **er
                                        .egress = api->egress,
                                        .proxy = daemon->proxy_supervisor,
                                        .events = api->events,
-                                       .authority = secrets_authority(api->secrets),
+                                       .authority = authority,
                                        .secrets = &sandbox_secrets,
                                        .count_sent = sandbox_count_sent,
                                        .ask_worker = outbound_ask_worker,
                                    });
     outbound_service_add(sandboxes);
     secret_service_add(sandboxes, api->secrets, api->egress);
+    trust_service_add(sandboxes,
+                      &(TrustOptions){authority, api->egress, supervision_renew_variables});
     if (!mount_service_add(sandboxes, daemon->store, api->events, settings->state_dir,
                            settings->guest_timeout, error))
         return false;

@@ -1,4 +1,5 @@
 daemon_sources += files(
   'environment.c',
   'progress.c',
+  'vault.c',
 )

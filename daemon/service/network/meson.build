@@ -24,6 +24,7 @@ daemon_sources += files(
   'sandbox-egress.c',
   'service.c',
   'socket-stream.c',
+  'trust.c',
   'url.c',
   'worker-upstream.c',
 )

@@ -2,15 +2,13 @@
 
 #include "common/paths.h"
 #include "daemon/guest/trust.h"
-#include "daemon/service/command/supervision.h"
 #include "daemon/service/environment.h"
 #include "proto/trust.h"
 
 #include <stdatomic.h>
 
 typedef struct {
-    Authority *authority;
-    Egress *egress;
+    TrustOptions options;
     char *builder;
 } Context;
 
@@ -36,7 +34,7 @@ static bool is_needed(const Context *context, const SandboxRow *row)
         return false;
 
     g_autoptr(Policy) policy = policy_from_text(row->network);
-    g_autoptr(Policy) cap = egress_cap(context->egress, row->tenant);
+    g_autoptr(Policy) cap = egress_cap(context->options.egress, row->tenant);
     return policy_may_be_read(policy, cap);
 }
 
@@ -59,7 +57,7 @@ static void add_variables(SandboxRow *row, json_object *chosen)
 
 static bool install(const Context *context, Guest *guest, GError **error)
 {
-    const char *certificate = authority_certificate(context->authority, error);
+    const char *certificate = authority_certificate(context->options.authority, error);
 
     return (certificate &&
             guest_trust(INTERNAL_CALLER(guest), certificate, context->builder, error)) ||
@@ -109,7 +107,7 @@ static bool add_now(Trust *trust, Guest *guest, GError **error)
         return false;
     trust->was_added = true;
     trust->is_missing = false;
-    supervision_renew_variables(sandbox);
+    trust->context->options.variables_changed(sandbox);
     return true;
 }
 
@@ -186,10 +184,9 @@ static const Service service = {
     .session_begin = begin_session,
 };
 
-void trust_service_add(Sandboxes *sandboxes, Authority *authority, Egress *egress)
+void trust_service_add(Sandboxes *sandboxes, const TrustOptions *options)
 {
-    Context context = {authority, egress,
-                       paths_built_or_installed("hutch-builder", HUTCH_DATA_DIR)};
+    Context context = {*options, paths_built_or_installed("hutch-builder", HUTCH_DATA_DIR)};
 
     sandboxes_add_service(sandboxes, &service, g_memdup2(&context, sizeof context));
 }

@@ -11,8 +11,16 @@
 #include "daemon/service/network/egress.h"
 #include "daemon/service/sandbox-api.h"
 
+typedef struct {
+    Authority *authority;
+    Egress *egress;
+
+    /* Called with the operation lock, when a sandbox that runs has been given the variables. */
+    void (*variables_changed)(Sandbox *sandbox);
+} TrustOptions;
+
 /* Add it after the services that fill in a row's network, secrets and outbound workers. */
-void trust_service_add(Sandboxes *sandboxes, Authority *authority, Egress *egress);
+void trust_service_add(Sandboxes *sandboxes, const TrustOptions *options);
 
 /* Call this once any of those, or the cap, has changed. It does not wait for the guest. */
 void sandbox_review_trust(Sandbox *sandbox);

@@ -1,6 +1,4 @@
 daemon_sources += files(
-  '../network/trust.c',
-  '../vault.c',
   'grants-use.c',
   'grants.c',
   'lease.c',

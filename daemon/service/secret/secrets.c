@@ -14,7 +14,6 @@ struct Secrets {
     Store *store;
     Events *events;
     Vault *vault;
-    Authority *authority;
 
     GMutex lock;        /* serializes changes */
     GHashTable *leases; /* by the sealed command, which no two versions share */
@@ -28,15 +27,9 @@ Secrets *secrets_new(Store *store, Events *events, const char *state_dir, const 
     secrets->store = store;
     secrets->events = events;
     secrets->vault = vault_new(key_path ?: usual_key_path);
-    secrets->authority = authority_new(state_dir, secrets->vault);
     secrets->leases =
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)lease_unref);
     return secrets;
-}
-
-Authority *secrets_authority(const Secrets *secrets)
-{
-    return secrets->authority;
 }
 
 Vault *secrets_vault(const Secrets *secrets)

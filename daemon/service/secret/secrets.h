@@ -2,8 +2,8 @@
 #pragma once
 
 #include "daemon/service/event/events.h"
-#include "daemon/service/network/authority.h"
 #include "daemon/service/secret/secret-policy.h"
+#include "daemon/service/vault.h"
 #include "daemon/store/secret-rows.h"
 
 typedef struct Secrets Secrets;
@@ -12,7 +12,6 @@ typedef struct Secrets Secrets;
 Secrets *secrets_new(Store *store, Events *events, const char *state_dir, const char *key_path);
 
 /* SECRETS owns the results. */
-Authority *secrets_authority(const Secrets *secrets);
 Vault *secrets_vault(const Secrets *secrets);
 Events *secrets_events(const Secrets *secrets);
 

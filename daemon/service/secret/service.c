@@ -94,7 +94,6 @@ void secret_service_add(Sandboxes *sandboxes, Secrets *secrets, Egress *egress)
 {
     sandboxes_add_service(sandboxes, &service,
                           g_memdup2(&(Context){secrets, egress}, sizeof(Context)));
-    trust_service_add(sandboxes, secrets_authority(secrets), egress);
 }
 
 static const Context *context_of(const Sandbox *sandbox)
