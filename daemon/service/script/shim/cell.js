@@ -5,7 +5,7 @@ import { addContext, contexts, declare, findContext } from "./contexts.js";
 import { CONTEXTS, overlayVariables, setVariables } from "./environment.js";
 import { activity, sendText, setActivity, streamOf } from "./output.js";
 import { rewriteCell } from "./rewrite.js";
-import { Run, openInbox } from "./run.js";
+import { Run } from "./run.js";
 import { compile } from "./stacks.js";
 
 const { Response, TextDecoder } = globalThis;
@@ -74,7 +74,7 @@ export class Cell extends Run {
 
   /** In the context's Durable Object. */
   async execute() {
-    this.context.inbox ??= openInbox();
+    this.context.attach();
     try {
       const value = await this.#compile()();
       if (value !== undefined) {

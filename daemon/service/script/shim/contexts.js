@@ -2,6 +2,9 @@
 // put there before its cell runs, and those of the one before are put away.
 import { abortRequest } from "./globals.js";
 import { Refusal } from "./refusal.js";
+import { DIRECTORY, openInbox } from "./run.js";
+
+const { process } = globalThis;
 
 /** workerd's and the shim's globals. @type {Set<string>} */
 let builtIn = new Set();
@@ -58,7 +61,7 @@ export class Context {
   /** Names the Durable Object that holds its timers and I/O from one cell to the next. */
   key = String(++lastKey);
   /** That object's inbox. @type {((action: () => void) => void) | undefined} */
-  inbox;
+  #inbox;
 
   /** @param {string} id @param {string} language */
   constructor(id, language) {
@@ -74,10 +77,17 @@ export class Context {
     present = this;
   }
 
+  /** In its Durable Object. */
+  attach() {
+    if (this.#inbox) return;
+    this.#inbox = openInbox();
+    process.chdir(DIRECTORY);
+  }
+
   /** Cancels its timers and I/O. */
   cancel() {
-    this.inbox?.(abortRequest);
-    this.inbox = undefined;
+    this.#inbox?.(abortRequest);
+    this.#inbox = undefined;
     this.key = String(++lastKey);
   }
 
@@ -89,7 +99,7 @@ export class Context {
   }
 
   describe() {
-    return { id: this.id, language: this.language, cwd: "/" };
+    return { id: this.id, language: this.language, cwd: DIRECTORY };
   }
 }
 

@@ -1,8 +1,10 @@
 // The object `env`, with the sandbox's variables and bindings.
-import { env as engineEnv } from "cloudflare:workers";
+import { loadWorkersModule } from "./background.js";
 import { createBindings } from "./bindings.js";
 
 const { process } = globalThis;
+
+const engineEnv = loadWorkersModule().env;
 
 /** The bindings of engine.capnp, which are the shim's own. */
 export const { CONTEXTS, SCRIPTS } = engineEnv;

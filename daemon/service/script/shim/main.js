@@ -1,4 +1,5 @@
 // The shim's entry points, which engine.capnp names. ../README.md has the protocol.
+import { awaitBackground } from "./background.js";
 import { Cell, ContextObject } from "./cell.js";
 import { addContext, contexts, findContext, noteBuiltInGlobals } from "./contexts.js";
 import { env } from "./environment.js";
@@ -7,7 +8,7 @@ import { activity, send } from "./output.js";
 import { Refusal } from "./refusal.js";
 import { Run } from "./run.js";
 import { Script, scripts } from "./script.js";
-import { awaitBackground, loadWorker, serve } from "./worker.js";
+import { loadWorker, serve } from "./worker.js";
 
 /**
  * @typedef {object} Bundle

@@ -2,8 +2,8 @@
 
 const { process } = globalThis;
 
-/** The shim changes these objects, and their modules' named exports do not follow. */
-const CHANGED = /^(node:)?(process|timers)$/;
+/** The shim changes this object, and its module's named exports do not follow. */
+const CHANGED = /^(node:)?process$/;
 
 /** The present bundle's, by their specifiers. @type {Map<string, WebAssembly.Module>} */
 const wasm = new Map();

@@ -13,10 +13,14 @@ from pathlib import Path
 COMMENT = re.compile(r"^ *(//.*|/\*\*([^*]|\*(?!/))*\*/)\n", re.MULTILINE)
 
 
+# The modules that take the place of built-in ones.
+NAMES = {"node-timers.js": "node:timers"}
+
+
 def module(path: Path) -> str:
     # For ASCII, a string in JSON is also one in Cap'n Proto.
     text = COMMENT.sub("", path.read_text("ascii"))
-    return f'(name = "{path.name}", esModule = {json.dumps(text)})'
+    return f'(name = "{NAMES.get(path.name, path.name)}", esModule = {json.dumps(text)})'
 
 
 def main(output: Path, config: Path, *modules: Path) -> None:

@@ -3,6 +3,9 @@
 import { abortRequest } from "./globals.js";
 import { send, setActivity } from "./output.js";
 
+/** The only one that can be written. workerd gives each request and each Durable Object its own. */
+export const DIRECTORY = "/tmp";
+
 /**
  * Returns a function with which code of any request has an action run in the present request.
  * workerd continues a promise in the request that made it. Waiting for one keeps nothing running.

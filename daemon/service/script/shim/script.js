@@ -8,7 +8,7 @@ import { callHandler, findHandler } from "./handler.js";
 import { compileWasm, require } from "./modules.js";
 import { activity, sendBytes, sendText, setActivity, streamOf } from "./output.js";
 import { rewriteScript } from "./rewrite.js";
-import { Run, openInbox } from "./run.js";
+import { DIRECTORY, Run, openInbox } from "./run.js";
 import { compile } from "./stacks.js";
 import { wait } from "./timers.js";
 
@@ -76,6 +76,7 @@ export class Script extends Run {
   /** In the script's own request. @param {ExecutionContext} context */
   execute(context) {
     this.inbox = openInbox();
+    process.chdir(DIRECTORY);
     this.#answer = new Promise(() => {});
     this.#main(context);
     return this.#answer;

@@ -1,11 +1,12 @@
 // workerd drops what a timer's callback throws, and its unref() does nothing. These timers report
 // the error, and let a script end while they are unreferenced.
-import timers from "node:timers";
 import { activity } from "./output.js";
 
-const { AbortController, AbortSignal, DOMException, reportError } = globalThis;
+const { AbortController, AbortSignal, DOMException, process, reportError } = globalThis;
 const { clearTimeout, setImmediate, setInterval, setTimeout } = globalThis;
 const timeoutSignal = AbortSignal.timeout.bind(AbortSignal);
+
+export const timers = process.getBuiltinModule("node:timers");
 
 /** A timer of the present request. @type {(signal: () => void, delay: number) => () => void} */
 export function wait(signal, delay) {

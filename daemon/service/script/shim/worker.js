@@ -1,20 +1,19 @@
 // Serves a bundle's fetch handler. The bundle is a real module here, which workerd asks hutchd for.
 import { inspect } from "node:util";
+import { watchContexts } from "./background.js";
 import { env, setVariables } from "./environment.js";
 import { fetchListeners } from "./globals.js";
 import { callHandler, findHandler } from "./handler.js";
 import { compileWasm } from "./modules.js";
-import { activity, sendText, setActivity } from "./output.js";
+import { sendText, setActivity } from "./output.js";
 import { Refusal } from "./refusal.js";
 import { addSource, withPlace } from "./stacks.js";
-import { wait } from "./timers.js";
 
 const { Request, Response, TextDecoder } = globalThis;
 
 /** modules.c knows this name too. */
 const MODULE_URL = new URL("bundle.js", import.meta.url).href;
 const MAX_REASON_LENGTH = 4000;
-const SETTLE_CHECK_MS = 10;
 
 /** @type {import("./handler.js").Handler | undefined} */
 let handler;
@@ -29,39 +28,11 @@ export const worker = {
   exit: (code) => worker.print("error", `process.exit(${code ?? ""}) cancelled a request`),
 };
 
-let unsettled = 0;
-
-/**
- * workerd tells nobody when a promise of waitUntil() settles, or fails.
- * @param {unknown} promise
- */
-export function watch(promise) {
-  unsettled++;
-  return Promise.resolve(promise)
-    .catch((error) => activity?.fail(error))
-    .finally(() => unsettled--);
-}
-
-/** workerd would cancel a request that only waits for the promises of others. */
-export async function awaitBackground() {
-  while (unsettled > 0) await new Promise((wake) => wait(() => wake(undefined), SETTLE_CHECK_MS));
-  return {};
-}
-
-/** @param {ExecutionContext} context */
-function watchWaitUntil(context) {
-  const prototype = Object.getPrototypeOf(context);
-  const { waitUntil } = prototype;
-  prototype.waitUntil = function (/** @type {unknown} */ promise) {
-    waitUntil.call(this, watch(promise));
-  };
-}
-
 /** @type {(message: import("./main.js").Message, context: ExecutionContext) => Promise<object>} */
 export async function loadWorker({ bundle, env: variables }, context) {
   setActivity(worker);
   setVariables(variables);
-  watchWaitUntil(context);
+  watchContexts(context);
   addSource(MODULE_URL, bundle.entry, bundle.map);
   try {
     compileWasm(bundle.wasm);

@@ -17,7 +17,3 @@ declare namespace WebAssembly {
   const Suspending: new (call: Function) => Function;
   function promising(call: unknown): (...values: unknown[]) => Promise<any>;
 }
-
-declare module "cloudflare:workers" {
-  export const env: Record<string, any>;
-}
