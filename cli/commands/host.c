@@ -28,7 +28,8 @@ static void print_load(json_object *status)
     g_autofree char *memory = cell_megabytes(capacity, "memory_mb");
 
     display_line("sandboxes  %ld running (at most %s), %s paused",
-                 message_int(sandboxes, "running", 0) - message_int(sandboxes, "isolates", 0),
+                 message_int(sandboxes, "running", 0) -
+                     message_int(json_object_object_get(status, "isolates"), "running", 0),
                  text_of(capacity, "sandboxes"), text_of(sandboxes, "paused"));
     display_line("memory     %s reserved of %s", reserved ?: "-", memory ?: "-");
 }
@@ -36,11 +37,11 @@ static void print_load(json_object *status)
 static void print_isolates(json_object *status)
 {
     json_object *pool = json_object_object_get(status, "isolate_pool");
+    json_object *isolates = json_object_object_get(status, "isolates");
 
     display_line("isolates   %s running (at most %s), %s of %s ready in the pool",
-                 text_of(json_object_object_get(status, "sandboxes"), "isolates"),
-                 text_of(json_object_object_get(status, "capacity"), "isolates"),
-                 text_of(pool, "ready"), text_of(pool, "size"));
+                 text_of(isolates, "running"), text_of(isolates, "limit"), text_of(pool, "ready"),
+                 text_of(pool, "size"));
 }
 
 static void print_pool(json_object *pool)

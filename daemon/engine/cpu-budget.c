@@ -1,21 +1,28 @@
 #include "daemon/engine/cpu-budget.h"
 
-static void advance(CpuBudget *budget, int64_t now)
-{
-    int64_t growth = MAX(0, now - budget->clock);
+enum {
+    /* A process may use one part in this many of a core for free. An idle one uses a ninth of that.
+     */
+    FREE_SHARE = 2000
+};
 
-    budget->clock += growth;
+static void advance(CpuBudget *budget, CpuReading now)
+{
+    int64_t growth =
+        MAX(0, now.cpu - budget->last.cpu - (now.wall - budget->last.wall) / FREE_SHARE);
+
+    budget->last = now;
     budget->unclaimed += growth;
     budget->since_answer += growth;
 }
 
-void cpu_budget_reset(CpuBudget *budget, int64_t now)
+void cpu_budget_reset(CpuBudget *budget, CpuReading now)
 {
-    *budget = (CpuBudget){.clock = now};
+    *budget = (CpuBudget){.last = now};
 }
 
 /* Of the requests that have had no answer, the oldest has the lowest mark. */
-int64_t cpu_budget_spent(CpuBudget *budget, int64_t now)
+int64_t cpu_budget_spent(CpuBudget *budget, CpuReading now)
 {
     advance(budget, now);
     for (const GList *link = budget->accounts.head; link; link = link->next) {
@@ -29,7 +36,7 @@ int64_t cpu_budget_spent(CpuBudget *budget, int64_t now)
 
 /* A request does not pay for the work before it. But only the first after an answer starts afresh,
  * or a client that kept trying again would keep a loop alive. */
-void cpu_account_open(CpuBudget *budget, CpuAccount *account, int64_t now)
+void cpu_account_open(CpuBudget *budget, CpuAccount *account, CpuReading now)
 {
     advance(budget, now);
     if (!budget->is_asked)
@@ -39,7 +46,7 @@ void cpu_account_open(CpuBudget *budget, CpuAccount *account, int64_t now)
     g_queue_push_tail_link(&budget->accounts, &account->link);
 }
 
-void cpu_account_ask(CpuBudget *budget, CpuAccount *account, int64_t now)
+void cpu_account_ask(CpuBudget *budget, CpuAccount *account, CpuReading now)
 {
     advance(budget, now);
     account->mark = budget->unclaimed;
@@ -47,7 +54,7 @@ void cpu_account_ask(CpuBudget *budget, CpuAccount *account, int64_t now)
 }
 
 /* It claims all the time since its mark, which the others then no longer count. */
-void cpu_account_answer(CpuBudget *budget, CpuAccount *account, int64_t now)
+void cpu_account_answer(CpuBudget *budget, CpuAccount *account, CpuReading now)
 {
     advance(budget, now);
     budget->unclaimed = account->mark;

@@ -11,13 +11,20 @@
  * - The time that a request has waited for its first answer, less what was spent while the requests
  *   that were answered meanwhile were open. That ends a loop which lets other requests through.
  *
- * NOW is a reading of the process's CPU clock, in any one unit. The caller does the locking.
+ * workerd's allocator wakes each second even when nothing runs, which is not charged.
+ *
+ * The caller does the locking.
  */
 #pragma once
 
 #include <glib.h>
 #include <stdbool.h>
 #include <stdint.h>
+
+/* The process's CPU clock and a monotonic one, in any one unit. */
+typedef struct {
+    int64_t cpu, wall;
+} CpuReading;
 
 /* One request's. */
 typedef struct {
@@ -29,21 +36,21 @@ typedef struct {
 /* It starts as zeros. */
 typedef struct {
     GQueue accounts; /* oldest first */
-    int64_t clock;
-    int64_t unclaimed; /* the clock, less all that answers have accounted for */
+    CpuReading last;
+    int64_t unclaimed; /* the time so far, less all that answers have accounted for */
     int64_t since_answer;
     bool is_asked; /* a request has begun since the last answer */
 } CpuBudget;
 
 /* Forgets all the time up to NOW. No account may be open. */
-void cpu_budget_reset(CpuBudget *budget, int64_t now);
+void cpu_budget_reset(CpuBudget *budget, CpuReading now);
 
 /* The larger of the two amounts. */
-int64_t cpu_budget_spent(CpuBudget *budget, int64_t now);
+int64_t cpu_budget_spent(CpuBudget *budget, CpuReading now);
 
-void cpu_account_open(CpuBudget *budget, CpuAccount *account, int64_t now);
+void cpu_account_open(CpuBudget *budget, CpuAccount *account, CpuReading now);
 
 /* For more input to a request that has been answered. */
-void cpu_account_ask(CpuBudget *budget, CpuAccount *account, int64_t now);
-void cpu_account_answer(CpuBudget *budget, CpuAccount *account, int64_t now);
+void cpu_account_ask(CpuBudget *budget, CpuAccount *account, CpuReading now);
+void cpu_account_answer(CpuBudget *budget, CpuAccount *account, CpuReading now);
 void cpu_account_close(CpuBudget *budget, CpuAccount *account);

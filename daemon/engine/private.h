@@ -87,7 +87,7 @@ bool monitor_await(const Engine *engine, Source source, int fd, uint32_t events)
 /* process.c */
 
 /* Needs the lock. */
-int64_t engine_read_cpu(Engine *engine);
+CpuReading engine_read_cpu(Engine *engine);
 
 /* Fails with ERROR_GUEST_LOST. */
 bool engine_fail_lost(GError **error);

@@ -18,7 +18,7 @@ bool engine_watch(Engine *engine, JailedProcess process, GError **error)
     engine->process = process;
     if (clock_getcpuclockid(process.pid, &engine->cpu_clock) != 0)
         return engine_fail_lost(error);
-    cpu_budget_reset(&engine->budget, engine_cpu_ns(engine));
+    cpu_budget_reset(&engine->budget, engine_read_cpu(engine));
     return monitor_add(engine->monitor, engine, error);
 }
 
@@ -35,20 +35,20 @@ void engine_set_limits(Engine *engine, EngineLimits limits)
 }
 
 /* The clock is named by the pid, which another process may get after the exit. */
-int64_t engine_read_cpu(Engine *engine)
+CpuReading engine_read_cpu(Engine *engine)
 {
     struct timespec now;
 
     if (!engine->has_exited && clock_gettime(engine->cpu_clock, &now) == 0)
         engine->cpu_ns = MAX(engine->cpu_ns, now.tv_sec * 1000 * NS_PER_MS + now.tv_nsec);
-    return engine->cpu_ns;
+    return (CpuReading){engine->cpu_ns, g_get_monotonic_time() * 1000};
 }
 
 int64_t engine_cpu_ns(Engine *engine)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&engine->lock);
 
-    return engine_read_cpu(engine);
+    return engine_read_cpu(engine).cpu;
 }
 
 /* The file has the process's size, its resident pages, and those of them that files back. */

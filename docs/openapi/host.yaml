@@ -75,7 +75,7 @@ components:
     Status:
       description: A tenant sees its own sandboxes, and nothing from `pid` on
       type: object
-      required: [version, accelerator, transport, qemu_version, draining, sandboxes]
+      required: [version, accelerator, transport, qemu_version, draining, sandboxes, isolates]
       properties:
         version: {type: string}
         tenant: {type: string, description: The caller's}
@@ -86,24 +86,28 @@ components:
         draining: {type: boolean}
         sandboxes:
           type: object
-          required: [running, isolates, paused]
+          required: [running, paused]
           properties:
             running: {$ref: Count}
-            isolates: {$ref: Count, description: Of those that run}
             paused: {$ref: Count}
+        isolates:
+          type: object
+          required: [running]
+          properties:
+            running: {$ref: Count, description: They are among the running sandboxes}
+            limit: {$ref: Count, description: "The setting `max-isolates`, for the operator"}
         pid: {type: integer}
         state_dir: {type: string}
         listen: {type: string, description: The network listener's address}
         monitor_listen: {type: string, description: The monitoring listener's}
         capacity:
           type: object
-          description: All but `isolates` are for machines
-          required: [sandboxes, memory_mb, memory_reserved_mb, isolates]
+          description: For machines
+          required: [sandboxes, memory_mb, memory_reserved_mb]
           properties:
             sandboxes: {$ref: Count}
             memory_mb: {$ref: Count}
             memory_reserved_mb: {$ref: Count}
-            isolates: {$ref: Count}
         isolate_pool:
           type: object
           required: [ready, size]

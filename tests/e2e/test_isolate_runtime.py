@@ -248,7 +248,7 @@ def test_isolates_outlive_the_daemon_within_their_limits_and_nothing_else_is_lef
     assert value(kept, "state") == "42"
     assert lost.describe()["reason"] == "crashed"
     assert looping.wait_for("ended")["reason"] == "cpu-time"
-    assert host.api.get("/status")["sandboxes"]["isolates"] == 1
+    assert host.api.get("/status")["isolates"]["running"] == 1
     host.stop()
     assert [path.name for path in host.isolate_dirs()] == [kept.id]
     assert len(host.workerd_pids()) == 1

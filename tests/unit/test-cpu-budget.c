@@ -2,16 +2,17 @@
 #include "tests/unit/suite.h"
 
 static CpuBudget budget;
-static int64_t now;
+static CpuReading now;
 
 static void set_up(void)
 {
-    cpu_budget_reset(&budget, now = 1000);
+    cpu_budget_reset(&budget, now = (CpuReading){1000, 0});
 }
 
 static int64_t spend(int64_t time)
 {
-    return cpu_budget_spent(&budget, now += time);
+    now.cpu += time;
+    return cpu_budget_spent(&budget, now);
 }
 
 /* Returns what was spent just before its answer. */
@@ -101,6 +102,17 @@ START_TEST(a_loop_that_lets_other_requests_through_still_pays_for_its_own_time)
 }
 END_TEST
 
+START_TEST(what_an_idle_process_uses_in_a_day_is_not_charged)
+{
+    for (int minute = 0; minute < 24 * 60; minute++) {
+        now.wall += 60L * 1000;
+        ck_assert_int_eq(spend(4), 0);
+    }
+    now.wall += 100;
+    ck_assert_int_eq(spend(100), 100);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("cpu-budget");
@@ -113,6 +125,7 @@ Suite *test_suite(void)
     tcase_add_test(tests, requests_that_queue_behind_each_other_pay_only_for_their_own_turns);
     tcase_add_test(tests, a_loop_gains_nothing_from_requests_that_come_and_go_unanswered);
     tcase_add_test(tests, a_loop_that_lets_other_requests_through_still_pays_for_its_own_time);
+    tcase_add_test(tests, what_an_idle_process_uses_in_a_day_is_not_charged);
     suite_add_tcase(suite, tests);
     return suite;
 }

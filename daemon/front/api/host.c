@@ -60,7 +60,7 @@ static void add_operators_view(json_object *reply, const Api *api, const Usage *
     message_set_int(capacity, "memory_mb", limits->max_memory >> 20);
     message_set_int(capacity, "memory_reserved_mb",
                     usage->running.memory_mb - usage->running.guestless_memory_mb);
-    message_set_int(capacity, "isolates", isolates.max_isolates);
+    message_set_int(json_object_object_get(reply, "isolates"), "limit", isolates.max_isolates);
 
     json_object *pool = message_add_object(reply, "isolate_pool");
     message_set_int(pool, "ready", isolates.ready);
@@ -86,8 +86,8 @@ bool get_status(Context *context, GError **error G_GNUC_UNUSED)
 
     json_object *counts = message_add_object(reply, "sandboxes");
     message_set_int(counts, "running", usage.running.sandboxes);
-    message_set_int(counts, "isolates", usage.running.guestless);
     message_set_int(counts, "paused", usage.paused);
+    message_set_int(message_add_object(reply, "isolates"), "running", usage.running.guestless);
     if (!context->scope)
         add_operators_view(reply, api, &usage);
     return context_reply(context, 200, reply);

@@ -104,10 +104,11 @@ static void take_sample(History *history)
 /* Without a guest to ask, the host measures the process. That never waits. */
 static void measure_if_due(History *history)
 {
-    Sample before = {0}, sample = {now_ms(), .activity = sandbox_activity(history->sandbox)};
+    Sample before = {0}, sample = {.time = now_ms()};
 
     if (read_last(history, &before) && sample.time - before.time < SAMPLE_EVERY_MS)
         return;
+    sample.activity = sandbox_activity(history->sandbox);
     sample.usage = (GuestUsage){
         .cpu_busy_ms = sample.activity.cpu_ms,
         .cpu_total_ms = sample.time - history->created_at,
