@@ -92,10 +92,13 @@ static bool check_unused(const char *tenant, void *context, GError **error)
 {
     const Api *api = context;
     g_autoptr(GPtrArray) live = sandboxes_live(api->sandboxes, tenant);
+    g_autoptr(GPtrArray) workers = workers_list(workers_of(api->sandboxes), tenant);
     g_autoptr(GPtrArray) snapshots = snapshots_list(api->sandboxes, tenant, error);
 
     if (!snapshots)
         return false;
+    if (workers->len > 0)
+        return fail(error, ERROR_CONFLICT, "the tenant %s has workers: remove them first", tenant);
     if (live->len + snapshots->len > 0)
         return fail(error, ERROR_CONFLICT,
                     "the tenant %s has %u sandboxes and %u snapshots: remove them first", tenant,
