@@ -1,30 +1,21 @@
-/* The filters that a message's body passes through. Each is a ByteSink with itself as context. */
+/* Masks a reply's body. It works on demand, so that a compressed body never swells in memory. */
 #pragma once
 
-#include "common/bytes.h"
+#include "helpers/egress/byte-queue.h"
+#include "helpers/egress/mask.h"
 
-#include <zlib.h>
-
-/* Frames a body anew, so that the next reader sees it end where this program did. */
 typedef struct {
-    ByteSink sink;
-    void *context;
-    bool chunked;
-} Framer;
+    bool is_compressed; /* with gzip or deflate, which is undone */
+    bool keeps_length;  /* since it is binary, and has lengths within it */
+    bool has_envelopes; /* gRPC's: each message follows a byte of flags and its length */
+} BodyFormat;
 
-bool framer_write(const void *data, size_t length, void *context, GError **error);
-bool framer_finish(Framer *framer, GError **error);
+typedef struct BodyFilter BodyFilter;
 
-/* Undoes gzip or deflate. */
-typedef struct {
-    ByteSink sink;
-    void *context;
-    z_stream stream;
-    bool unfinished;
-} Inflater;
+BodyFilter *body_filter_new(const Masks *masks, BodyFormat format);
+void body_filter_free(BodyFilter *filter);
 
-bool inflater_write(const void *data, size_t length, void *context, GError **error);
-bool inflater_finish(const Inflater *inflater, GError **error);
-void inflater_clear(Inflater *inflater);
-
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Inflater, inflater_clear)
+/* Takes from INPUT until it has added to OUTPUT, or until it needs more. With IS_WHOLE, an OUTPUT
+ * that stays empty means that the body has ended. */
+bool body_filter_run(BodyFilter *filter, ByteQueue *input, bool is_whole, ByteQueue *output,
+                     GError **error);

@@ -10,6 +10,7 @@ enum {
     CONTENT_HANDSHAKE = 22,
     CONTENT_LAST = 23,
     EXTENSION_SERVER_NAME = 0,
+    EXTENSION_ALPN = 16,
     NAME_HEADER_BYTES = 5,
     SSL2_LENGTH_MARK = 0x80,
 };
@@ -24,6 +25,7 @@ typedef struct {
     bool whole;
     unsigned names;
     char *name;
+    HttpVersions offered;
 } Hello;
 
 static bool gather(Hello *hello, size_t count)
@@ -77,7 +79,23 @@ static ssize_t push_nowhere(void *context G_GNUC_UNUSED, const void *data G_GNUC
     return length;
 }
 
-/* The extension must be a list of exactly one host name, as servers differ on which of two counts.
+static bool is_protocol(const unsigned char *entry, const char *name)
+{
+    return entry[0] == strlen(name) && memcmp(entry + 1, name, entry[0]) == 0;
+}
+
+/* After the list's length, each entry has a byte for its own. */
+static void note_protocols(Hello *hello, const unsigned char *data, unsigned size)
+{
+    for (unsigned at = 2; at < size && at + data[at] < size; at += 1 + data[at]) {
+        if (is_protocol(data + at, ALPN_HTTP_1) || is_protocol(data + at, "http/1.0"))
+            hello->offered |= HTTP_1;
+        if (is_protocol(data + at, ALPN_HTTP_2))
+            hello->offered |= HTTP_2;
+    }
+}
+
+/* The server's name must be a list of exactly one host name, as servers differ on which of two counts.
  */
 static int on_extension(void *context, unsigned id, const unsigned char *data, unsigned size)
 {
@@ -85,6 +103,8 @@ static int on_extension(void *context, unsigned id, const unsigned char *data, u
     unsigned list = size - 2, name = size - NAME_HEADER_BYTES;
     const unsigned char header[NAME_HEADER_BYTES] = {list >> 8, list, 0, name >> 8, name};
 
+    if (id == EXTENSION_ALPN)
+        note_protocols(hello, data, size);
     if (id != EXTENSION_SERVER_NAME)
         return 0;
     if (hello->names++ || size <= sizeof header || memcmp(data, header, sizeof header) != 0 ||
@@ -138,17 +158,19 @@ static bool check_name(const Hello *hello, const char *host, GError **error)
            fail(error, ERROR_DENIED, "the TLS server name is %.100s, not %s", hello->name, host);
 }
 
-FirstBytes hello_examine(ByteSource source, void *context, const char *host, GByteArray *seen,
+FirstBytes hello_examine(ByteSource source, void *context, const char *host, HttpVersions *offered,
                          GError **error)
 {
+    g_autoptr(GByteArray) seen = g_byte_array_new();
     Hello hello = {.source = source, .context = context, .seen = seen};
     bool is_tls = looks_like_tls(&hello);
 
     hello.whole = !is_tls && !hello.error && looks_like_ssl2(&hello);
 
     FirstBytes first_bytes = is_tls || hello.whole ? FIRST_BYTES_TLS : FIRST_BYTES_OTHER;
-    if (is_tls && host)
+    if (is_tls)
         read_hello(&hello);
+    *offered = hello.offered;
     if (hello.error) {
         g_propagate_error(error, hello.error);
         first_bytes = FIRST_BYTES_FAILED;

@@ -1,260 +1,287 @@
 /*
- * The calling thread carries requests and a second thread replies, so that both can stream at once.
- * Only the second writes to the guest. A request waits until the reply before it is complete.
+ * One thread takes turns between the guest's side and the upstreams' sides, and waits when none can
+ * go on.
  *
- * hutchd is asked about every request. So a value that was rotated or removed is not used again,
- * however long the connection lasts.
+ *   guest's side --> exchange --> admit() --> an upstream's side
+ *
+ * There is one upstream, and the guest's connection ends with it. Only where the guest speaks
+ * HTTP/2 and the server HTTP/1 are more connections opened, one for each stream that is under way.
  */
 #include "helpers/egress/intercept.h"
 
-#include "helpers/egress/reply.h"
-#include "helpers/egress/request.h"
-
-#include <sys/socket.h>
+#include "helpers/egress/admission.h"
+#include "helpers/egress/side.h"
+#include "helpers/egress/upstream.h"
 
 enum {
+    MAX_UPSTREAMS = 32,
     /* Past this a connection ends, because it must keep masking every value that it has sent. */
-    MAX_MASK_BYTES = 256 * 1024
+    MAX_MASK_BYTES = 256 * 1024,
+    /* A side receives nothing while this much of what it has received is waiting... */
+    MAX_BUFFERED_BYTES = 32 * 1024 * 1024,
+    /* ...or this much, if all connections together hold more than that. */
+    FAIR_BUFFERED_BYTES = 256 * 1024,
+    MAX_TOTAL_BUFFERED_BYTES = 256 * 1024 * 1024,
 };
-
-typedef enum {
-    PHASE_IDLE,
-    PHASE_AWAITING_REPLY,
-    PHASE_SWITCHED,
-    PHASE_OVER,
-} Phase;
 
 typedef struct {
     Connection *connection;
-    Origin origin;
-
-    GMutex lock;
-    GCond changed;
-    Phase phase;
-
-    /* The first thread writes these while the phase is idle, and the second reads them later. */
-    RequestInfo request;
-    Masks *masks; /* of every value that this connection has known */
-
-    GError *refusal; /* under the lock: why the first thread gave up */
+    Exchanges exchanges;
+    Masks *masks;
+    Side *guest;
+    GPtrArray *upstreams; /* of Side, each of which owns its peer */
+    guint most_upstreams; /* 0 if no more may be opened */
+    size_t buffered_bytes;
 } Interception;
 
-/* Nothing follows PHASE_OVER. Returns the phase as it was. */
-static Phase enter_phase(Interception *interception, Phase phase)
-{
-    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&interception->lock);
-    Phase earlier = interception->phase;
+/* Upstreams */
 
-    if (earlier != PHASE_OVER)
-        interception->phase = phase;
-    g_cond_signal(&interception->changed);
-    return earlier;
+static void upstream_free(void *item)
+{
+    Side *side = item;
+    g_autoptr(Peer) peer = side->peer;
+
+    if (!peer->has_finished)
+        peer_reset(peer);
+    side->ops->free(side);
 }
 
-static Phase await_reply(Interception *interception)
-{
-    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&interception->lock);
-
-    while (interception->phase == PHASE_AWAITING_REPLY)
-        g_cond_wait(&interception->changed, &interception->lock);
-    return interception->phase;
-}
-
-/* Replies */
-
-static bool is_awaiting_reply(Interception *interception)
-{
-    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&interception->lock);
-
-    return interception->phase == PHASE_AWAITING_REPLY;
-}
-
-static bool relay_frames(Interception *interception, HttpReader *reader, GError **error)
-{
-    g_auto(Masker) masker = {.masks = interception->masks,
-                             .sink = peer_write,
-                             .context = &interception->connection->guest,
-                             .keeps_length = true};
-
-    enter_phase(interception, PHASE_SWITCHED);
-    return http_read_rest(reader, masker_write, &masker, error) && masker_finish(&masker, error);
-}
-
-/* An upstream that hangs up between replies is passed on as just that, since clients know to try
- * again then. Returns whether the guest is left at the end of a reply. */
-static bool relay_replies(Interception *interception, GError **error)
+static Side *add_upstream(Interception *interception, HttpVersions version)
 {
     Connection *connection = interception->connection;
-    g_autoptr(HttpReader) reader =
-        http_reply_reader(peer_read, &connection->upstream, PROXY_HTTP_LIMITS);
+    Peer *peer = g_steal_pointer(&connection->upstream);
+    Side *side = version == HTTP_2
+                     ? http2_upstream_new(peer, &interception->exchanges, connection->origin.tls)
+                     : http1_upstream_new(peer, &interception->exchanges);
 
-    while (http_reader_wait(reader, NULL) > 0 && is_awaiting_reply(interception)) {
-        ReplyOutcome outcome = reply_forward(reader, interception->request, interception->masks,
-                                             peer_write, &connection->guest, error);
+    g_ptr_array_add(interception->upstreams, side);
+    return side;
+}
 
-        if (outcome == REPLY_SWITCHED)
-            return relay_frames(interception, reader, error);
-        if (outcome == REPLY_SENT)
-            enter_phase(interception, PHASE_IDLE);
-        else if (outcome != REPLY_INTERIM)
-            return outcome != REPLY_CUT;
+static bool is_open(const Side *side)
+{
+    return !side->is_retiring && !side->is_over;
+}
+
+/* A server that rejects the connection after the handshake gives its reason before any request. */
+static void advance_upstreams(Interception *interception)
+{
+    GError **failure = &interception->connection->upstream_failure;
+
+    for (guint i = interception->upstreams->len; i-- > 0;) {
+        Side *side = interception->upstreams->pdata[i];
+
+        side->is_retiring |= interception->guest->is_over;
+        if (!side->is_over)
+            side->ops->advance(side);
+        if (!side->is_over)
+            continue;
+        if (side->peer->read_error && !side->has_replied && !*failure)
+            *failure = g_error_copy(side->peer->read_error);
+        peer_finish(side->peer);
+        if (side->peer->has_finished) {
+            g_ptr_array_remove_index(interception->upstreams, i);
+            interception->exchanges.has_moved = true;
+        }
     }
-    return true;
 }
 
-static GError *take_refusal(Interception *interception)
+/* If a server takes no more connections, streams wait for those that there are. */
+static Side *open_upstream(Interception *interception)
 {
-    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&interception->lock);
-
-    return g_steal_pointer(&interception->refusal);
-}
-
-static void *run_replies(void *argument)
-{
-    Interception *interception = argument;
     Connection *connection = interception->connection;
-    g_autoptr(GError) cause = NULL;
-    bool ended_cleanly = relay_replies(interception, &cause);
+    guint count = interception->upstreams->len;
 
-    enter_phase(interception, PHASE_OVER);
-
-    g_autoptr(GError) fault = take_refusal(interception);
-    if (!fault && cause)
-        fail(&fault, ERROR_FAILED, "cannot pass on the reply: %s", cause->message);
-    if (!ended_cleanly) {
-        connection_abort(connection, fault);
+    if (count >= interception->most_upstreams)
         return NULL;
-    }
-    if (fault) {
-        connection_report_fault(connection, fault);
-        reply_refuse(fault, peer_write, &connection->guest);
-    }
-    connection_finish_guest(connection);
+    if (upstream_reopen(connection, count == 0 ? &connection->upstream_failure : NULL))
+        return add_upstream(interception, HTTP_1);
+    interception->most_upstreams = count;
     return NULL;
 }
 
-/* Requests */
-
-static json_object *ask_daemon(const Interception *interception, const HttpHead *head,
-                               GError **error)
+static Side *find_upstream(Interception *interception)
 {
-    int questions = interception->connection->sockets[SOCKET_QUESTIONS];
-    auto_json json_object *question = request_describe(head, &interception->origin);
-    auto_json json_object *answer = proxy_message_send(questions, question, NULL)
-                                        ? proxy_message_receive(questions, DEADLINE_NEVER, NULL)
-                                        : NULL;
+    for (guint i = 0; i < interception->upstreams->len; i++) {
+        Side *side = interception->upstreams->pdata[i];
 
-    if (message_member(answer, "headers", json_type_object) &&
-        message_member(answer, "hidden", json_type_object))
-        return g_steal_pointer(&answer);
-    fail(error, ERROR_FAILED, "%s", message_string(answer, "error", "hutchd does not answer"));
-    return NULL;
+        if (is_open(side) && side->ops->has_room(side))
+            return side;
+    }
+    return interception->connection->upstream_failure ? NULL : open_upstream(interception);
 }
 
-static bool relay_request(Interception *interception, HttpHead *head, HttpReader *reader,
-                          GError **error)
+static bool has_future(const Interception *interception)
 {
-    auto_json json_object *answer = request_check(head, &interception->origin, error)
-                                        ? ask_daemon(interception, head, error)
-                                        : NULL;
-
-    if (!answer)
-        return false;
-    json_object_object_foreach (json_object_object_get(answer, "hidden"), value, placeholder)
-        masks_add(interception->masks, value, json_object_get_string(placeholder));
-    if (masks_size(interception->masks) > MAX_MASK_BYTES)
-        head->keeps_alive = false;
-    interception->request = (RequestInfo){g_str_equal(head->method, "HEAD"), head->is_http_1_0,
-                                          request_is_last(head), head->wants_websocket};
-    return enter_phase(interception, PHASE_AWAITING_REPLY) == PHASE_OVER ||
-           request_forward(head, &interception->origin, json_object_object_get(answer, "headers"),
-                           reader, peer_write, &interception->connection->upstream, error);
+    for (guint i = 0; i < interception->upstreams->len; i++)
+        if (is_open(interception->upstreams->pdata[i]))
+            return true;
+    return interception->most_upstreams > 0 || interception->connection->upstream_failure;
 }
 
-static bool relay_requests(Interception *interception, GError **error)
+/* Exchanges */
+
+/* Returns false if it must wait. A guest knows that it may send a refused stream again. */
+static bool dispatch(Interception *interception, Exchange *exchange)
 {
     Connection *connection = interception->connection;
-    g_autoptr(HttpReader) reader =
-        http_request_reader(peer_read, &connection->guest, PROXY_HTTP_LIMITS);
-    gssize length;
+    Side *side = find_upstream(interception);
 
-    while ((length = http_reader_wait(reader, error)) > 0) {
-        Phase phase = await_reply(interception);
-
-        if (phase != PHASE_IDLE)
-            return phase == PHASE_OVER ||
-                   http_read_rest(reader, peer_write, &connection->upstream, error);
-
-        g_autoptr(HttpHead) head = http_read_head(reader, false, error);
-        if (!head || !relay_request(interception, head, reader, error))
-            return false;
+    if (side && admit(connection, exchange, interception->masks)) {
+        exchange->is_waiting = false;
+        exchange->at_upstream = true;
+        side->ops->take(side, exchange);
+    } else if (!side && connection->upstream_failure) {
+        exchange_fail(exchange, connection->upstream_failure);
+    } else if (!side && !has_future(interception)) {
+        exchange_leave_upstream(exchange, NGHTTP2_REFUSED_STREAM);
     }
-    return length == 0;
+    return !exchange->is_waiting;
 }
 
-/* Makes the second thread stop, and give REFUSAL as the reason. */
-static void give_up(Interception *interception, const GError *refusal)
+static void dispatch_all(Interception *interception)
 {
-    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&interception->lock);
+    for (GList *link = interception->exchanges.all.head; link; link = link->next) {
+        Exchange *exchange = link->data;
 
-    if (interception->phase == PHASE_OVER)
-        return;
-    interception->refusal = g_error_copy(refusal);
-    shutdown(interception->connection->upstream.fd, SHUT_RDWR);
+        if (exchange->is_waiting && !dispatch(interception, exchange))
+            break;
+    }
 }
+
+static void account(Interception *interception, size_t buffered_bytes)
+{
+    g_atomic_pointer_add(&interception->connection->proxy->buffered_bytes,
+                         (gssize)buffered_bytes - (gssize)interception->buffered_bytes);
+    interception->buffered_bytes = buffered_bytes;
+}
+
+static void limit_memory(Interception *interception)
+{
+    size_t requests = 0, replies = 0;
+
+    for (GList *link = interception->exchanges.all.head; link; link = link->next) {
+        const Exchange *exchange = link->data;
+
+        requests += http_message_size(&exchange->request);
+        replies += http_message_size(&exchange->reply);
+    }
+    account(interception, requests + replies);
+
+    gssize total = (gssize)g_atomic_pointer_get(&interception->connection->proxy->buffered_bytes);
+    size_t most = total > MAX_TOTAL_BUFFERED_BYTES ? FAIR_BUFFERED_BYTES : MAX_BUFFERED_BYTES;
+    interception->guest->is_paused = requests > most;
+    for (guint i = 0; i < interception->upstreams->len; i++)
+        ((Side *)interception->upstreams->pdata[i])->is_paused = replies > most;
+}
+
+/* The guest */
 
 /* Closing on bytes that were not read would reset the guest, which could then miss its reply. */
-static void run_both_directions(Interception *interception)
+static void advance_guest(Interception *interception)
 {
     Connection *connection = interception->connection;
-    GThread *replies = connection_start_thread(connection, run_replies, interception);
-    g_autoptr(GError) error = NULL;
+    Side *guest = interception->guest;
 
-    if (!replies)
+    if (!guest->is_over)
+        guest->ops->advance(guest);
+    if (guest->is_over) {
+        peer_flush(guest->peer);
+        peer_receive(guest->peer);
+        byte_queue_clear(&guest->peer->received);
+    }
+    if (interception->exchanges.fault)
+        connection_report_fault(connection, interception->exchanges.fault);
+    if (guest->has_said_all && !guest->is_broken)
+        connection_finish_guest(connection);
+}
+
+static void consider_retiring(Interception *interception)
+{
+    if (interception->guest->is_retiring)
         return;
-    if (relay_requests(interception, &error))
-        peer_finish(&connection->upstream);
-    else if (!connection->upstream.write_failed)
-        give_up(interception, error);
-    peer_drain(&connection->guest);
-    g_thread_join(replies);
+    if (interception->exchanges.fault || !has_future(interception) ||
+        masks_size(interception->masks) > MAX_MASK_BYTES)
+        interception->guest->is_retiring = interception->exchanges.has_moved = true;
 }
 
-/* Sends the cause as an HTTP reply, which the guest's program is likely to show to its user. */
-static void refuse_first_request(Connection *connection, const GError *cause)
+/* The turns */
+
+static bool is_over(const Interception *interception)
 {
-    const void *ignored;
+    const Side *guest = interception->guest;
 
-    connection_report_fault(connection, cause);
-    if (peer_read(&ignored, &connection->guest, NULL) > 0)
-        reply_refuse(cause, peer_write, &connection->guest);
-    connection_finish_guest(connection);
-    peer_drain(&connection->guest);
+    if (guest->is_broken)
+        return peer_backlog(guest->peer) == 0;
+    return guest->is_over && guest->peer->has_finished && guest->peer->has_ended &&
+           interception->upstreams->len == 0;
 }
 
-static bool start_tls(Connection *connection, const char *host)
+/* Memory may be freed by other connections, of which this one hears nothing. */
+static bool await_turn(Interception *interception, GError **error)
 {
-    g_autoptr(GError) error = NULL;
+    Peer *peers[1 + MAX_UPSTREAMS] = {interception->guest->peer};
+    bool is_paused = interception->guest->is_paused;
+    size_t count = 1;
 
-    connection->identity = tls_load_identity(message_string(connection->spec, "certificate", ""),
-                                             message_string(connection->spec, "key", ""), &error);
-    if (!connection->identity || !tls_accept(&connection->guest, connection->identity, &error))
-        connection_abort(connection, error);
-    else if (!tls_connect(&connection->upstream, host, connection->trust, &error))
-        refuse_first_request(connection, error);
-    return !error;
+    for (guint i = 0; i < interception->upstreams->len; i++) {
+        const Side *side = interception->upstreams->pdata[i];
+
+        peers[count++] = side->peer;
+        is_paused |= side->is_paused;
+    }
+    if (interception->exchanges.has_moved)
+        return peers_poll(peers, count, error);
+    return peers_wait(peers, count, is_paused ? deadline_after(1000) : DEADLINE_NEVER, error);
 }
 
-void intercept_http(Connection *connection, bool tls)
+static bool take_turns(Interception *interception, GError **error)
+{
+    do {
+        interception->exchanges.has_moved = false;
+        limit_memory(interception);
+        advance_upstreams(interception);
+        consider_retiring(interception);
+        advance_guest(interception);
+        dispatch_all(interception);
+        exchanges_sweep(&interception->exchanges);
+        if (is_over(interception))
+            return true;
+    } while (await_turn(interception, error));
+    return false;
+}
+
+/* In clear text, a guest that begins with HTTP/2 knows that the server speaks it. */
+static void start_upstream(Interception *interception, HttpVersions guest_speaks)
+{
+    const Connection *connection = interception->connection;
+    HttpVersions version = connection->upstream_has_tls ? tls_agreed_version(connection->upstream)
+                           : connection->to_worker      ? HTTP_1
+                                                        : guest_speaks;
+
+    if (guest_speaks == HTTP_2 && version != HTTP_2 && connection->dials)
+        interception->most_upstreams = MAX_UPSTREAMS;
+    add_upstream(interception, version);
+}
+
+bool intercept(Connection *connection, HttpVersions guest_speaks, GError **error)
 {
     g_autoptr(Masks) masks = masks_new();
-    Interception interception = {
-        .connection = connection,
-        .origin = {message_string(connection->spec, "host", ""),
-                   message_int(connection->spec, "port", 0), tls},
-        .masks = masks,
-    };
+    Interception interception = {.connection = connection,
+                                 .masks = masks,
+                                 .upstreams = g_ptr_array_new_with_free_func(upstream_free)};
 
-    if (!tls || start_tls(connection, interception.origin.host))
-        run_both_directions(&interception);
+    interception.guest = (guest_speaks == HTTP_2 ? http2_guest_new : http1_guest_new)(
+        connection->guest, &interception.exchanges);
+    if (connection->upstream_failure)
+        g_clear_pointer(&connection->upstream, peer_free);
+    else
+        start_upstream(&interception, guest_speaks);
+
+    bool has_ended = take_turns(&interception, error);
+    interception.guest->ops->free(interception.guest);
+    g_ptr_array_unref(interception.upstreams);
+    exchanges_clear(&interception.exchanges);
+    account(&interception, 0);
+    return has_ended;
 }

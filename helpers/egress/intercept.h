@@ -1,8 +1,8 @@
-/* Relays HTTP between a guest and a host that has secrets. It adds the secrets to requests, and
- * masks their values in replies. */
+/* Relays HTTP between a guest and its upstream. It checks each request, adds secrets to it, and
+ * masks their values in the reply. */
 #pragma once
 
 #include "helpers/egress/connection.h"
 
-/* With TLS on both sides, or on neither. Returns when both directions have ended. */
-void intercept_http(Connection *connection, bool tls);
+/* Any TLS has been started on both sides. Returns when both directions have ended. */
+bool intercept(Connection *connection, HttpVersions guest_speaks, GError **error);

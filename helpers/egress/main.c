@@ -15,7 +15,9 @@
 #include <unistd.h>
 
 enum {
-    STACK_BYTES = 256 * 1024
+    STACK_BYTES = 256 * 1024,
+    /* Queues are freed whenever they run empty, which must not cost a system call. */
+    KEPT_FREE_BYTES = 4 * 1024 * 1024,
 };
 
 static void prepare_process(void)
@@ -27,6 +29,8 @@ static void prepare_process(void)
     pthread_attr_setstacksize(&small, STACK_BYTES);
     pthread_setattr_default_np(&small);
     mallopt(M_ARENA_MAX, 2);
+    mallopt(M_MMAP_THRESHOLD, KEPT_FREE_BYTES / 4);
+    mallopt(M_TRIM_THRESHOLD, KEPT_FREE_BYTES);
 
     /* hutchd's threads block signals. A Ctrl-C at its terminal is for hutchd alone. */
     signal(SIGINT, SIG_IGN);
@@ -53,9 +57,9 @@ static void *run_connection(void *connection)
 }
 
 /* Sockets go missing from a message when this process has too many. */
-static void start_connection(json_object *spec, const int sockets[SOCKET_COUNT], TrustStore *trust)
+static void start_connection(json_object *spec, const int sockets[SOCKET_COUNT], Proxy *proxy)
 {
-    Connection *connection = connection_new(spec, sockets, trust);
+    Connection *connection = connection_new(spec, sockets, proxy);
     g_autoptr(GError) error = NULL;
     GThread *thread = NULL;
 
@@ -81,10 +85,10 @@ int main(int argc, char **argv)
     }
     prepare_process();
 
-    TrustStore *trust = start(argv[1], argv[2]);
-    if (!trust)
+    Proxy proxy = {.trust = start(argv[1], argv[2])};
+    if (!proxy.trust)
         return EXIT_FAILURE;
     for (json_object *spec; (spec = proxy_message_receive(STDIN_FILENO, DEADLINE_NEVER, sockets));)
-        start_connection(spec, sockets, trust);
+        start_connection(spec, sockets, &proxy);
     _exit(EXIT_SUCCESS);
 }

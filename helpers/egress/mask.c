@@ -70,11 +70,13 @@ static void add_as_json(Masks *masks, const char *value, int flags, const char *
 void masks_add(Masks *masks, const char *value, const char *placeholder)
 {
     g_autofree char *escaped = g_uri_escape_string(value, NULL, FALSE);
+    g_autofree char *for_grpc = g_uri_escape_string(value, " !\"#$&'()*+,/:;<=>?@[\\]^`{|}", FALSE);
 
     if (!*value)
         return;
     add_text(masks, value, placeholder);
     add_text(masks, escaped, placeholder);
+    add_text(masks, for_grpc, placeholder);
     add_as_json(masks, value, JSON_C_TO_STRING_PLAIN, placeholder);
     add_as_json(masks, value, JSON_C_TO_STRING_NOSLASHESCAPE, placeholder);
 }
@@ -138,6 +140,14 @@ static size_t translate(Masker *masker, const char *data, size_t length, bool la
 void masks_append(const Masks *masks, GString *out, const char *text)
 {
     translate(&(Masker){.masks = masks}, text, strlen(text), true, out);
+}
+
+void masks_overwrite(const Masks *masks, void *data, size_t length)
+{
+    g_autoptr(GString) out = g_string_sized_new(length);
+
+    translate(&(Masker){.masks = masks, .keeps_length = true}, data, length, true, out);
+    memcpy(data, out->str, length);
 }
 
 static bool pass_on(Masker *masker, bool last, GError **error)

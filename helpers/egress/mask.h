@@ -10,7 +10,7 @@ void masks_free(Masks *masks);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Masks, masks_free)
 
-/* Hides VALUE as it is, as JSON quotes it, and as a URL does. */
+/* Hides VALUE as it is, as JSON quotes it, and as a URL and gRPC's status message escape it. */
 void masks_add(Masks *masks, const char *value, const char *placeholder);
 
 /* The bytes of all the texts that it hides. */
@@ -18,6 +18,9 @@ size_t masks_size(const Masks *masks);
 
 /* Appends the whole of TEXT, masked. */
 void masks_append(const Masks *masks, GString *out, const char *text);
+
+/* Masks LENGTH bytes in place, with placeholders that are cut or padded to fit. */
+void masks_overwrite(const Masks *masks, void *data, size_t length);
 
 /* A filter for a stream. It holds back only bytes that could be the start of a value. */
 typedef struct {
@@ -31,6 +34,8 @@ typedef struct {
 
 /* A ByteSink, whose context is a Masker. */
 bool masker_write(const void *data, size_t length, void *context, GError **error);
+
+/* Passes on what it holds back. It may then be used for another stream. */
 bool masker_finish(Masker *masker, GError **error);
 void masker_clear(Masker *masker);
 

@@ -1,7 +1,3 @@
-/*
- * A key update changes both directions of a GnuTLS session, so two threads must not be inside one
- * at once. Each call is made under the lock, and none waits: the waiting is done between calls.
- */
 #include "helpers/egress/peer.h"
 
 #include <errno.h>
@@ -9,209 +5,267 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-Peer peer_of(const char *name, int fd, int stop_fd)
+enum {
+    MAX_RECORD_BYTES = 16 * 1024
+};
+
+Peer *peer_new(const char *name, int fd, int stop_fd)
 {
-    return (Peer){
-        .name = name,
-        .fd = fd,
-        .stop_fd = stop_fd,
-        .deadline = DEADLINE_NEVER,
-        .unread = g_byte_array_new(),
-        .unsent = g_byte_array_new(),
-        .buffer = g_malloc(PEER_BUFFER_BYTES),
-    };
+    Peer peer = {
+        .name = name, .fd = fd, .stop_fd = stop_fd, .is_readable = true, .is_writable = true};
+
+    return g_memdup2(&peer, sizeof peer);
 }
 
-void peer_clear(Peer *peer)
+void peer_free(Peer *peer)
 {
+    if (peer->fd >= 0)
+        close(peer->fd);
     g_clear_pointer(&peer->tls, gnutls_deinit);
-    g_byte_array_unref(peer->unread);
-    g_byte_array_unref(peer->unsent);
-    g_mutex_clear(&peer->lock);
-    g_free(peer->buffer);
+    byte_queue_clear(&peer->received);
+    byte_queue_clear(&peer->unsent);
+    byte_queue_clear(&peer->records_received);
+    byte_queue_clear(&peer->records_unsent);
+    g_clear_error(&peer->read_error);
+    g_clear_error(&peer->write_error);
+    g_free(peer->advice);
+    g_free(peer);
 }
 
-static bool await(const Peer *peer, short events, Deadline deadline)
+static void fail_lost(const Peer *peer, const char *cause, GError **error)
 {
-    struct pollfd waits[] = {{peer->fd, events, 0}, {peer->stop_fd, POLLIN, 0}};
-    int ready = TEMP_FAILURE_RETRY(poll(waits, 2, deadline_remaining(deadline)));
-
-    if (ready > 0 && !waits[1].revents)
-        return true;
-    errno = ready == 0 ? ETIMEDOUT : ECANCELED;
-    return false;
+    fail(error, ERROR_FAILED, "the connection to %s broke: %s%s", peer->name, cause,
+         peer->advice ?: "");
 }
 
-static ssize_t receive(Peer *peer, void *buffer, size_t room, Deadline deadline)
+/* Receiving */
+
+static void read_socket(Peer *peer, ByteQueue *queue)
 {
-    ssize_t length = MIN(room, peer->unread->len);
+    peer->wants_input = !peer->socket_has_ended;
+    if (!peer->is_readable || peer->socket_has_ended)
+        return;
 
-    if (length > 0) {
-        memcpy(buffer, peer->unread->data, length);
-        g_byte_array_remove_range(peer->unread, 0, length);
-        return length;
-    }
-    do
-        length = await(peer, POLLIN, deadline) ? recv(peer->fd, buffer, room, MSG_DONTWAIT) : -1;
-    while (length < 0 && errno == EAGAIN);
-    return length;
-}
-
-static bool send_all(const Peer *peer, const void *data, size_t length)
-{
-    for (const char *at = data; length > 0;) {
-        ssize_t sent = send(peer->fd, at, length, MSG_DONTWAIT | MSG_NOSIGNAL);
-
-        if (sent < 0 && (errno != EAGAIN || !await(peer, POLLOUT, peer->deadline)))
-            return false;
-        at += MAX(sent, 0);
-        length -= MAX(sent, 0);
-    }
-    return true;
+    ssize_t length = recv(peer->fd, byte_queue_reserve(queue, PEER_BUFFER_BYTES), PEER_BUFFER_BYTES,
+                          MSG_DONTWAIT);
+    peer->socket_error = length < 0 && errno != EAGAIN ? errno : 0;
+    peer->socket_has_ended = length == 0 || peer->socket_error;
+    peer->is_readable = length == PEER_BUFFER_BYTES;
+    peer->has_moved |= length > 0 || peer->socket_has_ended;
+    byte_queue_commit(queue, MAX(length, 0));
 }
 
 static ssize_t pull(void *context, void *buffer, size_t room)
 {
     Peer *peer = context;
 
-    peer->needs_input = peer->unread->len == 0 && !await(peer, POLLIN, 0);
-    if (!peer->needs_input)
-        return receive(peer, buffer, room, 0);
+    if (peer->records_received.length > 0 || peer->socket_has_ended)
+        return byte_queue_take(&peer->records_received, buffer, room);
     errno = EAGAIN;
     return -1;
 }
 
-static ssize_t push(void *context, const void *data, size_t length)
+static bool is_starved(const Peer *peer)
 {
-    const Peer *peer = context;
-
-    g_byte_array_append(peer->unsent, data, length);
-    return length;
+    return peer->records_received.length == 0 && !peer->socket_has_ended;
 }
 
-/* Before a call that reads is made again. */
-static bool await_records(const Peer *peer)
+static void end_receiving(Peer *peer, const char *cause)
 {
-    return !peer->needs_input || await(peer, POLLIN, peer->deadline);
-}
-
-static bool send_records(Peer *peer)
-{
-    gsize length;
-
-    g_mutex_lock(&peer->lock);
-    g_autofree guint8 *records = g_byte_array_steal(peer->unsent, &length);
-    g_mutex_unlock(&peer->lock);
-    return send_all(peer, records, length);
-}
-
-static bool fail_lost(const Peer *peer, int status, GError **error)
-{
-    return fail(error, ERROR_FAILED, "the connection to %s broke: %s", peer->name,
-                peer->tls ? gnutls_strerror(status) : g_strerror(errno));
+    peer->has_ended = peer->has_moved = true;
+    if (peer->socket_error || cause)
+        fail_lost(peer, cause ?: g_strerror(peer->socket_error), &peer->read_error);
 }
 
 /* Many servers close without TLS's close_notify. HTTP's framing still shows whether a message was
  * cut short. */
-static ssize_t read_record(Peer *peer)
+static void decrypt(Peer *peer)
 {
-    ssize_t length;
+    size_t room = peer->records_received.length + MAX_RECORD_BYTES;
+    char *plain = byte_queue_reserve(&peer->received, room);
+    size_t length = 0;
+    ssize_t status;
 
     do {
-        if (!await_records(peer))
-            return GNUTLS_E_PULL_ERROR;
-        g_mutex_lock(&peer->lock);
-        length = gnutls_record_recv(peer->tls, peer->buffer, PEER_BUFFER_BYTES);
-        g_mutex_unlock(&peer->lock);
-    } while (length == GNUTLS_E_AGAIN || length == GNUTLS_E_INTERRUPTED);
-    return length == GNUTLS_E_PREMATURE_TERMINATION ? 0 : length;
+        status = gnutls_record_recv(peer->tls, plain + length, room - length);
+        length += MAX(status, 0);
+    } while (status > 0 ? length < room : status == GNUTLS_E_AGAIN && !is_starved(peer));
+    byte_queue_commit(&peer->received, length);
+    peer->has_moved |= status != GNUTLS_E_AGAIN || length > 0;
+
+    if (status == 0 || status == GNUTLS_E_PREMATURE_TERMINATION)
+        end_receiving(peer, NULL);
+    else if (status < 0 && status != GNUTLS_E_AGAIN && status != GNUTLS_E_WARNING_ALERT_RECEIVED)
+        end_receiving(peer, gnutls_strerror(status));
 }
 
-gssize peer_read(const void **data, void *context, GError **error)
+void peer_receive(Peer *peer)
 {
-    Peer *peer = context;
-    ssize_t length = peer->tls ? read_record(peer)
-                               : receive(peer, peer->buffer, PEER_BUFFER_BYTES, peer->deadline);
-
-    *data = peer->buffer;
-    if (length >= 0)
-        return length;
-    fail_lost(peer, length, error);
-    return -1;
-}
-
-/* Returns how much of DATA it has sent, or a negative status. */
-static ssize_t write_some(Peer *peer, const void *data, size_t length)
-{
+    if (peer->has_ended)
+        return;
     if (!peer->tls)
-        return send_all(peer, data, length) ? (ssize_t)length : -1;
+        read_socket(peer, &peer->received);
+    else if (peer->records_received.length < PEER_BUFFER_BYTES)
+        read_socket(peer, &peer->records_received);
 
-    g_mutex_lock(&peer->lock);
-    ssize_t taken = gnutls_record_send(peer->tls, data, length);
-    g_mutex_unlock(&peer->lock);
-    return taken < 0 || send_records(peer) ? taken : GNUTLS_E_PUSH_ERROR;
+    if (peer->tls)
+        decrypt(peer);
+    else if (peer->socket_has_ended)
+        end_receiving(peer, NULL);
 }
 
-bool peer_write(const void *data, size_t length, void *context, GError **error)
+/* Sending */
+
+static ssize_t push(void *context, const void *data, size_t length)
 {
     Peer *peer = context;
 
-    for (const char *at = data, *end = at + length; at < end;) {
-        ssize_t sent = write_some(peer, at, end - at);
-
-        if (sent < 0) {
-            peer->write_failed = true;
-            return fail_lost(peer, sent, error);
-        }
-        at += sent;
-    }
-    return true;
+    byte_queue_append(&peer->records_unsent, data, length);
+    return length;
 }
 
-bool peer_pump(Peer *from, ByteSink sink, void *context, GError **error)
+static void end_sending(Peer *peer, const char *cause)
 {
-    const void *data;
-    gssize length;
+    if (cause && !peer->has_finished)
+        fail_lost(peer, cause, &peer->write_error);
+    peer->has_moved |= !peer->has_finished || peer_backlog(peer) > 0;
+    peer->has_finished = true;
+    byte_queue_clear(&peer->unsent);
+    byte_queue_clear(&peer->records_unsent);
+}
 
-    while ((length = peer_read(&data, from, error)) > 0)
-        if (!sink(data, length, context, error))
-            return false;
-    return length == 0;
+static void write_socket(Peer *peer, ByteQueue *queue)
+{
+    if (queue->length == 0 || !peer->is_writable)
+        return;
+
+    ssize_t sent =
+        send(peer->fd, byte_queue_data(queue), queue->length, MSG_DONTWAIT | MSG_NOSIGNAL);
+    peer->is_writable = sent == (ssize_t)queue->length;
+    peer->has_moved |= sent > 0;
+    if (sent >= 0)
+        byte_queue_drop(queue, sent);
+    else if (errno != EAGAIN)
+        end_sending(peer, g_strerror(errno));
+}
+
+static void encrypt_unsent(Peer *peer)
+{
+    while (peer->unsent.length > 0) {
+        ssize_t taken =
+            gnutls_record_send(peer->tls, byte_queue_data(&peer->unsent), peer->unsent.length);
+
+        if (taken < 0)
+            end_sending(peer, gnutls_strerror(taken));
+        else
+            byte_queue_drop(&peer->unsent, taken);
+    }
+    if (peer->is_finishing && !peer->has_said_bye) {
+        peer->has_said_bye = true;
+        gnutls_bye(peer->tls, GNUTLS_SHUT_WR);
+    }
+}
+
+void peer_flush(Peer *peer)
+{
+    if (peer->tls && !peer->has_finished)
+        encrypt_unsent(peer);
+    if (peer->has_finished) {
+        end_sending(peer, NULL);
+        return;
+    }
+    write_socket(peer, peer->tls ? &peer->records_unsent : &peer->unsent);
+    if (peer->is_finishing && peer_backlog(peer) == 0) {
+        shutdown(peer->fd, SHUT_WR);
+        end_sending(peer, NULL);
+    }
+}
+
+size_t peer_backlog(const Peer *peer)
+{
+    return peer->unsent.length + peer->records_unsent.length;
 }
 
 void peer_finish(Peer *peer)
 {
-    if (peer->tls) {
-        g_mutex_lock(&peer->lock);
-        gnutls_bye(peer->tls, GNUTLS_SHUT_WR);
-        g_mutex_unlock(&peer->lock);
-        send_records(peer);
-    }
-    shutdown(peer->fd, SHUT_WR);
+    peer->is_finishing = true;
+    peer_flush(peer);
 }
 
-void peer_drain(Peer *peer)
+void peer_reset(Peer *peer)
 {
-    while (receive(peer, peer->buffer, PEER_BUFFER_BYTES, peer->deadline) > 0)
-        continue;
+    setsockopt(peer->fd, SOL_SOCKET, SO_LINGER, &(struct linger){.l_onoff = 1},
+               sizeof(struct linger));
+    end_sending(peer, NULL);
+}
+
+/* Waiting */
+
+static struct pollfd wait_of(Peer *peer)
+{
+    short events = (peer->wants_input ? POLLIN : 0) | (peer_backlog(peer) > 0 ? POLLOUT : 0);
+
+    peer->wants_input = peer->has_moved = false;
+    return (struct pollfd){events ? peer->fd : -1, events, 0};
+}
+
+/* Returns how many descriptors are ready, or -1. */
+static int poll_peers(Peer *const *peers, size_t count, int timeout_ms, GError **error)
+{
+    g_autofree struct pollfd *waits = g_new(struct pollfd, count + 1);
+
+    for (size_t i = 0; i < count; i++)
+        waits[i] = wait_of(peers[i]);
+    waits[count] = (struct pollfd){peers[0]->stop_fd, POLLIN, 0};
+
+    int ready = TEMP_FAILURE_RETRY(poll(waits, count + 1, timeout_ms));
+    if (ready < 0 || waits[count].revents) {
+        fail(error, ERROR_CANCELLED, "the connection was cut");
+        return -1;
+    }
+    for (size_t i = 0; i < count; i++) {
+        peers[i]->is_readable |= (waits[i].revents & ~POLLOUT) != 0;
+        peers[i]->is_writable |= (waits[i].revents & ~POLLIN) != 0;
+    }
+    return ready;
+}
+
+bool peers_poll(Peer *const *peers, size_t count, GError **error)
+{
+    return poll_peers(peers, count, 0, error) >= 0;
+}
+
+bool peers_wait(Peer *const *peers, size_t count, Deadline deadline, GError **error)
+{
+    if (deadline_remaining(deadline) == 0)
+        return fail(error, ERROR_TIMED_OUT, "%s does not answer", peers[0]->name);
+    for (size_t i = 0; i < count; i++)
+        if (peers[i]->has_moved)
+            return peers_poll(peers, count, error);
+    return poll_peers(peers, count, deadline_remaining(deadline), error) >= 0;
 }
 
 int peer_start_tls(Peer *peer, gnutls_session_t session, Deadline deadline)
 {
-    int status;
-
     peer->tls = session;
+    peer->has_ended = false;
+    g_clear_error(&peer->read_error);
+    byte_queue_move(&peer->records_received, &peer->received);
     gnutls_transport_set_ptr(session, peer);
     gnutls_transport_set_pull_function(session, pull);
     gnutls_transport_set_push_function(session, push);
     gnutls_handshake_set_timeout(session, 0);
 
-    peer->deadline = deadline;
-    do {
-        status = await_records(peer) ? gnutls_handshake(session) : GNUTLS_E_PULL_ERROR;
-        if (!send_records(peer) && !gnutls_error_is_fatal(status))
-            status = GNUTLS_E_PUSH_ERROR;
-    } while (status < 0 && !gnutls_error_is_fatal(status));
-    peer->deadline = DEADLINE_NEVER;
-    return status;
+    for (;;) {
+        int status = gnutls_handshake(session);
+
+        peer_flush(peer);
+        if (status == 0 || gnutls_error_is_fatal(status))
+            return status;
+        if (!is_starved(peer))
+            continue;
+        read_socket(peer, &peer->records_received);
+        if (!peers_wait(&peer, 1, deadline, NULL))
+            return GNUTLS_E_TIMEDOUT;
+    }
 }

@@ -9,8 +9,8 @@
  *   reports    hutch-egress  {is: "finished"} before it passes on the upstream's orderly end
  *   reports    hutch-egress  {is: "broken" | "refused", detail}, once at most
  *   reports    hutch-egress  {is: "closed"}, last
- *   questions  hutch-egress  {method, path, paths, overrides_method, ambiguous, tls}, for each
- *                            request if `asks` is set
+ *   questions  hutch-egress  {method, path, hides_path, overrides_method, ambiguous, tls}, for
+ *                            each request if `asks` is set
  *   questions  hutchd        {headers: {NAME: VALUE}, hidden: {TEXT: PLACEHOLDER}}, both optional;
  *                            or {denied: TEXT} for status 403; or {error: TEXT} for status 502
  *   questions  hutch-egress  {dial: true}, if `dials` is set
@@ -22,16 +22,18 @@
  * A question about a request has these members:
  *
  *   path              as it was sent, without the query. It starts with a slash, or is "*"
- *   paths             every path that some server could take it for, percent-decoded. A rule that
- *                     allows must match all, and one that denies need match only one. It is empty
- *                     if the request could be for any path, as with ".." or X-Original-URL
- *   overrides_method  a header or a parameter could make a server take it for any other method
- *   ambiguous         it overrides the method, could be for any path, or is encoded twice
+ *   hides_path        a server could take it for any other path, as with ".." or X-Original-URL
+ *   overrides_method  a server could take it for any other method
+ *   ambiguous         either of those
  */
 #pragma once
 
 #include "common/deadline.h"
 #include "common/message.h"
+
+/* Every reply that hutch-egress makes itself has this header, with the cause in printable ASCII.
+ * It is removed from the replies of every upstream but a worker. */
+#define PROXY_ERROR_HEADER "Hutch-Error"
 
 /* The sockets of a connection, in the order in which they are sent. */
 enum {

@@ -1,51 +1,100 @@
 #include "helpers/egress/request.h"
 
-#include "helpers/egress/body.h"
-
-#include <inttypes.h>
-
 enum {
     /* Normalising takes time by the square of a run of combining marks. */
     MAX_NORMALIZED_BYTES = 2048
 };
 
-static const char *const dropped_headers[] = {
-    /* Written anew. */
-    "Host", "Connection", "Content-Length", "Transfer-Encoding", "Upgrade",
-    /* About this hop alone. */
-    "Keep-Alive", "Proxy-Connection", "TE", "Trailer", "HTTP2-Settings",
-    /* A value could not be found in a compressed reply. */
-    "Accept-Encoding", "Sec-WebSocket-Extensions",
-    /* A server behind a proxy may take these for the host. */
-    "Forwarded", "X-Forwarded-Host", "X-Host", NULL};
+/* They are about this hop alone, or are written anew. */
+static const char *const hop_headers[] = {
+    "Host",       "Connection",       "Content-Length", "Transfer-Encoding", "Upgrade",
+    "Keep-Alive", "Proxy-Connection", "TE",             "HTTP2-Settings",    NULL};
 
-/* Some servers take these for the method or the path. header_check() keeps hutchd from adding one.
- */
-static const char *const overriding_headers[] = {"X-HTTP-Method-Override", "X-HTTP-Method",
-                                                 "X-Method-Override",      "X-Original-URL",
-                                                 "X-Rewrite-URL",          NULL};
+/* A value could not be found in a compressed reply. */
+static const char *const compression_headers[] = {"Accept-Encoding", "Sec-WebSocket-Extensions",
+                                                  "Grpc-Accept-Encoding", "Connect-Accept-Encoding",
+                                                  NULL};
 
-static char *authority_of(const Origin *origin, bool with_port)
+/* Some servers take these for the host, the method or the path. header_check() keeps hutchd from
+ * adding one. */
+static const char *const host_headers[] = {"Forwarded", "X-Forwarded-Host", "X-Host", NULL};
+static const char *const method_headers[] = {"X-HTTP-Method-Override", "X-HTTP-Method",
+                                             "X-Method-Override", NULL};
+static const char *const path_headers[] = {"X-Original-URL", "X-Rewrite-URL", NULL};
+
+/* The name */
+
+static char *authority_of(const Origin *origin)
 {
     GString *authority = g_string_new("");
 
     g_string_printf(authority, strchr(origin->host, ':') ? "[%s]" : "%s", origin->host);
-    if (with_port)
+    if (origin->port != (origin->tls ? 443 : 80))
         g_string_append_printf(authority, ":%u", origin->port);
     return g_string_free(authority, FALSE);
 }
 
-bool request_check(const HttpHead *head, const Origin *origin, GError **error)
+/* The port may be left out, and the name may end in a dot. */
+static bool names_origin(const char *authority, const Origin *origin)
 {
-    g_autofree char *named = headers_join(head->headers, "Host");
-    g_autofree char *bare = authority_of(origin, false), *full = authority_of(origin, true);
+    g_autofree char *host = g_strdup_printf(strchr(origin->host, ':') ? "[%s]" : "%s", origin->host);
+    g_autofree char *port = g_strdup_printf(":%u", origin->port);
 
-    if (head->target->str[0] != '/' || strpbrk(head->target->str, "\t#") ||
-        g_str_equal(head->method, "CONNECT"))
-        return fail(error, ERROR_DENIED, "a request to %s must name a path, and no more", bare);
-    return !named || g_ascii_strcasecmp(named, bare) == 0 || g_ascii_strcasecmp(named, full) == 0 ||
-           fail(error, ERROR_DENIED, "the Host header is %.100s, not %s", named, bare);
+    if (g_ascii_strncasecmp(authority, host, strlen(host)) != 0)
+        return false;
+
+    const char *rest = authority + strlen(host);
+    rest += *rest == '.';
+    return !*rest || g_str_equal(rest, port);
 }
+
+static bool reduce_target(GString *target, const Origin *origin, GError **error)
+{
+    const char *scheme = origin->tls ? "https://" : "http://";
+
+    if (g_ascii_strncasecmp(target->str, scheme, strlen(scheme)) != 0)
+        return true;
+
+    const char *start = target->str + strlen(scheme);
+    g_autofree char *authority = g_strndup(start, strcspn(start, "/?"));
+    if (!names_origin(authority, origin))
+        return fail(error, ERROR_DENIED, "the request's URL names %.100s, not %s", authority,
+                    origin->host);
+    g_string_erase(target, 0, strlen(scheme) + strlen(authority));
+    if (target->str[0] != '/')
+        g_string_prepend_c(target, '/');
+    return true;
+}
+
+static bool names_path(const HttpHead *head)
+{
+    const char *target = head->target->str;
+
+    for (const char *at = target; *at; at++)
+        if (!g_ascii_isgraph(*at) || *at == '#')
+            return false;
+    return g_ascii_strcasecmp(head->method, "CONNECT") != 0 && !g_str_equal(head->method, "PRI") &&
+           (*target == '/' || (g_str_equal(target, "*") && g_str_equal(head->method, "OPTIONS")));
+}
+
+bool request_check(HttpHead *head, const Origin *origin, GError **error)
+{
+    if (!reduce_target(head->target, origin, error))
+        return false;
+    if (!names_path(head))
+        return fail(error, ERROR_DENIED, "a request to %s must name a path, and no more",
+                    origin->host);
+    for (guint i = 0; i < head->headers->len; i++) {
+        const Header *header = headers_at(head->headers, i);
+
+        if (header_is(header, "Host") && !names_origin(header->value, origin))
+            return fail(error, ERROR_DENIED, "the Host header is %.100s, not %s", header->value,
+                        origin->host);
+    }
+    return true;
+}
+
+/* The method and the path */
 
 static char *normalize(const char *text)
 {
@@ -81,29 +130,48 @@ static bool may_name_method(const char *parameter)
            g_ascii_strcasecmp(g_strdelimit(name + strspn(name, " +"), ".", '_'), "_method") == 0;
 }
 
-static bool overrides(const HttpHead *head)
+static bool has_any(const HttpHead *head, const char *const *names)
 {
     for (guint i = 0; i < head->headers->len; i++)
-        if (header_is_among(headers_at(head->headers, i), overriding_headers))
+        if (header_is_among(headers_at(head->headers, i), names))
+            return true;
+    return false;
+}
+
+/* Some servers ignore a method's case. */
+static bool overrides_method(const HttpHead *head)
+{
+    for (const char *at = head->method; *at; at++)
+        if (g_ascii_islower(*at))
             return true;
     for (const char *at = strchr(head->target->str, '?'); at; at = strpbrk(at + 1, "&;"))
         if (may_name_method(at + 1))
             return true;
-    return false;
+    return has_any(head, method_headers);
+}
+
+/* A server that resolves the target as a URL takes what follows two slashes for a host. */
+static bool hides_path(const HttpHead *head, const char *path)
+{
+    return may_traverse(path) || path[1] == '/' || path[1] == '\\' || has_any(head, path_headers);
 }
 
 json_object *request_describe(const HttpHead *head, const Origin *origin)
 {
     json_object *question = json_object_new_object();
     g_autofree char *path = g_strndup(head->target->str, strcspn(head->target->str, "?"));
-    g_autofree char *valid = g_utf8_make_valid(path, -1);
+    bool other_path = hides_path(head, path), other_method = overrides_method(head);
 
     message_set_string(question, "method", head->method);
-    message_set_string(question, "path", valid);
+    message_set_string(question, "path", path);
     message_set_bool(question, "tls", origin->tls);
-    message_set_bool(question, "ambiguous", may_traverse(path) || overrides(head));
+    message_set_bool(question, "hides_path", other_path);
+    message_set_bool(question, "overrides_method", other_method);
+    message_set_bool(question, "ambiguous", other_path || other_method);
     return question;
 }
+
+/* Rewriting */
 
 /* A server that skips a body, as unexpected or as declined, reads it as a request, which could
  * swallow the next one, secret and all. */
@@ -126,42 +194,80 @@ static bool is_replaced(const Header *header, json_object *headers)
     return false;
 }
 
-static void append_headers(GString *out, const HttpHead *head, json_object *headers)
+/* After an upgrade to HTTP/2 or TLS, requests would follow unseen. A server that is not offered one
+ * just answers in HTTP/1. */
+static bool may_upgrade(const HttpHead *head, const char *protocol, const RequestChanges *changes)
 {
+    g_autofree char *lower = g_ascii_strdown(protocol, -1);
+
+    if (head->body != BODY_NONE || head->is_http_1_0 ||
+        !headers_list(head->headers, "Connection", "Upgrade"))
+        return false;
+    return g_str_equal(lower, "websocket") ||
+           !(changes->only_to_websocket || strpbrk(lower, ", \t") || strstr(lower, "h2") ||
+             strstr(lower, "http") || strstr(lower, "tls"));
+}
+
+static bool is_dropped(const Header *header, const RequestChanges *changes)
+{
+    return header_is_among(header, hop_headers) ||
+           (changes->checks_name && header_is_among(header, host_headers)) ||
+           (changes->is_masked && header_is_among(header, compression_headers)) ||
+           (changes->headers && is_replaced(header, changes->headers));
+}
+
+static void add_changes(Headers *headers, const HttpHead *head, const RequestChanges *changes)
+{
+    g_autofree char *protocol = headers_join(head->headers, "Upgrade");
+
+    if (changes->headers) {
+        json_object_object_foreach (changes->headers, name, value)
+            headers_add(headers, name, json_object_get_string(value) ?: "");
+    }
+    if (changes->is_masked)
+        headers_add(headers, "Accept-Encoding", "identity");
+    if (changes->is_masked && headers_find(head->headers, "Grpc-Accept-Encoding"))
+        headers_add(headers, "Grpc-Accept-Encoding", "identity");
+    if (headers_list(head->headers, "TE", "trailers"))
+        headers_add(headers, "TE", "trailers");
+    if (protocol && may_upgrade(head, protocol, changes))
+        headers_add(headers, "Upgrade", protocol);
+}
+
+/* A signature may cover Host as the guest spelt it. A secret goes only with the usual spelling. */
+void request_rewrite(HttpHead *head, const Origin *origin, const RequestChanges *changes)
+{
+    g_autofree char *authority = authority_of(origin);
+    const char *spelling = changes->is_masked ? NULL : headers_find(head->headers, "Host");
+    Headers *headers = headers_new();
+
+    headers_add(headers, "Host", spelling ?: authority);
     for (guint i = 0; i < head->headers->len; i++) {
         const Header *header = headers_at(head->headers, i);
 
-        if (!header_is_among(header, dropped_headers) && !is_replaced(header, headers))
-            g_string_append_printf(out, "%s: %s\r\n", header->name, header->value);
+        if (!is_dropped(header, changes))
+            headers_add(headers, header->name, header->value);
     }
-    json_object_object_foreach (headers, name, value)
-        g_string_append_printf(out, "%s: %s\r\n", name, json_object_get_string(value));
+    add_changes(headers, head, changes);
+    head->keeps_alive = !request_is_last(head);
+    g_array_unref(head->headers);
+    head->headers = headers;
+
+    if (changes->is_absolute) {
+        g_string_erase(head->target, 0, head->target->str[0] == '*');
+        g_string_prepend(head->target, authority);
+        g_string_prepend(head->target, origin->tls ? "https://" : "http://");
+    }
 }
 
-static void append_framing(GString *out, const HttpHead *head)
+void request_rewrite_trailers(Headers *trailers)
 {
-    if (head->body == BODY_COUNTED)
-        g_string_append_printf(out, "Content-Length: %" PRId64 "\r\n", head->length);
-    if (head->body == BODY_CHUNKED)
-        g_string_append(out, "Transfer-Encoding: chunked\r\n");
-    if (head->wants_websocket)
-        g_string_append(out, "Connection: Upgrade\r\nUpgrade: websocket\r\n");
-    else if (request_is_last(head))
-        g_string_append(out, "Connection: close\r\n");
-    g_string_append(out, "Accept-Encoding: identity\r\n\r\n");
-}
+    for (guint i = trailers->len; i-- > 0;) {
+        const Header *trailer = headers_at(trailers, i);
 
-bool request_forward(const HttpHead *head, const Origin *origin, json_object *headers,
-                     HttpReader *reader, ByteSink sink, void *context, GError **error)
-{
-    g_autofree char *authority = authority_of(origin, origin->port != (origin->tls ? 443 : 80));
-    g_autoptr(GString) out = g_string_new("");
-    Framer framer = {sink, context, head->body == BODY_CHUNKED};
-
-    g_string_printf(out, "%s %s HTTP/1.1\r\nHost: %s\r\n", head->method, head->target->str,
-                    authority);
-    append_headers(out, head, headers);
-    append_framing(out, head);
-    return sink(out->str, out->len, context, error) &&
-           http_read_body(reader, framer_write, &framer, error) && framer_finish(&framer, error);
+        if (!*trailer->name || header_is_among(trailer, hop_headers) ||
+            header_is_among(trailer, host_headers) || header_is_among(trailer, method_headers) ||
+            header_is_among(trailer, path_headers))
+            g_array_remove_index(trailers, i);
+    }
 }

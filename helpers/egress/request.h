@@ -1,4 +1,5 @@
-/* A guest's request, on its way to a host that has secrets. */
+/* The head of a guest's request, in either version of HTTP: its checks, and what is changed in it.
+ */
 #pragma once
 
 #include "common/http-reader.h"
@@ -13,16 +14,27 @@ typedef struct {
     bool tls;
 } Origin;
 
-/* Fails with ERROR_DENIED if the request is for another host than ORIGIN. */
-bool request_check(const HttpHead *head, const Origin *origin, GError **error);
+/* Fails with ERROR_DENIED if the request is for another host than ORIGIN. It reduces an absolute
+ * target to its path. */
+bool request_check(HttpHead *head, const Origin *origin, GError **error);
 
 /* The question for hutchd, as protocol.h describes it. */
 json_object *request_describe(const HttpHead *head, const Origin *origin);
 
-/* Whether the connection is to end after the reply. */
+/* Whether an HTTP/1 connection is to end after the reply. */
 bool request_is_last(const HttpHead *head);
 
-/* Writes the request anew, with HEADERS, an object of strings, in place of any of those names. Its
- * body comes from READER. */
-bool request_forward(const HttpHead *head, const Origin *origin, json_object *headers,
-                     HttpReader *reader, ByteSink sink, void *context, GError **error);
+typedef struct {
+    json_object *headers;  /* an object of strings, in place of any of those names; or NULL */
+    bool checks_name;      /* headers that could name another host are dropped */
+    bool is_masked;        /* the reply must not be compressed */
+    bool is_absolute;      /* the target gets its scheme and authority */
+    bool only_to_websocket; /* no other upgrade is passed on */
+} RequestChanges;
+
+/* Prepares a request that has passed its check for the upstream. Host then comes first. Of the
+ * headers about one hop or the body's framing, only Upgrade and TE may be left. */
+void request_rewrite(HttpHead *head, const Origin *origin, const RequestChanges *changes);
+
+/* Removes the trailers that a server could take for headers that were checked. */
+void request_rewrite_trailers(Headers *trailers);

@@ -1,103 +1,172 @@
 #include "helpers/egress/serve.h"
 
 #include "helpers/egress/hello.h"
-#include "helpers/egress/host-check.h"
 #include "helpers/egress/intercept.h"
+#include "helpers/egress/opening.h"
+#include "helpers/egress/relay.h"
+#include "helpers/egress/upstream.h"
 
-#include <poll.h>
-#include <unistd.h>
-
-/* The bytes that it reads are put back, to be read again. */
-static FirstBytes examine(Connection *connection, GError **error)
+static bool fail_not_http(const Connection *connection, const char *what, GError **error)
 {
-    bool checks_name = message_bool(connection->spec, "checks_name", true);
-    const char *host = message_string(connection->spec, "host", "");
-    g_autoptr(GByteArray) seen = g_byte_array_new();
-    FirstBytes first_bytes =
-        hello_examine(peer_read, &connection->guest, checks_name ? host : NULL, seen, error);
-
-    g_byte_array_prepend(connection->guest.unread, seen->data, seen->len);
-    return first_bytes;
+    return fail(error, ERROR_DENIED, "only HTTP may go to port %u of %s, and this is %s",
+                connection->origin.port, connection->origin.host, what);
 }
 
-static void *relay_inbound(void *argument)
+static bool fail_as_upstream(Connection *connection, GError **error)
 {
-    Connection *connection = argument;
-    g_autoptr(GError) error = NULL;
-
-    if (peer_pump(&connection->upstream, peer_write, &connection->guest, &error))
-        connection_finish_guest(connection);
-    else
-        connection_abort(connection, error);
-    return NULL;
+    g_propagate_error(error, g_steal_pointer(&connection->upstream_failure));
+    return false;
 }
 
-static bool pump_outbound(Connection *connection, bool examines, GError **error)
+/* Clear text, or what is within TLS */
+
+/* The start of a first line passes as it comes, so that no other protocol is kept waiting. *PASSED
+ * gets the count of those bytes, which also stay in the guest's queue. */
+static bool await_opening(Connection *connection, Opening *opening, size_t *passed, GError **error)
 {
-    Origin origin = {message_string(connection->spec, "host", ""),
-                     message_int(connection->spec, "port", 0), false};
+    const ByteQueue *received = &connection->guest->received;
 
-    if (!examines)
-        return peer_pump(&connection->guest, peer_write, &connection->upstream, error);
-    return examine(connection, error) != FIRST_BYTES_FAILED &&
-           host_check_pump(&connection->guest, &connection->upstream, &origin, error);
-}
-
-/* An upstream that has stopped reading may have sent a reason, which must still reach the guest. */
-static void relay_outbound(Connection *connection, bool examines)
-{
-    g_autoptr(GError) error = NULL;
-
-    if (pump_outbound(connection, examines, &error))
-        peer_finish(&connection->upstream);
-    else if (connection->upstream.write_failed)
-        connection_report_fault(connection, error);
-    else
-        connection_abort(connection, error);
-}
-
-/* The upstream's bytes flow from the start, as in some protocols the server speaks first. */
-static void relay(Connection *connection, bool examines)
-{
-    GThread *inbound = connection_start_thread(connection, relay_inbound, connection);
-
-    if (inbound) {
-        relay_outbound(connection, examines);
-        g_thread_join(inbound);
+    for (;;) {
+        *opening = opening_of_client(byte_queue_data(received), received->length,
+                                     connection->guest->has_ended);
+        if (*opening >= OPENING_HTTP_1)
+            return true;
+        if (*opening == OPENING_UNKNOWN && !connection->http_only &&
+            !connection->upstream_failure) {
+            byte_queue_append(&connection->upstream->unsent, byte_queue_data(received) + *passed,
+                              received->length - *passed);
+            *passed = received->length;
+        }
+        if (!relay_greeting(connection, received->length, error))
+            return false;
     }
 }
 
-static bool guest_speaks_first(const Connection *connection)
+static bool serve_text(Connection *connection, GError **error)
 {
-    struct pollfd waits[] = {
-        {connection->guest.fd, POLLIN, 0},
-        {connection->upstream.fd, POLLIN, 0},
-        {connection->guest.stop_fd, POLLIN, 0},
-    };
+    Peer *guest = connection->guest;
+    Opening opening;
+    size_t passed = 0;
 
-    return TEMP_FAILURE_RETRY(poll(waits, G_N_ELEMENTS(waits), -1)) > 0 && waits[0].revents;
+    if (!await_opening(connection, &opening, &passed, error))
+        return false;
+    if (opening != OPENING_OTHER) {
+        /* The upstream must not act on a part of a request that was never checked. */
+        if (passed > 0) {
+            peer_reset(connection->upstream);
+            upstream_reopen(connection, &connection->upstream_failure);
+        }
+        return intercept(connection, opening == OPENING_HTTP_2 ? HTTP_2 : HTTP_1, error);
+    }
+    if (connection->http_only)
+        return guest->received.length == 0 ? intercept(connection, HTTP_1, error)
+                                           : fail_not_http(connection, "another protocol", error);
+    if (connection->upstream_failure)
+        return fail_as_upstream(connection, error);
+    byte_queue_drop(&guest->received, passed);
+    return relay(connection, true, error);
+}
+
+/* TLS */
+
+/* The guest gets the upstream's version if it speaks that, so that little needs translating. */
+static HttpVersions version_for_guest(const Connection *connection, HttpVersions offered)
+{
+    bool is_upstreams = !connection->upstream_failure && (offered & HTTP_2) &&
+                        tls_agreed_version(connection->upstream) == HTTP_2;
+
+    return is_upstreams || offered == HTTP_2 ? HTTP_2 : HTTP_1;
+}
+
+static bool serve_within_tls(Connection *connection, HttpVersions offered, GError **error)
+{
+    connection->origin.tls = true;
+    connection->http_only |=
+        offered || connection->asks ||
+        (connection->upstream && tls_agreed_version(connection->upstream) != 0);
+    connection->identity = tls_load_identity(connection->certificate, connection->key, error);
+    if (!connection->identity ||
+        !tls_accept(connection->guest, connection->origin.host, connection->identity,
+                    version_for_guest(connection, offered), error))
+        return false;
+    return tls_agreed_version(connection->guest) == HTTP_2 ? intercept(connection, HTTP_2, error)
+                                                           : serve_text(connection, error);
+}
+
+/* No web server speaks before TLS begins. */
+static bool serve_tls(Connection *connection, HttpVersions offered, GError **error)
+{
+    if (!connection->certificate || connection->upstream_has_spoken)
+        return connection->http_only ? fail_not_http(connection, "TLS that cannot be read", error)
+                                     : relay(connection, false, error);
+    if (connection->to_worker)
+        return serve_within_tls(connection, offered, error);
+
+    if (offered || connection->http_only || connection->asks)
+        upstream_start_tls(connection, offered);
+    else if (!upstream_probe(connection))
+        return connection->upstream_failure ? fail_as_upstream(connection, error)
+                                            : relay(connection, false, error);
+    return serve_within_tls(connection, offered, error);
+}
+
+/* The first bytes */
+
+/* A ByteSource that leaves the guest's bytes in its queue. */
+typedef struct {
+    Connection *connection;
+    size_t given;
+} Peek;
+
+static gssize peek_more(const void **data, void *context, GError **error)
+{
+    Peek *peek = context;
+    const ByteQueue *received = &peek->connection->guest->received;
+
+    if (!relay_greeting(peek->connection, peek->given, error))
+        return -1;
+
+    size_t length = received->length - peek->given;
+    *data = byte_queue_data(received) + peek->given;
+    peek->given += length;
+    return length;
+}
+
+static bool examine_and_serve(Connection *connection, GError **error)
+{
+    const char *name = connection->checks_name ? connection->origin.host : NULL;
+    HttpVersions offered;
+    FirstBytes first_bytes = hello_examine(peek_more, &(Peek){connection, 0}, name, &offered, error);
+
+    if (first_bytes == FIRST_BYTES_FAILED)
+        return false;
+    if (first_bytes == FIRST_BYTES_TLS)
+        return serve_tls(connection, offered, error);
+    if (connection->tls_only && !connection->upstream_has_spoken &&
+        connection->guest->received.length > 0)
+        return fail(error, ERROR_DENIED, "this port of a secret's host takes only TLS");
+    return serve_text(connection, error);
+}
+
+static bool add_tls(Connection *connection, GError **error)
+{
+    connection->origin.tls = true;
+    upstream_start_tls(connection, HTTP_1);
+    return intercept(connection, HTTP_1, error);
 }
 
 void serve(Connection *connection)
 {
+    bool examines =
+        connection->checks_name || connection->certificate || connection->http_only || connection->asks;
     g_autoptr(GError) error = NULL;
 
-    if (connection->sockets[SOCKET_QUESTIONS] < 0 || !guest_speaks_first(connection)) {
-        relay(connection, message_bool(connection->spec, "checks_name", true));
-        return;
-    }
-
-    FirstBytes first_bytes = examine(connection, &error);
-    bool cleartext = message_bool(connection->spec, "cleartext", false);
-    if (first_bytes == FIRST_BYTES_OTHER && !cleartext && connection->guest.unread->len > 0)
-        fail(&error, ERROR_DENIED, "this port of a secret's host takes only TLS");
-    if (error)
-        connection_abort(connection, error);
-    else if (first_bytes == FIRST_BYTES_TLS &&
-             message_string(connection->spec, "certificate", NULL))
-        intercept_http(connection, true);
-    else if (first_bytes == FIRST_BYTES_OTHER && cleartext)
-        intercept_http(connection, false);
+    if (connection->adds_tls)
+        add_tls(connection, &error);
+    else if (examines)
+        examine_and_serve(connection, &error);
     else
-        relay(connection, false);
+        relay(connection, false, &error);
+    if (error)
+        connection_report_fault(connection, error);
 }

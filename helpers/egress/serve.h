@@ -3,5 +3,5 @@
 
 #include "helpers/egress/connection.h"
 
-/* Returns when both directions have ended. */
+/* Returns when both directions have ended, or a fault has been reported. */
 void serve(Connection *connection);

@@ -67,52 +67,98 @@ Credentials tls_load_identity(const char *certificate, const char *key, GError *
     return NULL;
 }
 
-static gnutls_session_t new_session(unsigned role, Credentials credentials)
+static gnutls_session_t new_session(unsigned role, Credentials credentials, HttpVersions offer)
 {
-    gnutls_datum_t protocol = datum_of("http/1.1");
+    gnutls_datum_t protocols[] = {datum_of(ALPN_HTTP_2), datum_of(ALPN_HTTP_1)};
+    unsigned first = offer & HTTP_2 ? 0 : 1, end = offer & HTTP_1 ? 2 : 1;
     gnutls_session_t session;
 
     if (gnutls_init(&session, role | GNUTLS_NO_TICKETS) < 0 ||
         gnutls_set_default_priority_append(session, NO_OLD_VERSIONS, NULL, 0) < 0 ||
         gnutls_credentials_set(session, GNUTLS_CRD_CERTIFICATE, credentials) < 0 ||
-        gnutls_alpn_set_protocols(session, &protocol, 1, 0) < 0)
+        gnutls_alpn_set_protocols(session, protocols + first, end - first, 0) < 0)
         g_error("cannot set up a TLS session");
     return session;
 }
 
-static bool fail_unverified(gnutls_session_t session, const char *host, GError **error)
+HttpVersions tls_agreed_version(const Peer *peer)
+{
+    gnutls_datum_t name;
+
+    if (!peer->tls || gnutls_alpn_get_selected_protocol(peer->tls, &name) < 0)
+        return 0;
+    return name.size == strlen(ALPN_HTTP_2) ? HTTP_2 : HTTP_1;
+}
+
+/* A failure that a guest could bring about, as by overloading the server, is no answer. */
+static AlpnAnswer answer_of(const Peer *upstream, int status)
+{
+    int alert = status == GNUTLS_E_FATAL_ALERT_RECEIVED ? (int)gnutls_alert_get(upstream->tls) : -1;
+
+    if (tls_agreed_version(upstream))
+        return ALPN_ACCEPTED;
+    if (alert == GNUTLS_A_NO_APPLICATION_PROTOCOL)
+        return ALPN_DECLINED;
+
+    bool has_shown_certificate = gnutls_certificate_get_peers(upstream->tls, NULL) != NULL;
+    bool shares_no_cipher = alert == GNUTLS_A_HANDSHAKE_FAILURE ||
+                            alert == GNUTLS_A_PROTOCOL_VERSION ||
+                            status == GNUTLS_E_UNSUPPORTED_VERSION_PACKET;
+    return has_shown_certificate || shares_no_cipher ? ALPN_IGNORED : ALPN_NO_ANSWER;
+}
+
+static bool verify(gnutls_session_t session, const char *host, GError **error)
 {
     gnutls_datum_t why = {0};
+    unsigned faults;
 
-    gnutls_certificate_verification_status_print(gnutls_session_get_verify_cert_status(session),
-                                                 GNUTLS_CRT_X509, &why, 0);
-    fail(error, ERROR_FAILED, "cannot verify %s: %s", host,
-         why.data ? g_strchomp((char *)why.data) : "");
+    if (gnutls_certificate_verify_peers3(session, host, &faults) < 0)
+        faults = GNUTLS_CERT_INVALID;
+    if (faults == 0)
+        return true;
+    gnutls_certificate_verification_status_print(faults, GNUTLS_CRT_X509, &why, 0);
+
+    g_autofree char *advice =
+        faults & GNUTLS_CERT_SIGNER_NOT_FOUND
+            ? g_strdup_printf(" A private authority needs hutchd's setting upstream-ca, or the rule "
+                              "'passthrough %s'.",
+                              host)
+            : NULL;
+    fail(error, ERROR_FAILED, "cannot verify %s: %s%s", host,
+         why.data ? g_strchomp((char *)why.data) : "", advice ?: "");
     gnutls_free(why.data);
     return false;
 }
 
-bool tls_connect(Peer *upstream, const char *host, TrustStore *trust, GError **error)
+/* The certificate is verified after the handshake, which tells the server nothing. So a server that
+ * is only asked about HTTP logs no failure. */
+bool tls_connect(Peer *upstream, const char *host, TrustStore *trust, HttpVersions offer,
+                 AlpnAnswer *answer, GError **error)
 {
-    gnutls_session_t session = new_session(GNUTLS_CLIENT, credentials_of(trust));
+    gnutls_session_t session = new_session(GNUTLS_CLIENT, credentials_of(trust), offer);
 
     if (!g_hostname_is_ip_address(host))
         gnutls_server_name_set(session, GNUTLS_NAME_DNS, host, strlen(host));
-    gnutls_session_set_verify_cert(session, host, 0);
 
     int status = peer_start_tls(upstream, session, deadline_after(DIAL_TIMEOUT_MS));
-    if (status == GNUTLS_E_CERTIFICATE_VERIFICATION_ERROR)
-        return fail_unverified(session, host, error);
-    return status == 0 ||
-           fail(error, ERROR_FAILED, "TLS with %s failed: %s", host, gnutls_strerror(status));
+    *answer = answer_of(upstream, status);
+    if (gnutls_certificate_client_get_request_status(session))
+        upstream->advice = g_strdup_printf(
+            " (it asks for a client certificate, which needs the rule 'passthrough %s')", host);
+    if (status < 0)
+        return fail(error, ERROR_FAILED, "TLS with %s failed: %s%s", host, gnutls_strerror(status),
+                    upstream->advice ?: "");
+    return verify(session, host, error);
 }
 
-bool tls_accept(Peer *guest, Credentials identity, GError **error)
+bool tls_accept(Peer *guest, const char *host, Credentials identity, HttpVersions offer,
+                GError **error)
 {
-    int status = peer_start_tls(guest, new_session(GNUTLS_SERVER, identity), DEADLINE_NEVER);
+    int status = peer_start_tls(guest, new_session(GNUTLS_SERVER, identity, offer), DEADLINE_NEVER);
 
-    return status == 0 || fail(error, ERROR_FAILED,
-                               "TLS with the guest failed, whose program may not trust hutch's "
-                               "certificate authority: %s",
-                               gnutls_strerror(status));
+    return status == 0 ||
+           fail(error, ERROR_DENIED,
+                "TLS with the guest failed. A program that does not trust hutch's certificate "
+                "authority needs the rule 'passthrough %s'. %s",
+                host, gnutls_strerror(status));
 }

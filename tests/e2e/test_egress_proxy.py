@@ -1,4 +1,4 @@
-"""hutch-egress on connections that it only passes through. No guest is needed."""
+"""hutch-egress on what it passes through, and how it tells that from HTTP. No guest is needed."""
 
 import os
 import random
@@ -21,7 +21,6 @@ GET = b"GET / HTTP/1.1\r\nHost: api.test\r\n\r\n"
 FRONTED = GET.replace(b"api", b"evil")
 UPGRADE = GET[:-2] + b"Connection: Upgrade\r\nUpgrade: websocket\r\n\r\n"
 POST = b"POST / HTTP/1.1\r\nhost:  API.test:80\r\n"
-COUNTED = POST + b"Content-Length: %d\r\n\r\n%s" % (len(FRONTED) * 3000, FRONTED * 3000)
 CHUNKED = POST + b"Transfer-Encoding: chunked\r\n\r\n2;x=y\r\nhi\r\n0\r\nX: y\r\n\r\n"
 
 
@@ -121,53 +120,97 @@ def test_tls_for_another_name_never_reaches_the_upstream(proxy):
             assert read_rest(connection.upstream) == b""
 
 
-def send_in_clear(proxy, sent, sizes):
-    """Returns what the upstream gets, and how the connection ends."""
-    connection, at = proxy.open(port=80), 0
-    with ThreadPoolExecutor(1) as pool:
-        received = pool.submit(read_rest, connection.upstream)
-        with suppress(ConnectionError):
-            while at < len(sent):
-                at += connection.guest.send(sent[at : at + sizes.choice((1, 7, 50, 9000))])
-            connection.guest.shutdown(socket.SHUT_WR)
-        connection.upstream.shutdown(socket.SHUT_WR)
-        return received.result(), connection.await_end()["is"]
-
-
-def test_clear_text_for_the_allowed_name_passes_unchanged(proxy):
+def test_other_protocols_pass_unchanged_however_they_are_split(proxy):
     sizes = random.Random(1)
     for sent in (
-        GET * 3 + COUNTED + b"\r\n" + CHUNKED + GET,
-        b"GET / HTTP/1.0\n\n",
-        UPGRADE + b"\x81\x23" + FRONTED,
-        b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n",
         b"SSH-2.0-client\r\n" + FRONTED,
+        b"*3\r\n$3\r\nSET\r\n$1\r\nk\r\n$36\r\n" + FRONTED,
+        b'{"log": "GET / HTTP/1.1 200"}\n',
+        b"OPTIONS rtsp://api.test/ RTSP/1.0\r\n\r\n",
+        b"CWD /pub\r\n",
+        b"\r\n\r\nhello",
         b"\x80\x01\x00\x01",
         b"x" * 200_000,
     ):
-        assert send_in_clear(proxy, sent, sizes) == (sent, "closed")
+        connection, at = proxy.open(port=80), 0
+        with ThreadPoolExecutor(1) as pool:
+            received = pool.submit(read_rest, connection.upstream)
+            while at < len(sent):
+                at += connection.guest.send(sent[at : at + sizes.choice((1, 7, 50, 9000))])
+            connection.guest.shutdown(socket.SHUT_WR)
+            assert received.result() == sent
+        connection.upstream.close()
+        assert connection.await_end() == {"is": "closed"}
 
 
-def test_no_request_for_another_name_is_completed(proxy):
-    sizes = random.Random(1)
-    for before in (b"", b"\r\n", GET, COUNTED, CHUNKED, UPGRADE):
+def test_a_request_that_trickles_in_is_checked_all_the_same(proxy):
+    for request, is_passed in ((GET, True), (FRONTED, False)):
+        connection = proxy.open(port=80)
+        connection.guest.sendall(request[:2])
+        assert read_until(connection.upstream, b"GE") == b"GE"
+        connection.guest.sendall(request[2:])
+
+        assert read_rest(connection.upstream) == b""
+        upstream = connection.next_upstream()
+        if is_passed:
+            assert read_until(upstream, b"\r\n\r\n") == request
+        else:
+            assert read_rest(connection.guest).startswith(b"HTTP/1.1 421 ")
+            assert read_rest(upstream) == b""
+
+
+def test_no_request_for_another_name_reaches_the_server(proxy):
+    for before in (b"", b"\r\n", GET, CHUNKED, UPGRADE):
         for request in (
             FRONTED,
             GET[:-2] + b"Host: evil.test\r\n\r\n",
             GET.replace(b"/", b"http://evil.test/", 1),
+            GET.replace(b"/", b"http://api.test@evil.test/", 1),
+            b"GET http://evil.test/\r\n\r\n",
             FRONTED.replace(b"GET", b"NOVEL"),
             FRONTED.replace(b" HTTP", b"\thttp"),
+            FRONTED.replace(b" ", b"\x1c", 2),
             FRONTED.replace(b"/", b"/" * 90_000, 1),
         ):
-            received, end = send_in_clear(proxy, before + request, sizes)
-            assert end == "refused"
-            assert received.startswith(before)
-            assert b"\n" not in received[len(before) :]
+            connection = proxy.open(port=80)
+            connection.guest.sendall(before + request)
+            if before.strip():
+                read_until(connection.upstream, b"\r\n\r\n")
+                connection.upstream.sendall(b"HTTP/1.1 204 Fine\r\n\r\n")
+
+            assert connection.await_end()["is"] == "refused"
+            assert b"evil" not in read_rest(connection.upstream)
+            connection.close()
+
+
+@pytest.mark.parametrize(
+    "answer", [b"HTTP/1.1 200 OK\r\n\r\n", b"\x16\3\3\0\x7a\2", b"\0\0\0\4\0\0\0\0\0"]
+)
+def test_a_web_server_that_overlooks_other_first_bytes_is_not_heard(proxy, answer):
+    connection = proxy.open()
+    connection.guest.sendall(b"PROXY UNKNOWN\r\n")
+    read_until(connection.upstream, b"\n")
+    connection.upstream.sendall(answer)
+
+    assert "is a web server" in connection.await_report("refused")["detail"]
+    assert read_rest(connection.guest) == b""
+
+
+def test_nothing_but_http_passes_where_only_that_is_allowed(proxy):
+    for sent in (b"SSH-2.0-client\r\n", b"\0\0\0\x08", client_hello(HOST)):
+        connection = proxy.open(http_only=True)
+        connection.upstream.sendall(b"SSH-2.0-server\r\n")
+        connection.guest.sendall(sent)
+
+        assert "only HTTP may go to port 443" in connection.await_report("refused")["detail"]
+        assert read_rest(connection.upstream) == read_rest(connection.guest) == b""
 
 
 def test_a_checked_upload_is_not_held_back(proxy):
     connection = proxy.open(port=80)
-    for piece in (POST + b"Expect: 100-continue\r\nContent-Length: 6\r\n\r\n", b"one", b"two"):
+    connection.guest.sendall(POST + b"Expect: 100-continue\r\nContent-Length: 6\r\n\r\n")
+    read_until(connection.upstream, b"\r\n\r\n")
+    for piece in (b"one", b"two"):
         connection.guest.sendall(piece)
         assert read_until(connection.upstream, piece) == piece
 

@@ -2,21 +2,17 @@
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/pieces.h"
 
-static FirstBytes examine(const uint8_t *data, size_t size, size_t step)
+static FirstBytes examine(const uint8_t *data, size_t size, size_t step, HttpVersions *offered)
 {
-    Pieces pieces = {data, size, step};
-    g_autoptr(GByteArray) seen = g_byte_array_new();
-    FirstBytes first_bytes = hello_examine(pieces_next, &pieces, "1.2", seen, NULL);
-
-    g_assert(seen->len == size - pieces.left);
-    g_assert(seen->len == 0 || memcmp(seen->data, data, seen->len) == 0);
-    return first_bytes;
+    return hello_examine(pieces_next, &(Pieces){data, size, step}, "1.2", offered, NULL);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    FirstBytes whole = examine(data, size, size), piecewise = examine(data, size, 3);
+    HttpVersions offered[2];
+    FirstBytes whole = examine(data, size, size, offered),
+               piecewise = examine(data, size, 3, offered + 1);
 
-    g_assert(whole == piecewise);
+    g_assert(whole == piecewise && offered[0] == offered[1]);
     return 0;
 }

@@ -1,8 +1,6 @@
 #include "helpers/egress/hello.h"
-#include "helpers/egress/peer.h"
-#include "helpers/egress/reply.h"
-#include "helpers/egress/request.h"
-#include "tests/fuzz/pieces.h"
+#include "helpers/egress/opening.h"
+#include "tests/fuzz/egress-sides.h"
 #include "tests/unit/suite.h"
 
 #include <gnutls/gnutls.h>
@@ -83,18 +81,15 @@ START_TEST(a_value_is_masked_wherever_the_chunks_and_the_reads_end)
     for (int round = 0; round < 2000; round++) {
         g_autoptr(GString) value = random_text(random, "qz", 1, 6);
         g_autoptr(GString) body = random_text(random, "qqzz.", 0, 80);
-        g_autoptr(GString) reply = g_string_new("HTTP/1.1 200 OK\r\n"), out = g_string_new("");
-        g_autoptr(Masks) masks = masks_new();
+        g_autoptr(GString) reply = g_string_new("HTTP/1.1 200 OK\r\n");
+        g_autoptr(Sides) sides = sides_new(HTTP_1, HTTP_1);
 
         append_body(reply, body, random);
-        masks_add(masks, value->str, "HIDDEN");
+        masks_add(sides->masks, value->str, "HIDDEN");
+        sides_feed(sides, sides->guest, WHOLE("GET / HTTP/1.1\r\n\r\n"));
+        sides_feed(sides, sides->upstream, pieces_of(reply, random));
 
-        Pieces sent = pieces_of(reply, random);
-        g_autoptr(HttpReader) reader = http_reply_reader(pieces_next, &sent, PROXY_HTTP_LIMITS);
-        ck_assert(reply_forward(reader, (RequestInfo){0}, masks, pieces_collect, out, NULL) ==
-                  REPLY_SENT);
-
-        Pieces forwarded = pieces_of(out, random);
+        Pieces forwarded = pieces_of(sides->to_guest, random);
         g_autoptr(HttpReader) guest = http_reply_reader(pieces_next, &forwarded, PROXY_HTTP_LIMITS);
         g_autofree char *expected = with_hidden(body->str, value->str);
         assert_next_body_is(guest, expected);
@@ -136,25 +131,6 @@ START_TEST(a_value_that_ends_inside_another_uncovers_none_of_it)
 }
 END_TEST
 
-/* Returns the number of requests before the first fault, of which OUT gets nothing. */
-static int forward_all(Pieces pieces, GString *out)
-{
-    g_autoptr(HttpReader) reader = http_request_reader(pieces_next, &pieces, PROXY_HTTP_LIMITS);
-    auto_json json_object *headers = json_object_new_object();
-
-    message_set_string(headers, "X-Key", "value");
-    for (int count = 0;; count++) {
-        g_autoptr(HttpHead) head = http_read_head(reader, false, NULL);
-        size_t start = out->len;
-
-        if (!head || !request_check(head, &origin, NULL) ||
-            !request_forward(head, &origin, headers, reader, pieces_collect, out, NULL)) {
-            g_string_truncate(out, start);
-            return count;
-        }
-    }
-}
-
 static GString *three_requests(const GString *body, GRand *random)
 {
     GString *requests = g_string_new("");
@@ -174,7 +150,7 @@ START_TEST(requests_keep_their_bodies_however_they_are_split)
         g_autoptr(GString) body = random_text(random, "GET /0\r\n", 0, 60);
         g_autoptr(GString) requests = three_requests(body, random), out = g_string_new("");
 
-        ck_assert_int_eq(forward_all(pieces_of(requests, random), out), 3);
+        ck_assert_int_eq(sides_forward(HTTP_1, pieces_of(requests, random), out), 3);
 
         Pieces forwarded = pieces_of(out, random);
         g_autoptr(HttpReader) upstream =
@@ -206,10 +182,121 @@ START_TEST(whatever_a_guest_sends_the_upstream_finds_the_same_requests_for_the_s
 
         damage(requests, random);
 
-        int count = forward_all(pieces_of(requests, random), once);
-        ck_assert_int_eq(forward_all(pieces_of(once, random), twice), count);
+        int count = sides_forward(HTTP_1, pieces_of(requests, random), once);
+        ck_assert_int_eq(sides_forward(HTTP_1, pieces_of(once, random), twice), count);
         ck_assert_int_eq(count_in(once, " HTTP/1.1\r\nHost: api.test\r\n"), count);
     }
+}
+END_TEST
+
+/* FAR's guest is NEAR's upstream. Passes what they have sent each other, until they are quiet. */
+static void exchange_frames(Sides *near, Sides *far, GRand *random)
+{
+    while (near->to_upstream->len > 0 || far->to_guest->len > 0) {
+        g_autoptr(GString) there = g_string_new_len(near->to_upstream->str, near->to_upstream->len);
+        g_autoptr(GString) back = g_string_new_len(far->to_guest->str, far->to_guest->len);
+
+        g_string_truncate(near->to_upstream, 0);
+        g_string_truncate(far->to_guest, 0);
+        sides_feed(far, far->guest, pieces_of(there, random));
+        sides_feed(near, near->upstream, pieces_of(back, random));
+    }
+}
+
+START_TEST(messages_keep_their_bodies_through_http_2_and_back)
+{
+    g_autoptr(GRand) random = test_random();
+
+    for (int round = 0; round < 200; round++) {
+        g_autoptr(GString) body = random_text(random, "qqzz.", 0, round % 50 ? 80 : 200000);
+        g_autoptr(GString) request = g_string_new("POST /p HTTP/1.1\r\n");
+        g_autoptr(GString) reply = g_string_new("HTTP/1.1 200 OK\r\n");
+        g_autoptr(Sides) near = sides_new(HTTP_1, HTTP_2), far = sides_new(HTTP_2, HTTP_1);
+        g_autofree char *hidden = with_hidden(body->str, "qzq");
+
+        append_body(request, body, random);
+        append_body(reply, body, random);
+        masks_add((g_rand_boolean(random) ? near : far)->masks, "qzq", "HIDDEN");
+        sides_feed(near, near->guest, pieces_of(request, random));
+        exchange_frames(near, far, random);
+        sides_feed(far, far->upstream, pieces_of(reply, random));
+        exchange_frames(near, far, random);
+
+        Pieces there = pieces_of(far->to_upstream, random), back = pieces_of(near->to_guest, random);
+        g_autoptr(HttpReader) server = http_request_reader(pieces_next, &there, PROXY_HTTP_LIMITS);
+        g_autoptr(HttpReader) client = http_reply_reader(pieces_next, &back, PROXY_HTTP_LIMITS);
+        assert_next_body_is(server, body->str);
+        assert_next_body_is(client, hidden);
+    }
+}
+END_TEST
+
+START_TEST(no_damage_to_http_2_frames_makes_a_request_for_another_host)
+{
+    g_autoptr(GRand) random = test_random();
+    g_autoptr(Sides) client = sides_new(HTTP_1, HTTP_2);
+    int passed = 0;
+
+    sides_feed(client, client->guest,
+               WHOLE("POST /p HTTP/1.1\r\nX-Key: ~~~~~~~~~~~~\r\nContent-Length: 2\r\n\r\nhi"));
+    for (int round = 0; round < 3000; round++) {
+        g_autoptr(GString) frames =
+            g_string_new_len(client->to_upstream->str, client->to_upstream->len);
+        g_autoptr(GString) once = g_string_new(""), twice = g_string_new("");
+
+        damage(frames, random);
+
+        int count = sides_forward(HTTP_2, pieces_of(frames, random), once);
+        ck_assert_int_eq(sides_forward(HTTP_1, pieces_of(once, random), twice), count);
+        ck_assert_int_eq(count_in(once, " HTTP/1.1\r\nHost: api.test\r\n"), count);
+        passed += count;
+    }
+    ck_assert_int_gt(passed, 0);
+}
+END_TEST
+
+START_TEST(whatever_is_read_as_a_request_was_taken_for_http_from_its_first_line)
+{
+    g_autoptr(GRand) random = test_random();
+
+    for (int round = 0; round < 3000; round++) {
+        g_autoptr(GString) sent = g_string_new("\r\nPUT /p HTTP/1.1\r\n\r\n"), out = g_string_new("");
+        Opening opening = OPENING_UNKNOWN;
+
+        damage(sent, random);
+        for (size_t length = 0; opening < OPENING_HTTP_1; length++)
+            opening = opening_of_client(sent->str, length, length == sent->len);
+        ck_assert(opening == opening_of_client(sent->str, sent->len, true));
+        ck_assert(opening == OPENING_HTTP_1 ||
+                  sides_forward(HTTP_1, pieces_of(sent, random), out) == 0);
+    }
+}
+END_TEST
+
+START_TEST(a_grpc_message_is_masked_to_its_length_and_no_part_of_it_is_held_back)
+{
+    g_autoptr(GRand) random = test_random();
+    g_autoptr(Masks) masks = masks_new();
+    BodyFilter *filter =
+        body_filter_new(masks, (BodyFormat){.keeps_length = true, .has_envelopes = true});
+
+    masks_add(masks, "qqz", "H");
+    for (int round = 0; round < 1000; round++) {
+        g_autoptr(GString) message = random_text(random, "qqz.", 0, 300);
+        const char envelope[] = {0, 0, 0, message->len >> 8, message->len};
+        g_auto(ByteQueue) input = {0}, piece = {0}, output = {0};
+        const void *data;
+
+        Pieces pieces = pieces_of(g_string_prepend_len(message, envelope, sizeof envelope), random);
+        for (gssize length; (length = pieces_next(&data, &pieces, NULL)) > 0;) {
+            byte_queue_append(&input, data, length);
+            ck_assert(body_filter_run(filter, &input, false, &piece, NULL));
+            byte_queue_move(&output, &piece);
+        }
+        ck_assert_int_eq(output.length, message->len);
+        ck_assert_ptr_null(memmem(byte_queue_data(&output), output.length, "qqz", 3));
+    }
+    body_filter_free(filter);
 }
 END_TEST
 
@@ -240,6 +327,7 @@ START_TEST(a_path_that_a_server_could_read_as_another_is_marked)
         "/v1/.%09./admin",
         "/v1/%ef%bc%8e./admin",
         "/v1/%00",
+        "//v1/admin",
         "/v1/%u002e%u002e/",
         "/v1?_method=POST",
         "/v1?%5Fmethod=PUT",
@@ -285,7 +373,7 @@ static ssize_t hear_nothing(void *string G_GNUC_UNUSED, void *data G_GNUC_UNUSED
     return 0;
 }
 
-static GString *client_hello(const char *name)
+static GString *client_hello(const char *name, const char *protocol)
 {
     GString *hello = g_string_new("");
     gnutls_certificate_credentials_t credentials;
@@ -296,6 +384,7 @@ static GString *client_hello(const char *name)
     gnutls_set_default_priority(session);
     gnutls_credentials_set(session, GNUTLS_CRD_CERTIFICATE, credentials);
     gnutls_server_name_set(session, GNUTLS_NAME_DNS, name, strlen(name));
+    gnutls_alpn_set_protocols(session, &(gnutls_datum_t){(guchar *)protocol, strlen(protocol)}, 1, 0);
     gnutls_transport_set_ptr(session, hello);
     gnutls_transport_set_push_function(session, collect_sent);
     gnutls_transport_set_pull_function(session, hear_nothing);
@@ -309,18 +398,33 @@ static GString *client_hello(const char *name)
 static FirstBytes examine(const GString *sent, GRand *random)
 {
     Pieces pieces = pieces_of(sent, random);
-    g_autoptr(GByteArray) seen = g_byte_array_new();
-    FirstBytes first_bytes = hello_examine(pieces_next, &pieces, origin.host, seen, NULL);
+    HttpVersions offered;
 
-    ck_assert_int_eq(seen->len + pieces.left, sent->len);
-    ck_assert_mem_eq(seen->data, sent->str, seen->len);
-    return first_bytes;
+    return hello_examine(pieces_next, &pieces, origin.host, &offered, NULL);
 }
+
+START_TEST(a_hello_shows_which_versions_of_http_it_offers)
+{
+    static const struct {
+        const char *protocol;
+        HttpVersions offered;
+    } cases[] = {{"h2", HTTP_2}, {"http/1.1", HTTP_1}, {"http/1.0", HTTP_1}, {"h2x", 0}, {"h", 0}};
+
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_autoptr(GString) hello = client_hello(origin.host, cases[i].protocol);
+        HttpVersions offered;
+
+        ck_assert(hello_examine(pieces_next, &(Pieces){hello->str, hello->len, 9}, NULL, &offered,
+                                NULL) == FIRST_BYTES_TLS);
+        ck_assert_int_eq(offered, cases[i].offered);
+    }
+}
+END_TEST
 
 START_TEST(no_damage_to_a_hello_makes_another_name_pass)
 {
     g_autoptr(GRand) random = test_random();
-    g_autoptr(GString) right = client_hello("api.test"), wrong = client_hello("bad.test");
+    g_autoptr(GString) right = client_hello("api.test", "h2"), wrong = client_hello("bad.test", "h2");
 
     for (int round = 0; round < 1000; round++) {
         g_autoptr(GString) damaged = g_string_new_len(wrong->str, wrong->len);
@@ -357,62 +461,59 @@ static int find_key(gnutls_session_t session G_GNUC_UNUSED, const char *user G_G
     return 0;
 }
 
-static void *read_to_end(void *peer)
+static void move_bytes(Peer *peer)
 {
-    GString *all = g_string_new("");
-
-    ck_assert(peer_pump(peer, pieces_collect, all, NULL));
-    return all;
+    peer_flush(peer);
+    peer_receive(peer);
+    ck_assert(peer->has_ended || peers_wait(&peer, 1, DEADLINE_NEVER, NULL));
 }
 
-/* Sends a flood on one thread while another reads. Returns what it has read. */
+/* Sends a flood while it reads. Returns how much it has read. */
 static void *serve_flood(void *argument)
 {
-    Peer *peer = argument;
-    g_autofree char *flood = g_malloc0(FLOOD_BYTES);
+    g_autoptr(Peer) peer = argument;
+    g_autofree char *flood = g_malloc0(PEER_BUFFER_BYTES);
     gnutls_psk_server_credentials_t keys;
 
     gnutls_psk_allocate_server_credentials(&keys);
     gnutls_psk_set_server_credentials_function(keys, find_key);
     ck_assert_int_eq(peer_start_tls(peer, keyed_session(GNUTLS_SERVER, keys), DEADLINE_NEVER), 0);
-
-    GThread *reader = g_thread_new("reader", read_to_end, peer);
-    ck_assert(peer_write(flood, FLOOD_BYTES, peer, NULL));
+    for (size_t sent = 0; sent < FLOOD_BYTES; sent += PEER_BUFFER_BYTES) {
+        byte_queue_append(&peer->unsent, flood, PEER_BUFFER_BYTES);
+        while (peer_backlog(peer) > 0)
+            move_bytes(peer);
+    }
     peer_finish(peer);
-
-    GString *heard = g_thread_join(reader);
-    peer_clear(peer);
+    while (!peer->has_ended)
+        move_bytes(peer);
+    ck_assert(!peer->read_error && !peer->write_error);
     gnutls_psk_free_server_credentials(keys);
-    return heard;
+    return GSIZE_TO_POINTER(peer->received.length);
 }
 
-START_TEST(keys_may_be_updated_while_one_thread_reads_and_another_writes)
+START_TEST(keys_may_be_updated_while_bytes_flow_both_ways)
 {
     gnutls_psk_client_credentials_t key;
-    int pair[2], updates = 0;
-    const void *data;
-    gssize length, total = 0;
+    int pair[2];
 
     ck_assert_int_eq(socketpair(AF_UNIX, SOCK_STREAM, 0, pair), 0);
     gnutls_psk_allocate_client_credentials(&key);
     gnutls_psk_set_client_credentials(key, "user", &shared_key, GNUTLS_PSK_KEY_RAW);
 
-    Peer client = peer_of("the server", pair[0], -1), server = peer_of("the client", pair[1], -1);
-    GThread *serving = g_thread_new("server", serve_flood, &server);
-    ck_assert_int_eq(peer_start_tls(&client, keyed_session(GNUTLS_CLIENT, key), DEADLINE_NEVER), 0);
-    for (; (length = peer_read(&data, &client, NULL)) > 0; total += length) {
-        if (total / (FLOOD_BYTES / KEY_UPDATES) < updates)
+    g_autoptr(Peer) client = peer_new("the server", pair[0], -1);
+    GThread *serving = g_thread_new("server", serve_flood, peer_new("the client", pair[1], -1));
+    ck_assert_int_eq(peer_start_tls(client, keyed_session(GNUTLS_CLIENT, key), DEADLINE_NEVER), 0);
+    for (size_t updates = 0; !client->has_ended; move_bytes(client)) {
+        if (updates == KEY_UPDATES || client->received.length / (FLOOD_BYTES / KEY_UPDATES) < updates)
             continue;
-        ck_assert_int_eq(gnutls_session_key_update(client.tls, GNUTLS_KU_PEER), 0);
-        ck_assert(peer_write("x", 1, &client, NULL));
+        ck_assert_int_eq(gnutls_session_key_update(client->tls, GNUTLS_KU_PEER), 0);
+        byte_queue_append(&client->unsent, "x", 1);
         updates++;
     }
-    peer_finish(&client);
+    peer_finish(client);
 
-    g_autoptr(GString) heard = g_thread_join(serving);
-    ck_assert_int_eq(total, FLOOD_BYTES);
-    ck_assert_int_eq(heard->len, KEY_UPDATES);
-    peer_clear(&client);
+    ck_assert_int_eq(GPOINTER_TO_SIZE(g_thread_join(serving)), KEY_UPDATES);
+    ck_assert_int_eq(client->received.length, FLOOD_BYTES);
     gnutls_psk_free_client_credentials(key);
 }
 END_TEST
@@ -432,7 +533,12 @@ Suite *test_suite(void)
     tcase_add_test(tests, no_damage_to_a_hello_makes_another_name_pass);
     tcase_add_test(tests, a_value_that_ends_inside_another_uncovers_none_of_it);
     tcase_add_test(tests, a_long_path_is_marked_unless_it_is_ascii);
-    tcase_add_loop_test(tests, keys_may_be_updated_while_one_thread_reads_and_another_writes, 0, 6);
+    tcase_add_test(tests, messages_keep_their_bodies_through_http_2_and_back);
+    tcase_add_test(tests, no_damage_to_http_2_frames_makes_a_request_for_another_host);
+    tcase_add_test(tests, whatever_is_read_as_a_request_was_taken_for_http_from_its_first_line);
+    tcase_add_test(tests, a_grpc_message_is_masked_to_its_length_and_no_part_of_it_is_held_back);
+    tcase_add_test(tests, a_hello_shows_which_versions_of_http_it_offers);
+    tcase_add_test(tests, keys_may_be_updated_while_bytes_flow_both_ways);
     suite_add_tcase(suite, tests);
     return suite;
 }

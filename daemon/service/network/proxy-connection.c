@@ -4,17 +4,21 @@
 
 #include <sys/socket.h>
 
-struct ProxyConnection {
-    int socket, reports;
-    bool finished, closed; /* as reported */
-    ProxyResult result;
-};
-
-/* What the thread has that answers hutch-egress's questions about one connection. */
+/* What the connection shares with the thread that answers hutch-egress's questions about it. */
 typedef struct {
     int questions;
     Interceptor interceptor;
+
+    GMutex lock; /* held while it dials */
+    Dialer dialer;
 } Responder;
+
+struct ProxyConnection {
+    int socket, reports;
+    Responder *responder;  /* or NULL */
+    bool finished, closed; /* as reported */
+    ProxyResult result;
+};
 
 void interceptor_clear(Interceptor *interceptor)
 {
@@ -35,61 +39,119 @@ static bool make_pair(int type, int *own, int *other, GError **error)
     return true;
 }
 
-static void responder_free(Responder *responder)
+static void responder_clear(void *box)
 {
+    Responder *responder = box;
+
     close_fd_at(&responder->questions);
     interceptor_clear(&responder->interceptor);
-    g_free(responder);
+    g_mutex_clear(&responder->lock);
 }
 
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Responder, responder_free)
+static void responder_unref(Responder *responder)
+{
+    g_atomic_rc_box_release_full(responder, responder_clear);
+}
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Responder, responder_unref)
+
+/* Waits for a dial that is under way, and lets no other start. */
+static void responder_release(Responder *responder)
+{
+    g_mutex_lock(&responder->lock);
+    responder->dialer.dial = NULL;
+    g_mutex_unlock(&responder->lock);
+    responder_unref(responder);
+}
+
+static bool answer_dial(Responder *responder)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&responder->lock);
+    const Dialer *dialer = &responder->dialer;
+    g_autoptr(GError) error = NULL;
+    auto_json json_object *answer = json_object_new_object();
+
+    if (!dialer->dial)
+        return false;
+
+    auto_fd int upstream = dialer->dial(dialer->context, &error);
+    g_clear_pointer(&locked, g_mutex_locker_free);
+    message_set_string(answer, "error", upstream < 0 ? error->message : NULL);
+    return proxy_message_send(responder->questions, answer, (int[SOCKET_COUNT]){upstream, -1});
+}
+
+static bool answer_next(Responder *responder)
+{
+    const Interceptor *interceptor = &responder->interceptor;
+    auto_json json_object *question =
+        proxy_message_receive(responder->questions, DEADLINE_NEVER, NULL);
+
+    if (message_bool(question, "dial", false))
+        return answer_dial(responder);
+
+    auto_json json_object *answer =
+        question && interceptor->answer ? interceptor->answer(interceptor->context, question) : NULL;
+    return answer && proxy_message_send(responder->questions, answer, NULL);
+}
 
 /* Runs until hutch-egress hangs up. */
 static void *answer_questions(void *argument)
 {
     g_autoptr(Responder) responder = argument;
-    const Interceptor *interceptor = &responder->interceptor;
 
-    for (;;) {
-        auto_json json_object *question =
-            proxy_message_receive(responder->questions, DEADLINE_NEVER, NULL);
-        auto_json json_object *answer =
-            question ? interceptor->answer(interceptor->context, question) : NULL;
-
-        if (!answer || !proxy_message_send(responder->questions, answer, NULL))
-            return NULL;
-    }
+    while (answer_next(responder))
+        continue;
+    shutdown(responder->questions, SHUT_RDWR);
+    return NULL;
 }
 
-/* Takes INTERCEPTOR's members. *QUESTIONS becomes hutch-egress's end of the socket for questions.
- */
-static bool start_responder(Interceptor *interceptor, int *questions, GError **error)
+/* Takes the interceptor's members. *QUESTIONS becomes hutch-egress's end of the socket for
+ * questions. */
+static Responder *start_responder(const ProxyConnectionSpec *spec, int *questions, GError **error)
 {
-    g_autoptr(Responder) responder = g_new(Responder, 1);
+    g_autoptr(Responder) responder = g_atomic_rc_box_new(Responder);
 
-    *responder = (Responder){.questions = -1, .interceptor = *interceptor};
-    *interceptor = (Interceptor){0};
+    *responder =
+        (Responder){.questions = -1, .interceptor = *spec->interceptor, .dialer = spec->dialer};
+    *spec->interceptor = (Interceptor){0};
     if (!make_pair(SOCK_SEQPACKET, &responder->questions, questions, error))
-        return false;
+        return NULL;
 
-    GThread *thread = g_thread_try_new("interceptor", answer_questions, responder, error);
-    if (thread) {
-        g_thread_unref(thread);
-        responder = NULL;
+    GThread *thread =
+        g_thread_try_new("interceptor", answer_questions, g_atomic_rc_box_acquire(responder), error);
+    if (!thread) {
+        responder_unref(responder);
+        return NULL;
     }
-    return thread != NULL;
+    g_thread_unref(thread);
+    return g_steal_pointer(&responder);
+}
+
+/* A connection that is only relayed needs no thread for questions. */
+static bool may_dial(const ProxyConnectionSpec *spec)
+{
+    const Interceptor *interceptor = spec->interceptor;
+
+    return spec->dialer.dial && (spec->checks_name || interceptor->certificate ||
+                                 interceptor->answer || spec->upstream != UPSTREAM_AS_GUEST);
 }
 
 static json_object *describe(const ProxyConnectionSpec *spec)
 {
+    const Interceptor *interceptor = spec->interceptor;
     json_object *message = json_object_new_object();
 
     message_set_string(message, "host", spec->destination->host);
     message_set_int(message, "port", spec->destination->port);
     message_set_bool(message, "checks_name", spec->checks_name);
-    message_set_bool(message, "cleartext", spec->interceptor->cleartext);
-    message_set_string(message, "certificate", spec->interceptor->certificate);
-    message_set_string(message, "key", spec->interceptor->key);
+    message_set_string(message, "certificate", interceptor->certificate);
+    message_set_string(message, "key", interceptor->key);
+    message_set_bool(message, "http_only", interceptor->http_only);
+    message_set_bool(message, "tls_only", interceptor->tls_only);
+    message_set_bool(message, "asks", interceptor->answer != NULL);
+    message_set_bool(message, "dials", may_dial(spec));
+    message_set_bool(message, "adds_tls", spec->upstream == UPSTREAM_TLS);
+    message_set_bool(message, "to_worker", spec->upstream == UPSTREAM_WORKER);
     return message;
 }
 
@@ -100,17 +162,21 @@ ProxyConnection *proxy_connection_open(ProxySupervisor *supervisor, const ProxyC
     auto_fd int guest = -1;
     auto_fd int reports = -1;
     auto_json json_object *message = describe(spec);
+    Responder *responder = NULL;
 
     bool sent = make_pair(SOCK_STREAM | SOCK_NONBLOCK, &guest, &sockets[SOCKET_GUEST], error) &&
                 make_pair(SOCK_SEQPACKET, &reports, &sockets[SOCKET_REPORTS], error) &&
-                (!spec->interceptor->answer ||
-                 start_responder(spec->interceptor, &sockets[SOCKET_QUESTIONS], error)) &&
+                (!(spec->interceptor->answer || may_dial(spec)) ||
+                 (responder = start_responder(spec, &sockets[SOCKET_QUESTIONS], error))) &&
                 proxy_supervisor_send(supervisor, message, sockets, error);
     proxy_close_sockets(sockets);
-    if (!sent)
+    if (!sent) {
+        g_clear_pointer(&responder, responder_release);
         return NULL;
+    }
 
-    ProxyConnection connection = {.socket = steal_fd(&guest), .reports = steal_fd(&reports)};
+    ProxyConnection connection = {
+        .socket = steal_fd(&guest), .reports = steal_fd(&reports), .responder = responder};
     return g_memdup2(&connection, sizeof connection);
 }
 
@@ -173,5 +239,6 @@ ProxyResult proxy_connection_close(ProxyConnection *connection, Deadline deadlin
     shutdown(connection->reports, SHUT_RDWR);
     close(connection->reports);
     close(connection->socket);
+    g_clear_pointer(&connection->responder, responder_release);
     return owned->result;
 }

@@ -20,12 +20,12 @@ typedef struct {
     char *certificate, *key; /* to show to the guest, in PEM; or NULL to leave TLS alone */
     bool http_only;          /* other protocols are refused, as is TLS without a certificate */
     bool tls_only;           /* a guest that begins without TLS is refused */
-    bool cleartext;
 
     /* Called for each request, one at a time, on a thread of the connection's own.
      * helpers/egress/protocol.h describes QUESTION and the answer. It reports the requests that it
      * denies, and the connection outlasts them. An answer of NULL fails all further requests.
-     * Leave it unset if only the name is to be checked: then TLS that is not HTTP passes unread. */
+     * Leave it unset if only the name is to be checked: then TLS to a server without HTTP passes
+     * unread. */
     json_object *(*answer)(void *context, json_object *question);
     void *context;
     GDestroyNotify free_context;
@@ -52,10 +52,6 @@ typedef enum {
      * scheme tells whether the guest used TLS. */
     UPSTREAM_WORKER,
 } UpstreamKind;
-
-/* Every reply that hutch-egress makes itself has this header, with the cause in printable ASCII.
- * It is removed from an upstream's replies. */
-#define PROXY_ERROR_HEADER "Hutch-Error"
 
 typedef struct {
     const Destination *destination;

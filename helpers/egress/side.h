@@ -1,0 +1,37 @@
+/* Speaks one version of HTTP with the guest, or with an upstream. Nothing here waits. */
+#pragma once
+
+#include "helpers/egress/exchange.h"
+#include "helpers/egress/peer.h"
+
+typedef struct Side Side;
+
+typedef struct {
+    /* Receives and sends what it can. */
+    void (*advance)(Side *side);
+
+    /* Only an upstream's side has these two. */
+    bool (*has_room)(const Side *side);
+    void (*take)(Side *side, Exchange *exchange);
+
+    /* Leaves the peer, and the exchanges, as they are. */
+    void (*free)(Side *side);
+} SideOps;
+
+struct Side {
+    const SideOps *ops;
+    Peer *peer;
+    Exchanges *exchanges;
+
+    bool is_paused;    /* set from outside: it must not receive, for lack of memory */
+    bool is_retiring;  /* set from outside too: it starts no more exchanges, and ends after the last */
+    bool has_replied;  /* an upstream has */
+    bool has_said_all; /* to the guest, although it may still be receiving */
+    bool is_broken;    /* the guest must not take the end of its connection for a clean one */
+    bool is_over;      /* it has left all its exchanges, and needs no more calls */
+};
+
+Side *http1_guest_new(Peer *peer, Exchanges *exchanges);
+Side *http1_upstream_new(Peer *peer, Exchanges *exchanges);
+Side *http2_guest_new(Peer *peer, Exchanges *exchanges);
+Side *http2_upstream_new(Peer *peer, Exchanges *exchanges, bool tls);
