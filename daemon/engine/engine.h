@@ -52,6 +52,8 @@ void engine_request_keep_alive(EngineRequest *request);
 /* Fails all present and later reads and writes. Any thread may call. */
 void engine_request_cancel(EngineRequest *request);
 
+bool engine_has_requests(Engine *engine);
+
 /* Where the engine connects to the host. */
 typedef enum {
     ENGINE_MODULES,  /* for the modules that it imports */

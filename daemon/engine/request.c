@@ -123,6 +123,13 @@ void engine_request_end(EngineRequest *request)
     g_free(request);
 }
 
+bool engine_has_requests(Engine *engine)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&engine->lock);
+
+    return engine->budget.accounts.length > 0;
+}
+
 int engine_request_fd(const EngineRequest *request)
 {
     return request->socket;

@@ -61,6 +61,9 @@ typedef struct {
     bool (*check_boot)(void *context, const char *tenant, int64_t disk, int64_t memory,
                        GError **error);
 
+    /* Whether the host has so much free memory that nobody would be paused for it. */
+    bool (*has_plenty)(void *context);
+
     /* Says that the instance without a guest, of the sandbox ID, has exited. It does not block. */
     void (*exited)(void *context, const char *id);
     void *context;

@@ -94,6 +94,11 @@ void admission_note_plenty(Admission *admission)
     admission->plenty_until = deadline_after(PLENTY_LASTS_MS);
 }
 
+bool admission_has_plenty(const Admission *admission)
+{
+    return deadline_remaining(admission->plenty_until) > 0;
+}
+
 static Account *account_of(Admission *admission, const char *tenant)
 {
     if (!g_hash_table_contains(admission->accounts, tenant))
@@ -193,7 +198,7 @@ static bool check_size(const SandboxRow *row, GError **error)
 
 static bool check_host_for(const Admission *admission, const SandboxRow *row, GError **error)
 {
-    if (row->runtime && deadline_remaining(admission->plenty_until) > 0)
+    if (row->runtime && admission_has_plenty(admission))
         return check_disk(admission->limits, error);
     return admission_check_host(admission, error) && check_size(row, error);
 }

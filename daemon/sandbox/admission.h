@@ -67,6 +67,7 @@ bool admission_check_host(const Admission *admission, GError **error);
 /* Says that the host has far more free memory than its reserve. For a moment, sandboxes without a
  * guest are then admitted without another reading, which would take a tenth of their start. */
 void admission_note_plenty(Admission *admission);
+bool admission_has_plenty(const Admission *admission);
 
 /* The same as admission_check_host(), and whether it is open and within its limits for a sandbox of
  * that size. */

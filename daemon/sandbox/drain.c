@@ -78,7 +78,12 @@ static int end_one(Sandbox *sandbox, GError **error G_GNUC_UNUSED)
 
 static int end_one_if_unused(Sandbox *sandbox, GError **error)
 {
-    return sandbox_activity(sandbox).sessions == 0 ? end_one(sandbox, error) : 0;
+    g_autoptr(Instance) instance = sandbox_ref_instance(sandbox);
+
+    if (!instance || !instance->engine || engine_has_requests(instance->engine) ||
+        sandbox_activity(sandbox).sessions > 0)
+        return 0;
+    return end_one(sandbox, error);
 }
 
 static int resume_one(Sandbox *sandbox, GError **error)

@@ -79,6 +79,11 @@ static bool check_boot(void *sandboxes, const char *tenant, int64_t disk, int64_
            sandboxes_check_memory_with(sandboxes, tenant, memory, error);
 }
 
+static bool has_plenty(void *sandboxes)
+{
+    return admission_has_plenty(((Sandboxes *)sandboxes)->admission);
+}
+
 static void note_exit(void *sandboxes, const char *id)
 {
     g_autoptr(Sandbox) sandbox = sandboxes_get(sandboxes, id);
@@ -111,7 +116,7 @@ bool sandboxes_start(Sandboxes *sandboxes, GError **error)
         return false;
     for (Runtime **each = sandboxes->options.runtimes; *each; each++)
         (*each)->open(*each, owned,
-                      (RuntimeLimits){may_fill_pool, check_boot, note_exit, sandboxes});
+                      (RuntimeLimits){may_fill_pool, check_boot, has_plenty, note_exit, sandboxes});
     sandboxes_supervise(sandboxes);
     sandboxes_start_housekeeping(sandboxes);
     sandboxes_watch_storage(sandboxes);

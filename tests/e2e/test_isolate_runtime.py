@@ -1,13 +1,20 @@
 """An isolate's life: its pool, its limits, its tenant's grant, and restarts of the daemon."""
 
 import os
+import shutil
 import signal
+import socket
+import subprocess
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
 from harness import ApiError, isolate, process, refused, temporary_daemon, wait_until
 from harness.cell import Cell, cell_events
+from harness.templates import cache_with
+from harness.worker import Worker
 
 BURN = """
 globalThis.burn = (rounds) => { let x = 0; for (let i = 0; i < rounds; i++) x += Math.sin(i); }
@@ -129,7 +136,7 @@ def test_an_idle_isolate_ends_with_its_lifetime(isolates):
 @pytest.mark.parametrize(
     "options",
     [
-        {"cpus": 2},
+        {"cpus": 1},
         {"disk_mb": 512},
         {"on_timeout": "pause"},
         {"idle_pause_ms": 1000},
@@ -219,6 +226,36 @@ def test_the_pool_grows_with_demand_and_passes_over_processes_that_died(host):
     assert value(isolate.create(host.api), "1") == "1"
 
 
+def test_an_engine_has_only_so_many_connections_served_and_leaves_no_descriptor(host, cleanup):
+    sandbox = isolate.create(host.api)
+    port = str(host.run_dir / "isolates" / sandbox.id / "egress")
+
+    def sockets():
+        """Those that are bound to the port, or were accepted there."""
+        lines = map(str.split, Path("/proc/net/unix").read_text().splitlines())
+        bound = {f"socket:[{words[6]}]" for words in lines if words[-1] == port}
+        return len(bound & set(process.descriptors(host.pid).values()))
+
+    connections = [cleanup.enter_context(socket.socket(socket.AF_UNIX)) for _ in range(200)]
+    for connection in connections:
+        connection.connect(port)
+    wait_until(lambda: sockets() > 128, "the first are served")
+    assert value(sandbox, "1") == "1"
+    assert sockets() == 1 + 128
+
+    connections[-1].sendall(b"GET http://denied.test/ HTTP/1.1\r\n\r\n")
+    for connection in connections[:-1]:
+        connection.close()
+    assert connections[-1].recv(12).startswith(b"HTTP/1.1 ")
+    connections[-1].close()
+
+    sandbox.remove()
+    wait_until(
+        lambda: not sockets() and sandbox.id not in str(process.descriptors(host.pid)),
+        "its sockets and pipes are closed",
+    )
+
+
 def test_a_drain_lets_a_request_finish_and_ends_the_isolates(host):
     idle, busy = isolate.create(host.api), isolate.create(host.api)
     with cell_events(busy, "console.log('here'); await scheduler.wait(300)") as events:
@@ -256,3 +293,85 @@ def test_isolates_outlive_the_daemon_within_their_limits_and_nothing_else_is_lef
     host.start()
     bomb = "const all = []; for (;;) all.push(new Uint8Array(1 << 20).fill(1))"
     assert "out of memory" in run_to_its_end(kept, bomb)["detail"]
+
+
+def test_a_backup_is_made_beside_running_isolates_which_end_in_its_copy(host, new_daemon, tmp_path):
+    sandbox = isolate.create(host.api)
+    host.tenant("backed-up", isolates=3)
+    copy = new_daemon(start=False, accelerator="none")
+    subprocess.run(host.command(backup=tmp_path / "backup"), check=True)
+    subprocess.run(copy.command(restore=tmp_path / "backup"), check=True)
+    copy.start()
+
+    assert copy.sandbox(sandbox.id).state == "ended"
+    assert copy.api.get("/tenants/backed-up")["quotas"] == {"isolates": 3}
+    assert value(sandbox, "1") == "1"
+
+
+@pytest.mark.slow
+def test_the_pool_is_replaced_with_its_template(new_daemon, cleanup):
+    cache = Path(cleanup.enter_context(tempfile.TemporaryDirectory(dir="/var/tmp")))
+    cache.chmod(0o755)
+    link = cache_with(cache, "isolate") / "templates/isolate"
+    daemon = new_daemon(cache_dir=cache, accelerator="none", pool_size=1)
+    daemon.wait_for_isolate_pool()
+    (old,) = daemon.workerd_pids()
+
+    shutil.copytree(link, cache / "newer")
+    (cache / "link").symlink_to(cache / "newer")
+    (cache / "link").replace(link)
+    wait_until(lambda: not process.is_alive(old), "the old process is gone")
+    daemon.wait_for_isolate_pool()
+    (new,) = daemon.workerd_pids()
+
+    assert Path(f"/proc/{new}/exe").samefile(cache / "newer/workerd")
+    assert pid_of(isolate.create(daemon.api)) == new
+
+
+# /work computes for `ms`, and /creep for ever but in slices. Both first wait for `after` ms.
+WORKER = """
+const work = (ms) => { for (const end = performance.now() + ms; performance.now() < end; ); };
+export default {
+  async fetch(request) {
+    const { pathname, searchParams } = new URL(request.url);
+    if (pathname === "/socket") {
+      const [client, server] = Object.values(new WebSocketPair());
+      server.accept();
+      server.addEventListener("message", ({ data }) => server.send(data));
+      return new Response(null, { status: 101, webSocket: client });
+    }
+    await scheduler.wait(Number(searchParams.get("after")));
+    while (pathname === "/creep") { work(2); await scheduler.wait(1); }
+    work(Number(searchParams.get("ms")));
+    return new Response("done");
+  },
+};
+"""
+
+
+@pytest.fixture
+def worker(isolates):
+    worker = Worker(isolates.api, "limited")
+    yield worker
+    isolates.api.delete(worker.route)
+
+
+def test_requests_do_not_pay_for_each_other_nor_a_websocket_for_them(worker):
+    site = worker.deploy(WORKER, max_isolates=1, cpu_time_ms=150)
+    with site.websocket("/socket") as connection, ThreadPoolExecutor(8) as threads:
+        replies = threads.map(site.fetch, ["/work?ms=60&after=100"] * 8)
+        assert set(replies) == {(200, b"done")}
+        for _ in range(30):
+            assert site.fetch("/work?ms=10") == (200, b"done")
+        connection.sendall(b"\x81\x81\0\0\0\0a")
+        assert connection.recv(100) == b"\x81\x01a"
+
+
+def test_a_loop_that_lets_other_requests_through_is_ended(worker):
+    site = worker.deploy(WORKER, max_isolates=1, cpu_time_ms=150)
+    with site.websocket("/socket"), ThreadPoolExecutor(1) as threads:
+        creeping = threads.submit(site.fetch, "/creep")
+        wait_until(lambda: site.fetch("/work") and creeping.done(), "the loop is ended")
+
+    assert creeping.result()[0] >= 500
+    worker.wait_for_entry("cpu-time")

@@ -46,7 +46,7 @@ static bool check_options(const SandboxSpec *spec, GError **error)
         bool is_asked;
         const char *refusal;
     } options[] = {
-        {spec->resources.cpus > 1, "computes on one thread, and takes no number of CPUs"},
+        {spec->resources.cpus > 0, "computes on one thread, and takes no number of CPUs"},
         {spec->resources.disk_mb > 0, "has no disk to give a size"},
         {spec->pause_on_timeout || spec->idle_pause_ms || spec->wake, "cannot pause or wake"},
         {has_datasets, "cannot mount a dataset"},

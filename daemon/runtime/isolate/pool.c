@@ -114,10 +114,10 @@ static void trim(Bucket *bucket)
     }
 }
 
-/* The first bucket goes first, and the others share what it leaves. */
+/* Each bucket may have half of what those before it have left. */
 static void review(IsolatePool *pool, bool has_room)
 {
-    unsigned left = has_room ? MOST_FOR_DEMAND : 0;
+    unsigned left = has_room && pool->limits.has_plenty(pool->limits.context) ? MOST_FOR_DEMAND : 0;
 
     for (guint i = 0; i < pool->buckets->len; i++) {
         Bucket *bucket = pool->buckets->pdata[i];
