@@ -4,6 +4,7 @@
 #include "daemon/store/schema.h"
 #include "daemon/store/snapshot-rows.h"
 #include "daemon/store/tenant-rows.h"
+#include "daemon/store/worker-rows.h"
 #include "tests/unit/suite.h"
 
 #include <sqlite3.h>
@@ -14,7 +15,7 @@
     "sql IS NOT NULL ORDER BY name)"
 
 /* The versions that have been released. */
-static const size_t released[] = {8, 9, 10};
+static const size_t released[] = {8, 9, 10, 11};
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(sqlite3, sqlite3_close)
 
@@ -67,6 +68,25 @@ START_TEST(a_released_database_keeps_its_rows)
     ck_assert_str_eq(paused->name, "kept");
     ck_assert_str_eq(paused->state, STATE_PAUSED);
     ck_assert_ptr_nonnull(strstr(paused->env, "\"COLOUR\":\"teal\""));
+    files_remove(directory);
+}
+END_TEST
+
+START_TEST(a_stored_worker_has_its_code_until_it_is_deleted)
+{
+    g_autofree char *directory = directory_of_version(11);
+    g_autoptr(Store) store = store_open(directory, NULL);
+    g_autoptr(GPtrArray) workers = store_workers(store, NULL);
+    const WorkerRow *worker = workers->pdata[0];
+    g_autoptr(GPtrArray) versions = store_worker_versions(store, worker->id, NULL);
+    const WorkerVersionRow *version = versions->pdata[0];
+    g_autoptr(GBytes) bundle = store_worker_bundle(store, version->id, NULL);
+
+    ck_assert_str_eq(worker->name, "hello");
+    ck_assert_int_eq(version->number, worker->version);
+    ck_assert_int_eq(g_bytes_get_size(bundle) + strlen(version->options), version->size_bytes);
+    ck_assert(store_delete_worker(store, worker->id, NULL));
+    ck_assert_ptr_null(store_worker_bundle(store, version->id, NULL));
     files_remove(directory);
 }
 END_TEST
@@ -133,6 +153,7 @@ Suite *test_suite(void)
                         G_N_ELEMENTS(released));
     tcase_add_loop_test(tests, a_database_of_an_unsupported_version_is_refused_and_left_unchanged,
                         0, G_N_ELEMENTS(unsupported));
+    tcase_add_test(tests, a_stored_worker_has_its_code_until_it_is_deleted);
     tcase_add_test(tests, the_present_version_has_a_stored_database);
     suite_add_tcase(suite, tests);
     return suite;
