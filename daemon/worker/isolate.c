@@ -2,6 +2,7 @@
  * end. */
 #include "daemon/service/network/policy.h"
 #include "daemon/service/script/handler.h"
+#include "daemon/worker/deploy.h"
 #include "daemon/worker/private.h"
 
 #include <poll.h>
@@ -89,23 +90,27 @@ void isolate_admit(Isolate *isolate)
         isolate->state = ISOLATE_READY;
 }
 
-static bool is_overdue(const Isolate *isolate)
+static bool may_run(const Isolate *isolate)
 {
-    return isolate->state == ISOLATE_LOADING &&
-           deadline_remaining(isolate->created_at + LOAD_TIMEOUT_MS) == 0;
+    const Worker *worker = isolate->worker;
+
+    return deployment_check_key(isolate->deployment, worker, NULL) &&
+           workers_check_grant(worker->owner, worker->facts.tenant, NULL);
 }
 
-/* Retires it if it is idle or old. Returns whether it may go on running. */
+/* Retires it if it is idle or old, or the host is being drained. Returns false if its load is
+ * overdue. */
 static bool review(Isolate *isolate)
 {
-    int64_t now = deadline_after(0);
+    bool is_draining = admission_is_closed(sandboxes_admission(isolate->worker->owner->sandboxes));
+    int64_t now = deadline_after(0), age = now - isolate->created_at;
 
     HOLD(isolate->worker);
     bool is_idle =
         isolate->calls == 0 && now - isolate->used_at >= isolate->deployment->idle_timeout_ms;
-    if (isolate->state == ISOLATE_READY && (is_idle || now - isolate->created_at >= MAX_AGE_MS))
+    if (isolate->state == ISOLATE_READY && (is_idle || is_draining || age >= MAX_AGE_MS))
         isolate_retire(isolate);
-    return !is_overdue(isolate) && deployment_check_key(isolate->deployment, isolate->worker, NULL);
+    return isolate->state != ISOLATE_LOADING || age < LOAD_TIMEOUT_MS;
 }
 
 static void copy_entry(const LogEntry *entry, void *argument)
@@ -118,8 +123,11 @@ static void copy_entry(const LogEntry *entry, void *argument)
                                      .text = entry->text});
 }
 
+/* A drain gives a sandbox with a session some time, in which its calls can finish. */
 static void watch_process(Isolate *isolate)
 {
+    g_autoptr(Session) session G_GNUC_UNUSED =
+        session_begin_any(isolate->sandbox, &(Actor){0}, -1, NULL);
     g_autoptr(HandlerLog) console = handler_log_new(isolate->engine);
     struct pollfd output = {.fd = engine_output_fd(isolate->engine), .events = POLLIN};
 
@@ -129,7 +137,7 @@ static void watch_process(Isolate *isolate)
             return;
         if (deadline_remaining(due) > 0)
             continue;
-        if (!review(isolate))
+        if (!review(isolate) || !may_run(isolate))
             isolate_stop(isolate);
         due = deadline_after(REVIEW_EVERY_MS);
     }

@@ -75,7 +75,8 @@ typedef struct {
         ISOLATE_ENDED,
     } state;
     unsigned calls;
-    int64_t used_at; /* when its last call ended */
+    int64_t used_at;      /* when its last call ended */
+    int64_t computing_at; /* when it was last seen to compute */
 } Isolate;
 
 static inline bool fail_private(GError **error)

@@ -82,12 +82,20 @@ Isolate *scaling_start(Worker *worker, Deployment *deployment, Bundle *bundle, i
 
 /* The rest needs the worker's lock, up to scaling_acquire(). */
 
-static bool can_take_call(const Isolate *isolate, int64_t now)
+/* However many calls are waiting, the kernel is asked once in a millisecond. */
+static bool is_computing(Isolate *isolate, int64_t now)
+{
+    if (isolate->computing_at != now && engine_is_computing(isolate->engine))
+        isolate->computing_at = now;
+    return isolate->computing_at == now;
+}
+
+static bool can_take_call(Isolate *isolate, int64_t now)
 {
     if (isolate->state != ISOLATE_READY || isolate->calls >= MAX_CALLS_PER_ISOLATE)
         return false;
     return (isolate->calls == 0 && now - isolate->used_at <= SETTLE_MS) ||
-           !engine_is_computing(isolate->engine);
+           !is_computing(isolate, now);
 }
 
 static Isolate *choose(const Worker *worker)
@@ -172,6 +180,8 @@ static bool check_prospects(const Worker *worker, const Deployment *deployment, 
 
     if (!refusal || deployment->starting > 0 || count_isolates(worker, deployment).usable > 0)
         return true;
+    if (admission_is_closed(sandboxes_admission(worker->owner->sandboxes)))
+        return fail(error, ERROR_HOST_FULL, "the host is being drained");
     if (error_is_overload(refusal))
         return worker->isolates->len > 0 ||
                fail(error, refusal->code, "there is no room for another of the worker's isolates");

@@ -199,6 +199,14 @@ def test_one_connection_carries_bodies_of_every_size_and_framing(worker):
     connection.close()
 
 
+@pytest.mark.parametrize("line", ["CONNECT /", "GET http://other.test/", "OPTIONS *"])
+def test_a_request_that_is_not_for_a_path_is_refused(worker, line):
+    site = worker.deploy(APP, public=True)
+    with site.connect() as connection:
+        connection.sendall(f"{line} HTTP/1.1\r\nHost: {site.host}\r\n\r\n".encode())
+        assert connection.recv(12) == b"HTTP/1.1 400"
+
+
 def test_a_client_that_hangs_up_at_any_point_leaves_no_request_behind(worker):
     site = worker.deploy(APP, public=True)
     head = f"POST /echo HTTP/1.1\r\nHost: {site.host}\r\nContent-Length: %d\r\n\r\nshort"
@@ -413,6 +421,28 @@ def test_idle_isolates_give_way_within_the_grant_and_busy_ones_do_not(daemon):
             assert (response.status, response.headers["Retry-After"]) == (503, "1")
         assert ask(connection) == b"A"
     wait_until(lambda: second.fetch()[0] == 200, "the second worker has room")
+
+
+def test_withdrawing_a_tenants_isolates_stops_its_workers(daemon):
+    name = unique("tenant")
+    worker = Worker(daemon.tenant(name, isolates=1), "app")
+    site = worker.deploy(APP)
+    with site.websocket("/socket") as connection:
+        daemon.api.put(f"/tenants/{name}", {"isolates": 0})
+        assert receive_all(connection) == b""
+    assert site.fetch()[0] == 502
+    worker.wait_for_entry("not been granted")
+
+
+def test_a_drain_lets_a_request_finish_and_refuses_later_ones(daemon, worker, threads, cleanup):
+    site = worker.deploy(APP)
+    cleanup.callback(daemon.api.delete, "/drain")
+    with site.websocket("/socket") as connection:
+        drain = threads.submit(daemon.api.post, "/drain")
+        wait_until(lambda: site.fetch()[0] == 503, "new requests are refused")
+        assert ask(connection) == b"A"
+    drain.result()
+    worker.wait_for_isolates(0)
 
 
 def test_removing_a_worker_ends_its_requests_and_isolates(daemon, worker):

@@ -40,6 +40,7 @@ InboundTable *inbound_table_new(void)
     return table;
 }
 
+/* Workers have a count of their own, so that a public one's visitors cannot lock out SSH. */
 static bool check_room(const InboundTable *table, const Sandbox *sandbox, const char *tenant,
                        GError **error)
 {
@@ -49,16 +50,16 @@ static bool check_room(const InboundTable *table, const Sandbox *sandbox, const 
         const InboundConnection *other = table->open->pdata[i];
 
         of_sandbox += sandbox && other->sandbox == sandbox;
-        of_tenant += *tenant && g_str_equal(other->tenant, tenant);
+        of_tenant += *tenant && !other->sandbox == !sandbox && g_str_equal(other->tenant, tenant);
     }
     if (of_sandbox >= MAX_INBOUND_PER_SANDBOX)
         return fail(error, ERROR_RATE_LIMITED,
                     "%d connections are open to the sandbox's ports, which is the limit",
                     MAX_INBOUND_PER_SANDBOX);
     return of_tenant < MAX_INBOUND_PER_TENANT ||
-           fail(error, ERROR_RATE_LIMITED,
-                "%d connections are open to the tenant's sandboxes and workers, which is the limit",
-                MAX_INBOUND_PER_TENANT);
+           fail(error, ERROR_RATE_LIMITED, "%d connections are open to %s, which is the limit",
+                MAX_INBOUND_PER_TENANT,
+                sandbox ? "the ports of the tenant's sandboxes" : "the tenant's workers");
 }
 
 static InboundConnection *reserve(InboundTable *table, InboundConnection wanted, const char *tenant,

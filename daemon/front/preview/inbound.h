@@ -26,7 +26,7 @@ InboundTable *inbound_table_new(void);
 InboundConnection *inbound_reserve(InboundTable *table, Sandbox *sandbox, uint16_t port,
                                    Request *visitor, GError **error);
 
-/* Only counts a worker's visitor against the tenant's limit. */
+/* Only counts a worker's visitor against the limit for the tenant's workers. */
 InboundConnection *inbound_reserve_room(InboundTable *table, const char *tenant, GError **error);
 void inbound_unref(InboundConnection *connection);
 

@@ -105,6 +105,13 @@ static char *fail_malformed(GError **error)
     return NULL;
 }
 
+/* A CONNECT has no body, so the engine would take one for the connection's next request. */
+static bool check_for_worker(const ProxyRequest *proxied, GError **error)
+{
+    return (*proxied->target == '/' && g_ascii_strcasecmp(proxied->method, "CONNECT") != 0) ||
+           fail(error, ERROR_INVALID, "a worker is no proxy: it takes only requests for a path");
+}
+
 static void append_all(GString *text, const char *const *parts)
 {
     while (*parts)
@@ -118,10 +125,8 @@ char *rewrite_request(const ProxyRequest *proxied, const Rewrite *rewrite, GErro
 
     if (!is_one_word(proxied->method) || !is_one_word(proxied->target))
         return fail_malformed(error);
-    if (rewrite->is_for_worker && *proxied->target != '/') {
-        fail(error, ERROR_INVALID, "the request's target must be a path");
+    if (rewrite->is_for_worker && !check_for_worker(proxied, error))
         return NULL;
-    }
     append_all(head, (const char *[]){proxied->method, " ", NULL});
     if (rewrite->is_for_worker)
         append_all(
