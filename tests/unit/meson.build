@@ -55,6 +55,7 @@ unit_tests = {
   'tenants': daemon,
   'text': daemon,
   'tree': [tree],
+  'worker-log': daemon,
   'workspace-paths': daemon,
 }
 
