@@ -15,6 +15,8 @@ fuzz_targets = {
   'quantity': common,
   'code': common,
   'ignore': cli,
+  'imports': cli,
+  'sources': daemon,
   'records': cli,
   'envelope': daemon,
   'filter': daemon,

@@ -8,6 +8,7 @@ unit_tests = {
   'audit': daemon,
   'branches': daemon,
   'build': daemon,
+  'build-queue': daemon,
   'built-in-templates': daemon,
   'cpu-budget': daemon,
   'delta': [proto],
