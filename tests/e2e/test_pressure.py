@@ -11,7 +11,8 @@ from pathlib import Path
 import pytest
 from guest import MB, RAM, SMALL, Echo, checksum, fill, mark, marks
 
-from harness import ApiError, Sandbox, builds, refused, temporary_daemon, wait_until
+from harness import ApiError, Sandbox, builds, isolate, refused, temporary_daemon, wait_until
+from harness.cell import Cell
 from harness.filesystem import loop_mount
 from harness.templates import cache_with
 from harness.workspace import Workspace
@@ -46,7 +47,7 @@ def memory(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def small_host(tmp_path_factory, memory):
-    cache = cache_with(tmp_path_factory.mktemp("pressure"), "tiny")
+    cache = cache_with(tmp_path_factory.mktemp("pressure"), "tiny", "isolate")
     (cache / "prices").write_text("vcpu-hour = 3600\n")
     with (
         loop_mount("ext4", DISK_MB) as disk,
@@ -381,3 +382,14 @@ def test_the_supervisor_goes_on_while_commits_are_stuck(host):
         ending.remove()
         before = count_samples()
         wait_until(lambda: count_samples() >= before + 3, "there are three more samples")
+
+
+def test_when_memory_runs_short_the_largest_isolate_is_ended(host, memory):
+    large = isolate.create(host.tenant("hoarder", isolates=1))
+    small = isolate.create(host.tenant("modest", isolates=1))
+    assert Cell.run(large, "globalThis.kept = new Uint8Array(1e8).fill(1); 1").text == "1"
+
+    memory.set_available(256 + 80)
+
+    assert large.wait_for("ended")["reason"] == "host-memory"
+    assert Cell.run(small, "1").text == "1"
