@@ -1,4 +1,5 @@
 daemon_sources += files(
+  'config-file.c',
   'isolate.c',
   'pool.c',
   'workerd.c',

@@ -3,11 +3,12 @@
 #include "common/files.h"
 #include "common/quantity.h"
 #include "daemon/privsep/watchdog.h"
+#include "daemon/runtime/isolate/config-file.h"
 #include "daemon/service/script/config.h"
 
 #include <sys/stat.h>
 
-#define CONFIG_NAME "config.capnp"
+#define CONFIG_NAME "config"
 #define CONFIG_PREFIX "config-"
 #define ADDRESS(name) "unix:" JAIL_DIRECTORY "/" name
 
@@ -109,7 +110,8 @@ char *workerds_write_config(Workerds *workerds, int64_t memory_mb, GError **erro
     g_autofree char *path =
         files_path(jail_isolates_dir(workerds->privileged), CONFIG_PREFIX "%s", id);
 
-    if (files_write(path, g_bytes_get_data(text, NULL), g_bytes_get_size(text), error))
+    if (config_file_compile(workerds->privileged, text, path, deadline_after(START_TIMEOUT_MS),
+                            error))
         return g_steal_pointer(&path);
     files_remove(path);
     return NULL;
@@ -148,6 +150,7 @@ static JailedProcess spawn(Instance *instance, int64_t memory_mb, GError **error
     static const char *const arguments[] = {
         "serve",
         "--experimental",
+        "--binary",
         CONFIG_NAME,
         "--socket-fd=" CONFIG_CONTROL_SOCKET "=3",
         "--socket-fd=" CONFIG_FETCH_SOCKET "=4",
