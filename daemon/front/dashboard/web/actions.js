@@ -44,7 +44,9 @@ async function perform(sandbox, { verb, method, path, warning }) {
 
 /** @param {Sandbox} sandbox */
 export function actionButtons(sandbox) {
-  const buttons = ACTIONS.filter(({ states }) => states.includes(sandbox.state)).map((action) =>
+  // An isolate can only be removed.
+  const possible = ACTIONS.filter(({ method }) => !sandbox.runtime || method === "DELETE");
+  const buttons = possible.filter(({ states }) => states.includes(sandbox.state)).map((action) =>
     h(
       "button",
       {

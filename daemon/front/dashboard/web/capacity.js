@@ -36,8 +36,8 @@ function poolFigure(pools) {
  * @param {Status} status
  * @param {Sandbox[]} sandboxes
  */
-export function capacityFigures({ capacity, pools }, sandboxes) {
-  const running = sandboxes.filter(({ state }) => state === "running");
+export function capacityFigures({ capacity, isolates, pools }, sandboxes) {
+  const running = sandboxes.filter(({ state, runtime }) => state === "running" && !runtime);
   const paused = sandboxes.filter(({ state }) => state === "paused");
   const reserved = capacity?.memory_reserved_mb ?? sum(running, (sandbox) => sandbox.memory_mb);
   const stored = sum(paused, (sandbox) => sandbox.stored_bytes ?? 0);
@@ -58,6 +58,8 @@ export function capacityFigures({ capacity, pools }, sandboxes) {
       capacity && `of ${bytes(capacity.memory_mb * MB)}`,
       capacity && gauge(reserved, capacity.memory_mb),
     ),
+    isolates.running > 0 &&
+      figure("Isolates", number(isolates.running), isolates.limit ? `of ${number(isolates.limit)}` : ""),
     pools && poolFigure(pools),
     figure("Paused", number(paused.length), `storing ${bytes(stored)}`),
   );

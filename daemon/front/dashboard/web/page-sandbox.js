@@ -35,14 +35,14 @@ function ending({ reason, detail, ended_at }) {
  * @param {Sample} [latest]
  */
 function facts(sandbox, latest) {
-  const disk = bytes(sandbox.disk_mb * MB);
+  const disk = sandbox.disk_mb ? bytes(sandbox.disk_mb * MB) : undefined;
   /** @type {[string, Content][]} */
   const pairs = [
     ["Owner", ownerOf(sandbox)],
     ["Task", sandbox.task],
     ["Template", sandbox.template],
-    ["Machine", shapeOf(sandbox)],
-    ["Disk", latest ? `${bytes(latest.disk_used_bytes)} of ${disk}` : disk],
+    [sandbox.runtime ? "Isolate" : "Machine", shapeOf(sandbox)],
+    ["Disk", disk && latest ? `${bytes(latest.disk_used_bytes)} of ${disk}` : disk],
     ["CPU time", duration(sandbox.cpu_used_ms / 1000)],
     ["Created", moment(sandbox.created_at)],
     ["Expires", moment(sandbox.expires_at)],

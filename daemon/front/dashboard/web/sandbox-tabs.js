@@ -69,12 +69,12 @@ function denialsTab(signal, id) {
  * @param {AbortSignal} signal
  * @param {Sandbox} sandbox
  */
-export function sandboxTabs(signal, { id, state }) {
+export function sandboxTabs(signal, { id, state, runtime }) {
   /** @type {Record<string, Tab>} */
   const tabs = {
     Events: eventsTab,
     "Network denials": denialsTab,
-    ...(state !== "ended" && { "Files changed": changesTab, Terminal: terminalTab }),
+    ...(state !== "ended" && !runtime && { "Files changed": changesTab, Terminal: terminalTab }),
   };
   /** @type {Record<string, HTMLElement>} */
   const made = {};

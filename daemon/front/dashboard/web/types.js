@@ -8,6 +8,7 @@
  * @property {string} qemu_version
  * @property {boolean} draining
  * @property {{running: number, paused: number}} sandboxes
+ * @property {{running: number, limit?: number}} isolates
  * @property {{sandboxes: number, memory_mb: number, memory_reserved_mb: number}} [capacity]
  * @property {Pool[]} [pools]
  * @property {string[]} [warnings]
@@ -35,7 +36,8 @@
  * @property {string} [detail]
  * @property {number} cpus
  * @property {number} memory_mb
- * @property {number} disk_mb
+ * @property {string} [runtime]
+ * @property {number} [disk_mb]
  * @property {number} cpu_used_ms
  * @property {number} [stored_bytes]
  * @property {string} created_at
