@@ -25,9 +25,12 @@ export function wasmAt(url) {
   return [...wasm].find(([specifier]) => new URL(specifier, base).href === url)?.[1];
 }
 
-/** @type {(specifier: string) => any} */
+/**
+ * Packages write "buffer/" for npm's polyfill, which the built-in module replaces in a bundle.
+ * @type {(specifier: string) => any}
+ */
 export function require(specifier) {
-  const module = wasm.get(specifier) ?? process.getBuiltinModule(specifier);
+  const module = wasm.get(specifier) ?? process.getBuiltinModule(specifier.replace(/\/$/, ""));
   if (module) return module;
 
   const message = `Cannot find module '${specifier}': it is neither built in nor bundled`;
