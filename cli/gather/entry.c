@@ -4,10 +4,6 @@
 #include "common/programs.h"
 #include "common/text.h"
 
-enum {
-    MAX_SETTINGS_BYTES = 1024 * 1024
-};
-
 static const char *const usual_names[] = {"src/index", "index",      "src/main",
                                           "main",      "src/worker", "worker"};
 static const char *const usual_extensions[] = {COMPILED_EXTENSIONS, JAVASCRIPT_EXTENSIONS};

@@ -1,7 +1,7 @@
 #include "cli/gather/project.h"
 
-#include "common/files.h"
 #include "common/programs.h"
+#include "common/text.h"
 
 #include <pwd.h>
 #include <sys/stat.h>
@@ -46,8 +46,9 @@ static bool has_file(const char *directory, const char *name)
 static bool is_monorepo(const char *directory)
 {
     g_autofree char *path = g_build_filename(directory, "package.json", NULL);
-    auto_json json_object *package =
-        has_file(directory, "package.json") ? files_read_json(path, NULL) : NULL;
+    g_autofree char *text =
+        has_file(directory, "package.json") ? text_load(path, MAX_SETTINGS_BYTES, NULL) : NULL;
+    auto_json json_object *package = text ? json_tokener_parse(text) : NULL;
 
     return json_object_object_get(package, "workspaces") ||
            has_file(directory, "pnpm-workspace.yaml");

@@ -7,6 +7,10 @@
 #include <glib.h>
 #include <stdbool.h>
 
+enum {
+    MAX_SETTINGS_BYTES = 1024 * 1024
+};
+
 typedef struct {
     char *root; /* a real path */
     enum {

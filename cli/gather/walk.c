@@ -38,10 +38,11 @@ static void add_pattern(const Importer *importer, const char *pattern)
     g_autofree char *directory = g_path_get_dirname(start);
     g_autoptr(Place) folder = place_join(importer->folder, directory);
     g_autoptr(Place) whole = place_join(importer->folder, pattern);
+    g_autofree char *real = realpath(folder->path, NULL);
     bool is_in_own_folder =
         importer->selection->project->kind == ROOT_OWN || place_depth(folder) > 0;
 
-    if (is_in_own_folder && !g_str_equal(folder->name, ".."))
+    if (is_in_own_folder && !g_str_equal(folder->name, "..") && g_strcmp0(real, folder->path) == 0)
         add_matches(importer->selection, folder, whole->name);
 }
 

@@ -145,7 +145,8 @@ def test_an_import_cannot_have_a_private_file_sent(send, home, app, specifier, w
 
 def test_a_computed_import_stays_within_the_project(send, home, app):
     write_files(home, {"secret.json": "SECRET", "app/.hidden/a.json": "SECRET"})
-    main = write_files(app, {"main.js": "import('./' + a); import(`../${a}.json`)", "a.txt": ""})
+    code = "import('./' + a); import(`../${a}.json`); import('./up/' + a)"
+    main = write_files(app, {"main.js": code, "a.txt": ""})
     (app / "up").symlink_to("..")
     assert set(send(main).files) == {"main.js", "a.txt"}
 

@@ -57,7 +57,7 @@ def test_each_kind_of_file_can_be_imported(run):
         "data.json": '\ufeff{"a": "json"}',
         "grüße.html": "<p>é</p>",
         "bytes.bin": b"\x00\xff",
-        "view.jsx": "/** @jsx h */ const h = (tag) => tag; export const element = <b />",
+        "view.jsx": "/** @jsxRuntime classic @jsx h */ const h = (tag) => tag; export const element = <b />",
     }
     result = run(files, "-x", "two words")
     assert (result.text, result.stderr) == ("1 b1 json <p>é</p> 255 5 b -x two words", "")
@@ -102,6 +102,29 @@ def test_pnpm_s_links_and_a_monorepo_give_each_importer_its_own_version(run, tmp
     assert run(files).text == "1 2 ui"
 
 
+@pytest.mark.parametrize(
+    ("name", "start"),
+    [("main.js", "require('./b')"), ("main.cjs", "with (require('./b'));"), ("a.ts", "import './b'")],
+)
+def test_only_the_main_file_is_require_main(run, name, start):
+    check = "console.log(require.main === module)"
+    assert run({name: f"{start}\n{check}", "b.js": check}).text == "false\ntrue"
+
+
+def test_a_package_may_ask_for_a_built_in_module_s_polyfill(run):
+    assert run({"a.ts": "console.log(typeof require('process/').nextTick)"}).text == "function"
+
+
+def test_jsx_needs_no_import_unless_a_tsconfig_names_a_factory(run):
+    files = {
+        "main.jsx": "const h = () => 'classic'; console.log(<i />)",
+        "node_modules/react/jsx-runtime.js": "export const jsx = () => 'automatic'",
+    }
+    assert run(files).text == "automatic"
+    options = {"jsx": "react", "jsxFactory": "h"}
+    assert run({**files, "tsconfig.json": json.dumps({"compilerOptions": options})}).text == "classic"
+
+
 def test_a_tsconfig_gives_paths_and_the_jsx_runtime(run):
     options = {"paths": {"@/*": ["../src/*"]}, "jsx": "react-jsx", "jsxImportSource": "tags"}
     files = {
@@ -122,6 +145,7 @@ def test_a_tsconfig_gives_paths_and_the_jsx_runtime(run):
         ({"main.ts": "\n\nimport 'absent'"}, 'main.ts:3:8: Could not resolve "absent"'),
         ({"main.js": "import './a b/c.js'", "a b/c.js": "\n}"}, "a b/c.js:2:1"),
         ({"main.js": "import './a/c'", "a/c.ts": "type T = 1\n\nthrow new Error()"}, "a/c.ts:3"),
+        ({"main.js": "require('./a.js')", "a.js": "exports.a = 1\nnull.b"}, "a.js:2"),
     ],
 )
 def test_an_error_names_the_user_s_file_and_line(run, files, place):
@@ -135,6 +159,14 @@ def test_an_error_names_the_user_s_file_and_line(run, files, place):
 def test_an_import_reaches_nothing_of_the_host_s(api, path):
     outcome = isolate.run(api, {"main.ts": f"import t from '{path}' with {{type: 'text'}}; t"})
     assert outcome.exit == {"code": 1} and "Could not resolve" in outcome.stderr, outcome
+
+
+@pytest.mark.slow
+def test_a_program_that_takes_too_much_to_bundle_is_refused(api):
+    digest = api.post("/archives", images.tar(images.file("a.ts", "[" * 5_000_000)))["digest"]
+    with refused(413, "too_large", "bundling the program takes more than"):
+        api.post("/run", {"archive": digest})
+    assert isolate.run(api, {"a.ts": "console.log(1)"}).text == "1"
 
 
 def test_many_programs_are_bundled_at_once_and_leave_no_file(isolates, api):
@@ -158,6 +190,7 @@ def test_many_programs_are_bundled_at_once_and_leave_no_file(isolates, api):
         ({"files": {"a.js": "", "b.js": ""}}, "`entry`"),
         ({"files": {"a.js": ""}, "entry": "b.js"}, "no file 'b.js'"),
         ({"files": {"a.js": "", "./a.js": ""}}, "twice"),
+        ({"files": {"a.js": "", "A.js": ""}}, "only in case"),
         ({"files": {"../a.js": ""}}, "relative path"),
         ({"files": {"/a.js": ""}}, "relative path"),
         ({"files": {"a.wasm": {"base64": "?"}}}, "base64"),

@@ -6,7 +6,7 @@
  *
  *   format   1
  *   entry    the name of the user's main file
- *   code     one ES module. It imports only the engine's own modules, and those of `wasm`
+ *   code     one module, ES or CommonJS. It imports only the engine's modules, and those of `wasm`
  *   map      its source map as text, without the sources' contents; absent if `code` is the entry's
  *   wasm     each Wasm module in base64, by the specifier under which `code` imports it
  *

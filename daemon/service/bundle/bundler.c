@@ -16,8 +16,8 @@ static const Service service = {0};
 
 static const char *const bundling_arguments[] = {
     "--bundle",
-    "--format=esm",
     "--platform=browser",
+    "--jsx=automatic",
     "--keep-names",
     "--legal-comments=none",
     "--external:node:*",
@@ -49,7 +49,27 @@ Bundler *bundler_of(const Sandboxes *sandboxes)
     return sandboxes_context(sandboxes, &service);
 }
 
-static GStrv arguments_for(const char *entry)
+static bool has_match(const char *pattern, GBytes *code)
+{
+    g_autoptr(GRegex) regex = g_regex_new(pattern, G_REGEX_RAW | G_REGEX_MULTILINE, 0, NULL);
+    size_t length;
+    const char *text = g_bytes_get_data(code, &length);
+
+    return g_regex_match_full(regex, text ?: "", length, 0, 0, NULL, NULL);
+}
+
+/* Within an ES module, a main file of CommonJS would not find itself in `require.main`. */
+static bool stays_commonjs(const Sources *sources)
+{
+    const char *entry = sources_entry(sources);
+    GBytes *code = sources_find(sources, entry);
+
+    return HAS_EXTENSION(entry, ".cjs") ||
+           (has_match("^[^/*\\n]{0,200}?\\brequire\\.main\\b", code) &&
+            !has_match("^export\\b|\\bimport\\.meta\\b", code));
+}
+
+static GStrv arguments_for(const Sources *sources)
 {
     g_autoptr(GPtrArray) list = g_ptr_array_new();
     g_autofree char *conditions = g_strjoin(",", EXPORT_CONDITIONS, NULL);
@@ -61,8 +81,9 @@ static GStrv arguments_for(const char *entry)
     for (const char *const *each = (const char *const[]){TEXT_EXTENSIONS, NULL}; *each; each++)
         g_ptr_array_add(list, g_strdup_printf("--loader:%s=text", *each));
     g_ptr_array_add(list, g_strconcat("--conditions=", conditions, NULL));
+    g_ptr_array_add(list, g_strdup(stays_commonjs(sources) ? "--format=cjs" : "--format=esm"));
     /* Without a name before it, an = in the entry would be taken for the end of one. */
-    g_ptr_array_add(list, g_strconcat("out=" SOURCE_PREFIX, entry, NULL));
+    g_ptr_array_add(list, g_strconcat("out=" SOURCE_PREFIX, sources_entry(sources), NULL));
     g_ptr_array_add(list, NULL);
     return (GStrv)g_ptr_array_steal(list, NULL);
 }
@@ -135,10 +156,18 @@ static Bundle *bundle_as_it_is(const Sources *sources)
     return finish_bundle(members);
 }
 
+/* esbuild wraps a file of CommonJS in a function that it names after the path, and stacks show that. */
+static char *with_plain_wrapper_names(const char *code)
+{
+    g_auto(GStrv) parts = g_strsplit(code, "({\n  \"" ESBUILD_SOURCES, 0);
+
+    return g_strjoinv("({\n  \"", parts);
+}
+
 static Bundle *bundle_with_esbuild(Bundler *bundler, const Sources *sources, int cancel_fd,
                                    GError **error)
 {
-    g_auto(GStrv) arguments = arguments_for(sources_entry(sources));
+    g_auto(GStrv) arguments = arguments_for(sources);
     EsbuildJob job = {(const char *const *)arguments, sources, .cancel_fd = cancel_fd};
     g_autofree char *map = NULL;
     g_autofree char *code = esbuild_run(bundler->privileged, &job, &map, error);
@@ -147,7 +176,8 @@ static Bundle *bundle_with_esbuild(Bundler *bundler, const Sources *sources, int
         return NULL;
 
     auto_json json_object *members = start_bundle(sources);
-    message_set_string(members, "code", code);
+    g_autofree char *renamed = with_plain_wrapper_names(code);
+    message_set_string(members, "code", renamed);
     message_set_string(members, "map", *map ? map : NULL);
     add_imported_wasm(members, code, sources);
     return finish_bundle(members);

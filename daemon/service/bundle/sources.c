@@ -28,9 +28,10 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(ArchiveEntry, archive_entry_free)
 typedef struct gzFile_s GzipFile;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(GzipFile, gzclose)
 
+/* esbuild ignores case within a zip archive. */
 static int compare_names(const void *a, const void *b, void *unused G_GNUC_UNUSED)
 {
-    return strcmp(a, b);
+    return g_ascii_strcasecmp(a, b);
 }
 
 Sources *sources_new(void)
@@ -80,7 +81,7 @@ bool sources_add(Sources *sources, const char *name, GBytes *content, GError **e
     if (!program_check_size(sources_count(sources) + 1, bytes, error))
         return false;
     if (sources_find(sources, name))
-        return fail(error, ERROR_INVALID, "the program has the file %s twice", name);
+        return fail(error, ERROR_INVALID, "the program has the file %s twice, counting names that differ only in case", name);
     g_tree_insert(sources->files, g_strdup(name), g_bytes_ref(content));
     sources->bytes = bytes;
     return true;
@@ -170,6 +171,8 @@ bool sources_set_entry(Sources *sources, const char *name, GError **error)
     if (!sources_find(sources, name))
         return fail(error, ERROR_INVALID, "the program has no file '%.200s', which is its `entry`",
                     name);
+    if (strchr(name, '*'))
+        return fail(error, ERROR_INVALID, "the main file's name cannot have a *: rename %s", name);
     g_free(sources->entry);
     sources->entry = g_strdup(name);
     return program_check_entry(name, error);
