@@ -13,7 +13,7 @@
 #define TYPE_IMPORT \
     "\\b(?:import|export)\\s++type\\s++(?:\\{[^{}]*+\\}|\\*\\s*+as\\s++\\w++|\\w++)\\s*+from\\b"
 
-#define PRAGMA "@jsxImportSource\\s++(?<jsx>[^\\s*]{1,200}+)"
+#define PRAGMA "@jsxImportSource(?=\\s++(?<jsx>[^\\s*]{1,200}+))"
 
 /* Only the first word is consumed, so that a false match cannot swallow a true one. */
 #define IMPORT \
