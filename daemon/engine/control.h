@@ -55,6 +55,10 @@ int64_t engine_cpu_ns(Engine *engine);
 /* Its resident bytes that no file backs, or 0 after its exit. */
 int64_t engine_memory(Engine *engine);
 
+/* For a caller that is going to kill the process soon. It takes no more requests, and is killed at
+ * once only if it has any open, or computes. */
+void engine_retire(Engine *engine);
+
 bool engine_await_exit(Engine *engine, Deadline deadline);
 
 /* The end of its standard error, on one line. The caller frees it. */

@@ -40,8 +40,8 @@ void engine_request_end(EngineRequest *request);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(EngineRequest, engine_request_end)
 
 /* A ByteSink and a ByteSource, whose context is an EngineRequest. */
-bool engine_request_write(const void *data, size_t length, void *request, GError **error);
-gssize engine_request_read(const void **data, void *request, GError **error);
+bool engine_request_write(const void *data, size_t length, void *context, GError **error);
+gssize engine_request_read(const void **data, void *context, GError **error);
 
 /* Only for poll(). Once it is readable, engine_request_read() does not wait. */
 int engine_request_fd(const EngineRequest *request);

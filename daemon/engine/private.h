@@ -100,7 +100,7 @@ void engine_note_exit(Engine *engine);
 
 bool engine_open_ports(Engine *engine, GError **error);
 void engine_accept(Engine *engine, EnginePort port);
-void engine_serve_connection(void *connection, void *unused);
+void engine_serve_connection(void *argument, void *unused);
 
 /* Needs the lock, in the same hold that sets `has_exited`. It does not block. */
 void engine_close_ports(Engine *engine);

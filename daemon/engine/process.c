@@ -121,6 +121,16 @@ void engine_kill(Engine *engine, EngineFate fate)
         privileged_begin_kill(engine->monitor->privileged, engine->id);
 }
 
+void engine_retire(Engine *engine)
+{
+    g_mutex_lock(&engine->lock);
+    if (engine->fate == ENGINE_RUNNING)
+        engine->fate = ENGINE_KILLED;
+    g_mutex_unlock(&engine->lock);
+    if (engine_has_requests(engine))
+        engine_kill(engine, ENGINE_KILLED);
+}
+
 /* Needs the lock. One read empties the pipe, and a process that keeps writing gains no more. */
 static void read_log(Engine *engine)
 {
@@ -148,7 +158,7 @@ char *engine_log_tail(Engine *engine)
         g_strdup(tail ? tail->str + tail->len - MIN(tail->len, LOG_SHOWN_BYTES) : ""));
 }
 
-/* One that still computes after it was killed is killed again, since that request can get lost. */
+/* One that computes although its fate is sealed is killed, also if that was tried before. */
 static EngineFate judge(Engine *engine, int64_t memory)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&engine->lock);

@@ -148,7 +148,7 @@ def test_an_idle_isolate_ends_with_its_lifetime(isolates):
     ids=lambda options: next(iter(options)),
 )
 def test_what_only_a_machine_can_have_is_refused(isolates, options):
-    with pytest.raises(ApiError, match="an isolate .* a machine"):
+    with pytest.raises(ApiError, match=r"an isolate .* a machine"):
         isolate.create(isolates.api, **options)
 
 

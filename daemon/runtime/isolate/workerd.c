@@ -18,6 +18,8 @@ enum {
     OVERHEAD_MB = 64,
     NS_PER_MS = 1000 * 1000,
     REMOVALS_AT_ONCE = 2,
+    /* A removal takes some milliseconds of CPU time, so the reply to its caller goes first. */
+    REMOVAL_DELAY_MS = 3,
     FINISH_TIMEOUT_MS = 10 * 1000,
 };
 
@@ -39,6 +41,11 @@ typedef struct {
     _Atomic int64_t cpu_time_ms, memory_mb; /* its sandbox's */
 } Workerd;
 
+typedef struct {
+    char id[ID_LENGTH + 1];
+    Deadline due;
+} Removal;
+
 static Workerd *self(Instance *instance)
 {
     return (Workerd *)instance;
@@ -53,10 +60,12 @@ static char *directory_of(const Workerds *workerds, const char *id)
 static void remove_now(void *argument, void *context)
 {
     Workerds *workerds = context;
-    g_autofree char *id = argument;
+    g_autofree Removal *removal = argument;
+    const char *id = removal->id;
     g_autofree char *directory = directory_of(workerds, id);
     g_autoptr(GError) error = NULL;
 
+    g_usleep(deadline_remaining(removal->due) * 1000UL);
     if (jail_remove(workerds->privileged, id, &error)) {
         watchdog_forget(workerds->privileged, id);
         files_remove(directory);
@@ -71,10 +80,12 @@ static void remove_now(void *argument, void *context)
 
 static void remove_later(Workerds *workerds, const char *id)
 {
+    Removal removal = {.due = deadline_after(REMOVAL_DELAY_MS)};
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&workerds->lock);
 
+    g_strlcpy(removal.id, id, sizeof removal.id);
     workerds->removals++;
-    g_thread_pool_push(workerds->removers, g_strdup(id), NULL);
+    g_thread_pool_push(workerds->removers, g_memdup2(&removal, sizeof removal), NULL);
 }
 
 void workerds_sweep(Workerds *workerds, GHashTable *keep)
@@ -244,7 +255,7 @@ static void kill_instance(Instance *instance)
 static void remove_instance(Instance *instance)
 {
     if (instance->pid)
-        kill_instance(instance);
+        engine_retire(instance->engine);
     remove_later(self(instance)->owner, instance->id);
 }
 
