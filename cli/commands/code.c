@@ -13,7 +13,7 @@ enum {
 
 static const Option language_options[] = {
     {"language", 'l', "LANGUAGE", read_text, "language",
-     "python (the default), javascript, typescript, bash, r or java"},
+     "python, javascript, typescript, bash, r or java (default: python; in an isolate, javascript)"},
     {0},
 };
 

@@ -1,6 +1,6 @@
 tag:
   name: interpreter
-  description: Cells of code, and the contexts that keep their state. The template must have one
+  description: Cells of code, and the contexts that keep their state. The template must have an interpreter, or be `isolate`
 errors: [404, 409, 410, 422, 501, 502, 503, 504, 507]
 
 paths:
@@ -36,7 +36,7 @@ paths:
           type: object
           additionalProperties: false
           properties:
-            language: {$ref: Text, default: python}
+            language: {$ref: Text, description: "The default is `python`, and in an isolate `javascript`"}
             cwd: {$ref: Text}
       responses:
         201: {description: The context, schema: {$ref: Context}}

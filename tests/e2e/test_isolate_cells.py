@@ -104,6 +104,12 @@ def test_a_cell_waits_for_the_one_before_which_ends_when_its_client_goes(box, ru
     assert run("a").text == "1"
 
 
+def test_a_large_cell_runs_after_one_that_was_left_printing(box, run):
+    with cell_events(box, "var i = 0; for (; i < 50; i++) console.log('x'.repeat(1e5))") as events:
+        next(events)
+    assert run("i // " + "x" * 900_000).text == "50"
+
+
 def test_a_cell_that_never_waits_ends_its_isolate_at_its_time_out(isolates):
     sandbox = isolate.create(isolates.api)
     cell = Cell.run(sandbox, "console.log('before'); for (;;);", timeout_ms=100)

@@ -64,6 +64,8 @@ def test_a_script_has_its_arguments_and_variables(run):
         ("process.on('uncaughtException', (e) => console.log(e)); throw 'caught'", "caught", 0),
         ("process.on('unhandledRejection', (e) => console.log(e)); Promise.reject(1)", "1", 0),
         ("const p = Promise.reject(1); await 0; p.catch(() => console.log('late'))", "late", 0),
+        ("addEventListener('unhandledrejection', (e) => e.preventDefault()); Promise.reject()", "", 0),
+        ("setInterval(function () { clearInterval(this) }, 1)", "", 0),
         ("console.log(new Function('return 6 * 7')())", "42", 0),
     ],
 )

@@ -2,23 +2,18 @@
 
 #include "daemon/service/script/exchange.h"
 
-#include <string.h>
+#define DEFAULT_CONTEXT "javascript"
 
 /* shim/pack.py makes it. */
 extern const char script_config_text[];
 
 /* V8 compiles a function when it first runs, and a pattern when it has run twice. */
-#define SAMPLE                                                                          \
-    "const {a, b = `${1}`} = {a: [1, 2].map((x) => x / 2)}; // comment\\n"              \
-    "function f(x) { return /x/.test('x') ? x : 1.5 }\\nfor (let i of a) f(i);"         \
-    "console.log('text', await f(1), a, {b}); ({a, b})"
-#define VARIABLES "\"env\": {}, \"own_env\": {}"
-
-/* They leave nothing behind. */
-static const char *const warm_up_runs[] = {
-    "{\"op\": \"script\", \"args\": [], " VARIABLES ", "
-    "\"bundle\": {\"entry\": \"main.js\", \"code\": \"" SAMPLE "\"}}",
-    "{\"op\": \"cell\", \"language\": \"javascript\", " VARIABLES ", \"code\": \"" SAMPLE "\"}",
+static const char *const samples[] = {
+    "const {a, b = `${1}`} = {a: [1, 2].map((x) => x / 2)}; // comment\n"
+    "function f(x) { return /x/.test('x') ? x : 1.5 }\n"
+    "for (let i of a) f(i);\n"
+    "console.log('text', await f(1), a, {b}); ({a, b})",
+    "console.log(String(1)); 1",
 };
 
 GBytes *script_engine_config(EngineAddresses addresses, unsigned heap_mb)
@@ -33,10 +28,9 @@ GBytes *script_engine_config(EngineAddresses addresses, unsigned heap_mb)
     return g_string_free_to_bytes(text);
 }
 
-static bool run_sample(Engine *engine, const char *message, Deadline deadline, GError **error)
+static bool run_sample(Engine *engine, const ControlMessage *control, Deadline deadline, GError **error)
 {
-    g_auto(ControlMessage) control = {.message = message_parse(message, strlen(message), NULL)};
-    g_autoptr(Exchange) exchange = exchange_begin(engine, &control, 0, -1, error);
+    g_autoptr(Exchange) exchange = exchange_begin(engine, control, 0, -1, error);
     json_object *event = NULL;
 
     while (exchange && !event_is(event, "end")) {
@@ -52,14 +46,33 @@ static bool run_sample(Engine *engine, const char *message, Deadline deadline, G
                         fail(error, ERROR_FAILED, "workerd cannot run hutch's own sample"));
 }
 
+static bool run_as_script_and_cell(Engine *engine, const char *code, Deadline deadline,
+                                   GError **error)
+{
+    g_auto(ControlMessage) control = control_message("script");
+    json_object *bundle = message_add_object(control.message, "bundle");
+
+    message_add_object(control.message, "env");
+    message_add_object(control.message, "own_env");
+    message_add_array(control.message, "args");
+    message_set_string(bundle, "entry", "main.js");
+    message_set_string(bundle, "code", code);
+    if (!run_sample(engine, &control, deadline, error))
+        return false;
+    message_set_string(control.message, "op", "cell");
+    message_set_string(control.message, "context", DEFAULT_CONTEXT);
+    message_set_string(control.message, "code", code);
+    return run_sample(engine, &control, deadline, error);
+}
+
 bool script_warm_up(Engine *engine, Deadline deadline, GError **error)
 {
     g_auto(ControlMessage) restart = control_message("restart");
 
-    for (size_t i = 0; i < G_N_ELEMENTS(warm_up_runs); i++)
-        if (!run_sample(engine, warm_up_runs[i], deadline, error))
+    for (size_t i = 0; i < G_N_ELEMENTS(samples); i++)
+        if (!run_as_script_and_cell(engine, samples[i], deadline, error))
             return false;
-    message_set_string(restart.message, "context", "javascript");
+    message_set_string(restart.message, "context", DEFAULT_CONTEXT);
 
     auto_json json_object *reply = control_call(engine, &restart, -1, deadline, error);
     return reply != NULL;

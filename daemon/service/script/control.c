@@ -57,7 +57,7 @@ json_object *control_add_bundle(ControlMessage *control, Bundle *bundle, GError 
     return parsed;
 }
 
-static bool write_request(EngineRequest *request, const ControlMessage *control, GError **error)
+bool control_write(const ControlMessage *control, ByteSink sink, void *context, GError **error)
 {
     g_autoptr(GString) text = g_string_new("POST http://shim/ HTTP/1.1\r\n");
     GBytes **attachments = control->attachments ? (GBytes **)control->attachments->pdata : NULL;
@@ -73,20 +73,10 @@ static bool write_request(EngineRequest *request, const ControlMessage *control,
     g_string_append_printf(text, "Content-Length: %zu\r\n\r\n", total);
     g_string_append_len(text, message, (gssize)length);
 
-    bool ok = engine_request_write(text->str, text->len, request, error);
+    bool ok = sink(text->str, text->len, context, error);
     for (unsigned i = 0; ok && i < count; i++)
-        ok = engine_request_write(g_bytes_get_data(attachments[i], NULL),
-                                  g_bytes_get_size(attachments[i]), request, error);
+        ok = sink(g_bytes_get_data(attachments[i], NULL), g_bytes_get_size(attachments[i]), context, error);
     return ok;
-}
-
-EngineRequest *control_send(Engine *engine, const ControlMessage *control, int cancel_fd,
-                            GError **error)
-{
-    g_autoptr(EngineRequest) request =
-        engine_request_begin(engine, ENGINE_CONTROL, cancel_fd, error);
-
-    return request && write_request(request, control, error) ? g_steal_pointer(&request) : NULL;
 }
 
 typedef struct {
@@ -142,7 +132,9 @@ json_object *control_receive(EngineRequest *request, Deadline deadline, GError *
 json_object *control_call(Engine *engine, const ControlMessage *control, int cancel_fd,
                           Deadline deadline, GError **error)
 {
-    g_autoptr(EngineRequest) request = control_send(engine, control, cancel_fd, error);
+    g_autoptr(EngineRequest) request = engine_request_begin(engine, ENGINE_CONTROL, cancel_fd, error);
 
-    return request ? control_receive(request, deadline, error) : NULL;
+    if (!request || !control_write(control, engine_request_write, request, error))
+        return NULL;
+    return control_receive(request, deadline, error);
 }

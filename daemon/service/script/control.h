@@ -20,14 +20,12 @@ ControlMessage control_message(const char *op);
 /* Adds the member `bundle`, and returns it, borrowed. */
 json_object *control_add_bundle(ControlMessage *control, Bundle *bundle, GError **error);
 
-/* See engine_request_begin() for CANCEL_FD. */
-EngineRequest *control_send(Engine *engine, const ControlMessage *control, int cancel_fd,
-                            GError **error);
+bool control_write(const ControlMessage *control, ByteSink sink, void *context, GError **error);
 
 /* The reply, which is the caller's. One that holds an error fails with that. */
 json_object *control_receive(EngineRequest *request, Deadline deadline, GError **error);
 
-/* Both in turn. */
+/* Both in turn, on a request of its own. See engine_request_begin() for CANCEL_FD. */
 json_object *control_call(Engine *engine, const ControlMessage *control, int cancel_fd,
                           Deadline deadline, GError **error);
 

@@ -4,9 +4,11 @@
 
 #include <poll.h>
 
-/* How long code has to stop once it is interrupted. Only code that is waiting can be stopped. */
 enum {
-    GRACE_MS = 2000
+    /* How long code has to stop after its time-out. Only code that is waiting can be stopped. */
+    GRACE_MS = 2000,
+    /* A socket that is writable takes this much without waiting. */
+    WRITE_BYTES = 64 * 1024,
 };
 
 struct Exchange {
@@ -14,7 +16,7 @@ struct Exchange {
     EngineRequest *request; /* closing it interrupts the run */
     EventReader *reader;
     int cancel_fd;
-    int64_t id; /* tells its events from those of a run that an earlier hutchd began */
+    int64_t id; /* tells its events from those of a run that was given up */
     int64_t timeout_ms;
     Deadline limit; /* for the time-out, and then for the grace */
     bool has_started, is_stopping, was_killed, has_ended;
@@ -31,29 +33,55 @@ static void start_timeout(Exchange *exchange)
     exchange->limit = exchange->timeout_ms ? deadline_after(exchange->timeout_ms) : DEADLINE_NEVER;
 }
 
+/* A ByteSink. An engine whose output is full reads nothing, so this drops what earlier runs have
+ * left there. */
+static bool send_bytes(const void *data, size_t length, void *context, GError **error)
+{
+    Exchange *exchange = context;
+    struct pollfd wanted[] = {
+        {.fd = exchange->cancel_fd, .events = POLLRDHUP},
+        {.fd = engine_output_fd(exchange->engine), .events = POLLIN},
+        {.fd = engine_request_fd(exchange->request), .events = POLLOUT},
+    };
+
+    for (size_t at = 0; at < length;) {
+        size_t count = MIN(length - at, WRITE_BYTES);
+
+        poll(wanted, G_N_ELEMENTS(wanted), -1);
+        if (wanted[0].revents)
+            return fail_caller_gone(error);
+        if (wanted[1].revents && !event_reader_fill(exchange->reader))
+            return fail(error, ERROR_GUEST_LOST, "the isolate has ended");
+        for (json_object *event; (event = event_reader_next(exchange->reader));)
+            json_object_put(event);
+        if (!wanted[2].revents)
+            continue;
+        if (!engine_request_write((const char *)data + at, count, exchange->request, error))
+            return false;
+        at += count;
+    }
+    return true;
+}
+
 Exchange *exchange_begin(Engine *engine, const ControlMessage *control, int64_t timeout_ms,
                          int cancel_fd, GError **error)
 {
-    Exchange *exchange = g_new(Exchange, 1);
+    g_autoptr(Exchange) exchange = g_new(Exchange, 1);
 
     *exchange = (Exchange){
         .engine = engine,
+        /* Its reply must be read even after the caller has gone: see exchange_end(). */
+        .request = engine_request_begin(engine, ENGINE_CONTROL, -1, error),
         .reader = event_reader_new(engine_output_fd(engine)),
         .cancel_fd = cancel_fd,
         .id = g_random_int_range(1, G_MAXINT32),
         .timeout_ms = timeout_ms,
     };
-    start_timeout(exchange);
     message_set_int(control->message, "run", exchange->id);
-    /* If the engine ends meanwhile, the end of its output says so. */
-    exchange->request = control_send(engine, control, -1, error);
-    if (error_is(*error, ERROR_GUEST_LOST))
-        g_clear_error(error);
-    if (!*error)
-        return exchange;
-    exchange->has_ended = true;
-    exchange_end(exchange);
-    return NULL;
+    if (!exchange->request || !control_write(control, send_bytes, exchange, error))
+        return NULL;
+    start_timeout(exchange);
+    return g_steal_pointer(&exchange);
 }
 
 /* Until the shim has started the run, it would not say that it has stopped it. */
@@ -63,19 +91,14 @@ static void interrupt_if_due(Exchange *exchange)
         g_clear_pointer(&exchange->request, engine_request_end);
 }
 
-static void stop(Exchange *exchange)
-{
-    exchange->is_stopping = true;
-    exchange->limit = deadline_after(GRACE_MS);
-    interrupt_if_due(exchange);
-}
-
 static void enforce_limit(Exchange *exchange)
 {
     if (deadline_remaining(exchange->limit) != 0)
         return;
     if (!exchange->is_stopping) {
-        stop(exchange);
+        exchange->is_stopping = true;
+        exchange->limit = deadline_after(GRACE_MS);
+        interrupt_if_due(exchange);
         return;
     }
     engine_kill(exchange->engine, ENGINE_KILLED);
@@ -158,17 +181,10 @@ json_object *exchange_next(Exchange *exchange, GError **error)
 
 void exchange_end(Exchange *exchange)
 {
-    exchange->cancel_fd = -1;
-    if (!exchange->has_ended && !exchange->is_stopping)
-        stop(exchange);
-    while (!exchange->has_ended)
-        exchange_next(exchange, NULL);
-
     /* The reply says nothing new, but it renews the engine's CPU time and frees the connection. */
-    if (exchange->request) {
+    if (exchange->request && exchange->has_ended)
         json_object_put(control_receive(exchange->request, deadline_after(GRACE_MS), NULL));
-        engine_request_end(exchange->request);
-    }
+    g_clear_pointer(&exchange->request, engine_request_end);
     event_reader_free(exchange->reader);
     json_object_put(exchange->next);
     json_object_put(exchange->last);

@@ -8,12 +8,13 @@
 
 typedef struct Exchange Exchange;
 
-/* TIMEOUT_MS, unless it is 0, counts from the run's start. Waits fail with ERROR_CANCELLED once
- * the socket CANCEL_FD, which may be -1, is hung up. */
+/* TIMEOUT_MS, unless it is 0, counts from the run's start. Code that does not stop soon after it
+ * ends with its engine. Waits fail with ERROR_CANCELLED once the socket CANCEL_FD, which may be -1,
+ * is hung up. */
 Exchange *exchange_begin(Engine *engine, const ControlMessage *control, int64_t timeout_ms,
                          int cancel_fd, GError **error);
 
-/* Interrupts a run that has not ended. Code that does not stop soon ends with its engine. */
+/* Interrupts a run that has not ended. Its code stops the next time that it waits. */
 void exchange_end(Exchange *exchange);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Exchange, exchange_end)

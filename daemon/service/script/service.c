@@ -115,9 +115,11 @@ bool turn_begin(Turn *turn, const ControlMessage *control, json_object *own_env,
     json_object_object_add(control->message, "own_env", environment_merge("{}", own_env));
     turn->exchange =
         exchange_begin(session->engine, control, timeout_ms, session->caller.cancel_fd, error);
-    if (!turn->exchange)
-        give_up_turn(session);
-    return turn->exchange != NULL;
+    if (turn->exchange)
+        return true;
+    give_up_turn(session);
+    session_explain(session, error);
+    return false;
 }
 
 void turn_end(Turn *turn)

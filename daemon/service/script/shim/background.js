@@ -1,5 +1,5 @@
-// Watches the promises that are given to waitUntil(). workerd tells nobody when one of them settles,
-// or fails.
+// Watches the promises that are given to waitUntil(). workerd tells nobody when one of them
+// settles, or fails.
 import { activity } from "./output.js";
 import { wait } from "./timers.js";
 

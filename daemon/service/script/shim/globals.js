@@ -72,7 +72,10 @@ function listenForErrors() {
   });
   listen("unhandledrejection", (event) => {
     if (process.listenerCount("unhandledRejection") > 0) return;
-    queueMicrotask(() => event.defaultPrevented || reportUncaught(event.reason));
+    // In workerd this event cannot be cancelled.
+    let isHandled = false;
+    event.preventDefault = () => void (isHandled = true);
+    queueMicrotask(() => isHandled || reportUncaught(event.reason));
   });
 }
 

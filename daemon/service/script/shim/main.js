@@ -59,7 +59,8 @@ async function readMessage(request) {
  * @type {(run: Script | Cell, signal: AbortSignal) => Promise<object>}
  */
 async function start(run, signal) {
-  // One is left only if hutchd ended while it ran.
+  signal.throwIfAborted();
+  // hutchd has given that one up, though its signal may be still to come.
   if (activity instanceof Run) activity.interrupt();
   signal.addEventListener("abort", () => run.interrupt());
   await run.start();

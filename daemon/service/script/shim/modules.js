@@ -27,10 +27,14 @@ export function wasmAt(url) {
 
 /**
  * Packages write "buffer/" for npm's polyfill, which the built-in module replaces in a bundle.
- * @type {(specifier: string) => any}
+ * @param {string} specifier
  */
+const builtInName = (specifier) =>
+  specifier.includes(":") ? specifier : `node:${specifier.replace(/\/$/, "")}`;
+
+/** @type {(specifier: string) => any} */
 export function require(specifier) {
-  const module = wasm.get(specifier) ?? process.getBuiltinModule(specifier.replace(/\/$/, ""));
+  const module = wasm.get(specifier) ?? process.getBuiltinModule(builtInName(specifier));
   if (module) return module;
 
   const message = `Cannot find module '${specifier}': it is neither built in nor bundled`;
@@ -41,7 +45,7 @@ export function require(specifier) {
 async function namespaceOf(specifier) {
   const module = require(specifier);
   if (wasm.has(specifier) || CHANGED.test(specifier)) return { ...module, default: module };
-  return import(specifier.includes(":") ? specifier : `node:${specifier}`);
+  return import(builtInName(specifier));
 }
 
 /**

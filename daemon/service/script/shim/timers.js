@@ -96,9 +96,10 @@ class Timeout {
 /** @type {(callback: any, values: unknown[]) => () => void} */
 function reporting(callback, values) {
   if (typeof callback !== "function") return callback;
-  return () => {
+  /** @this {unknown} */
+  return function () {
     try {
-      callback(...values);
+      callback.apply(this, values);
     } catch (error) {
       reportError(error);
     }
