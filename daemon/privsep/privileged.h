@@ -84,8 +84,8 @@ typedef struct {
 
 void jailed_process_clear(JailedProcess *process);
 
-/* The running QEMU of the machine ID, or JAILED_PROCESS_NONE. CANDIDATE, unless it is 0, is the pid
- * of one that a libvirt daemon or an earlier release may have started. */
+/* The running process of the jail ID, or JAILED_PROCESS_NONE. CANDIDATE, unless it is 0, is the pid
+ * of a QEMU that a libvirt daemon or an earlier release may have started. */
 JailedProcess privileged_find(Privileged *privileged, const char *id, pid_t candidate);
 
 /* The same, for hutchd's start. JAILED_PROCESS_NONE then proves that there is none: if the helper
@@ -117,7 +117,7 @@ int privileged_dial(Privileged *privileged, const char *id, GError **error);
 bool privileged_confine_worker(Privileged *privileged, const char *id, pid_t *worker,
                                GError **error);
 
-/* Does nothing if the jail has no QEMU. */
+/* Does nothing if the jail has no process. */
 void privileged_kill(Privileged *privileged, const char *id);
 
 /* The same without waiting for the helper, and so without knowing whether it worked. */

@@ -53,10 +53,12 @@ static const Rule common_rules[] = {
     ADVICE(MADV_DONTNEED), ADVICE(MADV_FREE), ADVICE(MADV_HUGEPAGE), ADVICE(MADV_NOHUGEPAGE),
 
     /* Threads. clone3() hides its flags from a filter, and libc does without it. The futexes that
-     * inherit priority or requeue are left out for their record of bugs. */
+     * inherit priority or requeue are left out for their record of bugs. So is
+     * sched_getaffinity(): V8 and Go would start threads for all the host's CPUs, though the jail
+     * has the time of one. */
     MASKED(clone, 0, ~(uint64_t)THREAD_OPTIONS, THREAD),
     FUTEX(FUTEX_WAIT), FUTEX(FUTEX_WAKE), FUTEX(FUTEX_WAIT_BITSET), FUTEX(FUTEX_WAKE_BITSET),
-    ANY(arch_prctl), ANY(getpid), ANY(gettid), ANY(sched_getaffinity), ANY(sched_yield),
+    ANY(arch_prctl), ANY(getpid), ANY(gettid), ANY(sched_yield),
 
     /* Signals, which in a PID namespace reach only the process itself. */
     ANY(rt_sigaction), ANY(rt_sigprocmask), ANY(rt_sigreturn), ANY(sigaltstack), ANY(tgkill),

@@ -15,10 +15,11 @@
     (CLONE_NEWNS | CLONE_NEWNET | CLONE_NEWPID | CLONE_NEWIPC | CLONE_NEWUTS | CLONE_NEWCGROUP)
 
 /* RLIMIT_DATA bounds memory where there is no cgroup. It counts writable mappings whether they are
- * used or not, so it is loose: V8 maps 512 MB for code, and a stack for each of up to 16 threads.
+ * used or not, so it is loose: V8 maps 512 MB for code, and a stack for each thread.
  */
 enum {
-    UNUSED_DATA_MB = 704
+    UNUSED_DATA_MB = 704,
+    STACK_MB = 8,
 };
 
 unsigned long jail_namespaces(const Jail *jail)
@@ -35,8 +36,13 @@ const char *jail_program(const Jail *jail)
     return jail->kind == JAIL_WORKERD ? "/workerd" : "/esbuild";
 }
 
+/* A lower limit that hutchd was started with stays. */
 static void set_limit(int resource, rlim_t most)
 {
+    struct rlimit present = {0};
+
+    getrlimit(resource, &present);
+    most = most < present.rlim_max ? most : present.rlim_max;
     if (setrlimit(resource, &(struct rlimit){most, most}) < 0)
         err(EXIT_FAILURE, "cannot limit the process");
 }
@@ -67,6 +73,7 @@ static void enter_as_qemu(const Jail *jail)
 static void enter_as_other(const Jail *jail)
 {
     set_limit(RLIMIT_DATA, (UNUSED_DATA_MB + 2 * (rlim_t)jail->memory_mb) << 20);
+    set_limit(RLIMIT_STACK, STACK_MB << 20);
     set_limit(RLIMIT_FSIZE, JAIL_MAX_FILE_BYTES);
     if (jail->kind == JAIL_ESBUILD)
         set_limit(RLIMIT_CPU, JAIL_MAX_ESBUILD_CPU_SECONDS);

@@ -61,16 +61,16 @@ static char *find_program(const Worker *worker, const char *name)
 /* Its directory is PARENT/ID in the one that the helper's argument TOP names. */
 static void start(Worker *worker, JailKind kind, const char *name, int top, const char *parent)
 {
-    const PrivilegedRequest *request = &worker->request;
+    PrivilegedRequest *request = &worker->request;
     Jail jail = {kind, .program = find_program(worker, name), .memory_mb = request->memory_mb};
 
+    request->cpus = 1;
     make_jail(worker, worker->needs_cgroups || set_up_cgroups());
     start_in_jail(worker, jail, top, parent);
 }
 
 void start_workerd(Worker *worker)
 {
-    worker->request.cpus = 1;
     start(worker, JAIL_WORKERD, "workerd", PRIVILEGED_ARG_RUNTIME_DIR, PRIVILEGED_ISOLATES_DIR);
     reply_with_process(worker);
 }
@@ -80,7 +80,6 @@ void run_esbuild(Worker *worker)
 {
     int status = 0;
 
-    worker->request.cpus = 2;
     start(worker, JAIL_ESBUILD, "esbuild", PRIVILEGED_ARG_STATE_DIR, PRIVILEGED_SOURCES_DIR);
 
     pid_t esbuild = worker->record.pid;

@@ -21,7 +21,8 @@
 
 enum {
     PRIVILEGED_ID_LENGTH = 32,
-    /* The most descriptors that a QEMU inherits, and the highest number that one can have there. */
+    /* The most descriptors that a program inherits, and the highest number that one can have there.
+     */
     PRIVILEGED_MAX_INHERITED = 16,
     PRIVILEGED_MAX_FD_NUMBER = 255,
     PRIVILEGED_MAX_FDS = PRIVILEGED_MAX_INHERITED + 2,
@@ -74,7 +75,7 @@ typedef enum {
     /* Starts the jail's one QEMU. It is given a file of arguments, each ended by a zero byte, and
      * the descriptors to inherit. */
     PRIVILEGED_SPAWN,
-    /* Returns the QEMU's pid, a pidfd and its `statm`. If the helper has not started one, it
+    /* Returns the process's pid, a pidfd and its `statm`. If the helper has not started one, it
      * adopts `pid`, provided that this is the machine's QEMU. */
     PRIVILEGED_FIND,
     /* Returns the QEMU's `maps`, `pagemap` and `mem`. */
@@ -108,11 +109,11 @@ typedef struct {
     uint32_t disk_layer; /* the one that QEMU may write */
     uint32_t vsock_fd;   /* the number at which QEMU gets /dev/vhost-vsock, or 0 */
     uint32_t inherited_count;
-    uint32_t inherited[PRIVILEGED_MAX_INHERITED]; /* the number that each has in QEMU */
+    uint32_t inherited[PRIVILEGED_MAX_INHERITED]; /* the number that each has in the program */
 } PrivilegedRequest;
 
 typedef struct {
-    int32_t error; /* an errno, or 0. ENOENT and ESRCH mean that there is no such jail or QEMU */
+    int32_t error; /* an errno, or 0. ENOENT and ESRCH mean that there is no such jail or process */
     uint32_t value;
     char message[248]; /* with an error */
 } PrivilegedReply;

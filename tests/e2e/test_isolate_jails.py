@@ -226,6 +226,7 @@ NEVER_ALLOWED = {
     "a socket of AF_INET": "41 2 1",
     "a socket of AF_NETLINK": "41 16 3",
     "sendmsg, which passes descriptors": "46 -1",
+    "sched_getaffinity, which tells the host's size": "204",
     "bind": "49 -1",
     "splice": "275 -1",
     "ioctl(TIOCSTI)": "16 -1 0x5412",
