@@ -10,7 +10,7 @@
 static const Option deploy_options[] = {
     {"public", 0, NULL, read_flag, "public", "let anyone who has its URL call it"},
     {"fresh", 0, NULL, read_flag, "fresh", "give every request a new isolate"},
-    {"memory", 0, "SIZE", read_megabytes, "memory_mb", "for each isolate (default 128M)"},
+    {"memory", 0, "SIZE", read_megabytes, "memory_mb", "for each isolate, up to 2G (default 128M)"},
     {"cpu-time", 0, "DUR", read_duration, "cpu_time_ms",
      "for each request, up to 5m (default 30s)"},
     {"max-isolates", 0, "N", read_count, "max_isolates", "most at once (default 32)"},
@@ -79,6 +79,19 @@ static bool print_url(const Invocation *invocation, json_object *worker)
     return true;
 }
 
+/* A mistake in the code comes with its source line or its stack. Prints all but the last line,
+ * which stays the error's message. */
+static json_object *ask_to_load(Invocation *invocation, const Request *request, GError **error)
+{
+    json_object *worker = client_ask(invocation->client, request, error);
+
+    for (char *end; !worker && (end = strchr((*error)->message, '\n'));) {
+        display_notice("%.*s", (int)(end - (*error)->message), (*error)->message);
+        memmove((*error)->message, end + 1, strlen(end));
+    }
+    return worker;
+}
+
 static bool deploy(Invocation *invocation, GError **error)
 {
     auto_json json_object *body = json_object_new_object();
@@ -94,7 +107,7 @@ static bool deploy(Invocation *invocation, GError **error)
     if (!program_add_to(body, invocation->arguments[1], &upload, error))
         return false;
 
-    auto_json json_object *worker = client_ask(invocation->client, &request, error);
+    auto_json json_object *worker = ask_to_load(invocation, &request, error);
     if (worker)
         mention_dropped_options(worker);
     return worker && print_url(invocation, worker);
@@ -113,7 +126,7 @@ static bool roll_back(Invocation *invocation, GError **error)
     if (version && !read_count(version + (*version == 'v'), body, "version", error))
         return fail_within(error, "VERSION");
 
-    auto_json json_object *worker = client_ask(invocation->client, &request, error);
+    auto_json json_object *worker = ask_to_load(invocation, &request, error);
     if (worker)
         display_notice("version %ld serves, and is %s", message_int(worker, "version", 0),
                        message_bool(worker, "public", false) ? "public" : "private");

@@ -94,7 +94,7 @@ components:
           public: {type: boolean, description: Its URL needs no token}
           fresh: {type: boolean, description: Every request gets a new isolate}
           memory_mb:
-            {type: integer, minimum: 1, maximum: 65536, description: "For each isolate; by default 128"}
+            {type: integer, minimum: 128, maximum: 2048, description: "For each isolate; by default 128"}
           cpu_time_ms:
             {type: integer, minimum: 1, maximum: 300000, description: "For each request; by default 30 s"}
           max_isolates: {type: integer, minimum: 1, maximum: 1000, default: 32}

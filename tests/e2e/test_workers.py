@@ -126,6 +126,12 @@ def test_the_client_deploys_a_project_and_prints_only_its_url(hutch, tmp_path):
     assert Preview(first.text).fetch()[0] == 502
 
 
+def test_the_client_shows_a_mistake_in_the_code_on_lines_of_its_own(hutch, tmp_path):
+    result = hutch("worker", "deploy", "site", write_files(tmp_path, {"a.js": "\nmissing();"}))
+    assert (result.status, result.stdout) == (125, b"")
+    assert re.fullmatch(r"hutch: .*missing is not defined\nhutch: +at a\.js:2:1\n", result.stderr)
+
+
 def test_a_worker_is_private_and_sees_no_credential_and_no_header_of_hutchs(daemon, worker):
     site = worker.deploy(APP)
     other = Worker(daemon.api, "other").deploy(APP)
