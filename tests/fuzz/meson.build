@@ -19,6 +19,7 @@ fuzz_targets = {
   'sources': daemon,
   'records': cli,
   'envelope': daemon,
+  'event-reader': daemon,
   'filter': daemon,
   'registry': daemon,
   'layout': builder_layout,

@@ -17,6 +17,7 @@ unit_tests = {
   'dockerfile': daemon,
   'egress': egress,
   'envelope': daemon,
+  'event-reader': daemon,
   'fields': daemon,
   'filter': daemon,
   'frame': [proto],
