@@ -1,4 +1,5 @@
-/* The contexts, images and programs that clients upload. They are cache files, named by their digests. */
+/* The contexts, images and programs that clients upload. They are cache files, named by their
+ * digests. */
 #include "daemon/build/archives.h"
 
 #include "common/files.h"

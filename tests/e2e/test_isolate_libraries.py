@@ -5,8 +5,6 @@ import secrets
 import shutil
 import threading
 
-import pytest
-
 from harness.isolate import write_files
 from harness.network import Handler, temporary_internet
 from harness.paths import CACHE
@@ -49,7 +47,8 @@ CHAT = """
     import OpenAI from "openai";
 
     const messages = [{ role: "user" as const, content: process.argv[2] }];
-    const stream = await new OpenAI().chat.completions.create({ model: "m", messages, stream: true });
+    const client = new OpenAI();
+    const stream = await client.chat.completions.create({ model: "m", messages, stream: true });
     for await (const chunk of stream) console.log(chunk.choices[0].delta.content);
     console.error(process.env.OPENAI_API_KEY);
 """

@@ -72,8 +72,8 @@ def send(tmp_path, home):
 
 def test_only_what_is_imported_is_sent(send, app):
     needed = {
-        "src/main.ts": 'import a from "./a.js"; export * from "../lib"; import type T from "types"\n'
-        '// import old from "./old.js"\n'
+        "src/main.ts": 'import a from "./a.js"; export * from "../lib"\n'
+        'import type T from "types"\n// import old from "./old.js"\n'
         'import /* why */ "pkg/sub"; await import(`./words/${a}.txt`); require("@scope/common")',
         "src/a.ts": "import data from './data.json'; import fs from 'node:fs'; import 'path'",
         "src/data.json": "{}",
@@ -106,7 +106,7 @@ def test_javascript_that_imports_no_file_is_sent_alone(send, app):
         ("./link.json", "outside the project"),
         ("./linked/secret.json", "outside the project"),
         ("linked/secret.json", "outside the project"),
-        ("aliased", "outside the project"),
+        ("aliased/secret.json", "outside the project"),
         ("#mapped", "outside the project"),
         ("escaping", "outside the project"),
         ("./.env", "hidden"),
@@ -125,7 +125,7 @@ def test_an_import_cannot_have_a_private_file_sent(send, home, app, specifier, w
         {
             "main.ts": f"import '{specifier.replace('HOME', str(home))}'",
             "package.json": '{"imports": {"#mapped": "../other/secret.json"}}',
-            "tsconfig.json": '{"compilerOptions": {"paths": {"aliased": ["../other/secret.json"]}}}',
+            "tsconfig.json": '{"compilerOptions": {"paths": {"aliased/*": ["../other/*"]}}}',
             "node_modules/escaping/package.json": '{"main": "../../../other/secret.json"}',
             **dict.fromkeys(private, "SECRET"),
         },
@@ -208,7 +208,13 @@ def test_a_program_past_the_limit_is_refused_before_it_is_read(send, app):
 def test_imports_are_found_among_any_other_text(send, app):
     rng = random.Random(SEED)
     noise = ["'", '"', "`", "/*", "*/", "/'/", "from", "import type", "require(", "${", "}", "\xff"]
-    forms = ['import a from"@"', "import('@')", 'require (\n"@")', "export*from/**/'@'", 'import"@"']
+    forms = [
+        'import a from"@"',
+        "import('@')",
+        'require (\n"@")',
+        "export*from/**/'@'",
+        'import"@"',
+    ]
     names = [f"{number}.js" for number in range(300)]
     code = "".join(
         "x".join(rng.choices(noise, k=5)) + ";" + rng.choice(forms).replace("@", f"./{name}") + ";"

@@ -1,4 +1,4 @@
-"""Programs in isolates, from the API and from `hutch run`: how they are bundled, and how they end."""
+"""Programs in isolates, from the API and `hutch run`: how they are bundled, and how they end."""
 
 import gzip
 import json
@@ -47,17 +47,20 @@ def test_each_kind_of_file_can_be_imported(run):
         import wasm from "./my lib/add.wasm";
         import { element } from "./view.jsx";
         const { add } = (await WebAssembly.instantiate(wasm)).exports as any;
-        console.log(typed, common, data.a, page, bytes[1], add(2, 3), element, ...process.argv.slice(2));
+        const words = process.argv.slice(2);
+        console.log(typed, common, data.a, page, bytes[1], add(2, 3), element, ...words);
     """
     files = {
         "a=main file.TS": "\ufeff" + main.replace("\n", "\r\n"),
         "my lib/typed.ts": "enum Kind { One = 1 }; export const typed: Kind = Kind.One",
         "my lib/add.wasm": ADD_WASM,
-        "common.cjs": "module.exports = require('path').basename('/a/b') + require('node:os').EOL.length",
+        "common.cjs": "module.exports = require('path').basename('/a/b')"
+        " + require('node:os').EOL.length",
         "data.json": '\ufeff{"a": "json"}',
         "grüße.html": "<p>é</p>",
         "bytes.bin": b"\x00\xff",
-        "view.jsx": "/** @jsxRuntime classic @jsx h */ const h = (tag) => tag; export const element = <b />",
+        "view.jsx": "/** @jsxRuntime classic @jsx h */"
+        "const h = (tag) => tag; export const element = <b />",
     }
     result = run(files, "-x", "two words")
     assert (result.text, result.stderr) == ("1 b1 json <p>é</p> 255 5 b -x two words", "")
@@ -72,7 +75,9 @@ def test_packages_are_chosen_as_for_workers(run):
         "own.js": "export default process.env.NODE_ENV",
         **package("node_modules/a", "export default 'imported'", exports=exports),
         "node_modules/a/c.cjs": "module.exports = 'required'",
-        **package("node_modules/b", "module.exports = require('./n')", browser={"./n.js": "./w.js"}),
+        **package(
+            "node_modules/b", "module.exports = require('./n')", browser={"./n.js": "./w.js"}
+        ),
         "node_modules/b/n.js": "module.exports = 'for Node'",
         "node_modules/b/w.js": "module.exports = require('a')",
     }
@@ -104,7 +109,11 @@ def test_pnpm_s_links_and_a_monorepo_give_each_importer_its_own_version(run, tmp
 
 @pytest.mark.parametrize(
     ("name", "start"),
-    [("main.js", "require('./b')"), ("main.cjs", "with (require('./b'));"), ("a.ts", "import './b'")],
+    [
+        ("main.js", "require('./b')"),
+        ("main.cjs", "with (require('./b'));"),
+        ("a.ts", "import './b'"),
+    ],
 )
 def test_only_the_main_file_is_require_main(run, name, start):
     check = "console.log(require.main === module)"
@@ -122,7 +131,9 @@ def test_jsx_needs_no_import_unless_a_tsconfig_names_a_factory(run):
     }
     assert run(files).text == "automatic"
     options = {"jsx": "react", "jsxFactory": "h"}
-    assert run({**files, "tsconfig.json": json.dumps({"compilerOptions": options})}).text == "classic"
+    assert (
+        run({**files, "tsconfig.json": json.dumps({"compilerOptions": options})}).text == "classic"
+    )
 
 
 def test_a_tsconfig_gives_paths_and_the_jsx_runtime(run):
@@ -270,7 +281,9 @@ def test_programs_run_in_an_isolate_that_stays(api):
 
 
 def test_output_streams_and_the_isolate_goes_with_its_caller(isolates, api):
-    with Stream(api.open("POST", "/run", {"code": WAIT_FOR_EVER}, {"Accept": MEDIA_TYPE})) as output:
+    with Stream(
+        api.open("POST", "/run", {"code": WAIT_FOR_EVER}, {"Accept": MEDIA_TYPE})
+    ) as output:
         output.read_until(b"waiting\n")
         sandbox = isolates.sandbox(output.events[0]["sandbox"])
         assert sandbox.state == "running"
@@ -303,7 +316,9 @@ def test_commands_and_other_languages_are_refused_with_a_pointer_to_machines(iso
 
 def test_ctrl_c_ends_the_program_and_its_isolate(isolates, tmp_path):
     before = isolates.sandboxes()
-    main = write_files(tmp_path, {"main.js": "console.log('busy'); setTimeout(() => { for (;;); })"})
+    main = write_files(
+        tmp_path, {"main.js": "console.log('busy'); setTimeout(() => { for (;;); })"}
+    )
     with isolates.cli.spawn("run", "-t", "isolate", main) as client:
         assert client.stdout.readline() == b"busy\n"
         client.send_signal(signal.SIGINT)

@@ -156,7 +156,8 @@ static Bundle *bundle_as_it_is(const Sources *sources)
     return finish_bundle(members);
 }
 
-/* esbuild wraps a file of CommonJS in a function that it names after the path, and stacks show that. */
+/* esbuild wraps a file of CommonJS in a function that it names after the path, and stacks show
+ * that. */
 static char *with_plain_wrapper_names(const char *code)
 {
     g_auto(GStrv) parts = g_strsplit(code, "({\n  \"" ESBUILD_SOURCES, 0);

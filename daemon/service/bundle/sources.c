@@ -81,7 +81,9 @@ bool sources_add(Sources *sources, const char *name, GBytes *content, GError **e
     if (!program_check_size(sources_count(sources) + 1, bytes, error))
         return false;
     if (sources_find(sources, name))
-        return fail(error, ERROR_INVALID, "the program has the file %s twice, counting names that differ only in case", name);
+        return fail(error, ERROR_INVALID,
+                    "the program has the file %s twice, counting names that differ only in case",
+                    name);
     g_tree_insert(sources->files, g_strdup(name), g_bytes_ref(content));
     sources->bytes = bytes;
     return true;
