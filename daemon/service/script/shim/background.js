@@ -31,6 +31,7 @@ export function watchContexts(context) {
  */
 export function loadWorkersModule() {
   const { bind } = Function.prototype;
+  /** @type {(this: Function, self: unknown, ...values: unknown[]) => Function} */
   Function.prototype.bind = function (self, ...values) {
     return bind.call(this.name === "waitUntil" ? watching(this) : this, self, ...values);
   };

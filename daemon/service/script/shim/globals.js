@@ -34,6 +34,7 @@ const replacements = {
   addEventListener(type, listener, ...rest) {
     if (type === "fetch") fetchListeners.push(listener);
     else listen(type, listener, ...rest);
+    activity?.noteListener?.(type, listener, ...rest);
   },
 
   require,
@@ -66,12 +67,17 @@ export function reportUncaught(error) {
 
 /** These listeners come first, and so wait to see whether one of the user's handles the event. */
 function listenForErrors() {
+  // With this listener, workerd would pass rejections on to `process` a second time.
+  process.removeAllListeners("newListener");
   listen("error", (event) => {
     if (takeProbe(event)) return;
     queueMicrotask(() => event.defaultPrevented || reportUncaught(event.error));
   });
   listen("unhandledrejection", (event) => {
-    if (process.listenerCount("unhandledRejection") > 0) return;
+    if (process.listenerCount("unhandledRejection") > 0) {
+      queueMicrotask(() => process.emit("unhandledRejection", event.reason, event.promise));
+      return;
+    }
     // In workerd this event cannot be cancelled.
     let isHandled = false;
     event.preventDefault = () => void (isHandled = true);

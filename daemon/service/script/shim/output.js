@@ -8,6 +8,7 @@
  * @property {(level: Level, data: string | Uint8Array) => void} print
  * @property {(error: unknown) => void} fail takes an error that nothing has caught
  * @property {(code?: number | string | null) => void} exit comes before workerd's process.exit()
+ * @property {typeof addEventListener} [noteListener] comes for each that the global object gets
  * @property {(signal: () => void, delay: number) => () => void} [waitInBackground] sets a timer
  *   that keeps nothing running, and returns what cancels it
  */

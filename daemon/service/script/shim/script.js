@@ -26,6 +26,8 @@ export class Script extends Run {
   #control = openInbox();
   #isSettled = false;
   #isExiting = false;
+  /** @type {Parameters<typeof addEventListener>[]} */
+  #listeners = [];
   /**
    * The answer that never comes. workerd cancels the request if that is collected as garbage.
    * @type {Promise<Response> | undefined}
@@ -51,6 +53,7 @@ export class Script extends Run {
     this.onEnd = () => {
       restoreVariables();
       fetchListeners.length = 0;
+      for (const listener of this.#listeners) removeEventListener(...listener);
       for (const name of PROCESS_EVENTS) process.removeAllListeners(name);
     };
 
@@ -173,6 +176,14 @@ export class Script extends Run {
       this.#emit("exit");
     }
     this.abort({ outcome: "ok", code: Number(process.exitCode ?? 0) & 255 });
+  }
+
+  /**
+   * A later script in this isolate must not have it.
+   * @param {Parameters<typeof addEventListener>} listener
+   */
+  noteListener(...listener) {
+    this.#listeners.push(listener);
   }
 
   /**
