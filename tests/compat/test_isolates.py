@@ -4,6 +4,8 @@ import pytest
 from e2b import SandboxException
 from e2b_code_interpreter import Sandbox
 
+from harness.worker import Worker
+
 
 def listed():
     return {each.sandbox_id for each in Sandbox.list().next_items()}
@@ -27,6 +29,13 @@ def test_an_isolate_runs_cells_until_it_is_killed():
     assert isolate.is_running() and isolate.sandbox_id in listed()
     assert isolate.kill()
     assert not isolate.is_running() and isolate.sandbox_id not in listed()
+
+
+def test_a_worker_s_isolates_are_not_listed(remote):
+    before, worker = listed(), Worker(remote, "unlisted")
+    assert worker.deploy("export default { fetch: () => new Response() }").fetch()[0] == 200
+    assert worker.isolates() and listed() == before
+    remote.delete(worker.route)
 
 
 @pytest.mark.parametrize(
