@@ -14,7 +14,7 @@ import e2b_code_interpreter
 import pytest
 from e2b.exceptions import SandboxException
 
-from harness import wait_until
+from harness import isolate, wait_until
 from harness.api import refused
 from harness.paths import CACHE
 from harness.templates import cache_with, daemon_owner
@@ -165,3 +165,27 @@ def test_doctor_passes_on_a_host_that_has_only_base(new_daemon, tmp_path):
     checks = {check["check"]: check for check in daemon.cli.json("doctor", "--json")}
     assert checks["templates"]["status"] == checks["guest"]["status"] == "ok"
     assert re.match("installed: base; .*install-template.* builder", checks["templates"]["detail"])
+
+
+def test_the_template_isolate_is_no_base_and_not_in_the_pool_of_machines(new_daemon, tmp_path):
+    daemon = new_daemon(pool_templates="isolate", pool_size=1)
+    assert daemon.api.get("/templates/isolate")["size_bytes"] > 0
+    assert re.search("pool-templates: .*has no image", daemon.log)
+    (tmp_path / "Dockerfile").write_text("FROM isolate\nRUN true\n")
+    assert "has no image" in daemon.cli("template", "build", "app", tmp_path).stderr
+    assert not daemon.machine_dirs()
+
+
+@pytest.mark.slow
+def test_new_isolates_run_a_workerd_that_was_replaced_meanwhile(new_daemon, cache):
+    link = cache / "templates/isolate"
+    link.symlink_to(CACHE / "templates/isolate")
+    daemon = new_daemon(cache_dir=cache, pool_size=2, accelerator="none")
+    old = isolate.create(daemon.api)
+
+    shutil.copytree(link, cache / "builds/isolate-next")
+    link.unlink()
+    link.symlink_to("../builds/isolate-next")
+    pid = daemon.api.get(isolate.create(daemon.api).route)["machine"]["pid"]
+    assert os.path.samefile(f"/proc/{pid}/exe", link / "workerd")
+    assert isolate.run_in(old, "console.log('kept')").text == "kept"

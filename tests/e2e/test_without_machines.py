@@ -1,6 +1,7 @@
 """A host that lacks the guest kernel or QEMU, and serves isolates."""
 
 import re
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -58,12 +59,16 @@ def test_machines_are_refused_with_the_package_that_is_missing(new_daemon, wrapp
 
 def test_a_running_daemon_serves_isolates_once_their_template_is_installed(new_daemon, tmp_path):
     cache = cache_with(tmp_path / "cache")
+    # The command finds this build, and so downloads nothing.
+    build = (CACHE / "templates/isolate").resolve()
+    (cache / "builds").mkdir()
+    (cache / "builds" / build.name).symlink_to(build)
     daemon = new_daemon(cache_dir=cache, accelerator="none")
     with refused(404, "not_found", "--install-template isolate"):
         isolate.create(daemon.api)
     assert daemon.cli("doctor").status == 1
 
-    (cache / "templates/isolate").symlink_to(CACHE / "templates/isolate")
+    subprocess.run([*daemon.command(), "--install-template", "isolate"], check=True)
     assert isolate.run(daemon.api, "console.log(42)").text == "42"
     assert findings(daemon)["machines"]["status"] == "ok"
 

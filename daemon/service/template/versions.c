@@ -1,4 +1,5 @@
 /* Adds versions and their images to the catalogue, and removes them. */
+#include "common/files.h"
 #include "common/timestamp.h"
 #include "daemon/service/template/private.h"
 
@@ -23,8 +24,24 @@ static struct stat image_status(const Templates *templates, const Template *temp
     return stat(path, &status) == 0 ? status : (struct stat){0};
 }
 
+static int64_t folder_bytes(const char *folder)
+{
+    g_auto(GStrv) names = files_list(folder);
+    int64_t bytes = 0;
+
+    for (char **name = names; *name; name++) {
+        g_autofree char *path = files_path(folder, "%s", *name);
+        struct stat status;
+
+        bytes += stat(path, &status) == 0 ? status.st_size : 0;
+    }
+    return bytes;
+}
+
 int64_t templates_image_bytes(const Templates *templates, const Template *template)
 {
+    if (template->folder)
+        return folder_bytes(template->folder);
     return template->image ? images_size(templates->images_dir, template->image) : 0;
 }
 
