@@ -19,8 +19,9 @@ typedef struct {
 /* What running sandboxes hold. */
 typedef struct {
     int64_t sandboxes, cpus, memory_mb;
-    int64_t guestless,
-        guestless_memory_mb; /* of those; `max_sandboxes` and `max_memory` omit them */
+
+    /* Of those, what `max_sandboxes` and `max_memory` do not limit. */
+    int64_t guestless, guestless_memory_mb;
 } Load;
 
 typedef struct Admission Admission;
@@ -28,8 +29,7 @@ typedef struct Admission Admission;
 /* LIMITS must last as long as it does. */
 Admission *admission_new(const AdmissionLimits *limits, Tenants *tenants);
 
-/* The runtime of the rows that name one. It has limits of its own. Set it before any is admitted.
- */
+/* The runtime of the rows that name one, which has limits of its own. Set it first. */
 void admission_set_guestless_runtime(Admission *admission, Runtime *runtime);
 
 /* While it is closed, nothing is admitted. */
@@ -65,7 +65,7 @@ void admission_release(Admission *admission, const SandboxRow *row);
 bool admission_check_host(const Admission *admission, GError **error);
 
 /* Says that the host has far more free memory than its reserve. For a moment, sandboxes without a
- * guest are then admitted without another reading, which would take a tenth of their start. */
+ * guest are then admitted without reading the kernel's reports again. */
 void admission_note_plenty(Admission *admission);
 bool admission_has_plenty(const Admission *admission);
 

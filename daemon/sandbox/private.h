@@ -52,7 +52,7 @@ struct Sandbox {
     ServiceList services;
     char *token;
     int64_t created_at;
-    bool is_workers; /* it serves a worker, which lists it */
+    bool serves_worker; /* which lists it */
 
     GMutex lock;
     GCond changed;

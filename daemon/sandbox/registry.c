@@ -247,7 +247,7 @@ GPtrArray *sandboxes_list(Sandboxes *sandboxes, const char *scope, bool include_
     g_autoptr(GPtrArray) list = sandboxes_live(sandboxes, scope);
 
     for (guint i = list->len; i-- > 0;)
-        if (((Sandbox *)list->pdata[i])->is_workers)
+        if (((Sandbox *)list->pdata[i])->serves_worker)
             g_ptr_array_remove_index_fast(list, i);
     if (include_ended &&
         !append_ended(sandboxes, list, store_ended_sandboxes(sandboxes->store, scope, error)))

@@ -17,7 +17,7 @@ Sandbox *sandbox_new(Sandboxes *owner, SandboxRow *row)
     facts->has_guest = !sandbox->runtime->limitations;
     sandbox->token = g_strdup(row->token);
     sandbox->created_at = row->created_at;
-    sandbox->is_workers = row->worker != NULL;
+    sandbox->serves_worker = row->worker != NULL;
     sandbox->row = row;
     sandbox->last_used_at = now_ms();
     g_mutex_init(&sandbox->lock);

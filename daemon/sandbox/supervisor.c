@@ -231,7 +231,7 @@ static void continue_running(Sandbox *sandbox)
 
 static bool can_leave_stall(const Sandbox *sandbox)
 {
-    return sandbox->facts.has_guest && sandbox->runtime->can_leave_stall(sandbox->instance);
+    return sandbox->runtime->can_leave_stall(sandbox->instance);
 }
 
 static void leave_stall(Sandbox *sandbox)
@@ -248,6 +248,7 @@ typedef enum {
     RULE_NEEDS_CPUS = 1 << 1,
     /* It is rare, and costs too much to ask at every tick. */
     RULE_RARE = 1 << 2,
+    RULE_NEEDS_GUEST = 1 << 3,
 } RuleFlags;
 
 /* The first that is due is done. `is_due` runs under the mutex, and `perform` with the operation
@@ -264,12 +265,12 @@ static const Rule rules[] = {
     {must_end_for_cpu_time, end_for_cpu_time, RULE_URGENT},
     {must_end_for_timeout, end_for_timeout, RULE_URGENT},
     {must_end_for_host_limit, end_for_host_limit, RULE_URGENT},
-    {must_stop, stop, RULE_URGENT},
-    {must_pause, pause_for_limit, RULE_URGENT},
+    {must_stop, stop, RULE_URGENT | RULE_NEEDS_GUEST},
+    {must_pause, pause_for_limit, RULE_URGENT | RULE_NEEDS_GUEST},
     {may_continue, continue_running, 0},
     {is_idle, pause_for_idleness, RULE_NEEDS_CPUS},
     {has_no_link, reconnect, RULE_NEEDS_CPUS},
-    {can_leave_stall, leave_stall, RULE_NEEDS_CPUS | RULE_RARE},
+    {can_leave_stall, leave_stall, RULE_NEEDS_CPUS | RULE_RARE | RULE_NEEDS_GUEST},
 };
 
 typedef struct {
@@ -289,8 +290,9 @@ static void perform(void *argument, void *sandboxes)
 
 static const Rule *find_rule(const Sandbox *sandbox, bool only_urgent, bool is_full_check)
 {
-    RuleFlags barred =
-        (is_full_check ? 0 : RULE_RARE) | (sandbox_is_stopped(sandbox) ? RULE_NEEDS_CPUS : 0);
+    RuleFlags barred = (is_full_check ? 0 : RULE_RARE) |
+                       (sandbox_is_stopped(sandbox) ? RULE_NEEDS_CPUS : 0) |
+                       (sandbox->facts.has_guest ? 0 : RULE_NEEDS_GUEST);
 
     for (const Rule *rule = rules; rule < rules + G_N_ELEMENTS(rules); rule++)
         if (!(rule->flags & barred) && (!only_urgent || rule->flags & RULE_URGENT) &&
