@@ -15,7 +15,10 @@ typedef struct BodyFilter BodyFilter;
 BodyFilter *body_filter_new(const Masks *masks, BodyFormat format);
 void body_filter_free(BodyFilter *filter);
 
-/* Takes from INPUT until it has added to OUTPUT, or until it needs more. With IS_WHOLE, an OUTPUT
- * that stays empty means that the body has ended. */
+/* How many bytes it holds. */
+size_t body_filter_size(const BodyFilter *filter);
+
+/* Takes from INPUT until it has put something into OUTPUT, which is empty, or needs more. With
+ * IS_WHOLE, an OUTPUT that stays empty means that the body has ended. */
 bool body_filter_run(BodyFilter *filter, ByteQueue *input, bool is_whole, ByteQueue *output,
                      GError **error);

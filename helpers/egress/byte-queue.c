@@ -65,6 +65,15 @@ void byte_queue_drop(ByteQueue *queue, size_t count)
         byte_queue_clear(queue);
 }
 
+size_t byte_queue_pass(ByteQueue *to, ByteQueue *from, size_t most)
+{
+    size_t count = MIN(most, from->length);
+
+    byte_queue_append(to, byte_queue_data(from), count);
+    byte_queue_drop(from, count);
+    return count;
+}
+
 void byte_queue_move(ByteQueue *to, ByteQueue *from)
 {
     if (to->length > 0) {

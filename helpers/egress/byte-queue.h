@@ -25,6 +25,9 @@ bool byte_queue_write(const void *data, size_t length, void *context, GError **e
 size_t byte_queue_take(ByteQueue *queue, void *buffer, size_t room);
 void byte_queue_drop(ByteQueue *queue, size_t count);
 
+/* Moves up to MOST bytes from FROM onto the end of TO, and returns their count. */
+size_t byte_queue_pass(ByteQueue *to, ByteQueue *from, size_t most);
+
 /* Empties FROM onto the end of TO. */
 void byte_queue_move(ByteQueue *to, ByteQueue *from);
 void byte_queue_clear(ByteQueue *queue);

@@ -55,12 +55,15 @@ void connection_close(Connection *connection)
 
 void connection_report_fault(Connection *connection, const GError *fault)
 {
-    if (connection->has_fault)
+    bool is_denial = error_is(fault, ERROR_DENIED);
+
+    if (is_denial ? connection->has_denial : connection->has_fault)
         return;
 
-    bool refused = error_is(fault, ERROR_DENIED) || error_is(fault, ERROR_INVALID);
+    bool refused = is_denial || error_is(fault, ERROR_INVALID);
     g_autofree char *detail = g_utf8_make_valid(fault->message, -1);
     connection->has_fault = true;
+    connection->has_denial |= is_denial;
     report(connection, refused ? "refused" : "broken", detail);
 }
 

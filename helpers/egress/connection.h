@@ -21,7 +21,7 @@ typedef struct {
     int reports, questions;
     Peer *guest;
     Credentials identity;
-    bool has_fault, has_finished_guest;
+    bool has_fault, has_denial, has_finished_guest;
 
     Peer *upstream; /* NULL once it has been taken */
     bool upstream_has_tls, upstream_has_spoken;
@@ -35,8 +35,9 @@ Connection *connection_new(json_object *spec, const int sockets[SOCKET_COUNT], P
  * resets it. */
 void connection_close(Connection *connection);
 
-/* Tells hutchd what went wrong, unless a fault has been reported already. ERROR_DENIED and
- * ERROR_INVALID mean that the guest is at fault. */
+/* Tells hutchd what went wrong. ERROR_DENIED and ERROR_INVALID mean that the guest is at fault.
+ * Only the first fault is told, and the first ERROR_DENIED, which a guest must not be able to hide.
+ */
 void connection_report_fault(Connection *connection, const GError *fault);
 
 /* Ends the stream to the guest cleanly if its backlog is gone. Call it again until it is. */

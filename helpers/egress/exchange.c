@@ -33,8 +33,11 @@ void exchanges_clear(Exchanges *exchanges)
 
 void exchanges_note_fault(Exchanges *exchanges, const GError *fault)
 {
-    if (!exchanges->fault)
+    if (!exchanges->fault ||
+        (error_is(fault, ERROR_DENIED) && !error_is(exchanges->fault, ERROR_DENIED))) {
+        g_clear_error(&exchanges->fault);
         exchanges->fault = g_error_copy(fault);
+    }
     exchanges->has_moved = true;
 }
 
@@ -163,7 +166,9 @@ static void end_call(Exchange *exchange, unsigned status, const char *cause)
 
 void exchange_fail(Exchange *exchange, const GError *cause)
 {
-    unsigned status = error_is(cause, ERROR_DENIED) ? 421 : error_is(cause, ERROR_INVALID) ? 400 : 502;
+    unsigned status = error_is(cause, ERROR_DENIED)    ? 421
+                      : error_is(cause, ERROR_INVALID) ? 400
+                                                       : 502;
 
     exchanges_note_fault(exchange->exchanges, cause);
     exchange_cancel(exchange, NGHTTP2_INTERNAL_ERROR);

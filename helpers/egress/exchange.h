@@ -14,7 +14,7 @@
 typedef struct {
     GQueue all;     /* oldest first */
     bool has_moved; /* a side may have something new to do */
-    GError *fault;  /* the first, for hutchd */
+    GError *fault;  /* for hutchd: the first request for another host, or else the first fault */
 } Exchanges;
 
 typedef struct {

@@ -95,7 +95,8 @@ static void note_protocols(Hello *hello, const unsigned char *data, unsigned siz
     }
 }
 
-/* The server's name must be a list of exactly one host name, as servers differ on which of two counts.
+/* The server's name must be a list of exactly one host name, as servers differ on which of two
+ * counts.
  */
 static int on_extension(void *context, unsigned id, const unsigned char *data, unsigned size)
 {

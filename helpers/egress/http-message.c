@@ -63,8 +63,9 @@ ByteQueue *http_message_ready(HttpMessage *message, GError **error)
     *message->has_moved |= message->body.length > 0;
     if (!message->filter)
         return &message->body;
-    if (message->filtered.length > 0 || body_filter_run(message->filter, &message->body,
-                                                        message->is_whole, &message->filtered, error))
+    if (message->filtered.length > 0 ||
+        body_filter_run(message->filter, &message->body, message->is_whole, &message->filtered,
+                        error))
         return &message->filtered;
 
     http_message_drop_body(message);
@@ -83,5 +84,6 @@ void http_message_drop_body(HttpMessage *message)
 
 size_t http_message_size(const HttpMessage *message)
 {
-    return message->head_bytes + message->body.length + message->filtered.length;
+    return message->head_bytes + message->body.length + message->filtered.length +
+           (message->filter ? body_filter_size(message->filter) : 0);
 }

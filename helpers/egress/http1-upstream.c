@@ -20,7 +20,8 @@ static void take(Side *side, Exchange *exchange)
     g_autoptr(HttpHead) head = http_message_take_head(&exchange->request);
 
     /* Some servers insist on a length for these methods, and HTTP/2 needs none. */
-    if (head->body == BODY_NONE && (g_str_equal(head->method, "POST") || g_str_equal(head->method, "PUT")))
+    if (head->body == BODY_NONE &&
+        (g_str_equal(head->method, "POST") || g_str_equal(head->method, "PUT")))
         head->length = 0;
     upstream->exchange = exchange;
     upstream->is_chunked = head->body == BODY_CHUNKED;
@@ -83,8 +84,9 @@ static void receive_body(Http1Upstream *upstream, GError **error)
     Exchange *exchange = upstream->exchange;
     Headers *trailers = NULL;
 
-    if (exchange->is_switched ? http1_read_rest(&upstream->input, &exchange->reply, error)
-                              : http1_read_body(&upstream->input, &exchange->reply, &trailers, error))
+    if (exchange->is_switched
+            ? http1_read_rest(&upstream->input, &exchange->reply, error)
+            : http1_read_body(&upstream->input, &exchange->reply, &trailers, error))
         exchange_end_reply(exchange, trailers);
 }
 

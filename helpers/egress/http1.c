@@ -4,6 +4,11 @@
 
 #include <inttypes.h>
 
+enum {
+    /* A queue is refilled below this, so a stalled download holds little more than two reads. */
+    LOW_BYTES = 16 * 1024
+};
+
 /* Reading */
 
 void http1_input_clear(Http1Input *input)
@@ -91,7 +96,7 @@ HttpHead *http1_read_head(Http1Input *input, bool answers_head, GError **error)
 
 static bool receive_for(Peer *peer, const HttpMessage *message)
 {
-    if (message->body.length >= PEER_BUFFER_BYTES)
+    if (message->body.length >= LOW_BYTES)
         return false;
     if (peer->received.length == 0)
         peer_receive(peer);
@@ -165,7 +170,7 @@ static void write_piece(ByteQueue *out, ByteQueue *piece, bool is_chunked)
 bool http1_write_body(Peer *peer, HttpMessage *message, bool is_chunked, GError **error)
 {
     for (;;) {
-        bool has_room = peer_backlog(peer) < PEER_BUFFER_BYTES;
+        bool has_room = peer_backlog(peer) < LOW_BYTES;
 
         if (!has_room && (message->body.length > 0 || message->filter))
             return false;

@@ -1,4 +1,5 @@
-/* What the files of an HTTP/2 side share. The guest's side and an upstream's are nearly the same. */
+/* What the files of an HTTP/2 side share. The guest's side and an upstream's are nearly the same.
+ */
 #pragma once
 
 #include "helpers/egress/http2-fields.h"

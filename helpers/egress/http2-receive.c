@@ -1,6 +1,7 @@
 /*
  * A stream's window is opened only as its bytes leave for the other side, which bounds what waits
- * here. It starts small, and grows while bytes do leave, so that a distant server can fill the line.
+ * here. It starts small, and grows while bytes do leave, so that a distant server can fill the
+ * line.
  */
 #include "helpers/egress/http2-private.h"
 
@@ -73,15 +74,15 @@ static int on_header(nghttp2_session *session G_GNUC_UNUSED, const nghttp2_frame
 static void receive_head(Http2 *http2, Http2Stream *stream, bool has_body)
 {
     Exchange *exchange = stream->exchange;
-    HttpHead *head =
-        field_reader_take_head(&stream->fields, has_body, exchange && exchange->info.is_head);
 
-    if (http2->to_guest) {
-        stream->exchange = exchange_start(http2->side.exchanges, head);
+    if (!exchange) {
+        stream->exchange = exchange_start(http2->side.exchanges,
+                                          field_reader_take_head(&stream->fields, has_body, false));
         return;
     }
     http2->side.has_replied = true;
-    exchange_add_reply_head(exchange, head);
+    exchange_add_reply_head(
+        exchange, field_reader_take_head(&stream->fields, has_body, exchange->info.is_head));
     if (exchange->is_cancelled)
         http2_reset_stream(http2, stream, NGHTTP2_CANCEL);
 }
@@ -91,7 +92,8 @@ static void receive_frame(Http2 *http2, Http2Stream *stream, const nghttp2_frame
     bool is_last = frame->flags & NGHTTP2_FLAG_END_STREAM;
     Headers *trailers = NULL;
 
-    if (frame->type == NGHTTP2_HEADERS && stream->exchange && incoming(http2, stream)->has_final_head)
+    if (frame->type == NGHTTP2_HEADERS && stream->exchange &&
+        incoming(http2, stream)->has_final_head)
         trailers = field_reader_take_trailers(&stream->fields);
     else if (frame->type == NGHTTP2_HEADERS)
         receive_head(http2, stream, !is_last);

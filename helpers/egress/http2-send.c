@@ -67,8 +67,9 @@ void http2_submit_request(Http2 *http2, Exchange *exchange)
     Http2Stream *stream = http2_add_stream(http2, exchange);
     nghttp2_data_provider body = {{.ptr = stream}, read_body};
 
-    stream->id = nghttp2_submit_request(http2->session, NULL, (nghttp2_nv *)fields->data, fields->len,
-                                        is_all_in_head(&exchange->request) ? NULL : &body, stream);
+    stream->id =
+        nghttp2_submit_request(http2->session, NULL, (nghttp2_nv *)fields->data, fields->len,
+                               is_all_in_head(&exchange->request) ? NULL : &body, stream);
     stream->has_sent_head = true;
     if (stream->id < 0) {
         http2->side.is_retiring = true;

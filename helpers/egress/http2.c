@@ -62,8 +62,8 @@ void http2_note_failure(Http2 *http2, const char *cause)
 static bool has_room(const Side *side)
 {
     const Http2 *http2 = (const Http2 *)side;
-    uint32_t most =
-        nghttp2_session_get_remote_settings(http2->session, NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS);
+    uint32_t most = nghttp2_session_get_remote_settings(http2->session,
+                                                        NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS);
 
     return http2->streams.length < MIN(most, MAX_STREAMS) &&
            nghttp2_session_get_outbound_queue_size(http2->session) < MAX_STREAMS &&

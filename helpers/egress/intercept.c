@@ -196,11 +196,16 @@ static void advance_guest(Interception *interception)
         connection_finish_guest(connection);
 }
 
+/* After a fault the connection ends, so that hutchd records it. That waits for a moment without
+ * exchanges, since some clients take nothing after a GOAWAY. */
 static void consider_retiring(Interception *interception)
 {
+    bool is_done_after_fault =
+        interception->exchanges.fault && interception->exchanges.all.length == 0;
+
     if (interception->guest->is_retiring)
         return;
-    if (interception->exchanges.fault || !has_future(interception) ||
+    if (is_done_after_fault || !has_future(interception) ||
         masks_size(interception->masks) > MAX_MASK_BYTES)
         interception->guest->is_retiring = interception->exchanges.has_moved = true;
 }

@@ -65,7 +65,8 @@ Opening opening_of_client(const char *data, size_t length, bool is_all)
 
     size_t known = MIN(length - start, MAX_LINE_BYTES);
     const char *end = memchr(data + start, '\n', known);
-    g_autofree char *line = with_plain_spaces(data + start, end ? (size_t)(end - data) - start : known);
+    g_autofree char *line =
+        with_plain_spaces(data + start, end ? (size_t)(end - data) - start : known);
     if (end || (is_all && known < MAX_LINE_BYTES))
         return is_request_line(line) ? OPENING_HTTP_1 : OPENING_OTHER;
 

@@ -7,7 +7,7 @@
  *   control    hutchd        {host, port, checks_name, certificate, key, http_only, tls_only, asks,
  *                            dials, adds_tls, to_worker}, with the sockets of a new connection
  *   reports    hutch-egress  {is: "finished"} before it passes on the upstream's orderly end
- *   reports    hutch-egress  {is: "broken" | "refused", detail}, once at most
+ *   reports    hutch-egress  {is: "broken" | "refused", detail}: two at most, and the later counts
  *   reports    hutch-egress  {is: "closed"}, last
  *   questions  hutch-egress  {method, path, hides_path, overrides_method, ambiguous, tls}, for
  *                            each request if `asks` is set

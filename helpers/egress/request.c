@@ -7,8 +7,9 @@ enum {
 
 /* They are about this hop alone, or are written anew. */
 static const char *const hop_headers[] = {
-    "Host",       "Connection",       "Content-Length", "Transfer-Encoding", "Upgrade",
-    "Keep-Alive", "Proxy-Connection", "TE",             "HTTP2-Settings",    NULL};
+    "Host",           "Connection", "Content-Length",   "Transfer-Encoding",
+    "Upgrade",        "Keep-Alive", "Proxy-Connection", "TE",
+    "HTTP2-Settings", NULL};
 
 /* A value could not be found in a compressed reply. */
 static const char *const compression_headers[] = {"Accept-Encoding", "Sec-WebSocket-Extensions",
@@ -37,7 +38,8 @@ static char *authority_of(const Origin *origin)
 /* The port may be left out, and the name may end in a dot. */
 static bool names_origin(const char *authority, const Origin *origin)
 {
-    g_autofree char *host = g_strdup_printf(strchr(origin->host, ':') ? "[%s]" : "%s", origin->host);
+    g_autofree char *host =
+        g_strdup_printf(strchr(origin->host, ':') ? "[%s]" : "%s", origin->host);
     g_autofree char *port = g_strdup_printf(":%u", origin->port);
 
     if (g_ascii_strncasecmp(authority, host, strlen(host)) != 0)

@@ -25,10 +25,10 @@ json_object *request_describe(const HttpHead *head, const Origin *origin);
 bool request_is_last(const HttpHead *head);
 
 typedef struct {
-    json_object *headers;  /* an object of strings, in place of any of those names; or NULL */
-    bool checks_name;      /* headers that could name another host are dropped */
-    bool is_masked;        /* the reply must not be compressed */
-    bool is_absolute;      /* the target gets its scheme and authority */
+    json_object *headers;   /* an object of strings, in place of any of those names; or NULL */
+    bool checks_name;       /* headers that could name another host are dropped */
+    bool is_masked;         /* the reply must not be compressed */
+    bool is_absolute;       /* the target gets its scheme and authority */
     bool only_to_websocket; /* no other upgrade is passed on */
 } RequestChanges;
 

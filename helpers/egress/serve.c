@@ -136,7 +136,8 @@ static bool examine_and_serve(Connection *connection, GError **error)
 {
     const char *name = connection->checks_name ? connection->origin.host : NULL;
     HttpVersions offered;
-    FirstBytes first_bytes = hello_examine(peek_more, &(Peek){connection, 0}, name, &offered, error);
+    FirstBytes first_bytes =
+        hello_examine(peek_more, &(Peek){connection, 0}, name, &offered, error);
 
     if (first_bytes == FIRST_BYTES_FAILED)
         return false;
@@ -157,8 +158,8 @@ static bool add_tls(Connection *connection, GError **error)
 
 void serve(Connection *connection)
 {
-    bool examines =
-        connection->checks_name || connection->certificate || connection->http_only || connection->asks;
+    bool examines = connection->checks_name || connection->certificate || connection->http_only ||
+                    connection->asks;
     g_autoptr(GError) error = NULL;
 
     if (connection->adds_tls)

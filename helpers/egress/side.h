@@ -24,7 +24,8 @@ struct Side {
     Exchanges *exchanges;
 
     bool is_paused;    /* set from outside: it must not receive, for lack of memory */
-    bool is_retiring;  /* set from outside too: it starts no more exchanges, and ends after the last */
+    bool is_retiring;  /* set from outside too: it starts no more exchanges, and ends after the last
+                        */
     bool has_replied;  /* an upstream has */
     bool has_said_all; /* to the guest, although it may still be receiving */
     bool is_broken;    /* the guest must not take the end of its connection for a clean one */

@@ -120,9 +120,10 @@ static bool verify(gnutls_session_t session, const char *host, GError **error)
 
     g_autofree char *advice =
         faults & GNUTLS_CERT_SIGNER_NOT_FOUND
-            ? g_strdup_printf(" A private authority needs hutchd's setting upstream-ca, or the rule "
-                              "'passthrough %s'.",
-                              host)
+            ? g_strdup_printf(
+                  " A private authority needs hutchd's setting upstream-ca, or the rule "
+                  "'passthrough %s'.",
+                  host)
             : NULL;
     fail(error, ERROR_FAILED, "cannot verify %s: %s%s", host,
          why.data ? g_strchomp((char *)why.data) : "", advice ?: "");

@@ -108,7 +108,7 @@ static inline void sides_feed(Sides *sides, Side *side, Pieces pieces)
     }
 }
 
-#define WHOLE(literal) ((Pieces){literal, sizeof literal - 1, sizeof literal})
+#define WHOLE(literal) ((Pieces){literal, sizeof(literal) - 1, sizeof(literal)})
 
 /* Feeds a guest's bytes to a server that answers. Returns how many requests it has had whole, and
  * appends those to OUT, in HTTP/1. */

@@ -183,7 +183,10 @@ class EgressProxy:
     @property
     def identity(self) -> Json:
         """The part of a spec that lets it end TLS."""
-        return {"certificate": self.file("own").read_text(), "key": self.file("own.key").read_text()}
+        return {
+            "certificate": self.file("own").read_text(),
+            "key": self.file("own.key").read_text(),
+        }
 
     def open(self, **spec: Json) -> ProxyConnection:
         connection = ProxyConnection(self._control, {**DEFAULT_SPEC, "port": 443, **spec})
@@ -219,7 +222,9 @@ class EgressProxy:
         return connection
 
 
-def shake_hands(connection: ProxyConnection, client: ssl.SSLContext, server: ssl.SSLContext) -> None:
+def shake_hands(
+    connection: ProxyConnection, client: ssl.SSLContext, server: ssl.SSLContext
+) -> None:
     with ThreadPoolExecutor(1) as pool:
         upstream = pool.submit(server.wrap_socket, connection.upstream, server_side=True)
         connection.guest = client.wrap_socket(connection.guest, server_hostname=HOST)

@@ -5,6 +5,7 @@
 
 #include <gnutls/gnutls.h>
 #include <sys/socket.h>
+#include <zlib.h>
 
 static const Origin origin = {"api.test", 443, true};
 
@@ -222,7 +223,8 @@ START_TEST(messages_keep_their_bodies_through_http_2_and_back)
         sides_feed(far, far->upstream, pieces_of(reply, random));
         exchange_frames(near, far, random);
 
-        Pieces there = pieces_of(far->to_upstream, random), back = pieces_of(near->to_guest, random);
+        Pieces there = pieces_of(far->to_upstream, random),
+               back = pieces_of(near->to_guest, random);
         g_autoptr(HttpReader) server = http_request_reader(pieces_next, &there, PROXY_HTTP_LIMITS);
         g_autoptr(HttpReader) client = http_reply_reader(pieces_next, &back, PROXY_HTTP_LIMITS);
         assert_next_body_is(server, body->str);
@@ -260,7 +262,8 @@ START_TEST(whatever_is_read_as_a_request_was_taken_for_http_from_its_first_line)
     g_autoptr(GRand) random = test_random();
 
     for (int round = 0; round < 3000; round++) {
-        g_autoptr(GString) sent = g_string_new("\r\nPUT /p HTTP/1.1\r\n\r\n"), out = g_string_new("");
+        g_autoptr(GString) sent = g_string_new("\r\nPUT /p HTTP/1.1\r\n\r\n"),
+                           out = g_string_new("");
         Opening opening = OPENING_UNKNOWN;
 
         damage(sent, random);
@@ -273,6 +276,19 @@ START_TEST(whatever_is_read_as_a_request_was_taken_for_http_from_its_first_line)
 }
 END_TEST
 
+static GString *in_envelope(const GString *message, bool is_compressed)
+{
+    guchar packed[1000];
+    uLongf length = is_compressed ? sizeof packed : message->len;
+
+    if (is_compressed)
+        ck_assert_int_eq(compress(packed, &length, (const guchar *)message->str, message->len),
+                         Z_OK);
+    return g_string_append_len(
+        g_string_new_len((char[]){is_compressed, 0, 0, length >> 8, length}, 5),
+        is_compressed ? (char *)packed : message->str, length);
+}
+
 START_TEST(a_grpc_message_is_masked_to_its_length_and_no_part_of_it_is_held_back)
 {
     g_autoptr(GRand) random = test_random();
@@ -283,17 +299,22 @@ START_TEST(a_grpc_message_is_masked_to_its_length_and_no_part_of_it_is_held_back
     masks_add(masks, "qqz", "H");
     for (int round = 0; round < 1000; round++) {
         g_autoptr(GString) message = random_text(random, "qqz.", 0, 300);
-        const char envelope[] = {0, 0, 0, message->len >> 8, message->len};
+        g_autoptr(GString) sent = in_envelope(message, g_rand_boolean(random));
         g_auto(ByteQueue) input = {0}, piece = {0}, output = {0};
         const void *data;
 
-        Pieces pieces = pieces_of(g_string_prepend_len(message, envelope, sizeof envelope), random);
+        Pieces pieces = pieces_of(sent, random);
         for (gssize length; (length = pieces_next(&data, &pieces, NULL)) > 0;) {
             byte_queue_append(&input, data, length);
-            ck_assert(body_filter_run(filter, &input, false, &piece, NULL));
-            byte_queue_move(&output, &piece);
+            do {
+                byte_queue_move(&output, &piece);
+                ck_assert(body_filter_run(filter, &input, false, &piece, NULL));
+            } while (piece.length > 0);
         }
-        ck_assert_int_eq(output.length, message->len);
+
+        g_autoptr(GString) plain = in_envelope(message, false);
+        ck_assert_int_eq(output.length, plain->len);
+        ck_assert_mem_eq(byte_queue_data(&output), plain->str, 5);
         ck_assert_ptr_null(memmem(byte_queue_data(&output), output.length, "qqz", 3));
     }
     body_filter_free(filter);
@@ -316,22 +337,10 @@ static bool is_ambiguous(const char *target, const char *header)
 START_TEST(a_path_that_a_server_could_read_as_another_is_marked)
 {
     static const char *const climbing[] = {
-        "/v1/../admin",
-        "/v1/%2e%2E/admin",
-        "/v1/.%2e",
-        "/v1/x%2f..%2f..%2fadmin",
-        "/v1/..;/admin",
-        "/v1/x\\..\\..",
-        "/v1/%252e%252e/",
-        "/v1/%c0%ae%c0%ae/admin",
-        "/v1/.%09./admin",
-        "/v1/%ef%bc%8e./admin",
-        "/v1/%00",
-        "//v1/admin",
-        "/v1/%u002e%u002e/",
-        "/v1?_method=POST",
-        "/v1?%5Fmethod=PUT",
-        "/v1?a=1;.Method=PUT",
+        "/v1/../admin",      "/v1/%2e%2E/admin",     "/v1/.%2e",          "/v1/x%2f..%2f..%2fadmin",
+        "/v1/..;/admin",     "/v1/x\\..\\..",        "/v1/%252e%252e/",   "/v1/%c0%ae%c0%ae/admin",
+        "/v1/.%09./admin",   "/v1/%ef%bc%8e./admin", "/v1/%00",           "//v1/admin",
+        "/v1/%u002e%u002e/", "/v1?_method=POST",     "/v1?%5Fmethod=PUT", "/v1?a=1;.Method=PUT",
     };
     static const char *const plain[] = {"/",
                                         "/v1/a%2Fb",
@@ -384,7 +393,8 @@ static GString *client_hello(const char *name, const char *protocol)
     gnutls_set_default_priority(session);
     gnutls_credentials_set(session, GNUTLS_CRD_CERTIFICATE, credentials);
     gnutls_server_name_set(session, GNUTLS_NAME_DNS, name, strlen(name));
-    gnutls_alpn_set_protocols(session, &(gnutls_datum_t){(guchar *)protocol, strlen(protocol)}, 1, 0);
+    gnutls_alpn_set_protocols(session, &(gnutls_datum_t){(guchar *)protocol, strlen(protocol)}, 1,
+                              0);
     gnutls_transport_set_ptr(session, hello);
     gnutls_transport_set_push_function(session, collect_sent);
     gnutls_transport_set_pull_function(session, hear_nothing);
@@ -424,7 +434,8 @@ END_TEST
 START_TEST(no_damage_to_a_hello_makes_another_name_pass)
 {
     g_autoptr(GRand) random = test_random();
-    g_autoptr(GString) right = client_hello("api.test", "h2"), wrong = client_hello("bad.test", "h2");
+    g_autoptr(GString) right = client_hello("api.test", "h2"),
+                       wrong = client_hello("bad.test", "h2");
 
     for (int round = 0; round < 1000; round++) {
         g_autoptr(GString) damaged = g_string_new_len(wrong->str, wrong->len);
@@ -504,7 +515,8 @@ START_TEST(keys_may_be_updated_while_bytes_flow_both_ways)
     GThread *serving = g_thread_new("server", serve_flood, peer_new("the client", pair[1], -1));
     ck_assert_int_eq(peer_start_tls(client, keyed_session(GNUTLS_CLIENT, key), DEADLINE_NEVER), 0);
     for (size_t updates = 0; !client->has_ended; move_bytes(client)) {
-        if (updates == KEY_UPDATES || client->received.length / (FLOOD_BYTES / KEY_UPDATES) < updates)
+        if (updates == KEY_UPDATES ||
+            client->received.length / (FLOOD_BYTES / KEY_UPDATES) < updates)
             continue;
         ck_assert_int_eq(gnutls_session_key_update(client->tls, GNUTLS_KU_PEER), 0);
         byte_queue_append(&client->unsent, "x", 1);

@@ -89,8 +89,9 @@ static bool answer_next(Responder *responder)
     if (message_bool(question, "dial", false))
         return answer_dial(responder);
 
-    auto_json json_object *answer =
-        question && interceptor->answer ? interceptor->answer(interceptor->context, question) : NULL;
+    auto_json json_object *answer = question && interceptor->answer
+                                        ? interceptor->answer(interceptor->context, question)
+                                        : NULL;
     return answer && proxy_message_send(responder->questions, answer, NULL);
 }
 
@@ -117,8 +118,8 @@ static Responder *start_responder(const ProxyConnectionSpec *spec, int *question
     if (!make_pair(SOCK_SEQPACKET, &responder->questions, questions, error))
         return NULL;
 
-    GThread *thread =
-        g_thread_try_new("interceptor", answer_questions, g_atomic_rc_box_acquire(responder), error);
+    GThread *thread = g_thread_try_new("interceptor", answer_questions,
+                                       g_atomic_rc_box_acquire(responder), error);
     if (!thread) {
         responder_unref(responder);
         return NULL;
@@ -189,7 +190,7 @@ static void record_fault(ProxyConnection *connection, int kind, const char *deta
 {
     ProxyResult *result = &connection->result;
 
-    if (result->kind != PROXY_DONE)
+    if (result->kind != PROXY_DONE && kind != PROXY_REFUSED)
         return;
     result->kind = kind;
     g_strlcpy(result->detail, detail, sizeof result->detail);
