@@ -16,7 +16,7 @@ typedef struct {
     const Context *context;
     Sandbox *sandbox;
     atomic_bool is_missing;
-    atomic_bool was_added;  /* after the sandbox was created */
+    atomic_bool was_added;  /* by add_now() */
     atomic_bool has_thread; /* that has yet to begin its work */
     bool has_failed;        /* guarded by the operation lock */
 } Trust;
@@ -64,10 +64,12 @@ static bool install(const Context *context, Guest *guest, GError **error)
            fail_within(error, "cannot make the guest trust hutch's certificate authority");
 }
 
-static bool prepare(void *context, const SandboxSpec *spec, const SnapshotRow *origin G_GNUC_UNUSED,
+/* A snapshot's programs may connect at once. A guest from the pool runs no command of its sandbox's
+ * yet, so its create does not wait: the work overlaps with the reply. */
+static bool prepare(void *context, const SandboxSpec *spec, const SnapshotRow *origin,
                     SandboxRow *row, GError **error G_GNUC_UNUSED)
 {
-    if (!row->runtime && is_needed(context, row))
+    if (origin && is_needed(context, row))
         add_variables(row, spec->env);
     return true;
 }

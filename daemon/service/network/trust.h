@@ -2,8 +2,8 @@
  * Makes a guest trust hutch's certificate authority if, and only if, its TLS could be read: because
  * of its rules, its tenant's cap, its secrets or its outbound workers.
  *
- * A sandbox's variables record that this is done. A guest that comes to need it later gets it at
- * once or when it next runs, and in any case before its next command.
+ * A sandbox's variables record that this is done. A guest that lacks it gets it at once or when it
+ * next runs, and in any case before its next command.
  */
 #pragma once
 
