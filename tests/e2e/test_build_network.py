@@ -66,6 +66,11 @@ def test_add_downloads_a_file_and_checks_its_sum(daemon):
     assert outcome.error["message"].startswith("line 4: the download has the checksum")
 
 
+def test_a_download_obeys_the_builds_paths(daemon):
+    outcome = attempt(daemon.api, "x", f"{START}ADD http://allowed.test/b /", allow=["*.test/a"])
+    assert "GET allowed.test:80/b is denied" in outcome.error["message"]
+
+
 def test_a_registry_needs_a_public_address_and_its_own_certificate(internet, daemon):
     internet.address_of("inside.test", PRIVATE)
     internet.records["impostor.test"] = internet.records["registry.test"]

@@ -33,6 +33,9 @@ class Page(Handler):
     def do_GET(self):
         self.reply(bytes(int(self.path[1:])) if self.path[1:].isdigit() else b"a page")
 
+    def do_DELETE(self):
+        self.reply(b"deleted")
+
 
 class Greeting(BaseRequestHandler):
     """Speaks first, as SSH and most databases do."""
@@ -71,6 +74,7 @@ def internet():
         for port, handler in ((80, Page), (ECHO, Echo), (COUNT, Count), (RESET, Reset)):
             net.serve("a.test", port, handler)
         net.serve("a.test", 443, Page, tls=True)
+        net.records["alias.test"] = net.records["a.test"]
         net.serve("b.test", ECHO, Echo)
         yield net
 
@@ -88,11 +92,8 @@ def box(daemon):
 
 
 @pytest.fixture(scope="module")
-def base_box(daemon, internet):
-    sandbox = daemon.create(template="base", timeout_ms=HOUR_MS)
-    sandbox.write("/tmp/ca.pem", internet.authority.read_bytes())
-    sandbox.run("cat /tmp/ca.pem >> /etc/ssl/certs/ca-certificates.crt", user="root")
-    return sandbox
+def base_box(daemon):
+    return daemon.create(template="base", timeout_ms=HOUR_MS)
 
 
 @pytest.fixture
@@ -226,9 +227,106 @@ def test_on_tls_the_server_name_must_be_the_allowed_name(base_box):
 
 def test_a_bad_rule_is_named_and_changes_nothing(box):
     allow(box, "a.test")
-    with refused(400, "invalid", "'https://b.test/'.*host alone"):
+    with refused(400, "invalid", "'https://b.test/'.*scheme"):
         allow(box, "b.test", "https://b.test/")
     assert box.describe()["network"] == {"allow": ["a.test"], "deny": []}
+
+
+# Requests
+
+
+def statuses(sandbox, *requests):
+    """Each request is curl's arguments."""
+    each = "-s -o /dev/null -w '%{http_code} ' --path-as-is"
+    command = "curl " + " --next ".join(f"{each} {request}" for request in requests)
+    return [int(status) for status in sandbox.exec(command)["stdout"].split()]
+
+
+def test_a_names_rule_reaches_no_other_name_inside_tls(base_box):
+    allow(base_box, "a.test")
+    assert statuses(base_box, "https://a.test/", "-H 'Host: b.test' https://a.test/") == [200, 421]
+
+
+def test_a_rule_allows_only_its_methods_and_paths(daemon, base_box):
+    daemon.cli.ok("network", "set", base_box.id, "--allow", "get A.test/v1/*, DELETE a.test/v2")
+    assert base_box.describe()["network"]["allow"] == ["GET a.test/v1/*", "DELETE a.test/v2"]
+    assert statuses(
+        base_box,
+        "https://a.test/v1/x",
+        "-X DELETE 'https://a.test/v1/x?token=hidden'",
+        "https://a.test/v1/../v2",
+        "-H 'X-HTTP-Method-Override: DELETE' https://a.test/v1/x",
+        "-X DELETE http://a.test/v2",
+        "http://a.test/v2",
+    ) == [200, 403, 403, 403, 200, 403]
+    assert await_event(base_box, "denied", method="DELETE") == {
+        "host": "a.test",
+        "port": 443,
+        "method": "DELETE",
+        "path": "/v1/x",
+        "reason": "not_allowed",
+    }
+    shown = daemon.cli.ok("events", base_box.id, "--type", "network.denied")
+    assert "--allow 'DELETE a.test:443/v1/x'" in shown and "hidden" not in shown
+
+
+def test_a_rule_with_a_path_lets_no_other_protocol_through(box):
+    allow(box, "a.test/v1")
+    assert "word" not in box.exec(f"echo word | nc a.test {ECHO}")["stdout"]
+    await_event(box, "denied", port=ECHO, reason="refused")
+
+
+def test_a_denied_path_holds_under_internet_by_any_name_and_spelling(base_box, internet):
+    allow(base_box, "internet", deny=["a.test/admin"])
+    address = internet.address_of("a.test")
+    allowed, *others = statuses(
+        base_box,
+        "https://a.test/administrator",
+        "https://a.test/admin",
+        "https://a.test/./%41dmin/x",
+        f"-k -H 'Host: a.test' https://{address}/admin",
+        f"--resolve a.test:443:{address} https://a.test/admin",
+        "-H 'Host: a.test' http://alias.test/admin",
+    )
+    assert allowed == 200 and others[:2] == [403, 403] and 200 not in others
+    assert await_event(base_box, "denied", path="/admin")["rule"] == "a.test/admin"
+    assert base_box.run(f"nc -d b.test {GREETING}") == "hello"
+
+
+def test_only_internet_and_passthrough_show_the_servers_own_certificate(base_box, internet):
+    def is_unread(rule):
+        allow(base_box, rule)
+        return base_box.succeeds("curl --cacert /tmp/ca.pem https://a.test/")
+
+    base_box.write("/tmp/ca.pem", internet.authority.read_bytes())
+    assert [is_unread(rule) for rule in ("a.test", "internet", "passthrough a.test")] == [
+        False,
+        True,
+        True,
+    ]
+    assert not base_box.succeeds("curl -k --connect-to b.test:443:a.test:443 https://b.test/")
+
+
+def test_a_server_whose_certificate_does_not_verify_fails_with_the_remedies(base_box):
+    allow(base_box, "alias.test")
+    answer = base_box.run("curl -sS https://alias.test/")
+    assert "upstream-ca" in answer and "passthrough alias.test" in answer
+    assert "upstream-ca" in await_event(base_box, "failed", host="alias.test")["error"]
+
+
+def test_an_open_connection_gains_requests_and_is_cut_when_it_loses_some(daemon, box):
+    def ask(path, answer):
+        box.send(pid, f"GET {path} HTTP/1.1\r\nHost: a.test\r\n\r\n".encode())
+        with box.output(pid, follow=True) as output:
+            output.read_until(answer)
+
+    allow(box, "a.test/one")
+    pid = box.start(["nc", "a.test", "80"], stdin=True)
+    ask("/two", b"The rule 'GET a.test:80/two' would")
+    daemon.cli.ok("network", "allow", box.id, "GET a.test:80/two")
+    ask("/two", b"a page")
+    daemon.cli.ok("network", "deny", box.id, "a.test/two")
+    await_event(box, "closed", host="a.test", port=80, end="cut")
 
 
 # Connections
@@ -373,6 +471,20 @@ def test_the_operators_cap_bounds_a_tenants_rules_and_cuts_at_once(tenant, daemo
     ]
 
 
+def test_a_cap_bounds_requests_and_withholds_passing_through(tenant, daemon):
+    def create(*rules):
+        return tenant.post("/sandboxes", {"template": "tiny", "network": {"allow": rules}})
+
+    daemon.cli.ok("network", "cap", tenant.name, "--allow", "GET a.test,b.test")
+    for rule in ("a.test", "POST a.test/x", "passthrough b.test"):
+        with refused(403, "denied", f"'{rule}' is beyond"):
+            create(rule)
+    sandbox = Sandbox(tenant, create("GET a.test:80")["id"])
+    daemon.cli.ok("network", "cap", tenant.name, "--allow", "internet", "--deny", "*/private")
+    assert sandbox.run("wget -qO- a.test/public; wget -qO- a.test/private || true") == "a page"
+    await_event(sandbox, "denied", path="/private", reason="capped")
+
+
 # The clients
 
 
@@ -431,10 +543,16 @@ def needs_preset(sandbox, preset, command, **options):
     return sandbox.run(command, **options)
 
 
-def test_git_clones_over_https_when_allowed(base_box, packages):
+def test_git_clones_over_https_and_pushes_only_with_a_rule_for_that(base_box, packages):
     packages.serve_git()
-    command = "git clone -q https://github.com/greeting.git cloned && cat cloned/README"
+    command = "git clone -q https://github.com/acme/greeting.git cloned && cat cloned/README"
     assert needs_preset(base_box, "github", command) == "hello"
+
+    push = "git -C cloned push origin HEAD:refs/heads/pushed"
+    assert "403" in base_box.exec(push)["stderr"]
+    assert "POST /acme/greeting.git/git-receive-pack" not in packages.received
+    allow(base_box, "github", "POST github.com/acme/greeting.git/git-receive-pack")
+    base_box.run(push)
 
 
 def test_pip_installs_when_allowed(base_box, packages):
@@ -444,29 +562,45 @@ def test_pip_installs_when_allowed(base_box, packages):
 
 
 @pytest.mark.slow
-def test_npm_installs_when_allowed(base_box, packages):
-    packages.serve_npm()
-    command = "npm install -s --no-audit --fetch-retries 0 greeting && node node_modules/greeting"
-    assert (
-        needs_preset(base_box, "npm", command, env={"NODE_EXTRA_CA_CERTS": "/tmp/ca.pem"})
-        == "hello"
-    )
+def test_uv_installs_when_allowed(base_box, packages):
+    packages.serve_pip()
+    allow(base_box, "pip")
+    assert "hello" in base_box.run("uv pip install -q --target uv greeting && cat uv/greeting.py")
 
 
 @pytest.mark.slow
-def test_apt_installs_when_allowed(base_box, packages):
-    base_box.write("/tmp/sources.list", packages.serve_apt().encode())
+@pytest.mark.timeout(600)
+def test_npm_installs_and_audits_but_does_not_publish(base_box, packages):
+    packages.serve_npm()
+    command = "npm install -s --fetch-retries 0 greeting && node node_modules/greeting"
+    assert needs_preset(base_box, "npm", command) == "hello"
+    assert "POST /-/npm/v1/security/advisories/bulk" in packages.received
+
+    base_box.write("mine/package.json", b'{"name": "greeting", "version": "2.0.0"}')
+    published = base_box.exec("npm publish ./mine --//registry.npmjs.org/:_authToken=stolen")
+    assert "E403" in published["stderr"]
+    assert "PUT /greeting" not in packages.received
+    await_event(base_box, "denied", method="PUT", path="/greeting")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("scheme", ["http", "https"])
+def test_apt_installs_when_allowed(base_box, packages, scheme):
+    base_box.write("/tmp/sources.list", packages.serve_apt(scheme).encode())
     apt = "apt-get -qq -o Dir::Etc::SourceList=/tmp/sources.list -o Dir::Etc::SourceParts=-"
-    command = f"({apt} update && {apt} install greeting) >&2 && cat /usr/share/greeting"
+    command = f"({apt} update && {apt} install --reinstall greeting) >&2 && cat /usr/share/greeting"
     assert needs_preset(base_box, "apt", command, user="root") == "hello"
 
 
 @pytest.mark.slow
-def test_git_clones_over_ssh_when_allowed(base_box, packages):
+def test_git_clones_over_ssh_only_with_a_rule_for_that_port(base_box, packages):
     key = base_box.run("ssh-keygen -q -t ed25519 -N '' -f /tmp/key && cat /tmp/key.pub")
     ssh = {"GIT_SSH_COMMAND": "ssh -i /tmp/key -o StrictHostKeyChecking=no"}
     command = f"git clone -q {packages.serve_ssh(key)} by-ssh && cat by-ssh/README"
-    assert needs_preset(base_box, "github", command, env=ssh) == "hello"
+    allow(base_box, "github")
+    assert not base_box.succeeds(command, env=ssh)
+    allow(base_box, "github.com:22")
+    assert base_box.run(command, env=ssh) == "hello"
 
 
 # A guest that has replaced its agent

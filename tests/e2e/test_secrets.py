@@ -127,6 +127,18 @@ def test_rules_keep_it_from_other_methods_and_paths(daemon, box):
     assert len(events(daemon, box, "secret.withheld")) == 3
 
 
+def test_a_secret_does_not_widen_a_rule_with_a_path_and_fits_a_cap_with_one(daemon, internet):
+    with internet.host.entered():
+        tenant = daemon.tenant("narrow")
+        daemon.api.put("/tenants/narrow/network", {"allow": ["GET api.test"]})
+        tenant.put("/secrets/own", {"host": "http://api.test", "value": "theirs"})
+        options = {"secrets": ["own"], "network": {"allow": ["GET api.test/v1"]}}
+        sandbox = Sandbox(tenant, tenant.post("/sandboxes", {"template": "tiny", **options})["id"])
+        assert sent_by(sandbox, "wget api.test/v2; wget api.test/v1") == ["Bearer theirs"]
+        assert len(events(daemon, sandbox, "secret.used")) == 1
+        sandbox.remove()
+
+
 def test_rotation_and_removal_hold_on_an_open_connection(daemon, box):
     daemon.api.put("/secrets/spare", {"host": "other.test", "header": "X-Key: {}", "value": "v-1"})
     seen.clear()

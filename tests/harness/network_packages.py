@@ -1,25 +1,72 @@
 """The hosts of the presets, each offering a package `greeting` that says "hello"."""
 
+import email
 import functools
 import hashlib
 import json
+import os
 import subprocess
 import tarfile
 import zipfile
 from http.server import SimpleHTTPRequestHandler
 from pathlib import Path
 from socketserver import BaseRequestHandler
+from typing import Any
 
 from .network import Handler, Internet
 
 
 class _Files(Handler, SimpleHTTPRequestHandler):
-    pass
+    """It takes whatever is sent to it, so that only hutch can refuse an upload."""
+
+    def __init__(self, received: list[str], *args: Any, **options: Any) -> None:
+        self._received = received
+        super().__init__(*args, **options)
+
+    def read_body(self) -> bytes:
+        self._received.append(f"{self.command} {self.path}")
+        return self.rfile.read(int(self.headers["Content-Length"] or 0))
+
+    def do_POST(self):
+        self.read_body()
+        self.reply(b"{}", kind="application/json")
+
+    def do_PUT(self):
+        self.do_POST()
+
+
+class _Git(_Files):
+    """Git's smart protocol, with pushes open to anyone."""
+
+    def do_POST(self):
+        path, _, query = self.path.partition("?")
+        variables = {
+            "GIT_PROJECT_ROOT": str(self.directory),
+            "GIT_HTTP_EXPORT_ALL": "1",
+            "GIT_PROTOCOL": self.headers["Git-Protocol"] or "",
+            "REMOTE_USER": "anyone",
+            "REQUEST_METHOD": self.command,
+            "PATH_INFO": path,
+            "QUERY_STRING": query,
+            "CONTENT_TYPE": self.headers["Content-Type"] or "",
+        }
+        output = subprocess.check_output(
+            ["git", "http-backend"], input=self.read_body(), env={**os.environ, **variables}
+        )
+        head, _, body = output.partition(b"\r\n\r\n")
+        self.reply(body, kind=email.message_from_bytes(head).get_content_type())
+
+    def do_GET(self):
+        self.do_POST()
 
 
 class PackageServer:
+    """`received` has "METHOD PATH" for each request that could carry a body."""
+
     def __init__(self, internet: Internet, directory: Path) -> None:
         self._internet, self._directory = internet, directory
+        self.received: list[str] = []
+        self._served: set[tuple[str, int]] = set()
 
     def _write(self, name: str, text: str = "") -> Path:
         path = self._directory / name
@@ -30,9 +77,12 @@ class PackageServer:
     def _run(self, script: str) -> None:
         subprocess.run(["sh", "-ec", script], cwd=self._directory, check=True, capture_output=True)
 
-    def _serve(self, host: str, port: int = 443) -> None:
-        """Serves the folder of that name."""
-        handler = functools.partial(_Files, directory=self._directory / host)
+    def _serve(self, host: str, port: int = 443, kind: type[_Files] = _Files) -> None:
+        """Serves the folder of that name, unless it does already."""
+        if (host, port) in self._served:
+            return
+        self._served.add((host, port))
+        handler = functools.partial(kind, self.received, directory=self._directory / host)
         self._internet.serve(host, port, handler, tls=port == 443)
 
     def serve_pip(self) -> None:
@@ -61,7 +111,7 @@ class PackageServer:
         self._write(f"{host}/greeting", json.dumps(listing))
         self._serve(host)
 
-    def serve_apt(self) -> str:
+    def serve_apt(self, scheme: str) -> str:
         """Returns the line for a sources.list."""
         host = "deb.debian.org"
         control = "Package: greeting\nVersion: 1\nArchitecture: all\nDescription: hello\n"
@@ -75,8 +125,8 @@ class PackageServer:
             f"{control}Filename: greeting.deb\nSize: {len(data)}\n"
             f"SHA256: {hashlib.sha256(data).hexdigest()}\n",
         )
-        self._serve(host, 80)
-        return f"deb [trusted=yes] http://{host}/ ./\n"
+        self._serve(host, 80 if scheme == "http" else 443)
+        return f"deb [trusted=yes] {scheme}://{host}/ ./\n"
 
     @functools.cached_property
     def _repository(self) -> Path:
@@ -84,13 +134,12 @@ class PackageServer:
         self._run(
             """git -C source init; git -C source add .
             git -C source -c user.name=Test -c user.email=test@a.test commit -m Greet
-            git clone --bare source github.com/greeting.git
-            git -C github.com/greeting.git update-server-info"""
+            git clone --bare source github.com/acme/greeting.git"""
         )
-        return self._directory / "github.com/greeting.git"
+        return self._directory / "github.com/acme/greeting.git"
 
     def serve_git(self) -> None:
-        self._serve(self._repository.parent.name)
+        self._serve(self._repository.parents[1].name, kind=_Git)
 
     def serve_ssh(self, public_key: str) -> str:
         """Returns the repository's URL. The key may fetch that and nothing else."""
