@@ -152,7 +152,7 @@ RUN update-ca-certificates && env -i wget -qO- https://a.test/ && echo '# mine' 
 
 @pytest.mark.slow
 def test_a_step_in_an_image_without_certificates_trusts_it_too(daemon, create):
-    build(daemon.api, "bare", f"FROM tiny\nRUN {TRUSTS} && touch /done\n", **READ)
+    build(daemon.api, "bare", f"FROM tiny\nUSER root\nRUN {TRUSTS} && touch /done\n", **READ)
     assert create(template="bare").run("ls -d /done /etc/ssl /usr/local/share || true") == "/done"
 
 
