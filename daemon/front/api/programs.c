@@ -129,11 +129,13 @@ bool post_sandbox_run(Context *context, GError **error)
 {
     g_auto(Run) run = {.context = context};
 
+    if (!context_read_body(context, run_fields + 1, &run, error))
+        return false;
     if (sandbox_facts(context->sandbox)->has_guest)
         return fail(error, ERROR_UNSUPPORTED,
                     "only an isolate runs a program in this way: in a machine, copy the files in "
                     "and run a command");
-    return context_read_body(context, run_fields + 1, &run, error) && run_to_end(&run, error);
+    return run_to_end(&run, error);
 }
 
 static bool create_isolate(Context *context, json_object *asked, GError **error)
