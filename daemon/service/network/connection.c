@@ -176,6 +176,8 @@ void connection_close(Connection *connection, bool cleanly)
         report_denied(
             reporter, &plan->destination,
             (Denial){.reason = "refused", .rule = plan->verdict.rule, .hint = end.detail});
+    if (end.kind == PROXY_BROKEN)
+        report_failed(reporter, plan, &(GError){.message = end.detail});
 
     const char *how = cleanly && end.kind == PROXY_DONE ? "finished" : "reset";
     report_closed(reporter, plan, connection->bytes[TO_SOCKET], connection->bytes[TO_STREAM],
