@@ -66,9 +66,10 @@ def test_a_bad_flag_is_named(unstarted, arguments, cause):
 
 
 def test_a_missing_kernel_is_named_with_the_way_to_build_it(unstarted, tmp_path):
-    message = _refusal(unstarted, cache_dir=tmp_path)
-    assert str(tmp_path / "kernel") in message
-    assert "quickstart" in message
+    unstarted.restart(cache_dir=tmp_path)
+    report = unstarted.cli("doctor").text
+    assert str(tmp_path / "kernel") in report
+    assert "quickstart" in report
 
 
 def test_a_socket_path_that_is_too_long_is_refused(unstarted):

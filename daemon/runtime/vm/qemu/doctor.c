@@ -162,6 +162,20 @@ static void examine_landlock(GArray *findings, const Hypervisor *hypervisor)
                                        : "each QEMU may write only its disk");
 }
 
+/* Tenants see the problem too, so only this names the kernel's path. */
+static void examine_lack_of_machines(GArray *findings, const Hypervisor *hypervisor)
+{
+    const char *fix = "do that, or set accelerator to none if isolates are enough";
+
+    if (hypervisor->is_turned_off)
+        doctor_add(findings, "machines", FINDING_OK, NULL, "none, as set");
+    else if (!g_file_test(hypervisor->kernel, G_FILE_TEST_EXISTS))
+        doctor_add(findings, "machines", FINDING_WARNING, fix, "%s (there is no %s)",
+                   hypervisor->problem, hypervisor->kernel);
+    else
+        doctor_add(findings, "machines", FINDING_WARNING, fix, "%s", hypervisor->problem);
+}
+
 GArray *doctor_examine(const Hypervisor *hypervisor)
 {
     GArray *findings = g_array_new(FALSE, FALSE, sizeof(Finding));
@@ -169,9 +183,7 @@ GArray *doctor_examine(const Hypervisor *hypervisor)
 
     g_array_set_clear_func(findings, finding_clear);
     if (hypervisor->problem) {
-        doctor_add(findings, "machines", hypervisor->is_turned_off ? FINDING_OK : FINDING_WARNING,
-                   "do that, or set accelerator to none if isolates are enough", "%s",
-                   hypervisor->is_turned_off ? "none, as set" : hypervisor->problem);
+        examine_lack_of_machines(findings, hypervisor);
         examine_user(findings, hypervisor);
         examine_landlock(findings, hypervisor);
         return findings;
