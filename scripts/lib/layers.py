@@ -46,7 +46,7 @@ FORBIDDEN = [
 # These may include anything.
 UNLAYERED = re.compile(r"(bench|rootfs|tests)/")
 
-# These folders are named by a guest's file system, by rootfs/build, after a language, or after a runtime.
+# These are named by a guest's file system or rootfs/build, or after a language or a runtime.
 FREELY_NAMED = re.compile(r"rootfs/[^/]+/(files|conda)|rootfs/isolate$|examples/templates/")
 
 INCLUDE = re.compile(r'\s*#\s*include\s*"([^"]+)"')

@@ -336,7 +336,7 @@ def test_without_root_or_user_namespaces_nothing_runs(stack, probe, program):
     script = 'echo 0 >/proc/sys/user/max_user_namespaces && exec "$@"'
     wrapper = ["unshare", "--map-current-user", "--keep-caps", "sh", "-c", script, "sh"]
     host = Host(stack, probe, as_user=True, wrapper=wrapper)
-    with pytest.raises(Refused, match="need a user namespace.*start hutchd as root"):
+    with pytest.raises(Refused, match=r"need a user namespace.*start hutchd as root"):
         host.start(program)
     assert not host.leftovers()
 
