@@ -98,4 +98,6 @@ components:
         built_in: {type: boolean}
         shared: {type: boolean, description: The operator has shared it with every tenant}
         created_at: {$ref: Time}
-        size_bytes: {$ref: Count, description: Of the image}
+        runtime: {type: string, enum: [isolate], description: Absent if its sandboxes are machines}
+        disk_mb: {$ref: Count, description: 0 for `isolate`}
+        size_bytes: {$ref: Count, description: "Of the image, or of the programs of `isolate`"}
