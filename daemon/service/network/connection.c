@@ -176,7 +176,7 @@ void connection_close(Connection *connection, bool cleanly)
         report_denied(
             reporter, &plan->destination,
             (Denial){.reason = "refused", .rule = plan->verdict.rule, .hint = end.detail});
-    if (end.kind == PROXY_BROKEN)
+    if (end.kind == PROXY_BROKEN && !connection->is_cut)
         report_failed(reporter, plan, &(GError){.message = end.detail});
 
     const char *how = cleanly && end.kind == PROXY_DONE ? "finished" : "reset";
