@@ -194,6 +194,9 @@ components:
         unsaved: {type: string, description: "While paused, why it holds changes that its workspaces lack"}
         template: {type: string}
         template_version: {type: string}
+        runtime: {type: string, enum: [isolate], description: A machine has none}
+        worker: {type: string, description: The id of the worker whose isolate this is}
+        controller: {type: string, description: "`isolate/ID` or `worker/ID`, if that created it"}
         from: {type: string, description: The id of the snapshot that it was started from}
         cpus: {$ref: Cpus}
         memory_mb: {$ref: MemoryMb}
