@@ -13,7 +13,8 @@ enum {
 
 static const Option language_options[] = {
     {"language", 'l', "LANGUAGE", read_text, "language",
-     "python, javascript, typescript, bash, r or java (default: python; in an isolate, javascript)"},
+     "python, javascript, typescript, bash, r or java (default: python; in an isolate, "
+     "javascript)"},
     {0},
 };
 

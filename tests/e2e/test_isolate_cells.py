@@ -38,7 +38,10 @@ def test_a_cell_has_the_events_of_a_machines(run):
         (["const a = 1", "let a = 2", "class a {}", "const a = 4", "a += 1"], "5"),
         (["let a = 1", "let a\n[a].length", "a"], "undefined"),
         (["const a = f(); function f() { return 1 }", "a + f()"], "2"),
-        (["function f() { return 1 }; const g = () => f()", "function f() { return 2 }", "g()"], "2"),
+        (
+            ["function f() { return 1 }; const g = () => f()", "function f() { return 2 }", "g()"],
+            "2",
+        ),
         (["for (var i = 0; i < 3; i++) try { var j = i } finally {}", "[i, j]"], "[ 3, 2 ]"),
         (["{ let a = 1 }; (() => { var b })()", "typeof a + typeof b"], "'undefinedundefined'"),
         (["const a = await Promise.resolve(1)", "Promise.resolve(a + 1)"], "2"),
@@ -59,7 +62,9 @@ def test_what_a_cell_declares_is_there_for_the_next(run, cells, value):
 def test_typescript_has_its_own_context_and_lines(run):
     run("const onlyHere = 1")
     run("import os from 'os'; enum E {A = 2}\nconst n: number = E.A", language="ts")
-    assert run("[n, typeof os, typeof onlyHere].join()", language="ts").text == "'2,object,undefined'"
+    assert (
+        run("[n, typeof os, typeof onlyHere].join()", language="ts").text == "'2,object,undefined'"
+    )
     thrown = run("interface I {\n}\n\nthrow new Error('x')", language="TypeScript")
     assert thrown.exception["traceback"] == "Error: x\n    at cell-3:4:7"
     assert run("let a: = 1", language="ts").exception["name"] == "SyntaxError"
@@ -132,7 +137,9 @@ def test_contexts_have_their_own_variables(box, run):
     assert seen.text == "'function,undefined'"
     assert run("a + fetch + implicit").text == "3"
 
-    with cell_events(box, "console.log(a); await new Promise(() => {})", context=other["id"]) as events:
+    with cell_events(
+        box, "console.log(a); await new Promise(() => {})", context=other["id"]
+    ) as events:
         assert next(events)["text"] == "2\n"
         box.api.delete(f"{contexts}/{other['id']}")
         assert Cell(list(events)).outcome == "died"
@@ -151,7 +158,9 @@ def test_the_client_prints_a_cells_value(isolate_daemon, box):
 
 def test_variables_outlast_a_daemon_that_is_killed_during_a_cell(sole_daemon):
     sandbox = isolate.create(sole_daemon.api)
-    with cell_events(sandbox, "const a = 1; for (;;) console.log(await scheduler.wait(1))") as events:
+    with cell_events(
+        sandbox, "const a = 1; for (;;) console.log(await scheduler.wait(1))"
+    ) as events:
         next(events)
         sole_daemon.kill()
     sole_daemon.start()

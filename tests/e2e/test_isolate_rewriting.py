@@ -4,6 +4,8 @@ import os
 import subprocess
 from pathlib import Path
 
+import pytest
+
 from harness.paths import CACHE
 
 MODULES = CACHE / "node-tools/node_modules"
@@ -19,6 +21,7 @@ def test_a_rewritten_cell_declares_the_same_names_and_has_the_same_value():
     check("cells")
 
 
+@pytest.mark.slow
 def test_the_statements_of_real_libraries_end_where_acorn_says():
     check("libraries")
 

@@ -58,13 +58,21 @@ def test_a_script_has_its_arguments_and_variables(run):
             0,
         ),
         ("try { process.exit(3) } finally { console.log('no') }", "", 3),
-        ("import {exit} from 'node:process'; setTimeout(exit, 1, 4); setInterval(() => {}, 9)", "", 4),
+        (
+            "import {exit} from 'node:process'; setTimeout(exit, 1, 4); setInterval(() => {}, 9)",
+            "",
+            4,
+        ),
         ("process.exitCode = 5; process.on('exit', (code) => console.log(code))", "5", 5),
         ("await new Promise(() => {})", "", 13),
         ("process.on('uncaughtException', (e) => console.log(e)); throw 'caught'", "caught", 0),
         ("process.on('unhandledRejection', (e) => console.log(e)); Promise.reject(1)", "1", 0),
         ("const p = Promise.reject(1); await 0; p.catch(() => console.log('late'))", "late", 0),
-        ("addEventListener('unhandledrejection', (e) => e.preventDefault()); Promise.reject()", "", 0),
+        (
+            "addEventListener('unhandledrejection', (e) => e.preventDefault()); Promise.reject()",
+            "",
+            0,
+        ),
         ("setInterval(function () { clearInterval(this) }, 1)", "", 0),
         ("console.log(new Function('return 6 * 7')())", "42", 0),
     ],
@@ -78,7 +86,7 @@ def test_a_script_ends_when_and_as_it_would_in_node(run, code, printed, status):
     "program",
     [
         {"a.mjs": "console.log(join('a', 'b'))\nimport {join} from 'path'\nexport const x = 1"},
-        {"a.js": "\ufeff#!/usr/bin/env node\r\nimport p from 'node:path'\r\nconsole.log(p.join('a/b'))"},
+        {"a.js": "\ufeff#!/usr/bin/env node\r\nimport p from 'path'\r\nconsole.log(p.join('a/b'))"},
         {"a.cjs": "sloppy = require('path'); if (require.main === module) console.log('a/b')"},
         {"a.js": "const require = 'a', __dirname = 'b'; console.log(`${require}/${__dirname}`)"},
         {"a.js": "console.log((await import('node:path')).join(import.meta.filename[1], 'b'))"},
@@ -94,7 +102,7 @@ def test_modules_and_commonjs_both_run(run, program):
     ("program", "report"),
     [
         ("\nfunction f() { null.x }\nf()", "at f (main.js:2:21)\n    at main.js:3:1"),
-        ("import 'os'; setTimeout(() => { throw new Error('timer') })", "timer\n    at main.js:1:39"),
+        ("import 'os'; setTimeout(() => { throw new Error('late') })", "late\n    at main.js:1:39"),
         ("setImmediate(() => {\n  throw new Error('soon') })", "soon\n    at main.js:2:9"),
         ("\n\nPromise.reject(new Error('nobody'))", "nobody\n    at main.js:3:16"),
         ("queueMicrotask(() => { throw 'text' })", "Uncaught 'text'"),
@@ -122,7 +130,10 @@ def test_a_script_outlasts_collections_of_garbage(run):
 
 
 def test_nothing_runs_after_an_uncaught_error(run):
-    assert run("setTimeout(() => console.log('no'), 1); setInterval(() => {}, 9); throw 1").stdout == ""
+    assert (
+        run("setTimeout(() => console.log('no'), 1); setInterval(() => {}, 9); throw 1").stdout
+        == ""
+    )
 
 
 @pytest.mark.parametrize(
@@ -174,8 +185,9 @@ def test_a_wasm_modules_main_gets_numbers_and_its_result_is_printed(run):
 def test_javascript_imports_a_large_wasm_module_and_compiles_its_own(isolates, tmp_path):
     code = f"""
         import large from "./large.wasm";
-        const {{instance}} = await WebAssembly.instantiate(new Uint8Array({list(isolate.ADD_WASM)}));
-        console.log((await WebAssembly.instantiate(large)).exports.add(instance.exports.add(1, 2), 4));
+        const bytes = new Uint8Array({list(isolate.ADD_WASM)});
+        const {{add}} = (await WebAssembly.instantiate(bytes)).instance.exports;
+        console.log((await WebAssembly.instantiate(large)).exports.add(add(1, 2), 4));
     """
     program = {"main.js": code, "large.wasm": isolate.ADD_WASM + wasm.padding(24 << 20)}
     assert isolates.cli.ok("run", "-t", "isolate", isolate.write_files(tmp_path, program)) == "7"

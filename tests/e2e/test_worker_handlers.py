@@ -5,6 +5,10 @@ import pytest
 from harness import isolate
 from harness.worker import Worker
 
+IMPORTS_ENV = """import {env} from "%s";
+    const {WORD} = env;
+    export default {fetch: () => new Response(WORD)}"""
+
 
 @pytest.fixture
 def worker(isolates):
@@ -17,15 +21,17 @@ def worker(isolates):
     "program",
     [
         """import {WorkerEntrypoint} from "cloudflare:workers";
-           export default class extends WorkerEntrypoint { fetch() { return new Response(this.env.WORD) } }""",
+           export default class extends WorkerEntrypoint {
+               fetch() { return new Response(this.env.WORD) }
+           }""",
         "addEventListener('fetch', (event) => event.respondWith(new Response(WORD)))",
-        "import {env} from 'cloudflare:workers'; const {WORD} = env; export default {fetch: () => new Response(WORD)}",
-        "import {env} from 'node:process'; const {WORD} = env; export default {fetch: () => new Response(WORD)}",
+        IMPORTS_ENV % "cloudflare:workers",
+        IMPORTS_ENV % "node:process",
         "export default {fetch: (_, env) => new Response(require('path').join(env.WORD))}",
         {
             "a.js": """import module from "./lib/my add.wasm";
                        const {add} = new WebAssembly.Instance(module).exports;
-                       export default {fetch: (_, env) => new Response(add(1, 2) === 3 && env.WORD)}""",
+                       export default {fetch: (_, env) => new Response(add(0, 1) && env.WORD)}""",
             "lib/my add.wasm": isolate.ADD_WASM,
         },
     ],

@@ -28,7 +28,8 @@ GBytes *script_engine_config(EngineAddresses addresses, unsigned heap_mb)
     return g_string_free_to_bytes(text);
 }
 
-static bool run_sample(Engine *engine, const ControlMessage *control, Deadline deadline, GError **error)
+static bool run_sample(Engine *engine, const ControlMessage *control, Deadline deadline,
+                       GError **error)
 {
     g_autoptr(Exchange) exchange = exchange_begin(engine, control, 0, -1, error);
     json_object *event = NULL;

@@ -75,7 +75,8 @@ bool control_write(const ControlMessage *control, ByteSink sink, void *context, 
 
     bool ok = sink(text->str, text->len, context, error);
     for (unsigned i = 0; ok && i < count; i++)
-        ok = sink(g_bytes_get_data(attachments[i], NULL), g_bytes_get_size(attachments[i]), context, error);
+        ok = sink(g_bytes_get_data(attachments[i], NULL), g_bytes_get_size(attachments[i]), context,
+                  error);
     return ok;
 }
 
@@ -132,7 +133,8 @@ json_object *control_receive(EngineRequest *request, Deadline deadline, GError *
 json_object *control_call(Engine *engine, const ControlMessage *control, int cancel_fd,
                           Deadline deadline, GError **error)
 {
-    g_autoptr(EngineRequest) request = engine_request_begin(engine, ENGINE_CONTROL, cancel_fd, error);
+    g_autoptr(EngineRequest) request =
+        engine_request_begin(engine, ENGINE_CONTROL, cancel_fd, error);
 
     if (!request || !control_write(control, engine_request_write, request, error))
         return NULL;

@@ -10,7 +10,7 @@
 #define BUNDLE_URL "file:///bundle/bundle.js"
 
 /* The shim has compiled the module already. workerd would take its bytes only as JSON's numbers. */
-#define WASM_REPLY                                                   \
+#define WASM_REPLY                                                 \
     "{\"esModule\": \"import {wasmAt} from '/bundle/modules.js'; " \
     "export default wasmAt(import.meta.url)\"}"
 

@@ -144,5 +144,6 @@ json_object *turn_next(Turn *turn, GError **error)
 {
     if (!turn->exchange)
         return turn->timeout;
-    return turn_await(turn, DEADLINE_NEVER, error) > 0 ? exchange_next(turn->exchange, error) : NULL;
+    return turn_await(turn, DEADLINE_NEVER, error) > 0 ? exchange_next(turn->exchange, error)
+                                                       : NULL;
 }

@@ -8,7 +8,7 @@
 /* A script's or a cell's turn in an isolate. It belongs to the session's thread. */
 typedef struct {
     Session *session;
-    Exchange *exchange; /* NULL if the time-out passed while it waited for others */
+    Exchange *exchange;   /* NULL if the time-out passed while it waited for others */
     json_object *timeout; /* the event that says so */
 } Turn;
 

@@ -65,6 +65,7 @@ export class Script extends Run {
 
   /** @param {Error} cause why workerd cancelled the script's request */
   #finish(cause) {
+    this.inbox = undefined;
     if (!NOTHING_LEFT.test(cause.message)) {
       this.#printUncaught(cause);
     } else if (this.#isSettled) {
