@@ -69,7 +69,8 @@ def box(daemon):
     """A machine. api.test has a real server, a rule and a secret, which the worker comes before."""
     routes = ("api.test=mirror", "*.mock.test=mirror", "real.test=forward")
     options = [
-        *"-t base --name box --timeout 1h --secret api-key --allow api.test,front.test".split(),
+        *("-t", "base", "--name", "box", "--timeout", "1h"),
+        *("--secret", "api-key", "--allow", "api.test,front.test"),
         *(f"--outbound={route}" for route in routes),
         *(f"--metadata={key}={value}" for key, value in METADATA.items()),
     ]

@@ -9,7 +9,7 @@
 
 enum {
     /* All that goes either way must fit into a socket's buffer, as nobody reads meanwhile. */
-    MAX_INPUT = 2048,
+    MAX_INPUT_BYTES = 2048,
     MAX_REQUESTS = 8,
 };
 
@@ -46,7 +46,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     g_autoptr(GString) replies = g_string_new("HTTP/1.1 ");
     int pair[2];
 
-    if (size > MAX_INPUT || socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, pair) < 0)
+    if (size > MAX_INPUT_BYTES || socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, pair) < 0)
         return 0;
     g_string_append_len(replies, (const char *)data + skipped, size - skipped);
     send(pair[0], requests, strlen(requests), 0);
