@@ -11,6 +11,7 @@ enum {
     CONTENT_LAST = 23,
     EXTENSION_SERVER_NAME = 0,
     EXTENSION_ALPN = 16,
+    EXTENSION_ENCRYPTED_HELLO = 0xfe0d,
     NAME_HEADER_BYTES = 5,
     SSL2_LENGTH_MARK = 0x80,
 };
@@ -106,6 +107,9 @@ static int on_extension(void *context, unsigned id, const unsigned char *data, u
 
     if (id == EXTENSION_ALPN)
         note_protocols(hello, data, size);
+    /* An encrypted hello within this one could offer anything, to any name. */
+    if (id == EXTENSION_ENCRYPTED_HELLO)
+        hello->offered |= HTTP_1;
     if (id != EXTENSION_SERVER_NAME)
         return 0;
     if (hello->names++ || size <= sizeof header || memcmp(data, header, sizeof header) != 0 ||

@@ -79,9 +79,8 @@ static void receive_head(Http1Upstream *upstream, GError **error)
     exchange_add_reply_head(exchange, head);
 }
 
-static void receive_body(Http1Upstream *upstream, GError **error)
+static void receive_body(Http1Upstream *upstream, Exchange *exchange, GError **error)
 {
-    Exchange *exchange = upstream->exchange;
     Headers *trailers = NULL;
 
     if (exchange->is_switched
@@ -98,7 +97,7 @@ static void receive_reply(Http1Upstream *upstream)
     if (!exchange->reply.has_final_head)
         receive_head(upstream, &error);
     if (exchange->reply.has_final_head && !exchange->reply.is_whole)
-        receive_body(upstream, &error);
+        receive_body(upstream, exchange, &error);
     if (error)
         exchange_fail_reply(exchange, error);
 }

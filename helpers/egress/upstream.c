@@ -1,8 +1,9 @@
 #include "helpers/egress/upstream.h"
 
-enum {
-    HTTPS_PORT = 443
-};
+static bool is_port_of_https(unsigned port)
+{
+    return port == 443 || port == 8443;
+}
 
 static bool shake_hands(Connection *connection, HttpVersions offer, AlpnAnswer *answer,
                         GError **error)
@@ -32,14 +33,14 @@ void upstream_start_tls(Connection *connection, HttpVersions wanted)
         shake_hands(connection, HTTP_2, &answer, failure);
 }
 
-/* Some web servers know no ALPN. On HTTPS's port, a server is taken for one unless it declines. */
+/* Some web servers know no ALPN. On HTTPS's ports, a server is taken for one unless it declines. */
 bool upstream_probe(Connection *connection)
 {
     AlpnAnswer answer;
 
     shake_hands(connection, HTTP_1 | HTTP_2, &answer, &connection->upstream_failure);
     if (answer == ALPN_DECLINED ||
-        (answer == ALPN_IGNORED && connection->origin.port != HTTPS_PORT)) {
+        (answer == ALPN_IGNORED && !is_port_of_https(connection->origin.port))) {
         connection->upstream_has_tls = false;
         start_over(connection);
         return false;

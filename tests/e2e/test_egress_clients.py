@@ -1,4 +1,4 @@
-"""hutch-egress between real clients and servers: gRPC, curl, nghttp2 and Node. No guest is needed."""
+"""hutch-egress between gRPC, curl, httpx, nghttp2 and Node. No guest is needed."""
 
 import hashlib
 import json

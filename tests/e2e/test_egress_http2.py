@@ -318,6 +318,30 @@ def test_a_flood_takes_little_memory_and_hardly_reaches_the_server(proxy, ends, 
     assert len(connection.questions) < 1500
 
 
+@pytest.mark.slow
+def test_many_connections_together_cannot_fill_the_memory_or_starve_another(proxy, cleanup):
+    post = GET_BLOCK.replace(b"\x82", b"\x83")
+    uploads = b"".join(
+        frame(1, 4, stream, post) + frame(0, 0, stream, bytes(16000)) * 4
+        for stream in range(1, 500, 2)
+    )
+    with process.growing_less_than(400 * MIB, proxy.pid):
+        for _ in range(50):
+            stalled = proxy.open(port=80)
+            cleanup.callback(stalled.close)
+            Http2End(stalled.guest, is_client=True)
+            stalled.guest.settimeout(0.3)
+            with suppress(TimeoutError):
+                stalled.guest.sendall(uploads)
+    wait_until(lambda: process.are_resting([proxy.pid]), "it has nothing to do")
+
+    other = proxy.open(port=80)
+    cleanup.callback(other.close)
+    client, server = Http2End(other.guest, is_client=True), Http2End(other.upstream, is_client=False)
+    client.send(client.request(POST, end=False), b"small", end=True)
+    assert server.read_body() == b"small"
+
+
 def test_streams_to_an_http_1_server_get_a_connection_each(proxy, connection):
     shake_hands(connection, proxy.client(offers=["h2"]), proxy.server())
     connection.answer = {}

@@ -40,7 +40,7 @@ def accept(context, channel):
 
 
 @pytest.mark.parametrize("offers", [[], ["mqtt"]])
-@pytest.mark.parametrize(("port", "speaks"), [(443, []), (443, ["http/1.1"]), (8443, ["http/1.1"])])
+@pytest.mark.parametrize(("port", "speaks"), [(443, []), (8443, []), (2053, ["http/1.1"])])
 def test_a_guest_that_offers_no_http_cannot_front_at_a_web_server(proxy, offers, port, speaks):
     connection = proxy.open(port=port, **proxy.identity)
     shake_hands(connection, proxy.client(offers=offers), proxy.server(speaks=speaks))
@@ -51,7 +51,7 @@ def test_a_guest_that_offers_no_http_cannot_front_at_a_web_server(proxy, offers,
 
 
 def test_a_guest_without_alpn_gets_http_1_from_a_server_that_prefers_http_2(proxy):
-    connection, server = proxy.open(port=8443, **proxy.identity), proxy.server(speaks=HTTP)
+    connection, server = proxy.open(port=2053, **proxy.identity), proxy.server(speaks=HTTP)
     with ThreadPoolExecutor(1) as pool:
         guest = pool.submit(
             proxy.client(offers=[]).wrap_socket, connection.guest, server_hostname=HOST
@@ -64,7 +64,7 @@ def test_a_guest_without_alpn_gets_http_1_from_a_server_that_prefers_http_2(prox
 
 
 def test_other_bytes_within_tls_do_not_reach_a_web_server(proxy):
-    connection = proxy.open(port=8443, **proxy.identity)
+    connection = proxy.open(port=2053, **proxy.identity)
     shake_hands(connection, proxy.client(offers=[]), proxy.server(speaks=["http/1.1"]))
     connection.guest.sendall(b"hello\r\n" + FRONTED)
 
@@ -94,7 +94,7 @@ def test_tls_to_another_kind_of_server_passes_unread_with_private_certificates(
 
 
 def test_a_server_that_cannot_be_asked_gets_no_unread_tls(proxy):
-    connection = proxy.open(port=8443, **proxy.identity)
+    connection = proxy.open(port=2053, **proxy.identity)
     with ThreadPoolExecutor(1) as pool:
         guest = pool.submit(
             proxy.client(offers=[]).wrap_socket, connection.guest, server_hostname=HOST

@@ -120,6 +120,16 @@ def test_tls_for_another_name_never_reaches_the_upstream(proxy):
             assert read_rest(connection.upstream) == b""
 
 
+def test_a_hello_that_hides_another_never_passes_unread(proxy):
+    session_ticket, encrypted_hello = bytes.fromhex("0023 0000"), bytes.fromhex("fe0d 0000")
+    hello = client_hello(HOST).replace(session_ticket, encrypted_hello)
+    connection = proxy.open(port=8883, **proxy.identity)
+    connection.guest.sendall(hello)
+
+    with proxy.server().wrap_socket(connection.upstream, server_side=True):
+        assert connection.guest.recv(1) == b"\x16"
+
+
 def test_other_protocols_pass_unchanged_however_they_are_split(proxy):
     sizes = random.Random(1)
     for sent in (

@@ -46,9 +46,8 @@ static inline Sides *sides_new(HttpVersions guest, HttpVersions upstream)
 
 static inline void sides_free(Sides *sides)
 {
-    g_autoptr(Peer) guest = sides->guest->peer;
-    g_autoptr(Peer) upstream = sides->upstream->peer;
-
+    peer_free(sides->guest->peer);
+    peer_free(sides->upstream->peer);
     sides->guest->ops->free(sides->guest);
     sides->upstream->ops->free(sides->upstream);
     exchanges_clear(&sides->exchanges);

@@ -7,8 +7,7 @@ static const char *const requests[] = {
     "GET / HTTP/1.1\r\n\r\nGET / HTTP/1.1\r\n\r\n",
     "HEAD / HTTP/1.1\r\n\r\nGET / HTTP/1.0\r\n\r\n",
     "GET / HTTP/1.1\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\n",
-    "POST / HTTP/1.1\r\nContent-Type: application/grpc\r\nTE: trailers\r\nContent-Length: "
-    "9\r\n\r\n",
+    "POST / HTTP/1.1\r\nContent-Type: application/grpc\r\nTE: trailers\r\n\r\n",
 };
 
 /* The first byte picks the requests, the upstream's version of HTTP and the size of the pieces. */

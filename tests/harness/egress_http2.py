@@ -38,9 +38,9 @@ class Http2End(H2Connection):
         if data := self.data_to_send():
             self.channel.sendall(data)
 
-    def request(self, fields: Fields = request_fields(), *, end: bool = True) -> int:
+    def request(self, fields: Fields = (), *, end: bool = True) -> int:
         stream = self.get_next_available_stream_id()
-        self.send(stream, fields, end=end)
+        self.send(stream, fields or request_fields(), end=end)
         return stream
 
     def send(self, stream: int, part: Fields | bytes, *, end: bool = False) -> None:
