@@ -19,7 +19,7 @@ typedef struct {
 bool workers_check_grant(Workers *workers, const char *tenant, GError **error);
 
 /* Makes a new version, and the worker too if the tenant has none of that name. OPTIONS is from
- * worker_options_take(). Returns a reference. */
+ * worker_options_text(). Returns a reference. */
 Worker *workers_deploy(Workers *workers, const char *tenant, const char *name, Bundle *bundle,
                        const char *options, const Deployer *deployer, GError **error);
 

@@ -1,32 +1,15 @@
 #include "daemon/worker/options.h"
 
-#include "common/fields.h"
-#include "daemon/service/template/template.h"
-
 enum {
     DEFAULT_IDLE_TIMEOUT_MS = 30 * 1000,
-    MAX_IDLE_TIMEOUT_MS = 60 * 60 * 1000,
     DEFAULT_MAX_ISOLATES = 32,
-    MOST_ISOLATES = 1000,
 };
 
-/* The rest is checked as for any sandbox, when an isolate is created. */
-static const Field fields[] = {
-    {FIELD("env", VARIABLES, WorkerOptions, env)},
-    {FIELD("secrets", TEXTS, WorkerOptions, secrets), .may_be_empty = true},
-    {FIELD("network", ANY, WorkerOptions, network)},
-    {FIELD("workspaces", ANY, WorkerOptions, workspaces)},
-    {FIELD("outbound", TEXT_MAP, WorkerOptions, outbound)},
-    {FIELD("memory_mb", INT, WorkerOptions, memory_mb), .least = MIN_MEMORY_MB,
-     .most = MAX_MEMORY_MB},
-    {FIELD("cpu_time_ms", INT, WorkerOptions, cpu_time_ms), .least = 1, .most = INT32_MAX},
-    {FIELD("idle_timeout_ms", INT, WorkerOptions, idle_timeout_ms), .least = 1,
-     .most = MAX_IDLE_TIMEOUT_MS},
-    {FIELD("max_isolates", INT, WorkerOptions, max_isolates), .least = 1, .most = MOST_ISOLATES},
-    {FIELD("fresh", BOOL, WorkerOptions, is_fresh)},
-    {FIELD("public", BOOL, WorkerOptions, is_public)},
-    {0},
-};
+typedef struct {
+    WorkerOptions options;
+} Stored;
+
+static const Field fields[] = {WORKER_OPTION_FIELDS(Stored), {0}};
 
 static bool says_nothing(json_object *value)
 {
@@ -35,30 +18,27 @@ static bool says_nothing(json_object *value)
     return g_strv_contains(blanks, message_text(value, NULL));
 }
 
-char *worker_options_take(json_object *body, GError **error)
+char *worker_options_text(json_object *body)
 {
-    g_auto(WorkerOptions) taken = {.object = json_object_new_object()};
+    auto_json json_object *given = json_object_new_object();
 
     for (const Field *field = fields; field->name; field++) {
         json_object *value = json_object_object_get(body, field->name);
 
         if (!says_nothing(value))
-            json_object_object_add(taken.object, field->name, json_object_get(value));
-        json_object_object_del(body, field->name);
+            json_object_object_add(given, field->name, json_object_get(value));
     }
-    return fields_read(taken.object, fields, &taken, error)
-               ? g_strdup(message_text(taken.object, NULL))
-               : NULL;
+    return g_strdup(message_text(given, NULL));
 }
 
 WorkerOptions worker_options_parse(const char *text)
 {
-    WorkerOptions options = {json_tokener_parse(text) ?: json_object_new_object(),
-                             .idle_timeout_ms = DEFAULT_IDLE_TIMEOUT_MS,
-                             .max_isolates = DEFAULT_MAX_ISOLATES};
+    Stored stored = {{json_tokener_parse(text) ?: json_object_new_object(),
+                      .idle_timeout_ms = DEFAULT_IDLE_TIMEOUT_MS,
+                      .max_isolates = DEFAULT_MAX_ISOLATES}};
 
-    fields_read(options.object, fields, &options, NULL);
-    return options;
+    fields_read(stored.options.object, fields, &stored, NULL);
+    return stored.options;
 }
 
 void worker_options_clear(WorkerOptions *options)

@@ -93,10 +93,12 @@ components:
         <<: &options
           public: {type: boolean, description: Its URL needs no token}
           fresh: {type: boolean, description: Every request gets a new isolate}
-          memory_mb:
-            {type: integer, minimum: 128, maximum: 2048, description: "For each isolate; by default 128"}
+          memory_mb: {$ref: MemoryMb, description: "For each isolate: by default 128, at most 2048"}
           cpu_time_ms:
-            {type: integer, minimum: 1, maximum: 300000, description: "For each request; by default 30 s"}
+            type: integer
+            minimum: 1
+            maximum: 2147483647
+            description: "For each request: by default 30 seconds, at most 5 minutes"
           max_isolates: {type: integer, minimum: 1, maximum: 1000, default: 32}
           idle_timeout_ms:
             type: integer

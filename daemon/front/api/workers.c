@@ -13,6 +13,7 @@ enum {
 typedef struct {
     const char *tenant;
     Program program;
+    WorkerOptions options;
     int64_t version, last;
     bool follow;
 } Parameters;
@@ -51,13 +52,15 @@ static Deployer deployer_of(const Context *context)
 bool put_worker(Context *context, GError **error)
 {
     static const Field fields[] = {
-        {FIELD("tenant", TEXT, Parameters, tenant)}, PROGRAM_FIELDS(Parameters), {0}};
+        {FIELD("tenant", TEXT, Parameters, tenant)},
+        PROGRAM_FIELDS(Parameters),
+        WORKER_OPTION_FIELDS(Parameters),
+        {0},
+    };
     Workers *workers = workers_of(context->api->sandboxes);
-    json_object *body = request_json(context->request, error);
-    g_autofree char *options = body ? worker_options_take(body, error) : NULL;
     Parameters asked = {0};
 
-    if (!options || !fields_read(body, fields, &asked, error) ||
+    if (!context_read_body(context, fields, &asked, error) ||
         !id_check_name("worker", context->segments[0], error) ||
         !context_choose_owner(context, asked.tenant, false, error) ||
         !workers_check_grant(workers, context->scope ?: "", error))
@@ -68,6 +71,7 @@ bool put_worker(Context *context, GError **error)
         return false;
 
     Deployer deployer = deployer_of(context);
+    g_autofree char *options = worker_options_text(request_json(context->request, NULL));
     g_autoptr(Worker) worker = workers_deploy(workers, context->scope ?: "", context->segments[0],
                                               bundle, options, &deployer, error);
     return worker && context_reply(context, 201, describe(context, worker));
