@@ -89,10 +89,10 @@ export class Scanner {
     const end = this.#at;
     const length = kind === "literal" ? 0 : kind === "group" ? 1 : end - start;
     const text = this.code.slice(start, start + length);
-    const followsValue = Boolean(last?.endsValue) && !startsLine;
-    let endsValue = kind !== "operator" && !(kind === "word" && OPERATOR_WORDS.has(text));
-    if (text === "++" || text === "--") endsValue = followsValue && !isValue;
-    if (text === "of") endsValue = !followsValue || /^(const|let|var)$/.test(last?.text ?? "");
+    const endsValue =
+      kind === "word"
+        ? !isOperatorWord(text, startsLine ? undefined : last, isValue)
+        : kind !== "operator" || ((text === "++" || text === "--") && !isValue && !startsLine);
     return { kind, text, start, end, startsLine, endsValue };
   }
 
@@ -137,4 +137,13 @@ function expectsValue(last, second, third) {
   if (!last?.endsValue || last.text === "{") return true;
   if (last.text !== "(" || !second) return false;
   return CONDITION_WORDS.has(second.text) || (second.text === "await" && third?.text === "for");
+}
+
+/**
+ * `of` is one only after the target of a loop, and is a name elsewhere.
+ * @type {(text: string, before: Token | undefined, isValue: boolean) => boolean}
+ */
+function isOperatorWord(text, before, isValue) {
+  if (text !== "of" || !before) return OPERATOR_WORDS.has(text);
+  return before.text === "{" || !(isValue || /^(const|let|var)$/.test(before.text));
 }
