@@ -120,9 +120,11 @@ void worker_log_remove(WorkerLog *log)
 static off_t read_lines(WorkerLogReader *reader, const char *path, off_t offset)
 {
     g_autoptr(GMappedFile) file = g_mapped_file_new(path, FALSE, NULL);
-    const char *text = file ? g_mapped_file_get_contents(file) : NULL;
-    off_t size = file ? g_mapped_file_get_length(file) : 0;
+    if (!file)
+        return 0;
 
+    const char *text = g_mapped_file_get_contents(file);
+    off_t size = g_mapped_file_get_length(file);
     while (offset < size) {
         const char *start = text + offset;
         const char *end = memchr(start, '\n', size - offset) ?: text + size;

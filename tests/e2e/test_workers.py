@@ -27,13 +27,16 @@ const opened = async () => { while (!isOpen) await scheduler.wait(10); };
 const routes = {
   "/": (request, env) => new Response(env.WORD ?? "hello"),
   "/id": () => Response.json({ id, count }),
-  "/seen": (request) => Response.json({ url: request.url, headers: Object.fromEntries(request.headers) }),
+  "/seen": ({ url, headers }) => Response.json({ url, headers: Object.fromEntries(headers) }),
   "/echo": (request) => new Response(request.body),
   "/ignore": () => new Response("unread"),
   "/empty": () => new Response(null, { status: 204 }),
   "/throw": () => { throw new Error("private words"); },
   "/print": async (request) => { console.warn(await request.text()); return new Response(); },
-  "/flood": () => { for (let i = 0; i < 400; i++) console.log("x".repeat(10000)); return new Response(); },
+  "/flood": () => {
+    for (let i = 0; i < 400; i++) console.log("x".repeat(10000));
+    return new Response();
+  },
   "/loop": () => { console.log("looping"); for (;;); },
   "/bomb": () => { for (const all = []; ; ) all.push(new Uint8Array(1 << 24).fill(1)); },
   "/hold": async () => { await opened(); return new Response(id); },
@@ -43,7 +46,12 @@ const routes = {
     return new Response();
   },
   "/stream": () => new Response(new ReadableStream({
-    async start(out) { out.enqueue(text("first\\n")); await opened(); out.enqueue(text("last\\n")); out.close(); },
+    async start(out) {
+      out.enqueue(text("first\\n"));
+      await opened();
+      out.enqueue(text("last\\n"));
+      out.close();
+    },
   })),
   "/socket": (request, env) => {
     const [client, server] = Object.values(new WebSocketPair());
@@ -301,7 +309,9 @@ def test_a_tenants_workers_are_audited_count_as_storage_and_block_its_removal(da
         daemon.api.delete(f"/tenants/{name}")
 
     daemon.api.delete(worker.route, tenant=name)
-    events = [json.loads(each) for each in worker.api.download("/events", type="worker").splitlines()]
+    events = [
+        json.loads(each) for each in worker.api.download("/events", type="worker").splitlines()
+    ]
     assert [(each["type"], each.get("key")) for each in events] == [
         ("worker.deployed", key_id(worker.api)),
         ("worker.removed", None),
@@ -337,7 +347,9 @@ def test_a_key_with_a_narrower_grant_cannot_use_a_worker_that_has_the_workspace(
     name = unique("tenant")
     owner, reader = (Worker(daemon.tenant(name, isolates=2), "app") for _ in range(2))
     workspace = owner.api.post("/workspaces", {"name": "data"})["id"]
-    owner.api.post("/workspaces/data/grants", {"key": key_id(reader.api), "access": "read", "pattern": "**"})
+    owner.api.post(
+        "/workspaces/data/grants", {"key": key_id(reader.api), "access": "read", "pattern": "**"}
+    )
     owner.deploy(APP, workspaces=[{"name": "data", "read_only": True}])
     readers = Preview(reader.inspect()["url"])
     assert readers.fetch()[0] == 200

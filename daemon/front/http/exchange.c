@@ -11,10 +11,17 @@ static bool has_stopped_reading(const Request *request)
     return request->response || request->handled;
 }
 
+/* GLib makes a system call even if nobody waits, and nobody waits for an inline handler. */
+static void announce(Request *request)
+{
+    if (!request->is_inline)
+        g_cond_broadcast(&request->changed);
+}
+
 /* Waits for the other thread to make CONDITION true, having told it of this thread's own change. */
 #define AWAIT(request, condition)                               \
     do {                                                        \
-        g_cond_broadcast(&(request)->changed);                  \
+        announce(request);                                      \
         while (!(condition))                                    \
             g_cond_wait(&(request)->changed, &(request)->lock); \
     } while (0)
@@ -65,7 +72,7 @@ void exchange_respond(Request *request, unsigned status, struct MHD_Response *re
     HOLD(request);
     request->status = status;
     request->response = response;
-    g_cond_broadcast(&request->changed);
+    announce(request);
 }
 
 static ssize_t pull_stream(void *context, uint64_t position G_GNUC_UNUSED, char *buffer,
@@ -83,7 +90,7 @@ static ssize_t pull_stream(void *context, uint64_t position G_GNUC_UNUSED, char 
     size_t count = MIN(room, pending->length);
     memcpy(buffer, pending->data, count);
     *pending = (Buffer){pending->data + count, pending->length - count};
-    g_cond_broadcast(&request->changed);
+    announce(request);
     return count;
 }
 
@@ -119,7 +126,7 @@ bool request_end_stream(Request *request)
 {
     HOLD(request);
     request->stream_complete = true;
-    g_cond_broadcast(&request->changed);
+    announce(request);
     return true;
 }
 
@@ -140,7 +147,7 @@ bool exchange_finish(Request *request)
 {
     HOLD(request);
     request->handled = true;
-    g_cond_broadcast(&request->changed);
+    announce(request);
     return request->upgrade.handle != NULL;
 }
 

@@ -32,9 +32,9 @@ struct Request {
     bool is_over_limit; /* its connection was accepted only to be refused */
     _Atomic bool handles_revocation;
     bool has_handler; /* one has been started */
-
-    GByteArray *collected; /* the body, for a handler that is to run inline */
     bool is_inline;
+
+    GByteArray *collected;        /* the body, for a handler that is to run inline */
     void (*rest)(void *argument); /* see request_continue() */
     void *rest_argument;
 

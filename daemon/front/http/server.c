@@ -91,8 +91,8 @@ static void run_inline(const Server *server, Request *request)
         request->incoming = (Buffer){(char *)request->collected->data, request->collected->len};
     request->body_complete = request->is_inline = true;
     call_handler(server, request);
-    request->is_inline = false;
     if (request->rest) {
+        request->is_inline = false;
         log_begin_request(NULL);
         start_thread(server, request);
         exchange_await_reply(request);
