@@ -29,6 +29,9 @@ const routes = {
   "/id": () => Response.json({ id, count }),
   "/seen": ({ url, headers }) => Response.json({ url, headers: Object.fromEntries(headers) }),
   "/echo": (request) => new Response(request.body),
+  "/endless": () => new Response(new ReadableStream({
+    pull: (out) => out.enqueue(new Uint8Array(1 << 16)),
+  })),
   "/ignore": () => new Response("unread"),
   "/empty": () => new Response(null, { status: 204 }),
   "/throw": () => { throw new Error("private words"); },
@@ -211,6 +214,23 @@ def test_one_connection_carries_bodies_of_every_size_and_framing(worker):
     ]:
         assert send(method, target, body) == (status, hashlib.sha256(expected).digest()), target
     connection.close()
+
+
+@pytest.mark.slow
+def test_a_reply_that_outruns_its_upload_by_too_much_is_refused(worker):
+    site = worker.deploy(APP)
+    status, body = site.fetch("/endless", body=bytes(4 << 20))
+    assert status == 413 and b"128 MiB" in body
+    assert site.fetch() == (200, b"hello")
+
+
+@pytest.mark.slow
+def test_one_tenants_visitors_leave_room_for_anothers(daemon, worker, cleanup):
+    site = Worker(daemon.tenant(unique("tenant"), isolates=8), "app").deploy(APP)
+    for _ in range(256):
+        cleanup.enter_context(site.websocket("/socket"))
+    assert site.fetch()[0] == 429
+    assert worker.deploy(APP).fetch()[0] == 200
 
 
 @pytest.mark.parametrize("line", ["CONNECT /", "GET http://other.test/", "OPTIONS *"])
