@@ -72,24 +72,39 @@ static Worker *find_worker(Workers *workers, const SandboxRow *row, const char *
 
 /* Creating a sandbox */
 
+static bool check_workers(Workers *workers, json_object *routes, const SandboxRow *row,
+                          GError **error)
+{
+    json_object_object_foreach (routes, host, name) {
+        g_autoptr(Worker) worker = find_worker(workers, row, json_object_get_string(name), error);
+
+        if (!worker)
+            return fail_within(error, "the outbound host '%.80s'", host);
+    }
+    return true;
+}
+
+/* Whether ROW is one more isolate of a worker that has its routes already. It must start even if
+ * one of their workers has gone since, as most of its requests may not need that one. */
+static bool is_deployed(Workers *workers, const SandboxRow *row)
+{
+    g_autoptr(Worker) worker = row->worker ? workers_get(workers, row->worker, NULL) : NULL;
+    g_autofree char *routes = worker ? worker_copy_outbound(worker) : NULL;
+
+    return g_strcmp0(routes, row->outbound) == 0;
+}
+
 static bool prepare(void *sandboxes, const SandboxSpec *spec,
                     const SnapshotRow *origin G_GNUC_UNUSED, SandboxRow *row, GError **error)
 {
     if (!spec->outbound || json_object_object_length(spec->outbound) == 0)
         return true;
 
+    Workers *workers = workers_of(sandboxes);
     g_autoptr(OutboundRoutes) routes = outbound_routes_from_json(spec->outbound, error);
-    if (!routes)
-        return false;
-    json_object_object_foreach (spec->outbound, host, name) {
-        g_autoptr(Worker) worker =
-            find_worker(workers_of(sandboxes), row, json_object_get_string(name), error);
-
-        if (!worker)
-            return fail_within(error, "the outbound host '%.80s'", host);
-    }
     row->outbound = g_strdup(message_text(spec->outbound, NULL));
-    return true;
+    return routes &&
+           (is_deployed(workers, row) || check_workers(workers, spec->outbound, row, error));
 }
 
 static bool check_reuse(void *sandboxes G_GNUC_UNUSED, const SandboxSpec *spec, Sandbox *sandbox,

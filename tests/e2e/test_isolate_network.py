@@ -150,8 +150,10 @@ def test_connections_are_reused_and_counted(daemon, new_isolate):
     assert len({(each.headers["Host"], each.client_port) for each in seen}) == 2
     box.remove()
     wait_until(lambda: len(events(daemon, box, "network.closed")) == 2, "both have closed")
-    for closed in events(daemon, box, "network.closed"):
-        assert closed["end"] == "finished" and closed["bytes_sent"] and closed["bytes_received"]
+    closed = events(daemon, box, "network.closed")
+    assert all(each["end"] == "finished" and each["bytes_received"] for each in closed)
+    sent = daemon.api.get("/usage", sandbox=box.id)[0]["sent_bytes"]
+    assert sent == sum(each["bytes_sent"] for each in closed) > 0
 
 
 @pytest.mark.slow

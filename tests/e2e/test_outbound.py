@@ -12,6 +12,7 @@ from harness import isolate, refused
 from harness.network import temporary_internet
 from harness.outbound import Site, deploy, events, example, site
 from harness.wait import WAIT_TIMEOUT
+from harness.worker import Worker
 
 VALUE = "sk-" + secrets.token_hex(16)
 
@@ -85,7 +86,7 @@ def _nothing_seen():
 def fetched(daemon, outbound, url, init=None, **options):
     """The status and the body of an isolate's request, or the reason why it was rejected."""
     code = f"""console.log(JSON.stringify(await fetch({json.dumps(url)}, {json.dumps(init or {})})
-        .then(async (reply) => [reply.status, await reply.text()], String)))"""
+        .then(async (reply) => [reply.status, await reply.text()]).catch(String)))"""
     return json.loads(isolate.run(daemon.api, code, outbound=outbound, **options).text)
 
 
@@ -246,6 +247,20 @@ def test_an_isolates_fetch_rejects_only_if_the_worker_has_failed(daemon):
     assert fetched(daemon, routes, "https://api.test/forged") == [502, ""]
 
 
+def test_a_reply_that_breaks_off_behind_the_worker_is_not_whole(daemon):
+    assert "Error" in fetched(daemon, {"real.test": "forward"}, "https://real.test/broken")
+
+
+def test_a_visitor_cannot_pose_as_a_sandbox(internet, daemon):
+    visitor = Worker(daemon.api, "visited").deploy(MIRROR, public=True)
+    forged = {"Hutch-Sandbox": quote(json.dumps({"id": "other"}))}
+
+    with internet.host.entered():
+        _, body = visitor.fetch("/", headers=forged)
+
+    assert json.loads(body)["sandbox"] is None
+
+
 def test_a_worker_forwards_only_where_its_own_rules_allow(daemon):
     everything = {"network": {"allow": ["internet"]}}
 
@@ -292,6 +307,15 @@ def test_requests_follow_a_redeploy_and_fail_without_the_worker(daemon, cleanup)
     daemon.cli.ok("worker", "rm", "changing")
     assert "the outbound worker 'changing' failed" in isolate.run_in(asker, code).text
     assert seen == []
+
+
+def test_a_worker_still_starts_after_its_own_outbound_worker_has_gone(daemon):
+    deploy(daemon, "gone", saying("unused"))
+    deploy(daemon, "left", saying("here"), "--fresh", "--outbound", "b.test=gone")
+    daemon.cli.ok("worker", "rm", "gone")
+
+    for _ in range(3):
+        assert fetched(daemon, {"a.test": "left"}, "https://a.test/") == [200, "here"]
 
 
 def test_workers_may_form_a_chain_but_no_cycle(daemon):
