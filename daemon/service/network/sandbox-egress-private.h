@@ -45,7 +45,8 @@ typedef struct {
     const void *idle_keeper; /* see connection_put_idle(); NULL while it is in use */
     Deadline idle_until;
 
-    int64_t bytes[2]; /* by Direction, which has a thread each */
+    int64_t bytes[2];         /* by Direction, which has a thread each */
+    unsigned further_sockets; /* that were dialled for hutch-egress */
 } Connection;
 
 /* sandbox-egress.c */
@@ -86,8 +87,8 @@ typedef struct {
 /* Applies the policy and the limits, and connects. It reports the outcome. */
 Connection *connection_open(SandboxEgress *sandbox, const ConnectionSpec *spec, GError **error);
 
-/* The `admit` of a Relay: counts and limits the bytes of a Connection. */
-ssize_t connection_admit(Direction direction, size_t length, void *connection);
+/* The `admit` of a Relay: counts and limits the bytes of CONTEXT, a Connection. */
+ssize_t connection_admit(Direction direction, size_t length, void *context);
 
 /* Reports its end, and frees it. If it ended CLEANLY, this waits for the upstream to do so too. */
 void connection_close(Connection *connection, bool cleanly);
@@ -95,7 +96,7 @@ void connection_close(Connection *connection, bool cleanly);
 /* guest-egress.c and engine-egress.c: the `serve` of a listener, for a SandboxEgress. */
 
 void guest_egress_serve(Stream *stream, void *sandbox);
-void engine_egress_serve(int socket, void *sandbox);
+void engine_egress_serve(int socket, void *context);
 
 /* idle-connections.c: an isolate's HTTP connections between two requests */
 

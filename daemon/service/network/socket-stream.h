@@ -15,8 +15,8 @@ typedef struct {
 } SocketStream;
 
 /* A ByteSource and a ByteSink, whose context is a SocketStream. */
-gssize socket_stream_read(const void **data, void *stream, GError **error);
-bool socket_stream_write(const void *data, size_t length, void *stream, GError **error);
+gssize socket_stream_read(const void **data, void *context, GError **error);
+bool socket_stream_write(const void *data, size_t length, void *context, GError **error);
 
 /* Whether SOCKET has bytes to read, or is at its end, within TIMEOUT_MS. */
 bool socket_is_readable(int socket, int timeout_ms);
