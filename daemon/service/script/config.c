@@ -2,19 +2,17 @@
 
 #include "daemon/service/script/exchange.h"
 
-#define DEFAULT_CONTEXT "javascript"
-
 /* shim/pack.py makes it. */
 extern const char script_config_text[];
 
-/* V8 compiles a function when it first runs, and a pattern when it has run twice. */
-static const char *const samples[] = {
+/* V8 compiles a function when it first runs, so this takes the rewriter's usual paths. */
+static const char sample_cell[] =
     "const {a, b = `${1}`} = {a: [1, 2].map((x) => x / 2)}; // comment\n"
     "function f(x) { return /x/.test('x') ? x : 1.5 }\n"
     "for (let i of a) f(i);\n"
-    "console.log('text', await f(1), a, {b}); ({a, b})",
-    "console.log(String(1)); 1",
-};
+    "console.log('text', await f(1), a, {b}); ({a, b})";
+
+static const char sample_script[] = "console.log(String(1))";
 
 GBytes *script_engine_config(EngineAddresses addresses, unsigned heap_mb)
 {
@@ -47,34 +45,46 @@ static bool run_sample(Engine *engine, const ControlMessage *control, Deadline d
                         fail(error, ERROR_FAILED, "workerd cannot run hutch's own sample"));
 }
 
-static bool run_as_script_and_cell(Engine *engine, const char *code, Deadline deadline,
-                                   GError **error)
+static ControlMessage sample_message(const char *op)
 {
-    g_auto(ControlMessage) control = control_message("script");
-    json_object *bundle = message_add_object(control.message, "bundle");
+    ControlMessage control = control_message(op);
 
     message_add_object(control.message, "env");
     message_add_object(control.message, "own_env");
-    message_add_array(control.message, "args");
-    message_set_string(bundle, "entry", "main.js");
-    message_set_string(bundle, "code", code);
-    if (!run_sample(engine, &control, deadline, error))
-        return false;
-    message_set_string(control.message, "op", "cell");
-    message_set_string(control.message, "context", DEFAULT_CONTEXT);
-    message_set_string(control.message, "code", code);
+    return control;
+}
+
+static bool run_cell(Engine *engine, Deadline deadline, GError **error)
+{
+    g_auto(ControlMessage) control = sample_message("cell");
+
+    message_set_string(control.message, "language", "javascript");
+    message_set_string(control.message, "code", sample_cell);
     return run_sample(engine, &control, deadline, error);
 }
 
+static bool tidy(Engine *engine, Deadline deadline, GError **error)
+{
+    g_auto(ControlMessage) control = control_message("tidy");
+    auto_json json_object *reply = control_call(engine, &control, -1, deadline, error);
+
+    return reply != NULL;
+}
+
+static bool run_script(Engine *engine, Deadline deadline, GError **error)
+{
+    g_auto(ControlMessage) control = sample_message("script");
+    json_object *bundle = message_add_object(control.message, "bundle");
+
+    message_add_array(control.message, "args");
+    message_set_string(bundle, "entry", "main.js");
+    message_set_string(bundle, "code", sample_script);
+    return run_sample(engine, &control, deadline, error);
+}
+
+/* The request after a collection of garbage is slow, so the script comes last. */
 bool script_warm_up(Engine *engine, Deadline deadline, GError **error)
 {
-    g_auto(ControlMessage) restart = control_message("restart");
-
-    for (size_t i = 0; i < G_N_ELEMENTS(samples); i++)
-        if (!run_as_script_and_cell(engine, samples[i], deadline, error))
-            return false;
-    message_set_string(restart.message, "context", DEFAULT_CONTEXT);
-
-    auto_json json_object *reply = control_call(engine, &restart, -1, deadline, error);
-    return reply != NULL;
+    return run_cell(engine, deadline, error) && tidy(engine, deadline, error) &&
+           run_script(engine, deadline, error);
 }

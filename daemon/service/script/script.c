@@ -85,6 +85,9 @@ int script_await(ScriptRun *run, Deadline deadline, GError **error)
         if (!event)
             return -1;
         run->has_event = translate(run, event);
+        /* An isolate that has no request open is removed without waiting for its process. */
+        if (event_is(event, "end"))
+            turn_end(&run->turn);
     }
     return 1;
 }

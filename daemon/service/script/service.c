@@ -124,10 +124,10 @@ bool turn_begin(Turn *turn, const ControlMessage *control, json_object *own_env,
 
 void turn_end(Turn *turn)
 {
-    json_object_put(turn->timeout);
+    json_object_put(g_steal_pointer(&turn->timeout));
     if (!turn->exchange)
         return;
-    exchange_end(turn->exchange);
+    exchange_end(g_steal_pointer(&turn->exchange));
     give_up_turn(turn->session);
 }
 

@@ -16,6 +16,8 @@ typedef struct {
  * be NULL, lies on top of those until the run ends. */
 bool turn_begin(Turn *turn, const ControlMessage *control, json_object *own_env, int64_t timeout_ms,
                 GError **error);
+
+/* It may be called again. */
 void turn_end(Turn *turn);
 
 /* As exchange_await() and exchange_next(), but errors say what happened to the sandbox. */

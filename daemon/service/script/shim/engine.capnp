@@ -2,8 +2,12 @@
 using Workerd = import "/workerd/workerd.capnp";
 
 const config :Workerd.Config = (
-  # V8 collects garbage in time only if it knows its limit.
-  v8Flags = ["--max-old-space-size=@HEAP_MB@", "--max-semi-space-size=8"],
+  v8Flags = [
+    # V8 collects garbage in time only if it knows its limit.
+    "--max-old-space-size=@HEAP_MB@", "--max-semi-space-size=8",
+    # The warm-up gives back its garbage, and keeps what it has compiled.
+    "--expose-gc-as=__hutchCollect", "--no-flush-bytecode",
+  ],
 
   logging = (stdoutPrefix = "\x01", stderrPrefix = "\x02"),
 

@@ -87,6 +87,11 @@ const operations = {
   list: () => ({ contexts: [...contexts.values()].map((context) => context.describe()) }),
   create: ({ context, language }) => addContext(context, language).describe(),
   restart: ({ context }) => restart(context, "its context was restarted"),
+  tidy() {
+    findContext("javascript").restart();
+    Reflect.get(globalThis, "__hutchCollect")({ type: "major", flavor: "last-resort" });
+    return {};
+  },
   remove({ context }) {
     restart(context, "its context was removed");
     contexts.delete(context);
