@@ -14,6 +14,7 @@ import pytest
 from harness.builds import build
 from harness.network import Handler, temporary_internet
 from harness.paths import BUILD, CACHE, TOP
+from harness.templates import cache_with
 
 AUTHORITY = "/usr/local/share/ca-certificates/hutch.crt"
 BUNDLE = "/etc/ssl/certs/ca-certificates.crt"
@@ -68,6 +69,7 @@ def test_only_a_guest_that_is_read_gets_it_and_that_is_no_change_to_its_files(cr
     assert read.api.get(f"{read.route}/changes") == []
 
 
+@pytest.mark.slow
 def test_a_rule_that_comes_later_holds_through_a_pause_a_rollback_and_a_cold_boot(create):
     sandbox = create()
     before = sandbox.snapshot()["id"]
@@ -108,9 +110,9 @@ def test_a_full_disk_keeps_no_rule_from_changing_and_trust_follows_once_there_is
 
 @pytest.mark.slow
 @pytest.mark.timeout(900)
-def test_sandboxes_of_the_last_release_get_it_running_paused_or_from_a_snapshot(internet):
+def test_sandboxes_of_the_last_release_get_it_running_paused_or_from_a_snapshot(internet, tmp_path):
     subprocess.run([TOP / "tests/released/build"], check=True)
-    daemon = internet.daemon(start=False)
+    daemon = internet.daemon(start=False, cache_dir=cache_with(tmp_path, "base"))
     daemon.build = CACHE / "released"
     daemon.start()
     options = {"network": {"allow": ["a.test", "github"]}, "timeout_ms": 3_600_000}
@@ -167,7 +169,6 @@ public class Get {
     }
 }
 """
-
 
 
 def complaints_of_java(sandbox):
