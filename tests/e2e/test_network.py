@@ -523,6 +523,8 @@ def test_e2bs_options_become_rules_and_its_internet_is_what_the_operator_grants(
     assert [greeting(sandbox, host) == "hello" for host in ("a.test", "b.test")] == [False, True]
     assert rules_after(allow_internet_access=False) == [[], []]
     assert rules_after(allowOut=["a.test"], denyOut=["0.0.0.0/0"]) == [["a.test"], []]
+    narrowed = {"allowOut": ["GET a.test"], "denyOut": ["0.0.0.0/0", "b.test", "a.test/admin"]}
+    assert rules_after(**narrowed) == [["GET a.test"], ["a.test/admin"]]
     assert rules_after(allowOut=["0.0.0.0/0"]) == [["b.test", "internet"], []]
     assert rules_after(denyOut=["203.0.113.0/24"]) == [["b.test"], ["203.0.113.0/24"]]
 

@@ -63,6 +63,18 @@ static void translate(json_object *texts, json_object *except, json_object *rule
     }
 }
 
+/* Without the internet there are no hosts to deny, but the requests to those of `allowOut` remain.
+ */
+static void translate_request_rules(json_object *texts, json_object *rules)
+{
+    for (size_t i = 0; i < count_of(texts); i++) {
+        g_autoptr(Policy) alone = policy_allowing(text_at(texts, i), NULL);
+
+        if (!alone || policy_rule_about_traffic(alone))
+            json_object_array_add(rules, json_object_new_string(text_at(texts, i)));
+    }
+}
+
 static Policy *policy_of(const Context *context, const Options *options, GError **error)
 {
     auto_json json_object *description = json_object_new_object();
@@ -71,6 +83,8 @@ static Policy *policy_of(const Context *context, const Options *options, GError 
     if (options->has_internet && !contains(options->deny, ALL_TRAFFIC)) {
         egress_list_internet_grant(context->api->egress, context->scope, allow);
         translate(options->deny, options->allow, message_add_array(description, "deny"));
+    } else {
+        translate_request_rules(options->deny, message_add_array(description, "deny"));
     }
     translate(options->allow, NULL, allow);
     return policy_from_json(description, error);
