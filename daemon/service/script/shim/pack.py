@@ -9,8 +9,9 @@ import re
 import sys
 from pathlib import Path
 
-# Every isolate keeps several copies of the text, so comments that start a line are left out.
-COMMENT = re.compile(r"^ *(//.*|/\*\*([^*]|\*(?!/))*\*/)\n", re.MULTILINE)
+# Every isolate keeps several copies of the text, so this is left out: indentation, and comments
+# that start a line. No string in the shim depends on either.
+UNNEEDED = re.compile(r"^ *(//.*\n|/\*\*([^*]|\*(?!/))*\*/\n)?", re.MULTILINE)
 
 
 # The modules that take the place of built-in ones.
@@ -19,7 +20,7 @@ NAMES = {"node-timers.js": "node:timers"}
 
 def module(path: Path) -> str:
     # For ASCII, a string in JSON is also one in Cap'n Proto.
-    text = COMMENT.sub("", path.read_text("ascii"))
+    text = UNNEEDED.sub("", path.read_text("ascii"))
     return f'(name = "{NAMES.get(path.name, path.name)}", esModule = {json.dumps(text)})'
 
 
