@@ -47,7 +47,8 @@ typedef struct {
     int64_t memory;      /* as engine_memory() counts it */
 } EngineLimits;
 
-void engine_set_limits(Engine *engine, EngineLimits limits);
+/* The engines of one TENANT also share a limit on their connections to the ports. */
+void engine_set_limits(Engine *engine, const char *tenant, EngineLimits limits);
 
 /* Of the process since its start. After its exit, this is the last reading. */
 int64_t engine_cpu_ns(Engine *engine);

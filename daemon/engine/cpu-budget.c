@@ -68,6 +68,11 @@ void cpu_account_answer(CpuBudget *budget, CpuAccount *account, CpuReading now)
     account->was_answered = true;
 }
 
+void cpu_account_confirm(CpuBudget *budget, const CpuAccount *account)
+{
+    budget->since_answer = MIN(budget->since_answer, budget->unclaimed - account->mark);
+}
+
 void cpu_account_close(CpuBudget *budget, CpuAccount *account)
 {
     g_queue_unlink(&budget->accounts, &account->link);

@@ -53,4 +53,8 @@ void cpu_account_open(CpuBudget *budget, CpuAccount *account, CpuReading now);
 /* For more input to a request that has been answered. */
 void cpu_account_ask(CpuBudget *budget, CpuAccount *account, CpuReading now);
 void cpu_account_answer(CpuBudget *budget, CpuAccount *account, CpuReading now);
+
+/* For an unanswered request that the engine has read, which a loop that blocks it could not. It
+ * does not pay for earlier requests that were given up. */
+void cpu_account_confirm(CpuBudget *budget, const CpuAccount *account);
 void cpu_account_close(CpuBudget *budget, CpuAccount *account);

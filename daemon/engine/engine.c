@@ -94,6 +94,7 @@ Engine *engine_open(EngineMonitor *monitor, const char *id, GError **error)
     g_autoptr(Engine) engine = g_atomic_rc_box_new0(Engine);
 
     engine->monitor = monitor;
+    engine->share = engine_share_of(monitor, "");
     g_strlcpy(engine->id, id, sizeof engine->id);
     engine->output = engine->log = -1;
     engine->process = JAILED_PROCESS_NONE;

@@ -172,6 +172,7 @@ EngineMonitor *engine_monitor_start(Privileged *privileged, EngineExited exited,
         .signals = steal_fd(&signals),
         .servers = g_thread_pool_new(engine_serve_connection, NULL, -1, FALSE, NULL),
         .engines = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)engine_unref),
+        .shares = g_hash_table_new(g_str_hash, g_str_equal),
     };
 
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&monitor->lock);

@@ -8,8 +8,11 @@
 #include <sys/socket.h>
 
 enum {
-    /* While all engines together have that many, a port gets no more than the few. */
-    MANY_CONNECTIONS = 2048,
+    /* A tenant's share, and what is left of that while the host has many. */
+    WHOLE_SHARE = 2048,
+    MANY_ON_HOST = 4096,
+    LEAST_SHARE = 256,
+    /* What a port may have in any case. */
     FEW_CONNECTIONS = 2,
     ACCEPT_AGAIN_US = 100 * 1000,
 };
@@ -26,6 +29,7 @@ static const struct {
 /* The work for one thread. */
 typedef struct {
     Engine *engine;
+    Share *share;
     EnginePort port;
     int socket;     /* or -1 if there is none to serve */
     bool backs_off; /* after a failure to accept */
@@ -39,27 +43,62 @@ bool engine_open_ports(Engine *engine, GError **error)
     return true;
 }
 
-/* These three need the lock. */
-
-static bool has_room(const Engine *engine, EnginePort port)
+Share *engine_share_of(EngineMonitor *monitor, const char *tenant)
 {
-    bool is_crowded = engine->monitor->served >= MANY_CONNECTIONS;
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&monitor->lock);
+    Share *share = g_hash_table_lookup(monitor->shares, tenant);
 
-    return !engine->has_exited &&
-           engine->ports[port].served < (is_crowded ? FEW_CONNECTIONS : kinds[port].most);
+    if (!share) {
+        share = g_new0(Share, 1);
+        share->held_back = g_hash_table_new(NULL, NULL);
+        g_hash_table_insert(monitor->shares, g_strdup(tenant), share);
+    }
+    return share;
 }
 
-static void await_connection(const Engine *engine, EnginePort port)
+static bool is_used_up(const EngineMonitor *monitor, const Share *share)
 {
-    if (has_room(engine, port))
+    return share->served >= (monitor->served >= MANY_ON_HOST ? LEAST_SHARE : WHOLE_SHARE);
+}
+
+/* Returns whether the engine must wait for release_held_back(). The flag is set before the counts
+ * are read, so that a connection which ends meanwhile finds it. */
+static bool hold_back(Engine *engine)
+{
+    EngineMonitor *monitor = engine->monitor;
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&monitor->lock);
+
+    monitor->holds_back = true;
+    if (!is_used_up(monitor, engine->share))
+        return false;
+    if (g_hash_table_add(engine->share->held_back, engine))
+        engine_ref(engine);
+    return true;
+}
+
+/* These three need the lock. */
+
+static bool has_room(Engine *engine, EnginePort port)
+{
+    unsigned served = engine->ports[port].served;
+
+    return !engine->has_exited && served < kinds[port].most &&
+           (served < FEW_CONNECTIONS || !is_used_up(engine->monitor, engine->share) ||
+            !hold_back(engine));
+}
+
+static void await_connection(Engine *engine, EnginePort port)
+{
+    if (engine->ports[port].listener.serve && has_room(engine, port))
         monitor_await(engine, (Source)port, engine->ports[port].socket, EPOLLIN);
 }
 
 static void start_thread(Engine *engine, EnginePort port, int socket, bool backs_off)
 {
-    Connection connection = {engine_ref(engine), port, socket, backs_off};
+    Connection connection = {engine_ref(engine), engine->share, port, socket, backs_off};
 
     engine->ports[port].served++;
+    engine->share->served++;
     engine->monitor->served++;
     g_thread_pool_push(engine->monitor->servers, g_memdup2(&connection, sizeof connection), NULL);
 }
@@ -92,6 +131,41 @@ void engine_accept(Engine *engine, EnginePort port)
         await_connection(engine, port);
 }
 
+/* A list, with a reference to each. */
+static GList *take_releasable(EngineMonitor *monitor)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&monitor->lock);
+    GList *engines = NULL;
+    bool are_any_left = false;
+    GHashTableIter next;
+
+    g_hash_table_iter_init(&next, monitor->shares);
+    for (void *each; g_hash_table_iter_next(&next, NULL, &each);) {
+        Share *share = each;
+
+        if (!is_used_up(monitor, share)) {
+            engines = g_list_concat(g_hash_table_get_keys(share->held_back), engines);
+            g_hash_table_remove_all(share->held_back);
+        }
+        are_any_left |= g_hash_table_size(share->held_back) > 0;
+    }
+    monitor->holds_back = are_any_left;
+    return engines;
+}
+
+static void release_held_back(EngineMonitor *monitor)
+{
+    g_autolist(Engine) engines = monitor->holds_back ? take_releasable(monitor) : NULL;
+
+    for (const GList *link = engines; link; link = link->next) {
+        Engine *engine = link->data;
+        g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&engine->lock);
+
+        for (int port = 0; port < PORT_COUNT; port++)
+            await_connection(engine, port);
+    }
+}
+
 /* Returns the listener if it is now to be released. */
 static EngineListener leave(Engine *engine, EnginePort number)
 {
@@ -99,7 +173,6 @@ static EngineListener leave(Engine *engine, EnginePort number)
     Port *port = &engine->ports[number];
 
     port->served--;
-    engine->monitor->served--;
     await_connection(engine, number);
     return engine->has_exited && port->served == 0 ? port->listener : (EngineListener){0};
 }
@@ -116,7 +189,11 @@ void engine_serve_connection(void *argument, void *unused G_GNUC_UNUSED)
     if (connection->backs_off)
         g_usleep(ACCEPT_AGAIN_US);
 
+    connection->share->served--;
+    engine->monitor->served--;
+
     EngineListener last = leave(engine, connection->port);
+    release_held_back(engine->monitor);
     if (last.release)
         last.release(last.context);
 }

@@ -20,6 +20,12 @@ typedef enum {
     SOURCE_HANG_UP, /* of a connection to an entry */
 } Source;
 
+/* One tenant's. It lasts as long as the daemon. */
+typedef struct {
+    _Atomic unsigned served; /* connections to ports */
+    GHashTable *held_back;   /* under the monitor's lock: its engines that wait for fewer */
+} Share;
+
 struct EngineMonitor {
     Privileged *privileged;
     EngineExited exited;
@@ -32,7 +38,9 @@ struct EngineMonitor {
     GCond started;
     pid_t thread;
     uint32_t last_serial;
-    GHashTable *engines; /* by serial, with a reference to each whose process has not exited */
+    GHashTable *engines;     /* by serial, with a reference to each whose process has not exited */
+    GHashTable *shares;      /* by tenant */
+    _Atomic bool holds_back; /* an engine of any share */
 };
 
 typedef struct {
@@ -63,6 +71,7 @@ struct Engine {
     bool has_exited;
     Deadline kill_again_at;
     EngineLimits limits;
+    Share *share;
     int64_t cpu_ns; /* the last reading */
     CpuBudget budget;
     GString *log_tail; /* or NULL */
@@ -98,6 +107,7 @@ void engine_note_exit(Engine *engine);
 
 /* ports.c */
 
+Share *engine_share_of(EngineMonitor *monitor, const char *tenant);
 bool engine_open_ports(Engine *engine, GError **error);
 void engine_accept(Engine *engine, EnginePort port);
 void engine_serve_connection(void *argument, void *unused);
@@ -109,3 +119,6 @@ void engine_close_ports(Engine *engine);
 
 /* Closes those that the engine has hung up or, after its exit, all. */
 void engine_prune_connections(Engine *engine);
+
+/* Tells the CPU budget of those that the engine has read. Needs the lock. */
+void engine_confirm_requests(Engine *engine);

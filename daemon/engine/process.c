@@ -27,11 +27,12 @@ bool engine_fail_lost(GError **error)
     return fail(error, ERROR_GUEST_LOST, "the isolate's process has ended");
 }
 
-void engine_set_limits(Engine *engine, EngineLimits limits)
+void engine_set_limits(Engine *engine, const char *tenant, EngineLimits limits)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&engine->lock);
 
     engine->limits = limits;
+    engine->share = engine_share_of(engine->monitor, tenant);
 }
 
 /* The clock is named by the pid, which another process may get after the exit. */
@@ -158,18 +159,32 @@ char *engine_log_tail(Engine *engine)
         g_strdup(tail ? tail->str + tail->len - MIN(tail->len, LOG_SHOWN_BYTES) : ""));
 }
 
+/* These two need the lock. */
+
+static bool is_budget_spent(Engine *engine)
+{
+    int64_t spent_ms = cpu_budget_spent(&engine->budget, engine_read_cpu(engine)) / NS_PER_MS;
+
+    return engine->limits.cpu_time_ms && spent_ms >= engine->limits.cpu_time_ms;
+}
+
+static bool is_out_of_cpu_time(Engine *engine)
+{
+    if (!is_budget_spent(engine))
+        return false;
+    engine_confirm_requests(engine);
+    return is_budget_spent(engine);
+}
+
 /* One that computes although its fate is sealed is killed, also if that was tried before. */
 static EngineFate judge(Engine *engine, int64_t memory)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&engine->lock);
-    int64_t spent_ms = cpu_budget_spent(&engine->budget, engine_read_cpu(engine)) / NS_PER_MS;
 
     read_log(engine);
     if (engine->limits.memory && memory > engine->limits.memory)
         return ENGINE_OUT_OF_MEMORY;
-    if (engine->limits.cpu_time_ms && spent_ms >= engine->limits.cpu_time_ms)
-        return ENGINE_OUT_OF_CPU_TIME;
-    return engine->fate;
+    return is_out_of_cpu_time(engine) ? ENGINE_OUT_OF_CPU_TIME : engine->fate;
 }
 
 void engine_check_limits(Engine *engine)

@@ -1,8 +1,10 @@
 /* Requests to an engine, and the connections that are kept between them. */
 #include "daemon/engine/private.h"
 
+#include <linux/sockios.h>
 #include <poll.h>
 #include <sys/epoll.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 
 enum {
@@ -12,10 +14,11 @@ enum {
 };
 
 struct EngineRequest {
+    CpuAccount account; /* under the engine's lock. It is first, so an account leads here */
     Engine *engine;
     EngineEntry entry;
     int socket, cancel_fd;
-    CpuAccount account; /* under the engine's lock */
+    _Atomic bool has_written;
     bool is_complete;
     _Atomic bool is_cancelled;
     char buffer[];
@@ -92,7 +95,8 @@ static EngineRequest *open_request(Engine *engine, EngineEntry entry, GError **e
     }
 
     EngineRequest *request = g_malloc(sizeof *request + READ_BYTES);
-    *request = (EngineRequest){engine_ref(engine), entry, .socket = take_idle(engine, entry)};
+    *request = (EngineRequest){
+        .engine = engine_ref(engine), .entry = entry, .socket = take_idle(engine, entry)};
     cpu_account_open(&engine->budget, &request->account, engine_read_cpu(engine));
     return request;
 }
@@ -108,11 +112,28 @@ EngineRequest *engine_request_begin(Engine *engine, EngineEntry entry, int cance
     return g_steal_pointer(&request);
 }
 
+/* Needs the lock. A Unix socket counts the bytes that its peer has not read. */
+static void confirm_if_read(const EngineRequest *request)
+{
+    int unread;
+
+    if (request->has_written && !request->account.was_answered &&
+        ioctl(request->socket, SIOCOUTQ, &unread) == 0 && unread == 0)
+        cpu_account_confirm(&request->engine->budget, &request->account);
+}
+
+void engine_confirm_requests(Engine *engine)
+{
+    for (const GList *link = engine->budget.accounts.head; link; link = link->next)
+        confirm_if_read(link->data);
+}
+
 void engine_request_end(EngineRequest *request)
 {
     g_autoptr(Engine) engine = request->engine;
 
     g_mutex_lock(&engine->lock);
+    confirm_if_read(request);
     cpu_account_close(&engine->budget, &request->account);
     if (request->is_complete && !request->is_cancelled && !engine->has_exited &&
         engine->idle_count < MAX_IDLE_CONNECTIONS)
@@ -198,6 +219,7 @@ bool engine_request_write(const void *data, size_t length, void *context, GError
         else if (!await_socket(request, POLLOUT, error))
             return false;
     }
+    request->has_written = true;
     return true;
 }
 

@@ -1,12 +1,14 @@
 """An isolate's life: its pool, its limits, its tenant's grant, and restarts of the daemon."""
 
 import os
+import resource
 import shutil
 import signal
 import socket
 import subprocess
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -87,6 +89,16 @@ def test_cpu_time_is_for_each_request_and_waiting_is_free(isolates):
         value(sandbox, "burn(3e5)")
 
     assert value(sandbox, "await scheduler.wait(300); 1") == "1"
+
+
+def test_a_cell_does_not_pay_for_those_that_were_interrupted(isolates):
+    sandbox = isolate.create(isolates.api, cpu_time_ms=200)
+    value(sandbox, BURN)
+    while sandbox.describe()["cpu_used_ms"] < 400:
+        cell = Cell.run(sandbox, "burn(1e6); await scheduler.wait(60000)", timeout_ms=50)
+        assert cell.outcome == "timeout"
+
+    assert value(sandbox, "typeof burn") == "'function'"
 
 
 @pytest.mark.parametrize(
@@ -226,19 +238,54 @@ def test_the_pool_grows_with_demand_and_passes_over_processes_that_died(host):
     assert value(isolate.create(host.api), "1") == "1"
 
 
-def test_an_engine_has_only_so_many_connections_served_and_leaves_no_descriptor(host, cleanup):
-    sandbox = isolate.create(host.api)
-    port = str(host.run_dir / "isolates" / sandbox.id / "egress")
+def egress_port(daemon, sandbox):
+    return str(daemon.run_dir / "isolates" / sandbox.id / "egress")
 
-    def sockets():
-        """Those that are bound to the port, or were accepted there."""
-        lines = map(str.split, Path("/proc/net/unix").read_text().splitlines())
-        bound = {f"socket:[{words[6]}]" for words in lines if words[-1] == port}
-        return len(bound & set(process.descriptors(host.pid).values()))
 
-    connections = [cleanup.enter_context(socket.socket(socket.AF_UNIX)) for _ in range(200)]
+def count_sockets(daemon, port):
+    """Those of the daemon that are bound to the port, or were accepted there."""
+    lines = map(str.split, Path("/proc/net/unix").read_text().splitlines())
+    bound = {f"socket:[{words[6]}]" for words in lines if words[-1] == port}
+    return len(bound & set(process.descriptors(daemon.pid).values()))
+
+
+def connect_many(cleanup, port, count):
+    """As the isolate would."""
+    connections = [cleanup.enter_context(socket.socket(socket.AF_UNIX)) for _ in range(count)]
     for connection in connections:
         connection.connect(port)
+    return connections
+
+
+@pytest.mark.slow
+def test_a_tenant_that_has_used_its_share_of_connections_holds_back_only_itself(
+    new_daemon, cleanup
+):
+    limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (limits[1], limits[1]))
+    cleanup.callback(resource.setrlimit, resource.RLIMIT_NOFILE, limits)
+    daemon = new_daemon(listen="127.0.0.1:0", accelerator="none")
+    greedy, other = daemon.tenant("greedy", isolates=17), daemon.tenant("other", isolates=1)
+    *full, last = [egress_port(daemon, isolate.create(greedy)) for _ in range(17)]
+    others = egress_port(daemon, isolate.create(other))
+
+    crowd = [connect_many(cleanup, port, 128) for port in full]
+    wait_until(lambda: all(count_sockets(daemon, port) == 129 for port in full), "all are served")
+    for port in (last, others):
+        connect_many(cleanup, port, 10)
+    wait_until(lambda: count_sockets(daemon, others) == 11, "the other tenant's are served")
+    assert count_sockets(daemon, last) == 3
+
+    for connection in crowd[0]:
+        connection.close()
+    wait_until(lambda: count_sockets(daemon, last) == 11, "those that waited are served")
+
+
+def test_an_engine_has_only_so_many_connections_served_and_leaves_no_descriptor(host, cleanup):
+    sandbox = isolate.create(host.api)
+    port = egress_port(host, sandbox)
+    sockets = partial(count_sockets, host, port)
+    connections = connect_many(cleanup, port, 200)
     wait_until(lambda: sockets() > 128, "the first are served")
     assert value(sandbox, "1") == "1"
     assert sockets() == 1 + 128

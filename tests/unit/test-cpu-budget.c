@@ -113,6 +113,20 @@ START_TEST(what_an_idle_process_uses_in_a_day_is_not_charged)
 }
 END_TEST
 
+START_TEST(a_request_that_the_engine_has_read_does_not_pay_for_one_that_was_given_up)
+{
+    CpuAccount request;
+
+    cpu_account_open(&budget, &request, now);
+    spend(80);
+    cpu_account_close(&budget, &request);
+    cpu_account_open(&budget, &request, now);
+    ck_assert_int_eq(spend(30), 110);
+    cpu_account_confirm(&budget, &request);
+    ck_assert_int_eq(spend(0), 30);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("cpu-budget");
@@ -126,6 +140,8 @@ Suite *test_suite(void)
     tcase_add_test(tests, a_loop_gains_nothing_from_requests_that_come_and_go_unanswered);
     tcase_add_test(tests, a_loop_that_lets_other_requests_through_still_pays_for_its_own_time);
     tcase_add_test(tests, what_an_idle_process_uses_in_a_day_is_not_charged);
+    tcase_add_test(tests,
+                   a_request_that_the_engine_has_read_does_not_pay_for_one_that_was_given_up);
     suite_add_tcase(suite, tests);
     return suite;
 }

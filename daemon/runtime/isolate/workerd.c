@@ -240,7 +240,7 @@ static void set_limits(Instance *instance, const SandboxRow *row)
 
     workerd->cpu_time_ms = row->cpu_time_ms;
     workerd->memory_mb = row->memory_mb;
-    engine_set_limits(instance->engine,
+    engine_set_limits(instance->engine, row->tenant,
                       (EngineLimits){row->cpu_time_ms, (row->memory_mb + OVERHEAD_MB) << 20});
     if (!watchdog_set_deadline(workerd->owner->privileged, instance->id, deadline, &error))
         g_warning("isolate %s: %s", instance->id, error->message);
