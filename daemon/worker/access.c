@@ -4,68 +4,82 @@
 #include "daemon/service/mount/mounts.h"
 #include "daemon/worker/private.h"
 
-static bool check_workspace(const Worker *worker, json_object *mount, const char *holder,
-                            const char *key, GError **error)
+typedef struct {
+    const char *holder; /* the key with which the version acts */
+    const char *caller;
+    bool needs_workspaces; /* otherwise one that the holder cannot find protects nothing */
+} Access;
+
+static bool check_workspace(const Worker *worker, json_object *mount, Access access, GError **error)
 {
     const char *name = message_string(mount, "name", "");
     Right needed = message_bool(mount, "read_only", false) ? RIGHT_READ : RIGHT_WRITE;
-    Author deployer = {.tenant = worker->facts.tenant}, caller = deployer;
+    Author holder = {.tenant = worker->facts.tenant}, caller = holder;
 
-    actor_complete(&deployer.actor, holder, NULL, NULL);
-    actor_complete(&caller.actor, key, NULL, NULL);
+    actor_complete(&holder.actor, access.holder, NULL, NULL);
+    actor_complete(&caller.actor, access.caller, NULL, NULL);
 
     g_autoptr(Workspace) workspace =
-        workspaces_find(sandboxes_workspaces(worker->owner->sandboxes), &deployer, name, NULL);
+        workspaces_find(sandboxes_workspaces(worker->owner->sandboxes), &holder, name, NULL);
     g_autoptr(Rights) rights = workspace ? workspace_rights(workspace, &caller) : NULL;
-    return !rights || rights_least(rights) >= needed ||
+    return (rights ? rights_least(rights) >= needed : !access.needs_workspaces) ||
            fail(error, ERROR_DENIED,
                 "another key gave the worker the workspace '%s', not all of which this key may %s",
                 name, right_names[needed]);
 }
 
-/* HOLDER is the key with which the version acts. */
-static bool check_version(const Worker *worker, const WorkerVersionRow *version, const char *holder,
-                          const char *key, GError **error)
+static bool check_workspaces(const Worker *worker, const char *stored_options, Access access,
+                             GError **error)
 {
-    if (!*key || g_str_equal(key, holder))
-        return true;
+    g_auto(WorkerOptions) options = worker_options_parse(stored_options);
 
-    g_auto(WorkerOptions) options = worker_options_parse(version->options);
     for (size_t i = 0; options.workspaces && i < json_object_array_length(options.workspaces); i++)
-        if (!check_workspace(worker, json_object_array_get_idx(options.workspaces, i), holder, key,
+        if (!check_workspace(worker, json_object_array_get_idx(options.workspaces, i), access,
                              error))
             return false;
     return true;
 }
 
+static bool needs_no_check(Access access)
+{
+    return !*access.caller || g_str_equal(access.caller, access.holder);
+}
+
+/* A worker whose workspace is gone must still be replaceable. */
 bool worker_check_caller(Worker *worker, const char *key, GError **error)
 {
     g_autoptr(Deployment) current = worker_deployment(worker, error);
+    if (!current)
+        return false;
 
-    return current && check_version(worker, current->version, current->key, key, error);
+    Access access = {current->key, key, .needs_workspaces = false};
+    return needs_no_check(access) ||
+           check_workspaces(worker, current->version->options, access, error);
 }
 
-static GPtrArray *copy_versions(Worker *worker)
+static char *copy_options(Worker *worker, const char *version_id)
 {
-    GPtrArray *copy = g_ptr_array_new_with_free_func((GDestroyNotify)worker_version_row_free);
-
     HOLD(worker);
-    for (guint i = 0; i < worker->versions->len; i++)
-        g_ptr_array_add(copy, worker_version_row_copy(worker->versions->pdata[i]));
-    return copy;
+    for (guint i = 0; i < worker->versions->len; i++) {
+        const WorkerVersionRow *version = worker->versions->pdata[i];
+
+        if (g_str_equal(version->id, version_id))
+            return g_strdup(version->options);
+    }
+    return NULL;
 }
 
-bool worker_check_history(Worker *worker, const char *key, GError **error)
+bool worker_may_show(Worker *worker, json_object *entry, const char *key)
 {
-    g_autoptr(GPtrArray) versions = copy_versions(worker);
+    g_auto(GStrv) guard = g_strsplit(message_string(entry, "guard", ""), " ", 2);
 
-    for (guint i = 0; i < versions->len; i++) {
-        const WorkerVersionRow *version = versions->pdata[i];
+    json_object_object_del(entry, "guard");
+    if (!guard[0])
+        return true;
 
-        if (!check_version(worker, version, version->key, key, error))
-            return false;
-    }
-    return worker_check_caller(worker, key, error);
+    Access access = {guard[1] ?: "", key, .needs_workspaces = true};
+    g_autofree char *options = copy_options(worker, guard[0]);
+    return needs_no_check(access) || (options && check_workspaces(worker, options, access, NULL));
 }
 
 /* It names its key, so checking one takes no search. */

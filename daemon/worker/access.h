@@ -12,8 +12,10 @@
  * empty. */
 bool worker_check_caller(Worker *worker, const char *key, GError **error);
 
-/* The same for all the versions that it keeps, whose traces are in its log. */
-bool worker_check_history(Worker *worker, const char *key, GError **error);
+/* Whether KEY may see ENTRY, from the worker's log, whose `guard` this removes. What a version with
+ * a workspace has logged is for the key that it acted with, and for others only while that version
+ * and its workspaces are there to check their grants against. */
+bool worker_may_show(Worker *worker, json_object *entry, const char *key);
 
 /* The token that opens the worker's URL for the holder of KEY. It stays the same, and reveals no
  * other. The caller frees it. */

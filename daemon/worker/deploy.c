@@ -147,7 +147,10 @@ bool workers_check_grant(Workers *workers, const char *tenant, GError **error)
 Worker *workers_deploy(Workers *workers, const char *tenant, const char *name, Bundle *bundle,
                        const char *options, const Deployer *deployer, GError **error)
 {
-    if (!id_check_name("worker", name, error))
+    g_auto(Charge) charge = {0};
+
+    if (!workers_charge_bundle(workers, tenant, g_bytes_get_size(bundle), &charge, error) ||
+        !id_check_name("worker", name, error))
         return NULL;
     for (;;) {
         g_autoptr(Worker) worker = workers_claim(workers, tenant, name, error);
@@ -185,8 +188,13 @@ bool worker_roll_back(Worker *worker, int64_t number, const Deployer *deployer, 
     const WorkerVersionRow *target;
 
     CHANGE_SCOPE(worker);
-    if (!worker_check_history(worker, deployer->actor.key, error) ||
+    if (!worker_check_caller(worker, deployer->actor.key, error) ||
         !(target = find_target(worker, number, error)))
+        return false;
+
+    g_auto(Charge) charge = {0};
+    if (!workers_charge_bundle(worker->owner, worker->facts.tenant, target->size_bytes, &charge,
+                               error))
         return false;
 
     g_autoptr(Bundle) bundle = store_worker_bundle(worker->owner->store, target->id, error);

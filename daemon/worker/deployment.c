@@ -8,6 +8,7 @@ Deployment *deployment_new(const WorkerVersionRow *version, const char *key, int
     Deployment deployment = {
         .version = worker_version_row_copy(version),
         .key = g_strdup(key),
+        .log_guard = options.workspaces ? g_strconcat(version->id, " ", key, NULL) : NULL,
         .deployed_at = deployed_at,
         .idle_timeout_ms = options.idle_timeout_ms,
         .max_isolates = options.max_isolates,
@@ -24,6 +25,7 @@ static void deployment_clear(void *argument)
 
     worker_version_row_free(deployment->version);
     g_free(deployment->key);
+    g_free(deployment->log_guard);
     g_clear_error(&deployment->refusal);
 }
 
@@ -75,7 +77,8 @@ void worker_report(const Worker *worker, const Deployment *deployment, const cha
     g_autofree char *text = g_strdup_vprintf(format, args);
     va_end(args);
     worker_log_add(worker->facts.log,
-                   &(WorkerLogEntry){deployment->version->number, isolate, "error", text, true});
+                   &(WorkerLogEntry){deployment->version->number, isolate, "error", text, true,
+                                     deployment->log_guard});
 }
 
 char *worker_copy_outbound(Worker *worker)

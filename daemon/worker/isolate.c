@@ -119,8 +119,8 @@ static void copy_entry(const LogEntry *entry, void *argument)
 
     worker_log_add(isolate->worker->facts.log,
                    &(WorkerLogEntry){isolate->deployment->version->number,
-                                     sandbox_facts(isolate->sandbox)->id, entry->level,
-                                     .text = entry->text});
+                                     sandbox_facts(isolate->sandbox)->id, entry->level, entry->text,
+                                     .guard = isolate->deployment->log_guard});
 }
 
 /* A drain gives a sandbox with a session some time, in which its calls can finish. */

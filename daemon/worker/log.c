@@ -56,6 +56,7 @@ static char *format_entry(const WorkerLogEntry *entry)
     message_set_string(line, "isolate", entry->isolate);
     message_set_string(line, "source", entry->is_from_hutch ? "hutch" : "code");
     message_set_string(line, "text", entry->text);
+    message_set_string(line, "guard", entry->guard);
     return json_to_valid_text(line);
 }
 
@@ -77,7 +78,8 @@ static void report_dropped(WorkerLog *log, int64_t version)
         g_strdup_printf("%ld entries were dropped, since they came faster than %d KiB a "
                         "second",
                         log->dropped, WORKER_LOG_BYTES_PER_SECOND / 1024);
-    g_autofree char *line = format_entry(&(WorkerLogEntry){version, NULL, "warn", text, true});
+    g_autofree char *line =
+        format_entry(&(WorkerLogEntry){version, NULL, "warn", text, .is_from_hutch = true});
 
     append(log, line);
     log->dropped = 0;

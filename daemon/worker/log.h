@@ -27,6 +27,7 @@ typedef struct {
     const char *level;
     const char *text;
     bool is_from_hutch; /* and so is never dropped */
+    const char *guard;  /* for access.h, or NULL if any reader may see it */
 } WorkerLogEntry;
 
 void worker_log_add(WorkerLog *log, const WorkerLogEntry *entry);
@@ -43,7 +44,7 @@ void worker_log_reader_free(WorkerLogReader *reader);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(WorkerLogReader, worker_log_reader_free)
 
-/* The next entry as {time, level, version, isolate, source, text}, which the caller owns, or NULL
- * at the end of what the log held when the reader was made or last caught up. */
+/* The next entry as {time, level, version, isolate, source, text, guard}, which the caller owns, or
+ * NULL at the end of what the log held when the reader was made or last caught up. */
 json_object *worker_log_reader_next(WorkerLogReader *reader);
 void worker_log_reader_catch_up(WorkerLogReader *reader);

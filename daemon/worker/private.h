@@ -27,6 +27,7 @@ struct Workers {
 typedef struct {
     WorkerVersionRow *version;
     char *key;
+    char *log_guard; /* "VERSION-ID KEY" if it has a workspace, or else NULL */
     int64_t deployed_at;
     int64_t idle_timeout_ms, max_isolates;
     bool is_fresh, is_public;
@@ -84,7 +85,14 @@ static inline bool fail_private(GError **error)
     return fail(error, ERROR_DENIED, "the worker is private");
 }
 
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Charge, charge_release)
+
 /* workers.c */
+
+/* Sets *CHARGE, even if it fails, to the memory that loading a bundle of that size takes from the
+ * tenant's budget. */
+bool workers_charge_bundle(Workers *workers, const char *tenant, int64_t bytes, Charge *charge,
+                           GError **error);
 
 /* Returns a reference to the worker of that name, which is made if there is none. Others see a new
  * one only once it has a deployment. */

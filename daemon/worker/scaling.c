@@ -141,13 +141,24 @@ static bool may_start(const Worker *worker, const Deployment *deployment, int64_
 }
 
 /* A caller that hangs up does not cancel it, since others may be waiting for the same start. */
+static Isolate *start_stored(Worker *worker, Deployment *deployment, GError **error)
+{
+    const WorkerVersionRow *version = deployment->version;
+    g_auto(Charge) charge = {0};
+
+    if (!workers_charge_bundle(worker->owner, worker->facts.tenant, version->size_bytes, &charge,
+                               error))
+        return NULL;
+
+    g_autoptr(Bundle) bundle = store_worker_bundle(worker->owner->store, version->id, error);
+    return bundle ? scaling_start(worker, deployment, bundle, -1, error) : NULL;
+}
+
 static Isolate *start_unlocked(Worker *worker, Deployment *deployment, GError **error)
 {
     g_mutex_unlock(&worker->lock);
 
-    g_autoptr(Bundle) bundle =
-        store_worker_bundle(worker->owner->store, deployment->version->id, error);
-    Isolate *isolate = bundle ? scaling_start(worker, deployment, bundle, -1, error) : NULL;
+    Isolate *isolate = start_stored(worker, deployment, error);
     if (!isolate)
         worker_report(worker, deployment, NULL, "an isolate could not start: %s",
                       (*error)->message);

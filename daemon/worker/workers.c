@@ -7,6 +7,8 @@
 enum {
     MAX_WORKERS_PER_TENANT = 256,
     TOKEN_PREFIX_LENGTH = 8,
+    /* Storing or loading a bundle copies it a few times. */
+    BUNDLE_COPIES = 4,
 };
 
 static void worker_clear(void *argument)
@@ -161,6 +163,15 @@ void workers_forget(Worker *worker)
     HOLD(workers);
     g_hash_table_remove(workers->by_name, key);
     g_hash_table_remove(workers->by_id, worker->facts.id);
+}
+
+bool workers_charge_bundle(Workers *workers, const char *tenant, int64_t bytes, Charge *charge,
+                           GError **error)
+{
+    *charge = (Charge){.budget = admission_budget(sandboxes_admission(workers->sandboxes), tenant)};
+    return charge_add(charge, BUNDLE_COPIES * bytes, NULL) ||
+           fail(error, ERROR_RATE_LIMITED,
+                "too much of the tenant's code is being loaded at once: try again in a moment");
 }
 
 static bool load(Workers *workers, const WorkerRow *row, GError **error)

@@ -1,10 +1,12 @@
 """Workers: their URLs, versions, scaling, keys and logs."""
 
 import hashlib
+import io
 import json
 import os
 import re
 import subprocess
+import tarfile
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 from http.client import HTTPConnection, IncompleteRead
@@ -225,6 +227,28 @@ def test_a_reply_that_outruns_its_upload_by_too_much_is_refused(worker):
 
 
 @pytest.mark.slow
+def test_an_upload_that_the_handler_never_reads_is_dropped_so_a_hang_up_is_seen(worker):
+    site = worker.deploy(APP)
+    site.send("POST", "/hold", bytes(32 << 20)).close()
+    worker.wait_for_requests(0)
+
+
+@pytest.mark.slow
+def test_deploys_that_wait_hold_a_bounded_amount_of_code(daemon, threads):
+    worker = Worker(daemon.tenant(unique("tenant"), isolates=1), "app")
+    slow = b"await new Promise((wake) => setTimeout(wake, 3000)); throw 1; //" + b"x" * (30 << 20)
+    packed = io.BytesIO()
+    with tarfile.open(fileobj=packed, mode="w") as archive:
+        member = tarfile.TarInfo("main.js")
+        member.size = len(slow)
+        archive.addfile(member, io.BytesIO(slow))
+    body = {"archive": worker.api.post("/archives", packed.getvalue())["digest"], "memory_mb": 1024}
+
+    deploys = [threads.submit(worker.api.put, worker.route, body) for _ in range(16)]
+    assert "rate_limited" in {each.exception().code for each in deploys}
+
+
+@pytest.mark.slow
 def test_one_tenants_visitors_leave_room_for_anothers(daemon, worker, cleanup):
     site = Worker(daemon.tenant(unique("tenant"), isolates=8), "app").deploy(APP)
     for _ in range(256):
@@ -374,7 +398,8 @@ def test_a_key_with_a_narrower_grant_cannot_use_a_worker_that_has_the_workspace(
     readers = Preview(reader.inspect()["url"])
     assert readers.fetch()[0] == 200
 
-    owner.deploy(APP, workspaces=[{"name": "data"}])
+    owner.deploy(APP, workspaces=[{"name": "data"}]).fetch("/print", body=b"hidden")
+    owner.wait_for_entry("hidden")
     assert readers.fetch()[0] == 403
     assert "token" not in reader.inspect()
     for act in (
@@ -385,6 +410,14 @@ def test_a_key_with_a_narrower_grant_cannot_use_a_worker_that_has_the_workspace(
     ):
         with refused(403, "denied", "workspace 'data'"):
             act()
+
+    with refused(400, "invalid"):
+        owner.deploy("console.log('hidden too')", workspaces=[{"name": "data"}])
+    owner.wait_for_entry("hidden too")
+    owner.deploy(APP).fetch("/print", body=b"shown")
+    reader.wait_for_entry("shown")
+    assert [entry["text"] for entry in reader.log()] == ["shown"]
+    assert not any("guard" in entry for entry in owner.log())
     owner.api.delete(owner.route)
     daemon.api.delete(f"/workspaces/{workspace}")
 

@@ -31,7 +31,8 @@ static void add(int64_t first, int64_t last)
     g_autofree char *text = g_strnfill(PADDING, 'x');
 
     for (int64_t version = first; version <= last; version++)
-        worker_log_add(worker_log, &(WorkerLogEntry){version, NULL, "log", text, true});
+        worker_log_add(worker_log,
+                       &(WorkerLogEntry){version, NULL, "log", text, .is_from_hutch = true});
 }
 
 /* Returns 0 if there is none. */

@@ -119,26 +119,28 @@ bool post_worker_rollback(Context *context, GError **error)
            context_reply(context, 200, describe(context, worker));
 }
 
-static bool send_entries(Context *context, WorkerLogReader *reader, GError **error)
+static bool send_entries(Context *context, Worker *worker, WorkerLogReader *reader, GError **error)
 {
     for (json_object *entry; (entry = worker_log_reader_next(reader));)
-        if (!context->write_event(context, entry, error))
+        if (!worker_may_show(worker, entry, context->actor.key))
+            json_object_put(entry);
+        else if (!context->write_event(context, entry, error))
             return false;
     return true;
 }
 
-/* A later version may have a workspace that the caller may not see. */
+/* Following ends with an error once the worker is removed, or closed to the caller. */
 static bool send_log(Context *context, Worker *worker, const Parameters *asked, GError **error)
 {
     WorkerLog *log = worker_facts(worker)->log;
     g_autoptr(WorkerLogReader) reader = worker_log_reader_new(log, asked->last);
 
     context_begin_lines(context);
-    while (send_entries(context, reader, error)) {
+    while (send_entries(context, worker, reader, error)) {
         if (!asked->follow || request_await_hang_up(context->request, FOLLOW_EVERY_MS))
             return request_end_stream(context->request);
         worker_log_reader_catch_up(reader);
-        if (!worker_check_history(worker, context->actor.key, error))
+        if (!worker_check_caller(worker, context->actor.key, error))
             break;
     }
     return false;
@@ -159,6 +161,6 @@ bool get_worker_logs(Context *context, GError **error)
         return false;
 
     g_autoptr(Worker) worker = find(context, error);
-    return worker && worker_check_history(worker, context->actor.key, error) &&
+    return worker && worker_check_caller(worker, context->actor.key, error) &&
            send_log(context, worker, &asked, error);
 }

@@ -7,6 +7,13 @@
 #include "daemon/worker/access.h"
 #include "daemon/worker/call.h"
 
+#include <poll.h>
+#include <sys/socket.h>
+
+enum {
+    WRITE_BYTES = 32 * 1024 /* a socket that is writable takes that many at once */
+};
+
 /* It is on the heap, since a streamed reply goes on in another thread. */
 typedef struct {
     Previews *previews;
@@ -34,36 +41,64 @@ static void worker_request_free(WorkerRequest *visit)
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(WorkerRequest, worker_request_free)
 
-static bool write_call(void *call, const void *data, size_t length, Deadline deadline G_GNUC_UNUSED)
+/* The upstream's connection is the WorkerRequest. */
+
+static EngineRequest *engine_request_of(const WorkerRequest *visit)
 {
-    return engine_request_write(data, length, worker_call_request(call), NULL);
+    return worker_call_request(visit->call);
 }
 
-static gssize read_call(const void **data, void *call, GError **error)
+/* The whole of an inline request fits into the socket. */
+static bool await_room(const WorkerRequest *visit, Deadline deadline)
 {
-    gssize length = engine_request_read(data, worker_call_request(call), error);
+    struct pollfd waits[] = {{.fd = engine_request_fd(engine_request_of(visit)), .events = POLLOUT},
+                             {.fd = request_socket(visit->request), .events = POLLRDHUP}};
 
-    sandbox_count_sent(worker_call_sandbox(call), MAX(length, 0));
+    return request_is_inline(visit->request) ||
+           (poll(waits, G_N_ELEMENTS(waits), deadline_remaining(deadline)) > 0 && waits[0].revents);
+}
+
+static bool write_call(void *visit, const void *data, size_t length, Deadline deadline)
+{
+    for (size_t at = 0; at < length; at += WRITE_BYTES)
+        if (!await_room(visit, deadline) ||
+            !engine_request_write((const char *)data + at, MIN(length - at, WRITE_BYTES),
+                                  engine_request_of(visit), NULL))
+            return false;
+    return true;
+}
+
+static gssize read_call(const void **data, void *argument, GError **error)
+{
+    const WorkerRequest *visit = argument;
+    gssize length = engine_request_read(data, engine_request_of(visit), error);
+
+    sandbox_count_sent(worker_call_sandbox(visit->call), MAX(length, 0));
     return length;
 }
 
-static void cancel_call(void *call)
+static void cancel_call(void *visit)
 {
-    engine_request_cancel(worker_call_request(call));
+    engine_request_cancel(engine_request_of(visit));
 }
 
-static void explain_call(void *call, GError **error)
+static void explain_call(void *visit, GError **error)
 {
-    worker_call_explain(call, error);
+    worker_call_explain(((WorkerRequest *)visit)->call, error);
 }
 
-static void keep_call_alive(void *call)
+static void end_upload(void *visit)
 {
-    engine_request_keep_alive(worker_call_request(call));
+    shutdown(engine_request_fd(engine_request_of(visit)), SHUT_WR);
 }
 
-static const UpstreamType call_type = {write_call, read_call, cancel_call, explain_call,
-                                       .keep_alive = keep_call_alive};
+static void keep_call_alive(void *visit)
+{
+    engine_request_keep_alive(engine_request_of(visit));
+}
+
+static const UpstreamType call_type = {write_call,   read_call,  cancel_call,
+                                       explain_call, end_upload, keep_call_alive};
 
 /* Revoking the token's key then ends the request. */
 static bool use_token(const char *token, void *argument)
@@ -126,7 +161,7 @@ static bool forward(WorkerRequest *visit, GError **error)
               visit->worker, request_socket(visit->request), error)))
         return false;
 
-    Upstream upstream = {&call_type, visit->call,
+    Upstream upstream = {&call_type, visit,
                          admission_budget(sandboxes_admission(previews->sandboxes),
                                           worker_facts(visit->worker)->tenant)};
     return (visit->proxy = proxy_open(visit->request, &visit->proxied, head, upstream, error));
