@@ -1,6 +1,7 @@
 """Programs in isolates, from the API and `hutch run`: how they are bundled, and how they end."""
 
 import gzip
+import itertools
 import json
 import signal
 from concurrent.futures import ThreadPoolExecutor
@@ -170,6 +171,17 @@ def test_an_error_names_the_user_s_file_and_line(run, files, place):
 def test_an_import_reaches_nothing_of_the_host_s(api, path):
     outcome = isolate.run(api, {"main.ts": f"import t from '{path}' with {{type: 'text'}}; t"})
     assert outcome.exit == {"code": 1} and "Could not resolve" in outcome.stderr, outcome
+
+
+def test_a_small_program_cannot_make_a_huge_bundle(api):
+    spellings = map("".join, itertools.product(*zip("abcdefgh", "ABCDEFGH", strict=True)))
+    names = json.dumps([f"./program.zip/{name}.wasm" for name in spellings])
+    with refused(413, "too_large", "bundle is larger than 64 MB"):
+        isolate.run(api, {"a.js": f"console.log({names})", "abcdefgh.wasm": bytes(500_000)})
+
+    archive = gzip.compress(images.tar(images.file("a.js", "\1" * 12_000_000)))
+    with refused(413, "too_large", "bundle is larger than 64 MB"):
+        api.post("/run", {"archive": api.post("/archives", archive)["digest"]})
 
 
 @pytest.mark.slow

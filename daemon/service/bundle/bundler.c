@@ -6,6 +6,10 @@
 /* How esbuild's output names a file that it has left out. */
 #define SOURCE_PREFIX "./" ESBUILD_SOURCES
 
+enum {
+    MAX_BUNDLE_BYTES = ESBUILD_MAX_OUTPUT_BYTES
+};
+
 struct Bundler {
     Privileged *privileged;
     BuildQueue *queue;
@@ -88,46 +92,88 @@ static GStrv arguments_for(const Sources *sources)
     return (GStrv)g_ptr_array_steal(list, NULL);
 }
 
-static json_object *start_bundle(const Sources *sources)
-{
-    json_object *members = json_object_new_object();
+/* A bundle's members. Each is counted before it is added, since its JSON can be far longer than
+ * its source. */
+typedef struct {
+    json_object *members;
+    size_t bytes;
+} Draft;
 
-    message_set_int(members, "format", 1);
-    message_set_string(members, "entry", sources_entry(sources));
-    return members;
+static void draft_clear(Draft *draft)
+{
+    json_object_put(draft->members);
 }
 
-static Bundle *finish_bundle(json_object *members)
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Draft, draft_clear)
+
+static Draft start_bundle(const Sources *sources)
+{
+    Draft draft = {.members = json_object_new_object()};
+
+    message_set_int(draft.members, "format", 1);
+    message_set_string(draft.members, "entry", sources_entry(sources));
+    return draft;
+}
+
+static Bundle *finish_bundle(const Draft *draft)
 {
     size_t length;
-    const char *text = message_text(members, &length);
+    const char *text = message_text(draft->members, &length);
 
     return g_bytes_new(text, length);
 }
 
-static void add_wasm(json_object *members, const char *specifier, GBytes *module)
+static bool count_bytes(Draft *draft, size_t bytes, GError **error)
 {
-    json_object *all =
-        message_member(members, "wasm", json_type_object) ?: message_add_object(members, "wasm");
-
-    if (!json_object_object_get(all, specifier)) {
-        g_autofree char *text =
-            g_base64_encode(g_bytes_get_data(module, NULL), g_bytes_get_size(module));
-
-        message_set_string(all, specifier, text);
-    }
+    return (draft->bytes += bytes) <= MAX_BUNDLE_BYTES ||
+           fail(error, ERROR_TOO_LARGE, "the program's bundle is larger than %d MB",
+                MAX_BUNDLE_BYTES >> 20);
 }
 
-static void add_imported_wasm(json_object *members, const char *code, const Sources *sources)
+static bool add_text(Draft *draft, const char *name, const char *text, size_t length,
+                     GError **error)
+{
+    size_t escapes = 0;
+
+    for (size_t i = 0; i < length; i++)
+        if ((guchar)text[i] < ' ' && !g_ascii_isspace(text[i]))
+            escapes++;
+    if (!count_bytes(draft, length + escapes * strlen("u0000"), error))
+        return false;
+    json_object_object_add(draft->members, name, json_object_new_string_len(text, length));
+    return true;
+}
+
+static bool add_wasm(Draft *draft, const char *specifier, GBytes *module, GError **error)
+{
+    json_object *all = message_member(draft->members, "wasm", json_type_object)
+                           ?: message_add_object(draft->members, "wasm");
+    size_t length;
+    const guchar *bytes = g_bytes_get_data(module, &length);
+
+    if (json_object_object_get(all, specifier))
+        return true;
+    if (!count_bytes(draft, strlen(specifier) + length / 3 * 4, error))
+        return false;
+
+    g_autofree char *text = g_base64_encode(bytes, length);
+    message_set_string(all, specifier, text);
+    return true;
+}
+
+static bool add_imported_wasm(Draft *draft, const char *code, const Sources *sources,
+                              GError **error)
 {
     for (const char *at = code; (at = strstr(at, "\"" SOURCE_PREFIX));) {
         at++;
 
         g_autofree char *specifier = g_strndup(at, strcspn(at, "\"\n"));
         GBytes *module = sources_find(sources, specifier + strlen(SOURCE_PREFIX));
-        if (module && HAS_EXTENSION(specifier, WASM_EXTENSION))
-            add_wasm(members, specifier, module);
+        if (module && HAS_EXTENSION(specifier, WASM_EXTENSION) &&
+            !add_wasm(draft, specifier, module, error))
+            return false;
     }
+    return true;
 }
 
 static bool needs_esbuild(const Sources *sources)
@@ -141,19 +187,17 @@ static bool needs_esbuild(const Sources *sources)
             !g_utf8_validate_len(code, length, NULL));
 }
 
-static Bundle *bundle_as_it_is(const Sources *sources)
+static Bundle *bundle_as_it_is(const Sources *sources, GError **error)
 {
-    auto_json json_object *members = start_bundle(sources);
+    g_auto(Draft) draft = start_bundle(sources);
     const char *entry = sources_entry(sources);
     GBytes *file = sources_find(sources, entry);
+    bool added = HAS_EXTENSION(entry, WASM_EXTENSION)
+                     ? add_wasm(&draft, entry, file, error)
+                     : add_text(&draft, "code", g_bytes_get_data(file, NULL) ?: "",
+                                g_bytes_get_size(file), error);
 
-    if (HAS_EXTENSION(entry, WASM_EXTENSION))
-        add_wasm(members, entry, file);
-    else
-        json_object_object_add(
-            members, "code",
-            json_object_new_string_len(g_bytes_get_data(file, NULL) ?: "", g_bytes_get_size(file)));
-    return finish_bundle(members);
+    return added ? finish_bundle(&draft) : NULL;
 }
 
 /* esbuild wraps a file of CommonJS in a function that it names after the path, and stacks show
@@ -176,19 +220,20 @@ static Bundle *bundle_with_esbuild(Bundler *bundler, const Sources *sources, int
     if (!code)
         return NULL;
 
-    auto_json json_object *members = start_bundle(sources);
+    g_auto(Draft) draft = start_bundle(sources);
     g_autofree char *renamed = with_plain_wrapper_names(code);
-    message_set_string(members, "code", renamed);
-    message_set_string(members, "map", *map ? map : NULL);
-    add_imported_wasm(members, code, sources);
-    return finish_bundle(members);
+    if (!add_text(&draft, "code", renamed, strlen(renamed), error) ||
+        (*map && !add_text(&draft, "map", map, strlen(map), error)) ||
+        !add_imported_wasm(&draft, code, sources, error))
+        return NULL;
+    return finish_bundle(&draft);
 }
 
 Bundle *bundler_build(Bundler *bundler, const char *tenant, const Sources *sources, int cancel_fd,
                       GError **error)
 {
     if (!needs_esbuild(sources))
-        return bundle_as_it_is(sources);
+        return bundle_as_it_is(sources, error);
 
     g_autoptr(BuildSlot) slot = build_queue_enter(bundler->queue, tenant, cancel_fd, error);
     return slot ? bundle_with_esbuild(bundler, sources, cancel_fd, error) : NULL;
@@ -205,7 +250,7 @@ Bundle *bundler_build_archive(Bundler *bundler, const char *tenant, int archive,
         !sources_set_entry(sources, entry, error))
         return NULL;
     return needs_esbuild(sources) ? bundle_with_esbuild(bundler, sources, cancel_fd, error)
-                                  : bundle_as_it_is(sources);
+                                  : bundle_as_it_is(sources, error);
 }
 
 char *bundler_strip_types(const Session *session, const char *code, char **map, GError **error)
