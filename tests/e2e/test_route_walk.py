@@ -79,7 +79,7 @@ def parties(shared_daemon):
         shared_daemon.api.delete(f"/snapshots/{party.snapshot}")
 
 
-def attempt(address, route, headers, sandbox, snapshot):
+def attempt(address, route, headers, sandbox, snapshot, members=None):
     """The status and the body, less the ids that the request itself held."""
     target = re.sub(r"(?<=/sandboxes/)\*", sandbox, route.pattern)
     target = re.sub(r"(/v1/snapshots/|^/templates/)\*", rf"\g<1>{snapshot}", target)
@@ -88,9 +88,8 @@ def attempt(address, route, headers, sandbox, snapshot):
         headers = {**headers, "E2b-Sandbox-Id": sandbox, "E2b-Sandbox-Port": str(route.port)}
     if re.search("/files?$", target):
         target += "?path=file"
-    status, body = send(
-        address, route.method, target, headers, None if route.method == "GET" else "{}"
-    )
+    payload = None if route.method == "GET" else json.dumps(members or {})
+    status, body = send(address, route.method, target, headers, payload)
     for given in (sandbox, snapshot):
         if given in target or route.port:
             body = body.replace(given, "ID")
@@ -157,6 +156,42 @@ def test_the_walk_does_reach_the_sandbox_for_its_owner(parties):
     for route in reading:
         own = attempt(address, route, headers, victim.sandbox.id, victim.snapshot)
         assert own != attempt(address, route, headers, NOBODY, NOBODY), route
+
+
+# Between them, these get past the parser of each route that needs a body.
+BODIES = [
+    {},
+    {"path": "/a"},
+    {"watcherId": "a"},
+    {"process": {"pid": 1}},
+    {"source": "/a", "destination": "/b"},
+    {"argv": ["true"]},
+    {"name": "a", "argv": ["true"]},
+    {"signal": 9},
+    {"rows": 1, "cols": 1},
+    {"snapshot": "a"},
+    {"code": "1"},
+    {"allow": ["a.test"]},
+    {"allowOut": ["a.test"]},
+]
+
+
+def test_every_route_serves_an_isolate_or_refuses_it(isolates):
+    api = isolates.tenant("walker", isolates=1)
+    body = json.dumps({"templateID": "isolate", "timeout": 3600})
+    made = json.loads(send(api.address, "POST", "/sandboxes", api.headers, body)[1])
+    headers = {
+        **api.headers,
+        "X-Access-Token": made["envdAccessToken"],
+        "E2B-Traffic-Access-Token": made["trafficAccessToken"],
+    }
+
+    for route in ROUTES:
+        removes = route.method == "DELETE" and route.pattern.endswith("/sandboxes/*")
+        for body in BODIES if route.names_a_target and not removes else ():
+            status, text = attempt(api.address, route, headers, made["sandboxID"], NOBODY, body)
+            assert status < 500 or status == 501, (route, body, text)
+    assert Sandbox(api, made["sandboxID"]).state == "running"
 
 
 def test_a_tenant_cannot_start_from_or_roll_back_to_anothers_snapshot(parties):

@@ -101,6 +101,7 @@ bool rpc_remove_watcher(Context *context, GError **error)
     Parameters asked = {0};
 
     return connect_read(context, watcher_fields, &asked, error) &&
+           sandbox_check_has_guest(context->sandbox, error) &&
            watchers_remove(sandbox_watchers(context->sandbox), asked.id, error) &&
            connect_reply(context, NULL);
 }
