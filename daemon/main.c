@@ -42,6 +42,10 @@ typedef struct {
 static void announce(const Daemon *daemon)
 {
     g_autoptr(GArray) findings = api_examine(&daemon->api);
+    const Host *host = &daemon->hypervisor->host;
+    g_autofree char *machines = g_str_equal(host->accelerator, HOST_NONE)
+                                    ? g_strdup("no machines")
+                                    : g_strdup_printf("%s, %s", host->accelerator, host->transport);
 
     for (guint i = 0; i < findings->len; i++)
         if (g_array_index(findings, Finding, i).status != FINDING_OK)
@@ -49,8 +53,7 @@ static void announce(const Daemon *daemon)
     if (daemon->api.listen)
         g_message("serving holders of a key at %s://%s",
                   daemon->settings.tls_key ? "https" : "http", daemon->api.listen);
-    g_message("hutchd " HUTCH_VERSION " is ready at %s (%s, %s)", daemon->settings.socket,
-              daemon->api.hypervisor->host.accelerator, daemon->api.hypervisor->host.transport);
+    g_message("hutchd " HUTCH_VERSION " is ready at %s (%s)", daemon->settings.socket, machines);
 }
 
 static void *resume_drained(void *sandboxes)
