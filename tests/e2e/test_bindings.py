@@ -7,6 +7,7 @@ import pytest
 from harness import isolate
 from harness.api import refused
 from harness.wait import wait_until
+from harness.worker import Worker
 from harness.workspace import Workspace, key_id
 
 # attempt(f) gives the code of the error that f throws.
@@ -67,6 +68,7 @@ def test_an_isolate_reads_lists_writes_and_removes_with_a_version_for_each_chang
     assert workspace.log()[0]["sandbox"] == box.id
 
 
+@pytest.mark.slow
 def test_a_file_larger_than_the_isolates_memory_streams_through_it(isolates):
     workspace = Workspace.create(isolates.api)
 
@@ -250,3 +252,20 @@ def test_an_isolate_runs_a_cell_in_a_machine(isolates):
     )
 
     assert (cell["text"], cell["stdout"], cell["outcome"]) == ("42", "out\n", "ok")
+
+
+def test_a_workers_new_version_cannot_use_a_machine_that_has_more_than_itself(isolates):
+    workspace = Workspace.create(isolates.api, {"file": b"private"})
+    worker = Worker(isolates.api, "door")
+    handler = f"""export default {{ async fetch(request, env) {{ {PRELUDE}
+        const [earlier] = await SANDBOXES.list();
+        const machine = earlier ?? await tiny({{ workspaces: {json.dumps(workspace.mounts)} }});
+        const read = await attempt(() => machine.read("/workspace/file"));
+        return Response.json([read, earlier && await attempt(() => machine.remove())]);
+    }} }}"""
+
+    assert json.loads(worker.deploy(handler, workspaces=workspace.mounts).fetch("/")[1]) == [
+        *("allowed", None)
+    ]
+    assert json.loads(worker.deploy(handler).fetch("/")[1]) == ["denied", "allowed"]
+    isolates.api.delete(worker.route)

@@ -4,6 +4,7 @@
 #include "daemon/front/http/router.h"
 #include "daemon/front/http/server.h"
 #include "daemon/service/binding/controlled.h"
+#include "daemon/service/binding/delegation.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -22,7 +23,8 @@ typedef struct {
     const Api *api;
     Server *server;
     GMutex lock;
-    GHashTable *isolates; /* the Sandbox of each open connection, by its socket's cookie */
+    GCond handled;
+    GHashTable *connections; /* those that are open, by their sockets' cookies */
 } Bindings;
 
 /* The service's state for an isolate. */
@@ -30,6 +32,12 @@ typedef struct {
     Bindings *bindings;
     Sandbox *sandbox;
 } Isolate;
+
+/* The lock guards its number of handlers. */
+typedef struct {
+    const Isolate *isolate;
+    unsigned handlers;
+} Connection;
 
 /* Machines are driven with the key that made the isolate, and so under its rate limit, and only
  * until it is revoked. */
@@ -41,11 +49,22 @@ static bool use_key(Context *context, GError **error)
                          tenants_admit_token(context->api->tenants, key, context->request, error));
 }
 
-static bool find_machine(Context *context, GError **error)
+static bool find_own_machine(Context *context, GError **error)
 {
     return use_key(context, error) &&
            (context->sandbox = controlled_find(context->api->sandboxes, context->controller,
                                                context->segments[0], error));
+}
+
+/* A worker's machine may hold what an earlier version had, or another key. */
+static bool find_machine(Context *context, GError **error)
+{
+    if (!find_own_machine(context, error))
+        return false;
+
+    g_autoptr(SandboxRow) row = sandbox_copy_row(context->sandbox);
+    return delegation_check(row, context->controller, error) &&
+           sandbox_check_caller(context->sandbox, context->scope, &context->actor, error);
 }
 
 /* As a machine does, an isolate sees only the newest version, and no branch. */
@@ -91,8 +110,8 @@ static const struct {
 
     {{"POST", "/sandboxes"}, use_key, post_sandbox},
     {{"GET", "/sandboxes"}, use_key, get_machines},
-    {{"GET", SANDBOX}, find_machine, get_sandbox},
-    {{"DELETE", SANDBOX}, find_machine, delete_sandbox},
+    {{"GET", SANDBOX}, find_own_machine, get_sandbox},
+    {{"DELETE", SANDBOX}, find_own_machine, delete_sandbox},
     {{"POST", SANDBOX "/timeout"}, find_machine, post_timeout},
     {{"POST", SANDBOX "/pause"}, find_machine, post_pause},
     {{"POST", SANDBOX "/resume"}, find_machine, post_resume},
@@ -123,25 +142,39 @@ static uint64_t cookie_of(int socket)
 }
 
 /* NULL once the isolate has hung up. */
-static Sandbox *find_isolate(Bindings *bindings, const Request *request)
+static Connection *enter(Bindings *bindings, const Request *request)
 {
     uint64_t cookie = cookie_of(request_socket(request));
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&bindings->lock);
-    Sandbox *sandbox = g_hash_table_lookup(bindings->isolates, &cookie);
+    Connection *connection = g_hash_table_lookup(bindings->connections, &cookie);
 
-    return sandbox ? sandbox_ref(sandbox) : NULL;
+    if (connection)
+        connection->handlers++;
+    return connection;
 }
+
+static void leave(Connection *connection)
+{
+    Bindings *bindings = connection->isolate->bindings;
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&bindings->lock);
+
+    connection->handlers--;
+    g_cond_broadcast(&bindings->handled);
+}
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Connection, leave)
 
 static void serve_request(Request *request, void *argument)
 {
     Bindings *bindings = argument;
-    g_autoptr(Sandbox) sandbox = find_isolate(bindings, request);
+    g_autoptr(Connection) connection = enter(bindings, request);
 
-    if (!sandbox) {
+    if (!connection) {
         request_reply_empty(request, 410);
         return;
     }
 
+    Sandbox *sandbox = connection->isolate->sandbox;
     const SandboxFacts *facts = sandbox_facts(sandbox);
     g_autoptr(SandboxRow) row = sandbox_copy_row(sandbox);
     g_autoptr(GError) error = NULL;
@@ -158,16 +191,18 @@ static void serve_request(Request *request, void *argument)
         context_report(&context, &error);
 }
 
-/* It lasts as long as the connection, which so counts against the engine's limit. */
+/* It lasts as long as the connection and its last handler, which so count against the engine's
+ * limit. */
 static void serve_connection(int taken, void *argument)
 {
     auto_fd int socket = taken;
     const Isolate *isolate = argument;
     Bindings *bindings = isolate->bindings;
+    Connection connection = {.isolate = isolate};
     uint64_t cookie = cookie_of(socket);
 
     g_mutex_lock(&bindings->lock);
-    g_hash_table_insert(bindings->isolates, &cookie, isolate->sandbox);
+    g_hash_table_insert(bindings->connections, &cookie, &connection);
     g_mutex_unlock(&bindings->lock);
 
     int copy = fcntl(socket, F_DUPFD_CLOEXEC, 0);
@@ -175,7 +210,9 @@ static void serve_connection(int taken, void *argument)
         TEMP_FAILURE_RETRY(poll(&(struct pollfd){.fd = socket}, 1, -1));
 
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&bindings->lock);
-    g_hash_table_remove(bindings->isolates, &cookie);
+    g_hash_table_remove(bindings->connections, &cookie);
+    while (connection.handlers > 0)
+        g_cond_wait(&bindings->handled, &bindings->lock);
 }
 
 static void *open_sandbox(void *bindings, Sandbox *sandbox, const SandboxRow *row G_GNUC_UNUSED)
@@ -210,7 +247,7 @@ bool bindings_service_add(Sandboxes *sandboxes, const Api *api, GError **error)
     Bindings *bindings = g_new(Bindings, 1);
     ServerOptions options = {.max_connections = MAX_CONNECTIONS, .idle_seconds = IDLE_SECONDS};
 
-    *bindings = (Bindings){api, .isolates = g_hash_table_new(g_int64_hash, g_int64_equal)};
+    *bindings = (Bindings){api, .connections = g_hash_table_new(g_int64_hash, g_int64_equal)};
     sandboxes_add_service(sandboxes, &service, bindings);
     return (bindings->server = server_start(-1, &options, serve_request, bindings, error));
 }
