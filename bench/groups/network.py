@@ -1,4 +1,4 @@
-"""A download beside `hutch cp`, and what stalled connections cost the host."""
+"""Downloads beside `hutch cp` and unread TLS, and what stalled connections cost the host."""
 
 from collections.abc import Iterator
 from socketserver import BaseRequestHandler
@@ -61,6 +61,20 @@ def _download(rig: Rig, daemon: Daemon, sandbox: Sandbox) -> Figure:
     )
 
 
+def _read_tls(rig: Rig, sandbox: Sandbox) -> Figure:
+    def download(host: str) -> float:
+        """The guest does not trust the authority of the server that it reaches unread."""
+        return float(sandbox.run(f"curl -sSfk -o /dev/null -w %{{time_total}} https://{host}/"))
+
+    rounds = [(download("files.test"), download("unread.test")) for _ in range(rig.rounds)]
+    return Figure(
+        Series("downloading 64 MB by HTTPS", [read for read, _ in rounds]),
+        Series("the same under `passthrough`", [unread for _, unread in rounds]),
+        "seconds",
+        Target("within", 1.42),
+    )
+
+
 def _memory(daemon: Daemon) -> int:
     """Of hutchd and hutch-egress."""
     helpers = daemon.helper_pids()
@@ -90,9 +104,11 @@ def measure(rig: Rig) -> Iterator[Figure]:
     with temporary_internet() as internet:
         internet.serve("files.test", 80, _File)
         internet.serve("files.test", FLOOD_PORT, _Flood)
+        for host in ("files.test", "unread.test"):
+            internet.serve(host, 443, _File, tls=True)
         daemon = internet.daemon(launcher=rig.launcher)
-        sandbox = daemon.create(
-            template="base", timeout_ms=3_600_000, network={"allow": ["files.test"]}
-        )
+        rules = ["files.test", "passthrough unread.test"]
+        sandbox = daemon.create(template="base", timeout_ms=3_600_000, network={"allow": rules})
         yield _download(rig, daemon, sandbox)
+        yield _read_tls(rig, sandbox)
         yield _stalled(daemon, sandbox)
