@@ -25,7 +25,7 @@ typedef struct {
     FieldReader fields;
     size_t window, unacknowledged, since_growth;
 
-    bool has_sent_head, is_deferred, is_reset;
+    bool is_deferred, is_reset;
 } Http2Stream;
 
 /* http2.c */

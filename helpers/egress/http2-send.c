@@ -70,7 +70,6 @@ void http2_submit_request(Http2 *http2, Exchange *exchange)
     stream->id =
         nghttp2_submit_request(http2->session, NULL, (nghttp2_nv *)fields->data, fields->len,
                                is_all_in_head(&exchange->request) ? NULL : &body, stream);
-    stream->has_sent_head = true;
     if (stream->id < 0) {
         http2->side.is_retiring = true;
         http2_remove_stream(http2, stream, NGHTTP2_REFUSED_STREAM);
@@ -85,8 +84,7 @@ static void submit_reply_head(Http2 *http2, Http2Stream *stream)
     const nghttp2_nv *first = (nghttp2_nv *)fields->data;
     nghttp2_data_provider body = {{.ptr = stream}, read_body};
 
-    stream->has_sent_head = reply->has_final_head && g_queue_is_empty(&reply->heads);
-    if (stream->has_sent_head)
+    if (reply->has_final_head && g_queue_is_empty(&reply->heads))
         nghttp2_submit_response(http2->session, stream->id, first, fields->len,
                                 is_all_in_head(reply) ? NULL : &body);
     else

@@ -252,6 +252,21 @@ def test_a_stream_that_is_not_read_holds_up_its_server_but_no_other_stream(ends)
     assert event.data == b"other"
 
 
+def test_the_window_of_a_stream_that_is_read_grows_for_a_distant_server(ends):
+    client, server = ends
+    client.increment_flow_control_window(1 << 30)
+    client.increment_flow_control_window(1 << 30, client.request())
+    client.flush()
+    server.expect(RequestReceived)
+    server.send(1, OK)
+
+    for _ in range(64):
+        server.send(1, bytes(16384))
+        client.expect(DataReceived)
+        settle(server)
+    assert server.local_flow_control_window(1) > MIB
+
+
 def test_streams_wait_for_a_server_that_takes_fewer_at_once(ends, connection):
     client, server = ends
     server.update_settings({3: 1})
