@@ -151,8 +151,8 @@ static int on_head_end(llhttp_t *parser)
     find_framing(reader, head);
     head->keeps_alive = head->body != BODY_UNTIL_CLOSE && !head->is_http_1_0 &&
                         !(parser->flags & F_CONNECTION_CLOSE);
-    head->wants_websocket = parser->upgrade && head->body == BODY_NONE && protocol &&
-                            g_ascii_strcasecmp(protocol, "websocket") == 0;
+    head->wants_websocket = parser->upgrade && (head->body == BODY_NONE || head->length == 0) &&
+                            protocol && g_ascii_strcasecmp(protocol, "websocket") == 0;
     return head->body == BODY_NONE ? SKIP_BODY : 0;
 }
 

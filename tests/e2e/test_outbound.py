@@ -11,6 +11,7 @@ import pytest
 from harness import isolate, refused
 from harness.network import temporary_internet
 from harness.outbound import Site, deploy, events, example, site
+from harness.preview import UPGRADE
 from harness.wait import WAIT_TIMEOUT
 from harness.worker import Worker
 
@@ -292,6 +293,20 @@ def test_an_isolates_websocket_and_socket_reach_the_worker(daemon):
     text = isolate.run(daemon.api, code, name="talker", outbound={"api.test": "mirror"}).text
 
     assert text.startswith("talker: hello") and '"url":"http://api.test/raw"' in text
+
+
+def test_a_websocket_handshake_may_state_its_empty_body(daemon):
+    request = (
+        "GET /socket HTTP/1.1\r\nHost: api.test\r\nContent-Length: 0\r\n"
+        + "".join(f"{name}: {value}\r\n" for name, value in UPGRADE.items())
+        + "\r\n"
+    )
+    code = f"""import net from "node:net";
+        const socket = net.connect(80, "api.test");
+        socket.write({json.dumps(request)});
+        socket.once("data", (data) => process.exit(console.log(String(data))));"""
+
+    assert isolate.run(daemon.api, code, outbound={"api.test": "mirror"}).text.split()[1] == "101"
 
 
 def test_requests_follow_a_redeploy_and_fail_without_the_worker(daemon, cleanup):

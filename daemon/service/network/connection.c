@@ -190,11 +190,12 @@ void connection_close(Connection *connection, bool cleanly)
 {
     Reporter *reporter = &connection->sandbox->reporter;
     const DialPlan *plan = &connection->plan;
+    int linger_ms = connection->payload == CARRIES_BYTES ? CONNECTION_LINGER_MS : RETIRED_LINGER_MS;
 
     connection_begin_closing(connection);
 
-    ProxyResult end = proxy_connection_close(connection->proxied,
-                                             cleanly ? deadline_after(CONNECTION_LINGER_MS) : 0);
+    ProxyResult end =
+        proxy_connection_close(connection->proxied, cleanly ? deadline_after(linger_ms) : 0);
     connection_unregister(connection);
     if (end.kind == PROXY_REFUSED)
         report_denied(

@@ -8,6 +8,7 @@
 #include "daemon/service/network/socket-stream.h"
 #include "daemon/service/network/url.h"
 
+#include <stdatomic.h>
 #include <sys/epoll.h>
 #include <sys/socket.h>
 
@@ -28,6 +29,7 @@ typedef struct {
     SocketStream upstream;
     const char *unread; /* what the limit on bandwidth has held back */
     size_t unread_length;
+    atomic_bool is_cancelled;
 } Client;
 
 /* The connection as an HttpServer */
@@ -88,9 +90,12 @@ static void finish_upstream(void *client)
     shutdown(((Client *)client)->upstream.socket, SHUT_WR);
 }
 
-static void cancel_upstream(void *client)
+static void cancel_upstream(void *context)
 {
-    shutdown(((Client *)client)->upstream.socket, SHUT_RDWR);
+    Client *client = context;
+
+    client->is_cancelled = true;
+    shutdown(client->upstream.socket, SHUT_RDWR);
 }
 
 /* hutch-egress's own replies already have the header that marks them. */
@@ -101,6 +106,7 @@ static HttpServer use_connection(Client *client, Connection *connection)
     client->upstream.cancel_fd = client->socket;
     client->upstream.linger_ms = connection->payload == CARRIES_BYTES ? CONNECTION_LINGER_MS : 0;
     client->unread_length = 0;
+    client->is_cancelled = false;
     return (HttpServer){read_upstream,   write_upstream, finish_upstream,
                         cancel_upstream, NULL,           client};
 }
@@ -141,7 +147,7 @@ static ForwardOutcome forward(Client *client, Connection *connection, GError **e
         fail_within(error, "no reply from %s", connection->plan.destination.host);
     if (outcome == FORWARD_REUSABLE && client->unread_length == 0)
         connection_put_idle(connection, client);
-    else if (outcome == FORWARD_REUSABLE || outcome == FORWARD_DONE)
+    else if ((outcome == FORWARD_REUSABLE || outcome == FORWARD_DONE) && !client->is_cancelled)
         connection_retire(connection);
     else
         connection_close(connection, false);

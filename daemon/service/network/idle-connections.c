@@ -65,7 +65,7 @@ static void *close_cleanly(void *connection)
 
 void connection_retire(Connection *connection)
 {
-    connection_unregister(connection);
+    connection_leave_sandbox(connection);
     shutdown(proxy_connection_socket(connection->proxied), SHUT_WR);
 
     GThread *thread = g_thread_try_new("closing", close_cleanly, connection, NULL);

@@ -19,7 +19,9 @@ struct SandboxEgress {
 
 enum {
     /* How long a slow upstream gets to take the last bytes of a client that has finished. */
-    CONNECTION_LINGER_MS = 60 * 1000
+    CONNECTION_LINGER_MS = 60 * 1000,
+    /* The same after a whole reply, when no limit of the sandbox's counts the connection any more. */
+    RETIRED_LINGER_MS = 2000,
 };
 
 /* What the sandbox sends on a connection. */
@@ -41,7 +43,7 @@ typedef struct {
     ProxyConnection *proxied;
 
     /* Guarded by the sandbox's lock. */
-    bool is_established, is_cut;
+    bool is_registered, is_established, is_cut;
     const void *idle_keeper; /* see connection_put_idle(); NULL while it is in use */
     Deadline idle_until;
 
@@ -59,6 +61,9 @@ void sandbox_egress_await_turn(SandboxEgress *sandbox);
 /* Fails with ERROR_QUOTA at a limit on connections. */
 bool connection_register(Connection *connection, GError **error);
 void connection_unregister(Connection *connection);
+
+/* Makes room in its sandbox. It counts for the tenant and the host until it is unregistered. */
+void connection_leave_sandbox(Connection *connection);
 
 /* Marks it as established, unless the policy has changed meanwhile to forbid it. */
 bool connection_confirm(Connection *connection, GError **error);

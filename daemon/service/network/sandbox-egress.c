@@ -124,15 +124,23 @@ bool connection_register(Connection *connection, GError **error)
     if (!egress_add_connection(sandbox->options->egress, sandbox->tenant, error))
         return false;
     g_ptr_array_add(sandbox->connections, connection);
+    connection->is_registered = true;
     return true;
+}
+
+void connection_leave_sandbox(Connection *connection)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&connection->sandbox->lock);
+
+    g_ptr_array_remove_fast(connection->sandbox->connections, connection);
 }
 
 void connection_unregister(Connection *connection)
 {
-    SandboxEgress *sandbox = connection->sandbox;
-    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&sandbox->lock);
+    const SandboxEgress *sandbox = connection->sandbox;
 
-    if (g_ptr_array_remove_fast(sandbox->connections, connection))
+    connection_leave_sandbox(connection);
+    if (connection->is_registered)
         egress_remove_connection(sandbox->options->egress, sandbox->tenant);
 }
 
