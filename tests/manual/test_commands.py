@@ -33,6 +33,8 @@ FILES = {
     "key.txt": "a-key-of-some-length",
     "token.txt": "a-token-of-some-length",
     "prices": "vcpu-hour = 0.05",
+    "snippet.ts": "console.log(42 as number)",
+    "hello.js": "export default { fetch: () => new Response('hello') }",
     "main.py": "print('hello')",
     "project/Makefile": "test:\n\ttrue\n",
     "Dockerfile": "FROM base\nCOPY main.py /home/user/\n",
