@@ -8,7 +8,8 @@
 #include "helpers/egress/grpc-reader.h"
 
 enum {
-    PIECE_BYTES = 16 * 1024
+    PIECE_BYTES = 16 * 1024,
+    ZLIB_STATE_BYTES = 40 * 1024,
 };
 
 struct BodyFilter {
@@ -40,7 +41,9 @@ void body_filter_free(BodyFilter *filter)
 
 size_t body_filter_size(const BodyFilter *filter)
 {
-    return filter->plain.length + filter->messages.compressed.length;
+    size_t inflaters = !!filter->inflater.stream.state + !!filter->messages.inflater.stream.state;
+
+    return filter->plain.length + filter->messages.compressed.length + inflaters * ZLIB_STATE_BYTES;
 }
 
 static bool refill(BodyFilter *filter, ByteQueue *input, GError **error)

@@ -5,15 +5,18 @@ const char *byte_queue_data(const ByteQueue *queue)
     return queue->bytes ? queue->bytes + queue->start : "";
 }
 
+static void resize(ByteQueue *queue, size_t capacity)
+{
+    char *bytes = memcpy(g_malloc(capacity), byte_queue_data(queue), queue->length);
+
+    g_free(queue->bytes);
+    *queue = (ByteQueue){bytes, 0, queue->length, capacity};
+}
+
 char *byte_queue_reserve(ByteQueue *queue, size_t room)
 {
-    if (queue->start + queue->length + room > queue->capacity) {
-        size_t length = queue->length, capacity = 2 * (length + room);
-        char *bytes = memcpy(g_malloc(capacity), byte_queue_data(queue), length);
-
-        g_free(queue->bytes);
-        *queue = (ByteQueue){bytes, 0, length, capacity};
-    }
+    if (queue->start + queue->length + room > queue->capacity)
+        resize(queue, 2 * (queue->length + room));
     return queue->bytes + queue->start + queue->length;
 }
 
@@ -57,12 +60,15 @@ size_t byte_queue_take(ByteQueue *queue, void *buffer, size_t room)
     return count;
 }
 
+/* The limits on memory count lengths, so a few bytes must not keep many others resident. */
 void byte_queue_drop(ByteQueue *queue, size_t count)
 {
     queue->start += count;
     queue->length -= count;
     if (queue->length == 0)
         byte_queue_clear(queue);
+    else if (queue->start > 3 * queue->length)
+        resize(queue, queue->length);
 }
 
 size_t byte_queue_pass(ByteQueue *to, ByteQueue *from, size_t most)

@@ -150,6 +150,7 @@ static void read_hello(Hello *hello)
     gnutls_deinit(session);
 }
 
+/* TLS has no way to name an address. */
 static bool check_name(const Hello *hello, const char *host, GError **error)
 {
     g_autofree char *rooted = g_strconcat(host, ".", NULL);
@@ -157,7 +158,8 @@ static bool check_name(const Hello *hello, const char *host, GError **error)
     if (!hello->whole)
         return fail(error, ERROR_DENIED, "the TLS ClientHello for %s cannot be read", host);
     if (!hello->name)
-        return fail(error, ERROR_DENIED, "TLS gives no server name, where it must give %s", host);
+        return g_hostname_is_ip_address(host) ||
+               fail(error, ERROR_DENIED, "TLS gives no server name, where it must give %s", host);
     return g_ascii_strcasecmp(hello->name, host) == 0 ||
            g_ascii_strcasecmp(hello->name, rooted) == 0 ||
            fail(error, ERROR_DENIED, "the TLS server name is %.100s, not %s", hello->name, host);

@@ -136,8 +136,7 @@ static void advance(Side *side)
 
     if (upstream->exchange && !upstream->exchange->is_cancelled) {
         send_request(upstream);
-        if (!side->is_paused)
-            receive_reply(upstream);
+        receive_reply(upstream);
     }
     if (upstream->exchange)
         end_exchange(upstream);

@@ -7,7 +7,8 @@
 
 enum {
     /* What HTTP/2 counts for each field, beside its name and value. */
-    FIELD_OVERHEAD_BYTES = 32
+    FIELD_OVERHEAD_BYTES = 32,
+    MAX_METHOD_LENGTH = 64,
 };
 
 /* Reading */
@@ -41,7 +42,8 @@ bool field_reader_add(FieldReader *reader, const char *name, const char *value)
 
     reader->bytes += strlen(name) + strlen(value) + FIELD_OVERHEAD_BYTES;
     if (reader->bytes > PROXY_HTTP_LIMITS.head_bytes ||
-        head->headers->len >= PROXY_HTTP_LIMITS.headers)
+        head->headers->len >= PROXY_HTTP_LIMITS.headers ||
+        (g_str_equal(name, ":method") && strlen(value) > MAX_METHOD_LENGTH))
         return false;
 
     if (g_str_equal(name, ":method"))

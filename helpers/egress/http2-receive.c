@@ -41,6 +41,20 @@ static void reject(Http2 *http2, Http2Stream *stream, nghttp2_error_code code, c
     http2_reset_stream(http2, stream, code);
 }
 
+/* To stop reading instead would also stop the frames that let the other streams go on. */
+static void shed(Http2 *http2, Http2Stream *stream)
+{
+    g_autoptr(GError) fault = NULL;
+
+    fail(&fault, ERROR_FAILED, "too many bytes are waiting to be read");
+    if (http2->to_guest)
+        exchanges_note_fault(http2->side.exchanges, fault);
+    else
+        exchange_fail(stream->exchange, fault);
+    http2_reset_stream(http2, stream,
+                       stream->exchange ? NGHTTP2_ENHANCE_YOUR_CALM : NGHTTP2_REFUSED_STREAM);
+}
+
 static int on_begin_headers(nghttp2_session *session, const nghttp2_frame *frame, void *context)
 {
     Http2 *http2 = context;
@@ -64,11 +78,12 @@ static int on_header(nghttp2_session *session G_GNUC_UNUSED, const nghttp2_frame
     http2->field_bytes += name_length + value_length;
     if (!stream || frame->hd.type != NGHTTP2_HEADERS)
         return NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE;
-    if (http2->field_bytes <= MAX_FIELD_BYTES_AT_ONCE &&
-        field_reader_add(&stream->fields, (const char *)name, (const char *)value))
-        return 0;
-    reject(http2, stream, NGHTTP2_ENHANCE_YOUR_CALM, "its headers are too many or too long");
-    return NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE;
+    if (http2->side.is_full)
+        shed(http2, stream);
+    else if (http2->field_bytes > MAX_FIELD_BYTES_AT_ONCE ||
+             !field_reader_add(&stream->fields, (const char *)name, (const char *)value))
+        reject(http2, stream, NGHTTP2_ENHANCE_YOUR_CALM, "its headers are too many or too long");
+    return stream->is_reset ? NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE : 0;
 }
 
 static void receive_head(Http2 *http2, Http2Stream *stream, bool has_body)
@@ -127,11 +142,14 @@ static int on_invalid_frame(nghttp2_session *session G_GNUC_UNUSED, const nghttp
 static int on_data(nghttp2_session *session, uint8_t flags G_GNUC_UNUSED, int32_t id,
                    const uint8_t *data, size_t length, void *context)
 {
-    Http2Stream *stream = find_stream(context, id);
+    Http2 *http2 = context;
+    Http2Stream *stream = find_stream(http2, id);
 
     nghttp2_session_consume_connection(session, length);
+    if (stream && http2->side.is_full)
+        shed(http2, stream);
     if (stream && stream->exchange) {
-        http_message_write(data, length, incoming(context, stream), NULL);
+        http_message_write(data, length, incoming(http2, stream), NULL);
         stream->unacknowledged += length;
     }
     return 0;
@@ -162,8 +180,7 @@ void http2_receive(Http2 *http2)
 {
     Peer *peer = http2->side.peer;
 
-    if (http2->side.is_paused ||
-        nghttp2_session_get_outbound_queue_size(http2->session) > MAX_UNSENT_FRAMES)
+    if (nghttp2_session_get_outbound_queue_size(http2->session) > MAX_UNSENT_FRAMES)
         return;
     if (peer->received.length == 0)
         peer_receive(peer);
@@ -183,7 +200,8 @@ void http2_receive(Http2 *http2)
 
 static void grow_window(Http2 *http2, Http2Stream *stream)
 {
-    if (stream->since_growth < stream->window / 2 || 2 * stream->window > MAX_WINDOW_BYTES ||
+    if (http2->side.is_memory_short || stream->since_growth < stream->window / 2 ||
+        2 * stream->window > MAX_WINDOW_BYTES ||
         http2->window_growth + stream->window > MAX_GROWTH_BYTES)
         return;
     http2->window_growth += stream->window;

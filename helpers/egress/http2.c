@@ -45,6 +45,7 @@ void http2_reset_stream(Http2 *http2, Http2Stream *stream, nghttp2_error_code co
     if (!stream->is_reset)
         nghttp2_submit_rst_stream(http2->session, NGHTTP2_FLAG_NONE, stream->id, code);
     stream->is_reset = true;
+    field_reader_clear(&stream->fields);
     leave(http2, stream, code);
 }
 

@@ -17,10 +17,11 @@ enum {
     MAX_UPSTREAMS = 32,
     /* Past this a connection ends, because it must keep masking every value that it has sent. */
     MAX_MASK_BYTES = 256 * 1024,
-    /* A side receives nothing while this much of what it has received is waiting... */
+    /* A side is full while this much of what it has received is waiting... */
     MAX_BUFFERED_BYTES = 32 * 1024 * 1024,
-    /* ...or this much, if all connections together hold more than that. */
-    FAIR_BUFFERED_BYTES = 256 * 1024,
+    /* ...or this much, if all connections together hold more than that. Windows stop growing well
+     * before, so a connection that only downloads stays within its share. */
+    FAIR_BUFFERED_BYTES = 1024 * 1024,
     MAX_TOTAL_BUFFERED_BYTES = 256 * 1024 * 1024,
 };
 
@@ -156,6 +157,13 @@ static void account(Interception *interception, size_t buffered_bytes)
     interception->buffered_bytes = buffered_bytes;
 }
 
+static void limit_side(Side *side, size_t buffered, gssize total)
+{
+    side->is_memory_short = total > MAX_TOTAL_BUFFERED_BYTES / 2;
+    side->is_full =
+        buffered > (total > MAX_TOTAL_BUFFERED_BYTES ? FAIR_BUFFERED_BYTES : MAX_BUFFERED_BYTES);
+}
+
 static void limit_memory(Interception *interception)
 {
     size_t requests = 0, replies = 0;
@@ -169,10 +177,9 @@ static void limit_memory(Interception *interception)
     account(interception, requests + replies);
 
     gssize total = (gssize)g_atomic_pointer_get(&interception->connection->proxy->buffered_bytes);
-    size_t most = total > MAX_TOTAL_BUFFERED_BYTES ? FAIR_BUFFERED_BYTES : MAX_BUFFERED_BYTES;
-    interception->guest->is_paused = requests > most;
+    limit_side(interception->guest, requests, total);
     for (guint i = 0; i < interception->upstreams->len; i++)
-        ((Side *)interception->upstreams->pdata[i])->is_paused = replies > most;
+        limit_side(interception->upstreams->pdata[i], replies, total);
 }
 
 /* The guest */
@@ -222,22 +229,15 @@ static bool is_over(const Interception *interception)
            interception->upstreams->len == 0;
 }
 
-/* Memory may be freed by other connections, of which this one hears nothing. */
 static bool await_turn(Interception *interception, GError **error)
 {
     Peer *peers[1 + MAX_UPSTREAMS] = {interception->guest->peer};
-    bool is_paused = interception->guest->is_paused;
     size_t count = 1;
 
-    for (guint i = 0; i < interception->upstreams->len; i++) {
-        const Side *side = interception->upstreams->pdata[i];
-
-        peers[count++] = side->peer;
-        is_paused |= side->is_paused;
-    }
-    if (interception->exchanges.has_moved)
-        return peers_poll(peers, count, error);
-    return peers_wait(peers, count, is_paused ? deadline_after(1000) : DEADLINE_NEVER, error);
+    for (guint i = 0; i < interception->upstreams->len; i++)
+        peers[count++] = ((Side *)interception->upstreams->pdata[i])->peer;
+    return interception->exchanges.has_moved ? peers_poll(peers, count, error)
+                                             : peers_wait(peers, count, DEADLINE_NEVER, error);
 }
 
 static bool take_turns(Interception *interception, GError **error)

@@ -152,10 +152,12 @@ void masks_overwrite(const Masks *masks, void *data, size_t length)
 
 static bool pass_on(Masker *masker, bool last, GError **error)
 {
-    GString *held = masker->held;
+    g_autoptr(GString) held = masker->held;
     g_autoptr(GString) out = g_string_sized_new(held->len);
+    size_t done = translate(masker, held->str, held->len, last, out);
 
-    g_string_erase(held, 0, translate(masker, held->str, held->len, last, out));
+    /* A new string, since the old one would keep its size. */
+    masker->held = g_string_new_len(held->str + done, held->len - done);
     return out->len == 0 || masker->sink(out->str, out->len, masker->context, error);
 }
 

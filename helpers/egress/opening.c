@@ -36,6 +36,12 @@ static char *with_plain_spaces(const char *data, size_t length)
     return line;
 }
 
+/* Any token can be a method. */
+static bool starts_with_method(const char *line)
+{
+    return line[strspn(line, G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "!#$%&'*+-.^_`|~")] == ' ';
+}
+
 /* HTTP/0.9 has no version, and no method but GET. */
 static bool is_request_line(const char *line)
 {
@@ -70,10 +76,10 @@ Opening opening_of_client(const char *data, size_t length, bool is_all)
     if (end || (is_all && known < MAX_LINE_BYTES))
         return is_request_line(line) ? OPENING_HTTP_1 : OPENING_OTHER;
 
-    bool is_likely = g_ascii_isupper(*line) && is_target(next_word(line));
     if (known == MAX_LINE_BYTES)
-        return is_likely ? OPENING_HTTP_1 : OPENING_OTHER;
-    return is_likely ? OPENING_LIKELY_HTTP_1 : OPENING_UNKNOWN;
+        return starts_with_method(line) ? OPENING_HTTP_1 : OPENING_OTHER;
+    return g_ascii_isupper(*line) && is_target(next_word(line)) ? OPENING_LIKELY_HTTP_1
+                                                                : OPENING_UNKNOWN;
 }
 
 /* A dot matches any byte. */

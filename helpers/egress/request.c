@@ -175,16 +175,20 @@ json_object *request_describe(const HttpHead *head, const Origin *origin)
 
 /* Rewriting */
 
+static bool has_body(const HttpHead *head)
+{
+    return head->body == BODY_CHUNKED || head->length > 0;
+}
+
 /* A server that skips a body, as unexpected or as declined, reads it as a request, which could
  * swallow the next one, secret and all. */
 bool request_is_last(const HttpHead *head)
 {
     static const char *const take_bodies[] = {"POST", "PUT", "PATCH", NULL};
     g_autofree char *expects = headers_join(head->headers, "Expect");
-    bool has_body = head->body == BODY_CHUNKED || head->length > 0;
 
     return !head->keeps_alive ||
-           (has_body && (expects || !g_strv_contains(take_bodies, head->method)));
+           (has_body(head) && (expects || !g_strv_contains(take_bodies, head->method)));
 }
 
 static bool is_replaced(const Header *header, json_object *headers)
@@ -202,7 +206,7 @@ static bool may_upgrade(const HttpHead *head, const char *protocol, const Reques
 {
     g_autofree char *lower = g_ascii_strdown(protocol, -1);
 
-    if (head->body != BODY_NONE || head->is_http_1_0 ||
+    if (has_body(head) || head->is_http_1_0 ||
         !headers_list(head->headers, "Connection", "Upgrade"))
         return false;
     return g_str_equal(lower, "websocket") ||

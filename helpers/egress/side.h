@@ -23,7 +23,10 @@ struct Side {
     Peer *peer;
     Exchanges *exchanges;
 
-    bool is_paused;    /* set from outside: it must not receive, for lack of memory */
+    /* Set from outside, for HTTP/2. In HTTP/1 little can wait. */
+    bool is_memory_short; /* windows must not grow */
+    bool is_full;         /* a stream that brings more is given up */
+
     bool is_retiring;  /* set from outside too: it starts no more exchanges, and ends after the last
                         */
     bool has_replied;  /* an upstream has */

@@ -132,6 +132,7 @@ def test_a_stream_for_another_host_is_refused_and_the_others_finish(ends, connec
     [
         request_fields("/a HTTP/1.1\r\nHost: evil.test\r\n\r\nGET /"),
         request_fields(method="GET /a"),
+        request_fields(method="X" * 65),
         [*request_fields(), ("x", "1\r\nHost: evil.test")],
         [*request_fields(), ("transfer-encoding", "chunked")],
         [*POST, ("content-length", "5")],
@@ -264,7 +265,7 @@ def test_the_window_of_a_stream_that_is_read_grows_for_a_distant_server(ends):
         server.send(1, bytes(16384))
         client.expect(DataReceived)
         settle(server)
-    assert server.local_flow_control_window(1) > MIB
+    assert server.local_flow_control_window(1) > MIB // 4
 
 
 def test_streams_wait_for_a_server_that_takes_fewer_at_once(ends, connection):
@@ -345,16 +346,35 @@ def test_many_connections_together_cannot_fill_the_memory_or_starve_another(prox
             stalled = proxy.open(port=80)
             cleanup.callback(stalled.close)
             Http2End(stalled.guest, is_client=True)
-            stalled.guest.settimeout(0.3)
-            with suppress(TimeoutError):
-                stalled.guest.sendall(uploads)
+            stalled.guest.sendall(uploads)
     wait_until(lambda: process.are_resting([proxy.pid]), "it has nothing to do")
 
     other = proxy.open(port=80)
     cleanup.callback(other.close)
-    client, server = Http2End(other.guest, is_client=True), Http2End(other.upstream, is_client=False)
+    client, server = (
+        Http2End(other.guest, is_client=True),
+        Http2End(other.upstream, is_client=False),
+    )
     client.send(client.request(POST, end=False), b"small", end=True)
     assert server.read_body() == b"small"
+
+
+def test_a_last_byte_that_waits_keeps_no_others_in_memory(proxy, ends):
+    client, server = ends
+    client.update_settings({4: 0})
+    client.increment_flow_control_window(1 << 30)
+    with process.growing_less_than(2 * MIB, proxy.pid):
+        for _ in range(100):
+            stream = client.request()
+            server.expect(RequestReceived)
+            server.send(stream, OK)
+            for _ in range(3):
+                server.send(stream, bytes(16_000))
+            settle(server)
+            client.increment_flow_control_window(47_999, stream)
+            client.flush()
+            for _ in range(3):
+                client.expect(DataReceived)
 
 
 def test_streams_to_an_http_1_server_get_a_connection_each(proxy, connection):

@@ -206,6 +206,16 @@ def test_after_another_upgrade_bytes_flow_until_both_sides_have_finished(proxy, 
     assert connection.await_end() == {"is": "closed"}
 
 
+def test_an_upgrade_may_have_an_empty_body(secured):
+    upgrade = b"Upgrade: tcp\r\nContent-Length: 0\r\nConnection: Upgrade" + END
+    request = GET.replace(b"GET", b"POST")[:-2] + upgrade
+    secured.guest.sendall(request + b"input")
+    assert read_until(secured.upstream, END) == request
+
+    secured.upstream.sendall(b"HTTP/1.1 101 Go\r\n" + upgrade)
+    assert read_until(secured.upstream, b"t") == b"input"
+
+
 def test_an_early_reply_arrives_although_the_server_reads_no_more(proxy):
     connection, size = proxy.open(port=80), 8 << 20
     with ThreadPoolExecutor(1) as pool:

@@ -120,6 +120,16 @@ def test_tls_for_another_name_never_reaches_the_upstream(proxy):
             assert read_rest(connection.upstream) == b""
 
 
+def test_tls_to_an_address_needs_no_name_but_may_give_no_other(proxy):
+    connection, hello = proxy.open(host="203.0.113.7"), client_hello(None)
+    connection.guest.sendall(hello)
+    assert read_until(connection.upstream, hello) == hello
+
+    connection = proxy.open(host="203.0.113.7")
+    connection.guest.sendall(client_hello(HOST))
+    assert connection.await_end()["is"] == "refused"
+
+
 def test_a_hello_that_hides_another_never_passes_unread(proxy):
     session_ticket, encrypted_hello = bytes.fromhex("0023 0000"), bytes.fromhex("fe0d 0000")
     hello = client_hello(HOST).replace(session_ticket, encrypted_hello)
@@ -181,6 +191,8 @@ def test_no_request_for_another_name_reaches_the_server(proxy):
             FRONTED.replace(b" HTTP", b"\thttp"),
             FRONTED.replace(b" ", b"\x1c", 2),
             FRONTED.replace(b"/", b"/" * 90_000, 1),
+            FRONTED.replace(b"GET", b"PUT" + b" " * 9000),
+            FRONTED.replace(b"GET /", b"put /" + b"x" * 9000),
         ):
             connection = proxy.open(port=80)
             connection.guest.sendall(before + request)
