@@ -108,6 +108,7 @@ bool connection_redial(Connection *connection, GError **error)
 
     json_object *question = json_object_new_object();
     message_set_bool(question, "dial", true);
+    message_set_int(question, "beside", connection->other_upstreams);
 
     auto_json json_object *answer = ask(connection, question, sockets, error);
     if (!answer)

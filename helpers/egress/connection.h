@@ -16,6 +16,7 @@ typedef struct {
     json_object *spec; /* hutchd's message about it, from which the next members come */
     Origin origin;
     bool checks_name, http_only, tls_only, asks, dials, adds_tls, to_worker;
+    unsigned other_upstreams; /* that stay open beside the next one that is dialled */
     const char *certificate, *key;
 
     int reports, questions;

@@ -95,6 +95,7 @@ static Side *open_upstream(Interception *interception)
 
     if (count >= interception->most_upstreams)
         return NULL;
+    connection->other_upstreams = count;
     if (upstream_reopen(connection, count == 0 ? &connection->upstream_failure : NULL))
         return add_upstream(interception, HTTP_1);
     interception->most_upstreams = count;

@@ -13,7 +13,7 @@
  *                            each request if `asks` is set
  *   questions  hutchd        {headers: {NAME: VALUE}, hidden: {TEXT: PLACEHOLDER}}, both optional;
  *                            or {denied: TEXT} for status 403; or {error: TEXT} for status 502
- *   questions  hutch-egress  {dial: true}, if `dials` is set
+ *   questions  hutch-egress  {dial: true, beside: OPEN_SOCKETS}, if `dials` is set
  *   questions  hutchd        {} with one more socket to the same upstream, or {error}
  *
  * The control socket is hutch-egress's standard input. hutchd cuts a connection by closing its

@@ -2,11 +2,6 @@
 #include "daemon/service/network/private.h"
 #include "daemon/service/network/sandbox-egress-private.h"
 
-enum {
-    /* The most sockets to one upstream that hutch-egress has open at once. */
-    MAX_SOCKETS_OF_CONNECTION = 32
-};
-
 static void report_refusal(SandboxEgress *sandbox, const DialPlan *plan, const GError *error)
 {
     Reporter *reporter = &sandbox->reporter;
@@ -58,28 +53,15 @@ static int dial(const Connection *connection, DialPlan *plan, int cancel_fd, GEr
     return dial_plan_connect(plan, &connection->sandbox->options->egress->proxy, cancel_fd, error);
 }
 
-/* hutch-egress does not say when it closes a socket, so each counts until the connection ends. The
- * first only replaces the one with which it probed the server. */
-static bool count_further_socket(Connection *connection, GError **error)
-{
-    const SandboxEgress *sandbox = connection->sandbox;
-
-    if (connection->plan.worker || connection->further_sockets == MAX_SOCKETS_OF_CONNECTION)
-        return true;
-    if (connection->further_sockets > 0 &&
-        !egress_add_connection(sandbox->options->egress, sandbox->tenant, error))
-        return false;
-    connection->further_sockets++;
-    return true;
-}
-
-static int dial_again(void *context, GError **error)
+static int dial_again(void *context, unsigned beside, GError **error)
 {
     Connection *connection = context;
     DialPlan plan = connection->plan;
 
     sandbox_egress_await_turn(connection->sandbox);
-    return count_further_socket(connection, error) ? dial(connection, &plan, -1, error) : -1;
+    return connection_count_sockets(connection, beside + 1, error)
+               ? dial(connection, &plan, -1, error)
+               : -1;
 }
 
 static UpstreamKind upstream_kind(const Connection *connection)
@@ -143,13 +125,9 @@ static bool establish(Connection *connection, int cancel_fd, GError **error)
 
 static void connection_free(Connection *connection)
 {
-    const SandboxEgress *sandbox = connection->sandbox;
-
-    for (unsigned i = 1; i < connection->further_sockets; i++)
-        egress_remove_connection(sandbox->options->egress, sandbox->tenant);
     g_clear_pointer(&connection->inspector, inspector_unref);
     effective_policy_clear(&connection->effective);
-    sandbox_unref(sandbox->owner);
+    sandbox_unref(connection->sandbox->owner);
     g_free(connection);
 }
 
@@ -165,9 +143,9 @@ Connection *connection_open(SandboxEgress *sandbox, const ConnectionSpec *spec, 
         report_connected(&sandbox->reporter, &connection->plan);
         return connection;
     }
-    connection_unregister(connection);
     if (connection->proxied)
         proxy_connection_close(connection->proxied, 0);
+    connection_unregister(connection);
     report_refusal(sandbox, &connection->plan, *error);
     connection_free(connection);
     return NULL;

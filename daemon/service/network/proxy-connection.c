@@ -64,7 +64,7 @@ static void responder_release(Responder *responder)
     responder_unref(responder);
 }
 
-static bool answer_dial(Responder *responder)
+static bool answer_dial(Responder *responder, unsigned beside)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&responder->lock);
     const Dialer *dialer = &responder->dialer;
@@ -74,7 +74,7 @@ static bool answer_dial(Responder *responder)
     if (!dialer->dial)
         return false;
 
-    auto_fd int upstream = dialer->dial(dialer->context, &error);
+    auto_fd int upstream = dialer->dial(dialer->context, beside, &error);
     g_clear_pointer(&locked, g_mutex_locker_free);
     message_set_string(answer, "error", upstream < 0 ? error->message : NULL);
     return proxy_message_send(responder->questions, answer, (int[SOCKET_COUNT]){upstream, -1});
@@ -87,7 +87,7 @@ static bool answer_next(Responder *responder)
         proxy_message_receive(responder->questions, DEADLINE_NEVER, NULL);
 
     if (message_bool(question, "dial", false))
-        return answer_dial(responder);
+        return answer_dial(responder, message_int(question, "beside", 0));
 
     auto_json json_object *answer = question && interceptor->answer
                                         ? interceptor->answer(interceptor->context, question)

@@ -40,8 +40,8 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Interceptor, interceptor_clear)
  */
 typedef struct {
     /* Returns a connected socket, or -1. It is called on the same thread as `answer`, and never
-     * once proxy_connection_close() has returned, which waits for it. */
-    int (*dial)(void *context, GError **error);
+     * once proxy_connection_close() has returned, which waits for it. BESIDE others are open. */
+    int (*dial)(void *context, unsigned beside, GError **error);
     void *context;
 } Dialer;
 

@@ -20,7 +20,8 @@ struct SandboxEgress {
 enum {
     /* How long a slow upstream gets to take the last bytes of a client that has finished. */
     CONNECTION_LINGER_MS = 60 * 1000,
-    /* The same after a whole reply, when no limit of the sandbox's counts the connection any more. */
+    /* The same after a whole reply, when no limit of the sandbox's counts the connection any more.
+     */
     RETIRED_LINGER_MS = 2000,
 };
 
@@ -43,12 +44,12 @@ typedef struct {
     ProxyConnection *proxied;
 
     /* Guarded by the sandbox's lock. */
-    bool is_registered, is_established, is_cut;
+    unsigned sockets; /* that count for the limits */
+    bool is_established, is_cut;
     const void *idle_keeper; /* see connection_put_idle(); NULL while it is in use */
     Deadline idle_until;
 
-    int64_t bytes[2];         /* by Direction, which has a thread each */
-    unsigned further_sockets; /* that were dialled for hutch-egress */
+    int64_t bytes[2]; /* by Direction, which has a thread each */
 } Connection;
 
 /* sandbox-egress.c */
@@ -61,6 +62,10 @@ void sandbox_egress_await_turn(SandboxEgress *sandbox);
 /* Fails with ERROR_QUOTA at a limit on connections. */
 bool connection_register(Connection *connection, GError **error);
 void connection_unregister(Connection *connection);
+
+/* HTTP/2 can need several sockets to the upstream. From now on the connection counts as at least
+ * that many. Fails as connection_register() does. */
+bool connection_count_sockets(Connection *connection, unsigned sockets, GError **error);
 
 /* Makes room in its sandbox. It counts for the tenant and the host until it is unregistered. */
 void connection_leave_sandbox(Connection *connection);

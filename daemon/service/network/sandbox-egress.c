@@ -109,22 +109,44 @@ static int64_t lowest_limit(int64_t first, int64_t second)
     return first && second ? MIN(first, second) : MAX(first, second);
 }
 
-bool connection_register(Connection *connection, GError **error)
+/* Needs the lock. */
+static bool add_socket(Connection *connection, GError **error)
 {
-    SandboxEgress *sandbox = connection->sandbox;
-    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&sandbox->lock);
+    const SandboxEgress *sandbox = connection->sandbox;
     g_autoptr(Policy) cap = egress_cap(sandbox->options->egress, sandbox->tenant);
     int64_t most =
         lowest_limit(policy_max_connections(sandbox->policy), policy_max_connections(cap))
             ?: POLICY_MAX_CONNECTIONS;
+    unsigned open = 0;
 
-    if (sandbox->connections->len >= most)
+    for (guint i = 0; i < sandbox->connections->len; i++)
+        open += ((const Connection *)sandbox->connections->pdata[i])->sockets;
+    if (open >= most)
         return fail(error, ERROR_QUOTA, "the sandbox has %u connections open, which is the limit",
-                    sandbox->connections->len);
+                    open);
     if (!egress_add_connection(sandbox->options->egress, sandbox->tenant, error))
         return false;
-    g_ptr_array_add(sandbox->connections, connection);
-    connection->is_registered = true;
+    connection->sockets++;
+    return true;
+}
+
+bool connection_register(Connection *connection, GError **error)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&connection->sandbox->lock);
+
+    if (!add_socket(connection, error))
+        return false;
+    g_ptr_array_add(connection->sandbox->connections, connection);
+    return true;
+}
+
+bool connection_count_sockets(Connection *connection, unsigned sockets, GError **error)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&connection->sandbox->lock);
+
+    while (connection->sockets < sockets)
+        if (!add_socket(connection, error))
+            return false;
     return true;
 }
 
@@ -140,7 +162,7 @@ void connection_unregister(Connection *connection)
     const SandboxEgress *sandbox = connection->sandbox;
 
     connection_leave_sandbox(connection);
-    if (connection->is_registered)
+    for (unsigned i = 0; i < connection->sockets; i++)
         egress_remove_connection(sandbox->options->egress, sandbox->tenant);
 }
 

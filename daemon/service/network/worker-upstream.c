@@ -3,7 +3,6 @@
  * what the sandbox sent, and writes plain HTTP/1.1 to a socket pair, whose other end has a thread
  * here. That thread ends when hutch-egress hangs up, which may be after the Connection has ended.
  */
-#include "daemon/service/network/private.h"
 #include "daemon/service/network/sandbox-egress-private.h"
 #include "daemon/service/network/url.h"
 
@@ -18,11 +17,8 @@ typedef struct {
 
 static void worker_upstream_free(WorkerUpstream *upstream)
 {
-    SandboxEgress *sandbox = upstream->sandbox;
-
     close_fd_at(&upstream->socket);
-    egress_remove_connection(sandbox->options->egress, sandbox->tenant);
-    sandbox_unref(sandbox->owner);
+    sandbox_unref(upstream->sandbox->owner);
     g_free(upstream);
 }
 
@@ -71,16 +67,12 @@ static void *serve(void *context)
     return NULL;
 }
 
-/* HTTP/2 can ask for many of these for one Connection, so each counts for the tenant's limit. */
 int worker_upstream_open(const Connection *connection, GError **error)
 {
     SandboxEgress *sandbox = connection->sandbox;
+    WorkerUpstream *upstream = g_new(WorkerUpstream, 1);
     int pair[2];
 
-    if (!egress_add_connection(sandbox->options->egress, sandbox->tenant, error))
-        return -1;
-
-    WorkerUpstream *upstream = g_new(WorkerUpstream, 1);
     *upstream =
         (WorkerUpstream){sandbox, connection->plan, connection->payload == CARRIES_HTTPS, -1};
     sandbox_ref(sandbox->owner);
