@@ -9,7 +9,7 @@ from urllib.parse import quote
 import pytest
 
 from harness import isolate, refused
-from harness.network import temporary_internet
+from harness.network import PUBLIC, temporary_internet
 from harness.outbound import Site, deploy, events, example, site
 from harness.preview import UPGRADE
 from harness.wait import WAIT_TIMEOUT
@@ -69,7 +69,7 @@ def daemon(internet):
 @pytest.fixture(scope="module")
 def box(daemon):
     """A machine. api.test has a real server, a rule and a secret, which the worker comes before."""
-    routes = ("api.test=mirror", "*.mock.test=mirror", "real.test=forward")
+    routes = ("api.test=mirror", "*.mock.test=mirror", f"{PUBLIC}.250=mirror", "real.test=forward")
     options = [
         *("-t", "base", "--name", "box", "--timeout", "1h"),
         *("--secret", "api-key", "--allow", "api.test,front.test"),
@@ -92,7 +92,12 @@ def fetched(daemon, outbound, url, init=None, **options):
 
 
 def test_the_worker_sees_a_machines_real_urls_and_who_asks(internet, daemon, box):
-    urls = ["https://a.mock.test/x?y=1", "http://a.mock.test/", "https://b.mock.test:8443/"]
+    urls = [
+        "https://a.mock.test/x?y=1",
+        "http://a.mock.test/",
+        "https://b.mock.test:8443/",
+        f"https://{PUBLIC}.250/",
+    ]
     in_http_2 = "http://c.mock.test/"
     forged = quote(json.dumps({"id": "other"}))
     each = f"-sS -H 'Hutch-Sandbox: {forged}' -w '\\n%{{http_version}}\\n'"
@@ -162,6 +167,25 @@ def test_a_machines_http_2_streams_do_not_wait_for_each_other(box):
 
     assert box.run(["node", "-e", code]) == "/beside"
     assert Site.hang_ups.get(timeout=WAIT_TIMEOUT) == "/hold/2"
+
+
+@pytest.mark.slow
+def test_http_2_streams_count_for_the_limit_on_connections(daemon, box, cleanup):
+    cleanup.callback(daemon.api.put, f"{box.route}/network", daemon.api.get(f"{box.route}/network"))
+    daemon.api.put(f"{box.route}/network", {"max_connections": 2})
+    code = """const session = require("http2").connect("https://real.test");
+        const hold = (name) => new Promise((done) => {
+            const stream = session.request({ ":path": `/hold/${name}` });
+            stream.once("data", () => done(stream));
+        });
+        Promise.all([hold("a"), hold("b")]).then(() => {
+            require("net").connect(80, "real.test")
+                .on("connect", () => process.exit(console.log("connected")))
+                .on("error", () => process.exit(console.log("refused")));
+        });"""
+
+    assert box.run(["node", "-e", code]) == "refused"
+    assert {Site.hang_ups.get(timeout=WAIT_TIMEOUT) for _ in "ab"} == {"/hold/a", "/hold/b"}
 
 
 @pytest.mark.slow
