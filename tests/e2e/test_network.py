@@ -307,11 +307,14 @@ def test_only_internet_and_passthrough_show_the_servers_own_certificate(base_box
     assert not base_box.succeeds("curl -k --connect-to b.test:443:a.test:443 https://b.test/")
 
 
-def test_a_server_whose_certificate_does_not_verify_fails_with_the_remedies(base_box):
-    allow(base_box, "alias.test")
-    answer = base_box.run("curl -sS https://alias.test/")
-    assert "upstream-ca" in answer and "passthrough alias.test" in answer
-    assert "upstream-ca" in await_event(base_box, "failed", host="alias.test")["error"]
+def test_a_server_with_a_private_authority_fails_with_remedies_that_work(base_box, internet):
+    internet.serve_self_signed("private.test", Page)
+    allow(base_box, "private.test")
+    answer = base_box.run("curl -sS https://private.test/")
+    assert "upstream-ca" in answer and "passthrough private.test" in answer
+    assert "upstream-ca" in await_event(base_box, "failed", host="private.test")["error"]
+    allow(base_box, "passthrough private.test")
+    assert base_box.run("curl -sSk https://private.test/") == "a page"
 
 
 def test_an_open_connection_gains_requests_and_is_cut_when_it_loses_some(daemon, box):
@@ -574,7 +577,7 @@ def test_uv_installs_when_allowed(base_box, packages):
 @pytest.mark.timeout(600)
 def test_npm_installs_and_audits_but_does_not_publish(base_box, packages):
     packages.serve_npm()
-    command = "npm install -s --fetch-retries 0 greeting && node node_modules/greeting"
+    command = "npm install --fetch-retries 0 greeting >&2 && node node_modules/greeting"
     assert needs_preset(base_box, "npm", command) == "hello"
     assert "POST /-/npm/v1/security/advisories/bulk" in packages.received
 
@@ -590,8 +593,9 @@ def test_npm_installs_and_audits_but_does_not_publish(base_box, packages):
 def test_apt_installs_when_allowed(base_box, packages, scheme):
     base_box.write("/tmp/sources.list", packages.serve_apt(scheme).encode())
     apt = "apt-get -qq -o Dir::Etc::SourceList=/tmp/sources.list -o Dir::Etc::SourceParts=-"
-    command = f"({apt} update && {apt} install --reinstall greeting) >&2 && cat /usr/share/greeting"
+    command = f"({apt} update && {apt} install greeting) >&2 && cat /usr/share/greeting"
     assert needs_preset(base_box, "apt", command, user="root") == "hello"
+    base_box.run("dpkg --purge greeting && rm -r /var/lib/apt/lists/*", user="root")
 
 
 @pytest.mark.slow

@@ -130,9 +130,9 @@ def test_rules_keep_it_from_other_methods_and_paths(daemon, box):
 def test_a_secret_does_not_widen_a_rule_with_a_path_and_fits_a_cap_with_one(daemon, internet):
     with internet.host.entered():
         tenant = daemon.tenant("narrow")
-        daemon.api.put("/tenants/narrow/network", {"allow": ["GET api.test"]})
+        daemon.api.put("/tenants/narrow/network", {"allow": ["GET *"]})
         tenant.put("/secrets/own", {"host": "http://api.test", "value": "theirs"})
-        options = {"secrets": ["own"], "network": {"allow": ["GET api.test/v1"]}}
+        options = {"secrets": ["own"], "network": {"allow": ["GET */v1"]}}
         sandbox = Sandbox(tenant, tenant.post("/sandboxes", {"template": "tiny", **options})["id"])
         assert sent_by(sandbox, "wget api.test/v2; wget api.test/v1") == ["Bearer theirs"]
         assert len(events(daemon, sandbox, "secret.used")) == 1

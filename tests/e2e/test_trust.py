@@ -165,7 +165,8 @@ public class Get {
     public static void main(String[] words) throws Exception {
         var request = java.net.http.HttpRequest.newBuilder(new java.net.URI("https://a.test/"));
         var text = java.net.http.HttpResponse.BodyHandlers.ofString();
-        System.out.print(java.net.http.HttpClient.newHttpClient().send(request.build(), text).body());
+        var client = java.net.http.HttpClient.newHttpClient();
+        System.out.print(client.send(request.build(), text).body());
     }
 }
 """

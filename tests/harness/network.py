@@ -180,6 +180,16 @@ class Internet:
         self._run(server)
         return self.address_of(name)
 
+    def serve_self_signed(self, name: str, handler: Callable[..., Any]) -> None:
+        """The same over HTTPS, with a certificate that no daemon trusts."""
+        with self.outside.entered():
+            server = _Server((self.address_of(name), 443), handler)
+        names = ("-subj", f"/CN={name}", "-addext", f"subjectAltName=DNS:{name}")
+        certificate = self._make_certificate(name, *names)
+        server.tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        server.tls.load_cert_chain(certificate, certificate.with_suffix(".key"))
+        self._run(server)
+
     def serve_on_host(self, port: int, handler: Callable[..., Any]) -> None:
         """The same on the loopback of the daemon's namespace."""
         with self.host.entered():

@@ -110,8 +110,7 @@ void policy_list_first_ports(const Policy *policy, const Destination *destinatio
 bool policy_limits_requests(const Policy *policy, const Pattern *pattern)
 {
     for (ClauseCursor at = {.rules = policy->allow}; next_clause(&at);)
-        if (at.clause->kind == CLAUSE_REQUESTS && at.clause->where.kind != PATTERN_ANY &&
-            pattern_overlaps(&at.clause->where, pattern))
+        if (at.clause->kind == CLAUSE_REQUESTS && pattern_overlaps(&at.clause->where, pattern))
             return true;
     return false;
 }

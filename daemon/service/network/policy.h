@@ -79,7 +79,7 @@ typedef enum {
 Inspection policy_inspection_to_allow(const Policy *policy, const Destination *destination);
 Inspection policy_inspection_to_deny(const Policy *policy, const Destination *destination);
 
-/* Whether a rule names a host that PATTERN matches, and allows only some requests there. */
+/* Whether a rule allows only some requests at any host that PATTERN matches. */
 bool policy_limits_requests(const Policy *policy, const Pattern *pattern);
 
 /* The first allowing rule, other than a preset, that says more than a host and ports, or NULL. */
