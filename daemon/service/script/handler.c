@@ -45,6 +45,13 @@ bool handler_load(Session *session, Bundle *bundle, GError **error)
     return reply || explain_load(session, error);
 }
 
+/* A handler's reply with the same text has a type. */
+bool handler_was_cancelled(const HttpHead *reply)
+{
+    return reply->status == 500 && reply->length == (int64_t)strlen("Internal Server Error") &&
+           !headers_find(reply->headers, "Content-Type");
+}
+
 void handler_await_background(Engine *engine, Deadline deadline)
 {
     g_auto(ControlMessage) control = control_message("settle");

@@ -1,6 +1,7 @@
 /* Makes an isolate serve a bundle's `fetch` handler at ENGINE_FETCH, and reads what that logs. */
 #pragma once
 
+#include "common/http-reader.h"
 #include "daemon/service/bundle/bundle.h"
 #include "daemon/service/session.h"
 
@@ -15,6 +16,10 @@
 bool handler_load(Session *session, Bundle *bundle, GError **error);
 
 #define HANDLER_FAILED_HEADER "Hutch-Handler-Failed"
+
+/* Whether REPLY is the engine's own, for a request that it has cancelled. The shim never learns of
+ * that, and so cannot log it. */
+bool handler_was_cancelled(const HttpHead *reply);
 
 /* Waits until every promise given to waitUntil() has settled, but not past DEADLINE. */
 void handler_await_background(Engine *engine, Deadline deadline);
