@@ -81,6 +81,7 @@ typedef enum {
     ENGINE_RUNNING,
     ENGINE_OUT_OF_CPU_TIME,
     ENGINE_OUT_OF_MEMORY,
+    ENGINE_TIMED_OUT, /* its code went on computing past a time-out of its own */
     ENGINE_CRASHED,
     ENGINE_KILLED, /* for any other reason of hutch's */
 } EngineFate;

@@ -75,6 +75,7 @@ typedef struct {
         EXITED_BY_CRASH,
         EXITED_BY_SHUTDOWN,
         EXITED_FOR_CPU_TIME,
+        EXITED_FOR_TIMEOUT,
     } cause;
     char *detail; /* part of a sentence; the caller frees it */
 } InstanceExit;

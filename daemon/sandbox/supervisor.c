@@ -59,6 +59,7 @@ static void end_for_exit(Sandbox *sandbox)
         [EXITED_BY_CRASH] = REASON_CRASHED,
         [EXITED_BY_SHUTDOWN] = REASON_SHUTDOWN,
         [EXITED_FOR_CPU_TIME] = REASON_CPU_TIME,
+        [EXITED_FOR_TIMEOUT] = REASON_TIMEOUT,
     };
     InstanceExit exit = sandbox->runtime->describe_exit(sandbox->instance);
 

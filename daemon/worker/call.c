@@ -1,5 +1,6 @@
 #include "daemon/worker/call.h"
 
+#include "daemon/service/script/handler.h"
 #include "daemon/worker/private.h"
 
 enum {
@@ -89,6 +90,16 @@ Sandbox *worker_call_sandbox(const WorkerCall *call)
     return call->isolate->sandbox;
 }
 
+void worker_call_note_reply(const WorkerCall *call, const HttpHead *reply)
+{
+    const Isolate *isolate = call->isolate;
+
+    if (handler_was_cancelled(reply))
+        worker_report(isolate->worker, isolate->deployment, sandbox_facts(isolate->sandbox)->id,
+                      "a request was cancelled without a reply: its handler waited for a promise "
+                      "that nothing could settle, or ended itself");
+}
+
 void worker_call_explain(WorkerCall *call, GError **error)
 {
     static const struct {
@@ -97,6 +108,7 @@ void worker_call_explain(WorkerCall *call, GError **error)
     } fates[] = {
         [ENGINE_OUT_OF_CPU_TIME] = {ERROR_TIMED_OUT, "the worker ran out of CPU time"},
         [ENGINE_OUT_OF_MEMORY] = {ERROR_GUEST_FULL, "the worker ran out of memory"},
+        [ENGINE_TIMED_OUT] = {ERROR_TIMED_OUT, "the worker timed out"},
         [ENGINE_CRASHED] = {ERROR_GUEST_LOST, "the worker's isolate crashed"},
         [ENGINE_KILLED] = {ERROR_GUEST_LOST, "the worker's isolate was ended"},
     };

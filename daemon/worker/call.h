@@ -11,6 +11,7 @@
 #pragma once
 
 #include "common/headers.h"
+#include "common/http-reader.h"
 #include "daemon/worker/workers.h"
 
 #define WORKER_HEADER_PREFIX "Hutch-"
@@ -34,6 +35,9 @@ EngineRequest *worker_call_request(const WorkerCall *call);
 
 /* The isolate that answers. The call holds it. */
 Sandbox *worker_call_sandbox(const WorkerCall *call);
+
+/* Call it with the head of the reply. It logs a request that the handler never answered. */
+void worker_call_note_reply(const WorkerCall *call, const HttpHead *reply);
 
 /* If *ERROR came of the isolate's end, replaces it with the reason, such as a limit. */
 void worker_call_explain(WorkerCall *call, GError **error);

@@ -149,33 +149,44 @@ static void name_sandbox(Headers *headers, const SandboxRow *row)
 }
 
 /* What it threw is in the worker's log, and is not for the sandbox's eyes. */
-static bool review_reply(HttpHead *reply, void *request G_GNUC_UNUSED, GError **error)
+static bool review_reply(HttpHead *reply, void *call, GError **error)
 {
+    worker_call_note_reply(call, reply);
     if (headers_find(reply->headers, HANDLER_FAILED_HEADER))
         return fail(error, ERROR_FAILED, "its handler threw an error, which its log shows");
     remove_reserved(reply->headers);
     return true;
 }
 
-static void cancel_request(void *request)
+static gssize read_reply(const void **data, void *call, GError **error)
 {
-    engine_request_cancel(request);
+    return engine_request_read(data, worker_call_request(call), error);
+}
+
+static bool write_request(const void *data, size_t length, void *call, GError **error)
+{
+    return engine_request_write(data, length, worker_call_request(call), error);
+}
+
+static void cancel_request(void *call)
+{
+    engine_request_cancel(worker_call_request(call));
 }
 
 static ForwardOutcome forward(WorkerCall *call, Forwarder *forwarder, GError **error)
 {
     HttpServer server = {
-        .read = engine_request_read,
-        .write = engine_request_write,
+        .read = read_reply,
+        .write = write_request,
         .finish = cancel_request,
         .cancel = cancel_request,
         .review = review_reply,
-        .context = worker_call_request(call),
+        .context = call,
     };
     ForwardOutcome outcome = forwarder_forward(forwarder, &server, error);
 
     if (outcome == FORWARD_REUSABLE)
-        engine_request_keep_alive(server.context);
+        engine_request_keep_alive(worker_call_request(call));
     if (*error)
         worker_call_explain(call, error);
     return outcome;

@@ -77,6 +77,8 @@ static bool read_reply_head(Proxy *proxy, const ProxyRequest *proxied, GError **
         upstream->type->explain(upstream->connection, error);
         return false;
     }
+    if (upstream->type->note_reply)
+        upstream->type->note_reply(upstream->connection, proxy->reply);
     return proxy->reply->status != 101 || rewrite_is_websocket(proxied) ||
            fail(error, ERROR_GUEST_FAILED,
                 "the server switched protocols, which the client did not ask for");

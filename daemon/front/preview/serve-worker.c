@@ -97,8 +97,14 @@ static void keep_call_alive(void *visit)
     engine_request_keep_alive(engine_request_of(visit));
 }
 
-static const UpstreamType call_type = {write_call,   read_call,  cancel_call,
-                                       explain_call, end_upload, keep_call_alive};
+static void note_reply(void *visit, const HttpHead *reply)
+{
+    worker_call_note_reply(((WorkerRequest *)visit)->call, reply);
+}
+
+static const UpstreamType call_type = {
+    write_call, read_call, cancel_call, explain_call, end_upload, keep_call_alive, note_reply,
+};
 
 /* Revoking the token's key then ends the request. */
 static bool use_token(const char *token, void *argument)

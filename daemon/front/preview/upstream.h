@@ -3,6 +3,7 @@
 
 #include "common/bytes.h"
 #include "common/deadline.h"
+#include "common/http-reader.h"
 #include "daemon/guest/budget.h"
 
 /* One thread may read while another writes. Both stop waiting once the visitor has hung up. */
@@ -21,6 +22,9 @@ typedef struct {
      * the second that both messages were whole. */
     void (*end)(void *connection);
     void (*keep_alive)(void *connection);
+
+    /* It may be NULL too. */
+    void (*note_reply)(void *connection, const HttpHead *reply);
 } UpstreamType;
 
 typedef struct {

@@ -303,9 +303,10 @@ static InstanceExit describe_exit(Instance *instance)
     case ENGINE_OUT_OF_MEMORY:
         return (InstanceExit){EXITED_BY_CRASH,
                               g_strdup_printf("it ran out of memory: its limit is %s", memory)};
-    case ENGINE_KILLED:
-        return (InstanceExit){EXITED_BY_CRASH,
-                              g_strdup("it was killed, because its code could not be interrupted")};
+    case ENGINE_TIMED_OUT:
+        return (InstanceExit){EXITED_FOR_TIMEOUT,
+                              g_strdup("a cell or a program ran past its own time-out, and code "
+                                       "that never waits cannot be interrupted")};
     default:
         return (InstanceExit){EXITED_BY_CRASH, g_strdup("its workerd process died")};
     }

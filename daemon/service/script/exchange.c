@@ -101,7 +101,7 @@ static void enforce_limit(Exchange *exchange)
         interrupt_if_due(exchange);
         return;
     }
-    engine_kill(exchange->engine, ENGINE_KILLED);
+    engine_kill(exchange->engine, ENGINE_TIMED_OUT);
     exchange->was_killed = true;
     exchange->limit = DEADLINE_NEVER;
 }
