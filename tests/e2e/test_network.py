@@ -577,8 +577,9 @@ def test_uv_installs_when_allowed(base_box, packages):
 @pytest.mark.timeout(600)
 def test_npm_installs_and_audits_but_does_not_publish(base_box, packages):
     packages.serve_npm()
-    command = "npm install --fetch-retries 0 greeting >&2 && node node_modules/greeting"
+    command = "npm install -s --no-audit --fetch-retries 0 greeting && node node_modules/greeting"
     assert needs_preset(base_box, "npm", command) == "hello"
+    assert base_box.run("npm audit") == "found 0 vulnerabilities"
     assert "POST /-/npm/v1/security/advisories/bulk" in packages.received
 
     base_box.write("mine/package.json", b'{"name": "greeting", "version": "2.0.0"}')
