@@ -12,8 +12,8 @@ bool context_emit(Context *context, const char *type, json_object *details);
 /* Begins a reply of JSON Lines, which write_event() writes. */
 void context_begin_lines(Context *context);
 
-/* Replies with *ERROR, or ends a streamed reply with it. */
-void context_report(Context *context, GError **error);
+/* Replies with *FAILURE, or ends a streamed reply with it. */
+void context_report(Context *context, GError **failure);
 
 /* A Describe function. */
 json_object *describe_sandbox(Context *context, void *sandbox);
