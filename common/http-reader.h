@@ -14,10 +14,10 @@
 
 /* A message's first line and headers. No text in it has a control character other than a tab. */
 typedef struct {
-    char *method;       /* of a request; any token */
-    GString *target;    /* of a request; bytes that are not ASCII are percent-encoded */
-    unsigned status;    /* of a reply */
-    GString *reason;    /* of a reply */
+    char *method;    /* of a request; any token */
+    GString *target; /* of a request; bytes that are not ASCII are percent-encoded */
+    unsigned status; /* of a reply */
+    GString *reason; /* of a reply */
     Headers *headers;
 
     bool is_http_1_0;
