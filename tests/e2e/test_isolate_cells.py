@@ -147,6 +147,28 @@ def test_contexts_have_their_own_variables(box, run):
         run("1", context=other["id"])
 
 
+def test_a_variable_with_a_built_in_name_leaves_nodes_modules_working(run):
+    run("""const crypto = require("crypto"), URL = "u"; let performance = 0;
+           async function count() { performance++ }""")
+    cell = run("""require("fs").writeFileSync("a", ""); count();
+                  [crypto.randomUUID().length, crypto.randomBytes(2).length, URL, performance]""")
+    assert cell.text == "[ 36, 2, 'u', 1 ]"
+    assert "cell-3:2:3" in run("URL\n+ ;").exception["traceback"]
+    run("function URL() { return 1 }")
+    assert run("URL()").text == "1"
+
+
+def test_a_context_starts_in_its_directory_which_must_be_in_tmp(box, run):
+    contexts = f"{box.route}/contexts"
+    context = box.api.post(contexts, {"cwd": "a/b"})
+    assert context["cwd"] == "/tmp/a/b"
+    code = "require('fs').writeFileSync('c', ''); require('fs').readdirSync('/tmp/a/b')"
+    assert run(code, context=context["id"]).text == "[ 'c' ]"
+    assert run("process.cwd()").text == "'/tmp'"
+    with refused(400, "invalid", "use a machine"):
+        box.api.post(contexts, {"cwd": "/tmp/../home/user"})
+
+
 def test_other_languages_are_refused_with_a_pointer_to_machines(run):
     with refused(501, "unsupported", "use a machine"):
         run("1", language="python")

@@ -176,6 +176,7 @@ static bool describe_new_context(json_object *request, json_object *message, GEr
     g_autofree char *random = id_new();
     g_autofree char *id = g_strconcat(language->name, "-", random, NULL);
     message_set_string(message, "context", id);
+    message_set_string(message, "cwd", message_string(request, "cwd", NULL));
     message_set_string(message, "language", language->name);
     return true;
 }

@@ -1,7 +1,7 @@
 // Runs a cell in its context's Durable Object. Unlike a request, that keeps timers, streams and
 // sockets usable from one cell to the next.
 import { inspect, types } from "node:util";
-import { addContext, contexts, declare, findContext } from "./contexts.js";
+import { addContext, contexts, declareVariables, findContext } from "./contexts.js";
 import { CONTEXTS, overlayVariables, setVariables } from "./environment.js";
 import { activity, sendText, setActivity, streamOf } from "./output.js";
 import { rewriteCell } from "./rewrite.js";
@@ -74,8 +74,8 @@ export class Cell extends Run {
 
   /** In the context's Durable Object. */
   async execute() {
-    this.context.attach();
     try {
+      this.context.attach();
       const value = await this.#compile()();
       if (value !== undefined) {
         this.send({
@@ -100,9 +100,9 @@ export class Cell extends Run {
     const { rewrite, names, functions } = rewriteCell(code);
     const file = `cell-${this.context.count}`;
     const named = map && JSON.stringify({ ...JSON.parse(map), sources: [file] });
-    declare(functions);
-    const body = compile(rewrite, file, named);
-    declare(names);
+    this.context.prepare(functions, names);
+    const body = compile(rewrite, file, named, this.context.scopeFor(code));
+    declareVariables(names);
     return body;
   }
 

@@ -23,11 +23,16 @@ export function noteBuiltInGlobals() {
   builtIn = new Set(Object.keys(globalThis));
 }
 
+/** @param {string} name */
+function isBuiltIn(name) {
+  const property = Object.getOwnPropertyDescriptor(globalThis, name);
+  return property !== undefined && (builtIn.has(name) || !property.enumerable);
+}
+
 /** @type {(name: string, property: PropertyDescriptor) => void} */
 function defineGlobal(name, property) {
   const before = Object.getOwnPropertyDescriptor(globalThis, name);
-  const isBuiltIn = before && (builtIn.has(name) || !before.enumerable);
-  if (isBuiltIn && !hidden.has(name)) hidden.set(name, before);
+  if (before && isBuiltIn(name) && !hidden.has(name)) hidden.set(name, before);
   Reflect.defineProperty(globalThis, name, property);
 }
 
@@ -35,11 +40,16 @@ function defineGlobal(name, property) {
  * Makes each name a global that can be assigned to, also one such as `crypto`.
  * @param {string[]} names
  */
-export function declare(names) {
+function declareGlobals(names) {
   for (const name of names) {
     const value = Reflect.get(globalThis, name);
     defineGlobal(name, { value, writable: true, enumerable: true, configurable: true });
   }
+}
+
+/** Once a cell has compiled. @param {string[]} names */
+export function declareVariables(names) {
+  declareGlobals(names.filter((name) => !isBuiltIn(name)));
 }
 
 /** Takes away the globals that the user's code has made. */
@@ -58,15 +68,22 @@ export class Context {
   count = 0;
   /** While another is present. @type {Map<string, PropertyDescriptor>} */
   variables = new Map();
+  /**
+   * Its variables that have a built-in global's name. Node's modules use those globals, and so
+   * would break after `const crypto = require("crypto")`.
+   * @type {Record<string, unknown>}
+   */
+  shadows = Object.create(null);
   /** Names the Durable Object that holds its timers and I/O from one cell to the next. */
   key = String(++lastKey);
   /** That object's inbox. @type {((action: () => void) => void) | undefined} */
   #inbox;
 
-  /** @param {string} id @param {string} language */
-  constructor(id, language) {
+  /** @param {string} id @param {string} language @param {string} cwd */
+  constructor(id, language, cwd) {
     this.id = id;
     this.language = language;
+    this.cwd = cwd;
   }
 
   enter() {
@@ -77,11 +94,26 @@ export class Context {
     present = this;
   }
 
+  /** Before a cell is compiled. @type {(functions: string[], variables: string[]) => void} */
+  prepare(functions, variables) {
+    for (const name of functions) delete this.shadows[name];
+    declareGlobals(functions);
+    for (const name of variables.filter(isBuiltIn))
+      if (!(name in this.shadows)) this.shadows[name] = Reflect.get(globalThis, name);
+  }
+
+  /** The scope that CODE needs, if any. One slows every use of a variable. @param {string} code */
+  scopeFor(code) {
+    return Object.keys(this.shadows).some((name) => code.includes(name)) ? this.shadows : undefined;
+  }
+
   /** In its Durable Object. */
   attach() {
     if (this.#inbox) return;
     this.#inbox = openInbox();
-    process.chdir(DIRECTORY);
+    if (this.cwd !== DIRECTORY)
+      process.getBuiltinModule("node:fs").mkdirSync(this.cwd, { recursive: true });
+    process.chdir(this.cwd);
   }
 
   /** Cancels its timers and I/O. */
@@ -95,20 +127,31 @@ export class Context {
     if (present === this) leaveContext();
     this.cancel();
     this.variables.clear();
+    this.shadows = Object.create(null);
     this.count = 0;
   }
 
   describe() {
-    return { id: this.id, language: this.language, cwd: DIRECTORY };
+    return { id: this.id, language: this.language, cwd: this.cwd };
   }
 }
 
 /** @type {Map<string, Context>} */
 export const contexts = new Map();
 
-/** @type {(id: string, language: string) => Context} */
-export function addContext(id, language) {
-  const context = new Context(id, language);
+/** @param {string} asked */
+function resolveDirectory(asked) {
+  const path = process.getBuiltinModule("node:path").resolve(DIRECTORY, asked);
+  if (`${path}/`.startsWith(`${DIRECTORY}/`)) return path;
+  throw new Refusal(
+    "invalid",
+    `an isolate has only ${DIRECTORY}: for '${asked.slice(0, 80)}' use a machine`,
+  );
+}
+
+/** @type {(id: string, language: string, cwd?: string) => Context} */
+export function addContext(id, language, cwd) {
+  const context = new Context(id, language, cwd ? resolveDirectory(cwd) : DIRECTORY);
   contexts.set(id, context);
   return context;
 }

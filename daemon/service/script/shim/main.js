@@ -24,11 +24,13 @@ import { loadWorker, serve } from "./worker.js";
  * @property {Record<string, string>} own_env
  * @property {Bundle} bundle
  * @property {string[]} args
+ * @property {string} [stdin] in base64
  * @property {string} code
  * @property {string} [map]
  * @property {string} [syntax_error]
  * @property {string} language
  * @property {string} context
+ * @property {string} [cwd]
  */
 
 const { Response } = globalThis;
@@ -85,7 +87,7 @@ const operations = {
   load: (message, _request, context) => loadWorker(message, context),
   settle: awaitBackground,
   list: () => ({ contexts: [...contexts.values()].map((context) => context.describe()) }),
-  create: ({ context, language }) => addContext(context, language).describe(),
+  create: ({ context, language, cwd }) => addContext(context, language, cwd).describe(),
   restart: ({ context }) => restart(context, "its context was restarted"),
   tidy() {
     findContext("javascript").restart();

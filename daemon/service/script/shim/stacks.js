@@ -1,4 +1,5 @@
 // Makes every stack trace name the user's files and lines, and leaves out the shim's frames.
+import { HOOKS } from "./rewrite.js";
 import { SourceMap } from "./source-map.js";
 
 /**
@@ -107,11 +108,18 @@ export function withPlace(error) {
   return source ? syntaxError(error.message, source, { file: source.file, line, column }) : error;
 }
 
+/** Its functions still become globals. @type {(text: string, scope: object) => unknown} */
+function evaluateWithin(text, scope) {
+  const hooks = Reflect.get(globalThis, HOOKS);
+  hooks.scope = scope;
+  return evaluate(`with (${HOOKS}.scope) eval(${JSON.stringify(text)})`);
+}
+
 /**
- * Evaluates rewritten code, which runs none of the user's.
- * @type {(rewrite: Rewrite, file: string, map?: string) => any}
+ * Evaluates rewritten code, which runs none of the user's. SCOPE's members hide globals.
+ * @type {(rewrite: Rewrite, file: string, map?: string, scope?: object) => any}
  */
-export function compile(rewrite, file, map) {
+export function compile(rewrite, file, map, scope) {
   const { code, text, outline } = rewrite;
   const url = `hutch:${sources.size}`;
   const source = addSource(url, file, map, rewrite);
@@ -122,7 +130,8 @@ export function compile(rewrite, file, map) {
   if (outline.end < code.length)
     throw failure(`Unexpected token '${code[outline.end]}'`, outline.end);
   try {
-    return evaluate(`${text}\n//# sourceURL=${url}`);
+    const named = `${text}\n//# sourceURL=${url}`;
+    return scope ? evaluateWithin(named, scope) : evaluate(named);
   } catch (error) {
     if (!(error instanceof SyntaxError)) throw error;
     const { line, column } = locate(error);
