@@ -19,7 +19,7 @@ static GBytes *decode(const char *text)
     return g_bytes_new_take(data, length);
 }
 
-static GBytes *content_of(json_object *file)
+GBytes *program_content_of(json_object *file)
 {
     const char *encoded = message_string(file, "base64", NULL);
 
@@ -33,7 +33,7 @@ static bool add_files(Sources *sources, json_object *files, GError **error)
     if (!json_object_is_type(files, json_type_object))
         return fail(error, ERROR_INVALID, "`files` must be an object of files by their names");
     json_object_object_foreach (files, name, file) {
-        g_autoptr(GBytes) content = content_of(file);
+        g_autoptr(GBytes) content = program_content_of(file);
 
         if (!content)
             return fail(

@@ -28,3 +28,6 @@ const char *program_name(const Program *program);
 
 /* Bundles it for the context's scope. It fails as bundler_build() does. */
 Bundle *program_bundle(Context *context, const Program *program, GError **error);
+
+/* The bytes of a member that is a text or {"base64": TEXT}, or else NULL. */
+GBytes *program_content_of(json_object *file);

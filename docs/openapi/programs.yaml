@@ -7,7 +7,7 @@ components:
       description: By their relative paths. A file is its text, or any bytes in base64
       type: object
       additionalProperties:
-        oneOf:
+        oneOf: &content
           - type: string
           - type: object
             additionalProperties: false
@@ -30,6 +30,9 @@ components:
             The name of its main file, whose extension gives the language. The default is the only
             file's, and `main.js` for `code`
         args: {$ref: Texts, description: For `process.argv`}
+        stdin:
+          description: All of its standard input. Without it, a read of that fails
+          oneOf: *content
         env: {$ref: Variables}
         timeout_ms: {$ref: Timeout}
     ProgramWithSandbox:

@@ -33,6 +33,16 @@ def test_the_console_prints_as_nodes_does(run):
     assert outcome.stderr == "bad\nodd\ndirect\n"
 
 
+def test_output_is_passed_on_as_it_was_written(run):
+    code = """const fs = require("fs"); console.log("\\x01ab");
+              fs.writeSync(1, "c"); fs.writeFileSync("/dev/stdout", "d")"""
+    assert run(code).stdout == "\x01ab\ncd"
+
+
+def test_a_slash_after_an_object_divides(run):
+    assert run("console.log(1, {valueOf: () => 4} / 2); console.log(6 / 2)").text == "1 2\n3"
+
+
 def test_a_long_line_arrives_whole(run):
     assert run('console.log("a" + "😀\\0".repeat(100000))').stdout == "a" + "😀\0" * 100000 + "\n"
 

@@ -34,8 +34,16 @@ def worker(isolates):
                        export default {fetch: (_, env) => new Response(add(0, 1) && env.WORD)}""",
             "lib/my add.wasm": isolate.ADD_WASM,
         },
+        "// import nothing\nmodule.exports = {fetch: (_, env) => new Response(env.WORD)}",
+        {
+            "a.cjs": "const B = require('./b.js'); exports.fetch = (_, env) => new B(env.WORD)",
+            "b.js": "module.exports = Response",
+        },
+        "exports.__esModule = true; exports.default = {fetch: (_, env) => new Response(env.WORD)}",
+        "addEventListener('fetch', (event) => event.respondWith(new Response(sloppy = WORD)))",
     ],
-    ids=["class", "listener", "imported env", "process.env", "require", "Wasm"],
+    ids=["class", "listener", "imported env", "process.env", "require", "Wasm",
+         "CommonJS", "bundled CommonJS", "compiled to CommonJS", "listener that is not strict"],
 )  # fmt: skip
 def test_each_form_of_a_worker_has_its_variables(worker, program):
     assert worker.deploy(program, env={"WORD": "word"}).fetch() == (200, b"word")

@@ -12,6 +12,7 @@ WASI = {
     "environ_get": I32 * 2,
     "clock_time_get": I32 + I64 + I32,
     "random_get": I32 * 2,
+    "fd_read": I32 * 4,
     "fd_write": I32 * 4,
     "poll_oneoff": I32 * 4,
     "proc_exit": I32,

@@ -14,7 +14,8 @@ bool post_code(Context *context, GError **error)
     };
     Cell cell = {.code = ""};
 
-    if (!context_read_body(context, fields, &cell, error) || !context_begin_any_session(context, error))
+    if (!context_read_body(context, fields, &cell, error) ||
+        !context_begin_any_session(context, error))
         return false;
 
     g_autoptr(CellRun) run = interpreter_run(context->session, &cell, error);

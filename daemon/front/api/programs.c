@@ -10,6 +10,7 @@ typedef struct {
     /* The request. */
     Program program;
     Script script;
+    json_object *input;
     json_object *options; /* of a new sandbox */
 
     Context *context;
@@ -23,6 +24,7 @@ static void run_clear(Run *run)
 {
     g_clear_pointer(&run->script_run, script_close);
     g_clear_pointer(&run->script.bundle, g_bytes_unref);
+    g_clear_pointer(&run->script.input, g_bytes_unref);
     g_free(run->mistakes);
 }
 
@@ -33,10 +35,18 @@ static const Field run_fields[] = {
     {FIELD("sandbox", ANY, Run, options)},
     PROGRAM_FIELDS(Run),
     {FIELD("args", TEXTS, Run, script.args), .may_be_empty = true},
+    {FIELD("stdin", ANY, Run, input)},
     {FIELD("env", VARIABLES, Run, script.env)},
     {FIELD("timeout_ms", INT, Run, script.timeout_ms), TIMEOUT_RANGE},
     {0},
 };
+
+static bool read_input(Run *run, GError **error)
+{
+    return !run->input || (run->script.input = program_content_of(run->input)) ||
+           fail(error, ERROR_INVALID,
+                "`stdin` must be a string, or {\"base64\": ...} with valid base64");
+}
 
 static void note_start(const Run *run)
 {
@@ -129,7 +139,7 @@ bool post_sandbox_run(Context *context, GError **error)
 {
     g_auto(Run) run = {.context = context};
 
-    if (!context_read_body(context, run_fields + 1, &run, error))
+    if (!context_read_body(context, run_fields + 1, &run, error) || !read_input(&run, error))
         return false;
     if (sandbox_facts(context->sandbox)->has_guest)
         return fail(error, ERROR_UNSUPPORTED,
@@ -163,7 +173,7 @@ bool post_run(Context *context, GError **error)
 {
     g_auto(Run) run = {.context = context};
 
-    if (!context_read_body(context, run_fields, &run, error) ||
+    if (!context_read_body(context, run_fields, &run, error) || !read_input(&run, error) ||
         !program_check(&run.program, error) || !create_isolate(context, run.options, error))
         return false;
     run.owns_sandbox = true;

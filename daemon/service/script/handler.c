@@ -37,7 +37,10 @@ bool handler_load(Session *session, Bundle *bundle, GError **error)
         return fail(error, ERROR_INVALID,
                     "a Wasm module has no fetch handler: deploy JavaScript that imports it");
     modules_offer(session_modules(session), code);
-    json_object_object_del(parsed, "code");
+    /* The shim needs the text only if it may be no module, and a bundle can be large. */
+    if (g_regex_match_simple("(^|[;}])export ?(default\\b|{)", json_object_get_string(code),
+                             G_REGEX_MULTILINE | G_REGEX_RAW, 0))
+        json_object_object_del(parsed, "code");
     json_object_object_add(control.message, "env", environment_merge(session->env, NULL));
 
     auto_json json_object *reply =

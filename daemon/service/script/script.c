@@ -11,6 +11,13 @@ struct ScriptRun {
     void *decoded; /* the event's data, if it came in base64 */
 };
 
+static void add_input(json_object *message, GBytes *input)
+{
+    g_autofree char *text = g_base64_encode(g_bytes_get_data(input, NULL), g_bytes_get_size(input));
+
+    message_set_string(message, "stdin", text);
+}
+
 ScriptRun *script_run(Session *session, const Script *script, GError **error)
 {
     g_auto(ControlMessage) control = control_message("script");
@@ -19,6 +26,8 @@ ScriptRun *script_run(Session *session, const Script *script, GError **error)
     run->turn.session = session;
     json_object_object_add(control.message, "args",
                            json_object_get(script->args) ?: json_object_new_array());
+    if (script->input)
+        add_input(control.message, script->input);
     if (!control_add_bundle(&control, script->bundle, error) ||
         !turn_begin(&run->turn, &control, script->env, script->timeout_ms, error))
         return NULL;

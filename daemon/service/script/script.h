@@ -16,6 +16,7 @@ typedef struct {
     Bundle *bundle;
     json_object *args; /* an array of strings, for process.argv after the file's name */
     json_object *env;  /* an object of strings, on top of the sandbox's variables */
+    GBytes *input;     /* all of its standard input; without it, a read fails */
     int64_t timeout_ms;
 } Script;
 

@@ -18,7 +18,7 @@ const SILENT = `assert count countReset dir dirxml group groupCollapsed groupEnd
  * engine.capnp sets and a space.
  * @type {Record<string, Level>}
  */
-const PREFIXES = { "\x01": "log", "\x02": "error" };
+const PREFIXES = { "\x01 ": "log", "\x02 ": "error" };
 
 /** Node's console, which is loaded for the first of the SILENT methods. @type {any} */
 let full;
@@ -28,7 +28,7 @@ const printer =
   (level) =>
   (...values) => {
     const [first] = values;
-    const stream = values.length === 1 && typeof first === "string" && PREFIXES[first[0]];
+    const stream = values.length === 1 && typeof first === "string" && PREFIXES[first.slice(0, 2)];
     if (stream) activity?.print(stream, `${String(first).slice(2)}\n`);
     else if (full) full[level](...values);
     else activity?.print(level, `${format(...values)}\n`);

@@ -1,9 +1,10 @@
 // The few changes that the shim makes to workerd's globals, before any of the user's code runs.
 import { installConsole } from "./console.js";
-import { load, require } from "./modules.js";
+import { importModule, load, require } from "./modules.js";
 import { activity } from "./output.js";
 import { HOOKS } from "./rewrite.js";
 import { prepareStackTrace, takeProbe } from "./stacks.js";
+import { installInput } from "./stdio.js";
 import { installTimers } from "./timers.js";
 
 const { process, queueMicrotask } = globalThis;
@@ -14,7 +15,7 @@ const listen = globalThis.addEventListener.bind(globalThis);
 export const abortRequest = /** @type {() => never} */ (process.exit.bind(process, 0));
 
 /** What rewritten code uses. */
-export const hooks = { load, meta: {} };
+export const hooks = { import: importModule, load, meta: {} };
 
 /** Those of addEventListener("fetch"), which workerd ignores in a module. @type {any[]} */
 export const fetchListeners = [];
@@ -93,6 +94,7 @@ function exit(code) {
 
 export function installGlobals() {
   installConsole();
+  installInput();
   installTimers();
   compileWasmAtOnce();
   listenForErrors();

@@ -31,6 +31,8 @@ export function findHandler(exported) {
   if (typeof exported?.fetch === "function") {
     return (request, env, context) => exported.fetch(request, env, context);
   }
+  // That is how TypeScript and Babel write a default export in CommonJS.
+  if (exported?.__esModule && exported.default) return findHandler(exported.default);
   return fetchListeners.length > 0 ? dispatch : undefined;
 }
 

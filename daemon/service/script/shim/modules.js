@@ -1,9 +1,19 @@
 // What the user's code can import: workerd's built-in modules, and its bundle's Wasm.
+import { adaptReadline } from "./readline.js";
+import { adaptFilePromises, adaptFiles } from "./stdio.js";
 
 const { process } = globalThis;
 
-/** The shim changes this object, and its module's named exports do not follow. */
-const CHANGED = /^(node:)?process$/;
+/** The shim changes these objects, and their modules' named exports do not follow. */
+const CHANGED = /^(node:)?(process|(fs|readline)(\/promises)?)$/;
+
+/** Each runs when its module is first asked for. @type {Map<string, (module: any) => void>} */
+const adapters = new Map([
+  ["node:fs", adaptFiles],
+  ["node:fs/promises", adaptFilePromises],
+  ["node:readline", adaptReadline],
+  ["node:readline/promises", adaptReadline],
+]);
 
 /** The present bundle's, by their specifiers. @type {Map<string, WebAssembly.Module>} */
 const wasm = new Map();
@@ -32,9 +42,19 @@ export function wasmAt(url) {
 const builtInName = (specifier) =>
   specifier.includes(":") ? specifier : `node:${specifier.replace(/\/$/, "")}`;
 
+/** @type {(name: string, module: any) => void} */
+function adapt(name, module) {
+  adapters.get(name)?.(module);
+  adapters.delete(name);
+  // That member is a namespace, which cannot be changed.
+  if (module.promises) module.promises = require(`${name}/promises`);
+}
+
 /** @type {(specifier: string) => any} */
 export function require(specifier) {
-  const module = wasm.get(specifier) ?? process.getBuiltinModule(builtInName(specifier));
+  const name = builtInName(specifier);
+  const module = wasm.get(specifier) ?? process.getBuiltinModule(name);
+  if (adapters.has(name)) adapt(name, module);
   if (module) return module;
 
   const message = `Cannot find module '${specifier}': it is neither built in nor bundled`;
@@ -47,6 +67,13 @@ async function namespaceOf(specifier) {
   if (wasm.has(specifier) || CHANGED.test(specifier)) return { ...module, default: module };
   return import(builtInName(specifier));
 }
+
+/**
+ * For import() of a string.
+ * @type {(specifier: string, options?: ImportCallOptions) => Promise<unknown>}
+ */
+export const importModule = (specifier, options) =>
+  CHANGED.test(specifier) ? namespaceOf(specifier) : import(specifier, options);
 
 /**
  * The exports NAMES, where "*" is all.

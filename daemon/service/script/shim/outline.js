@@ -290,5 +290,5 @@ export function outline(code) {
   /** @type {Variables[]} */
   const variables = [];
   const statements = new Reader(scanner, tokens, variables).statements(true);
-  return { statements, variables, metas: scanner.metas, end };
+  return { statements, variables, metas: scanner.metas, imports: scanner.imports, end };
 }

@@ -23,6 +23,7 @@ export class Rewrite {
     this.code = code.replace(/^\ufeff/, "").replace(/^#!/, "//");
     this.outline = outline(this.code);
     for (const [start, end] of this.outline.metas) this.edit(start, end, `${HOOKS}.meta`);
+    for (const at of this.outline.imports) this.edit(at, at + "import".length, `${HOOKS}.import`);
   }
 
   /**

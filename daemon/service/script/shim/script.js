@@ -3,13 +3,14 @@
 import { inspect } from "node:util";
 import { leaveContext } from "./contexts.js";
 import { SCRIPTS, env, overlayVariables, setVariables } from "./environment.js";
-import { abortRequest, fetchListeners, hooks, reportUncaught } from "./globals.js";
+import { abortRequest, fetchListeners, reportUncaught } from "./globals.js";
 import { callHandler, findHandler } from "./handler.js";
-import { compileWasm, require } from "./modules.js";
+import { compileWasm } from "./modules.js";
 import { activity, sendBytes, sendText, setActivity, streamOf } from "./output.js";
+import { evaluateProgram } from "./program.js";
 import { rewriteScript } from "./rewrite.js";
 import { DIRECTORY, Run, openInbox } from "./run.js";
-import { compile } from "./stacks.js";
+import { setInput } from "./stdio.js";
 import { wait } from "./timers.js";
 
 /** @typedef {import("./main.js").Message} Message */
@@ -42,16 +43,18 @@ export class Script extends Run {
 
   /** In the control request. */
   async start() {
-    const { bundle, args, env: variables, own_env } = this.message;
+    const { bundle, args, env: variables, own_env, stdin } = this.message;
     leaveContext();
     setVariables(variables);
     const restoreVariables = overlayVariables(own_env);
     process.argv.splice(1, Infinity, `/${bundle.entry}`, ...args);
     process.exitCode = undefined;
+    setInput(stdin);
     setActivity(this);
     this.send({ type: "started" });
     this.onEnd = () => {
       restoreVariables();
+      setInput();
       fetchListeners.length = 0;
       for (const listener of this.#listeners) removeEventListener(...listener);
       for (const name of PROCESS_EVENTS) process.removeAllListeners(name);
@@ -99,29 +102,13 @@ export class Script extends Run {
 
   /** Returns the default export. */
   async #evaluate() {
-    const { entry, code, map, wasm } = this.message.bundle;
+    const { entry, code, wasm } = this.message.bundle;
     const [command] = compileWasm(wasm);
     if (code === undefined) {
       const { runWasm } = await import("./wasi.js");
       return runWasm(command, [entry, ...this.message.args]);
     }
-
-    const filename = process.argv[1];
-    const dirname = filename.slice(0, filename.lastIndexOf("/")) || "/";
-    const module = { exports: {}, filename };
-    const ownRequire = Object.assign(require.bind(undefined), { main: module });
-    const wrapper = compile(rewriteScript(code, entry.endsWith(".mjs")), entry, map);
-    hooks.meta = { url: `file://${encodeURI(filename)}`, filename, dirname, main: true };
-
-    const body = wrapper.call(
-      module.exports,
-      module.exports,
-      ownRequire,
-      module,
-      filename,
-      dirname,
-    );
-    return (await body()) ?? module.exports;
+    return evaluateProgram(rewriteScript(code, entry.endsWith(".mjs")), this.message.bundle);
   }
 
   /**

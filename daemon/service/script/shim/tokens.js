@@ -29,6 +29,8 @@ const CONDITION_WORDS = new Set(["for", "if", "while", "with"]);
 export class Scanner {
   /** Where each `import.meta` starts and ends, at any depth. @type {Map<number, number>} */
   metas = new Map();
+  /** Where each `import("...")` starts. @type {Set<number>} */
+  imports = new Set();
   #at = 0;
 
   /** @param {string} code */
@@ -68,6 +70,7 @@ export class Scanner {
       const startsLine = gap < this.#at && NEWLINE.test(this.code.slice(gap, this.#at));
       const token = this.#token(startsLine, last, expectsValue(last, second, third));
       if (last?.text === "." && second?.text === "import") this.#noteMeta(second, token);
+      else if (last?.text === "import") this.#noteImport(last, token);
       tokens?.push(token);
       third = second;
       second = last;
@@ -78,6 +81,11 @@ export class Scanner {
   /** @type {(keyword: Token, property: Token) => void} */
   #noteMeta(keyword, { start, end }) {
     if (this.code.slice(start, end) === "meta") this.metas.set(keyword.start, end);
+  }
+
+  /** Without the quote, it could be a method. @type {(keyword: Token, next: Token) => void} */
+  #noteImport(keyword, { start, end }) {
+    if (/^\(\s*["'`]/.test(this.code.slice(start, end))) this.imports.add(keyword.start);
   }
 
   /** @type {(startsLine: boolean, last: Token | undefined, isValue: boolean) => Token} */
@@ -130,11 +138,12 @@ export class Scanner {
 
 /**
  * Whether a slash after these tokens, the last first, starts a pattern and does not divide. After
- * braces it does, since nobody divides an object or a function.
+ * braces it does, unless what stands before them shows that they are an object.
  * @type {(last?: Token, second?: Token, third?: Token) => boolean}
  */
 function expectsValue(last, second, third) {
-  if (!last?.endsValue || last.text === "{") return true;
+  if (!last?.endsValue) return true;
+  if (last.text === "{") return !/^[=,?*+-]$/.test(second?.text ?? "");
   if (last.text !== "(" || !second) return false;
   return CONDITION_WORDS.has(second.text) || (second.text === "await" && third?.text === "for");
 }

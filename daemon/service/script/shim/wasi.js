@@ -1,6 +1,7 @@
 // Runs a Wasm module as a program: a command for WASI preview 1, or a module that exports `main`.
-// The command has its arguments, variables, clocks, random bytes and output, but no files.
+// The command has its arguments, variables, clocks, random bytes, input and output, but no files.
 import { activity } from "./output.js";
+import { takeInput } from "./stdio.js";
 import { wait } from "./timers.js";
 
 const { TextEncoder, crypto, performance, process } = globalThis;
@@ -33,6 +34,13 @@ class Memory {
   /** @param {number} at */
   view(at) {
     return new DataView(this.exported.buffer, at >>> 0);
+  }
+
+  /** The buffers that a list of iovecs names. @param {number} at @param {number} count */
+  *vectors(at, count) {
+    const list = this.view(at);
+    for (let next = 0; next < 8 * count; next += 8)
+      yield this.bytes(list.getUint32(next, true), list.getUint32(next + 4, true));
   }
 
   /** @type {(at: number, value: number | bigint) => number} */
@@ -74,7 +82,6 @@ const streamCalls = (memory) => ({
   fd_fdstat_set_flags: () => SUCCESS,
   fd_seek: () => ESPIPE,
   fd_tell: () => ESPIPE,
-  fd_read: (_vectorsAt, _count, readAt) => memory.put(readAt, 0),
 
   fd_fdstat_get(at) {
     memory.bytes(at, FDSTAT_BYTES).fill(0)[0] = CHARACTER_DEVICE;
@@ -86,11 +93,17 @@ const streamCalls = (memory) => ({
     return SUCCESS;
   },
 
+  fd_read(vectorsAt, count, readAt, fd) {
+    if (fd !== 0) return EBADF;
+    let read = 0;
+    for (const bytes of memory.vectors(vectorsAt, count))
+      read += takeInput(bytes.length).copy(bytes);
+    return memory.put(readAt, read);
+  },
+
   fd_write(vectorsAt, count, writtenAt, fd) {
-    const vectors = memory.view(vectorsAt);
     let written = 0;
-    for (let at = 0; at < 8 * count; at += 8) {
-      const bytes = memory.bytes(vectors.getUint32(at, true), vectors.getUint32(at + 4, true));
+    for (const bytes of memory.vectors(vectorsAt, count)) {
       activity?.print(fd === 2 ? "error" : "log", bytes);
       written += bytes.length;
     }

@@ -1,4 +1,4 @@
-// Serves a bundle's fetch handler. The bundle is a real module here, which workerd asks hutchd for.
+// Serves a bundle's fetch handler. An ES module is a real one here, which workerd asks hutchd for.
 import { inspect } from "node:util";
 import { watchContexts } from "./background.js";
 import { env, setVariables } from "./environment.js";
@@ -6,7 +6,9 @@ import { fetchListeners } from "./globals.js";
 import { callHandler, findHandler } from "./handler.js";
 import { compileWasm } from "./modules.js";
 import { sendText, setActivity } from "./output.js";
+import { evaluateProgram } from "./program.js";
 import { Refusal } from "./refusal.js";
+import { rewriteScript } from "./rewrite.js";
 import { addSource, withPlace } from "./stacks.js";
 
 const { Request, Response, TextDecoder } = globalThis;
@@ -28,6 +30,25 @@ export const worker = {
   exit: (code) => worker.print("error", `process.exit(${code ?? ""}) cancelled a request`),
 };
 
+/** For classic.js. @type {() => Promise<unknown>} */
+export let evaluateClassic;
+
+/**
+ * The URL of the module whose default export is the worker's. Code without imports and exports is
+ * CommonJS, or a service worker.
+ * @param {import("./main.js").Bundle} bundle
+ */
+function prepareModule(bundle) {
+  if (bundle.code === undefined || bundle.entry.endsWith(".mjs")) return MODULE_URL;
+
+  const rewrite = rewriteScript(bundle.code, false);
+  const { statements } = rewrite.outline;
+  if (statements.some(({ kind, exportAt }) => kind === "import" || exportAt !== undefined))
+    return MODULE_URL;
+  evaluateClassic = () => evaluateProgram(rewrite, bundle);
+  return "./classic.js";
+}
+
 /** @type {(message: import("./main.js").Message, context: ExecutionContext) => Promise<object>} */
 export async function loadWorker({ bundle, env: variables }, context) {
   setActivity(worker);
@@ -36,7 +57,7 @@ export async function loadWorker({ bundle, env: variables }, context) {
   addSource(MODULE_URL, bundle.entry, bundle.map);
   try {
     compileWasm(bundle.wasm);
-    handler = findHandler((await import(MODULE_URL)).default);
+    handler = findHandler((await import(prepareModule(bundle))).default);
   } catch (error) {
     throw new Refusal("invalid", inspect(withPlace(error)).slice(0, MAX_REASON_LENGTH));
   }
