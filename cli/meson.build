@@ -69,6 +69,7 @@ cli = declare_dependency(
     'owner.c',
     'playback.c',
     'process.c',
+    'program-input.c',
     'program.c',
     'progress.c',
     'pull.c',

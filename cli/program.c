@@ -2,10 +2,12 @@
 
 #include "cli/gather/entry.h"
 #include "cli/gather/walk.h"
+#include "cli/program-input.h"
 #include "common/programs.h"
 
 #include <archive.h>
 #include <archive_entry.h>
+#include <unistd.h>
 
 enum {
     /* As JSON, a byte may take six. The API takes a megabyte, with the request's other members. */
@@ -19,6 +21,16 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Archive, archive_free)
 typedef struct archive_entry ArchiveEntry;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ArchiveEntry, archive_entry_free)
 
+static json_object *describe_bytes(GBytes *content)
+{
+    g_autofree char *encoded =
+        g_base64_encode(g_bytes_get_data(content, NULL), g_bytes_get_size(content));
+    json_object *file = json_object_new_object();
+
+    message_set_string(file, "base64", encoded);
+    return file;
+}
+
 static json_object *describe_file(GBytes *content)
 {
     size_t length;
@@ -26,11 +38,7 @@ static json_object *describe_file(GBytes *content)
 
     if (g_utf8_validate_len(data, length, NULL))
         return json_object_new_string_len(data ?: "", length);
-
-    g_autofree char *encoded = g_base64_encode((const void *)data, length);
-    json_object *file = json_object_new_object();
-    message_set_string(file, "base64", encoded);
-    return file;
+    return describe_bytes(content);
 }
 
 static void add_inline(json_object *body, GTree *files)
@@ -113,7 +121,20 @@ static bool select_entry(Selection *selection, const char *path, bool is_named, 
     return true;
 }
 
-bool program_add_to(json_object *body, const char *path, const Upload *upload, GError **error)
+/* Base64 bounds the size, which the escapes of JSON would not. */
+static bool add_input(json_object *body, GTree *files, GError **error)
+{
+    if (isatty(STDIN_FILENO) || !program_input_is_wanted(files))
+        return true;
+
+    g_autoptr(GBytes) input = program_input_read(error);
+    if (input)
+        json_object_object_add(body, "stdin", describe_bytes(input));
+    return input != NULL;
+}
+
+static bool add_program(json_object *body, const char *path, const Upload *upload, bool has_input,
+                        GError **error)
 {
     bool is_folder = g_file_test(path, G_FILE_TEST_IS_DIR);
     g_autofree char *typed_folder = is_folder ? g_strdup(path) : g_path_get_dirname(path);
@@ -133,5 +154,17 @@ bool program_add_to(json_object *body, const char *path, const Upload *upload, G
         !walk_imports(&selection, error))
         return false;
     message_set_string(body, "entry", entry);
-    return add_files(body, &selection, upload, error);
+    return (!has_input || add_input(body, selection.files, error)) &&
+           add_files(body, &selection, upload, error);
+}
+
+bool program_add_to(json_object *body, const char *path, const Upload *upload, GError **error)
+{
+    return add_program(body, path, upload, false, error);
+}
+
+bool program_add_with_input(json_object *body, const char *path, const Upload *upload,
+                            GError **error)
+{
+    return add_program(body, path, upload, true, error);
 }

@@ -171,7 +171,7 @@ static bool run_in_isolate(Invocation *invocation, GError **error)
     Upload upload = {invocation->client, .activity = "sending the program"};
 
     if (!check_isolate_can(invocation, error) ||
-        !program_add_to(body, invocation->arguments[0], &upload, error))
+        !program_add_with_input(body, invocation->arguments[0], &upload, error))
         return false;
     options_copy(machine_options, invocation->options, sandbox);
     options_copy(environment_options, invocation->options, sandbox);
