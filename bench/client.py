@@ -88,8 +88,17 @@ class Client:
             raise RuntimeError(f"{request[:80]!r} gave {response.status}: {body!r}")
         return Reply(seconds, body)
 
-    def _receive_reply(self) -> int:
-        length = self._receive(0)
+    def time_until(self, request: bytes, words: bytes) -> float:
+        """The seconds until a streamed reply has had those words. It is then read to its end."""
+        start, length = time.perf_counter(), 0
+        self._socket.sendall(request)
+        while self._buffer.find(words, 0, length) < 0:
+            length = self._receive(length)
+        seconds = time.perf_counter() - start
+        self._receive_reply(length)
+        return seconds
+
+    def _receive_reply(self, length: int = 0) -> int:
         while (head := self._buffer.find(HEAD_END, 0, length)) < 0:
             length = self._receive(length)
         if framing := FRAMING.search(self._buffer, 0, head):

@@ -9,7 +9,7 @@
 
 enum {
     MAX_INPUT_BYTES = 512 * 1024, /* in base64, it must fit into a request beside the program */
-    PATIENCE_MS = 3000,
+    NOTICE_AFTER_MS = 3000,
 };
 
 bool program_input_is_wanted(GTree *files)
@@ -35,7 +35,7 @@ GBytes *program_input_read(GError **error)
     guint8 buffer[64 * 1024];
     ssize_t count;
 
-    if (poll(&(struct pollfd){.fd = STDIN_FILENO, .events = POLLIN}, 1, PATIENCE_MS) == 0)
+    if (poll(&(struct pollfd){.fd = STDIN_FILENO, .events = POLLIN}, 1, NOTICE_AFTER_MS) == 0)
         display_notice("the program starts once its standard input has ended: `</dev/null` gives "
                        "it none");
     while ((count = transfer_read(STDIN_FILENO, buffer, sizeof buffer)) > 0)

@@ -21,10 +21,19 @@ LIVE = 1000
 def _first_reply(rig: Rig) -> Iterator[Figure]:
     numbers = itertools.count()
 
-    def in_hutch() -> float:
+    def new_program(accept: str) -> tuple[bytes, str]:
         number = next(numbers)
-        reply = client.time(request("POST", "/run", {"code": f"console.log(String({number} + 1))"}))
-        assert reply.json["stdout"] == f"{number + 1}\n"
+        code = f"console.log('sum ' + ({number} + 1))"
+        return request("POST", "/run", {"code": code}, accept), f"sum {number + 1}\n"
+
+    def to_output() -> float:
+        run, output = new_program("application/vnd.hutch.stream")
+        return client.time_until(run, output.encode())
+
+    def to_exit() -> float:
+        run, output = new_program("*/*")
+        reply = client.time(run)
+        assert reply.json["stdout"] == output
         return reply.seconds
 
     def bare() -> float:
@@ -33,11 +42,11 @@ def _first_reply(rig: Rig) -> Iterator[Figure]:
             return workerd.time_import(handler(f"{next(numbers)} + 1"))
 
     with Client(rig.daemon) as client:
-        ours, theirs = rig.interleave(in_hutch, bare, seconds=10)
-    measured = Series("new code to its reply", ours)
-    baseline = Series("in a bare, pre-started workerd", theirs)
-    for target in (Target("within", 2), Target("under", 0.005), Target("under", 0.010, 99)):
-        yield Figure(measured, baseline, "seconds", target)
+        first, whole, theirs = rig.interleave(to_output, to_exit, bare, seconds=15)
+    baseline = Series("the first reply of a bare, pre-started workerd", theirs)
+    for measured in (Series("new code to its first output", first), Series("to its exit", whole)):
+        for target in (Target("within", 2), Target("under", 0.005), Target("under", 0.010, 99)):
+            yield Figure(measured, baseline, "seconds", target)
 
 
 def _warm_request(rig: Rig) -> Figure:

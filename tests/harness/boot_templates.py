@@ -1,4 +1,4 @@
-"""Boots each built-in template of machines once, for the daemons that start later in the same test run."""
+"""Boots each built-in template of machines once, for the daemons that start later in a test run."""
 
 import time
 

@@ -2,7 +2,7 @@
 
 #include "daemon/service/script/exchange.h"
 
-/* shim/pack.py makes it. */
+/* shim/embed.py makes it. */
 extern const char script_config_text[];
 
 /* V8 compiles a function when it first runs, so this takes the rewriter's usual paths. */

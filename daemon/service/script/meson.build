@@ -42,5 +42,5 @@ daemon_sources += custom_target('engine-config',
     '../binding/bindings.js',
   ),
   output: 'engine-config.c',
-  command: [find_program('shim/pack.py'), '@OUTPUT@', '@INPUT@'],
+  command: [find_program('shim/embed.py'), '@OUTPUT@', '@INPUT@'],
 )

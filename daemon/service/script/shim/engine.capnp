@@ -1,4 +1,4 @@
-# workerd's configuration. pack.py inlines the modules, and config.c fills in the words in @ signs.
+# workerd's configuration. embed.py inlines the modules, and config.c fills in the words in @ signs.
 using Workerd = import "/workerd/workerd.capnp";
 
 const config :Workerd.Config = (

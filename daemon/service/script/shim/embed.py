@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""pack.py OUTPUT CONFIG MODULE...: writes a C file that holds CONFIG with the modules in it.
+"""embed.py OUTPUT CONFIG MODULE...: writes a C file that holds CONFIG with the modules in it.
 
 The first module is the main one.
 """
