@@ -107,9 +107,18 @@ int managed_file_replace(int upper, const char *path, const char *data, size_t l
     return overwrite(fd, data, length, from_image || managed_file_is_untouched(path, &status));
 }
 
+int managed_file_link(const char *path, const char *target)
+{
+    if (symlink(target, path) < 0)
+        return errno == EEXIST ? 0 : -errno;
+    utimensat(AT_FDCWD, path, own_times, AT_SYMLINK_NOFOLLOW);
+    return 0;
+}
+
 static const char *const managed_paths[] = {
-    HOSTNAME_FILE, MACHINE_ID_FILE, HOSTS_FILE,       RESOLVER_FILE,        PROFILE_FILE,
-    TRUST_BUNDLE,  TRUST_AUTHORITY, TRUST_JAVA_STORE, TRUST_OWN_JAVA_STORE, NULL,
+    HOSTNAME_FILE, MACHINE_ID_FILE, HOSTS_FILE,           RESOLVER_FILE,    PROFILE_FILE,
+    TRUST_BUNDLE,  TRUST_AUTHORITY, TRUST_AUTHORITY_LINK, TRUST_JAVA_STORE, TRUST_OWN_JAVA_STORE,
+    NULL,
 };
 
 bool managed_file_is_untouched(const char *path, const struct stat *status)

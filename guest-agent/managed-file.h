@@ -29,6 +29,9 @@ void managed_file_edit(const Layers *layers, const char *path, ManagedFileEditor
  * Unlike the functions above, it returns 0 or a negative errno. UPPER is as in Layers, or -1. */
 int managed_file_replace(int upper, const char *path, const char *data, size_t length);
 
+/* Makes a symbolic link, unless there is something at PATH. Returns 0 or a negative errno. */
+int managed_file_link(const char *path, const char *target);
+
 /* Whether the file at PATH, or where that leads, has been written to the layer UPPER. */
 bool managed_file_is_in(int upper, const char *path);
 

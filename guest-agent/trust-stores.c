@@ -127,10 +127,17 @@ static int add_authority_file(int upper, const char *certificate, Failure *failu
                : extend_bundle(upper, TRUST_AUTHORITY, "", certificate, failure);
 }
 
+static int link_authority(Failure *failure)
+{
+    int result = managed_file_link(TRUST_AUTHORITY_LINK, TRUST_AUTHORITY);
+
+    return result < 0 ? fail_with(failure, result, "cannot make " TRUST_AUTHORITY_LINK) : 0;
+}
+
 int trust_stores_add(int upper, const char *certificate, const char *roots, Failure *failure)
 {
     return add_to_bundles(upper, certificate, roots, failure)
-               ?: add_authority_file(upper, certificate, failure)
+               ?: add_authority_file(upper, certificate, failure) ?: link_authority(failure)
                ?: add_to_java(upper, certificate, failure);
 }
 
@@ -175,9 +182,9 @@ static int remove_from(int upper, const char *const *paths, Bytes (*without)(Byt
     return 0;
 }
 
-/* update-ca-certificates makes a link to the file, and a link to that link. Returns whether there
- * were any. */
-static bool remove_links(void)
+/* update-ca-certificates makes a link to the file, and a link to that link. Returns whether the
+ * upper layer had any. */
+static bool remove_links(int upper)
 {
     glob_t links = {0};
     size_t count = 0;
@@ -189,7 +196,8 @@ static bool remove_links(void)
     for (size_t i = 0; leading && authority && i < links.gl_pathc; i++) {
         auto_free char *target = realpath(links.gl_pathv[i], NULL);
 
-        if (target && strcmp(target, authority) == 0)
+        if (target && strcmp(target, authority) == 0 &&
+            faccessat(upper, links.gl_pathv[i] + 1, F_OK, AT_SYMLINK_NOFOLLOW) == 0)
             leading[count++] = links.gl_pathv[i];
     }
     for (size_t i = 0; i < count; i++)
@@ -202,7 +210,7 @@ int trust_stores_remove(int upper, const char *certificate, Failure *failure)
 {
     /* The package ca-certificates makes the file's directory only if it is missing. Removing the
      * file puts that directory into the upper layer. */
-    if (remove_links() || managed_file_is_in(upper, TRUST_AUTHORITY))
+    if (remove_links(upper) || managed_file_is_in(upper, TRUST_AUTHORITY))
         unlink(TRUST_AUTHORITY);
     if (managed_file_is_in(upper, TRUST_OWN_JAVA_STORE))
         unlink(TRUST_OWN_JAVA_STORE);

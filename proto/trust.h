@@ -5,6 +5,9 @@
 #define TRUST_BUNDLE "/etc/ssl/certs/ca-certificates.crt"
 #define TRUST_AUTHORITY "/usr/local/share/ca-certificates/hutch.crt"
 
+/* A JDK that apt installs later fills its key store from links such as this one. */
+#define TRUST_AUTHORITY_LINK "/etc/ssl/certs/hutch.pem"
+
 /* Debian's key store for Java, and the one that hutch makes for a guest that has no other. */
 #define TRUST_JAVA_STORE "/etc/ssl/certs/java/cacerts"
 #define TRUST_OWN_JAVA_STORE "/etc/ssl/hutch.jks"

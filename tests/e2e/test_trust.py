@@ -210,7 +210,7 @@ def test_a_jdk_that_comes_later_trusts_it_with_or_without_debians_key_store(daem
 
     # What apt does when it installs a JDK.
     trigger = "/var/lib/dpkg/info/ca-certificates-java.postinst triggered ''"
-    sandbox.run(f"update-ca-certificates --hooksdir /none && {trigger}", user="root")
+    sandbox.run(trigger, user="root")
     assert complaints_of_java(sandbox) == ""
     sandbox.remove()
 
