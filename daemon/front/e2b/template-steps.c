@@ -22,6 +22,8 @@ static const char add_user[] =
     "[ ! -d /etc/skel ] || cp -a /etc/skel/. /home/user\n"
     "chown -R $id:$id /home/user\n"
     "echo 'user ALL=(ALL:ALL) NOPASSWD: ALL' >/etc/sudoers.d/user\n"
+    "echo 'Defaults:user env_keep += \"NODE_EXTRA_CA_CERTS SSL_CERT_FILE REQUESTS_CA_BUNDLE\"' "
+    ">>/etc/sudoers.d/user\n"
     "chmod 440 /etc/sudoers.d/user";
 
 #define IN_BASH "[ -x /bin/bash ] && exec /bin/bash -c \"$0\"; exec /bin/sh -c \"$0\""
