@@ -172,9 +172,11 @@ static bool load(Authority *authority, GError **error)
     if (authority->certificate)
         return true;
     if ((!g_file_test(authority->path, G_FILE_TEST_EXISTS) && !create(authority, error)) ||
-        !g_file_get_contents(authority->path, &sealed, NULL, error) ||
-        !(both = vault_unseal(authority->vault, PURPOSE, sealed, error)))
+        !g_file_get_contents(authority->path, &sealed, NULL, error))
         return fail_within(error, "cannot load %s", authority->path);
+    if (!(both = vault_unseal(authority->vault, PURPOSE, sealed, error)))
+        return fail_within(error, "put the secret-key back, or delete %s to get a new authority",
+                           authority->path);
 
     gnutls_datum_t text = {(unsigned char *)both, strlen(both)};
     pair_clear(own);
