@@ -30,7 +30,7 @@ static void set_up(void)
     directory = g_dir_make_tmp("hutch state XXXXXX", NULL);
     hypervisor = (Hypervisor){
         .host = {ACCELERATOR_TCG, .transport = TRANSPORT_SERIAL, .cpu_vendor = "", .cpu_model = "",
-                 .cpu_flags = flags},
+                 .cpu_flags = flags, .qemu_version = 10000000},
         .images_dir = directory,
         .snapshots_dir = files_path(directory, "snapshots"),
         .kernel = "/dev/null",

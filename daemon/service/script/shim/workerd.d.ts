@@ -9,6 +9,10 @@ interface ReadableStreamBYOBReader {
   readAtLeast(length: number, view: Uint8Array): Promise<{ value: Uint8Array<ArrayBuffer> }>;
 }
 
+interface Uint8ArrayConstructor {
+  fromBase64(text: string): Uint8Array<ArrayBuffer>;
+}
+
 interface Uint8Array {
   toBase64(): string;
 }
