@@ -256,16 +256,37 @@ def test_an_isolate_runs_a_cell_in_a_machine(isolates):
 
 def test_a_workers_new_version_cannot_use_a_machine_that_has_more_than_itself(isolates):
     workspace = Workspace.create(isolates.api, {"file": b"private"})
-    worker = Worker(isolates.api, "door")
+    worker, mock = Worker(isolates.api, "door"), Worker(isolates.api, "mock")
     handler = f"""export default {{ async fetch(request, env) {{ {PRELUDE}
         const [earlier] = await SANDBOXES.list();
         const machine = earlier ?? await tiny({{ workspaces: {json.dumps(workspace.mounts)} }});
-        const read = await attempt(() => machine.read("/workspace/file"));
-        return Response.json([read, earlier && await attempt(() => machine.remove())]);
+        if (request.method === "DELETE") return new Response(await attempt(() => machine.remove()));
+        return new Response(await attempt(() => machine.read("/workspace/file")));
     }} }}"""
+    mock.deploy("export default { fetch: () => new Response() }")
 
-    assert json.loads(worker.deploy(handler, workspaces=workspace.mounts).fetch("/")[1]) == [
-        *("allowed", None)
-    ]
-    assert json.loads(worker.deploy(handler).fetch("/")[1]) == ["denied", "allowed"]
-    isolates.api.delete(worker.route)
+    def outcome(method="GET", **options):
+        site = worker.deploy(handler, **{"workspaces": workspace.mounts, **options})
+        return site.send(method, "/").getresponse().read()
+
+    assert outcome() == outcome() == b"allowed"
+    assert outcome(workspaces=[]) == b"denied"
+    assert outcome(network={"deny": ["a.test"]}) == b"denied"
+    assert outcome(network={"max_connections": 1}) == b"denied"
+    assert outcome(outbound={"a.test": "mock"}) == b"denied"
+    assert outcome("DELETE", workspaces=[]) == b"allowed"
+    for each in (worker, mock):
+        isolates.api.delete(each.route)
+
+
+def test_a_machine_has_its_isolates_outbound_workers(isolates):
+    mock = Worker(isolates.api, "mock")
+    mock.deploy("export default { fetch: () => new Response() }")
+    routes = {"A.test:443": "mock"}
+
+    given = result(
+        isolates.api, "return (await (await tiny()).inspect()).outbound;", outbound=routes
+    )
+
+    assert {host.lower(): worker for host, worker in given.items()} == {"a.test:443": "mock"}
+    isolates.api.delete(mock.route)

@@ -58,13 +58,45 @@ static bool check_workspaces(const SandboxRow *row, const SandboxRow *isolate, G
            fail_beyond(error, is_read_only ? "right to write the workspace" : "workspace", name);
 }
 
+static bool has_denials(const Policy *policy, const Policy *held)
+{
+    auto_json json_object *given = policy_to_json(policy);
+    auto_json json_object *own = policy_to_json(held);
+    json_object *wanted = json_object_object_get(own, "deny");
+
+    for (size_t i = 0; i < json_object_array_length(wanted); i++)
+        if (!has_item(json_object_object_get(given, "deny"), json_object_array_get_idx(wanted, i)))
+            return false;
+    return true;
+}
+
+/* A limit of 0 is none. */
+static bool is_within(int64_t limit, int64_t most)
+{
+    return !most || (limit && limit <= most);
+}
+
+static bool has_same_outbound(const SandboxRow *row, const SandboxRow *isolate)
+{
+    auto_json json_object *given = json_tokener_parse(row->outbound ?: "{}");
+    auto_json json_object *own = json_tokener_parse(isolate->outbound ?: "{}");
+
+    return json_object_equal(given, own);
+}
+
 static bool check_network(const SandboxRow *row, const SandboxRow *isolate, GError **error)
 {
-    g_autoptr(Policy) asked = policy_from_text(row->network);
+    g_autoptr(Policy) given = policy_from_text(row->network);
     g_autoptr(Policy) held = policy_from_text(isolate->network);
-    const char *beyond = policy_rule_beyond(asked, held);
+    const char *beyond = policy_rule_beyond(given, held);
 
-    return !beyond || fail_beyond(error, "rule", beyond);
+    if (beyond)
+        return fail_beyond(error, "rule", beyond);
+    return (has_denials(given, held) && has_same_outbound(row, isolate) &&
+            is_within(policy_max_connections(given), policy_max_connections(held)) &&
+            is_within(policy_bytes_per_second(given), policy_bytes_per_second(held))) ||
+           fail(error, ERROR_DENIED,
+                "the machine is not under the isolate's denials, limits and outbound workers");
 }
 
 bool delegation_check(const SandboxRow *row, const SandboxRow *isolate, GError **error)
@@ -78,7 +110,6 @@ char *delegation_name(const SandboxRow *isolate, const char *name)
     return g_strdup_printf("%.12s.%s", isolate->worker ?: isolate->id, name);
 }
 
-/* A limit of 0 is none. */
 static void lower_limit(json_object *policy, const char *member, int64_t most)
 {
     if (most)

@@ -16,7 +16,7 @@ typedef struct {
 bool delegation_apply(Delegation *delegation, SandboxSpec *spec, GError **error);
 void delegation_clear(Delegation *delegation);
 
-/* Fails with ERROR_DENIED if the new ROW has access to anything that ISOLATE has not. */
+/* Fails with ERROR_DENIED if ROW has access to anything that ISOLATE has not. */
 bool delegation_check(const SandboxRow *row, const SandboxRow *isolate, GError **error);
 
 /* The name by which the tenant knows the machine that the isolate calls NAME. So an isolate can
