@@ -169,7 +169,10 @@ bool workers_charge_bundle(Workers *workers, const char *tenant, int64_t bytes, 
                            GError **error)
 {
     *charge = (Charge){.budget = admission_budget(sandboxes_admission(workers->sandboxes), tenant)};
-    return charge_add(charge, BUNDLE_COPIES * bytes, NULL) ||
+
+    /* Visitors cause these, so half of the budget is left to the tenant's own requests. */
+    return (charge_add(charge, BUNDLE_COPIES * bytes, NULL) &&
+            charge->budget->spent <= BUDGET_BYTES / 2) ||
            fail(error, ERROR_RATE_LIMITED,
                 "too much of the tenant's code is being loaded at once: try again in a moment");
 }
