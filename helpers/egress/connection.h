@@ -8,7 +8,7 @@
 /* What all connections share. */
 typedef struct {
     TrustStore *trust;
-    gssize buffered_bytes; /* atomic: of requests and replies that wait to be passed on */
+    gssize charged_bytes; /* atomic: what waits to be passed on, and what windows let in */
 } Proxy;
 
 typedef struct {

@@ -11,8 +11,7 @@ typedef struct {
     bool to_guest;
     const char *scheme; /* of the requests to an upstream */
     GQueue streams;
-    size_t window_growth; /* of all its streams together */
-    size_t field_bytes;   /* unpacked from the bytes that are being parsed */
+    size_t field_bytes; /* unpacked from the bytes that are being parsed */
     bool has_said_goaway;
     GError *failure; /* the peer has broken the protocol */
 } Http2;

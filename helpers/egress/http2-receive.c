@@ -12,6 +12,8 @@ enum {
     MAX_UNSENT_FRAMES = 2048,
     /* A few bytes of compressed fields can stand for kilobytes. */
     MAX_FIELD_BYTES_AT_ONCE = 2 * 1024 * 1024,
+    /* A filter needs less, unless it is gathering a long compressed message of gRPC. */
+    FAIR_FILTER_BYTES = 128 * 1024,
 };
 
 static Http2Stream *find_stream(const Http2 *http2, int32_t id)
@@ -39,6 +41,19 @@ static void reject(Http2 *http2, Http2Stream *stream, nghttp2_error_code code, c
         exchange_fail(stream->exchange, fault);
     }
     http2_reset_stream(http2, stream, code);
+}
+
+/* What comes within a window was counted when the window was granted. That leaves the first windows
+ * of a guest's many streams, which cannot be withheld, and what a filter has taken out of one. */
+static bool must_shed(const Http2 *http2, const Http2Stream *stream)
+{
+    if (!http2->side.is_full)
+        return false;
+    if (http2->to_guest)
+        return MAX(http2->streams.length, http2->side.exchanges->all.length) > FAIR_STREAMS;
+
+    const BodyFilter *filter = stream->exchange->reply.filter;
+    return filter && body_filter_size(filter) > FAIR_FILTER_BYTES;
 }
 
 /* To stop reading instead would also stop the frames that let the other streams go on. */
@@ -78,7 +93,7 @@ static int on_header(nghttp2_session *session G_GNUC_UNUSED, const nghttp2_frame
     http2->field_bytes += name_length + value_length;
     if (!stream || frame->hd.type != NGHTTP2_HEADERS)
         return NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE;
-    if (http2->side.is_full)
+    if (must_shed(http2, stream))
         shed(http2, stream);
     else if (http2->field_bytes > MAX_FIELD_BYTES_AT_ONCE ||
              !field_reader_add(&stream->fields, (const char *)name, (const char *)value))
@@ -146,7 +161,7 @@ static int on_data(nghttp2_session *session, uint8_t flags G_GNUC_UNUSED, int32_
     Http2Stream *stream = find_stream(http2, id);
 
     nghttp2_session_consume_connection(session, length);
-    if (stream && http2->side.is_full)
+    if (stream && must_shed(http2, stream))
         shed(http2, stream);
     if (stream && stream->exchange) {
         http_message_write(data, length, incoming(http2, stream), NULL);
@@ -202,9 +217,9 @@ static void grow_window(Http2 *http2, Http2Stream *stream)
 {
     if (http2->side.is_memory_short || stream->since_growth < stream->window / 2 ||
         2 * stream->window > MAX_WINDOW_BYTES ||
-        http2->window_growth + stream->window > MAX_GROWTH_BYTES)
+        http2->side.window_growth + stream->window > MAX_GROWTH_BYTES)
         return;
-    http2->window_growth += stream->window;
+    http2->side.window_growth += stream->window;
     stream->window *= 2;
     stream->since_growth = 0;
     nghttp2_session_set_local_window_size(http2->session, NGHTTP2_FLAG_NONE, stream->id,

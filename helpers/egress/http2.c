@@ -33,7 +33,7 @@ static void leave(const Http2 *http2, Http2Stream *stream, nghttp2_error_code co
 void http2_remove_stream(Http2 *http2, Http2Stream *stream, nghttp2_error_code code)
 {
     leave(http2, stream, code);
-    http2->window_growth -= stream->window - NGHTTP2_INITIAL_WINDOW_SIZE;
+    http2->side.window_growth -= stream->window - NGHTTP2_INITIAL_WINDOW_SIZE;
     http2->side.exchanges->has_moved = true;
     g_queue_unlink(&http2->streams, &stream->link);
     field_reader_clear(&stream->fields);

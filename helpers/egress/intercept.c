@@ -19,10 +19,12 @@ enum {
     MAX_MASK_BYTES = 256 * 1024,
     /* A side is full while this much of what it has received is waiting... */
     MAX_BUFFERED_BYTES = 32 * 1024 * 1024,
-    /* ...or this much, if all connections together hold more than that. Windows stop growing well
-     * before, so a connection that only downloads stays within its share. */
+    /* ...or this much, once all connections together are charged the most. */
     FAIR_BUFFERED_BYTES = 1024 * 1024,
-    MAX_TOTAL_BUFFERED_BYTES = 256 * 1024 * 1024,
+    /* A window cannot be taken back, so it is charged beside the bytes that wait. */
+    MAX_TOTAL_CHARGED_BYTES = 512 * 1024 * 1024,
+    /* Nothing wakes a connection when others free their memory. */
+    MEMORY_RETRY_MS = 500,
 };
 
 typedef struct {
@@ -32,7 +34,8 @@ typedef struct {
     Side *guest;
     GPtrArray *upstreams; /* of Side, each of which owns its peer */
     guint most_upstreams; /* 0 if no more may be opened */
-    size_t buffered_bytes;
+    size_t charged_bytes;
+    bool awaits_memory;
 } Interception;
 
 /* Upstreams */
@@ -121,6 +124,48 @@ static bool has_future(const Interception *interception)
     return interception->most_upstreams > 0 || interception->connection->upstream_failure;
 }
 
+/* Memory */
+
+static void charge(Interception *interception, size_t bytes)
+{
+    g_atomic_pointer_add(&interception->connection->proxy->charged_bytes,
+                         (gssize)bytes - (gssize)interception->charged_bytes);
+    interception->charged_bytes = bytes;
+}
+
+static gssize total_charge(const Interception *interception)
+{
+    return (gssize)g_atomic_pointer_get(&interception->connection->proxy->charged_bytes);
+}
+
+static void limit_side(Side *side, size_t buffered, gssize total)
+{
+    side->is_memory_short = total > MAX_TOTAL_CHARGED_BYTES / 2;
+    side->is_full =
+        buffered > (total > MAX_TOTAL_CHARGED_BYTES ? FAIR_BUFFERED_BYTES : MAX_BUFFERED_BYTES);
+}
+
+static void limit_memory(Interception *interception)
+{
+    size_t requests = 0, replies = 0, windows = interception->guest->window_growth;
+
+    for (GList *link = interception->exchanges.all.head; link; link = link->next) {
+        const Exchange *exchange = link->data;
+
+        requests += http_message_size(&exchange->request);
+        replies += http_message_size(&exchange->reply);
+        windows += exchange->at_upstream ? NGHTTP2_INITIAL_WINDOW_SIZE : 0;
+    }
+    for (guint i = 0; i < interception->upstreams->len; i++)
+        windows += ((Side *)interception->upstreams->pdata[i])->window_growth;
+    charge(interception, requests + replies + windows);
+
+    gssize total = total_charge(interception);
+    limit_side(interception->guest, requests, total);
+    for (guint i = 0; i < interception->upstreams->len; i++)
+        limit_side(interception->upstreams->pdata[i], replies, total);
+}
+
 /* Exchanges */
 
 /* Returns false if it must wait. A guest knows that it may send a refused stream again. */
@@ -132,6 +177,7 @@ static bool dispatch(Interception *interception, Exchange *exchange)
     if (side && admit(connection, exchange, interception->masks)) {
         exchange->is_waiting = false;
         exchange->at_upstream = true;
+        charge(interception, interception->charged_bytes + NGHTTP2_INITIAL_WINDOW_SIZE);
         side->ops->take(side, exchange);
     } else if (!side && connection->upstream_failure) {
         exchange_fail(exchange, connection->upstream_failure);
@@ -143,44 +189,19 @@ static bool dispatch(Interception *interception, Exchange *exchange)
 
 static void dispatch_all(Interception *interception)
 {
-    for (GList *link = interception->exchanges.all.head; link; link = link->next) {
+    guint older = 0;
+
+    interception->awaits_memory = false;
+    for (GList *link = interception->exchanges.all.head; link; link = link->next, older++) {
         Exchange *exchange = link->data;
 
-        if (exchange->is_waiting && !dispatch(interception, exchange))
+        if (!exchange->is_waiting)
+            continue;
+        interception->awaits_memory =
+            older >= FAIR_STREAMS && total_charge(interception) > MAX_TOTAL_CHARGED_BYTES;
+        if (interception->awaits_memory || !dispatch(interception, exchange))
             break;
     }
-}
-
-static void account(Interception *interception, size_t buffered_bytes)
-{
-    g_atomic_pointer_add(&interception->connection->proxy->buffered_bytes,
-                         (gssize)buffered_bytes - (gssize)interception->buffered_bytes);
-    interception->buffered_bytes = buffered_bytes;
-}
-
-static void limit_side(Side *side, size_t buffered, gssize total)
-{
-    side->is_memory_short = total > MAX_TOTAL_BUFFERED_BYTES / 2;
-    side->is_full =
-        buffered > (total > MAX_TOTAL_BUFFERED_BYTES ? FAIR_BUFFERED_BYTES : MAX_BUFFERED_BYTES);
-}
-
-static void limit_memory(Interception *interception)
-{
-    size_t requests = 0, replies = 0;
-
-    for (GList *link = interception->exchanges.all.head; link; link = link->next) {
-        const Exchange *exchange = link->data;
-
-        requests += http_message_size(&exchange->request);
-        replies += http_message_size(&exchange->reply);
-    }
-    account(interception, requests + replies);
-
-    gssize total = (gssize)g_atomic_pointer_get(&interception->connection->proxy->buffered_bytes);
-    limit_side(interception->guest, requests, total);
-    for (guint i = 0; i < interception->upstreams->len; i++)
-        limit_side(interception->upstreams->pdata[i], replies, total);
 }
 
 /* The guest */
@@ -237,8 +258,11 @@ static bool await_turn(Interception *interception, GError **error)
 
     for (guint i = 0; i < interception->upstreams->len; i++)
         peers[count++] = ((Side *)interception->upstreams->pdata[i])->peer;
-    return interception->exchanges.has_moved ? peers_poll(peers, count, error)
-                                             : peers_wait(peers, count, DEADLINE_NEVER, error);
+    if (interception->exchanges.has_moved)
+        return peers_poll(peers, count, error);
+    return peers_wait(
+        peers, count,
+        interception->awaits_memory ? deadline_after(MEMORY_RETRY_MS) : DEADLINE_NEVER, error);
 }
 
 static bool take_turns(Interception *interception, GError **error)
@@ -288,6 +312,6 @@ bool intercept(Connection *connection, HttpVersions guest_speaks, GError **error
     interception.guest->ops->free(interception.guest);
     g_ptr_array_unref(interception.upstreams);
     exchanges_clear(&interception.exchanges);
-    account(&interception, 0);
+    charge(&interception, 0);
     return has_ended;
 }

@@ -4,6 +4,11 @@
 #include "helpers/egress/exchange.h"
 #include "helpers/egress/peer.h"
 
+enum {
+    /* A connection may have this many streams under way, however little memory is left. */
+    FAIR_STREAMS = 16
+};
+
 typedef struct Side Side;
 
 typedef struct {
@@ -25,7 +30,9 @@ struct Side {
 
     /* Set from outside, for HTTP/2. In HTTP/1 little can wait. */
     bool is_memory_short; /* windows must not grow */
-    bool is_full;         /* a stream that brings more is given up */
+    bool is_full;         /* it holds more than its share */
+
+    size_t window_growth; /* of all its streams together */
 
     bool is_retiring;  /* set from outside too: it starts no more exchanges, and ends after the last
                         */

@@ -341,7 +341,7 @@ def test_many_connections_together_cannot_fill_the_memory_or_starve_another(prox
         frame(1, 4, stream, post) + frame(0, 0, stream, bytes(16000)) * 4
         for stream in range(1, 500, 2)
     )
-    with process.growing_less_than(400 * MIB, proxy.pid):
+    with process.growing_less_than(640 * MIB, proxy.pid):
         for _ in range(50):
             stalled = proxy.open(port=80)
             cleanup.callback(stalled.close)
@@ -349,14 +349,62 @@ def test_many_connections_together_cannot_fill_the_memory_or_starve_another(prox
             stalled.guest.sendall(uploads)
     wait_until(lambda: process.are_resting([proxy.pid]), "it has nothing to do")
 
-    other = proxy.open(port=80)
-    cleanup.callback(other.close)
-    client, server = (
-        Http2End(other.guest, is_client=True),
-        Http2End(other.upstream, is_client=False),
-    )
+    client, server = open_in_clear(proxy, cleanup)
     client.send(client.request(POST, end=False), b"small", end=True)
     assert server.read_body() == b"small"
+
+
+def open_in_clear(proxy, cleanup):
+    connection = proxy.open(port=80)
+    cleanup.callback(connection.close)
+    return Http2End(connection.guest, is_client=True), Http2End(
+        connection.upstream, is_client=False
+    )
+
+
+def use_up_memory(proxy, cleanup):
+    """Opens streams whose windows add up to more than all connections may have."""
+    for _ in range(34):
+        connection = proxy.open(port=80)
+        cleanup.callback(connection.close)
+        connection.upstream.sendall(frame(4, 0, 0))
+        client = Http2End(connection.guest, is_client=True)
+        connection.guest.sendall(b"".join(frame(1, 5, n, GET_BLOCK) for n in range(1, 512, 2)))
+        # Streams are passed on after a ping that came with them is answered.
+        settle(client)
+        settle(client)
+
+
+def test_when_others_use_up_the_memory_replies_go_on_and_further_streams_wait(proxy, cleanup):
+    client, server = open_in_clear(proxy, cleanup)
+    client.update_settings({4: 0})
+    client.increment_flow_control_window(1 << 30)
+    streams = [client.request() for _ in range(24)]
+    for _ in streams:
+        server.expect(RequestReceived)
+
+    with ExitStack() as others:
+        use_up_memory(proxy, others)
+        client.request(request_fields("/late"))
+        settle(client)
+        for stream in streams:
+            server.send(stream, OK)
+            for _ in range(4):
+                server.send(stream, bytes(16_000))
+        server.send(1, [("x-sum", "1")], end=True)
+        server.ping(bytes(8))
+        server.flush()
+        event = server.expect(PingAckReceived, StreamReset, RequestReceived)
+        assert isinstance(event, PingAckReceived)
+
+        newcomer, its_server = open_in_clear(proxy, cleanup)
+        newcomer.request()
+        its_server.expect(RequestReceived)
+
+    assert server.expect(RequestReceived).headers[3] == (":path", "/late")
+    client.increment_flow_control_window(MIB, 1)
+    client.flush()
+    assert client.read_body() == bytes(64_000)
 
 
 def test_a_last_byte_that_waits_keeps_no_others_in_memory(proxy, ends):
