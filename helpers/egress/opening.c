@@ -53,6 +53,17 @@ static bool is_request_line(const char *line)
            (is_target(second) && (is_version(next_word(second)) || g_str_has_prefix(line, "GET")));
 }
 
+/* Binary protocols have a NUL early, and no request has one. A server in C may take it for the end
+ * of the line, and would answer a GET of HTTP/0.9 with nothing that shows a web server. */
+static Opening opening_before_nul(const char *data)
+{
+    g_autofree char *line = with_plain_spaces(data, strlen(data));
+
+    return g_str_has_prefix(line, "GET") || is_target(next_word(line)) || is_request_line(line)
+               ? OPENING_HTTP_1
+               : OPENING_OTHER;
+}
+
 Opening opening_of_client(const char *data, size_t length, bool is_all)
 {
     size_t start = 0;
@@ -71,8 +82,11 @@ Opening opening_of_client(const char *data, size_t length, bool is_all)
 
     size_t known = MIN(length - start, MAX_LINE_BYTES);
     const char *end = memchr(data + start, '\n', known);
-    g_autofree char *line =
-        with_plain_spaces(data + start, end ? (size_t)(end - data) - start : known);
+    size_t line_length = end ? (size_t)(end - data) - start : known;
+    if (memchr(data + start, '\0', line_length))
+        return opening_before_nul(data + start);
+
+    g_autofree char *line = with_plain_spaces(data + start, line_length);
     if (end || (is_all && known < MAX_LINE_BYTES))
         return is_request_line(line) ? OPENING_HTTP_1 : OPENING_OTHER;
 

@@ -151,6 +151,9 @@ def test_other_protocols_pass_unchanged_however_they_are_split(proxy):
         b"\r\n\r\nhello",
         b"\x80\x01\x00\x01",
         b"x" * 200_000,
+        b"AMQP\0\0\t\1" + bytes(9000),
+        b"U\0\0\1" + bytes(9000),
+        b":\1\0\0 a log of GET / HTTP/1.1\n",
     ):
         connection, at = proxy.open(port=80), 0
         with ThreadPoolExecutor(1) as pool:
@@ -190,6 +193,9 @@ def test_no_request_for_another_name_reaches_the_server(proxy):
             FRONTED.replace(b"GET", b"NOVEL"),
             FRONTED.replace(b" HTTP", b"\thttp"),
             FRONTED.replace(b" ", b"\x1c", 2),
+            FRONTED.replace(b" ", b"\0", 2),
+            FRONTED.replace(b"GET /", b"PUT /\0"),
+            b"GET http://evil.test/\0\r\n\r\n",
             FRONTED.replace(b"/", b"/" * 90_000, 1),
             FRONTED.replace(b"GET", b"PUT" + b" " * 9000),
             FRONTED.replace(b"GET /", b"put /" + b"x" * 9000),
@@ -213,6 +219,16 @@ def test_a_web_server_that_overlooks_other_first_bytes_is_not_heard(proxy, answe
     connection.guest.sendall(b"PROXY UNKNOWN\r\n")
     read_until(connection.upstream, b"\n")
     connection.upstream.sendall(answer)
+
+    assert "is a web server" in connection.await_report("refused")["detail"]
+    assert read_rest(connection.guest) == b""
+
+
+def test_a_request_that_looks_binary_gets_no_reply_from_a_web_server(proxy):
+    connection = proxy.open(port=80)
+    connection.guest.sendall(FRONTED.replace(b"GET ", b"PUT\0"))
+    read_until(connection.upstream, b"\r\n\r\n")
+    connection.upstream.sendall(b"HTTP/1.1 200 OK\r\n\r\n")
 
     assert "is a web server" in connection.await_report("refused")["detail"]
     assert read_rest(connection.guest) == b""
