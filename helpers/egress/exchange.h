@@ -15,6 +15,9 @@ typedef struct {
     GQueue all;     /* oldest first */
     bool has_moved; /* a side may have something new to do */
     GError *fault;  /* for hutchd: the first request for another host, or else the first fault */
+
+    bool has_server_limit; /* an HTTP/2 server has said how many it takes at once */
+    uint32_t server_limit;
 } Exchanges;
 
 typedef struct {

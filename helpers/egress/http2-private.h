@@ -11,7 +11,9 @@ typedef struct {
     bool to_guest;
     const char *scheme; /* of the requests to an upstream */
     GQueue streams;
-    size_t field_bytes; /* unpacked from the bytes that are being parsed */
+    size_t field_bytes;  /* unpacked from the bytes that are being parsed */
+    uint32_t told_limit; /* of the guest's streams */
+    unsigned unacknowledged_settings;
     bool has_said_goaway;
     GError *failure; /* the peer has broken the protocol */
 } Http2;

@@ -131,12 +131,27 @@ static void receive_frame(Http2 *http2, Http2Stream *stream, const nghttp2_frame
         (http2->to_guest ? exchange_end_request : exchange_end_reply)(stream->exchange, trailers);
 }
 
+static void receive_settings(Http2 *http2, const nghttp2_frame_hd *frame)
+{
+    Exchanges *exchanges = http2->side.exchanges;
+
+    if (frame->flags & NGHTTP2_FLAG_ACK) {
+        http2->unacknowledged_settings--;
+    } else if (!http2->to_guest) {
+        exchanges->has_server_limit = true;
+        exchanges->server_limit = nghttp2_session_get_remote_settings(
+            http2->session, NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS);
+    }
+}
+
 static int on_frame(nghttp2_session *session G_GNUC_UNUSED, const nghttp2_frame *frame,
                     void *context)
 {
     Http2 *http2 = context;
     Http2Stream *stream = find_stream(http2, frame->hd.stream_id);
 
+    if (frame->hd.type == NGHTTP2_SETTINGS)
+        receive_settings(http2, &frame->hd);
     if (frame->hd.type == NGHTTP2_GOAWAY && !http2->to_guest)
         http2->side.is_retiring = true;
     if (stream && (frame->hd.type == NGHTTP2_HEADERS || frame->hd.type == NGHTTP2_DATA))

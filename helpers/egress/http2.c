@@ -9,6 +9,8 @@ enum {
     MAX_STREAMS = 256,
     /* Enough for the longest head. */
     MAX_CONTINUATIONS = 8,
+    /* nghttp2 remembers each until the guest acknowledges it. */
+    MAX_UNACKNOWLEDGED_SETTINGS = 4,
     RESET_BURST = 1000,
     RESETS_PER_SECOND = 100,
 };
@@ -129,6 +131,21 @@ static void give_up_cancelled(Http2 *http2)
     }
 }
 
+/* A client that knows the server's limit can take further requests to another connection. */
+static void pass_on_limit(Http2 *http2)
+{
+    const Exchanges *exchanges = http2->side.exchanges;
+    nghttp2_settings_entry limit = {NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS,
+                                    MIN(exchanges->server_limit, MAX_STREAMS)};
+
+    if (!exchanges->has_server_limit || limit.value == http2->told_limit ||
+        http2->unacknowledged_settings >= MAX_UNACKNOWLEDGED_SETTINGS)
+        return;
+    http2->told_limit = limit.value;
+    http2->unacknowledged_settings++;
+    nghttp2_submit_settings(http2->session, NGHTTP2_FLAG_NONE, &limit, 1);
+}
+
 static void advance(Side *side)
 {
     Http2 *http2 = (Http2 *)side;
@@ -136,6 +153,8 @@ static void advance(Side *side)
     if (!http2->to_guest)
         give_up_cancelled(http2);
     http2_receive(http2);
+    if (http2->to_guest)
+        pass_on_limit(http2);
     for (GList *link = http2->streams.head; link; link = link->next) {
         http2_update_window(http2, link->data);
         http2_submit_news(http2, link->data);
@@ -203,6 +222,7 @@ static Side *side_new(Http2 initial, nghttp2_settings_entry setting)
         setting, {NGHTTP2_SETTINGS_MAX_HEADER_LIST_SIZE, PROXY_HTTP_LIMITS.head_bytes}};
 
     start_session(http2);
+    http2->unacknowledged_settings = 1;
     nghttp2_submit_settings(http2->session, NGHTTP2_FLAG_NONE, settings, G_N_ELEMENTS(settings));
     nghttp2_session_set_local_window_size(http2->session, NGHTTP2_FLAG_NONE, 0,
                                           NGHTTP2_MAX_WINDOW_SIZE / 2);
@@ -214,7 +234,7 @@ Side *http2_guest_new(Peer *peer, Exchanges *exchanges)
     static const SideOps ops = {.advance = advance, .free = free_side};
     Side side = {.ops = &ops, .peer = peer, .exchanges = exchanges};
 
-    return side_new((Http2){.side = side, .to_guest = true},
+    return side_new((Http2){.side = side, .to_guest = true, .told_limit = MAX_STREAMS},
                     (nghttp2_settings_entry){NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS, MAX_STREAMS});
 }
 

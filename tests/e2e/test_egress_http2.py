@@ -12,6 +12,7 @@ from h2.events import (
     DataReceived,
     InformationalResponseReceived,
     PingAckReceived,
+    RemoteSettingsChanged,
     RequestReceived,
     ResponseReceived,
     StreamReset,
@@ -268,20 +269,28 @@ def test_the_window_of_a_stream_that_is_read_grows_for_a_distant_server(ends):
     assert server.local_flow_control_window(1) > MIB // 4
 
 
-def test_streams_wait_for_a_server_that_takes_fewer_at_once(ends, connection):
+def test_the_guest_is_told_how_many_streams_the_server_takes_at_once(ends):
     client, server = ends
-    server.update_settings({3: 1})
-    settle(server)
-    for path in ("/1", "/2", "/3"):
-        client.request(request_fields(path))
-    client.reset_stream(3)
+    for limit, told in ((7, 7), (1000, 256)):
+        server.update_settings({3: limit})
+        server.flush()
+        while client.remote_settings.max_concurrent_streams != told:
+            client.expect(RemoteSettingsChanged)
+
+
+def test_streams_that_came_before_the_servers_limit_wait(proxy, connection):
+    shake_hands(connection, proxy.client(), proxy.server(speaks=HTTP))
+    client = Http2End(connection.guest, is_client=True)
+    streams = [client.request(request_fields(f"/{number}")) for number in range(102)]
+    client.reset_stream(streams[100])
     settle(client)
 
-    for path in ("/1", "/3"):
-        request = server.expect(RequestReceived)
-        assert request.headers[3] == (":path", path)
-        server.send(request.stream_id, OK, end=True)
-    assert [question["path"] for question in connection.questions] == ["/1", "/3"]
+    server = Http2End(connection.upstream, is_client=False)
+    for _ in range(100):
+        server.expect(RequestReceived)
+    server.send(1, OK, end=True)
+    assert server.expect(RequestReceived).headers[3] == (":path", "/101")
+    assert len(connection.questions) == 101
 
 
 def test_a_compressed_reply_does_not_swell_in_memory(proxy, ends):
