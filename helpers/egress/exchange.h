@@ -35,6 +35,9 @@ typedef struct {
     /* The reply will not grow, and no more of the request is wanted. Unless the reply is whole, the
      * guest's side is to give it up after sending what there is. */
     bool is_closed;
+    /* The server closed an idle connection as the request came. So must the guest's side, since
+     * clients know to try again then. */
+    bool is_unanswered;
     nghttp2_error_code reset_code; /* for either, where HTTP/2 can tell it */
 } Exchange;
 

@@ -99,7 +99,7 @@ static void submit_reply_news(Http2 *http2, Http2Stream *stream)
 
     while (exchange->reply.heads.length > 0 && peer_backlog(http2->side.peer) < PEER_BUFFER_BYTES)
         submit_reply_head(http2, stream);
-    if (exchange->is_closed && !exchange->reply.has_final_head)
+    if (exchange->is_closed && !exchange->reply.has_final_head && !exchange->is_unanswered)
         http2_reset_stream(http2, stream, exchange->reset_code);
     else if (exchange->is_closed &&
              nghttp2_session_get_stream_local_close(http2->session, stream->id) == 1)

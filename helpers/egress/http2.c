@@ -78,15 +78,41 @@ static void take(Side *side, Exchange *exchange)
     http2_submit_request((Http2 *)side, exchange);
 }
 
+/* A server may close an idle connection just as a request is sent, which is no fault. */
+static bool has_closed_as_idle(const Http2 *http2)
+{
+    for (GList *link = http2->streams.head; link; link = link->next) {
+        const Exchange *exchange = ((Http2Stream *)link->data)->exchange;
+
+        if (exchange && exchange->reply.has_final_head)
+            return false;
+    }
+    return http2->side.has_replied && !http2->side.is_retiring && !http2->failure;
+}
+
+static bool has_only_unanswered(const Http2 *http2)
+{
+    for (GList *link = http2->streams.head; link; link = link->next) {
+        const Exchange *exchange = ((Http2Stream *)link->data)->exchange;
+
+        if (!exchange || !exchange->is_unanswered)
+            return false;
+    }
+    return http2->streams.length > 0;
+}
+
 static void end_upstream(Http2 *http2)
 {
+    bool was_idle = has_closed_as_idle(http2);
     g_autoptr(GError) hang_up = NULL;
 
     fail(&hang_up, ERROR_FAILED, "the server hung up before its reply was whole");
     for (GList *link = http2->streams.head; link; link = link->next) {
         Exchange *exchange = ((Http2Stream *)link->data)->exchange;
 
-        if (exchange && !exchange->reply.is_whole)
+        if (exchange && was_idle)
+            exchange->is_unanswered = true;
+        else if (exchange && !exchange->reply.is_whole)
             exchange_fail(exchange, http2->failure ?: http2->side.peer->read_error ?: hang_up);
     }
 }
@@ -159,12 +185,12 @@ static void advance(Side *side)
         http2_update_window(http2, link->data);
         http2_submit_news(http2, link->data);
     }
-    if (side->is_retiring)
+    if (side->is_retiring && !has_only_unanswered(http2))
         retire(http2);
     http2_send(http2);
 
     if (side->is_over || (side->peer->has_ended && side->peer->received.length == 0) ||
-        (http2->to_guest && side->peer->write_error) ||
+        (http2->to_guest && (side->peer->write_error || has_only_unanswered(http2))) ||
         (!nghttp2_session_want_read(http2->session) && !nghttp2_session_want_write(http2->session)))
         end(http2);
 }

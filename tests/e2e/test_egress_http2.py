@@ -234,6 +234,21 @@ def test_when_the_server_dies_no_reply_seems_whole(ends, connection):
     assert VALUE[:3].encode() not in b"".join(frames)
 
 
+def test_a_server_that_closes_an_idle_connection_as_a_request_comes_is_no_fault(ends, connection):
+    client, server = ends
+    client.request()
+    server.expect(RequestReceived)
+    server.send(1, OK, end=True)
+    client.read_body()
+    client.request()
+    server.expect(RequestReceived)
+    settle(client)
+    connection.upstream.close()
+
+    assert read_rest(connection.guest) == b""
+    assert connection.await_report("finished", "broken")["is"] == "finished"
+
+
 def test_a_stream_that_is_not_read_holds_up_its_server_but_no_other_stream(ends):
     client, server = ends
     client.increment_flow_control_window(1 << 30)
