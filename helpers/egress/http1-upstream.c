@@ -1,5 +1,6 @@
 /* An upstream's side in HTTP/1. It carries one exchange at a time, in both directions at once. */
 #include "helpers/egress/http1.h"
+#include "helpers/egress/opening.h"
 #include "helpers/egress/side.h"
 
 typedef struct {
@@ -110,7 +111,10 @@ static bool has_quit(const Side *side)
 
     if (peer->received.length == 0)
         peer_receive(peer);
-    return peer->received.length > 0 ? side->has_replied : peer->has_ended;
+    if (peer->received.length == 0)
+        return peer->has_ended;
+    return side->has_replied ||
+           opening_is_timeout(byte_queue_data(&peer->received), peer->received.length);
 }
 
 /* After an early reply, the upload goes on for as long as the server takes it. */

@@ -67,7 +67,14 @@ static bool is_open(const Side *side)
     return !side->is_retiring && !side->is_over;
 }
 
-/* A server that rejects the connection after the handshake gives its reason before any request. */
+/* A server that rejects the connection after the handshake gives its reason before any request. One
+ * that resets an unused connection has only stopped waiting. */
+static bool has_failed(const Side *side)
+{
+    return side->peer->read_error && !side->has_replied &&
+           (peer_has_rejected(side->peer) || side->exchanges->all.length > 0);
+}
+
 static void advance_upstreams(Interception *interception)
 {
     GError **failure = &interception->connection->upstream_failure;
@@ -80,7 +87,7 @@ static void advance_upstreams(Interception *interception)
             side->ops->advance(side);
         if (!side->is_over)
             continue;
-        if (side->peer->read_error && !side->has_replied && !*failure)
+        if (has_failed(side) && !*failure)
             *failure = g_error_copy(side->peer->read_error);
         peer_finish(side->peer);
         if (side->peer->has_finished) {

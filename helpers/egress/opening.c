@@ -114,3 +114,10 @@ bool opening_is_web_server(const char *data, size_t length)
            starts_like(data, length, server_hello, sizeof server_hello - 1) ||
            starts_like(data, length, settings_frame, sizeof settings_frame - 1);
 }
+
+bool opening_is_timeout(const char *data, size_t length)
+{
+    static const char reply[] = "HTTP/1.. 408";
+
+    return starts_like(data, length, reply, sizeof reply - 1);
+}

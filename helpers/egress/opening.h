@@ -19,3 +19,6 @@ Opening opening_of_client(const char *data, size_t length, bool is_all);
 
 /* Whether a server that starts with DATA speaks HTTP or TLS. */
 bool opening_is_web_server(const char *data, size_t length);
+
+/* Whether it says that it has waited too long for a request. */
+bool opening_is_timeout(const char *data, size_t length);

@@ -73,6 +73,7 @@ static bool is_starved(const Peer *peer)
 static void end_receiving(Peer *peer, const char *cause)
 {
     peer->has_ended = peer->has_moved = true;
+    peer->has_tls_failed = cause != NULL;
     if (peer->socket_error || cause)
         fail_lost(peer, cause ?: g_strerror(peer->socket_error), &peer->read_error);
 }
@@ -112,6 +113,11 @@ void peer_receive(Peer *peer)
         decrypt(peer);
     else if (peer->socket_has_ended)
         end_receiving(peer, NULL);
+}
+
+bool peer_has_rejected(const Peer *peer)
+{
+    return peer->read_error && (peer->has_tls_failed || peer->advice);
 }
 
 /* Sending */

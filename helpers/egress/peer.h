@@ -30,7 +30,7 @@ typedef struct {
     gnutls_session_t tls;
     ByteQueue records_received, records_unsent;
     bool is_readable, is_writable, wants_input, has_moved;
-    bool socket_has_ended, is_finishing, has_said_bye;
+    bool socket_has_ended, is_finishing, has_said_bye, has_tls_failed;
     int socket_error;
 } Peer;
 
@@ -54,6 +54,9 @@ void peer_finish(Peer *peer);
 
 /* Drops the backlog. The other end will see a reset, and so cannot take a part for the whole. */
 void peer_reset(Peer *peer);
+
+/* Whether `read_error` tells more than that the connection was reset, as a TLS alert does. */
+bool peer_has_rejected(const Peer *peer);
 
 /* Waits until one of PEERS can go on. It returns at once if one has moved bytes since the last
  * call. Fails at the deadline, and once it is told to stop. */

@@ -85,8 +85,21 @@ bool relay(Connection *connection, bool refuses_web, GError **error)
     return false;
 }
 
+static bool has_stopped_waiting(const Connection *connection)
+{
+    const Peer *upstream = connection->upstream;
+    const ByteQueue *said = &upstream->received;
+
+    if (!upstream->has_ended)
+        return false;
+    if (connection->guest->received.length > 0)
+        return said->length == 0 && !upstream->read_error;
+    return said->length > 0 ? opening_is_timeout(byte_queue_data(said), said->length)
+                            : !peer_has_rejected(upstream);
+}
+
 /* A web server's failure is left for the first request to find, so that its reply can tell of it.
- */
+ * But if it has only stopped waiting, the client must know, and use another connection. */
 static bool pass_greeting(Connection *connection, GError **error)
 {
     Peer *upstream = connection->upstream;
@@ -95,8 +108,10 @@ static bool pass_greeting(Connection *connection, GError **error)
     receive_for(upstream, connection->guest);
     if (!connection->http_only && !answers_as_web_server(connection))
         return pass_inbound(connection, error);
-    if (upstream->has_ended && !upstream->read_error && upstream->received.length == 0)
+    if (has_stopped_waiting(connection)) {
+        byte_queue_clear(&upstream->received);
         connection_finish_guest(connection);
+    }
     return true;
 }
 

@@ -4,6 +4,7 @@ its modes for isolates and workers. No guest is needed."""
 import gzip
 import socket
 import ssl
+import struct
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
@@ -12,6 +13,7 @@ from h2.events import ResponseReceived
 
 from harness.egress_http2 import Http2End, request_fields
 from harness.egress_proxy import HOST, HTTP, EgressProxy, read_rest, read_until, shake_hands
+from harness.wait import WAIT_TIMEOUT
 
 END = b"\r\n\r\n"
 GET = b"GET / HTTP/1.1\r\nHost: api.test" + END
@@ -237,6 +239,24 @@ def test_a_server_may_reply_before_it_is_asked(proxy):
 
     assert read_rest(connection.guest).startswith(b"HTTP/1.1 200 ")
     assert read_rest(connection.upstream) == GET
+
+
+@pytest.mark.parametrize("spec", [{}, {"http_only": True}, {"adds_tls": True}])
+@pytest.mark.parametrize("resets", [False, True])
+def test_when_a_server_times_out_an_unused_connection_the_guests_ends_too(proxy, spec, resets):
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        front = proxy.front(listener.getsockname()[1], **spec)
+        with socket.create_connection(("127.0.0.1", front.port), WAIT_TIMEOUT) as guest:
+            upstream = listener.accept()[0]
+            if "adds_tls" in spec:
+                upstream = accept(proxy.server(), upstream)
+            if resets:
+                upstream.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+            else:
+                upstream.sendall(EMPTY.replace(b"200 OK", b"408 Request Timeout"))
+            upstream.close()
+
+            assert read_rest(guest) == b""
 
 
 def test_a_denied_request_gets_the_reason_and_its_body_is_no_request(proxy):
