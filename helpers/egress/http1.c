@@ -155,6 +155,8 @@ void http1_write_head(Peer *peer, const HttpHead *head)
         byte_queue_printf(out, "Connection: Upgrade\r\n");
     else if (!head->keeps_alive)
         byte_queue_printf(out, "Connection: close\r\n");
+    else if (headers_find(head->headers, "Keep-Alive"))
+        byte_queue_printf(out, "Connection: keep-alive\r\n");
     byte_queue_printf(out, "\r\n");
 }
 

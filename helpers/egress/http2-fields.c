@@ -115,10 +115,12 @@ static void add_field(GArray *fields, const char *name, char *value)
 
 static void add_headers(GArray *fields, const Headers *headers)
 {
+    static const char *const only_in_http_1[] = {"Host", "Upgrade", "Keep-Alive", NULL};
+
     for (guint i = 0; i < headers->len; i++) {
         const Header *header = headers_at(headers, i);
 
-        if (!header_is(header, "Host") && !header_is(header, "Upgrade"))
+        if (!header_is_among(header, only_in_http_1))
             add_field(fields, header->name, g_strdup(header->value));
     }
 }

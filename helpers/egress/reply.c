@@ -7,9 +7,14 @@ enum {
 };
 
 /* Alt-Svc would send the guest to where nothing is checked or added. */
-static const char *const dropped_headers[] = {"Connection",        "Keep-Alive", "Content-Length",
-                                              "Transfer-Encoding", "Upgrade",    "Proxy-Connection",
-                                              "Alt-Svc",           "TE",         NULL};
+static const char *const dropped_headers[] = {"Connection",
+                                              "Content-Length",
+                                              "Transfer-Encoding",
+                                              "Upgrade",
+                                              "Proxy-Connection",
+                                              "Alt-Svc",
+                                              "TE",
+                                              NULL};
 
 static const struct {
     unsigned status;

@@ -18,8 +18,8 @@ typedef struct {
 } RequestInfo;
 
 /* Masks the head, and removes the headers about one hop or the body's framing, but for an Upgrade
- * that takes place. Sets *FILTER if the body must pass through one. Fails if the guest must not see
- * the reply. */
+ * that takes place, and Keep-Alive, since the guest's connection ends with the server's. Sets
+ * *FILTER if the body must pass through one. Fails if the guest must not see the reply. */
 bool reply_rewrite(HttpHead *head, const RequestInfo *request, BodyFilter **filter, GError **error);
 
 /* Takes TRAILERS, and returns them masked. */

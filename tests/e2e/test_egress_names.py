@@ -176,6 +176,15 @@ def test_without_a_secret_encodings_lengths_methods_and_trailers_are_kept(secure
     assert secured.questions == []
 
 
+def test_the_guest_learns_how_long_the_server_keeps_an_idle_connection(secured):
+    reply = b"HTTP/1.1 204 Fine\r\nKeep-Alive: timeout=5\r\nConnection: keep-alive" + END
+    secured.guest.sendall(GET)
+    read_until(secured.upstream, END)
+    secured.upstream.sendall(reply)
+
+    assert read_until(secured.guest, END) == reply
+
+
 def test_a_url_for_the_right_name_becomes_a_path(secured):
     secured.guest.sendall(GET.replace(b"/", b"https://api.test?q", 1))
 
@@ -337,7 +346,9 @@ def test_a_worker_that_hangs_up_on_an_http_2_guest_resets_that_stream(proxy):
     client.request(request_fields("/a"))
 
     assert read_until(connection.upstream, END).startswith(b"GET https://api.test/a HTTP/1.1\r\n")
-    connection.upstream.sendall(b"HTTP/1.1 200 OK\r\nContent-Length: 9" + END + b"part")
+    connection.upstream.sendall(
+        b"HTTP/1.1 200 OK\r\nKeep-Alive: timeout=5\r\nContent-Length: 9" + END + b"part"
+    )
     assert client.expect(ResponseReceived).headers == [(":status", "200"), ("content-length", "9")]
     connection.upstream.close()
     reset = bytes.fromhex("000004 03 00 00000001 00000002")
