@@ -41,7 +41,8 @@ echo "devices: $(stat -fc %T /dev/shm /dev/pts /dev/mqueue /sys/fs/cgroup /proc/
 echo "node: $(mknod /dev/another c 1 3 && echo made)"
 touch /scratch/file /src/inner/cache/first
 END
-RUN find / -xdev | sort | diff - /tmp/before && stat -c %y /home/user | diff - /tmp/time && \
+RUN find / -xdev | sort >/dev/shm/after && diff /dev/shm/after /tmp/before && \
+    stat -c %y /home/user | diff - /tmp/time && \
     echo "left: nothing${TOKEN-}"
 ENTRYPOINT ["sh", "-c", "echo $PWD $*; exit 3", "name"]
 CMD ["by", "default"]

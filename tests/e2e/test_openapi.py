@@ -158,10 +158,10 @@ def test_members_ranges_and_choices_are_those_that_the_daemon_names_in_refusals(
         assert set(taken.split(", ")) - {"nothing"} - hidden == set(members), name
         for member, schema in members.items():
             schema = contract.follow(schema)
-            if schema["type"] == "integer":
+            if schema.get("type") == "integer":
                 most = schema.get("maximum", 2**63 - 1)
                 expected = f"a whole number from {schema['minimum']} to {most}"
-            elif schema["type"] == "boolean":
+            elif schema.get("type") == "boolean":
                 expected = "true or false"
             elif "enum" in schema:
                 expected = "one of: " + ", ".join(schema["enum"])
