@@ -234,7 +234,8 @@ def test_the_pool_grows_with_demand_and_passes_over_processes_that_died(host):
 
     for pid in filter(process.is_alive, waiting):
         os.kill(pid, signal.SIGKILL)
-    wait_until(lambda: not any(map(process.is_alive, waiting)), "they are gone")
+    # A process's first thread dies before its others, and it has exited only once they all have.
+    wait_until(lambda: not any(os.path.exists(f"/proc/{pid}") for pid in waiting), "they are gone")
     assert value(isolate.create(host.api), "1") == "1"
 
 

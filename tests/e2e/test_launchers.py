@@ -14,6 +14,7 @@ from guest import Echo, mark, marks
 from harness import ApiError, process, refused, wait_until
 from harness.daemon import LAUNCHERS
 from harness.paths import BUILD, CACHE, TOP
+from harness.templates import cache_with
 
 
 @pytest.mark.parametrize(("first", "second"), [LAUNCHERS, LAUNCHERS[::-1]])
@@ -183,10 +184,10 @@ def _run_state(monitor):
             ]
 
 
-def test_a_qemu_of_the_last_releases_libvirt_exits_with_its_guest(new_daemon):
+def test_a_qemu_of_the_last_releases_libvirt_exits_with_its_guest(new_daemon, tmp_path):
     """That libvirt kept QEMU after a shutdown, and then ended it by a signal."""
     subprocess.run([TOP / "tests/released/build"], check=True)
-    daemon = new_daemon(start=False, launcher="libvirt")
+    daemon = new_daemon(start=False, launcher="libvirt", cache_dir=cache_with(tmp_path, "tiny"))
     daemon.build = CACHE / "released"
     daemon.start()
     before, after = daemon.create(), daemon.create()
