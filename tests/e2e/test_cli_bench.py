@@ -11,6 +11,7 @@ def ids(daemon):
     return {sandbox.id for sandbox in daemon.sandboxes()}
 
 
+@pytest.mark.slow
 def test_each_path_is_timed_and_only_its_own_sandboxes_are_removed(daemon, hutch):
     daemon.create(metadata={"hutch-bench": "another run's"})
     before = ids(daemon)

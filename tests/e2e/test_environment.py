@@ -63,6 +63,7 @@ def test_python_cells_run_in_the_python_that_is_first_on_the_path(venv_box):
     assert Cell.run(venv_box, "import uv").exception["name"] == "ModuleNotFoundError"
 
 
+@pytest.mark.slow
 def test_a_context_that_is_older_than_its_sandbox_obeys_its_pythonpath(daemon):
     sandbox = daemon.create(template="code-interpreter", env={"PYTHONPATH": "/tmp"})
     sandbox.write("/tmp/mine.py", b"answer = 42")

@@ -22,6 +22,7 @@ def original(tmp_path):
         file.unlink()
 
 
+@pytest.mark.slow
 def test_a_large_file_is_copied_in_and_out_unchanged(daemon, hutch, fresh, original):
     copy = original.with_name("copy")
     with process.growing_less_than(16 * MB, daemon.pid):

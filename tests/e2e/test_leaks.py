@@ -50,6 +50,7 @@ def _cycle(daemon, number):
     sandbox.remove()
 
 
+@pytest.mark.slow
 def test_fifty_sandboxes_run_at_once_and_leave_nothing(sole_daemon, assert_nothing_left):
     with ThreadPoolExecutor(4) as threads:
         sandboxes = list(threads.map(lambda _: sole_daemon.create(), range(50)))

@@ -118,6 +118,7 @@ def test_the_link_comes_back_wherever_a_pause_cuts_a_transfer(fresh, rounds):
         assert fresh.read("data") == data
 
 
+@pytest.mark.slow
 def test_twenty_rounds_keep_every_write_and_a_short_disk_chain(sole_daemon):
     sandbox = sole_daemon.create()
     totals = {}

@@ -53,6 +53,7 @@ def test_a_new_daemon_adopts_a_sandbox_whose_processes_never_noticed(sole_daemon
     echo.assert_answers(sandbox, "resumed", 3)
 
 
+@pytest.mark.slow
 def test_an_idle_guest_stays_idle_while_there_is_no_daemon(sole_daemon):
     sandbox = sole_daemon.create()
     pid = sandbox.qemu_pid
