@@ -59,7 +59,8 @@ rm -rf /etc/hutch; mkdir /etc/hutch
 cd home; export HOME=$PWD; sed -i "s|:/root:|:$HOME:|" /etc/passwd
 
 # A reader waits for a daemon before typing on, and stops one before starting another.
-stop() { if pid=$(pidof hutchd); then kill $pid; tail --pid=$pid -f /dev/null; fi; }
+# pidof also lists a child that hutchd has just forked, and puts the oldest last.
+stop() { if pid=$(pidof hutchd); then kill ${pid##* }; tail --pid=${pid##* } -f /dev/null; fi; }
 await() { until test -S /run/hutch/hutch.sock; do sleep 0.1; done; hutch status; }
 set -x
 """
