@@ -193,9 +193,8 @@ static void serve_request(Request *request, void *argument)
 
 /* It lasts as long as the connection and its last handler, which so count against the engine's
  * limit. */
-static void serve_connection(int taken, void *argument)
+static void serve_connection(int socket, void *argument)
 {
-    auto_fd int socket = taken;
     const Isolate *isolate = argument;
     Bindings *bindings = isolate->bindings;
     Connection connection = {.isolate = isolate};
